@@ -1,0 +1,68 @@
+/* An input scene, whatever its files: planes of one sample type, read in chunks. */
+#ifndef GE_IO_SOURCE_H
+#define GE_IO_SOURCE_H
+
+#include "base/error.h"
+#include "base/rect.h"
+#include "config/settings.h"
+
+struct ge_source;
+struct ge_meta; /* io/meta.h */
+
+/* The scene after input.files, bands, nodata and alpha. Its planes are the bands, then alpha if
+ * there is one, then the mask if there is one (0 or 1), all of `type`. */
+struct ge_scene {
+    const char *name;   /* for messages: the path as it was given */
+    const char *format; /* such as "TIFF, Deflate, predictor 2, tiles 512x512" */
+    int width, height;
+    int bands; /* alpha aside */
+    enum ge_type type;
+    bool alpha, mask;
+    float alpha_max;     /* the value of opaque */
+    bool has_nodata;     /* some band has a nodata value, if only NaN */
+    const float *nodata; /* for each band; NaN where there is none */
+    int rgb[3];          /* the bands to show as red, green and blue; all the same for grey */
+    const struct ge_meta *meta;
+
+    /* Chunks form a grid from (0, 0). Each is at most a few MiB a plane where the file allows. */
+    int chunk_w, chunk_h;
+    int chunk_planes; /* planes that decode together: chunk k holds those from k * chunk_planes */
+    bool sequential;  /* chunks must be read one at a time, by plane and then in row order */
+    size_t reader_bytes; /* memory that each thread in ge_source_read() may hold */
+};
+
+static inline int ge_scene_planes(const struct ge_scene *scene)
+{
+    return scene->bands + scene->alpha + scene->mask;
+}
+
+enum ge_open_flag {
+    /* For the spool: regular files in the scene's own folder only, reached by no link. */
+    GE_OPEN_CONFINED = 1,
+};
+
+/* `path` is a scene, or the folder in which input->files are found. Reads headers and sidecars,
+ * and fails with GE_ERR_TRUNCATED if a block lies past the end of its file. `warnings` must
+ * outlive the source. */
+int ge_source_open(struct ge_source **source, const char *path,
+                   const struct ge_input_settings *input, unsigned flags,
+                   struct ge_warnings *warnings, struct ge_error *err);
+void ge_source_close(struct ge_source *source);
+
+const struct ge_scene *ge_source_scene(const struct ge_source *source);
+
+/* Decodes one chunk into `samples`: up to chunk_planes planes, each of chunk_h rows of chunk_w.
+ * What lies outside the scene is undefined. Any number of threads may call it at once. */
+int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
+                   struct ge_error *err);
+
+/* Whether the file with this device and inode is one of the scene's, sidecars included. */
+bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);
+
+/* Whether `name` is a sidecar of the scene called `scene`. Both lack a folder. */
+bool ge_is_sidecar_of(const char *name, const char *scene);
+
+/* Whether a file so called is some scene's sidecar, and never a scene itself. */
+bool ge_is_sidecar(const char *name);
+
+#endif

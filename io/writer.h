@@ -1,0 +1,39 @@
+/* Turns finished blocks, from any thread and in any order, into a COG, a GeoTIFF or a PNG. */
+#ifndef GE_IO_WRITER_H
+#define GE_IO_WRITER_H
+
+#include "config/settings.h"
+#include "io/tags.h"
+
+struct ge_writer;
+
+struct ge_writer_spec {
+    const char *name;        /* for messages */
+    int fd;                  /* empty, open for reading and writing; the caller's to close */
+    const char *scratch_dir; /* for ge_scratch_file() */
+    enum ge_format format;
+    enum ge_compress compress;
+    int level; /* or GE_AUTO */
+    int width, height;
+    int levels; /* 1 + the overviews */
+    struct ge_block_format blocks;
+    const struct ge_tags *tags; /* must outlive the writer */
+    size_t memory;              /* the most that it may hold back */
+};
+
+/* Fails at once if the format cannot hold such a scene. Ignores fd and tags. */
+int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err);
+
+int ge_writer_open(struct ge_writer **writer, const struct ge_writer_spec *spec,
+                   struct ge_error *err);
+
+/* Encodes, on the calling thread, the blocks that are not yet encoded, and stores them all.
+ * Each block comes once. Blocks while the disk is behind. */
+int ge_writer_put(struct ge_writer *writer, const struct ge_block *blocks, int count,
+                  struct ge_error *err);
+
+/* Writes what is left and syncs the file. Fails if a block never came. */
+int ge_writer_finish(struct ge_writer *writer, uint64_t *file_size, struct ge_error *err);
+void ge_writer_free(struct ge_writer *writer);
+
+#endif

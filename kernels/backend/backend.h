@@ -1,0 +1,104 @@
+/* A kind of device: its memory, its queues of work, and the kernels that every job needs. */
+#ifndef GE_KERNELS_BACKEND_H
+#define GE_KERNELS_BACKEND_H
+
+#include "base/error.h"
+#include "kernels/image.h"
+
+enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
+
+#ifdef GE_HAVE_CUDA
+#define GE_IF_CUDA(symbol) (symbol)
+#else
+#define GE_IF_CUDA(symbol) NULL
+#endif
+
+struct ge_pack;   /* kernels/pack/pack.h */
+struct ge_unpack; /* kernels/pack/unpack.h */
+
+struct ge_device {
+    const struct ge_backend *backend;
+    int ordinal;
+    char name[128];             /* "NVIDIA H200"; "CPU (AVX-512)" */
+    char uuid[48];              /* empty for the CPU */
+    int major, minor;           /* compute capability */
+    int multiprocessors;        /* 0 for the CPU */
+    size_t shared_memory;       /* the most that a block of threads may ask for */
+    size_t memory, free_memory; /* when it was opened; 0 for the CPU */
+};
+
+#define GE_MAX_MARKS 48
+#define GE_LANE_KEEPS 8
+
+/* An ordered queue of work on one device, used by one thread at a time. */
+struct ge_lane {
+    const struct ge_device *device;
+    void *stream; /* a cudaStream_t */
+    void *own;    /* the back end's */
+    struct ge_kept {
+        char key[96];
+        void *value;
+        void (*destroy)(void *value);
+    } kept[GE_LANE_KEEPS]; /* most recently used first */
+};
+
+/* Things worth making once for many jobs, such as FFT plans. Find returns NULL for a new key.
+ * Keep may destroy the least recently used value, after waiting for the lane. */
+void *ge_lane_find(struct ge_lane *lane, const char *key);
+void ge_lane_keep(struct ge_lane *lane, const char *key, void *value, void (*destroy)(void *));
+
+int ge_lane_open(struct ge_lane *lane, const struct ge_device *device, struct ge_error *err);
+void ge_lane_close(struct ge_lane *lane);
+
+/* Failures are GE_ERR_DEVICE_MEMORY, GE_ERR_DEVICE, or GE_ERR_RESTART for a poisoned context. */
+struct ge_backend {
+    const char *name;
+    enum ge_kind kind; /* which of a stage's ops to call */
+    bool is_host;      /* work is done when a call returns, and device memory is host memory */
+
+    /* Counts the devices. If there is none, `err` says why. */
+    int (*count)(struct ge_error *err);
+    int (*open)(struct ge_device *device, int ordinal, struct ge_error *err);
+
+    /* Makes the device current. A thread calls this before it touches the device's lanes. */
+    int (*use)(const struct ge_device *device, struct ge_error *err);
+
+    /* Aligned to 256 bytes. Any thread may call these. Pinned memory serves every device, and
+     * kernels may write to it directly. */
+    int (*alloc)(const struct ge_device *device, size_t size, void **memory, struct ge_error *err);
+    void (*free)(const struct ge_device *device, void *memory);
+    int (*alloc_pinned)(const struct ge_device *device, size_t size, void **memory,
+                        struct ge_error *err);
+    void (*free_pinned)(const struct ge_device *device, void *memory, size_t size);
+
+    int (*lane_open)(struct ge_lane *lane, struct ge_error *err);
+    void (*lane_close)(struct ge_lane *lane);
+
+    /* Queued. Copies go in any direction; images have the same size and bands. */
+    int (*copy)(struct ge_lane *lane, void *to, const void *from, size_t size,
+                struct ge_error *err);
+    int (*copy_image)(struct ge_lane *lane, const struct ge_image *to, const struct ge_image *from,
+                      struct ge_error *err);
+
+    /* Queues a time stamp, for `elapsed` to read in seconds once the lane is idle. */
+    int (*mark)(struct ge_lane *lane, int index, struct ge_error *err);
+    double (*elapsed)(struct ge_lane *lane, int from, int to);
+
+    /* Whether all that was queued is done, and waiting until it is. */
+    int (*poll)(struct ge_lane *lane, bool *idle, struct ge_error *err);
+    int (*wait)(struct ge_lane *lane, struct ge_error *err);
+
+    /* Kernels, queued. See their headers. */
+    int (*unpack)(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
+    int (*sample)(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
+                  const struct ge_image *part, struct ge_error *err);
+    size_t (*pack_scratch)(const struct ge_pack *pack);
+    int (*pack)(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
+};
+
+extern const struct ge_backend ge_backend_cpu;
+
+/* NULL in a build without CUDA. */
+const struct ge_backend *ge_backend_cuda(void);
+
+#endif

@@ -1,0 +1,77 @@
+/* What every .cu file starts with. Include other project headers inside extern "C". */
+#ifndef GE_KERNELS_CUDA_CUH
+#define GE_KERNELS_CUDA_CUH
+
+#include <cuda_runtime.h>
+#include <math.h>
+
+extern "C" {
+#include "kernels/stage.h"
+}
+
+constexpr unsigned GE_WARP_ALL = 0xffffffffU;
+
+/* Returns 0, or the ge_status that fits a CUDA error. */
+int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err);
+
+static inline cudaStream_t ge_stream(const struct ge_lane *lane)
+{
+    return static_cast<cudaStream_t>(lane->stream);
+}
+
+/* Queues a kernel on the lane. Every launch goes through here, so that each is checked. */
+template <typename... Params, typename... Args>
+static int ge_launch(struct ge_lane *lane, struct ge_error *err, void (*kernel)(Params...),
+                     dim3 grid, dim3 block, size_t shared, Args... args)
+{
+    if (shared > 48 * GE_KIB) {
+        /* Always the device's most: threads that share a kernel then agree on the limit. */
+        cudaFuncAttributes fixed;
+        cudaError_t code = cudaFuncGetAttributes(&fixed, kernel);
+        if (code == cudaSuccess)
+            code = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        (int)(lane->device->shared_memory - fixed.sharedSizeBytes));
+        if (code != cudaSuccess)
+            return ge_cuda_check(code, "reserving shared memory", err);
+    }
+    cudaLaunchConfig_t config = {};
+    config.gridDim = grid;
+    config.blockDim = block;
+    config.dynamicSmemBytes = shared;
+    config.stream = ge_stream(lane);
+    return ge_cuda_check(cudaLaunchKernelEx(&config, kernel, args...), "launching a kernel", err);
+}
+
+/* The launch's dynamic shared memory, aligned to 16 bytes. */
+template <typename T> static __device__ __forceinline__ T *ge_shared()
+{
+#ifdef __CUDACC__
+    extern __shared__ __align__(16) unsigned char ge_shared_bytes[];
+    return reinterpret_cast<T *>(ge_shared_bytes);
+#else
+    return static_cast<T *>(emulated_shared_memory());
+#endif
+}
+
+/* One special-function instruction each, good to about 2^-22. Denormals count as zero. */
+static __device__ __forceinline__ float ge_exp2(float x)
+{
+#ifdef __CUDA_ARCH__
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return exp2f(x);
+#endif
+}
+
+static __device__ __forceinline__ float ge_log2(float x)
+{
+#ifdef __CUDA_ARCH__
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return log2f(x);
+#endif
+}
+
+#endif

@@ -1,0 +1,131 @@
+/* What a stage declares, so that the engine can tile it without knowing what it does.
+ *
+ *   plan -> load -> for each reduction (gather on every tile -> finish) -> run on every tile
+ *
+ * A reduction turns the stage's whole input into a small table. Each tile fills its own cells of
+ * a summary, so nothing is merged and the order of tiles cannot show. */
+#ifndef GE_KERNELS_STAGE_H
+#define GE_KERNELS_STAGE_H
+
+#include "config/param.h"
+#include "kernels/backend/backend.h"
+#include "kernels/image.h"
+
+#define GE_MAX_REDUCTIONS 2
+#define GE_MAX_CELL 256 /* every tile starts at a multiple of this */
+
+/* Sizes count for one signal: each band, or the bands together if the step is joint. */
+struct ge_reduction {
+    int cell;     /* the summary has a value every `cell` pixels; see ge_rect_cells() */
+    int channels; /* planes of the summary */
+    int halo;     /* how far gather looks beyond its tile */
+    size_t table; /* floats that finish makes; a multiple of four keeps them aligned */
+};
+
+/* One use of a stage in one job. Once loaded it is only read, by any number of threads. */
+struct ge_step {
+    const struct ge_stage *stage;
+    const char *name; /* "wallis" or "wallis:fine" */
+    void *params;     /* plan() replaces each auto that it can with its value */
+
+    /* Given to plan(). */
+    int width, height, bands;
+    size_t table_budget; /* host bytes that tables and summaries should stay within */
+
+    /* Set by plan(). All start as zero, but out_bands as bands. None depends on the back end. */
+    void *state; /* stage->state_size zeroed bytes, for the stage's own use */
+    bool joint;  /* calls must bring all bands at once */
+    int out_bands;
+    int halo;         /* how far run looks beyond its output */
+    double work;      /* rough nanoseconds a sample on one CPU thread: is storing worth it? */
+    size_t constants; /* floats that load() makes */
+    int reductions;
+    struct ge_reduction reduction[GE_MAX_REDUCTIONS];
+
+    /* Given to load(). out_range starts as a copy of range, for stages that change meaning. */
+    const struct ge_range *range;
+    struct ge_range *out_range;
+};
+
+/* One call of a kernel. Pointers to floats and scratch are in the lane's device memory. */
+struct ge_call {
+    const struct ge_step *step;
+    struct ge_lane *lane;
+    int band; /* which of the scene's bands the images start with */
+    const float *constants;
+    const float
+        *table[GE_MAX_REDUCTIONS]; /* those finished so far, from this call's first signal */
+    char *scratch;                 /* aligned to 256 bytes; holds anything */
+    size_t scratch_size;
+    struct ge_error *err;
+};
+
+enum ge_phase { GE_GATHER, GE_FINISH, GE_RUN };
+
+/* A stage on one kind of device. CUDA calls only queue work on the lane: they never wait. */
+struct ge_stage_ops {
+    /* Scratch bytes for any call up to this size: of the output, the tile or the summary.
+     * `which` is the reduction, and `bands` counts the call's input bands. May be NULL. */
+    size_t (*scratch)(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                      int height, int bands);
+
+    /* Fills `part`, the cells of `tile`, with plane signal * channels + channel.
+     * `in` covers at least the tile and its halo, within the scene. */
+    int (*gather)(const struct ge_call *call, int which, const struct ge_image *in,
+                  struct ge_rect tile, const struct ge_image *part);
+
+    /* Makes the table of each signal in `summary`, which it may overwrite. */
+    int (*finish)(const struct ge_call *call, int which, const struct ge_image *summary,
+                  float *table);
+
+    /* Fills `out`. `in` covers at least out->rect and its halo, within the scene. */
+    int (*run)(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out);
+};
+
+struct ge_stage {
+    const char *name;
+    const char *summary; /* one line of help */
+    const struct ge_param *params;
+    size_t params_size, state_size;
+
+    /* Rules between parameters that need no scene. Sets `key` to the one at fault. May be NULL. */
+    int (*check)(const void *params, const char **key, struct ge_error *err);
+
+    /* Declares the step's needs. Cheap, repeatable, and allocates nothing. */
+    int (*plan)(struct ge_step *step, struct ge_error *err);
+
+    /* Fills step->constants floats, once the ranges are known. May be NULL. */
+    int (*load)(struct ge_step *step, float *constants, struct ge_error *err);
+
+    /* For the report: if a reduction settled `key` for this band, appends the value as a user
+     * would type it, and returns true. `tables` are whole, on the host. May be NULL. */
+    bool (*resolved)(const struct ge_step *step, const float *const *tables, const char *key,
+                     int band, struct ge_text *out);
+
+    const struct ge_stage_ops *ops[GE_KINDS];
+};
+
+static inline int ge_step_signals(const struct ge_step *step, int bands)
+{
+    return step->joint ? 1 : bands;
+}
+
+/* Carves scratch memory from the front. Sum ge_scratch_size() of each piece to declare it. */
+GE_INLINE size_t ge_scratch_size(size_t bytes)
+{
+    return GE_ROUND_UP(bytes, 256);
+}
+
+static inline void *ge_scratch_take(char **scratch, size_t bytes)
+{
+    void *piece = *scratch;
+    *scratch += ge_scratch_size(bytes);
+    return piece;
+}
+
+/* NULL-terminated. */
+extern const struct ge_stage *const ge_stages[];
+
+const struct ge_stage *ge_stage_find(const char *name);
+
+#endif

@@ -1,0 +1,32 @@
+/* Whole-scene statistics, from the valid samples on a lattice of at most 2^18 points. */
+#ifndef GE_KERNELS_SURVEY_H
+#define GE_KERNELS_SURVEY_H
+
+#include "kernels/backend/backend.h"
+
+/* The lattice's step in pixels. */
+int ge_survey_step(int width, int height);
+
+/* Fills `part`: cell (i, j) is the mean of the valid samples in the square of side `box` from
+ * (cell * i, cell * j). A box of 1 gathers a survey; a larger one, a thumbnail. */
+int ge_sample_cpu(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
+                  const struct ge_image *part, struct ge_error *err);
+int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
+                   const struct ge_image *part, struct ge_error *err);
+
+/* Two percentiles of each plane's valid samples, exactly, or NaN where there is none.
+ * They go to out[plane * stride] and the float after it. `summary` may be overwritten. */
+struct ge_percentiles {
+    struct ge_image summary;
+    double low, high; /* percent */
+    float *out;
+    int stride;
+    void *scratch; /* ge_percentiles_scratch() bytes */
+};
+
+size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes);
+void ge_percentiles_cpu(const struct ge_percentiles *job);
+int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+                        struct ge_error *err);
+
+#endif

@@ -1,0 +1,97 @@
+/* The engine: devices, threads and memory, made once and shared by any number of jobs. */
+#ifndef GE_SCHEDULER_ENGINE_H
+#define GE_SCHEDULER_ENGINE_H
+
+#include <stdatomic.h>
+
+#include "io/source.h"
+#include "kernels/recipe.h"
+
+#define GE_MAX_WORKERS 64 /* GPU workers; CPU threads are not limited so */
+
+struct ge_engine;
+
+struct ge_engine_info {
+    char devices[256]; /* for logs: "cpu", or "0,1" */
+    char choice[1280]; /* one line: which devices were taken, and why */
+    bool fell_back;    /* auto found no usable GPU */
+    int threads;
+    size_t memory, device_memory; /* the budgets; device_memory is 0 on the CPU */
+    int workers;                  /* one for each entry of the device list; 1 on the CPU */
+    struct ge_worker_info {
+        struct ge_device device;
+        bool failed;
+        uint64_t tiles;
+        double busy_seconds;
+    } worker[GE_MAX_WORKERS];
+};
+
+/* Keeps no pointer into `settings`. */
+int ge_engine_open(struct ge_engine **engine, const struct ge_engine_settings *settings,
+                   struct ge_error *err);
+
+/* The same, with `gpus` in place of CUDA. */
+int ge_engine_open_on(struct ge_engine **engine, const struct ge_engine_settings *settings,
+                      const struct ge_backend *gpus, struct ge_error *err);
+
+/* No job may be running. */
+void ge_engine_close(struct ge_engine *engine);
+
+/* A snapshot, from any thread. */
+void ge_engine_info(struct ge_engine *engine, struct ge_engine_info *info);
+
+/* Shared with other threads, or a signal handler, while a job runs. Zero it to start. */
+struct ge_progress {
+    atomic_bool cancel;         /* set it, and the job soon ends with GE_ERR_CANCELLED */
+    atomic_uint_fast64_t beats; /* rises whenever any work gets done, for a watchdog */
+    _Atomic double done;        /* 0 to 1 */
+    atomic_bool wants_memory;   /* waiting for other jobs to release the budget */
+};
+
+struct ge_job {
+    const struct ge_recipe *recipe; /* of its [engine] section, tile and scratch_dir count */
+    struct ge_source *source;
+    int fd;                  /* the output: empty, open for reading and writing */
+    const char *name;        /* the output's, for messages */
+    const char *scratch_dir; /* for what exceeds the budget, unless engine.scratch_dir is set */
+    struct ge_warnings *warnings;
+    struct ge_progress *progress; /* may be NULL */
+};
+
+struct ge_timing {
+    const char *step; /* "read", a step's name, "write" or "total" */
+    double seconds;
+    double baseline; /* on one CPU thread; 0 if not measured */
+};
+
+struct ge_result {
+    int width, height, bands; /* of the input, alpha aside */
+    int out_bands;
+    enum ge_type out_type;
+    int tile_w, tile_h, passes;
+    uint64_t clipped; /* valid samples clamped to the output type */
+    uint64_t file_size;
+    int workers; /* GPU workers, or CPU threads */
+    uint64_t *tiles_per_worker;
+    int timings; /* read, each step, write, total */
+    struct ge_timing timing[GE_MAX_STEPS + 3];
+    enum ge_baseline baseline;
+    int settings; /* those in force, section by section, with each auto resolved */
+    struct ge_setting {
+        const char *section, *key; /* these live as long as the recipe */
+        char *value;
+    } * setting;
+    struct ge_text quicklook; /* a PNG file, if output.quicklook is set */
+};
+
+/* Runs a job to its end, leaving job->fd complete and synced. Several threads may each run one;
+ * their tiles share the workers, oldest job first. Free the result also after a failure. */
+int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_result *result,
+                  struct ge_error *err);
+void ge_result_free(struct ge_result *result);
+
+/* Appends the passes, tiles and memory that a job would take. Reads no samples. */
+int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
+                      const struct ge_scene *scene, struct ge_text *out, struct ge_error *err);
+
+#endif
