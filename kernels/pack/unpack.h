@@ -21,6 +21,13 @@ struct ge_unpack {
     struct ge_image cover_out;
 };
 
+/* Where in `samples` a pixel of a plane is. */
+GE_INLINE size_t ge_unpack_index(const struct ge_unpack *unpack, int plane, int x, int y)
+{
+    const struct ge_image *out = &unpack->out;
+    return (size_t)(plane * out->plane + (int64_t)(y - out->rect.y) * out->pitch + x - out->rect.x);
+}
+
 int ge_unpack_cpu(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
 int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
 

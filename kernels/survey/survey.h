@@ -24,6 +24,17 @@ struct ge_percentiles {
     void *scratch; /* ge_percentiles_scratch() bytes */
 };
 
+/* The place of a percentile among `count` sorted values. */
+GE_INLINE uint32_t ge_percentile_rank(double percent, uint32_t count)
+{
+#ifdef __CUDA_ARCH__
+    /* A fused multiply-add could round a tie the other way. */
+    return (uint32_t)(__dmul_rn(percent / 100, count - 1) + 0.5);
+#else
+    return (uint32_t)(percent / 100 * (count - 1) + 0.5);
+#endif
+}
+
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes);
 void ge_percentiles_cpu(const struct ge_percentiles *job);
 int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
