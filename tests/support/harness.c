@@ -1,0 +1,368 @@
+#include "tests/support/harness.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "config/config.h"
+#include "kernels/runner.h"
+#include "kernels/simd.h"
+#include "tests/support/guard.h"
+#include "tests/support/terrain.h"
+#include "tools/reference/reference.h"
+
+#define STAGE_BOUND 1e-3
+#define TILING_BOUND 2e-4
+
+enum ge_kind harness_kinds[GE_KINDS] = {GE_CPU, GE_CUDA};
+
+static int from_environment(const char *name, int otherwise)
+{
+    const char *text = getenv(name);
+    return text && *text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+static uint64_t seed(void)
+{
+    static int chosen = -1;
+    if (chosen < 0) {
+        const char *text = getenv("GPUENH_TEST_SEED");
+        chosen = text && strcmp(text, "random") == 0 ? (int)(time(NULL) % 1000000000)
+                                                     : abs(from_environment("GPUENH_TEST_SEED", 1));
+        print_message("GPUENH_TEST_SEED=%d\n", chosen);
+    }
+    return (uint64_t)chosen;
+}
+
+/* SplitMix64, as a fraction below 1. */
+static double next_fraction(struct harness_case *test)
+{
+    uint64_t z = test->random += 0x9e3779b97f4a7c15U;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9U;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebU;
+    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
+}
+
+int harness_int(struct harness_case *test, int least, int most)
+{
+    return least + (int)(next_fraction(test) * (most - least + 1));
+}
+
+double harness_real(struct harness_case *test, double least, double most)
+{
+    return least + next_fraction(test) * (most - least);
+}
+
+void harness_set(struct harness_case *test, const char *format, ...)
+{
+    char line[sizeof test->settings];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    size_t used = strlen(test->settings), room = sizeof test->settings - used;
+    assert_in_range(snprintf(test->settings + used, room, "\n%s", line), 1, room - 1);
+}
+
+static struct ge_lane lanes[GE_KINDS];
+
+static void close_lanes(void)
+{
+    for (int kind = 0; kind < GE_KINDS; kind++)
+        ge_lane_close(&lanes[kind]);
+}
+
+static int open_lane(enum ge_kind kind, struct ge_error *err)
+{
+    static struct ge_device devices[GE_KINDS];
+    const struct ge_backend *backend = kind == GE_CPU ? &ge_backend_cpu : ge_backend_cuda();
+    if (!backend)
+        return ge_fail(err, GE_ERR_DEVICE, "this build has no CUDA");
+    if (backend->count(err) < 1)
+        return GE_ERR_DEVICE;
+    int status = backend->open(&devices[kind], 0, err);
+    if (!status)
+        status = backend->use(&devices[kind], err);
+    if (!status)
+        status = ge_lane_open(&lanes[kind], &devices[kind], err);
+    /* Registered after the CUDA runtime's own handler, so that it runs before it. */
+    return status || atexit(close_lanes) == 0 ? status : ge_fail_memory(err);
+}
+
+struct ge_lane *harness_lane(void **state)
+{
+    enum ge_kind kind = *(enum ge_kind *)*state;
+    struct ge_error err = {0};
+    if (lanes[kind].device || open_lane(kind, &err) == 0)
+        return &lanes[kind];
+    if (kind == GE_CPU || from_environment("GPUENH_REQUIRE_GPU", 0))
+        fail_msg("%s", err.text);
+    skip();
+    return NULL;
+}
+
+/* A case with all that it needs on the host. */
+struct bench {
+    struct harness_case test;
+    struct ge_config *config;
+    void *params;
+    struct ge_runner_job job;
+    size_t count; /* samples */
+    struct ge_range *range;
+    float *in, *out;
+    double *want, *whole;
+    struct ge_error err;
+};
+
+static void bench_free(struct bench *bench)
+{
+    if (bench->config)
+        ge_config_free(bench->config);
+    free(bench->params);
+    free(bench->range);
+    free(bench->in);
+    free(bench->out);
+    free(bench->want);
+    free(bench->whole);
+}
+
+static int bind_params(struct bench *bench, const struct ge_stage *stage)
+{
+    char text[sizeof bench->test.settings + 64];
+    snprintf(text, sizeof text, "[%s]\n%s\n", stage->name, bench->test.settings);
+    int status =
+        ge_config_parse(bench->config, text, strlen(text), "settings", GE_TRUST_JOB, &bench->err);
+    if (!status)
+        status =
+            ge_config_bind(bench->config, stage->name, stage->params, bench->params, &bench->err);
+    const char *key = NULL;
+    return status || !stage->check ? status : stage->check(bench->params, &key, &bench->err);
+}
+
+static int compute_reference(struct bench *bench, ge_reference *reference)
+{
+    const struct harness_case *test = &bench->test;
+    double *in = bench->whole; /* not yet in use */
+    for (size_t i = 0; i < bench->count; i++)
+        in[i] = bench->in[i];
+    struct ge_reference_job job = {bench->params, test->width, test->height, test->bands,
+                                   bench->range,  in,          bench->want};
+    return reference(&job) ? 0 : ge_fail_memory(&bench->err);
+}
+
+static int prepare(struct bench *bench)
+{
+    struct harness_case *test = &bench->test;
+    const struct ge_stage *stage = ge_stage_find(test->stage);
+    ge_reference *reference = ge_reference_find(test->stage);
+    if (!stage || !reference)
+        return ge_fail(&bench->err, GE_ERR_USAGE, "the stage or its reference is not listed");
+    bench->count = (size_t)test->width * (size_t)test->height * (size_t)test->bands;
+    bench->config = ge_config_new(NULL);
+    bench->params = calloc(1, stage->params_size + 1);
+    bench->range = calloc((size_t)test->bands, sizeof *bench->range);
+    bench->in = calloc(bench->count, sizeof *bench->in);
+    bench->out = calloc(bench->count, sizeof *bench->out);
+    bench->want = calloc(bench->count, sizeof *bench->want);
+    bench->whole = calloc(bench->count, sizeof *bench->whole);
+    if (!bench->config || !bench->params || !bench->range || !bench->in || !bench->out ||
+        !bench->want || !bench->whole)
+        return ge_fail_memory(&bench->err);
+    terrain_fill(test, bench->in, bench->range);
+    if (test->paint)
+        test->paint(test, bench->in, bench->range);
+    bench->job = (struct ge_runner_job){
+        .stage = stage,
+        .params = bench->params,
+        .width = test->width,
+        .height = test->height,
+        .bands = test->bands,
+        .range = bench->range,
+        .table_budget = test->table_budget,
+    };
+    int status = bind_params(bench, stage);
+    return status ? status : compute_reference(bench, reference);
+}
+
+static struct ge_image dense_image(const struct harness_case *test, float *samples)
+{
+    struct ge_rect all = {0, 0, test->width, test->height};
+    return (struct ge_image){samples, all, test->bands, test->width, ge_rect_area(all)};
+}
+
+/* Scratch memory starts as NaN here and as a number under the guards: either may be the harm. */
+static int poison(struct ge_runner *runner, struct ge_error *err)
+{
+    size_t bytes = sizeof(float) * (size_t)(runner->in.plane * runner->in.bands);
+    int status = guard_fill(runner->lane, runner->scratch, runner->scratch_size, NAN, err);
+    if (!status)
+        status = guard_fill(runner->lane, runner->in.data, bytes, GUARD_POISON, err);
+    return status ? status : guard_fill(runner->lane, runner->out.data, bytes, GUARD_POISON, err);
+}
+
+static int compute(struct bench *bench, struct ge_lane *lane, const struct ge_runner_job *job)
+{
+    struct ge_error *err = &bench->err;
+    struct ge_image in = dense_image(&bench->test, bench->in);
+    struct ge_image out = dense_image(&bench->test, bench->out);
+    struct ge_runner runner;
+    int status = ge_runner_open(&runner, lane, job, err);
+    if (job->tile_width)
+        runner.ops = &guard_ops;
+    if (!status)
+        status = poison(&runner, err);
+    if (!status)
+        status = ge_runner_upload(&runner, &in, err);
+    if (!status)
+        status = ge_runner_run(&runner, err);
+    if (!status)
+        status = ge_runner_download(&runner, &out, err);
+    ge_runner_close(&runner);
+    return status;
+}
+
+/* Infinite where just one of the two is valid. */
+static double error_of(const struct bench *bench, struct ge_range range, double got, double want)
+{
+    if (isnan(got) || isnan(want))
+        return isnan(got) && isnan(want) ? 0 : INFINITY;
+    double unit = range.hi - range.lo;
+    if (bench->test.features & HARNESS_BRIGHT)
+        unit = fmax(unit, fabs(want));
+    return fabs(got - want) / unit;
+}
+
+static int compare(struct bench *bench, const double *want, double bound, const char *what)
+{
+    size_t width = (size_t)bench->test.width, area = width * (size_t)bench->test.height;
+    size_t at = 0, wrong = 0;
+    double worst = 0;
+    for (size_t i = 0; i < bench->count; i++) {
+        double error = error_of(bench, bench->range[i / area], bench->out[i], want[i]);
+        wrong += error > bound;
+        if (error > worst) {
+            worst = error;
+            at = i;
+        }
+    }
+    if (!wrong)
+        return 0;
+    return ge_fail(&bench->err, GE_ERR_SCENE,
+                   "%s: %zu samples are off by more than %g of the range; the worst, at x %zu, "
+                   "y %zu of band %zu, is %.9g for %.9g (%.3g)",
+                   what, wrong, bound, at % width, at % area / width, at / area, bench->out[at],
+                   want[at], worst);
+}
+
+static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_runner_job *tiled)
+{
+    double bound = bench->test.bound > 0 ? bench->test.bound : STAGE_BOUND;
+    int status = compute(bench, lane, &bench->job);
+    if (!status)
+        status = compare(bench, bench->want, bound, "whole against the reference");
+    for (size_t i = 0; i < bench->count; i++)
+        bench->whole[i] = bench->out[i];
+    if (!status)
+        status = compute(bench, lane, tiled);
+    if (!status)
+        status = compare(bench, bench->whole, TILING_BOUND, "tiled against whole");
+    return status ? status : compare(bench, bench->want, bound, "tiled against the reference");
+}
+
+static int check_everywhere(struct bench *bench, struct ge_lane *lane)
+{
+    struct ge_runner_job tiled = bench->job;
+    tiled.tile_width = GE_MAX_CELL * (tiled.width > 512 ? harness_int(&bench->test, 1, 2) : 1);
+    tiled.tile_height = GE_MAX_CELL;
+    tiled.group = harness_int(&bench->test, 1, tiled.bands);
+    if (lane->device->backend->kind != GE_CPU)
+        return check_on(bench, lane, &tiled);
+    int status = 0, best = (int)ge_isa();
+    for (int isa = GE_ISA_PORTABLE; isa <= best && !status; isa++) {
+        ge_isa_limit((enum ge_isa)isa);
+        if (check_on(bench, lane, &tiled))
+            status = ge_error_prefix(&bench->err, ge_isa_name((enum ge_isa)isa));
+    }
+    ge_isa_limit(GE_ISA_AVX512);
+    return status;
+}
+
+void harness_check(void **state, const struct harness_case *test)
+{
+    struct ge_lane *lane = harness_lane(state);
+    struct bench bench = {.test = *test};
+    int side = from_environment("GPUENH_TEST_SIDE", GE_MAX_SIDE);
+    bench.test.width = GE_MIN(test->width, side);
+    bench.test.height = GE_MIN(test->height, side);
+    bench.test.bands = GE_MAX(test->bands, 1);
+    bench.test.random += seed();
+    int status = prepare(&bench);
+    if (!status)
+        status = check_everywhere(&bench, lane);
+    bench_free(&bench);
+    if (status)
+        fail_msg("%s\n%s on %d x %d x %d, features %#x, table budget %zu, seed %" PRIu64 ": %s",
+                 bench.err.text, test->stage, bench.test.width, bench.test.height, bench.test.bands,
+                 test->features, test->table_budget, seed(), test->settings);
+}
+
+/* Small sides meet the most borders, those near a multiple of 32 the most off-by-one faults, and
+ * large ones the seams between tiles. */
+static int draw_side(struct harness_case *test, int most)
+{
+    int kind = harness_int(test, 0, 3);
+    int side = kind == 0   ? harness_int(test, 1, 40)
+               : kind == 1 ? 32 * harness_int(test, 1, 9)
+                           : harness_int(test, most / 3, most);
+    if (kind == 1)
+        side += harness_int(test, -1, 1);
+    return GE_CLAMP(side, 1, most);
+}
+
+void harness_check_random(void **state, const struct harness_case *base, int count,
+                          void (*draw)(struct harness_case *test))
+{
+    static const unsigned features[] = {HARNESS_SPECKS, HARNESS_COLLAR, HARNESS_GAPS,
+                                        HARNESS_BRIGHT, HARNESS_PLATEAU};
+    count = from_environment("GPUENH_TEST_CASES", count);
+    for (int i = 0; i < count; i++) {
+        struct harness_case test = *base;
+        test.random += (seed() << 32) + (uint64_t)i;
+        test.width = draw_side(&test, base->width ? base->width : 600);
+        test.height = draw_side(&test, base->height ? base->height : 600);
+        test.bands = harness_int(&test, 1, base->bands ? base->bands : 4);
+        for (int k = 0; k < GE_COUNT(features); k++)
+            test.features |= harness_int(&test, 0, 2) ? 0 : features[k];
+        if (draw)
+            draw(&test);
+        harness_check(state, &test);
+    }
+}
+
+void harness_check_extremes(void **state, const struct harness_case *base)
+{
+    static const struct {
+        int width, height, bands;
+        unsigned features;
+    } extremes[] = {
+        {1, 1, 1, 0},
+        {2, 3, 3, HARNESS_SPECKS},
+        {1, 523, 2, HARNESS_SPECKS},
+        {523, 1, 3, 0},
+        {261, 9, 1, HARNESS_EMPTY},
+        {37, 29, 3, HARNESS_EMPTY_BAND},
+        {45, 31, 3, HARNESS_CONSTANT | HARNESS_COLLAR},
+        {270, 61, 1, HARNESS_BRIGHT},
+    };
+    for (int i = 0; i < GE_COUNT(extremes); i++) {
+        struct harness_case test = *base;
+        test.width = extremes[i].width;
+        test.height = extremes[i].height;
+        test.bands = extremes[i].bands;
+        test.features = extremes[i].features;
+        test.random += (uint64_t)i << 16;
+        harness_check(state, &test);
+    }
+}

@@ -1,0 +1,90 @@
+/* Holds a stage, on every back end, against its reference in tools/reference.
+ *
+ * Each case runs twice: whole, and then in small tiles and groups of bands, where every call gets
+ * guarded, poisoned buffers that hold just what the stage declared (see guard.h).
+ *
+ *   GPUENH_TEST_SEED=N    other scenes and parameters; "random" takes N from the clock
+ *   GPUENH_TEST_CASES=N   how many random cases each test draws
+ *   GPUENH_TEST_SIDE=N    cuts every scene down to N pixels a side, for slow checkers
+ *   GPUENH_REQUIRE_GPU=1  CUDA tests fail without a GPU, instead of being skipped
+ *
+ * A stage's test program is little more than this:
+ *
+ *   static void draw(struct harness_case *test)
+ *   {
+ *       harness_set(test, "window = %d", 2 * harness_int(test, 1, 40) + 1);
+ *   }
+ *
+ *   static void random_scenes(void **state)
+ *   {
+ *       harness_check_random(state, &(struct harness_case){.stage = "wallis"}, 20, draw);
+ *   }
+ *
+ *   const struct CMUnitTest tests[] = {HARNESS_TEST(random_scenes)}; */
+#ifndef GE_TESTS_HARNESS_H
+#define GE_TESTS_HARNESS_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "kernels/stage.h"
+
+/* What a scene has besides noisy terrain that strays a little outside its range. */
+enum harness_feature {
+    HARNESS_SPECKS = 1,     /* single missing samples, different in each band */
+    HARNESS_COLLAR = 2,     /* a rotated footprint */
+    HARNESS_GAPS = 4,       /* missing rectangles, with a few lone samples inside */
+    HARNESS_EMPTY_BAND = 8, /* the last band has no valid sample */
+    HARNESS_EMPTY = 16,     /* nor has any other */
+    HARNESS_BRIGHT = 32,    /* targets 2000 times brighter than the range */
+    HARNESS_PLATEAU = 64,   /* a bright area with one value */
+    HARNESS_CONSTANT = 128, /* each band has one value */
+};
+
+struct harness_case {
+    const char *stage;
+    char settings[512]; /* lines of the stage's section in a job file */
+    int width, height, bands;
+    unsigned features;
+    double bound;        /* of the error, as a share of the range; 0: 1e-3 */
+    size_t table_budget; /* 0: the runner's default */
+    uint64_t random;     /* the state of harness_int() and harness_real() */
+
+    /* Optional: changes the scene, which is dense planes, and the ranges before the case runs. */
+    void (*paint)(const struct harness_case *test, float *samples, struct ge_range *range);
+};
+
+/* Two entries for a cmocka table: one for the CPU's instruction sets, one for CUDA. */
+#define HARNESS_TEST(test)                                                                         \
+    {#test " on the CPU", test, NULL, NULL, &harness_kinds[GE_CPU]},                               \
+    {                                                                                              \
+#test " on CUDA", test, NULL, NULL, &harness_kinds[GE_CUDA]                                \
+    }
+extern enum ge_kind harness_kinds[GE_KINDS];
+
+/* The lane of a HARNESS_TEST's back end, which stays open. Skips the test if there is none. */
+struct ge_lane *harness_lane(void **state);
+
+void harness_check(void **state, const struct harness_case *test);
+
+/* Checks `count` variations of `base`, with random features, up to its size (else 600 x 600 x 4).
+ * `draw` adds settings, and may change anything else. */
+void harness_check_random(void **state, const struct harness_case *base, int count,
+                          void (*draw)(struct harness_case *test));
+
+/* Checks `base` on a single pixel, row and column, on empty and constant scenes, and beside
+ * bright targets. */
+void harness_check_extremes(void **state, const struct harness_case *base);
+
+/* Adds a line to the settings. */
+void harness_set(struct harness_case *test, const char *format, ...) GE_PRINTF(2, 3);
+
+/* Uniform, with both ends included. */
+int harness_int(struct harness_case *test, int least, int most);
+double harness_real(struct harness_case *test, double least, double most);
+
+#endif

@@ -1,0 +1,10 @@
+/* The scenes of the stage harness. */
+#ifndef GE_TESTS_TERRAIN_H
+#define GE_TESTS_TERRAIN_H
+
+#include "tests/support/harness.h"
+
+/* Fills dense planes and a range for each band, drawing on the case's random state. */
+void terrain_fill(struct harness_case *test, float *samples, struct ge_range *range);
+
+#endif

@@ -1,0 +1,40 @@
+/* Each stage as plain serial loops in double precision, written straight from its definition.
+ * Tests hold the kernels against these, and benchmarks time them. */
+#ifndef GE_TOOLS_REFERENCE_H
+#define GE_TOOLS_REFERENCE_H
+
+#include "kernels/stage.h"
+
+/* A whole scene: dense planes one after another, NaN where invalid. */
+struct ge_reference_job {
+    const void *params; /* as they were bound, with no auto resolved */
+    int width, height, bands;
+    const struct ge_range *range;
+    const double *in;
+    double *out;
+};
+
+/* Returns false if memory ran out. */
+typedef bool ge_reference(const struct ge_reference_job *job);
+
+/* NULL for a stage that has none. */
+ge_reference *ge_reference_find(const char *stage);
+
+static inline size_t ge_reference_area(const struct ge_reference_job *job)
+{
+    return (size_t)job->width * (size_t)job->height;
+}
+
+/* A plane's sample, or NaN outside it. */
+static inline double ge_reference_at(const double *plane, int width, int height, int x, int y)
+{
+    return x < 0 || y < 0 || x >= width || y >= height ? NAN : plane[(size_t)y * (size_t)width + x];
+}
+
+/* Two percentiles of a plane's survey, NaN if that is empty. Returns false if memory ran out. */
+bool ge_reference_survey(const double *plane, int width, int height, double low, double high,
+                         double percentiles[2]);
+
+/* Each stage's reference is declared here and listed in reference.c. */
+
+#endif
