@@ -1,0 +1,44 @@
+#include "base/thread.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <time.h>
+
+#include "base/system.h"
+
+int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                    struct ge_error *err)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (int i = 0; i < GE_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int code = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code) {
+        errno = code;
+        ge_fail_errno(err, GE_ERR_NOMEM, "cannot start a thread; lower engine.threads");
+        return GE_ERR_NOMEM;
+    }
+    pthread_setname_np(*thread, name);
+    return 0;
+}
+
+void ge_cond_init(pthread_cond_t *cond)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void ge_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *lock, double seconds)
+{
+    double end = ge_now() + seconds;
+    struct timespec until = {(time_t)end, (long)(1e9 * fmod(end, 1))};
+    pthread_cond_timedwait(cond, lock, &until);
+}

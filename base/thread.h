@@ -1,0 +1,17 @@
+/* Named threads, and waits that a change of the date cannot stretch. */
+#ifndef GE_BASE_THREAD_H
+#define GE_BASE_THREAD_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* The thread takes no asynchronous signals: those are the main thread's. */
+int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+                    struct ge_error *err);
+
+/* For conditions that ge_cond_wait_for() is used on. */
+void ge_cond_init(pthread_cond_t *cond);
+void ge_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *lock, double seconds);
+
+#endif
