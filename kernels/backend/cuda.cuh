@@ -42,6 +42,28 @@ static int ge_launch(struct ge_lane *lane, struct ge_error *err, void (*kernel)(
     return ge_cuda_check(cudaLaunchKernelEx(&config, kernel, args...), "launching a kernel", err);
 }
 
+/* A grid with a thread for each of width x height x depth items. A grid has at most 65535 rows of
+ * blocks, so its kernel must step through the rows: see ge_first_row() and ge_row_step(). */
+static inline dim3 ge_grid(dim3 block, int width, int height, int depth)
+{
+    return dim3(GE_DIV_UP(width, block.x), GE_MIN(GE_DIV_UP(height, block.y), 65535), depth);
+}
+
+static __device__ __forceinline__ int ge_column()
+{
+    return blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+static __device__ __forceinline__ int ge_first_row()
+{
+    return blockIdx.y * blockDim.y + threadIdx.y;
+}
+
+static __device__ __forceinline__ int ge_row_step()
+{
+    return gridDim.y * blockDim.y;
+}
+
 /* The launch's dynamic shared memory, aligned to 16 bytes. */
 template <typename T> static __device__ __forceinline__ T *ge_shared()
 {

@@ -1,10 +1,21 @@
-/* What the two radix selections share: floats as integers of the same order. */
+/* What the two radix selections share. Keys are integers in the same order as their floats. */
 #ifndef GE_KERNELS_SURVEY_SELECT_H
 #define GE_KERNELS_SURVEY_SELECT_H
 
 #include <string.h>
 
 #include "kernels/survey/survey.h"
+
+enum { GE_DIGIT_BITS = 11, GE_DIGITS = 1 << GE_DIGIT_BITS };
+
+/* A plane's selection on a GPU, between one digit and the next. Starts as zeros. */
+struct ge_selection {
+    uint32_t counts[2][GE_DIGITS]; /* for the low and the high percentile */
+    uint32_t prefix[2], rank[2];   /* the digits found, and the place among keys that have them */
+    uint32_t blocks_done, padding[3];
+};
+
+#define GE_SELECTIONS 256 /* planes at once */
 
 GE_INLINE uint32_t ge_key_of(float value)
 {

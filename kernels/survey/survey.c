@@ -2,7 +2,7 @@
 
 #include "kernels/survey/select.h"
 
-enum { SURVEY_POINTS = 1 << 18, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, WAYS = 4 };
+enum { SURVEY_POINTS = 1 << 18, WAYS = 4 };
 
 int ge_survey_step(int width, int height)
 {
@@ -65,7 +65,7 @@ struct keys {
 
 struct histogram {
     int shift;
-    uint32_t counts[WAYS][DIGITS]; /* several, so that equal neighbours do not wait on each other */
+    uint32_t counts[WAYS][GE_DIGITS]; /* several, so that equal neighbours do not wait on each other */
 };
 
 static void find_bounds(struct keys *keys)
@@ -108,7 +108,7 @@ static struct keys valid_keys(const struct ge_image *image, int band, uint32_t *
 
 static void count_digits(struct keys keys, struct histogram *histogram)
 {
-    int shift = GE_MAX(32 - __builtin_clz((keys.most - keys.least) | 1) - DIGIT_BITS, 0);
+    int shift = GE_MAX(32 - __builtin_clz((keys.most - keys.least) | 1) - GE_DIGIT_BITS, 0);
     memset(histogram, 0, sizeof *histogram);
     histogram->shift = shift;
     for (uint32_t i = 0; i < keys.count; i++)
@@ -154,8 +154,9 @@ static float select_percentile(struct keys keys, const struct histogram *first, 
 
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes)
 {
-    (void)planes;
-    return kind == GE_CPU ? 2 * sizeof(uint32_t) * (size_t)width * (size_t)height : 0;
+    if (kind == GE_CUDA)
+        return sizeof(struct ge_selection) * (size_t)GE_MIN(planes, GE_SELECTIONS);
+    return 2 * sizeof(uint32_t) * (size_t)width * (size_t)height;
 }
 
 void ge_percentiles_cpu(const struct ge_percentiles *job)

@@ -1,0 +1,380 @@
+/* NVIDIA GPUs, through the statically linked runtime, which loads the driver on first use. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "kernels/backend/cuda.cuh"
+
+extern "C" {
+#include "base/system.h"
+#include "kernels/pack/unpack.h"
+#include "kernels/survey/survey.h"
+}
+
+/* After these, every later call in the process fails too. */
+static bool is_sticky(cudaError_t code)
+{
+    switch (code) {
+    case cudaErrorIllegalAddress:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorAssert:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorContextIsDestroyed:
+        return true;
+    default:
+        return false;
+    }
+}
+
+int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err)
+{
+    if (code == cudaSuccess)
+        return 0;
+    cudaGetLastError(); /* or a library that looks at it would report this error again */
+    if (code == cudaErrorMemoryAllocation)
+        return ge_fail(err, GE_ERR_DEVICE_MEMORY,
+                       "%s: out of GPU memory; lower engine.device_memory or engine.tile", what);
+    if (is_sticky(code))
+        return ge_fail(err, GE_ERR_RESTART, "%s: the GPU failed: %s; restart the program", what,
+                       cudaGetErrorString(code));
+    return ge_fail(err, GE_ERR_DEVICE, "%s: %s (%s); check the GPU with nvidia-smi", what,
+                   cudaGetErrorString(code), cudaGetErrorName(code));
+}
+
+static void explain_absence(cudaError_t code, struct ge_error *err)
+{
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (driver == 0 || code == cudaErrorStubLibrary)
+        ge_error_set(err, GE_ERR_DEVICE, "no NVIDIA driver is installed");
+    else if (code == cudaErrorInsufficientDriver)
+        ge_error_set(err, GE_ERR_DEVICE,
+                     "the NVIDIA driver supports CUDA %d.%d and this build needs %d; update it",
+                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    else if (code != cudaSuccess && code != cudaErrorNoDevice)
+        ge_cuda_check(code, "starting CUDA", err);
+    else if (visible)
+        ge_error_set(err, GE_ERR_DEVICE, "no GPU is visible with CUDA_VISIBLE_DEVICES=\"%s\"",
+                     visible);
+    else
+        ge_error_set(err, GE_ERR_DEVICE,
+                     "the NVIDIA driver finds no GPU; check nvidia-smi and access to /dev/nvidia*");
+}
+
+static int cuda_count(struct ge_error *err)
+{
+    int count = 0;
+    cudaError_t code = cudaGetDeviceCount(&count);
+    if (code == cudaSuccess && count > 0)
+        return count;
+    explain_absence(code, err);
+    return 0;
+}
+
+static thread_local int used_ordinal = -1;
+
+static int cuda_use(const struct ge_device *device, struct ge_error *err)
+{
+    used_ordinal = device->ordinal;
+    return ge_cuda_check(cudaSetDevice(device->ordinal), "selecting the GPU", err);
+}
+
+/* Makes a device current for one scope, and then the one that the thread was using. */
+struct visit {
+    int ordinal;
+    cudaError_t code;
+
+    explicit visit(int to) : ordinal(to), code(cudaSetDevice(to))
+    {
+    }
+    ~visit()
+    {
+        if (used_ordinal >= 0 && used_ordinal != ordinal)
+            cudaSetDevice(used_ordinal);
+    }
+};
+
+/* As nvidia-smi prints it. */
+static void format_uuid(char *out, const cudaUUID_t &uuid)
+{
+    out += snprintf(out, 4, "GPU");
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        out += snprintf(out, 4, "%s%02x", starts_group ? "-" : "", (unsigned char)uuid.bytes[i]);
+    }
+}
+
+static __global__ void probe()
+{
+}
+
+static int check_code(const struct ge_device *device, struct ge_error *err)
+{
+    cudaFuncAttributes attributes;
+    cudaError_t code = cudaFuncGetAttributes(&attributes, probe);
+    if (code != cudaErrorNoKernelImageForDevice && code != cudaErrorInvalidDeviceFunction &&
+        code != cudaErrorUnsupportedPtxVersion)
+        return ge_cuda_check(code, "loading the kernels", err);
+    cudaGetLastError();
+    int arch = device->major * 10 + device->minor;
+    if (arch < 75)
+        return ge_fail(err, GE_ERR_DEVICE, "%s has compute capability %d.%d; 7.5 is the least",
+                       device->name, device->major, device->minor);
+    return ge_fail(err, GE_ERR_DEVICE, "this build has no code for %s; make it with CUDA_ARCHS=%d",
+                   device->name, arch);
+}
+
+static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err)
+{
+    *device = {};
+    device->backend = ge_backend_cuda();
+    device->ordinal = ordinal;
+    char what[32];
+    snprintf(what, sizeof what, "opening GPU %d", ordinal);
+    cudaDeviceProp card;
+    int status = ge_cuda_check(cudaGetDeviceProperties(&card, ordinal), what, err);
+    if (status)
+        return status;
+    snprintf(device->name, sizeof device->name, "%.127s", card.name);
+    format_uuid(device->uuid, card.uuid);
+    device->major = card.major;
+    device->minor = card.minor;
+    device->multiprocessors = card.multiProcessorCount;
+    device->shared_memory = card.sharedMemPerBlockOptin;
+
+    visit there(ordinal);
+    if ((status = ge_cuda_check(there.code, what, err)) || (status = check_code(device, err)))
+        return status;
+    return ge_cuda_check(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
+}
+
+static int cuda_alloc(const struct ge_device *device, size_t size, void **memory,
+                      struct ge_error *err)
+{
+    *memory = nullptr;
+    visit there(device->ordinal);
+    cudaError_t code = there.code ? there.code : cudaMalloc(memory, GE_MAX(size, 1));
+    if (code == cudaSuccess)
+        return 0;
+    char what[64], bytes[16];
+    snprintf(what, sizeof what, "allocating %s on GPU %d", ge_format_bytes(bytes, size),
+             device->ordinal);
+    return ge_cuda_check(code, what, err);
+}
+
+static void cuda_free(const struct ge_device *device, void *memory)
+{
+    if (!memory)
+        return;
+    visit there(device->ordinal);
+    cudaFree(memory);
+}
+
+static bool worth_huge_pages(size_t size)
+{
+    return size >= GE_HUGE_PAGE;
+}
+
+/* Pinning is paid for by the page, so huge pages are pinned much faster than the driver's own. */
+static void *pin_huge_pages(int ordinal, size_t size)
+{
+    int same_address = 0;
+    cudaDeviceGetAttribute(&same_address, cudaDevAttrCanUseHostPointerForRegisteredMem, ordinal);
+    void *memory;
+    size = GE_ROUND_UP(size, GE_HUGE_PAGE);
+    if (!same_address || posix_memalign(&memory, GE_HUGE_PAGE, size))
+        return nullptr;
+    madvise(memory, size, MADV_HUGEPAGE);
+    if (cudaHostRegister(memory, size, cudaHostRegisterPortable | cudaHostRegisterMapped)) {
+        cudaGetLastError();
+        free(memory);
+        return nullptr;
+    }
+    return memory;
+}
+
+static int cuda_alloc_pinned(const struct ge_device *device, size_t size, void **memory,
+                             struct ge_error *err)
+{
+    *memory = nullptr;
+    visit there(device->ordinal);
+    cudaError_t code = there.code;
+    if (code == cudaSuccess && worth_huge_pages(size))
+        *memory = pin_huge_pages(device->ordinal, size);
+    if (code == cudaSuccess && !*memory)
+        code = cudaHostAlloc(memory, GE_MAX(size, 1), cudaHostAllocPortable | cudaHostAllocMapped);
+    if (code != cudaErrorMemoryAllocation)
+        return ge_cuda_check(code, "pinning host memory", err);
+    cudaGetLastError();
+    char bytes[16];
+    return ge_fail(err, GE_ERR_NOMEM, "cannot pin %s of host memory; lower engine.memory",
+                   ge_format_bytes(bytes, size));
+}
+
+static void cuda_free_pinned(const struct ge_device *device, void *memory, size_t size)
+{
+    if (!memory)
+        return;
+    visit there(device->ordinal);
+    if (worth_huge_pages(size) && cudaHostUnregister(memory) == cudaSuccess)
+        free(memory);
+    else
+        cudaFreeHost(memory);
+    cudaGetLastError();
+}
+
+struct lane_events {
+    cudaEvent_t done; /* puts the thread that waits for it to sleep */
+    cudaEvent_t marks[GE_MAX_MARKS];
+};
+
+static lane_events *events_of(const struct ge_lane *lane)
+{
+    return static_cast<lane_events *>(lane->own);
+}
+
+static void cuda_lane_close(struct ge_lane *lane)
+{
+    visit there(lane->device->ordinal);
+    if (lane->stream) {
+        cudaStreamSynchronize(ge_stream(lane));
+        cudaStreamDestroy(ge_stream(lane));
+    }
+    lane_events *events = events_of(lane);
+    for (cudaEvent_t mark : events->marks)
+        if (mark)
+            cudaEventDestroy(mark);
+    if (events->done)
+        cudaEventDestroy(events->done);
+    free(events);
+}
+
+static int cuda_lane_open(struct ge_lane *lane, struct ge_error *err)
+{
+    lane->own = calloc(1, sizeof(lane_events));
+    if (!lane->own)
+        return ge_fail_memory(err);
+    visit there(lane->device->ordinal);
+    cudaStream_t stream = nullptr;
+    cudaError_t code =
+        there.code ? there.code : cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    lane->stream = stream;
+    if (code == cudaSuccess)
+        code = cudaEventCreateWithFlags(&events_of(lane)->done,
+                                        cudaEventBlockingSync | cudaEventDisableTiming);
+    if (code != cudaSuccess)
+        cuda_lane_close(lane);
+    return ge_cuda_check(code, "creating a stream", err);
+}
+
+static int cuda_copy(struct ge_lane *lane, void *to, const void *from, size_t size,
+                     struct ge_error *err)
+{
+    if (size == 0)
+        return 0;
+    return ge_cuda_check(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, ge_stream(lane)),
+                         "copying", err);
+}
+
+static cudaPitchedPtr pitched(const struct ge_image *image, int band)
+{
+    size_t pitch = sizeof(float) * image->pitch;
+    size_t rows = GE_MAX(image->plane / image->pitch, image->rect.h);
+    return make_cudaPitchedPtr(image->data + band * image->plane, pitch, pitch, rows);
+}
+
+static int cuda_copy_image(struct ge_lane *lane, const struct ge_image *to,
+                           const struct ge_image *from, struct ge_error *err)
+{
+    if (ge_rect_empty(to->rect))
+        return 0;
+    /* One copy takes all the bands if planes are a whole number of rows apart. */
+    int together = to->plane % to->pitch || from->plane % from->pitch ? 1 : to->bands;
+    cudaError_t code = cudaSuccess;
+    for (int band = 0; band < to->bands && code == cudaSuccess; band += together) {
+        cudaMemcpy3DParms copy = {};
+        copy.srcPtr = pitched(from, band);
+        copy.dstPtr = pitched(to, band);
+        copy.extent = make_cudaExtent(sizeof(float) * to->rect.w, to->rect.h, together);
+        copy.kind = cudaMemcpyDefault;
+        code = cudaMemcpy3DAsync(&copy, ge_stream(lane));
+    }
+    return ge_cuda_check(code, "copying an image", err);
+}
+
+static int cuda_mark(struct ge_lane *lane, int index, struct ge_error *err)
+{
+    cudaEvent_t *mark = &events_of(lane)->marks[index];
+    cudaError_t code = *mark ? cudaSuccess : cudaEventCreateWithFlags(mark, cudaEventDefault);
+    return ge_cuda_check(code ? code : cudaEventRecord(*mark, ge_stream(lane)), "timing", err);
+}
+
+static double cuda_elapsed(struct ge_lane *lane, int from, int to)
+{
+    const cudaEvent_t *marks = events_of(lane)->marks;
+    float milliseconds = 0;
+    if (marks[from] && marks[to] && cudaEventElapsedTime(&milliseconds, marks[from], marks[to]))
+        cudaGetLastError();
+    return milliseconds * 1e-3;
+}
+
+static int cuda_poll(struct ge_lane *lane, bool *idle, struct ge_error *err)
+{
+    cudaError_t code = cudaStreamQuery(ge_stream(lane));
+    *idle = code == cudaSuccess;
+    return code == cudaErrorNotReady ? 0 : ge_cuda_check(code, "running kernels", err);
+}
+
+/* Spins for about as long as a wake-up takes, then sleeps: the codecs need the cores. */
+static int cuda_wait(struct ge_lane *lane, struct ge_error *err)
+{
+    const double spin_until = ge_now() + 200e-6;
+    do {
+        bool idle;
+        int status = cuda_poll(lane, &idle, err);
+        if (status || idle)
+            return status;
+    } while (ge_now() < spin_until);
+    cudaEvent_t done = events_of(lane)->done;
+    cudaError_t code = cudaEventRecord(done, ge_stream(lane));
+    return ge_cuda_check(code ? code : cudaEventSynchronize(done), "running kernels", err);
+}
+
+static constexpr struct ge_backend make_backend()
+{
+    struct ge_backend cuda = {};
+    cuda.name = "cuda";
+    cuda.kind = GE_CUDA;
+    cuda.count = cuda_count;
+    cuda.open = cuda_open;
+    cuda.use = cuda_use;
+    cuda.alloc = cuda_alloc;
+    cuda.free = cuda_free;
+    cuda.alloc_pinned = cuda_alloc_pinned;
+    cuda.free_pinned = cuda_free_pinned;
+    cuda.lane_open = cuda_lane_open;
+    cuda.lane_close = cuda_lane_close;
+    cuda.copy = cuda_copy;
+    cuda.copy_image = cuda_copy_image;
+    cuda.mark = cuda_mark;
+    cuda.elapsed = cuda_elapsed;
+    cuda.poll = cuda_poll;
+    cuda.wait = cuda_wait;
+    cuda.unpack = ge_unpack_cuda;
+    cuda.sample = ge_sample_cuda;
+    return cuda;
+}
+
+const struct ge_backend *ge_backend_cuda(void)
+{
+    static constexpr struct ge_backend cuda = make_backend();
+    return &cuda;
+}

@@ -1,0 +1,92 @@
+#include "kernels/backend/cuda.cuh"
+
+extern "C" {
+#include "kernels/pack/unpack.h"
+}
+
+constexpr int ROWS = 4; /* a thread's, so that several loads are in flight */
+
+template <typename T> struct alignas(4 * sizeof(T)) quad {
+    T at[4];
+};
+
+template <typename T>
+static __device__ quad<T> load_quad(const ge_unpack &unpack, int plane, int x, int y)
+{
+    const T *samples = static_cast<const T *>(unpack.samples);
+    return *reinterpret_cast<const quad<T> *>(samples + ge_unpack_index(&unpack, plane, x, y));
+}
+
+static __device__ float transformed(float value, float nodata, ge_transform transform)
+{
+    if (value == nodata || !isfinite(value))
+        return NAN;
+    if (transform == GE_TRANSFORM_DB)
+        return value > 0 ? 3.01029996F * __log2f(value) : NAN;
+    return transform == GE_TRANSFORM_SQRT ? sqrtf(value) : value;
+}
+
+template <typename T>
+static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int y, quad<T> samples,
+                                  float nodata)
+{
+    quad<float> out;
+    for (int i = 0; i < 4; i++)
+        out.at[i] = transformed(samples.at[i], nodata, unpack.transform);
+    for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.covers; plane++) {
+        quad<T> cover = load_quad<T>(unpack, plane, x, y);
+        for (int i = 0; i < 4; i++)
+            if (!(cover.at[i] > 0 && isfinite((float)cover.at[i])))
+                out.at[i] = NAN;
+    }
+    *reinterpret_cast<quad<float> *>(ge_image_at(&unpack.out, band, x, y)) = out;
+}
+
+template <typename T> static __global__ void unpack_samples(ge_unpack unpack)
+{
+    const ge_rect rect = unpack.out.rect;
+    const int x = rect.x + 4 * ge_column(), band = blockIdx.z, bottom = rect.y + rect.h;
+    if (x >= rect.x + rect.w)
+        return;
+    const float nodata = unpack.nodata ? unpack.nodata[band] : NAN;
+    for (int y = rect.y + ROWS * ge_first_row(); y < bottom; y += ROWS * ge_row_step()) {
+        quad<T> samples[ROWS];
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            samples[row] = load_quad<T>(unpack, band, x, min(y + row, bottom - 1));
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            if (y + row < bottom)
+                store_quad(unpack, band, x, y + row, samples[row], nodata);
+    }
+}
+
+static __global__ void copy_covers(ge_unpack unpack)
+{
+    const ge_rect rect = unpack.cover_out.rect;
+    const int x = rect.x + ge_column(), cover = blockIdx.z;
+    if (x >= rect.x + rect.w)
+        return;
+    for (int y = rect.y + ge_first_row(); y < rect.y + rect.h; y += ge_row_step()) {
+        size_t index = ge_unpack_index(&unpack, unpack.out.bands + cover, x, y);
+        float value = ge_sample_at(unpack.samples, unpack.type, index);
+        *ge_image_at(&unpack.cover_out, cover, x, y) = isfinite(value) ? value : 0;
+    }
+}
+
+int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err)
+{
+    static void (*const by_type[])(ge_unpack) = {unpack_samples<uint8_t>, unpack_samples<uint16_t>,
+                                                 unpack_samples<int16_t>, unpack_samples<float>};
+    const dim3 block(64, 4);
+    const ge_image &out = unpack->out, &covers = unpack->cover_out;
+    int status = 0;
+    if (covers.bands && !ge_rect_empty(covers.rect))
+        status = ge_launch(lane, err, copy_covers,
+                           ge_grid(block, covers.rect.w, covers.rect.h, covers.bands), block, 0,
+                           *unpack);
+    if (status || !out.bands || ge_rect_empty(out.rect))
+        return status;
+    dim3 grid = ge_grid(block, GE_DIV_UP(out.rect.w, 4), GE_DIV_UP(out.rect.h, ROWS), out.bands);
+    return ge_launch(lane, err, by_type[unpack->type], grid, block, 0, *unpack);
+}
