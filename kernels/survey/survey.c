@@ -65,7 +65,8 @@ struct keys {
 
 struct histogram {
     int shift;
-    uint32_t counts[WAYS][GE_DIGITS]; /* several, so that equal neighbours do not wait on each other */
+    uint32_t counts[WAYS]
+                   [GE_DIGITS]; /* several, so that equal neighbours do not wait on each other */
 };
 
 static void find_bounds(struct keys *keys)

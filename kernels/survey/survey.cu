@@ -53,7 +53,8 @@ int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, in
 }
 
 /* Radix selection, with a launch for each of a key's three digits. Every block counts its share of
- * a plane, and the last one to finish picks the digit. Counts are integers, so order cannot show. */
+ * a plane, and the last one to finish picks the digit. Counts are integers, so order cannot show.
+ */
 constexpr int THREADS = 256, DIGITS_EACH = GE_DIGITS / THREADS, QUADS_EACH = 4;
 
 static __device__ constexpr int bits_below(int place)
@@ -163,7 +164,8 @@ template <int PLACE> static __global__ void select_digit(ge_percentiles job, int
             atomicAdd(&selection->counts[i / GE_DIGITS][i % GE_DIGITS], count);
     __threadfence();
     __syncthreads();
-    bool last = threadIdx.x == 0 && atomicInc(&selection->blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    bool last =
+        threadIdx.x == 0 && atomicInc(&selection->blocks_done, gridDim.x - 1) == gridDim.x - 1;
     if (!__syncthreads_or(last))
         return;
     __threadfence();

@@ -157,7 +157,8 @@ cudaError_t emulated_launch(const cudaLaunchConfig_t &config, const void *kernel
                             std::function<void()> thread);
 cudaError_t emulated_allow_shared(const void *kernel, int bytes);
 
-template <typename Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *)
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *)
 {
     *attributes = {};
     return cudaSuccess;

@@ -137,8 +137,8 @@ template <typename T, typename Change> T emulated_atomic(T *at, Change change)
     __atomic_load(at, &old, __ATOMIC_RELAXED);
     do
         changed = change(old);
-    while (!__atomic_compare_exchange(at, &old, &changed, false, __ATOMIC_RELAXED,
-                                      __ATOMIC_RELAXED));
+    while (
+        !__atomic_compare_exchange(at, &old, &changed, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
     return old;
 }
 
@@ -158,7 +158,8 @@ EMULATED_ATOMIC(atomicXor, old ^ value)
 EMULATED_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 EMULATED_ATOMIC(atomicExch, ((void)old, value))
 
-template <typename T> T atomicCAS(T *at, std::common_type_t<T> expected, std::common_type_t<T> value)
+template <typename T>
+T atomicCAS(T *at, std::common_type_t<T> expected, std::common_type_t<T> value)
 {
     return emulated_atomic(at, [=](T old) { return old == expected ? value : old; });
 }

@@ -147,7 +147,8 @@ cudaError_t check_limits(const cudaLaunchConfig_t &config, const void *kernel)
         grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535)
         return cudaErrorInvalidConfiguration;
     Lock lock(machine.mutex);
-    size_t allowed = machine.devices[current].shared_allowed.emplace(kernel, DEFAULT_SHARED).first->second;
+    size_t allowed =
+        machine.devices[current].shared_allowed.emplace(kernel, DEFAULT_SHARED).first->second;
     return config.dynamicSmemBytes > std::min(allowed, machine.shared) ? cudaErrorInvalidValue
                                                                        : cudaSuccess;
 }
@@ -407,8 +408,8 @@ cudaError_t emulated_launch(const cudaLaunchConfig_t &config, const void *kernel
         return code;
     cudaError_t fault = next_fault();
     if (fault == cudaErrorIllegalAddress)
-        return emulated_enqueue(config.stream,
-                                [device = current, fault] { machine.devices[device].sticky = fault; });
+        return emulated_enqueue(
+            config.stream, [device = current, fault] { machine.devices[device].sticky = fault; });
     if (fault)
         return fault;
     return emulated_enqueue(config.stream, [config, thread = std::move(thread)] {
