@@ -31,7 +31,7 @@ enum ge_param_type {
     GE_PARAM_BOOL,        /* bool */
     GE_PARAM_CHOICE,      /* int or enum: the index in `words` */
     GE_PARAM_BYTES,       /* size_t, from 512M or 8G; auto is 0 */
-    GE_PARAM_TEXT,        /* const char * */
+    GE_PARAM_TEXT,        /* const char *; a keyword is stored as "" */
     GE_PARAM_NUMBERS,     /* struct ge_numbers: up to `most`, each within the bounds */
     GE_PARAM_LEVELS,      /* struct ge_levels */
     GE_PARAM_LEVEL_PAIRS, /* struct ge_levels: "A B" with A < B */
@@ -44,6 +44,7 @@ enum ge_param_flag {
     GE_ODD = 1,
     GE_ABOVE_MIN = 2, /* the bound itself is excluded */
     GE_BELOW_MAX = 4,
+    GE_NO_SHARE = 8, /* LEVEL_PAIRS: plain numbers only */
 };
 
 struct ge_syntax; /* config/syntax.h */
@@ -63,6 +64,9 @@ struct ge_param {
 };
 
 #define GE_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The row called `name`, or NULL. */
+const struct ge_param *ge_param_find(const struct ge_param *params, const char *name);
 
 /* Appends the value of `param` in `values`, as text that parses back to it. */
 void ge_param_format(const struct ge_param *param, const void *values, struct ge_text *out);

@@ -53,6 +53,7 @@ struct ge_output_settings {
     bool quicklook;
 };
 
+#define GE_MAX_DEVICE_LIST 64
 enum ge_device_mode { GE_DEVICES_AUTO, GE_DEVICES_CUDA, GE_DEVICES_CPU, GE_DEVICES_LIST };
 
 struct ge_engine_settings {
@@ -108,6 +109,9 @@ struct ge_section {
 };
 
 extern const struct ge_section ge_sections[];
+
+/* The section called `name`, or NULL. */
+const struct ge_section *ge_section_find(const char *name);
 
 int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, struct ge_error *err);
 

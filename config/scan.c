@@ -1,0 +1,217 @@
+#include "config/scan.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+/* No-break, narrow, thin, zero-width and ideographic spaces, and the BOM of a file joined on. */
+static const char *const wide_blanks[] = {"\u00a0", "\u202f", "\u2009",
+                                          "\u200b", "\u3000", "\ufeff"};
+
+static const struct quote {
+    const char *open, *close;
+} quotes[] = {
+    {"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}, {"\u201e", "\u201c"},
+};
+
+/* The length of `text` if it stands at `at`, or 0. */
+static size_t match(const char *at, const char *end, const char *text)
+{
+    size_t length = strlen(text);
+    return length <= (size_t)(end - at) && strncasecmp(at, text, length) == 0 ? length : 0;
+}
+
+static size_t blank_length(const char *at, const char *end)
+{
+    if (at == end)
+        return 0;
+    if ((unsigned char)*at < 0x80)
+        return isspace((unsigned char)*at) || *at == '\x1a'; /* DOS's end of file */
+    size_t length = 0;
+    for (int i = 0; i < GE_COUNT(wide_blanks) && !length; i++)
+        length = match(at, end, wide_blanks[i]);
+    return length;
+}
+
+static const char *skip_blanks(const char *at, const char *end)
+{
+    for (size_t length; (length = blank_length(at, end));)
+        at += length;
+    return at;
+}
+
+struct ge_span ge_span_trim(struct ge_span span)
+{
+    const char *first = skip_blanks(span.at, span.end), *last = first;
+    for (const char *at = first; at < span.end; at = skip_blanks(last, span.end))
+        last = at + 1;
+    return (struct ge_span){first, last};
+}
+
+bool ge_span_is(struct ge_span span, const char *word)
+{
+    return strlen(word) == ge_span_length(span) && strncasecmp(span.at, word, strlen(word)) == 0;
+}
+
+bool ge_span_drop_prefix(struct ge_span *span, const char *prefix)
+{
+    size_t length = match(span->at, span->end, prefix);
+    if (length)
+        span->at = skip_blanks(span->at + length, span->end);
+    return length;
+}
+
+bool ge_span_drop_suffix(struct ge_span *span, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    if (length > ge_span_length(*span) || !match(span->end - length, span->end, suffix))
+        return false;
+    *span = ge_span_trim((struct ge_span){span->at, span->end - length});
+    return true;
+}
+
+int ge_span_word(struct ge_span span, const char *const *words)
+{
+    for (int i = 0; words && words[i]; i++)
+        if (ge_span_is(span, words[i]))
+            return i;
+    return -1;
+}
+
+static const struct quote *opening_quote(const char *at, const char *end)
+{
+    for (int i = 0; i < GE_COUNT(quotes); i++)
+        if (match(at, end, quotes[i].open))
+            return &quotes[i];
+    return NULL;
+}
+
+/* Where the quotation at `at` ends, or NULL. A doubled closing quote stands for itself. */
+static const char *skip_quotation(const struct quote *quote, const char *at, const char *end)
+{
+    for (at += strlen(quote->open); at < end;) {
+        size_t length = match(at, end, quote->close);
+        if (length && !match(at + length, end, quote->close))
+            return at + length;
+        at += length ? 2 * length : 1;
+    }
+    return NULL;
+}
+
+const char *ge_span_find(struct ge_span span, const char *marks)
+{
+    const char *at = span.at;
+    for (bool starts = true; at && at < span.end;) {
+        if (starts) {
+            at = skip_blanks(at, span.end);
+            const struct quote *quote = opening_quote(at, span.end);
+            at = quote ? skip_quotation(quote, at, span.end) : at;
+            starts = false;
+        } else if (strchr(marks, *at)) {
+            break;
+        } else {
+            starts = *at++ == ',';
+        }
+    }
+    return at;
+}
+
+char *ge_span_unquote(struct ge_span span, struct ge_arena *arena)
+{
+    span = ge_span_trim(span);
+    const struct quote *quote = opening_quote(span.at, span.end);
+    if (!quote || skip_quotation(quote, span.at, span.end) != span.end)
+        return ge_arena_copy(arena, span.at, ge_span_length(span));
+    char *copy = ge_arena_alloc(arena, ge_span_length(span));
+    const char *end = span.end - strlen(quote->close);
+    size_t used = 0;
+    for (const char *at = span.at + strlen(quote->open); copy && at < end;) {
+        size_t doubled = match(at, end, quote->close), length = doubled ? doubled : 1;
+        memcpy(copy + used, at, length);
+        used += length;
+        at += length + doubled;
+    }
+    return copy;
+}
+
+bool ge_quote(struct ge_text *out, const char *text)
+{
+    struct ge_span span = ge_span_of(text);
+    bool plain = !strpbrk(text, ",;#") && !opening_quote(span.at, span.end) &&
+                 ge_span_length(ge_span_trim(span)) == ge_span_length(span);
+    if (plain) {
+        ge_text_add(out, text, ge_span_length(span));
+        return false;
+    }
+    ge_text_add(out, "\"", 1);
+    for (; *text; text++)
+        ge_text_add(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    ge_text_add(out, "\"", 1);
+    return true;
+}
+
+bool ge_span_token(struct ge_span *rest, const char *separators, struct ge_span *token)
+{
+    const char *at = skip_blanks(rest->at, rest->end);
+    while (at < rest->end && strchr(separators, *at))
+        at = skip_blanks(at + 1, rest->end);
+    token->at = at;
+    while (at < rest->end && !strchr(separators, *at) && !blank_length(at, rest->end))
+        at++;
+    token->end = rest->at = at;
+    return token->at < token->end;
+}
+
+bool ge_span_real(struct ge_span span, double *value)
+{
+    char digits[400];
+    size_t used = 0;
+    if (ge_span_drop_prefix(&span, "\u2212") || ge_span_drop_prefix(&span, "\u2013"))
+        digits[used++] = '-';
+    if (span.at == span.end || ge_span_length(span) > sizeof digits - 2 || span.end[-1] == ',')
+        return false;
+    /* Leaves out what strtod() would take and nobody means: hexadecimal, nan and inf. */
+    for (const char *at = span.at; at < span.end; at++) {
+        if (!strchr("0123456789+-.,eE", *at))
+            return false;
+        digits[used++] = (char)(*at == ',' ? '.' : *at);
+    }
+    digits[used] = '\0';
+    char *end;
+    *value = strtod(digits, &end) + 0.0; /* no negative zero */
+    return end == digits + used && isfinite(*value);
+}
+
+bool ge_span_int(struct ge_span span, int *value)
+{
+    /* Spreadsheets write 21.0, but 1.000 and 1,000 may mean a thousand. */
+    if (!ge_span_drop_suffix(&span, ".0"))
+        ge_span_drop_suffix(&span, ",0");
+    double real;
+    if (memchr(span.at, '.', ge_span_length(span)) || memchr(span.at, ',', ge_span_length(span)) ||
+        !ge_span_real(span, &real) || real != floor(real) || fabs(real) > INT_MAX)
+        return false;
+    *value = (int)real;
+    return true;
+}
+
+void ge_format_real(struct ge_text *out, double value, double scale)
+{
+    /* Scaling rounds, so the number that was typed may be a neighbour of the product. */
+    double product = value * scale;
+    const double tries[] = {product, nextafter(product, -INFINITY), nextafter(product, INFINITY)};
+    for (int digits = 15; digits <= 17; digits++) {
+        for (int i = 0; i < GE_COUNT(tries); i++) {
+            char text[32];
+            snprintf(text, sizeof text, "%.*g", digits, tries[i]);
+            if (strtod(text, NULL) / scale == value) {
+                ge_text_printf(out, "%s", text);
+                return;
+            }
+        }
+    }
+    ge_text_printf(out, "%.17g", product);
+}

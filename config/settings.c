@@ -1,0 +1,167 @@
+#include "config/settings.h"
+
+#include <math.h>
+
+#include "config/syntax.h"
+
+#define KEY(section, key, kind, value)                                                             \
+    .name = #key, .type = GE_PARAM_##kind, .def = (value),                                         \
+    .offset = offsetof(struct ge_##section##_settings, key)
+
+enum { YEAR = 365 * 24 * 3600 };
+
+static const struct ge_param job_params[] = {
+    {KEY(job, pipeline, CUSTOM, "wallis"), .syntax = &ge_syntax_pipeline, .words = GE_WORDS("none"),
+     .help = "the stages to run; none only converts"},
+    {KEY(job, priority, INT, "0"), .help = "in the spool, higher starts first"},
+    {0},
+};
+
+static const struct ge_param input_params[] = {
+    {KEY(input, files, CUSTOM, ""), .syntax = &ge_syntax_files,
+     .help = "files of a folder to stack as bands"},
+    {KEY(input, bands, CUSTOM, "all"), .syntax = &ge_syntax_bands, .words = GE_WORDS("all"),
+     .help = "which bands to keep, in this order"},
+    {KEY(input, nodata, CUSTOM, "auto"), .syntax = &ge_syntax_nodata,
+     .words = GE_WORDS("auto", "none"), .help = "the value of missing samples; auto is the file's"},
+    {KEY(input, alpha, CHOICE, "auto"), .words = GE_WORDS("auto", "none"),
+     .help = "none treats an alpha band as data"},
+    {KEY(input, transform, CHOICE, "none"), .words = GE_WORDS("none", "db", "sqrt"),
+     .help = "taken before anything else, for radar power"},
+    {KEY(input, range, LEVEL_PAIRS, "auto"), .words = GE_WORDS("auto", "shared"),
+     .flags = GE_NO_SHARE, .help = "the values that count as black and white"},
+    {0},
+};
+
+static const struct ge_param output_params[] = {
+    {KEY(output, type, CHOICE, "same"),
+     .words = GE_WORDS("uint8", "uint16", "int16", "float32", "same"), .help = "the sample type"},
+    {KEY(output, rescale, CHOICE, "auto"), .words = GE_WORDS("auto", "yes", "no"),
+     .help = "map the range onto all of the output type"},
+    {KEY(output, format, CHOICE, "cog"), .words = GE_WORDS("cog", "gtiff", "png"),
+     .help = "the file format"},
+    {KEY(output, compress, CHOICE, "deflate"), .words = GE_WORDS("deflate", "zstd", "lzw", "none"),
+     .help = "the TIFF codec"},
+    {KEY(output, level, INT, "auto"), .words = GE_WORDS("auto"), .min = 1, .max = 22,
+     .help = "higher is smaller and slower; Deflate stops at 12"},
+    {KEY(output, block, CUSTOM, "512"), .syntax = &ge_syntax_block,
+     .help = "the side of the file's blocks, in pixels"},
+    {KEY(output, interleave, CHOICE, "auto"), .words = GE_WORDS("auto", "pixel", "band"),
+     .help = "auto is band above four bands"},
+    {KEY(output, exists, CHOICE, "number"), .words = GE_WORDS("number", "replace", "fail"),
+     .help = "in the spool, what to do when the name is taken"},
+    {KEY(output, quicklook, BOOL, "yes"), .help = "also write a before-and-after PNG"},
+    {0},
+};
+
+static const struct ge_param engine_params[] = {
+    {KEY(engine, devices, CUSTOM, "auto"), .syntax = &ge_syntax_devices,
+     .words = GE_WORDS("auto", "cuda", "cpu"), .help = "auto is every usable GPU, else the CPU"},
+    {KEY(engine, threads, INT, "auto"), .words = GE_WORDS("auto"), .min = 1, .max = 1024,
+     .help = "CPU threads"},
+    {KEY(engine, tile, CUSTOM, "auto"), .syntax = &ge_syntax_tile, .words = GE_WORDS("auto"),
+     .help = "the pixels that a worker takes at once"},
+    {KEY(engine, memory, BYTES, "auto"), .help = "the budget of host memory"},
+    {KEY(engine, device_memory, BYTES, "auto"), .help = "the budget of GPU memory"},
+    {KEY(engine, scratch_dir, TEXT, "auto"), .words = GE_WORDS("auto"),
+     .help = "for what exceeds the budget; auto is beside the output"},
+    {KEY(engine, kernel_dir, TEXT, "/etc/gpuenhd/kernels"), .help = "the folder of users' kernels"},
+    {0},
+};
+
+static const struct ge_param log_params[] = {
+    {KEY(log, csv, TEXT, "speedup.csv"), .words = GE_WORDS("off", "none", "no"),
+     .help = "the speedup log"},
+    {KEY(log, baseline, CHOICE, "sampled"), .words = GE_WORDS("sampled", "full", "off"),
+     .help = "how the log's time on one CPU thread is measured"},
+    {0},
+};
+
+static const struct ge_param spool_params[] = {
+    {KEY(spool, dir, TEXT, "/var/spool/gpuenhd"), .help = "the spool's folder"},
+    {KEY(spool, settle, REAL, "2"), .max = YEAR, .unit = "s",
+     .help = "how long a delivery must be unchanged"},
+    {KEY(spool, scan_interval, REAL, "10"), .max = YEAR, .flags = GE_ABOVE_MIN, .unit = "s",
+     .help = "the longest time between scans of incoming/"},
+    {KEY(spool, incomplete_timeout, REAL, "600"), .max = YEAR, .unit = "s",
+     .help = "how long an unchanged, cut-off file is waited for"},
+    {KEY(spool, require_ready, BOOL, "no"), .help = "wait for NAME.ready"},
+    {KEY(spool, attempts, INT, "3"), .min = 1, .max = INFINITY,
+     .help = "crashes before a job is set aside"},
+    {KEY(spool, keep_done, REAL, "forever"), .words = GE_WORDS("forever"), .max = 36500,
+     .unit = "days", .help = "how long originals stay in done/"},
+    {KEY(spool, jobs, INT, "auto"), .words = GE_WORDS("auto"), .min = 1, .max = 256,
+     .help = "how many jobs run at once"},
+    {0},
+};
+
+static const struct ge_param http_params[] = {
+    {KEY(http, listen, CUSTOM, "off"), .syntax = &ge_syntax_listen, .words = GE_WORDS("off"),
+     .help = "where to serve the status page"},
+    {0},
+};
+
+const struct ge_section ge_sections[] = {
+    {"job", job_params, offsetof(struct ge_settings, job), GE_TRUST_JOB},
+    {"input", input_params, offsetof(struct ge_settings, input), GE_TRUST_JOB},
+    {"output", output_params, offsetof(struct ge_settings, output), GE_TRUST_JOB},
+    {"engine", engine_params, offsetof(struct ge_settings, engine), GE_TRUST_ADMIN},
+    {"log", log_params, offsetof(struct ge_settings, log), GE_TRUST_ADMIN},
+    {"spool", spool_params, offsetof(struct ge_settings, spool), GE_TRUST_ADMIN},
+    {"http", http_params, offsetof(struct ge_settings, http), GE_TRUST_ADMIN},
+    {0},
+};
+
+const struct ge_section *ge_section_find(const char *name)
+{
+    for (const struct ge_section *section = ge_sections; section->name; section++)
+        if (strcmp(section->name, name) == 0)
+            return section;
+    return NULL;
+}
+
+/* Of two settings that clash, the later is the one that its author can change. */
+static int blame_later(const struct ge_entry *a, const struct ge_entry *b, struct ge_error *err)
+{
+    return ge_entry_blame(a && b && b->layer > a->layer ? b : a, err);
+}
+
+static int check_tile(const struct ge_config *config, const struct ge_settings *settings,
+                      struct ge_error *err)
+{
+    struct ge_size tile = settings->engine.tile;
+    int block = settings->output.block;
+    if (tile.w % block == 0 && tile.h % block == 0)
+        return 0;
+    ge_error_set(err, GE_ERR_SETTING,
+                 "engine.tile %dx%d is not a multiple of output.block %d; use %dx%d, or change "
+                 "output.block",
+                 tile.w, tile.h, block, GE_ROUND_UP(tile.w, block), GE_ROUND_UP(tile.h, block));
+    return blame_later(ge_config_find(config, "engine", "tile"),
+                       ge_config_find(config, "output", "block"), err);
+}
+
+static int check_level(const struct ge_config *config, const struct ge_output_settings *output,
+                       struct ge_error *err)
+{
+    bool png = output->format == GE_FORMAT_PNG;
+    if (output->level <= 12 || (!png && output->compress != GE_DEFLATE))
+        return 0;
+    ge_error_set(err, GE_ERR_SETTING, "output.level cannot be %d with %s; allowed: auto, or 1..12",
+                 output->level, png ? "PNG" : "Deflate");
+    return blame_later(ge_config_find(config, "output", "level"),
+                       ge_config_find(config, "output", png ? "format" : "compress"), err);
+}
+
+int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, struct ge_error *err)
+{
+    *settings = (struct ge_settings){0};
+    for (const struct ge_section *section = ge_sections; section->name; section++) {
+        int status = ge_config_bind(config, section->name, section->params,
+                                    (char *)settings + section->offset, err);
+        if (status)
+            return status;
+    }
+    int status = check_tile(config, settings, err);
+    return status ? status : check_level(config, &settings->output, err);
+}

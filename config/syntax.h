@@ -1,0 +1,38 @@
+/* How one kind of value is read, written and described. */
+#ifndef GE_CONFIG_SYNTAX_H
+#define GE_CONFIG_SYNTAX_H
+
+#include "config/param.h"
+#include "config/scan.h"
+
+struct ge_parse {
+    const struct ge_param *param;
+    struct ge_arena *arena;
+    char why[160]; /* for a refusal that the allowed values do not explain */
+};
+
+struct ge_syntax {
+    /* `text` is trimmed and out of its quotes. Returns false for a bad value, or without memory. */
+    bool (*parse)(struct ge_parse *parse, struct ge_span text, void *field);
+    void (*format)(const struct ge_param *param, const void *field, struct ge_text *out);
+    const char *allowed; /* beside the parameter's keywords and bounds; may be NULL */
+};
+
+/* Reads `text` into the parameter's field of `values`. Errors name `section` and the key. */
+int ge_param_parse(const struct ge_param *param, const char *section, const char *text,
+                   void *values, struct ge_arena *arena, struct ge_error *err);
+
+/* Sets parse->why, and is false. */
+bool ge_parse_refuse(struct ge_parse *parse, const char *format, ...) GE_PRINTF(2, 3);
+
+/* Reads one number, divided by `scale`, within the parameter's bounds. */
+bool ge_parse_real(struct ge_parse *parse, struct ge_span text, double scale, double *value);
+
+/* config/numbers.c */
+extern const struct ge_syntax ge_syntax_numbers, ge_syntax_levels, ge_syntax_level_pairs;
+
+/* config/syntax.c */
+extern const struct ge_syntax ge_syntax_pipeline, ge_syntax_files, ge_syntax_bands,
+    ge_syntax_nodata, ge_syntax_block, ge_syntax_devices, ge_syntax_tile, ge_syntax_listen;
+
+#endif
