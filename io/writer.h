@@ -15,7 +15,7 @@ struct ge_writer_spec {
     enum ge_compress compress;
     int level; /* or GE_AUTO */
     int width, height;
-    int levels; /* 1 + the overviews */
+    int levels; /* 1 + the overviews. PNG takes one level of raw blocks, with no predictor */
     struct ge_block_format blocks;
     const struct ge_tags *tags; /* must outlive the writer */
     size_t memory;              /* the most that it may hold back */

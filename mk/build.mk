@@ -32,6 +32,9 @@ SIMD_SOURCES := $(filter %simd.c,$(LIB_SOURCES))
 SIMD_OBJECTS := $(foreach isa,$(ISAS),$(call objects,$(SIMD_SOURCES:=.$(isa))))
 LIB_OBJECTS += $(SIMD_OBJECTS)
 $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS := -O3 -ffp-contract=fast
+# Packing must round as the GPU does, so nothing in it is fused.
+$(call objects,$(addprefix kernels/pack/pack_simd.c,.avx2 .avx512) kernels/pack/pack_simd.c): \
+	LAST_CFLAGS := -O3 -ffp-contract=off -fno-trapping-math
 
 ifeq ($(CUDA),yes)
 # Machine code for each family from Turing on, and PTX of the newest for cards yet to come.

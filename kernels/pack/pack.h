@@ -23,7 +23,7 @@ struct ge_pack {
     const float *scaling;
     float alpha_gain;
 
-    /* Above level 0: how many valid samples each one in `samples` and `covers` stands for. */
+    /* Above level 0: the share of valid pixels under each sample, as a carry gave it. */
     struct ge_image sample_weights, cover_weights;
 
     /* Level + levels, in device memory, or no bands. Planes 2i and 2i + 1 are the mean and the

@@ -1,0 +1,14 @@
+/* The encoders of blocks. Each thread keeps its own state from call to call. */
+#ifndef GE_IO_WRITE_CODEC_H
+#define GE_IO_WRITE_CODEC_H
+
+#include "base/sample.h"
+
+/* The most that `size` bytes can become, on the GPU too. */
+size_t ge_encode_bound(enum ge_compress compress, size_t size);
+
+/* Deflate makes a zlib stream. `level` may be GE_AUTO, and `to` has ge_encode_bound() bytes.
+ * Returns the encoded size, or 0 without memory. */
+size_t ge_encode(enum ge_compress compress, int level, const void *from, size_t size, void *to);
+
+#endif

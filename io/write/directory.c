@@ -1,0 +1,244 @@
+#include "io/write/directory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tiffio.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they are");
+
+#define LAYOUT_TAGS 16
+#define GHOST_SIZE 160
+
+/* One level of the samples, or of the mask. */
+struct image {
+    int level;
+    bool mask;
+};
+
+/* A tag whose values are given, are all `same` but for the last, or come from the spots. */
+struct entry {
+    struct ge_tag tag;
+    uint32_t same, last;
+};
+
+struct builder {
+    const struct ge_directories *of;
+    uint8_t *to;
+    size_t word;                      /* bytes of an offset */
+    size_t directory, values, tables; /* where the next of each goes */
+    struct entry *entries;
+    int count;
+};
+
+static void put(const struct builder *builder, size_t at, const void *bytes, size_t size)
+{
+    if (builder->to && size)
+        memcpy(builder->to + at, bytes, size);
+}
+
+static void put_number(const struct builder *builder, size_t at, uint64_t value, size_t size)
+{
+    put(builder, at, &value, size);
+}
+
+static void add_several(struct builder *builder, uint16_t id, uint16_t type, int count, int same,
+                        int last)
+{
+    builder->entries[builder->count++] =
+        (struct entry){{id, type, (uint32_t)count, NULL}, (uint32_t)same, (uint32_t)last};
+}
+
+static void add(struct builder *builder, uint16_t id, uint16_t type, int value)
+{
+    add_several(builder, id, type, 1, value, value);
+}
+
+static void describe_samples(struct builder *builder)
+{
+    const struct ge_block_format *format = &builder->of->grid->format;
+    const struct ge_tags *tags = builder->of->spec->tags;
+    int samples = format->bands + format->alpha, bits = 8 * (int)ge_type_size(format->type);
+    bool rgb = tags->rgb && format->bands >= 3, real = format->type == GE_FLOAT32;
+    int kind = real                       ? SAMPLEFORMAT_IEEEFP
+               : format->type == GE_INT16 ? SAMPLEFORMAT_INT
+                                          : SAMPLEFORMAT_UINT;
+    add_several(builder, TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, samples, bits, bits);
+    add_several(builder, TIFFTAG_SAMPLEFORMAT, TIFF_SHORT, samples, kind, kind);
+    add(builder, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, samples);
+    add(builder, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    add(builder, TIFFTAG_PLANARCONFIG, TIFF_SHORT,
+        builder->of->grid->layers > 1 ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
+    if (format->predictor)
+        add(builder, TIFFTAG_PREDICTOR, TIFF_SHORT,
+            real ? PREDICTOR_FLOATINGPOINT : PREDICTOR_HORIZONTAL);
+    int extras = samples - (rgb ? 3 : 1);
+    int alpha = tags->premultiplied ? EXTRASAMPLE_ASSOCALPHA : EXTRASAMPLE_UNASSALPHA;
+    if (extras)
+        add_several(builder, TIFFTAG_EXTRASAMPLES, TIFF_SHORT, extras, EXTRASAMPLE_UNSPECIFIED,
+                    format->alpha ? alpha : EXTRASAMPLE_UNSPECIFIED);
+}
+
+static void describe_mask(struct builder *builder)
+{
+    add(builder, TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, 1);
+    add(builder, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1);
+    add(builder, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, PHOTOMETRIC_MASK);
+    add(builder, TIFFTAG_PLANARCONFIG, TIFF_SHORT, PLANARCONFIG_CONTIG);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return ((const struct entry *)a)->tag.id - ((const struct entry *)b)->tag.id;
+}
+
+static void describe(struct builder *builder, struct image image)
+{
+    static const int compression[] = {[GE_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
+                                      [GE_ZSTD] = COMPRESSION_ZSTD,
+                                      [GE_LZW] = COMPRESSION_LZW,
+                                      [GE_UNCOMPRESSED] = COMPRESSION_NONE};
+    const struct ge_grid *grid = builder->of->grid;
+    const struct ge_grid_level *at = &grid->level[image.level];
+    int blocks = at->columns * at->rows * (image.mask ? 1 : grid->layers);
+    int kind = (image.level ? FILETYPE_REDUCEDIMAGE : 0) | (image.mask ? FILETYPE_MASK : 0);
+    builder->count = 0;
+    if (kind)
+        add(builder, TIFFTAG_SUBFILETYPE, TIFF_LONG, kind);
+    add(builder, TIFFTAG_IMAGEWIDTH, TIFF_LONG, at->width);
+    add(builder, TIFFTAG_IMAGELENGTH, TIFF_LONG, at->height);
+    add(builder, TIFFTAG_COMPRESSION, TIFF_SHORT, compression[builder->of->spec->compress]);
+    add(builder, TIFFTAG_TILEWIDTH, TIFF_SHORT, grid->format.block);
+    add(builder, TIFFTAG_TILELENGTH, TIFF_SHORT, grid->format.block);
+    add_several(builder, TIFFTAG_TILEOFFSETS, builder->of->big ? TIFF_LONG8 : TIFF_LONG, blocks, 0,
+                0);
+    add_several(builder, TIFFTAG_TILEBYTECOUNTS, TIFF_LONG, blocks, 0, 0);
+    if (image.mask)
+        describe_mask(builder);
+    else
+        describe_samples(builder);
+
+    const struct ge_tags *tags = builder->of->spec->tags;
+    for (int i = 0; i < tags->count; i++) {
+        uint16_t id = tags->at[i].id;
+        if (!kind || id == TIFFTAG_ORIENTATION || (id == TIFFTAG_GDAL_NODATA && !image.mask))
+            builder->entries[builder->count++] = (struct entry){.tag = tags->at[i]};
+    }
+    qsort(builder->entries, (size_t)builder->count, sizeof *builder->entries, by_id);
+}
+
+static void put_values(const struct builder *builder, struct image image, const struct entry *entry,
+                       size_t at, size_t width)
+{
+    const struct ge_tag *tag = &entry->tag;
+    if (tag->data) {
+        put(builder, at, tag->data, width * tag->count);
+        return;
+    }
+    const struct ge_grid_level *level = &builder->of->grid->level[image.level];
+    int first = level->first + (image.mask ? level->count - level->columns * level->rows : 0);
+    const struct ge_spot *spots = builder->of->spots + first;
+    for (size_t i = 0; i < tag->count; i++) {
+        uint64_t value = tag->id == TIFFTAG_TILEOFFSETS      ? spots[i].offset + GE_FRAME
+                         : tag->id == TIFFTAG_TILEBYTECOUNTS ? spots[i].size - 2 * GE_FRAME
+                         : i + 1 < tag->count                ? entry->same
+                                                             : entry->last;
+        put_number(builder, at + i * width, value, width);
+    }
+}
+
+static void put_entry(struct builder *builder, struct image image, const struct entry *entry)
+{
+    const struct ge_tag *tag = &entry->tag;
+    size_t width = (size_t)TIFFDataWidth((TIFFDataType)tag->type), word = builder->word;
+    put_number(builder, builder->directory, tag->id, 2);
+    put_number(builder, builder->directory + 2, tag->type, 2);
+    put_number(builder, builder->directory + 4, tag->count, word);
+    size_t at = builder->directory + 4 + word;
+    builder->directory = at + word;
+    if (width * tag->count > word) {
+        bool table = tag->id == TIFFTAG_TILEOFFSETS || tag->id == TIFFTAG_TILEBYTECOUNTS;
+        size_t *area = table ? &builder->tables : &builder->values;
+        put_number(builder, at, *area, word);
+        at = *area;
+        *area += GE_ROUND_UP(width * tag->count, 2);
+    }
+    if (builder->to)
+        put_values(builder, image, entry, at, width);
+}
+
+/* Each level's samples are followed by its mask. */
+static void put_directories(struct builder *builder)
+{
+    const struct ge_grid *grid = builder->of->grid;
+    int kinds = 1 + grid->format.mask, images = grid->levels * kinds;
+    size_t count_width = builder->of->big ? 8 : 2;
+    for (int i = 0; i < images; i++) {
+        struct image image = {i / kinds, i % kinds == 1};
+        describe(builder, image);
+        put_number(builder, builder->directory, (uint64_t)builder->count, count_width);
+        builder->directory += count_width;
+        for (int k = 0; k < builder->count; k++)
+            put_entry(builder, image, &builder->entries[k]);
+        size_t next = builder->directory + builder->word;
+        put_number(builder, builder->directory, i + 1 < images ? next : 0, builder->word);
+        builder->directory = next;
+    }
+}
+
+static bool in_perfect_order(const struct ge_directories *of)
+{
+    for (int i = 1; i < of->grid->count; i++)
+        if (of->spots[i].offset != of->spots[i - 1].offset + of->spots[i - 1].size)
+            return false;
+    return true;
+}
+
+/* GDAL's description of a COG's layout, between the header and the first directory. */
+static size_t put_ghost(const struct builder *builder, size_t at)
+{
+    char items[GHOST_SIZE + 1], text[GHOST_SIZE + 64];
+    snprintf(items, sizeof items,
+             "LAYOUT=IFDS_BEFORE_DATA\n%sBLOCK_LEADER=SIZE_AS_UINT4\n"
+             "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n",
+             builder->to && in_perfect_order(builder->of) ? "BLOCK_ORDER=ROW_MAJOR\n" : "");
+    size_t size =
+        (size_t)snprintf(text, sizeof text, "GDAL_STRUCTURAL_METADATA_SIZE=%06d bytes\n%-*s",
+                         GHOST_SIZE, GHOST_SIZE, items);
+    put(builder, at, text, size);
+    return GE_ROUND_UP(at + size, 2);
+}
+
+/* Returns where the first directory goes. */
+static size_t put_header(const struct builder *builder)
+{
+    size_t first = 2 * builder->word;
+    if (builder->of->spec->format == GE_FORMAT_COG)
+        first = put_ghost(builder, first);
+    put(builder, 0, builder->of->big ? "II+\0\10\0\0" : "II*", builder->word);
+    put_number(builder, builder->word, first, builder->word);
+    return first;
+}
+
+size_t ge_directories_write(const struct ge_directories *directories, uint8_t *to)
+{
+    size_t most = LAYOUT_TAGS + (size_t)directories->spec->tags->count;
+    struct builder sizes = {.of = directories, .word = directories->big ? 8 : 4};
+    sizes.entries = malloc(most * sizeof *sizes.entries);
+    if (!sizes.entries)
+        return 0;
+    sizes.directory = put_header(&sizes);
+    put_directories(&sizes);
+
+    /* The long tables come last, so that a reader's first request holds all else. */
+    if (to) {
+        struct builder builder = sizes;
+        builder.to = to;
+        builder.directory = put_header(&builder);
+        builder.values = sizes.directory;
+        builder.tables = sizes.directory + sizes.values;
+        put_directories(&builder);
+    }
+    free(sizes.entries);
+    return sizes.directory + sizes.values + sizes.tables;
+}

@@ -1,0 +1,228 @@
+#include "io/write/layout.h"
+
+#include <stdlib.h>
+
+/* An output that cannot pass this size waits whole, and is written in perfect order. */
+#define SMALL_OUTPUT (96 * GE_MIB)
+
+/* Enough blocks to forecast from. */
+#define FIRST_SAMPLE (8 * GE_MIB)
+
+/* Overviews have more detail to a pixel than the scene, so they compress less. */
+#define MARGIN 1.5
+
+#define DEAD_SHARE 0.025
+
+/* The raw bytes of a block that lie inside the scene: its padding compresses to nothing. */
+static double raw_inside(const struct ge_grid *grid, const struct ge_block *block)
+{
+    const struct ge_grid_level *at = &grid->level[block->level];
+    int side = grid->format.block;
+    double w = GE_MIN(side, at->width - block->column * side);
+    double h = GE_MIN(side, at->height - block->row * side);
+    return (double)block->size * w * h / side / side;
+}
+
+bool ge_layout_init(struct ge_layout *layout, const struct ge_grid *grid, uint64_t start,
+                    uint64_t worst, size_t memory)
+{
+    *layout = (struct ge_layout){.grid = grid, .start = start, .memory = memory};
+    layout->patience = GE_MIN(memory, worst <= SMALL_OUTPUT ? SMALL_OUTPUT : FIRST_SAMPLE);
+    for (int level = 0; level < grid->levels; level++)
+        layout->extent[level].head = GE_NO_BLOCK;
+    double padded = 0;
+    for (int index = 0; index < grid->count; index++) {
+        struct ge_block block = ge_grid_block(grid, index);
+        layout->extent[block.level].raw_left += raw_inside(grid, &block);
+        padded += (double)block.size;
+    }
+    layout->worst_ratio = (double)worst / padded;
+    layout->spots = calloc((size_t)GE_MAX(grid->count, 1), sizeof *layout->spots);
+    return layout->spots != NULL;
+}
+
+void ge_layout_free(struct ge_layout *layout)
+{
+    free(layout->spots);
+}
+
+void ge_layout_add(struct ge_layout *layout, int index, uint32_t size)
+{
+    struct ge_block block = ge_grid_block(layout->grid, index);
+    struct ge_extent *extent = &layout->extent[block.level];
+    double raw = raw_inside(layout->grid, &block);
+    extent->bytes += size;
+    extent->raw_left = GE_MAX(extent->raw_left - raw, 0);
+    layout->bytes += size;
+    layout->raw += raw;
+    layout->dense += size * GE_MIN(size / raw, layout->worst_ratio);
+    layout->waiting += size;
+
+    layout->spots[index] = (struct ge_spot){.size = size, .next = GE_NO_BLOCK};
+    if (extent->head == GE_NO_BLOCK)
+        extent->head = index;
+    else
+        layout->spots[extent->tail].next = index;
+    extent->tail = index;
+}
+
+/* Where `level` and all coarser ones end, if what is still to come compresses by `ratio`. */
+static uint64_t forecast(const struct ge_layout *layout, int level, double ratio)
+{
+    uint64_t end = layout->start;
+    for (; level < layout->grid->levels; level++)
+        end += layout->extent[level].bytes + (uint64_t)(layout->extent[level].raw_left * ratio);
+    return end;
+}
+
+static uint64_t floor_of(const struct ge_layout *layout, int level)
+{
+    double generous = GE_MIN(MARGIN * layout->dense / layout->bytes, layout->worst_ratio);
+    uint64_t floor = forecast(layout, level + 1, generous);
+    while (++level < layout->grid->levels)
+        floor = GE_MAX(floor, layout->extent[level].hi);
+    return floor;
+}
+
+static uint64_t ceiling_of(const struct ge_layout *layout, int level)
+{
+    while (--level >= 0)
+        if (layout->extent[level].hi)
+            return layout->extent[level].lo;
+    return UINT64_MAX;
+}
+
+/* Grows an extent by `size`, but not beyond `end`. Returns the offset, or 0. */
+static uint64_t grow(struct ge_layout *layout, int level, uint32_t size, uint64_t end)
+{
+    struct ge_extent *extent = &layout->extent[level];
+    uint64_t floor = floor_of(layout, level);
+    if (extent->lo >= floor + size) {
+        extent->lo -= size;
+        return extent->lo;
+    }
+    uint64_t offset = extent->hi ? extent->hi : floor;
+    if (offset + size > GE_MIN(end, ceiling_of(layout, level)))
+        return 0;
+    if (!extent->hi)
+        extent->lo = offset;
+    extent->hi = offset + size;
+    return offset;
+}
+
+static int release(struct ge_layout *layout, int level, uint64_t offset)
+{
+    int index = layout->extent[level].head;
+    struct ge_spot *spot = &layout->spots[index];
+    spot->offset = offset;
+    layout->extent[level].head = spot->next;
+    layout->waiting -= spot->size;
+    return index;
+}
+
+static int place_any(struct ge_layout *layout, bool pressed)
+{
+    for (int level = 0; level < layout->grid->levels; level++) {
+        int index = layout->extent[level].head;
+        if (index == GE_NO_BLOCK)
+            continue;
+        uint64_t end = pressed ? UINT64_MAX : forecast(layout, level, layout->bytes / layout->raw);
+        uint64_t offset = grow(layout, level, layout->spots[index].size, end);
+        if (offset)
+            return release(layout, level, offset);
+    }
+    return GE_NO_BLOCK;
+}
+
+int ge_layout_next(struct ge_layout *layout)
+{
+    if (layout->bytes <= (double)layout->patience)
+        return GE_NO_BLOCK;
+    int index = place_any(layout, false);
+    if (index != GE_NO_BLOCK || layout->waiting <= layout->memory)
+        return index;
+    index = place_any(layout, true);
+    for (int level = 0; index == GE_NO_BLOCK; level++)
+        if (layout->extent[level].head != GE_NO_BLOCK)
+            index = release(layout, level, 0);
+    return index;
+}
+
+/* The blocks of one level, while they settle. */
+struct settling {
+    const struct ge_spot *spots;
+    uint64_t *offsets;
+    int *order; /* by offset, so those with none come first */
+    int count;
+};
+
+static int by_offset(const void *a, const void *b, void *context)
+{
+    const struct ge_spot *spots = context;
+    int i = *(const int *)a, j = *(const int *)b;
+    if (spots[i].offset != spots[j].offset)
+        return spots[i].offset < spots[j].offset ? -1 : 1;
+    return i - j;
+}
+
+/* Puts a block at `*at` if it ends by `limit`. */
+static bool plug(const struct settling *level, int i, uint64_t *at, uint64_t limit)
+{
+    int index = level->order[i];
+    bool fits = *at + level->spots[index].size <= limit;
+    level->offsets[index] = fits ? *at : 0;
+    *at += fits ? level->spots[index].size : 0;
+    return fits;
+}
+
+/* Leaves the written blocks where they are, as far as it can, and fills the gap between `start`
+ * and them down to `slack`. Returns the level's end, or 0 if it is best written anew. */
+static uint64_t settle_around(const struct settling *level, uint64_t start, uint64_t slack)
+{
+    int loose = 0, kept_end = level->count;
+    while (loose < level->count && level->spots[level->order[loose]].offset < start)
+        loose++;
+    if (loose == level->count)
+        return 0;
+    uint64_t at = start, lo = level->spots[level->order[loose]].offset;
+    for (int i = 0; i < loose; i++)
+        plug(level, i, &at, lo);
+    while (lo - at > slack)
+        if (--kept_end == loose || !plug(level, kept_end, &at, lo))
+            return 0;
+
+    at = lo;
+    for (int i = loose; i < kept_end; i++)
+        plug(level, i, &at, UINT64_MAX);
+    for (int i = 0; i < loose; i++)
+        if (!level->offsets[level->order[i]])
+            plug(level, i, &at, UINT64_MAX);
+    return at;
+}
+
+uint64_t ge_layout_settle(const struct ge_layout *layout, uint64_t *offsets)
+{
+    const struct ge_grid *grid = layout->grid;
+    int *order = malloc(sizeof *order * (size_t)grid->level[0].count);
+    if (!order)
+        return 0;
+    uint64_t at = layout->start, used = at;
+    for (int level = grid->levels - 1; level >= 0; level--) {
+        int first = grid->level[level].first, count = grid->level[level].count;
+        for (int i = 0; i < count; i++)
+            order[i] = first + i;
+        qsort_r(order, (size_t)count, sizeof *order, by_offset, layout->spots);
+        uint64_t dead = at - used;
+        used += layout->extent[level].bytes;
+        uint64_t slack = (uint64_t)((double)used * DEAD_SHARE) - dead;
+        uint64_t end =
+            settle_around(&(struct settling){layout->spots, offsets, order, count}, at, slack);
+        for (int index = first; !end && index < first + count; index++) {
+            offsets[index] = at;
+            at += layout->spots[index].size;
+        }
+        at = end ? end : at;
+    }
+    free(order);
+    return at;
+}

@@ -1,0 +1,24 @@
+/* Durable writing at the speed of the medium. These return 0, or -1 with errno set. */
+#ifndef GE_IO_WRITE_SINK_H
+#define GE_IO_WRITE_SINK_H
+
+#include <sys/uio.h>
+
+#include "base/common.h"
+
+#define GE_SINK_PARTS 256
+
+struct ge_sink {
+    int fd;
+};
+
+void ge_sink_open(struct ge_sink *sink, int fd);
+
+/* Writes up to GE_SINK_PARTS parts end to end, and starts them on their way to the disk.
+ * Threads may write different ranges at once. */
+int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, uint64_t offset);
+
+/* Cuts the file to `size` and waits until it is on the disk. */
+int ge_sink_finish(struct ge_sink *sink, uint64_t size);
+
+#endif

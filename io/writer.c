@@ -1,0 +1,94 @@
+#include "io/writer.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "io/write/format.h"
+
+static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
+{
+    return spec->format == GE_FORMAT_PNG ? &ge_png_output : &ge_tiff_output;
+}
+
+int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err)
+{
+    ge_fail_errno(err, GE_ERR_IO, "%s: cannot write", writer->spec.name);
+    if (err->status != GE_ERR_NOSPACE)
+        return (int)err->status;
+    return ge_fail(err, GE_ERR_NOSPACE, "%s; free some space or write elsewhere", err->text);
+}
+
+int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err)
+{
+    int status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot use a scratch file in %s",
+                               writer->spec.name, writer->spec.scratch_dir);
+    return ge_fail(err, status, "%s; set engine.scratch_dir or raise engine.memory", err->text);
+}
+
+int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err)
+{
+    return format_of(spec)->check(spec, err);
+}
+
+int ge_writer_open(struct ge_writer **writer, const struct ge_writer_spec *spec,
+                   struct ge_error *err)
+{
+    *writer = NULL;
+    int status = ge_writer_check(spec, err);
+    if (status)
+        return status;
+    struct ge_writer *made = malloc(sizeof *made);
+    if (!made)
+        return ge_fail_memory(err);
+    *made = (struct ge_writer){.spec = *spec, .grid = ge_grid_of(spec), .format = format_of(spec)};
+    made->arrived = calloc((size_t)made->grid.count, sizeof *made->arrived);
+    status = made->arrived ? made->format->open(made, err) : ge_fail_memory(err);
+    if (status)
+        ge_writer_free(made);
+    else
+        *writer = made;
+    return status;
+}
+
+static int fail_block(const struct ge_writer *writer, const struct ge_block *block,
+                      const char *fault, struct ge_error *err)
+{
+    return ge_fail(err, GE_ERR_IO,
+                   "%s: block (%d, %d) of plane %d, level %d %s; please report this bug",
+                   writer->spec.name, block->column, block->row, block->plane, block->level, fault);
+}
+
+int ge_writer_put(struct ge_writer *writer, const struct ge_block *blocks, int count,
+                  struct ge_error *err)
+{
+    bool takes_zlib = writer->spec.format != GE_FORMAT_PNG && writer->spec.compress == GE_DEFLATE;
+    for (int i = 0; i < count; i++) {
+        int index = ge_grid_index(&writer->grid, &blocks[i]);
+        if (index < 0 || (blocks[i].encoded && !takes_zlib))
+            return fail_block(writer, &blocks[i], "does not belong", err);
+        if (atomic_exchange(&writer->arrived[index], true))
+            return fail_block(writer, &blocks[i], "came twice", err);
+    }
+    return writer->format->put(writer, blocks, count, err);
+}
+
+int ge_writer_finish(struct ge_writer *writer, uint64_t *file_size, struct ge_error *err)
+{
+    for (int index = 0; index < writer->grid.count; index++) {
+        if (!writer->arrived[index]) {
+            struct ge_block block = ge_grid_block(&writer->grid, index);
+            return fail_block(writer, &block, "never came", err);
+        }
+    }
+    return writer->format->finish(writer, file_size, err);
+}
+
+void ge_writer_free(struct ge_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->own)
+        writer->format->free(writer);
+    free((void *)writer->arrived);
+    free(writer);
+}

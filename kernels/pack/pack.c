@@ -1,0 +1,128 @@
+/* What all back ends share in packing: the rules for each plane, and the places of the blocks. */
+#include "kernels/pack/places.h"
+
+/* GDAL takes a float within 4.8e-7 of nodata, relatively, for nodata. */
+#define FLOAT_STEP 1e-6F
+
+static void avoid_nodata(struct ge_quantiser *q, float nodata)
+{
+    q->fill = nodata;
+    if (!isfinite(nodata))
+        return;
+    float step = q->whole ? 1 : fmaxf(fabsf(nodata) * FLOAT_STEP, FLT_MIN);
+    q->pivot = nodata;
+    q->avoid_lo = nodata - step;
+    q->avoid_hi = nodata + step;
+    q->down = q->avoid_lo >= q->lo ? q->avoid_lo : q->avoid_hi;
+    q->up = q->avoid_hi <= q->hi ? q->avoid_hi : q->avoid_lo;
+}
+
+struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_role role)
+{
+    struct ge_quantiser q = {.whole = true, .lo = 0, .hi = 1};
+    if (role != GE_ROLE_MASK) {
+        q.whole = format->type != GE_FLOAT32;
+        q.lo = q.whole ? ge_type_min(format->type) : -FLT_MAX;
+        q.hi = q.whole ? ge_type_max(format->type) : FLT_MAX;
+    }
+    if (role != GE_ROLE_BAND && q.whole) {
+        /* A cover that was above 0 is not rounded down to it. */
+        q.avoid_lo = -1;
+        q.avoid_hi = q.up = 1;
+    } else if (role == GE_ROLE_BAND && format->has_nodata && !isnan(format->nodata)) {
+        avoid_nodata(&q, format->nodata);
+    } else if (role == GE_ROLE_BAND && !q.whole) {
+        q.fill = NAN;
+    }
+    return q;
+}
+
+/* Room for a block as it is, or in stored Deflate blocks. */
+static size_t slot_bytes(const struct ge_block_format *format, int plane)
+{
+    size_t raw = ge_block_bytes(format, plane);
+    return GE_ROUND_UP(raw + raw / 1024 + 64, 256);
+}
+
+struct ge_places ge_places_of(const struct ge_pack *pack)
+{
+    const struct ge_block_format *format = &pack->format;
+    struct ge_places places = {
+        .levels = pack->levels,
+        .bands = pack->samples.bands,
+        .planes = pack->samples.bands + pack->covers.bands,
+        .mask = format->mask && pack->covers.bands > 0,
+        .stride = format->interleaved ? format->bands + format->alpha : 1,
+        .slot = slot_bytes(format, 0),
+        .mask_slot = slot_bytes(format, GE_MASK_PLANE),
+    };
+    places.layers = (places.planes - places.mask) / places.stride;
+
+    struct ge_rect rect = places.bands ? pack->samples.rect : pack->covers.rect;
+    for (int level = 0; level < pack->levels; level++) {
+        int columns = GE_DIV_UP(rect.w, format->block), rows = GE_DIV_UP(rect.h, format->block);
+        places.level[level] = (struct ge_level_place){rect, columns, rows, places.cells};
+        places.cells += columns * rows;
+        rect = (struct ge_rect){rect.x / 2, rect.y / 2, (rect.w + 1) / 2, (rect.h + 1) / 2};
+    }
+    places.level[pack->levels].rect = rect;
+
+    size_t sizes = sizeof(uint32_t) * (size_t)ge_places_blocks(&places);
+    places.first_slot = GE_ROUND_UP(sizeof(struct ge_pack_head) + sizes, 256);
+    return places;
+}
+
+int ge_pack_block_count(const struct ge_pack *pack)
+{
+    struct ge_places places = ge_places_of(pack);
+    return ge_places_blocks(&places);
+}
+
+size_t ge_pack_out_bytes(const struct ge_pack *pack)
+{
+    struct ge_places places = ge_places_of(pack);
+    return places.first_slot + ge_slot_offset(&places, ge_places_blocks(&places));
+}
+
+/* What ge_block calls a plane of the pack. */
+static int output_plane(const struct ge_pack *pack, const struct ge_places *places, int plane)
+{
+    enum ge_role role = ge_plane_role(places, plane);
+    if (role == GE_ROLE_MASK)
+        return GE_MASK_PLANE;
+    if (pack->format.interleaved)
+        return 0;
+    return role == GE_ROLE_ALPHA ? pack->format.bands : pack->band + plane;
+}
+
+static void list_blocks(const struct ge_pack *pack, const struct ge_places *places, int level,
+                        int plane, struct ge_block *blocks)
+{
+    const struct ge_pack_head *head = pack->out;
+    const uint32_t *sizes = (const uint32_t *)(head + 1);
+    const struct ge_level_place *at = &places->level[level];
+    int named = output_plane(pack, places, plane);
+    for (int row = 0; row < at->rows; row++) {
+        for (int column = 0; column < at->columns; column++) {
+            int index = ge_block_index(places, level, plane, column, row);
+            blocks[index] = (struct ge_block){
+                .level = pack->level + level,
+                .plane = named,
+                .column = at->rect.x / pack->format.block + column,
+                .row = at->rect.y / pack->format.block + row,
+                .data = (char *)pack->out + places->first_slot + ge_slot_offset(places, index),
+                .size = head->encoded ? sizes[index] : ge_block_bytes(&pack->format, named),
+                .encoded = head->encoded != 0,
+            };
+        }
+    }
+}
+
+uint64_t ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks)
+{
+    struct ge_places places = ge_places_of(pack);
+    for (int level = 0; level < places.levels; level++)
+        for (int plane = 0; plane < places.planes; plane += places.stride)
+            list_blocks(pack, &places, level, plane, blocks);
+    return ((const struct ge_pack_head *)pack->out)->clipped;
+}

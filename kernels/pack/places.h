@@ -1,0 +1,100 @@
+/* Where a tile's blocks lie in pack->out, which every back end fills in the same way. */
+#ifndef GE_KERNELS_PLACES_H
+#define GE_KERNELS_PLACES_H
+
+#include "kernels/pack/pack.h"
+#include "kernels/pack/quantise.h"
+
+#define GE_PACK_MAX_LEVELS 16
+
+/* pack->out starts with this and a 32-bit size for each block. Then come the slots of the blocks
+ * of samples, and then those of the mask, each by level, layer, row and column. */
+struct ge_pack_head {
+    uint64_t clipped;
+    uint64_t encoded; /* if 0, the blocks are raw and the sizes are not filled in */
+};
+
+struct ge_places {
+    int levels;
+    int bands;   /* of pack->samples */
+    int planes;  /* those and the covers */
+    int layers;  /* blocks of samples at each cell of the grid */
+    int stride;  /* samples to a pixel in such a block */
+    bool mask;   /* the last plane is the mask */
+    int cells;   /* in all levels */
+    size_t slot; /* bytes from block to block */
+    size_t mask_slot;
+    size_t first_slot; /* from the start of pack->out */
+    struct ge_level_place {
+        struct ge_rect rect; /* in that level's pixels */
+        int columns, rows;
+        int first_cell;
+    } level[GE_PACK_MAX_LEVELS + 1]; /* the carry follows the last, with only a rectangle */
+};
+
+struct ge_places ge_places_of(const struct ge_pack *pack);
+
+GE_INLINE enum ge_role ge_plane_role(const struct ge_places *places, int plane)
+{
+    if (plane < places->bands)
+        return GE_ROLE_BAND;
+    return places->mask && plane == places->planes - 1 ? GE_ROLE_MASK : GE_ROLE_ALPHA;
+}
+
+/* The number of the block that holds a part of `plane`. Column and row count from the tile's. */
+GE_INLINE int ge_block_index(const struct ge_places *places, int level, int plane, int column,
+                             int row)
+{
+    const struct ge_level_place *at = &places->level[level];
+    int cell = row * at->columns + column;
+    if (ge_plane_role(places, plane) == GE_ROLE_MASK)
+        return places->cells * places->layers + at->first_cell + cell;
+    int layer = places->stride > 1 ? 0 : plane;
+    return at->first_cell * places->layers + layer * at->columns * at->rows + cell;
+}
+
+/* Bytes from the first slot to that of a block. */
+GE_INLINE size_t ge_slot_offset(const struct ge_places *places, int index)
+{
+    int before = GE_MIN(index, places->cells * places->layers);
+    return (size_t)before * places->slot + (size_t)(index - before) * places->mask_slot;
+}
+
+GE_INLINE int ge_places_blocks(const struct ge_places *places)
+{
+    return places->cells * (places->layers + places->mask);
+}
+
+/* One plane of what is packed, from the tile's corner. */
+struct ge_pack_plane {
+    const float *values;
+    const float *weights; /* NULL at level 0 */
+    int pitch, weight_pitch;
+    float gain, offset;
+};
+
+GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
+                                                const struct ge_places *places, int plane)
+{
+    enum ge_role role = ge_plane_role(places, plane);
+    const struct ge_image *values = role == GE_ROLE_BAND ? &pack->samples : &pack->covers;
+    const struct ge_image *weights =
+        role == GE_ROLE_BAND ? &pack->sample_weights : &pack->cover_weights;
+    int band = role == GE_ROLE_BAND ? plane : plane - places->bands;
+    struct ge_rect rect = places->level[0].rect;
+
+    /* Adding -0 leaves every float as it is, -0 too. */
+    struct ge_pack_plane found = {
+        ge_image_at(values, band, rect.x, rect.y), NULL, values->pitch, weights->pitch, 1, -0.0F};
+    if (pack->level > 0) {
+        found.weights = ge_image_at(weights, band, rect.x, rect.y);
+    } else if (role == GE_ROLE_ALPHA) {
+        found.gain = pack->alpha_gain;
+    } else if (role == GE_ROLE_BAND && pack->scaling) {
+        found.gain = pack->scaling[2 * (size_t)plane];
+        found.offset = pack->scaling[2 * (size_t)plane + 1];
+    }
+    return found;
+}
+
+#endif
