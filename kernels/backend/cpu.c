@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "kernels/backend/backend.h"
+#include "kernels/pack/pack.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/simd.h"
 #include "kernels/survey/survey.h"
@@ -139,6 +140,8 @@ const struct ge_backend ge_backend_cpu = {
     .wait = cpu_wait,
     .unpack = ge_unpack_cpu,
     .sample = ge_sample_cpu,
+    .pack_scratch = ge_pack_scratch_cpu,
+    .pack = ge_pack_cpu,
 };
 
 #ifndef GE_HAVE_CUDA
