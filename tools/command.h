@@ -1,0 +1,82 @@
+/* A command of gpuenh. Each has a file of its own, and a line in tools/commands.c. */
+#ifndef GE_TOOLS_COMMAND_H
+#define GE_TOOLS_COMMAND_H
+
+#include "base/text.h"
+#include "config/options.h"
+
+#define GE_MAX_FLAGS 24
+#define GE_ANY_NUMBER (-1)
+
+/* An option, described once for the parser and for --help. */
+struct ge_flag {
+    const char *name;     /* NULL ends a table */
+    char letter;          /* or 0 */
+    const char *argument; /* such as "FILE"; NULL if it takes none */
+    const char *help;
+};
+
+/* These end up in ge_invocation.options, for ge_options_load(). */
+#define GE_FLAG_CONFIG                                                                             \
+    {                                                                                              \
+        "config", 'c', "FILE", "read settings from an INI file"                                    \
+    }
+#define GE_FLAG_PIPELINE                                                                           \
+    {                                                                                              \
+        "pipeline", 'p', "STAGES", "the stages to run, such as nlm,wallis"                         \
+    }
+#define GE_FLAG_DEVICES                                                                            \
+    {                                                                                              \
+        "devices", 'd', "DEVICES", "auto, cuda, cpu, or GPU numbers such as 0,1"                   \
+    }
+#define GE_FLAG_SET                                                                                \
+    {                                                                                              \
+        "set", 's', "SECTION.KEY=VALUE", "set any key; may be repeated"                            \
+    }
+#define GE_FLAG_SPOOL                                                                              \
+    {                                                                                              \
+        "spool", 0, "DIR", "the daemon's spool"                                                    \
+    }
+
+struct ge_invocation {
+    const struct ge_command *command;
+    struct ge_options options; /* with the operands */
+    const char *given[GE_MAX_FLAGS];
+};
+
+struct ge_command {
+    const char *name;            /* may be two words, as in "bench files" */
+    const char *operands;        /* for the usage line, such as "IN OUT" */
+    int least, most;             /* how many; `most` may be GE_ANY_NUMBER */
+    const char *summary;         /* a few words */
+    const char *details;         /* whole lines for --help, with examples; may be NULL */
+    const struct ge_flag *flags; /* may be NULL; --help is added */
+
+    /* Returns a ge_status. The caller prints the error and chooses the exit code. */
+    int (*run)(const struct ge_invocation *call, struct ge_error *err);
+};
+
+/* NULL-terminated. */
+extern const struct ge_command *const ge_commands[];
+
+/* Reads the arguments, of which the first is the command's name, and runs it or prints its help. */
+int ge_command_run(const struct ge_command *command, int argc, char **argv, struct ge_error *err);
+
+/* The argument of one of the command's own options: "" if it takes none, NULL if it is absent. */
+const char *ge_flag_given(const struct ge_invocation *call, const char *name);
+
+/* Leaves `value` alone if the option is absent. */
+int ge_flag_int(const struct ge_invocation *call, const char *name, int least, int most, int *value,
+                struct ge_error *err);
+
+/* "N" or "WxH", likewise. */
+int ge_flag_size(const struct ge_invocation *call, const char *name, int *width, int *height,
+                 struct ge_error *err);
+
+/* Writes the text to standard output unless `status` is an error, and frees it either way. */
+int ge_print(struct ge_text *text, int status, struct ge_error *err);
+
+/* Logs each warning. */
+void ge_print_warnings(const struct ge_warnings *warnings);
+
+#endif
