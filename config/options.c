@@ -43,11 +43,9 @@ static int refuse_option(const char *argument, const struct option *table, struc
 static bool as_override(int option, const char *argument, struct ge_override *override)
 {
     switch (option) {
-    case 's': {
-        const char *equals = strchr(argument, '=');
-        *override = (struct ge_override){"-s", argument, equals ? equals + 1 : NULL};
+    case 's':
+        *override = (struct ge_override){"-s", NULL, argument};
         return true;
-    }
     case 'p':
         *override = (struct ge_override){"-p", "job.pipeline", argument};
         return true;
@@ -109,7 +107,9 @@ int ge_options_apply(const struct ge_options *options, struct ge_config *config,
     int status = 0;
     for (int i = 0; i < options->count && !status; i++) {
         const struct ge_override *override = &options->override[i];
-        status = ge_config_assign(config, override->origin, override->name, override->value, err);
+        status = override->name ? ge_config_assign(config, override->origin, override->name,
+                                                   override->value, err)
+                                : ge_config_set(config, override->value, err);
     }
     return status;
 }

@@ -36,7 +36,7 @@ struct ge_options {
     const char *file; /* -c, or NULL */
     int count;
     struct ge_override {
-        const char *origin, *name, *value;
+        const char *origin, *name, *value; /* with no name, the value is an assignment */
     } * override;
     int operands; /* the arguments that are not options, once all have been read */
     char **operand;

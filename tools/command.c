@@ -77,7 +77,7 @@ static int check_operands(const struct ge_invocation *call, struct ge_error *err
     return 0;
 }
 
-int ge_command_run(const struct ge_command *command, int argc, char **argv, struct ge_error *err)
+int ge_invoke(const struct ge_command *command, int argc, char **argv, struct ge_error *err)
 {
     struct ge_invocation call = {.command = command};
     bool help;

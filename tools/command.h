@@ -60,7 +60,7 @@ struct ge_command {
 extern const struct ge_command *const ge_commands[];
 
 /* Reads the arguments, of which the first is the command's name, and runs it or prints its help. */
-int ge_command_run(const struct ge_command *command, int argc, char **argv, struct ge_error *err);
+int ge_invoke(const struct ge_command *command, int argc, char **argv, struct ge_error *err);
 
 /* The argument of one of the command's own options: "" if it takes none, NULL if it is absent. */
 const char *ge_flag_given(const struct ge_invocation *call, const char *name);

@@ -79,8 +79,8 @@ static int dispatch(int argc, char **argv, struct ge_error *err)
     if (status)
         return status;
     if (help)
-        return ge_command_run(command, 2, (char *[]){argv[0], "--help", NULL}, err);
-    return ge_command_run(command, argc - words + 1, argv + words - 1, err);
+        return ge_invoke(command, 2, (char *[]){argv[0], "--help", NULL}, err);
+    return ge_invoke(command, argc - words + 1, argv + words - 1, err);
 }
 
 int main(int argc, char **argv)

@@ -16,7 +16,7 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not helpers.has_gpu():
-        if os.environ.get("GE_REQUIRE_GPU"):
+        if os.environ.get("GPUENH_REQUIRE_GPU"):
             pytest.fail("no usable GPU")
         pytest.skip("no usable GPU")
 

@@ -1,0 +1,34 @@
+# Formatting and static checks. `make lint` runs them all; `make tidy/FILE.c` checks one file.
+
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+RUFF ?= ruff
+MYPY ?= mypy
+
+CODE_FOLDERS := $(LAYERS) tools tests
+FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
+TIDIED := $(addprefix tidy/,$(call sources,$(LAYERS) tools,*.c))
+SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
+TYPED_PYTHON = $(call sources,tools,*.py)
+
+.PHONY: format lint lint-format lint-shell lint-python tidy $(TIDIED)
+lint: lint-format lint-shell lint-python tidy
+tidy: $(TIDIED)
+
+format:
+	@$(CLANG_FORMAT) -i $(FORMATTED)
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run -Werror $(FORMATTED)
+
+lint-shell:
+	shellcheck $(SCRIPTS)
+
+lint-python:
+	$(RUFF) check .
+	$(if $(TYPED_PYTHON),$(MYPY) --strict --ignore-missing-imports $(TYPED_PYTHON))
+
+# The shallower search takes a third of the default's time.
+$(TIDIED): tidy/%:
+	@$(CLANG_TIDY) --quiet $* -- $(GE_CPPFLAGS) -std=c11 $(WARNINGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=75000

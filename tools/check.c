@@ -1,0 +1,133 @@
+/* gpuenh check: what a job file means, printed as a job file. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "scheduler/engine.h"
+#include "tools/command.h"
+
+enum { COMMENT_COLUMN = 36 };
+
+static void add_comment(struct ge_text *out, const char *text, size_t length)
+{
+    struct ge_text raw = {0};
+    char safe[1024];
+    ge_text_add(&raw, text, length);
+    ge_printable(safe, sizeof safe, raw.failed ? "" : raw.data);
+    ge_text_printf(out, "; %s", safe);
+    out->failed |= raw.failed;
+    free(raw.data);
+}
+
+static void add_section(const struct ge_config *config, const char *name,
+                        const struct ge_param *params, const void *values, struct ge_text *out)
+{
+    ge_text_printf(out, "\n[%s]\n", name);
+    for (const struct ge_param *param = params; param && param->name; param++) {
+        size_t start = out->length;
+        ge_text_printf(out, "%s = ", param->name);
+        ge_param_format(param, values, out);
+        const struct ge_entry *entry = ge_config_find(config, name, param->name);
+        int gap = GE_MAX(1, COMMENT_COLUMN - (int)(out->length - start));
+        if (entry) {
+            ge_text_printf(out, "%*s", gap, "");
+            add_comment(out, entry->origin, strlen(entry->origin));
+            if (entry->line)
+                ge_text_printf(out, ":%d", entry->line);
+        } else if (strcmp(name, "output") == 0 && strcmp(param->name, "quicklook") == 0) {
+            ge_text_printf(out, "%*s; in the spool; no for gpuenh run", gap, "");
+        }
+        ge_text_printf(out, "\n");
+    }
+}
+
+static void add_settings(const struct ge_config *config, const struct ge_recipe *recipe,
+                         struct ge_text *out)
+{
+    ge_text_printf(out, "; Settings in force. Those with no origin beside them are defaults.\n");
+    /* The daemon's sections are left out unless set, so that the text also serves in the spool. */
+    for (const struct ge_section *section = ge_sections; section->name; section++)
+        if (section->trust == GE_TRUST_JOB || ge_config_find(config, section->name, NULL))
+            add_section(config, section->name, section->params,
+                        (const char *)&recipe->settings + section->offset, out);
+    for (const struct ge_recipe_step *step = recipe->step; step < recipe->step + recipe->count;
+         step++)
+        add_section(config, step->name, step->stage->params, step->params, out);
+}
+
+static int explain(const struct ge_recipe *recipe, const struct ge_scene *scene,
+                   struct ge_text *out, struct ge_error *err)
+{
+    struct ge_engine *engine;
+    int status = ge_engine_open(&engine, &recipe->settings.engine, err);
+    if (status)
+        return status;
+    struct ge_engine_info info;
+    ge_engine_info(engine, &info);
+    struct ge_text plan = {0};
+    ge_text_printf(&plan, "%s: %d x %d px, %d band%s of %s\n%s\n", scene->name, scene->width,
+                   scene->height, scene->bands, scene->bands == 1 ? "" : "s",
+                   ge_type_name(scene->type), info.choice);
+    status = ge_engine_explain(engine, recipe, scene, &plan, err);
+    ge_engine_close(engine);
+    out->failed |= plan.failed;
+    for (size_t at = 0, length; at < plan.length; at += length + 1) {
+        length = strcspn(plan.data + at, "\n");
+        add_comment(out, plan.data + at, length);
+        ge_text_printf(out, "\n");
+    }
+    free(plan.data);
+    return status;
+}
+
+static int add_plan(const struct ge_recipe *recipe, const char *path, struct ge_text *out,
+                    struct ge_error *err)
+{
+    struct ge_warnings warnings = {0};
+    struct ge_source *source;
+    int status = ge_source_open(&source, path, &recipe->settings.input, 0, &warnings, err);
+    if (status)
+        return status;
+    ge_text_printf(out, "\n");
+    status = explain(recipe, ge_source_scene(source), out, err);
+    ge_source_close(source);
+    if (!status)
+        ge_print_warnings(&warnings);
+    return status;
+}
+
+static int check(const struct ge_invocation *call, struct ge_error *err)
+{
+    struct ge_config *config = ge_config_new(NULL);
+    if (!config)
+        return ge_fail_memory(err);
+    struct ge_options options = call->options;
+    options.file = options.operand[0];
+    struct ge_recipe recipe;
+    struct ge_text text = {0};
+    int status = ge_options_load(&options, config, err);
+    if (!status)
+        status = ge_recipe_bind(config, &recipe, err);
+    if (!status)
+        add_settings(config, &recipe, &text);
+    if (!status && options.operands > 1)
+        status = add_plan(&recipe, options.operand[1], &text, err);
+    ge_config_free(config);
+    return ge_print(&text, status, err);
+}
+
+static const struct ge_flag flags[] = {GE_FLAG_PIPELINE, GE_FLAG_DEVICES, GE_FLAG_SET, {0}};
+
+const struct ge_command ge_command_check = {
+    .name = "check",
+    .operands = "JOB.ini [IN]",
+    .least = 1,
+    .most = 2,
+    .summary = "validate settings, and show what a job would do",
+    .details = "Prints each setting in force and where it came from. With a scene, also prints\n"
+               "the passes, tiles and memory that the job would take. Writes no file.\n\n"
+               "Examples:\n"
+               "  gpuenh check job.ini scene.tif -s engine.memory=2G\n"
+               "  gpuenh check /etc/gpuenhd/gpuenhd.ini\n",
+    .flags = flags,
+    .run = check,
+};

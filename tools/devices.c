@@ -1,0 +1,64 @@
+/* gpuenh devices: what jobs would run on. */
+#include <stdio.h>
+
+#include "scheduler/engine.h"
+#include "tools/command.h"
+
+static void print_gpu(const struct ge_device *gpu)
+{
+    char memory[16], spare[16];
+    printf("%-5d%s, compute capability %d.%d, %d multiprocessors, %s (%s free), %s\n", gpu->ordinal,
+           gpu->name, gpu->major, gpu->minor, gpu->multiprocessors,
+           ge_format_bytes(memory, gpu->memory), ge_format_bytes(spare, gpu->free_memory),
+           gpu->uuid);
+}
+
+static int print_devices(const struct ge_engine_settings *settings, struct ge_error *err)
+{
+    struct ge_device cpu;
+    struct ge_engine *engine;
+    int status = ge_backend_cpu.open(&cpu, 0, err);
+    if (!status)
+        status = ge_engine_open(&engine, settings, err);
+    if (status)
+        return status;
+    struct ge_engine_info info;
+    ge_engine_info(engine, &info);
+    ge_engine_close(engine);
+    for (int i = 0; i < info.workers; i++)
+        if (info.worker[i].device.backend->kind != GE_CPU)
+            print_gpu(&info.worker[i].device);
+    char memory[16];
+    printf("%-5s%s, %d thread%s, a memory budget of %s\n\n%s\n", "cpu", cpu.name, info.threads,
+           info.threads == 1 ? "" : "s", ge_format_bytes(memory, info.memory), info.choice);
+    return 0;
+}
+
+static int devices(const struct ge_invocation *call, struct ge_error *err)
+{
+    struct ge_config *config = ge_config_new(NULL);
+    if (!config)
+        return ge_fail_memory(err);
+    struct ge_recipe recipe;
+    int status = ge_options_load(&call->options, config, err);
+    if (!status)
+        status = ge_recipe_bind(config, &recipe, err);
+    if (!status)
+        status = print_devices(&recipe.settings.engine, err);
+    ge_config_free(config);
+    return status;
+}
+
+static const struct ge_flag flags[] = {GE_FLAG_CONFIG, GE_FLAG_DEVICES, GE_FLAG_SET, {0}};
+
+const struct ge_command ge_command_devices = {
+    .name = "devices",
+    .operands = "",
+    .summary = "list the usable GPUs and the CPU",
+    .details = "The first column is what -d takes. The last line says what jobs would use,\n"
+               "and why. GPU numbers follow CUDA_VISIBLE_DEVICES.\n\n"
+               "Example:\n"
+               "  gpuenh devices -d cuda    exit with 69 unless a GPU is usable\n",
+    .flags = flags,
+    .run = devices,
+};

@@ -1,0 +1,159 @@
+#include "tools/task.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "io/stale.h"
+#include "scheduler/speedlog.h"
+
+int ge_task_config(const struct ge_options *options, struct ge_config **config,
+                   struct ge_error *err)
+{
+    static const char defaults[] = "[output]\nquicklook = no\n[log]\ncsv = off\n";
+    *config = ge_config_new(NULL);
+    if (!*config)
+        return ge_fail_memory(err);
+    int status = ge_config_parse(*config, defaults, strlen(defaults), "", GE_TRUST_ADMIN, err);
+    return status ? status : ge_options_load(options, *config, err);
+}
+
+static int bind_settings(struct ge_task *task, struct ge_error *err)
+{
+    task->own_config = ge_config_new(task->config);
+    if (!task->own_config)
+        return ge_fail_memory(err);
+    int status = ge_is_png_name(task->out)
+                     ? ge_config_assign(task->own_config, task->out, "output.format", "png", err)
+                     : 0;
+    if (!status)
+        status = ge_recipe_bind(task->own_config, &task->recipe, err);
+    if (status)
+        return status;
+    struct ge_settings *settings = &task->recipe.settings;
+    if (!*settings->log.csv)
+        settings->log.baseline = GE_BASELINE_OFF;
+    if (settings->output.format == GE_FORMAT_PNG && !ge_is_png_name(task->out))
+        ge_warn(&task->warnings, "%s is a PNG, as output.format asks; give it a name in .png",
+                task->out);
+    return 0;
+}
+
+static bool is_job_file(const struct ge_config *config, const struct stat *file)
+{
+    int count;
+    const struct ge_entry *entries = ge_config_entries(config, &count);
+    for (int i = 0; i < count; i++) {
+        struct stat info;
+        bool opens_file = entries[i].line && (i == 0 || entries[i].layer != entries[i - 1].layer);
+        if (opens_file && stat(entries[i].origin, &info) == 0 && info.st_dev == file->st_dev &&
+            info.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static int protect_inputs(const struct ge_task *task, const char *path, struct ge_error *err)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && (ge_source_uses(task->source, info.st_dev, info.st_ino) ||
+                                   is_job_file(task->config, &info)))
+        return ge_fail(err, GE_ERR_CREATE,
+                       "%s: is an input of this job, and is never overwritten; choose another name",
+                       path);
+    return 0;
+}
+
+static int open_target(struct ge_task *task, struct ge_target *target, const char *path,
+                       struct ge_error *err)
+{
+    int status = protect_inputs(task, path, err);
+    return status ? status : ge_target_open(target, path, task->force, err);
+}
+
+static int open_preview(struct ge_task *task, struct ge_error *err)
+{
+    const char *dot = strrchr(task->output.name, '.');
+    int stem =
+        (int)(dot && dot > task->output.name ? (size_t)(dot - task->out) : strlen(task->out));
+    snprintf(task->preview_path, sizeof task->preview_path, "%.*s.preview.png", stem, task->out);
+    return open_target(task, &task->preview, task->preview_path, err);
+}
+
+int ge_task_open(struct ge_task *task, struct ge_error *err)
+{
+    const struct ge_settings *settings = &task->recipe.settings;
+    int status = bind_settings(task, err);
+    if (!status)
+        status = ge_source_open(&task->source, task->in, &settings->input, 0, &task->warnings, err);
+    if (!status)
+        status = open_target(task, &task->output, task->out, err);
+    if (!status && settings->output.quicklook)
+        status = open_preview(task, err);
+    return status ? status : protect_inputs(task, settings->log.csv, err);
+}
+
+static int publish_preview(struct ge_task *task, struct ge_error *err)
+{
+    const struct ge_text *png = &task->result.quicklook;
+    if (ge_write_all(task->preview.draft.fd, png->data, png->length) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->preview_path);
+    return ge_target_publish(&task->preview, err);
+}
+
+static int log_speed(const struct ge_task *task, struct ge_engine *engine, struct ge_error *err)
+{
+    struct ge_engine_info info;
+    ge_engine_info(engine, &info);
+    struct ge_outcome outcome = {
+        .job = task->output.name,
+        .scene = task->in,
+        .output = task->out,
+        .finished = time(NULL),
+        .result = &task->result,
+        .engine = &info,
+        .warnings = &task->warnings,
+    };
+    return ge_speedlog_write(task->recipe.settings.log.csv, &outcome, err);
+}
+
+int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
+                struct ge_error *err)
+{
+    struct ge_target *output = &task->output;
+    struct ge_job job = {
+        .recipe = &task->recipe,
+        .source = task->source,
+        .fd = output->draft.fd,
+        .name = task->out,
+        .scratch_dir = output->folder,
+        .warnings = &task->warnings,
+        .progress = progress,
+    };
+    int status = ge_engine_run(engine, &job, &task->result, err);
+    if (!status)
+        status = ge_target_publish(output, err);
+    if (status)
+        return status;
+    ge_clear_stale_sidecars(output->draft.folder, output->name, output->existed, task->source,
+                            &task->warnings);
+    if (task->preview.open)
+        status = publish_preview(task, err);
+    if (!status && *task->recipe.settings.log.csv)
+        status = log_speed(task, engine, err);
+    if (status)
+        ge_error_set(err, err->status, "%s (%s itself is complete)", err->text, task->out);
+    return status;
+}
+
+void ge_task_close(struct ge_task *task)
+{
+    ge_result_free(&task->result);
+    ge_target_close(&task->preview);
+    ge_target_close(&task->output);
+    if (task->source)
+        ge_source_close(task->source);
+    ge_config_free(task->own_config);
+}

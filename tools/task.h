@@ -1,0 +1,39 @@
+/* One scene through an open engine, from a path to a published result. */
+#ifndef GE_TOOLS_TASK_H
+#define GE_TOOLS_TASK_H
+
+#include "config/options.h"
+#include "scheduler/engine.h"
+#include "tools/target.h"
+
+/* Fill in the first part, and zero the rest. */
+struct ge_task {
+    const char *in, *out;
+    const struct ge_config *config; /* only read, so tasks may share one */
+    bool force;
+
+    struct ge_config *own_config;
+    struct ge_recipe recipe;
+    struct ge_source *source;
+    struct ge_target output, preview;
+    char preview_path[PATH_MAX];
+    struct ge_warnings warnings;
+    struct ge_result result;
+};
+
+/* The command line's defaults, which ask for no quicklook and no log, and then its options.
+ * Free the config also after a failure. */
+int ge_task_config(const struct ge_options *options, struct ge_config **config,
+                   struct ge_error *err);
+
+/* Finds all that can be wrong before any work: with the settings, the scene and the output. */
+int ge_task_open(struct ge_task *task, struct ge_error *err);
+
+/* Publishes the result, its quicklook and its rows in the log. `progress` may be NULL. */
+int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
+                struct ge_error *err);
+
+/* Call it also after a failure. */
+void ge_task_close(struct ge_task *task);
+
+#endif

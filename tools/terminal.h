@@ -1,0 +1,33 @@
+/* What the person at the terminal sees of a long job, and how they stop it. */
+#ifndef GE_TOOLS_TERMINAL_H
+#define GE_TOOLS_TERMINAL_H
+
+#include <pthread.h>
+
+#include "scheduler/engine.h"
+
+/* Makes SIGINT, SIGTERM and SIGHUP cancel the work that watches the progress returned. The same
+ * signal again ends the process at once. */
+struct ge_progress *ge_catch_interrupts(void);
+
+/* After cleaning up: ends the process by the signal that was caught, if one was, so that a
+ * shell's loop stops too. */
+void ge_exit_if_interrupted(void);
+
+/* A line on standard error with the share done, the rate and the time left. */
+struct ge_bar {
+    const struct ge_progress *progress;
+    double pixels, start;
+    bool shown, stop;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+};
+
+/* Shows nothing unless standard error is a terminal. */
+void ge_bar_start(struct ge_bar *bar, const struct ge_progress *progress, double pixels);
+
+/* Leaves the final rate standing if the work was `finished`, and else erases the line. */
+void ge_bar_stop(struct ge_bar *bar, bool finished);
+
+#endif
