@@ -1,0 +1,166 @@
+#include "kernels/light/light.h"
+
+#include "kernels/light/vector.h"
+
+void ge_light_plan(struct ge_step *step, enum ge_light_color color)
+{
+    step->joint = color == GE_LIGHT_PRESERVE && step->bands > 1;
+    step->constants = ge_light_constants(step);
+}
+
+int ge_light_load(struct ge_step *step, float *constants, struct ge_error *err)
+{
+    (void)err;
+    struct ge_light_unit *unit = (struct ge_light_unit *)constants;
+    for (int band = 0; band < step->bands; band++) {
+        double lo = step->range[band].lo, span = step->range[band].hi - lo;
+        unit[band] = (struct ge_light_unit){(float)lo, (float)(1 / span), (float)(span / 255), 1};
+    }
+    /* The mean is light already. It may fall below 1, since only the bands are held there. */
+    unit[step->bands] = (struct ge_light_unit){1, 1.0F / 255, 1, 0};
+    return 0;
+}
+
+static const struct ge_light_method *method_of(const struct ge_step *step)
+{
+    return *(const struct ge_light_method *const *)step->state;
+}
+
+/* The CPU takes signals one by one, so that its planes stay in the cache. */
+static int batch_size(enum ge_kind kind, int signals)
+{
+    return kind == GE_CPU ? 1 : signals;
+}
+
+static size_t mean_bytes(const struct ge_step *step, int width, int height, int halo)
+{
+    return ge_light_bytes(GE_MIN(width + 2 * halo, step->width),
+                          GE_MIN(height + 2 * halo, step->height), 0, 0, 1);
+}
+
+static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                         int which, int width, int height, int bands)
+{
+    int signals = batch_size(kind, ge_step_signals(step, bands));
+    size_t bytes = method_of(step)->scratch(step, kind, phase, which, width, height, signals);
+    if (step->joint && phase == GE_GATHER)
+        bytes += mean_bytes(step, width, height, step->reduction[which].halo);
+    if (step->joint && phase == GE_RUN)
+        bytes += mean_bytes(step, width, height, step->halo) + mean_bytes(step, width, height, 0);
+    return bytes;
+}
+
+static struct ge_call call_for_signal(const struct ge_call *call, int signal)
+{
+    const struct ge_step *step = call->step;
+    struct ge_call inner = *call;
+    inner.band = step->joint ? step->bands : call->band + signal;
+    for (int i = 0; i < step->reductions; i++)
+        if (inner.table[i])
+            inner.table[i] += step->reduction[i].table * (size_t)signal;
+    return inner;
+}
+
+static struct ge_image take_plane(struct ge_call *call, struct ge_rect rect)
+{
+    void *data = ge_scratch_take(&call->scratch, ge_image_bytes(rect.w, rect.h, 1));
+    return ge_image_over(data, rect, 1);
+}
+
+/* The signals of `in` within `halo` of `rect`: its own bands, or their mean in scratch memory. */
+static int find_signals(struct ge_call *call, const struct ge_image *in, struct ge_rect rect,
+                        int halo, struct ge_image *signals)
+{
+    rect = ge_rect_clip(ge_rect_grow(rect, halo), in->rect);
+    if (!call->step->joint) {
+        *signals = ge_image_view(in, rect, 0, in->bands);
+        return 0;
+    }
+    *signals = take_plane(call, rect);
+#ifdef GE_HAVE_CUDA
+    if (ge_light_kind(call) == GE_CUDA)
+        return ge_light_mix_cuda(call, in, signals);
+#endif
+    GE_ISA_PICK(ge_light_mix)(ge_light_units(call), in, signals);
+    return 0;
+}
+
+static int relight(const struct ge_call *call, const struct ge_image *in,
+                   const struct ge_image *enhanced, const struct ge_image *out)
+{
+#ifdef GE_HAVE_CUDA
+    if (ge_light_kind(call) == GE_CUDA)
+        return ge_light_relight_cuda(call, in, enhanced, out);
+#endif
+    GE_ISA_PICK(ge_light_relight)(ge_light_units(call), in, enhanced, out);
+    return 0;
+}
+
+static struct ge_image some_planes(const struct ge_image *image, int first, int count, int each)
+{
+    return ge_image_view(image, image->rect, first * each, count * each);
+}
+
+static int gather(const struct ge_call *call, int which, const struct ge_image *in,
+                  struct ge_rect tile, const struct ge_image *part)
+{
+    const struct ge_reduction *reduction = &call->step->reduction[which];
+    struct ge_call outer = *call;
+    struct ge_image signals;
+    int status = find_signals(&outer, in, tile, reduction->halo, &signals);
+    int batch = batch_size(ge_light_kind(call), signals.bands);
+    for (int at = 0; at < signals.bands && !status; at += batch) {
+        struct ge_call inner = call_for_signal(&outer, at);
+        struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
+        struct ge_image to = some_planes(part, at, batch, reduction->channels);
+        status = method_of(call->step)->gather(&inner, which, &from, &to);
+    }
+    return status;
+}
+
+static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                  float *table)
+{
+    const struct ge_reduction *reduction = &call->step->reduction[which];
+    int signals = summary->bands / reduction->channels, status = 0;
+    int batch = batch_size(ge_light_kind(call), signals);
+    for (int at = 0; at < signals && !status; at += batch) {
+        struct ge_call inner = call_for_signal(call, at);
+        struct ge_image from = some_planes(summary, at, batch, reduction->channels);
+        float *to = table + reduction->table * (size_t)at;
+        status = method_of(call->step)->finish(&inner, which, &from, to);
+    }
+    return status;
+}
+
+static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
+{
+    const struct ge_step *step = call->step;
+    struct ge_call outer = *call;
+    struct ge_image signals;
+    int status = find_signals(&outer, in, out->rect, step->halo, &signals);
+    struct ge_image enhanced = step->joint ? take_plane(&outer, out->rect) : *out;
+    int batch = batch_size(ge_light_kind(call), signals.bands);
+    for (int at = 0; at < signals.bands && !status; at += batch) {
+        struct ge_call inner = call_for_signal(&outer, at);
+        struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
+        struct ge_light_image to = {some_planes(&enhanced, at, batch, 1), from.unit};
+        status = method_of(step)->run(&inner, &from, &to);
+    }
+    return status || !step->joint ? status : relight(call, in, &enhanced, out);
+}
+
+static size_t scratch_on_cpu(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                             int height, int bands)
+{
+    return scratch_on(step, GE_CPU, phase, which, width, height, bands);
+}
+
+static size_t scratch_on_cuda(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                              int height, int bands)
+{
+    return scratch_on(step, GE_CUDA, phase, which, width, height, bands);
+}
+
+const struct ge_stage_ops ge_light_cpu_ops = {scratch_on_cpu, gather, finish, run};
+const struct ge_stage_ops ge_light_cuda_ops = {scratch_on_cuda, gather, finish, run};

@@ -1,0 +1,37 @@
+/* Light on the CPU. */
+#ifndef GE_KERNELS_LIGHT_VECTOR_H
+#define GE_KERNELS_LIGHT_VECTOR_H
+
+#include "kernels/light/light.h"
+#include "kernels/simd.h"
+
+GE_ISA_DECLARE(void, ge_light_mix,
+               (const struct ge_light_unit *unit, const struct ge_image *in,
+                const struct ge_image *mean));
+GE_ISA_DECLARE(void, ge_light_relight,
+               (const struct ge_light_unit *unit, const struct ge_image *in,
+                const struct ge_image *enhanced, const struct ge_image *out));
+
+/* Both keep NaN. */
+static inline vfloat v_to_light(vfloat x, struct ge_light_unit unit)
+{
+    return v_min(v_all(1), v_max(v_all(0), (x - unit.lo) * unit.gain)) * 255.0F + 1.0F;
+}
+
+static inline vfloat v_from_light(vfloat u, struct ge_light_unit unit)
+{
+    return (v_max(v_all(unit.least), u) - 1.0F) * unit.step + unit.lo;
+}
+
+/* `v` where it is valid, and 0 elsewhere. */
+static inline vfloat v_or_zero(vfloat v)
+{
+    return (vfloat)((vint)v & v_valid(v));
+}
+
+static inline vfloat v_count_valid(vfloat v)
+{
+    return (vfloat)((vint)v_all(1) & v_valid(v));
+}
+
+#endif
