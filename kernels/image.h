@@ -2,6 +2,7 @@
 #ifndef GE_KERNELS_IMAGE_H
 #define GE_KERNELS_IMAGE_H
 
+#include <float.h>
 #include <math.h>
 
 #include "base/rect.h"
@@ -19,6 +20,12 @@ struct ge_image {
     int pitch;     /* floats from row to row */
     int64_t plane; /* floats from band to band */
 };
+
+/* The nearest float that is not infinite. */
+GE_INLINE float ge_finite(double value)
+{
+    return (float)GE_CLAMP(value, -FLT_MAX, FLT_MAX);
+}
 
 GE_INLINE int ge_image_pitch(int width)
 {

@@ -2,8 +2,12 @@
 #include <string.h>
 
 #include "kernels/stage.h"
+#include "kernels/stretch/stretch.h"
+#include "kernels/wallis/wallis.h"
 
 const struct ge_stage *const ge_stages[] = {
+    &ge_stage_wallis,
+    &ge_stage_stretch,
     NULL,
 };
 

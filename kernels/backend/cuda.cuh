@@ -64,6 +64,18 @@ static __device__ __forceinline__ int ge_row_step()
     return gridDim.y * blockDim.y;
 }
 
+/* Four neighbouring samples, moved by one instruction. */
+template <typename T> struct alignas(4 * sizeof(T)) ge_quad {
+    T at[4];
+};
+
+/* `x` is a multiple of four. */
+static __device__ __forceinline__ ge_quad<float> *ge_quad_at(const ge_image &image, int band, int x,
+                                                             int y)
+{
+    return reinterpret_cast<ge_quad<float> *>(ge_image_at(&image, band, x, y));
+}
+
 /* The launch's dynamic shared memory, aligned to 16 bytes. */
 template <typename T> static __device__ __forceinline__ T *ge_shared()
 {

@@ -6,15 +6,11 @@ extern "C" {
 
 constexpr int ROWS = 4; /* a thread's, so that several loads are in flight */
 
-template <typename T> struct alignas(4 * sizeof(T)) quad {
-    T at[4];
-};
-
 template <typename T>
-static __device__ quad<T> load_quad(const ge_unpack &unpack, int plane, int x, int y)
+static __device__ ge_quad<T> load_quad(const ge_unpack &unpack, int plane, int x, int y)
 {
     const T *samples = static_cast<const T *>(unpack.samples);
-    return *reinterpret_cast<const quad<T> *>(samples + ge_unpack_index(&unpack, plane, x, y));
+    return *reinterpret_cast<const ge_quad<T> *>(samples + ge_unpack_index(&unpack, plane, x, y));
 }
 
 static __device__ float transformed(float value, float nodata, ge_transform transform)
@@ -27,19 +23,19 @@ static __device__ float transformed(float value, float nodata, ge_transform tran
 }
 
 template <typename T>
-static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int y, quad<T> samples,
-                                  float nodata)
+static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int y,
+                                  ge_quad<T> samples, float nodata)
 {
-    quad<float> out;
+    ge_quad<float> out;
     for (int i = 0; i < 4; i++)
         out.at[i] = transformed(samples.at[i], nodata, unpack.transform);
     for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.covers; plane++) {
-        quad<T> cover = load_quad<T>(unpack, plane, x, y);
+        ge_quad<T> cover = load_quad<T>(unpack, plane, x, y);
         for (int i = 0; i < 4; i++)
             if (!(cover.at[i] > 0 && isfinite((float)cover.at[i])))
                 out.at[i] = NAN;
     }
-    *reinterpret_cast<quad<float> *>(ge_image_at(&unpack.out, band, x, y)) = out;
+    *ge_quad_at(unpack.out, band, x, y) = out;
 }
 
 template <typename T> static __global__ void unpack_samples(ge_unpack unpack)
@@ -50,7 +46,7 @@ template <typename T> static __global__ void unpack_samples(ge_unpack unpack)
         return;
     const float nodata = unpack.nodata ? unpack.nodata[band] : NAN;
     for (int y = rect.y + ROWS * ge_first_row(); y < bottom; y += ROWS * ge_row_step()) {
-        quad<T> samples[ROWS];
+        ge_quad<T> samples[ROWS];
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
             samples[row] = load_quad<T>(unpack, band, x, min(y + row, bottom - 1));

@@ -10,6 +10,8 @@ static const struct entry {
     const char *stage;
     ge_reference *compute;
 } references[] = {
+    {"wallis", ge_reference_wallis},
+    {"stretch", ge_reference_stretch},
     {NULL, NULL},
 };
 

@@ -36,5 +36,7 @@ bool ge_reference_survey(const double *plane, int width, int height, double low,
                          double percentiles[2]);
 
 /* Each stage's reference is declared here and listed in reference.c. */
+ge_reference ge_reference_wallis;
+ge_reference ge_reference_stretch;
 
 #endif

@@ -1,0 +1,53 @@
+#ifndef GE_KERNELS_STRETCH_H
+#define GE_KERNELS_STRETCH_H
+
+#include "kernels/stage.h"
+#include "kernels/survey/survey.h"
+
+struct ge_stretch_params {
+    double low, high, gamma;
+    struct ge_levels limits;
+};
+
+/* A band's constants. */
+struct ge_stretch_band {
+    float lo, span;
+    float limits[2]; /* as given; surveyed ones are in the table */
+};
+
+#define GE_STRETCH_TABLE 4
+
+/* What a call needs to map its bands, in the lane's memory. */
+struct ge_stretch {
+    const struct ge_stretch_band *bands;
+    const float *table; /* NULL if the limits were given */
+    float power;        /* 1 / gamma */
+};
+
+/* Before clamping, t = (x / 2 - start) * slope + flat. Differences of halves cannot overflow. */
+struct ge_stretch_line {
+    float start, slope, flat;
+};
+
+GE_INLINE struct ge_stretch_line ge_stretch_line_of(const struct ge_stretch *stretch, int band)
+{
+    const float *limits = stretch->table ? stretch->table + (ptrdiff_t)band * GE_STRETCH_TABLE
+                                         : stretch->bands[band].limits;
+    float half = limits[1] / 2 - limits[0] / 2;
+    struct ge_stretch_line sloped = {limits[0] / 2, 1 / half, 0}, flat = {0, 0, 0.5F};
+    return half > 0.5e-4F * stretch->bands[band].span ? sloped : flat;
+}
+
+struct ge_stretch ge_stretch_of(const struct ge_call *call);
+
+struct ge_percentiles ge_stretch_percentiles(const struct ge_call *call,
+                                             const struct ge_image *summary, float *table);
+
+/* The same on every back end. */
+int ge_stretch_gather(const struct ge_call *call, int which, const struct ge_image *in,
+                      struct ge_rect tile, const struct ge_image *part);
+
+extern const struct ge_stage ge_stage_stretch;
+extern const struct ge_stage_ops ge_stretch_cuda;
+
+#endif

@@ -1,0 +1,91 @@
+/* How both back ends find the moments of each node's window.
+ *
+ * The scene is cut into cells of `grid` pixels, placed so that node i's window starts with cell i.
+ * Along each axis a window is then `whole` cells and the first `rest` pixels, or head, of one more:
+ *
+ *     cells    |  i  | i+1 | i+2 | i+3 |
+ *     window   [=========== x ========]          whole = 3
+ *
+ * Sums are in double precision, since floats lose the variance of flat, bright ground. They are
+ * only ever added, since a running sum would remember a bright target after passing it. To cost
+ * the same at any size, cells are grouped in runs of `whole`, and a window is a suffix of one run
+ * plus a prefix of the next (van Herk's method). */
+#ifndef GE_KERNELS_WALLIS_H
+#define GE_KERNELS_WALLIS_H
+
+#include "kernels/stage.h"
+
+enum ge_wallis_formula { GE_WALLIS_CLASSIC, GE_WALLIS_DAMPED };
+enum ge_wallis_color { GE_WALLIS_AUTO, GE_WALLIS_BANDS, GE_WALLIS_PRESERVE };
+
+struct ge_wallis_params {
+    int window, grid;
+    struct ge_levels mean, stddev;
+    double contrast, brightness;
+    int formula, color;
+};
+
+/* A band's constants. Kernels work on u = (x - lo) * scale, which is 0..1 over the range. */
+struct ge_wallis_band {
+    float lo, scale, span;
+    float pull;       /* brightness * mean */
+    float per_stddev; /* 1 / stddev */
+};
+
+/* u is held within this, so that a variance fits in a float. */
+#define GE_WALLIS_LIMIT 1e18F
+
+/* The moments of u: how many valid samples, their sum and the sum of their squares. */
+enum { GE_COUNTS, GE_SUMS, GE_SQUARES, GE_MOMENTS };
+
+/* One call, for an output rectangle. */
+struct ge_wallis {
+    const struct ge_wallis_band *bands; /* in the lane's memory */
+    bool joint;
+    int grid, whole, rest;
+    struct ge_rect nodes; /* those around the output */
+    int x, y;             /* the pixel at which the first node's window starts */
+    int columns, rows;    /* of cells */
+    float damping;        /* 1 / the largest gain */
+    float keep;           /* 1 - brightness */
+};
+
+/* u' = gain * u + offset. Both are 0 for a node with no valid sample, and only then is the gain. */
+struct ge_wallis_node {
+    float gain, offset;
+};
+
+GE_INLINE struct ge_wallis_node ge_wallis_node_of(const struct ge_wallis *wallis,
+                                                  const struct ge_wallis_band *band, double count,
+                                                  double sum, double squares)
+{
+    double share = 1 / GE_MAX(count, 1), mean = sum * share;
+    float variance = (float)(squares * share - mean * mean);
+    float gain = 1 / (sqrtf(GE_MAX(variance, 0)) * band->per_stddev + wallis->damping);
+    gain = GE_MAX(gain, FLT_MIN);
+    float offset = band->pull + (wallis->keep - gain) * (float)mean;
+    struct ge_wallis_node node = {count > 0 ? gain : 0, count > 0 ? offset : 0};
+    return node;
+}
+
+struct ge_wallis ge_wallis_of(const struct ge_call *call, struct ge_rect out);
+
+/* With the most nodes and cells that an output of this size can have, and no bands. */
+struct ge_wallis ge_wallis_largest(const struct ge_step *step, int width, int height);
+
+/* The CPU's rows of scratch memory. Returns their size; `memory` may be NULL to ask only that. */
+struct ge_wallis_rows {
+    int width, pitch; /* of the rows over pixels, and of those over cells or nodes */
+    double *columns;  /* GE_MOMENTS rows over pixels; all that follow are over cells or nodes */
+    double *cells, *heads, *prefix;
+    double *run; /* `whole` rows of moments */
+    float *gains, *offsets;
+    float *lines[2]; /* gain, offset and weight at each output column, above and below */
+};
+
+size_t ge_wallis_rows(const struct ge_wallis *wallis, char *memory, struct ge_wallis_rows *rows);
+
+extern const struct ge_stage ge_stage_wallis;
+extern const struct ge_stage_ops ge_wallis_cuda;
+
+#endif

@@ -1,0 +1,113 @@
+#include "tests/support/harness.h"
+
+static const struct harness_case wallis = {.stage = "wallis"};
+
+static void draw(struct harness_case *test)
+{
+    int window = 2 * harness_int(test, 1, 3 << harness_int(test, 0, 5)) + 1;
+    int fine = GE_DIV_UP(window, 12); /* finer grids take the reference too long */
+    harness_set(test, "window = %d\ngrid = %d", window,
+                harness_int(test, fine, harness_int(test, 0, 1) ? window : GE_DIV_UP(window, 3)));
+    harness_set(test, "contrast = %.3f\nbrightness = %.3f", harness_real(test, 0.05, 0.95),
+                harness_real(test, 0, 1));
+    harness_set(test, "mean = %d%%\nstddev = %d%%", harness_int(test, 0, 100),
+                harness_int(test, 5, 60));
+    harness_set(test, "formula = %s", harness_int(test, 0, 3) ? "classic" : "damped");
+    harness_set(test, "color = %s", harness_int(test, 0, 2) ? "bands" : "preserve");
+}
+
+static void random_scenes(void **state)
+{
+    harness_check_random(
+        state, &(struct harness_case){.stage = "wallis", .width = 420, .height = 330, .bands = 3},
+        24, draw);
+}
+
+static void extremes(void **state)
+{
+    harness_check_extremes(state, &wallis);
+    harness_check_extremes(
+        state, &(struct harness_case){.stage = "wallis", .settings = "window = 11\ngrid = 2"});
+}
+
+static void windows_and_grids_at_their_limits(void **state)
+{
+    static const struct {
+        int window, grid, width, height;
+    } cases[] = {
+        {3, 1, 300, 70},     {3, 3, 70, 300},      {63, 3, 600, 40},    {63, 16, 530, 300},
+        {1023, 1, 1100, 3},  {1023, 1, 3, 1100},   {1023, 64, 700, 40}, {1023, 1023, 1100, 270},
+        {601, 300, 40, 900}, {1023, 512, 1100, 9}, {1023, 2, 1100, 5},
+    };
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct harness_case test = {
+            .stage = "wallis", .width = cases[i].width, .height = cases[i].height, .bands = 1};
+        test.features = HARNESS_GAPS | HARNESS_BRIGHT;
+        harness_set(&test, "window = %d\ngrid = %d", cases[i].window, cases[i].grid);
+        harness_check(state, &test);
+    }
+}
+
+static void levels_for_each_band(void **state)
+{
+    struct harness_case test = {.stage = "wallis",
+                                .settings = "mean = 127, 40%, 900\nstddev = 20%, 60, 35%",
+                                .width = 90,
+                                .height = 80,
+                                .bands = 3};
+    harness_check(state, &test);
+    harness_set(&test, "color = bands");
+    harness_check(state, &test);
+}
+
+/* Snow beside dark ground. With a sparse grid, the snow's gain reaches the dark pixels. */
+static void paint_snow(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    *range = (struct ge_range){100, 4000};
+    for (int i = 0; i < test->width * test->height; i++)
+        samples[i] = i % test->width < 116 ? (float)(60000 + (i % 97 == 0)) : (float)(200 + i % 31);
+}
+
+static void flat_bright_ground_keeps_its_variance(void **state)
+{
+    harness_check(state,
+                  &(struct harness_case){.stage = "wallis",
+                                         .settings = "window = 21\ngrid = 21\ncontrast = 0.95",
+                                         .width = 300,
+                                         .height = 280,
+                                         .bands = 1,
+                                         .paint = paint_snow});
+}
+
+/* The lowest float is a common nodata value, and scenes arrive with its tag lost. */
+static void paint_lowest(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    *range = (struct ge_range){0, 0.5};
+    for (int i = 0; i < test->width * test->height; i++)
+        samples[i] = i % test->width < 40 ? -FLT_MAX : (float)(i % 31) / 62;
+}
+
+static void huge_samples_stay_valid(void **state)
+{
+    struct harness_case test = {.stage = "wallis",
+                                .settings = "contrast = 0.999",
+                                .width = 300,
+                                .height = 70,
+                                .bands = 1,
+                                .paint = paint_lowest};
+    test.bound = DBL_MAX; /* which only a change of validity, or an infinity, exceeds */
+    harness_check(state, &test);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HARNESS_TEST(random_scenes),
+        HARNESS_TEST(extremes),
+        HARNESS_TEST(windows_and_grids_at_their_limits),
+        HARNESS_TEST(levels_for_each_band),
+        HARNESS_TEST(flat_bright_ground_keeps_its_variance),
+        HARNESS_TEST(huge_samples_stay_valid),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
