@@ -1,0 +1,83 @@
+/* The threads that carry tasks through the devices. They know nothing of what a task does.
+ *
+ *   GPU:  readers: load -> ready queue -> a worker a GPU: queue on a lane -> finishers: deliver
+ *   CPU:  each thread loads, computes and delivers a task while it is still in the cache
+ *
+ * A task keeps its buffer from load to delivery, so a slow disk holds back the readers. */
+#ifndef GE_SCHEDULER_CREW_H
+#define GE_SCHEDULER_CREW_H
+
+#include <sys/queue.h>
+
+#include "scheduler/engine.h"
+#include "scheduler/pool.h"
+
+struct ge_crew;
+
+struct ge_task {
+    struct ge_batch *batch;
+    int64_t index;
+    struct ge_buffer host; /* pinned, where there are GPUs */
+    bool flag;             /* load's to set, for the later calls */
+
+    /* From queue to timed. */
+    struct ge_buffer device; /* empty on the CPU, which works in `host` */
+    struct ge_lane *lane;
+    int site;                    /* which physical device */
+    struct ge_pool *device_pool; /* that device's memory */
+    int worker;
+
+    /* The crew's own. */
+    TAILQ_ENTRY(ge_task) link;
+    uint64_t failed_on; /* workers, as bits */
+    bool reload;
+};
+
+/* Each may be NULL. A batch with no `queue` never leaves the host. */
+struct ge_task_ops {
+    int (*load)(struct ge_task *task, struct ge_error *err); /* again, if a device then fails */
+    int (*queue)(struct ge_task *task, struct ge_error *err);
+    /* The lane is idle. `share` is the part of its time that was not another lane's. */
+    void (*timed)(struct ge_task *task, double share);
+    int (*deliver)(struct ge_task *task, struct ge_error *err);
+};
+
+struct ge_batch {
+    const struct ge_task_ops *ops;
+    void *context;
+    int64_t count;                   /* tasks, started in order */
+    size_t host_bytes, device_bytes; /* for each */
+    uint64_t rank;                   /* the lowest is served first */
+    struct ge_progress *progress;
+    double worth; /* what each task adds to progress->done */
+
+    /* The crew's own. */
+    TAILQ_ENTRY(ge_batch) link;
+    pthread_cond_t ended;
+    int64_t started;
+    int in_flight;
+    uint64_t failed_on;
+    struct ge_error error;
+};
+
+struct ge_crew_spec {
+    const struct ge_device *cpu;
+    int threads;
+    size_t host_cap, device_cap; /* for the buffers of tasks in flight; the second on each GPU */
+    size_t device_budget;        /* device_cap, and room for the jobs' tables */
+    int sites, workers;          /* 0 on the CPU */
+    const struct ge_device *site_device;
+    const int *worker_site;
+};
+
+/* What `spec` points to must outlive the crew. */
+int ge_crew_open(struct ge_crew **crew, const struct ge_crew_spec *spec, struct ge_error *err);
+void ge_crew_close(struct ge_crew *crew);
+
+/* Returns when every task is delivered, or after a failure, when none is in flight. */
+int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *err);
+
+/* Fills failed, tiles and busy_seconds. On the CPU, worker 0 stands for all threads. */
+void ge_crew_worker_info(struct ge_crew *crew, int worker, struct ge_worker_info *info);
+
+#endif
