@@ -1,0 +1,168 @@
+#include "scheduler/chain.h"
+
+#include "kernels/step.h"
+
+#define TABLE_ALIGN 64 /* floats */
+
+static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
+{
+    const struct ge_scene *scene = chain->scene;
+    struct ge_block_format *format = &chain->format;
+    float nodata = NAN;
+    for (int band = 0; band < scene->bands && isnan(nodata); band++)
+        nodata = scene->nodata[band];
+    bool integer = format->type != GE_FLOAT32;
+    /* Floats may hold NaN without saying so, and a transform makes it. */
+    format->has_nodata = scene->has_nodata || (integer && in_type == GE_FLOAT32) ||
+                         chain->settings->input.transform != GE_TRANSFORM_NONE;
+    bool fits = nodata >= ge_type_min(format->type) && nodata <= ge_type_max(format->type) &&
+                nodata == floorf(nodata);
+    format->nodata = integer && !fits ? ge_type_min(format->type) : nodata;
+}
+
+static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
+{
+    const struct ge_output_settings *output = &chain->settings->output;
+    const struct ge_scene *scene = chain->scene;
+    enum ge_type in_type = chain->settings->input.transform ? GE_FLOAT32 : scene->type;
+    bool same = output->type == GE_TYPE_SAME, png = output->format == GE_FORMAT_PNG;
+    enum ge_type type = same ? in_type : (enum ge_type)output->type;
+    int bands = ge_chain_bands(chain, chain->count);
+    chain->format = (struct ge_block_format){
+        .type = type,
+        .block = output->block,
+        .bands = bands,
+        .alpha = scene->alpha,
+        .mask = scene->mask,
+        .interleaved = png || output->interleave == GE_INTERLEAVE_PIXEL ||
+                       (output->interleave == GE_INTERLEAVE_AUTO && bands + scene->alpha <= 4),
+        .predictor = !png && output->compress != GE_UNCOMPRESSED,
+    };
+    choose_nodata(chain, in_type);
+
+    bool narrowed = type != in_type && (type == GE_UINT8 || type == GE_UINT16);
+    chain->rescale = !same && (output->rescale == GE_RESCALE_YES ||
+                               (output->rescale == GE_RESCALE_AUTO && narrowed));
+    if (same && output->rescale == GE_RESCALE_YES)
+        ge_warn(warnings,
+                "output.rescale = yes has no effect with output.type = same; set "
+                "output.type = %s to rescale",
+                ge_type_name(type));
+
+    int side = GE_MAX(scene->width, scene->height);
+    chain->levels = 1;
+    while (output->format == GE_FORMAT_COG &&
+           ge_level_size(side, chain->levels - 1) > output->block)
+        chain->levels++;
+}
+
+struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int reduction, int bands)
+{
+    const struct ge_step *step = &chain->step[index];
+    const struct ge_reduction *r = &step->reduction[reduction];
+    return ge_image_over(NULL, ge_rect_cells(chain->whole, r->cell),
+                         ge_step_signals(step, bands) * r->channels);
+}
+
+static size_t place(size_t *end, size_t floats)
+{
+    size_t at = *end;
+    *end += GE_ROUND_UP(floats, TABLE_ALIGN);
+    return at;
+}
+
+static void place_tables(struct ge_chain *chain)
+{
+    size_t end = 0;
+    chain->nodata_at = place(&end, (size_t)chain->scene->bands);
+    chain->scaling_at = place(&end, 2 * (size_t)ge_chain_bands(chain, chain->count));
+    for (int i = 0; i < chain->count; i++)
+        chain->constants_at[i] = place(&end, chain->step[i].constants);
+    chain->constants_end = end;
+    for (int i = 0; i < chain->count; i++) {
+        const struct ge_step *step = &chain->step[i];
+        for (int k = 0; k < step->reductions; k++)
+            chain->table_at[i][k] =
+                place(&end, step->reduction[k].table * (size_t)ge_step_signals(step, step->bands));
+    }
+    chain->tables_end = end;
+}
+
+static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, size_t table_budget,
+                      struct ge_error *err)
+{
+    ge_chain_free(chain);
+    for (int i = 0; i < recipe->count; i++) {
+        const struct ge_recipe_step *given = &recipe->step[i];
+        chain->count++;
+        int status = ge_step_plan(&chain->step[i], given->stage, given->name, given->params,
+                                  chain->whole, ge_chain_bands(chain, i), table_budget, err);
+        if (status)
+            return status;
+    }
+    place_tables(chain);
+    return 0;
+}
+
+int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
+                  const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
+                  struct ge_error *err)
+{
+    *chain = (struct ge_chain){
+        .settings = &recipe->settings,
+        .scene = scene,
+        .whole = {0, 0, scene->width, scene->height},
+        .covers = scene->alpha + scene->mask,
+    };
+    const struct ge_levels *range = &recipe->settings.input.range;
+    if (range->word == GE_RANGE_GIVEN &&
+        ge_levels_check(range, scene->bands, "input", "range", err))
+        return (int)err->status;
+    /* Most steps need next to nothing, so each is first offered the whole budget. */
+    for (int sharers = 1;; sharers *= 2) {
+        int status = plan_steps(chain, recipe, table_budget / (size_t)sharers, err);
+        if (status)
+            return status;
+        if (chain->tables_end * sizeof(float) <= table_budget || sharers >= recipe->count)
+            break;
+    }
+    choose_format(chain, warnings);
+    chain->together = chain->format.interleaved;
+    for (int i = 0; i < chain->count; i++)
+        chain->together |= chain->step[i].joint;
+    return 0;
+}
+
+void ge_chain_free(struct ge_chain *chain)
+{
+    for (; chain->count > 0; chain->count--)
+        ge_step_free(&chain->step[chain->count - 1]);
+}
+
+void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, double *gain,
+                      double *offset)
+{
+    *gain = ge_type_max(chain->format.type) / (range.hi - range.lo);
+    *offset = -range.lo * *gain;
+}
+
+int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
+                  struct ge_error *err)
+{
+    for (int band = 0; band < chain->scene->bands; band++)
+        tables[chain->nodata_at + (size_t)band] = chain->scene->nodata[band];
+    for (int i = 0; i < chain->count; i++) {
+        int status = ge_step_load(&chain->step[i], range, tables + chain->constants_at[i], err);
+        if (status)
+            return status;
+        range = chain->step[i].out_range;
+    }
+    float *pair = tables + chain->scaling_at;
+    for (int band = 0; chain->rescale && band < chain->format.bands; band++, pair += 2) {
+        double gain, offset;
+        ge_chain_scaling(chain, range[band], &gain, &offset);
+        pair[0] = (float)gain;
+        pair[1] = (float)offset;
+    }
+    return 0;
+}

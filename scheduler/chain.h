@@ -1,0 +1,59 @@
+/* What a job computes, whatever it runs on: its steps, their tables and the output's format. */
+#ifndef GE_SCHEDULER_CHAIN_H
+#define GE_SCHEDULER_CHAIN_H
+
+#include "base/block.h"
+#include "io/source.h"
+#include "kernels/recipe.h"
+
+struct ge_chain {
+    const struct ge_settings *settings;
+    const struct ge_scene *scene;
+    struct ge_rect whole;
+    int covers; /* alpha and mask planes */
+    int count;
+    struct ge_step step[GE_MAX_STEPS];
+
+    struct ge_block_format format;
+    bool rescale;
+    int levels;    /* 1 + the overviews */
+    bool together; /* a joint step or the format needs all bands of a tile at once */
+
+    /* One array of floats holds all that kernels read: constants, then each table as it is made.
+     * These are offsets into it. */
+    size_t nodata_at, scaling_at, constants_at[GE_MAX_STEPS], constants_end;
+    size_t table_at[GE_MAX_STEPS][GE_MAX_REDUCTIONS], tables_end;
+};
+
+/* Plans the steps so that their tables and one band's summary fit `table_budget`, if they can.
+ * Free the chain also after a failure. */
+int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
+                  const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
+                  struct ge_error *err);
+void ge_chain_free(struct ge_chain *chain);
+
+/* Fills the constants, given the range of each input band. */
+int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
+                  struct ge_error *err);
+
+/* The bands that reach step `index`, or the output if that is chain->count. */
+static inline int ge_chain_bands(const struct ge_chain *chain, int index)
+{
+    return index ? chain->step[index - 1].out_bands : chain->scene->bands;
+}
+
+/* The output's ranges in the input's units, once loaded with `range`. */
+static inline const struct ge_range *ge_chain_out_range(const struct ge_chain *chain,
+                                                        const struct ge_range *range)
+{
+    return chain->count ? chain->step[chain->count - 1].out_range : range;
+}
+
+/* out = gain * x + offset maps the range onto the output type. */
+void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, double *gain,
+                      double *offset);
+
+/* A reduction's summary for some bands, with no data. */
+struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int reduction, int bands);
+
+#endif
