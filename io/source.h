@@ -17,6 +17,7 @@ struct ge_scene {
     int width, height;
     int bands; /* alpha aside */
     enum ge_type type;
+    int bits; /* of a sample as stored, after palettes are expanded */
     bool alpha, mask;
     float alpha_max;     /* the value of opaque */
     bool has_nodata;     /* some band has a nodata value, if only NaN */

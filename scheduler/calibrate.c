@@ -1,0 +1,249 @@
+/* Trials go through the same tile code as real passes. They count thread time, so other work on
+ * the machine does not stretch them. */
+#include "scheduler/calibrate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "kernels/step.h"
+
+#define TRIAL_WORK 4e7 /* nanoseconds that a step's trial should stay within */
+#define QUICK 0.02     /* seconds; a quicker trial is repeated, now that caches are warm */
+#define LEAST_SHARE 0.05
+
+double ge_valid_share(const struct ge_run *run, struct ge_rect rect)
+{
+    const struct ge_thumbnail *picture = &run->thumbs.picture[GE_BEFORE];
+    struct ge_rect cells = ge_rect_cover(rect, run->plan.thumb_cell, run->plan.thumb_cell);
+    int step = 1 + GE_MIN(cells.w, cells.h) / 64, valid = 0, all = 0;
+    for (int y = cells.y; y < cells.y + cells.h; y += step)
+        for (int x = cells.x; x < cells.x + cells.w; x += step, all++)
+            valid += !isnan(picture->samples[(size_t)y * (size_t)picture->width + (size_t)x]);
+    return (double)valid / GE_MAX(all, 1);
+}
+
+struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan)
+{
+    const struct ge_pass *pass = &plan->pass[0];
+    struct ge_trial trial = {run, plan, ge_pass_tile(pass, 0)};
+    int64_t tiles = (int64_t)pass->columns * pass->rows;
+    int64_t middle = (int64_t)pass->rows / 2 * pass->columns + pass->columns / 2;
+    double most = 0, full = (double)ge_rect_area(trial.tile);
+    for (int64_t i = 0; i < tiles && most < full; i++) {
+        struct ge_rect tile = ge_pass_tile(pass, (middle + i) % tiles);
+        double valid = ge_valid_share(run, tile) * (double)ge_rect_area(tile);
+        if (valid > most) {
+            most = valid;
+            trial.tile = tile;
+        }
+    }
+    return trial;
+}
+
+/* One tile of a made-up pass, with all that it needs to run on this thread. */
+struct bench {
+    struct ge_pass pass;
+    struct ge_route route;
+    struct ge_tile tile;
+    struct ge_lane lane;
+    const float *tables;
+};
+
+static int bench_open(struct bench *bench, const struct ge_trial *trial, struct ge_pass pass,
+                      struct ge_rect rect, struct ge_error *err)
+{
+    struct ge_run *run = trial->run;
+    pass.whole = run->chain.whole;
+    pass.tile_w = rect.w;
+    pass.tile_h = rect.h;
+    *bench = (struct bench){
+        .pass = pass,
+        .route = {.plan = trial->plan,
+                  .pass = &bench->pass,
+                  .from = run->source.store,
+                  .thumbs = &run->thumbs},
+        .tile = {.rect = rect, .bands = trial->plan->group},
+        .tables = (const float *)run->tables.data,
+    };
+    ge_pass_lay_out(trial->plan, &bench->pass);
+    size_t bytes = ge_scratch_size(bench->pass.layout.host_bytes);
+    bench->tile.host = bench->tile.device = aligned_alloc(256, bytes);
+    if (!bench->tile.host)
+        return ge_fail_memory(err);
+    memset(bench->tile.host, 0, bytes); /* real passes reuse their pages */
+    return ge_lane_open(&bench->lane, &run->engine->cpu, err);
+}
+
+static void bench_close(struct bench *bench)
+{
+    ge_lane_close(&bench->lane);
+    free(bench->tile.host);
+}
+
+static int bench_compute(struct bench *bench, struct ge_spent *spent, struct ge_error *err)
+{
+    double wall = ge_now(), start = ge_thread_time();
+    int status = ge_tile_queue(&bench->route, &bench->tile, &bench->lane, bench->tables, err);
+    double share = (ge_thread_time() - start) / GE_MAX(ge_now() - wall, 1e-9);
+    *spent = (struct ge_spent){0};
+    if (!status)
+        ge_tile_time(&bench->pass, &bench->lane, share, spent);
+    return status;
+}
+
+/* The seconds of step `index` for each valid sample of the bench's tile. */
+static int time_step(struct bench *bench, const struct ge_trial *trial, int index, double *rate,
+                     struct ge_error *err)
+{
+    struct ge_spent spent = {0};
+    for (int round = 0; round < 2 && spent.step[index] < QUICK; round++)
+        if (ge_tile_load(&bench->route, &bench->tile, err) || bench_compute(bench, &spent, err))
+            return (int)err->status;
+    double valid = GE_MAX(ge_valid_share(trial->run, bench->tile.rect), LEAST_SHARE);
+    *rate =
+        spent.step[index] / ((double)ge_rect_area(bench->tile.rect) * bench->tile.bands * valid);
+    return 0;
+}
+
+/* Repeats the tile's part of a summary all over one signal's summary. */
+static void fill_summary(const struct ge_image *summary, const struct ge_image *part)
+{
+    for (int plane = 0; plane < summary->bands; plane++)
+        for (int y = 0; y < summary->rect.h; y++)
+            for (int x = 0; x < summary->rect.w; x += part->rect.w)
+                memcpy(ge_image_at(summary, plane, x, y),
+                       ge_image_at(part, plane, part->rect.x, part->rect.y + y % part->rect.h),
+                       sizeof(float) * (size_t)GE_MIN(part->rect.w, summary->rect.w - x));
+}
+
+static int time_finish(struct bench *bench, const struct ge_trial *trial, double *rate,
+                       struct ge_error *err)
+{
+    const struct ge_chain *chain = &trial->run->chain;
+    int index = bench->pass.last, which = bench->pass.reduction;
+    const struct ge_step *step = &chain->step[index];
+    const struct ge_reduction *reduction = &step->reduction[which];
+    struct ge_image summary = ge_chain_summary(chain, index, which, 1);
+    struct ge_image part =
+        ge_image_over(bench->tile.host + bench->pass.layout.part,
+                      ge_rect_cells(bench->tile.rect, reduction->cell), summary.bands);
+    if (ge_rect_empty(part.rect))
+        return 0;
+    summary.data = (float *)trial->run->summary.data;
+    fill_summary(&summary, &part);
+
+    struct ge_call call = ge_chain_call(chain, index, 0, &bench->lane, bench->tables, err);
+    call.scratch_size = ge_step_scratch(step, GE_CPU, GE_FINISH, which, summary.rect.w,
+                                        summary.rect.h, step->joint ? step->bands : 1);
+    size_t bytes = call.scratch_size + ge_scratch_size(reduction->table * sizeof(float));
+    call.scratch = aligned_alloc(256, bytes);
+    if (!call.scratch)
+        return ge_fail_memory(err);
+    memset(call.scratch, 0, bytes);
+    double start = ge_thread_time();
+    int status = step->stage->ops[GE_CPU]->finish(&call, which, &summary,
+                                                  (float *)(call.scratch + call.scratch_size));
+    *rate = (ge_thread_time() - start) / (double)ge_rect_area(summary.rect);
+    free(call.scratch);
+    return status;
+}
+
+/* The middle of the trial's tile, as much as the step can do in its time. */
+static struct ge_rect affordable(const struct ge_trial *trial, const struct ge_step *step)
+{
+    struct ge_rect rect = trial->tile;
+    while ((double)ge_rect_area(rect) * trial->plan->group * step->work > TRIAL_WORK &&
+           GE_MAX(rect.w, rect.h) >= 128) {
+        bool wide = rect.w > 2 * rect.h || rect.h < 128;
+        int *at = wide ? &rect.x : &rect.y, *size = wide ? &rect.w : &rect.h;
+        *at += *size / 16 * 4;
+        *size = *size / 8 * 4;
+    }
+    return rect;
+}
+
+int ge_calibrate_step(const struct ge_trial *trial, int index, struct ge_step_rates *rates,
+                      struct ge_error *err)
+{
+    const struct ge_step *step = &trial->run->chain.step[index];
+    struct ge_pass pass = {.first = index, .last = index + 1, .reduction = -1};
+    struct bench bench;
+    *rates = (struct ge_step_rates){0};
+    int status = bench_open(&bench, trial, pass, affordable(trial, step), err);
+    if (!status)
+        status = time_step(&bench, trial, index, &rates->run, err);
+    bench_close(&bench);
+    for (int k = 0; k < step->reductions && !status; k++) {
+        pass = (struct ge_pass){.first = index, .last = index, .reduction = k};
+        if (bench_open(&bench, trial, pass, trial->tile, err) ||
+            time_step(&bench, trial, index, &rates->gather[k], err) ||
+            time_finish(&bench, trial, &rates->finish[k], err))
+            status = (int)err->status;
+        bench_close(&bench);
+    }
+    return status;
+}
+
+/* Writes the loaded tile as if it were a whole scene, to a file in memory. */
+static int time_writing(struct bench *bench, const struct ge_trial *trial, struct ge_spent *spent,
+                        struct ge_error *err)
+{
+    struct ge_writer_spec spec = ge_plan_writer_spec(trial->plan, "the baseline's trial");
+    bench->tile.rect.x = bench->tile.rect.y = 0;
+    bench->pass.whole = bench->tile.rect;
+    spec.width = bench->tile.rect.w;
+    spec.height = bench->tile.rect.h;
+    spec.levels = bench->pass.levels;
+    spec.blocks.bands = ge_plan_bands(trial->plan, trial->run->chain.count);
+    spec.tags = &(struct ge_tags){0};
+    spec.scratch_dir = trial->run->scratch_dir;
+    spec.fd = memfd_create("gpuenh-baseline", MFD_CLOEXEC);
+    if (spec.fd < 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s", spec.name);
+    int status = ge_writer_open(&bench->route.writer, &spec, err);
+    if (!status)
+        status = bench_compute(bench, spent, err);
+    double start = ge_thread_time();
+    uint64_t ignored;
+    if (!status)
+        status = ge_tile_deliver(&bench->route, &bench->tile, &ignored, err);
+    if (!status)
+        status = ge_writer_finish(bench->route.writer, &ignored, err);
+    spent->write += ge_thread_time() - start;
+    ge_writer_free(bench->route.writer);
+    close(spec.fd);
+    return status;
+}
+
+int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
+                       struct ge_error *err)
+{
+    const struct ge_pass *output = trial->plan->pass;
+    while (!output->output)
+        output++;
+    struct ge_pass pass = {.first = output->last,
+                           .last = output->last,
+                           .reduction = -1,
+                           .output = true,
+                           .levels = output->levels};
+    struct bench bench;
+    struct ge_spent spent = {0};
+    double start = 0;
+    int status = bench_open(&bench, trial, pass, trial->tile, err);
+    for (int round = 0; round < 2 && !status; round++) { /* the first may have to decode */
+        start = ge_thread_time();
+        status = ge_tile_load(&bench.route, &bench.tile, err);
+    }
+    double loading = ge_thread_time() - start;
+    if (!status)
+        status = time_writing(&bench, trial, &spent, err);
+    bench_close(&bench);
+
+    double samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
+    rates->read = (loading + spent.read) / samples;
+    rates->write = spent.write / (samples * (1 - pow(0.25, pass.levels)) / 0.75);
+    return status;
+}

@@ -1,0 +1,132 @@
+/* The engine's life, its budgets, and the admission of jobs against them. */
+#include <stdlib.h>
+
+#include "base/system.h"
+#include "base/thread.h"
+#include "scheduler/run.h"
+
+static void set_budget(struct ge_engine *engine, const struct ge_engine_settings *settings)
+{
+    struct ge_budget *budget = &engine->budget;
+    budget->backend = engine->sites ? engine->site[0].backend : &ge_backend_cpu;
+    budget->threads = engine->info.threads;
+    /* The other half is for the page cache, and for whatever else runs here. */
+    budget->memory = settings->memory ? settings->memory : ge_memory_limit() / 2;
+    for (int i = 0; i < engine->sites; i++) {
+        /* Kernels and FFT plans take memory of their own as they are first used. */
+        size_t usable = engine->site[i].free_memory / 5 * 4;
+        size_t wanted = settings->device_memory ? settings->device_memory : usable;
+        wanted = GE_CLAMP(wanted, 1, GE_MAX(engine->site[i].free_memory, 1));
+        budget->device_memory = i ? GE_MIN(budget->device_memory, wanted) : wanted;
+    }
+    engine->info.memory = budget->memory;
+    engine->info.device_memory = budget->device_memory;
+}
+
+static int start(struct ge_engine *engine, const struct ge_engine_settings *settings,
+                 const struct ge_backend *gpus, struct ge_error *err)
+{
+    engine->info.threads = settings->threads > 0 ? settings->threads : ge_cpu_count();
+    int status = ge_engine_choose_devices(engine, &settings->devices, gpus, err);
+    if (status)
+        return status;
+    set_budget(engine, settings);
+    ge_pool_init(&engine->job_pool, &engine->cpu, false, ge_budget_jobs(&engine->budget));
+    engine->calibrations = ge_calibrations_new();
+    if (!engine->calibrations)
+        return ge_fail_memory(err);
+    struct ge_crew_spec spec = {
+        .cpu = &engine->cpu,
+        .threads = engine->budget.threads,
+        .host_cap = ge_budget_tiles(&engine->budget),
+        .device_cap = ge_budget_device_tiles(&engine->budget),
+        .device_budget = engine->budget.device_memory,
+        .sites = engine->sites,
+        .workers = engine->sites ? engine->info.workers : 0,
+        .site_device = engine->site,
+        .worker_site = engine->worker_site,
+    };
+    return ge_crew_open(&engine->crew, &spec, err);
+}
+
+int ge_engine_open_on(struct ge_engine **opened, const struct ge_engine_settings *settings,
+                      const struct ge_backend *gpus, struct ge_error *err)
+{
+    struct ge_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return ge_fail_memory(err);
+    pthread_mutex_init(&engine->lock, NULL);
+    ge_cond_init(&engine->released);
+    TAILQ_INIT(&engine->waiting);
+    int status = start(engine, settings, gpus, err);
+    if (status)
+        ge_engine_close(engine);
+    else
+        *opened = engine;
+    return status;
+}
+
+int ge_engine_open(struct ge_engine **engine, const struct ge_engine_settings *settings,
+                   struct ge_error *err)
+{
+    return ge_engine_open_on(engine, settings, ge_backend_cuda(), err);
+}
+
+void ge_engine_close(struct ge_engine *engine)
+{
+    if (!engine)
+        return;
+    ge_crew_close(engine->crew);
+    ge_calibrations_free(engine->calibrations);
+    ge_pool_destroy(&engine->job_pool);
+    pthread_cond_destroy(&engine->released);
+    pthread_mutex_destroy(&engine->lock);
+    free(engine);
+}
+
+void ge_engine_info(struct ge_engine *engine, struct ge_engine_info *info)
+{
+    *info = engine->info;
+    for (int i = 0; i < info->workers; i++)
+        ge_crew_worker_info(engine->crew, i, &info->worker[i]);
+}
+
+static bool has_room(const struct ge_engine *engine, const struct ge_plan *plan)
+{
+    return engine->host_reserved + plan->host_bytes <= ge_budget_jobs(&engine->budget) &&
+           engine->device_reserved + plan->device_bytes <= ge_budget_device_tables(&engine->budget);
+}
+
+int ge_engine_admit(struct ge_run *run, struct ge_error *err)
+{
+    struct ge_engine *engine = run->engine;
+    pthread_mutex_lock(&engine->lock);
+    TAILQ_INSERT_TAIL(&engine->waiting, run, link);
+    while (!run->rank && !run->progress->cancel) {
+        if (TAILQ_FIRST(&engine->waiting) == run && has_room(engine, &run->plan)) {
+            engine->host_reserved += run->plan.host_bytes;
+            engine->device_reserved += run->plan.device_bytes;
+            run->rank = ++engine->admitted;
+        } else {
+            run->progress->wants_memory = true;
+            ge_cond_wait_for(&engine->released, &engine->lock, 0.1);
+        }
+    }
+    run->progress->wants_memory = false;
+    TAILQ_REMOVE(&engine->waiting, run, link);
+    pthread_cond_broadcast(&engine->released);
+    pthread_mutex_unlock(&engine->lock);
+    return run->rank ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+}
+
+void ge_engine_release(struct ge_run *run)
+{
+    struct ge_engine *engine = run->engine;
+    if (!run->rank)
+        return;
+    pthread_mutex_lock(&engine->lock);
+    engine->host_reserved -= run->plan.host_bytes;
+    engine->device_reserved -= run->plan.device_bytes;
+    pthread_cond_broadcast(&engine->released);
+    pthread_mutex_unlock(&engine->lock);
+}

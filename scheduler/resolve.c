@@ -1,0 +1,137 @@
+/* The settings in force, with each auto replaced by what it came to. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "scheduler/run.h"
+
+struct listing {
+    struct ge_result *result;
+    struct ge_text *ini;
+    bool failed;
+};
+
+/* Takes over `value`. */
+static void add(struct listing *listing, const char *section, const char *key,
+                struct ge_text *value, bool in_ini)
+{
+    struct ge_result *result = listing->result;
+    ge_text_add(value, "", 0);
+    struct ge_setting *grown =
+        realloc(result->setting, (size_t)(result->settings + 1) * sizeof *grown);
+    if (grown)
+        result->setting = grown;
+    if (!grown || value->failed) {
+        free(value->data);
+        listing->failed = true;
+        return;
+    }
+    bool opens = !result->settings || strcmp(grown[result->settings - 1].section, section) != 0;
+    grown[result->settings++] = (struct ge_setting){section, key, value->data};
+    if (in_ini && opens)
+        ge_text_printf(listing->ini, "[%s]\n", section);
+    if (in_ini && value->length)
+        ge_text_printf(listing->ini, "%s = %s\n", key, value->data);
+}
+
+static void add_section(struct listing *listing, const struct ge_settings *settings,
+                        const char *name)
+{
+    const struct ge_section *section = ge_section_find(name);
+    for (const struct ge_param *param = section->params; param->name; param++) {
+        struct ge_text value = {0};
+        ge_param_format(param, (const char *)settings + section->offset, &value);
+        add(listing, section->name, param->name, &value, section->trust == GE_TRUST_JOB);
+    }
+}
+
+/* What the step's reductions made of a key, band by band. False if they did not settle it. */
+static bool format_measured(const struct ge_run *run, int index, const char *key,
+                            struct ge_text *out)
+{
+    const struct ge_step *step = &run->chain.step[index];
+    const float *tables[GE_MAX_REDUCTIONS] = {0};
+    for (int k = 0; k < step->reductions; k++)
+        tables[k] = (const float *)run->tables.data + run->chain.table_at[index][k];
+    for (int band = 0; band < ge_step_signals(step, step->bands); band++) {
+        if (band)
+            ge_text_printf(out, ", ");
+        if (!step->stage->resolved || !step->stage->resolved(step, tables, key, band, out))
+            return false;
+    }
+    return true;
+}
+
+static void add_step(struct listing *listing, const struct ge_run *run, int index)
+{
+    const struct ge_step *step = &run->chain.step[index];
+    for (int i = 0; i < index; i++)
+        if (strcmp(run->chain.step[i].name, step->name) == 0)
+            return;
+    for (const struct ge_param *param = step->stage->params; param->name; param++) {
+        struct ge_text value = {0};
+        if (!format_measured(run, index, param->name, &value)) {
+            value.length = 0;
+            ge_param_format(param, step->params, &value);
+        }
+        add(listing, step->name, param->name, &value, true);
+    }
+}
+
+static void resolve_nodata(const struct ge_scene *scene, struct ge_nodata *nodata)
+{
+    for (int band = 1; band < scene->bands; band++)
+        if (memcmp(&scene->nodata[band], &scene->nodata[0], sizeof(float)) != 0)
+            return;
+    if (nodata->mode == GE_NODATA_AUTO)
+        *nodata = (struct ge_nodata){scene->has_nodata ? GE_NODATA_VALUE : GE_NODATA_NONE,
+                                     scene->nodata[0]};
+}
+
+static void resolve_engine(const struct ge_run *run, struct ge_engine_settings *engine,
+                           int ordinals[GE_MAX_WORKERS])
+{
+    const struct ge_budget *budget = &run->plan.budget;
+    const struct ge_engine_info *info = &run->engine->info;
+    for (int i = 0; i < info->workers; i++)
+        ordinals[i] = info->worker[i].device.ordinal;
+    engine->devices.mode = budget->backend->is_host ? GE_DEVICES_CPU : GE_DEVICES_LIST;
+    engine->devices.list = (struct ge_indices){info->workers, ordinals};
+    engine->threads = budget->threads;
+    engine->tile = (struct ge_size){run->plan.tile_w, run->plan.tile_h};
+    engine->memory = budget->memory;
+    engine->device_memory = budget->device_memory;
+    engine->scratch_dir = run->scratch_dir;
+}
+
+int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge_text *ini,
+                   struct ge_error *err)
+{
+    const struct ge_chain *chain = &run->chain;
+    struct ge_settings settings = *chain->settings;
+    int bands = chain->scene->bands, ordinals[GE_MAX_WORKERS];
+    struct ge_level *range = calloc(2 * (size_t)bands, sizeof *range);
+    if (!range)
+        return ge_fail_memory(err);
+    for (size_t band = 0; run->range && band < (size_t)bands; band++) {
+        range[2 * band].value = run->range[band].lo;
+        range[2 * band + 1].value = run->range[band].hi;
+        settings.input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, range};
+    }
+    resolve_nodata(chain->scene, &settings.input.nodata);
+    settings.input.alpha = chain->scene->alpha ? GE_ALPHA_AUTO : GE_ALPHA_NONE;
+    settings.output.type = (int)chain->format.type;
+    settings.output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;
+    settings.output.interleave =
+        chain->format.interleaved ? GE_INTERLEAVE_PIXEL : GE_INTERLEAVE_BAND;
+    resolve_engine(run, &settings.engine, ordinals);
+
+    struct listing listing = {result, ini, false};
+    add_section(&listing, &settings, "job");
+    add_section(&listing, &settings, "input");
+    for (int i = 0; i < chain->count; i++)
+        add_step(&listing, run, i);
+    add_section(&listing, &settings, "output");
+    add_section(&listing, &settings, "engine");
+    free(range);
+    return listing.failed || ini->failed ? ge_fail_memory(err) : 0;
+}
