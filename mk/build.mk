@@ -28,7 +28,7 @@ ISA_FLAGS_avx2 := -DGE_BUILD_AVX2 -mavx2 -mfma
 ISA_FLAGS_avx512 := -DGE_BUILD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma \
 	-mprefer-vector-width=512
 ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
-SIMD_SOURCES := $(filter %simd.c,$(LIB_SOURCES))
+SIMD_SOURCES := $(filter %simd.c,$(LIB_SOURCES) $(TOOL_SOURCES))
 SIMD_OBJECTS := $(foreach isa,$(ISAS),$(call objects,$(SIMD_SOURCES:=.$(isa))))
 LIB_OBJECTS += $(SIMD_OBJECTS)
 $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS := -O3 -ffp-contract=fast

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/thread.h"
 
 static struct ge_progress interruptible;
 static atomic_int caught;
@@ -80,9 +81,7 @@ static void *keep_drawing(void *argument)
     pthread_mutex_lock(&bar->lock);
     while (!bar->stop) {
         draw(bar, false);
-        double next = ge_now() + 0.1;
-        struct timespec until = {(time_t)next, (long)(1e9 * (next - floor(next)))};
-        pthread_cond_timedwait(&bar->wake, &bar->lock, &until);
+        ge_cond_wait_for(&bar->wake, &bar->lock, 0.1);
     }
     pthread_mutex_unlock(&bar->lock);
     return NULL;
@@ -91,13 +90,11 @@ static void *keep_drawing(void *argument)
 void ge_bar_start(struct ge_bar *bar, const struct ge_progress *progress, double pixels)
 {
     *bar = (struct ge_bar){.progress = progress, .pixels = pixels, .start = ge_now()};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&bar->wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    ge_cond_init(&bar->wake);
     pthread_mutex_init(&bar->lock, NULL);
-    bar->shown = isatty(STDERR_FILENO) && !pthread_create(&bar->thread, NULL, keep_drawing, bar);
+    struct ge_error ignored; /* the work goes on without a bar */
+    bar->shown =
+        isatty(STDERR_FILENO) && !ge_thread_start(&bar->thread, "bar", keep_drawing, bar, &ignored);
 }
 
 void ge_bar_stop(struct ge_bar *bar, bool finished)
