@@ -40,6 +40,8 @@ static inline int ge_scene_planes(const struct ge_scene *scene)
 enum ge_open_flag {
     /* For the spool: regular files in the scene's own folder only, reached by no link. */
     GE_OPEN_CONFINED = 1,
+    /* For asking whether a scene is whole: finding sidecars in any letter case lists its folder. */
+    GE_OPEN_NO_SIDECARS = 2,
 };
 
 /* `path` is a scene, or the folder in which input->files are found. Reads headers and sidecars,

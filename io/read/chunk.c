@@ -1,0 +1,317 @@
+/* The chunk grid, and the way from rasters' rows to a chunk's planes. */
+#include <libdeflate.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zstd.h>
+
+#include "io/read/stack.h"
+
+#define LEAST_PLANE (256 * GE_KIB) /* strips are grouped up to this, */
+#define MOST_GROUPED (4 * GE_MIB)  /* unless all planes together would pass this */
+#define MOST_MIXED (16 * GE_MIB)   /* a plane, where files have different blocks */
+#define LEAST_SIDE 256             /* small tiles are grouped up to this */
+
+/* A pixel's state while the mask is gathered. */
+enum { HIDDEN = 1, NOT_KEY = 2 };
+
+static bool decode_together(const struct ge_pick *a, const struct ge_pick *b)
+{
+    return a->raster == b->raster && (a->raster->interleaved || a->sample == b->sample);
+}
+
+static int count_chunk_planes(const struct ge_source *source)
+{
+    int planes = source->scene.bands + source->scene.alpha, longest = 1;
+    for (int i = 1, run = 1; i < planes; i++) {
+        run = decode_together(&source->picks[i], &source->picks[i - 1]) ? run + 1 : 1;
+        longest = GE_MAX(longest, run);
+    }
+    bool all = longest == planes && (planes > 1 || source->keyed);
+    return all ? ge_scene_planes(&source->scene) : longest;
+}
+
+void ge_plan_chunks(struct ge_source *source)
+{
+    struct ge_scene *scene = &source->scene;
+    int w = 1, h = 1;
+    size_t pixel = 0, unit = 0; /* the most that any raster decodes */
+    for (int i = 0; i < source->pick_count; i++) {
+        const struct ge_raster *raster = source->picks[i].raster;
+        w = GE_MAX(w, raster->unit_w);
+        h = GE_MAX(h, raster->unit_h);
+        pixel = GE_MAX(pixel, ge_raster_pixel_bytes(raster));
+        unit = GE_MAX(unit, (size_t)raster->unit_w * (size_t)raster->unit_h);
+        scene->sequential |= raster->sequential;
+    }
+    scene->chunk_planes = count_chunk_planes(source);
+    size_t size = ge_type_size(scene->type);
+    pixel = GE_MAX(pixel, size * (size_t)scene->chunk_planes);
+    while (h > 1 && (size_t)w * (size_t)h > GE_MAX(unit, MOST_MIXED / size))
+        h = GE_DIV_UP(h, 2);
+    while (w < GE_MIN(scene->width, LEAST_SIDE) &&
+           2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED)
+        w *= 2;
+    bool strips = w >= scene->width;
+    while (h < scene->height && 2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED &&
+           (strips ? size * (size_t)w * (size_t)h < LEAST_PLANE : h < LEAST_SIDE))
+        h *= 2;
+    scene->chunk_w = GE_MIN(w, scene->width);
+    scene->chunk_h = GE_MIN(h, scene->height);
+
+    for (int i = 0; i < source->pick_count; i++) {
+        const struct ge_raster *raster = source->picks[i].raster;
+        int rows = GE_ROUND_UP(h, raster->unit_h) + (h % raster->unit_h ? raster->unit_h : 0);
+        size_t bytes = (size_t)raster->unit_w * (size_t)rows * ge_raster_pixel_bytes(raster) +
+                       raster->work_bytes + scene->mask * (size_t)w * (size_t)h;
+        scene->reader_bytes = GE_MAX(scene->reader_bytes, bytes);
+    }
+}
+
+static struct ge_reader *borrow_reader(struct ge_source *source)
+{
+    pthread_mutex_lock(&source->pool_lock);
+    struct ge_reader *reader = source->idle;
+    if (reader)
+        source->idle = reader->next;
+    pthread_mutex_unlock(&source->pool_lock);
+    return reader ? reader : calloc(1, sizeof *reader);
+}
+
+static void return_reader(struct ge_source *source, struct ge_reader *reader)
+{
+    pthread_mutex_lock(&source->pool_lock);
+    reader->next = source->idle;
+    source->idle = reader;
+    pthread_mutex_unlock(&source->pool_lock);
+}
+
+void ge_free_readers(struct ge_source *source)
+{
+    while (source->idle) {
+        struct ge_reader *reader = source->idle;
+        source->idle = reader->next;
+        ge_reader_drop_handle(reader);
+        libdeflate_free_decompressor(reader->inflater);
+        ZSTD_freeDCtx(reader->zstd);
+        free(reader->stored.data);
+        free(reader->packed.data);
+        free(reader->row.data);
+        free(reader->unpacked.data);
+        free(reader->line.data);
+        free(reader->cover.data);
+        free(reader);
+    }
+}
+
+struct chunk {
+    struct ge_source *source;
+    struct ge_reader *reader;
+    struct ge_rect rect; /* inside the scene */
+    int first_plane, planes;
+    uint8_t *samples;
+};
+
+/* Where a pixel of the scene lies in each plane of the chunk, in samples. */
+static size_t place_of(const struct chunk *chunk, int x, int y)
+{
+    return (size_t)(y - chunk->rect.y) * (size_t)chunk->source->scene.chunk_w +
+           (size_t)(x - chunk->rect.x);
+}
+
+static uint8_t *address_of(const struct chunk *chunk, int plane, size_t place)
+{
+    const struct ge_scene *scene = &chunk->source->scene;
+    size_t area = (size_t)scene->chunk_w * (size_t)scene->chunk_h;
+    return chunk->samples +
+           ((size_t)(plane - chunk->first_plane) * area + place) * ge_type_size(scene->type);
+}
+
+static void apply_cover(uint8_t *states, const void *values, size_t count,
+                        const struct ge_pick *pick)
+{
+    enum ge_type type = pick->conversion.to;
+    if (pick->use == GE_PICK_KEY)
+        for (size_t i = 0; i < count; i++)
+            states[i] |= ge_sample_at(values, type, i) == pick->key ? 0 : NOT_KEY;
+    else if (type == GE_UINT8)
+        for (size_t i = 0; i < count; i++)
+            states[i] |= ((const uint8_t *)values)[i] ? 0 : HIDDEN;
+    else
+        for (size_t i = 0; i < count; i++)
+            states[i] |= ((const float *)values)[i] > 0 ? 0 : HIDDEN;
+}
+
+/* Takes one pick's samples from `count` pixels. */
+static void take(const struct chunk *chunk, const struct ge_pick *pick, const uint8_t *pixels,
+                 size_t count, size_t place)
+{
+    const struct ge_raster *raster = pick->raster;
+    size_t size = ge_unpacked_size(raster->coding), stride = ge_raster_stride(raster);
+    size_t index = raster->interleaved ? (size_t)pick->sample : 0;
+    uint8_t *gathered = chunk->reader->line.data, *converted = gathered + 8 * count;
+    uint8_t *to = pick->use == GE_PICK_COPY ? address_of(chunk, pick->plane, place) : converted;
+
+    bool exact = true;
+    if (ge_conversion_is_copy(&pick->conversion)) {
+        ge_gather(to, pixels, count, size, stride, index);
+    } else {
+        ge_gather(gathered, pixels, count, size, stride, index);
+        exact = ge_convert(to, gathered, count, &pick->conversion);
+    }
+    if (pick->use != GE_PICK_COPY)
+        apply_cover(chunk->reader->cover.data + place, to, count, pick);
+    else if (!exact && !chunk->source->rounded && !atomic_exchange(&chunk->source->rounded, true))
+        ge_warn(chunk->source->delivery.warnings,
+                "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
+                "precision of about 7 digits",
+                chunk->source->scene.name, raster->coding.bits);
+}
+
+static int read_raster(const struct chunk *chunk, const struct ge_pick *pick, struct ge_rect area,
+                       void *out, struct ge_error *err)
+{
+    struct ge_raster *raster = pick->raster;
+    if (raster->sequential)
+        pthread_mutex_lock(&chunk->source->order_lock);
+    int status =
+        raster->read(raster, chunk->reader, area, raster->interleaved ? 0 : pick->sample, out, err);
+    if (raster->sequential)
+        pthread_mutex_unlock(&chunk->source->order_lock);
+    return status;
+}
+
+/* Decodes once for picks that decode together, a column of units at a time. */
+static int read_picks(const struct chunk *chunk, const struct ge_pick *picks, int count,
+                      struct ge_error *err)
+{
+    const struct ge_scene *scene = &chunk->source->scene;
+    const struct ge_raster *raster = picks->raster;
+    struct ge_rect units = ge_rect_cover(chunk->rect, raster->unit_w, raster->unit_h);
+    int top = units.y * raster->unit_h, rows = units.h * raster->unit_h;
+    struct ge_rect area = {units.x * raster->unit_w, top, raster->unit_w,
+                           GE_MIN(rows, raster->height - top)};
+    if (count == 1 && picks->use == GE_PICK_COPY && ge_raster_stride(raster) == 1 &&
+        ge_conversion_is_copy(&picks->conversion) && area.w == scene->chunk_w &&
+        top == chunk->rect.y && rows <= scene->chunk_h)
+        return read_raster(chunk, picks, area, address_of(chunk, picks->plane, 0), err);
+
+    /* A run of pixels stays in the cache while all its samples are taken. */
+    size_t pixel = ge_raster_pixel_bytes(raster), pitch = (size_t)area.w * pixel;
+    int run = (int)GE_MAX(32 * GE_KIB / pixel, 256);
+    uint8_t *unpacked = ge_buffer_reserve(&chunk->reader->unpacked, pitch * (size_t)rows);
+    if (!unpacked || !ge_buffer_reserve(&chunk->reader->line, 12 * (size_t)run))
+        return ge_fail_memory(err);
+    for (int column = 0; column < units.w; column++, area.x += area.w) {
+        int status = read_raster(chunk, picks, area, unpacked, err);
+        if (status)
+            return status;
+        struct ge_rect part = ge_rect_clip(area, chunk->rect);
+        for (int y = part.y; y < part.y + part.h; y++)
+            for (int x = part.x; x < part.x + part.w; x += run)
+                for (int i = 0; i < count; i++)
+                    take(chunk, &picks[i],
+                         unpacked + (size_t)(y - top) * pitch + (size_t)(x - area.x) * pixel,
+                         (size_t)GE_MIN(run, part.x + part.w - x), place_of(chunk, x, y));
+    }
+    return 0;
+}
+
+static void store_mask(const struct chunk *chunk, size_t count)
+{
+    const struct ge_scene *scene = &chunk->source->scene;
+    const uint8_t *states = chunk->reader->cover.data;
+    void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
+    if (scene->type == GE_UINT8)
+        for (size_t i = 0; i < count; i++)
+            ((uint8_t *)plane)[i] = states[i] == NOT_KEY;
+    else if (scene->type == GE_FLOAT32)
+        for (size_t i = 0; i < count; i++)
+            ((float *)plane)[i] = states[i] == NOT_KEY ? 1.0F : 0.0F;
+    else
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)plane)[i] = states[i] == NOT_KEY;
+}
+
+static int read_planes(const struct chunk *chunk, struct ge_error *err)
+{
+    const struct ge_source *source = chunk->source;
+    int end_plane = chunk->first_plane + chunk->planes;
+    bool masked = source->scene.mask && end_plane == ge_scene_planes(&source->scene);
+    size_t pixels = (size_t)source->scene.chunk_w * (size_t)chunk->rect.h;
+    if (masked && !ge_buffer_reserve(&chunk->reader->cover, pixels))
+        return ge_fail_memory(err);
+    if (masked)
+        memset(chunk->reader->cover.data, source->keyed ? 0 : NOT_KEY, pixels);
+
+    /* Each plane has one pick, but for the mask, which is last. */
+    int end = masked ? source->pick_count : end_plane;
+    for (int first = chunk->first_plane, next; first < end; first = next) {
+        next = first + 1;
+        while (next < end && decode_together(&source->picks[first], &source->picks[next]))
+            next++;
+        int status = read_picks(chunk, &source->picks[first], next - first, err);
+        if (status)
+            return status;
+    }
+    if (masked)
+        store_mask(chunk, pixels);
+    return 0;
+}
+
+static bool all_zero(const struct chunk *chunk, struct ge_rect part)
+{
+    size_t bytes = (size_t)part.w * ge_type_size(chunk->source->scene.type);
+    for (int plane = 0; plane < chunk->planes; plane++)
+        for (int y = part.y; y < part.y + part.h; y++) {
+            const uint8_t *row = address_of(chunk, plane, place_of(chunk, part.x, y));
+            if (row[0] || memcmp(row, row + 1, bytes - 1) != 0)
+                return false;
+        }
+    return true;
+}
+
+/* A collar shows as a corner of nothing but zeros in a scene that has something else. */
+static void watch_for_collar(const struct chunk *chunk)
+{
+    struct ge_source *source = chunk->source;
+    int w = source->scene.width, h = source->scene.height;
+    int side = GE_CLAMP(GE_MIN(w, h) / 32, 3, 16);
+    for (int i = 0; i < 4; i++) {
+        struct ge_rect corner = {i & 1 ? w - side : 0, i & 2 ? h - side : 0, side, side};
+        if (ge_rect_has(chunk->rect, i & 1 ? w - 1 : 0, i & 2 ? h - 1 : 0) &&
+            all_zero(chunk, ge_rect_clip(corner, chunk->rect)))
+            source->empty_corner = true;
+    }
+    if (!source->some_signal && !all_zero(chunk, chunk->rect))
+        source->some_signal = true;
+    if (source->empty_corner && source->some_signal &&
+        atomic_exchange(&source->watch_collar, false))
+        ge_warn(source->delivery.warnings,
+                "%s: looks as if it has a collar of zeros, but has no nodata value; "
+                "if so, set input.nodata = 0",
+                source->scene.name);
+}
+
+int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
+                   struct ge_error *err)
+{
+    const struct ge_scene *scene = &source->scene;
+    struct ge_rect cell = {column * scene->chunk_w, row * scene->chunk_h, scene->chunk_w,
+                           scene->chunk_h};
+    int first = layer * scene->chunk_planes;
+    struct chunk chunk = {
+        .source = source,
+        .reader = borrow_reader(source),
+        .rect = ge_rect_clip(cell, (struct ge_rect){0, 0, scene->width, scene->height}),
+        .first_plane = first,
+        .planes = GE_MIN(scene->chunk_planes, ge_scene_planes(scene) - first),
+        .samples = samples,
+    };
+    if (!chunk.reader)
+        return ge_fail_memory(err);
+    int status = read_planes(&chunk, err);
+    return_reader(source, chunk.reader);
+    if (!status && layer == 0 && source->watch_collar)
+        watch_for_collar(&chunk);
+    return status;
+}

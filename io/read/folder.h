@@ -1,0 +1,63 @@
+/* Finds and opens a scene's files. All access goes through here, and so does confinement. */
+#ifndef GE_IO_READ_FOLDER_H
+#define GE_IO_READ_FOLDER_H
+
+#include "io/meta.h"
+
+struct ge_input {
+    struct ge_folder *folder;
+    const char *path; /* for messages */
+    const char *name; /* relative to the folder */
+    uint64_t size, device, inode;
+    int fd; /* or -1: a delivery of many files opens them for each read */
+    struct ge_input *next;
+};
+
+/* Zero it and set `heap` and `confined` to start. */
+struct ge_folder {
+    struct ge_heap *heap;
+    bool confined;
+    const char *prefix; /* its path and a slash, or ""; NULL until it is open */
+    int fd;
+    struct ge_input *inputs; /* all that were opened */
+    int descriptors;
+};
+
+struct ge_listing {
+    int count;
+    const char **names; /* in natural order, in the folder's heap; the caller frees the array */
+};
+
+/* Opens `path` if that is a folder, and sets *name to NULL; else opens the one that it is in. */
+int ge_folder_open(struct ge_folder *folder, const char *path, const char **name,
+                   struct ge_error *err);
+void ge_folder_close(struct ge_folder *folder);
+
+/* Appends the entries of a subfolder ("" or "sub/") that `wanted` accepts, with that prefix.
+ * A subfolder that cannot be listed has none. */
+int ge_folder_list(struct ge_folder *folder, const char *subfolder,
+                   bool (*wanted)(const char *name, const void *context), const void *context,
+                   struct ge_listing *listing, struct ge_error *err);
+
+/* Appends the scenes that a name or a glob stands for. Fails if a glob matches none. */
+int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_listing *listing,
+                   struct ge_error *err);
+
+/* Opens a regular file, which lives as long as the folder. */
+int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,
+                  struct ge_error *err);
+
+/* A new descriptor for the same file, or -1 with errno set. */
+int ge_input_reopen(const struct ge_input *input);
+
+/* Thread-safe. Reading past the end gives GE_ERR_TRUNCATED. */
+int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
+                  struct ge_error *err);
+
+int ge_fail_truncated(const struct ge_input *input, struct ge_error *err);
+int ge_fail_damaged(const struct ge_input *input, const char *cause, struct ge_error *err);
+
+/* What follows the last slash. */
+const char *ge_base_name(const char *path);
+
+#endif

@@ -1,0 +1,125 @@
+/* One image of one file, as its format's driver presents it. */
+#ifndef GE_IO_READ_RASTER_H
+#define GE_IO_READ_RASTER_H
+
+#include "base/rect.h"
+#include "io/read/folder.h"
+#include "io/read/samples.h"
+
+/* The most that a piece of a file which can only be decoded whole may take. */
+#define GE_MAX_UNIT_BYTES (512 * GE_MIB)
+
+struct ge_buffer {
+    uint8_t *data;
+    size_t size;
+};
+
+/* Makes room, forgetting the contents. Returns NULL if memory runs out. */
+void *ge_buffer_reserve(struct ge_buffer *buffer, size_t size);
+
+/* What one thread needs while it decodes. These are pooled, so that reads allocate nothing. */
+struct ge_reader {
+    struct ge_buffer stored, packed, row; /* the driver's */
+    struct ge_buffer unpacked, line, cover;
+    struct libdeflate_decompressor *inflater;
+    struct ZSTD_DCtx_s *zstd;
+
+    /* A library's handle on the raster last read. One is enough, however many files there are. */
+    const struct ge_raster *owner;
+    void *handle;
+    void (*close_handle)(void *handle);
+
+    struct ge_reader *next;
+};
+
+void ge_reader_drop_handle(struct ge_reader *reader);
+
+/* Red, green, blue and opacity for each value of the unpacked type. */
+struct ge_palette {
+    size_t size;
+    uint8_t *table[4];
+};
+
+struct ge_raster {
+    const struct ge_input *file;
+    char format[96];
+    int width, height;
+    int samples; /* of a pixel. Those past meta.bands are padding, or `cover` */
+    struct ge_coding coding;
+    bool interleaved; /* all samples decode together */
+    bool sequential;  /* going back starts again, and only one thread may read at a time */
+    int unit_w, unit_h;
+    size_t work_bytes; /* what a read holds besides its result */
+
+    bool white_is_zero;
+    struct ge_palette palette; /* of the first sample, if it has a size */
+    bool cover;                /* the last sample is 0 where the pixel is invalid */
+    struct ge_raster *mask;    /* 0 in any of its samples makes the pixel invalid */
+    struct ge_meta meta;
+
+    /* Decodes unpacked rows of unit_w pixels: every sample if interleaved, else just `sample`.
+     * `area` starts at a unit's corner and is one unit wide. It ends at a unit's last row, or at
+     * the raster's; `out` has room for whole units. */
+    int (*read)(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area, int sample,
+                void *out, struct ge_error *err);
+    void (*close)(struct ge_raster *raster); /* may be NULL */
+    void *state;
+
+    struct ge_raster *next;
+};
+
+/* What opening a delivery's files shares. */
+struct ge_delivery {
+    struct ge_heap heap;
+    struct ge_folder folder;
+    struct ge_warnings *warnings;
+    bool probing;              /* sidecars do not matter */
+    struct ge_raster *rasters; /* all that must be closed */
+    const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */
+    struct ge_listing sidecars;
+};
+
+/* An empty raster that lasts as long as the delivery, or NULL. */
+struct ge_raster *ge_raster_new(struct ge_delivery *delivery, const struct ge_input *file);
+
+/* Opens a file in whatever format it has, with its sidecars. */
+int ge_raster_open(struct ge_delivery *delivery, const char *name, struct ge_raster **raster,
+                   struct ge_error *err);
+void ge_delivery_close(struct ge_delivery *delivery);
+
+/* For drivers: checks a header's claims against the limits, and makes `meta`. */
+int ge_raster_set_size(struct ge_raster *raster, int64_t width, int64_t height, int64_t samples,
+                       struct ge_error *err);
+int ge_check_size(const char *name, int64_t width, int64_t height, int64_t bands,
+                  struct ge_error *err);
+int ge_check_unit(const struct ge_raster *raster, double bytes, struct ge_error *err);
+
+/* Gives the raster a black, opaque palette. */
+int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err);
+
+int ge_fail_complex(const struct ge_input *file, struct ge_error *err);
+int ge_fail_cmyk(const struct ge_input *file, struct ge_error *err);
+
+/* Samples of a pixel that one read gives, and their size. */
+static inline size_t ge_raster_stride(const struct ge_raster *raster)
+{
+    return raster->interleaved ? (size_t)raster->samples : 1;
+}
+
+static inline size_t ge_raster_pixel_bytes(const struct ge_raster *raster)
+{
+    return ge_raster_stride(raster) * ge_unpacked_size(raster->coding);
+}
+
+int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
+int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
+int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
+
+/* Adds what the raster's sidecars say. */
+int ge_read_sidecars(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
+
+/* Opens the ENVI header beside a file. *header is NULL if there is none. */
+int ge_open_envi_header(struct ge_delivery *delivery, const struct ge_input *file,
+                        struct ge_input **header, struct ge_error *err);
+
+#endif

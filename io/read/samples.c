@@ -1,0 +1,238 @@
+#include "io/read/samples.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Programs print FLT_MAX as nodata with anything from two digits up, rounded either way. */
+#define NEAR_FLT_MAX 3.39e38
+#define PAST_FLT_MAX 3.41e38
+
+/* Conversions go through this many doubles at a time. */
+#define BATCH 256
+
+bool ge_coding_valid(struct ge_coding coding)
+{
+    if (coding.number == GE_REAL && coding.bits < 32)
+        return coding.bits == 16 || coding.bits == 24;
+    return (coding.bits >= 1 && coding.bits <= 32) || coding.bits == 64;
+}
+
+size_t ge_unpacked_size(struct ge_coding coding)
+{
+    if (coding.bits > 16 || coding.number == GE_REAL)
+        return coding.bits > 32 ? 8 : 4;
+    return coding.bits > 8 ? 2 : 1;
+}
+
+enum ge_type ge_coding_type(struct ge_coding coding)
+{
+    if (ge_unpacked_size(coding) > 2)
+        return GE_FLOAT32;
+    return coding.number == GE_SIGNED ? GE_INT16 : coding.bits > 8 ? GE_UINT16 : GE_UINT8;
+}
+
+bool ge_coding_holds(struct ge_coding coding, double value)
+{
+    if (coding.number == GE_REAL)
+        return coding.bits == 64 || !isfinite(value) || fabs(value) < PAST_FLT_MAX;
+    double span = ldexp(1, 8 * (int)ge_unpacked_size(coding));
+    double least = coding.number == GE_SIGNED ? -span / 2 : 0;
+    return value == floor(value) && value >= least && value <= least + span - 1;
+}
+
+static float to_float(double value)
+{
+    return (float)(isfinite(value) ? GE_CLAMP(value, -FLT_MAX, FLT_MAX) : value);
+}
+
+void ge_store_sample(void *to, struct ge_coding coding, double value)
+{
+    if (coding.number != GE_REAL) {
+        /* The largest 64-bit integers round up to a double that is just out of range. */
+        uint64_t most = coding.number == GE_SIGNED ? INT64_MAX : UINT64_MAX;
+        uint64_t bits = value >= (double)most ? most
+                        : value < 0           ? (uint64_t)(int64_t)value
+                                              : (uint64_t)value;
+        memcpy(to, &bits, ge_unpacked_size(coding));
+    } else if (coding.bits == 64) {
+        memcpy(to, &value, sizeof value);
+    } else {
+        memcpy(to, &(float){to_float(value)}, sizeof(float));
+    }
+}
+
+/* The bits of the float32 that equals a float of 16 or 24 bits. */
+static uint32_t widen_float(uint32_t code, int bits)
+{
+    int fraction_bits = bits == 16 ? 10 : 16, top = bits == 16 ? 31 : 127;
+    uint32_t fraction = code & ((1U << fraction_bits) - 1), sign = code >> (bits - 1) << 31;
+    int exponent = (int)(code >> fraction_bits) & top;
+    if (exponent == 0) {
+        float tiny = (float)fraction * (bits == 16 ? 0x1p-24F : 0x1p-78F);
+        memcpy(&code, &tiny, sizeof code);
+        return sign | code;
+    }
+    exponent = exponent == top ? 255 : exponent - top / 2 + 127;
+    return sign | (uint32_t)exponent << 23 | fraction << (23 - fraction_bits);
+}
+
+void ge_unpack_bits(void *to, const uint8_t *from, size_t count, struct ge_coding coding)
+{
+    const int bits = coding.bits;
+    const size_t size = ge_unpacked_size(coding);
+    const uint32_t mask = (1U << bits) - 1, sign = coding.number == GE_SIGNED ? mask / 2 + 1 : 0;
+    uint64_t buffer = 0;
+    int held = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (; held < bits; held += 8)
+            buffer = buffer << 8 | *from++;
+        held -= bits;
+        uint32_t code = (uint32_t)(buffer >> held) & mask;
+        if (bits % 8 == 0)
+            code = __builtin_bswap32(code) >> (32 - bits);
+        code = coding.number == GE_REAL ? widen_float(code, bits) : (code ^ sign) - sign;
+        if (size == 1)
+            ((uint8_t *)to)[i] = (uint8_t)code;
+        else if (size == 2)
+            ((uint16_t *)to)[i] = (uint16_t)code;
+        else
+            memcpy((uint32_t *)to + i, &code, sizeof code);
+    }
+}
+
+static bool has_extreme_nodata(const struct ge_conversion *conversion)
+{
+    double size = fabs(conversion->nodata);
+    return conversion->has_nodata && size > NEAR_FLT_MAX && size < PAST_FLT_MAX;
+}
+
+bool ge_conversion_is_copy(const struct ge_conversion *conversion)
+{
+    return !conversion->table && !conversion->invert && !has_extreme_nodata(conversion) &&
+           ge_coding_type(conversion->from) == conversion->to &&
+           ge_unpacked_size(conversion->from) == ge_type_size(conversion->to) &&
+           (conversion->to != GE_FLOAT32 || conversion->from.number == GE_REAL);
+}
+
+/* Inversion mirrors the range of the coding: x becomes this less x. */
+static double white(struct ge_coding coding)
+{
+    return coding.number == GE_REAL     ? 1
+           : coding.number == GE_SIGNED ? -1
+                                        : ldexp(1, coding.bits) - 1;
+}
+
+/* The nodata value as it compares with stored samples. */
+static double stored_nodata(const struct ge_conversion *conversion)
+{
+    if (!conversion->has_nodata)
+        return NAN;
+    bool single = conversion->from.number == GE_REAL && conversion->from.bits <= 32;
+    return single ? to_float(conversion->nodata) : conversion->nodata;
+}
+
+float ge_converted_nodata(const struct ge_conversion *conversion)
+{
+    double value = stored_nodata(conversion);
+    if (conversion->invert)
+        value = white(conversion->from) - value;
+    bool too_large = isfinite(value) && fabs(value) >= PAST_FLT_MAX;
+    bool below_zero = value < 0 && conversion->from.number == GE_UNSIGNED;
+    return too_large || below_zero ? NAN : to_float(value);
+}
+
+#define COPY(to_type, from_type)                                                                   \
+    for (size_t i = 0; i < count; i++)                                                             \
+    ((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
+
+static void load(double *to, const void *from, size_t count, struct ge_coding coding)
+{
+    size_t size = ge_unpacked_size(coding);
+    if (coding.number == GE_REAL && size == 4)
+        COPY(double, float);
+    else if (coding.number == GE_REAL)
+        COPY(double, double);
+    else if (coding.number == GE_SIGNED && size == 1)
+        COPY(double, int8_t);
+    else if (coding.number == GE_SIGNED && size == 2)
+        COPY(double, int16_t);
+    else if (coding.number == GE_SIGNED && size == 4)
+        COPY(double, int32_t);
+    else if (coding.number == GE_SIGNED)
+        COPY(double, int64_t);
+    else if (size == 1)
+        COPY(double, uint8_t);
+    else if (size == 2)
+        COPY(double, uint16_t);
+    else if (size == 4)
+        COPY(double, uint32_t);
+    else
+        COPY(double, uint64_t);
+}
+
+static void store_integers(void *to, const double *from, size_t count, enum ge_type type)
+{
+    if (type == GE_UINT8)
+        COPY(uint8_t, double);
+    else if (type == GE_UINT16)
+        COPY(uint16_t, double);
+    else
+        COPY(int16_t, double);
+}
+
+/* Nodata is told apart before rounding, and a valid sample that rounds to it steps aside. */
+static bool store_floats(float *to, const double *from, size_t count,
+                         const struct ge_conversion *conversion)
+{
+    const float marker = ge_converted_nodata(conversion);
+    const bool extreme = has_extreme_nodata(conversion);
+    double nodata = stored_nodata(conversion);
+    if (conversion->invert)
+        nodata = white(conversion->from) - nodata;
+    bool exact = true;
+    for (size_t i = 0; i < count; i++) {
+        double value = from[i];
+        if (value == nodata || (extreme && (nodata < 0 ? -value : value) > NEAR_FLT_MAX)) {
+            to[i] = marker;
+            continue;
+        }
+        to[i] = to_float(value);
+        if (to[i] == marker)
+            to[i] = nextafterf(marker, value > nodata ? FLT_MAX : -FLT_MAX);
+        exact &= to[i] == value || isnan(value);
+    }
+    return exact;
+}
+
+static void look_up(uint8_t *to, const void *from, size_t count, size_t size, const uint8_t *table)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = table[size == 1 ? ((const uint8_t *)from)[i] : ((const uint16_t *)from)[i]];
+}
+
+bool ge_convert(void *to, const void *from, size_t count, const struct ge_conversion *conversion)
+{
+    size_t size = ge_unpacked_size(conversion->from);
+    if (conversion->table && conversion->to == GE_UINT8) {
+        look_up(to, from, count, size, conversion->table);
+        return true;
+    }
+    const double top = white(conversion->from);
+    bool exact = true;
+    for (size_t done = 0; done < count; done += BATCH) {
+        double values[BATCH];
+        size_t batch = GE_MIN(count - done, BATCH);
+        void *out = (char *)to + done * ge_type_size(conversion->to);
+        load(values, (const char *)from + done * size, batch, conversion->from);
+        for (size_t i = 0; conversion->table && i < batch; i++)
+            values[i] = conversion->table[(size_t)values[i]];
+        for (size_t i = 0; conversion->invert && i < batch; i++)
+            values[i] = top - values[i];
+        if (conversion->to == GE_FLOAT32)
+            exact &= store_floats(out, values, batch, conversion);
+        else
+            store_integers(out, values, batch, conversion->to);
+    }
+    return exact;
+}

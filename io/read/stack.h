@@ -1,0 +1,51 @@
+/* A source's insides: which sample of which raster goes to which of the scene's planes. */
+#ifndef GE_IO_READ_STACK_H
+#define GE_IO_READ_STACK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "io/read/raster.h"
+#include "io/source.h"
+
+enum ge_pick_use {
+    GE_PICK_COPY,  /* becomes the plane */
+    GE_PICK_COVER, /* masks the pixel where it is not above 0 */
+    GE_PICK_KEY,   /* masks the pixel where all such picks equal their `key` */
+};
+
+struct ge_pick {
+    struct ge_raster *raster;
+    int sample, plane;
+    enum ge_pick_use use;
+    struct ge_conversion conversion;
+    float key;
+};
+
+struct ge_source {
+    struct ge_scene scene;
+    struct ge_delivery delivery;
+    struct ge_meta meta;
+
+    int pick_count;
+    struct ge_pick *picks; /* by plane */
+    bool keyed;            /* some pick is a GE_PICK_KEY */
+
+    pthread_mutex_t pool_lock;
+    struct ge_reader *idle;
+    pthread_mutex_t order_lock; /* held while a sequential raster is read */
+
+    /* For warnings that only the samples can give. */
+    atomic_bool watch_collar, empty_corner, some_signal, rounded;
+};
+
+/* Fills in the picks, the metadata and all of the scene but its chunks. */
+int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, int count,
+                   const struct ge_input_settings *input, struct ge_error *err);
+
+/* Chooses the chunk grid. */
+void ge_plan_chunks(struct ge_source *source);
+
+void ge_free_readers(struct ge_source *source);
+
+#endif

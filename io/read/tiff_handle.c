@@ -1,0 +1,128 @@
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/read/tiff.h"
+
+static tmsize_t read_bytes(thandle_t context, void *data, tmsize_t size)
+{
+    struct ge_tiff_handle *handle = context;
+    const uint8_t *bytes = data;
+    uint64_t end = handle->file->size;
+    if (handle->decoding && handle->position < end) /* old-style JPEG reads ahead */
+        size = (tmsize_t)GE_MIN((uint64_t)size, end - handle->position);
+    if (ge_input_read(handle->file, data, (size_t)size, handle->position, &handle->io))
+        return 0;
+    handle->position += (uint64_t)size;
+    handle->read_zeros = size > 0 && !bytes[0] && !memcmp(bytes, bytes + 1, (size_t)size - 1);
+    return size;
+}
+
+static tmsize_t write_bytes(thandle_t context, void *data, tmsize_t size)
+{
+    (void)context, (void)data, (void)size;
+    return -1;
+}
+
+static toff_t file_size(thandle_t context)
+{
+    return ((struct ge_tiff_handle *)context)->file->size;
+}
+
+static toff_t seek(thandle_t context, toff_t offset, int whence)
+{
+    struct ge_tiff_handle *handle = context;
+    uint64_t from = whence == SEEK_SET   ? 0
+                    : whence == SEEK_CUR ? handle->position
+                                         : file_size(handle);
+    return handle->position = from + offset;
+}
+
+static int close_file(thandle_t context)
+{
+    (void)context;
+    return 0;
+}
+
+GE_PRINTF(4, 0)
+static int on_error(TIFF *tiff, void *context, const char *module, const char *format, va_list args)
+{
+    (void)tiff, (void)module;
+    struct ge_tiff_handle *handle = context;
+    if (!*handle->complaint)
+        vsnprintf(handle->complaint, sizeof handle->complaint, format, args);
+    return 1;
+}
+
+/* libtiff only warns when it makes up pixels for a damaged JPEG, fax or PackBits block, and when
+ * it pads a short table of blocks, which would then pass for sparse. */
+GE_PRINTF(4, 0)
+static int on_warning(TIFF *tiff, void *context, const char *module, const char *format,
+                      va_list args)
+{
+    static const char *const codecs[] = {"JPEGLib", "LibJpeg", "Fax", "PackBits"};
+    const struct ge_tiff_handle *handle = context;
+    if (!module)
+        return 1;
+    bool damage = !strcmp(module, "TIFFFetchStripThing") ||
+                  (handle->decoding && strstr(format, "Improper JPEG strip/tile size"));
+    for (int i = 0; handle->decoding && i < GE_COUNT(codecs); i++)
+        damage |= !strncmp(module, codecs[i], strlen(codecs[i]));
+    return damage ? on_error(tiff, context, module, format, args) : 1;
+}
+
+/* A few warnings bypass the handle's own handler, and would land on standard error. */
+static void silence_library(void)
+{
+    TIFFSetWarningHandler(NULL);
+    TIFFSetErrorHandler(NULL);
+}
+
+int ge_tiff_handle_open(struct ge_tiff_handle **handle, const struct ge_input *file,
+                        struct ge_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, silence_library);
+    struct ge_tiff_handle *made = calloc(1, sizeof *made);
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    int status = made && options ? 0 : ge_fail_memory(err);
+    if (!status) {
+        made->file = file;
+        TIFFOpenOptionsSetMaxSingleMemAlloc(options, (tmsize_t)(GE_MAX_UNIT_BYTES + GE_MIB));
+        TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, made);
+        TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, made);
+        /* m: a mapped file that shrinks kills the process. c: leave strips as they are.
+         * D: load the table of blocks when asked. */
+        made->tiff =
+            TIFFClientOpenExt(ge_base_name(file->name), "rmcD", made, read_bytes, write_bytes, seek,
+                              close_file, file_size, NULL, NULL, options);
+        if (!made->tiff || made->io.status)
+            status = ge_tiff_fail(made, err);
+    }
+    TIFFOpenOptionsFree(options);
+    if (status)
+        ge_tiff_handle_close(made);
+    else
+        *handle = made;
+    return status;
+}
+
+void ge_tiff_handle_close(void *handle)
+{
+    struct ge_tiff_handle *open = handle;
+    if (open && open->tiff)
+        TIFFClose(open->tiff);
+    free(open);
+}
+
+int ge_tiff_fail(const struct ge_tiff_handle *handle, struct ge_error *err)
+{
+    if (handle->io.status)
+        return ge_fail(err, handle->io.status, "%s", handle->io.text);
+    /* Writers point to the directory last, and some copiers set the size before the contents. */
+    if (!handle->tiff && (handle->read_zeros || !*handle->complaint))
+        return ge_fail_truncated(handle->file, err);
+    return ge_fail_damaged(handle->file, *handle->complaint ? handle->complaint : "a bad block",
+                           err);
+}

@@ -1,0 +1,157 @@
+#include "io/source.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "io/read/stack.h"
+
+/* Files of one delivery may differ by this much of a pixel, anywhere in the scene. */
+#define GRID_TOLERANCE 0.01
+
+static bool same_transform(const struct ge_raster *a, const struct ge_raster *b)
+{
+    double s[6], t[6];
+    ge_geo_get_transform(&a->meta.geo, s);
+    ge_geo_get_transform(&b->meta.geo, t);
+    double tolerance = GRID_TOLERANCE * fmin(hypot(s[1], s[4]), hypot(s[2], s[5]));
+    for (int i = 0; i < 6; i += 3)
+        if (fabs(s[i] - t[i]) + fabs(s[i + 1] - t[i + 1]) * a->width +
+                fabs(s[i + 2] - t[i + 2]) * a->height >
+            tolerance)
+            return false;
+    return true;
+}
+
+/* The first raster speaks for all, and takes from the others what it does not know. */
+static int check_grid(struct ge_raster *first, const struct ge_raster *other, struct ge_error *err)
+{
+    struct ge_geo *a = &first->meta.geo;
+    const struct ge_geo *b = &other->meta.geo;
+    if (other->width != first->width || other->height != first->height)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: its size, %d x %d px, differs from the grid of %s, %d x %d px; "
+                       "resample it, or leave it out of input.files",
+                       other->file->path, other->width, other->height, first->file->name,
+                       first->width, first->height);
+    bool shifted = a->has_transform && b->has_transform && !same_transform(first, other);
+    if (shifted || (ge_geo_epsg(a) && ge_geo_epsg(b) && ge_geo_epsg(a) != ge_geo_epsg(b)))
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: lies on another grid than %s (its %s differs); "
+                       "resample it, or leave it out of input.files",
+                       other->file->path, first->file->name,
+                       shifted ? "origin or pixel size" : "coordinate system");
+    if (!ge_geo_located(a) && ge_geo_located(b))
+        *a = *b;
+    return 0;
+}
+
+static int list_files(struct ge_source *source, const struct ge_names *patterns,
+                      struct ge_listing *files, struct ge_error *err)
+{
+    const char *name = source->scene.name;
+    if (!patterns->count)
+        return ge_fail(err, GE_ERR_NOINPUT,
+                       "%s: is a folder; name a scene, or list the folder's bands in input.files",
+                       name);
+    for (int i = 0; i < patterns->count; i++) {
+        int status = ge_folder_glob(&source->delivery.folder, patterns->at[i], files, err);
+        if (status || (status = ge_check_size(name, 1, 1, files->count, err)))
+            return status;
+    }
+    return 0;
+}
+
+static int open_files(struct ge_source *source, const char *const *names, int count,
+                      const struct ge_input_settings *input, struct ge_error *err)
+{
+    struct ge_raster **rasters =
+        ge_heap_alloc(&source->delivery.heap, sizeof(struct ge_raster *) * (size_t)count);
+    if (!rasters)
+        return ge_fail_memory(err);
+    struct ge_scene *scene = &source->scene;
+    for (int i = 0, bands = 0; i < count; i++) {
+        int status = ge_raster_open(&source->delivery, names[i], &rasters[i], err);
+        if (status || (i && (status = check_grid(rasters[0], rasters[i], err))))
+            return status;
+        bands += rasters[i]->meta.bands;
+        if ((status = ge_check_size(scene->name, 1, 1, bands, err)))
+            return status;
+    }
+    scene->format = rasters[0]->format;
+    scene->width = rasters[0]->width;
+    scene->height = rasters[0]->height;
+    scene->meta = &source->meta;
+    return ge_stack_bands(source, rasters, count, input, err);
+}
+
+static int open_scene(struct ge_source *source, const struct ge_input_settings *input,
+                      struct ge_error *err)
+{
+    const char *name;
+    int status = ge_folder_open(&source->delivery.folder, source->scene.name, &name, err);
+    if (status)
+        return status;
+    if (name && input->files.count)
+        ge_warn(source->delivery.warnings,
+                "%s: is one file, so input.files is ignored; give the folder to stack its files",
+                source->scene.name);
+    if (name)
+        return open_files(source, &name, 1, input, err);
+    struct ge_listing files = {0};
+    status = list_files(source, &input->files, &files, err);
+    if (!status)
+        status = open_files(source, files.names, files.count, input, err);
+    free(files.names);
+    return status;
+}
+
+int ge_source_open(struct ge_source **source, const char *path,
+                   const struct ge_input_settings *input, unsigned flags,
+                   struct ge_warnings *warnings, struct ge_error *err)
+{
+    struct ge_source *made = calloc(1, sizeof *made);
+    *source = NULL;
+    if (!made)
+        return ge_fail_memory(err);
+    pthread_mutex_init(&made->pool_lock, NULL);
+    pthread_mutex_init(&made->order_lock, NULL);
+    struct ge_delivery *delivery = &made->delivery;
+    delivery->warnings = warnings;
+    delivery->probing = flags & GE_OPEN_NO_SIDECARS;
+    delivery->folder.heap = &delivery->heap;
+    delivery->folder.confined = flags & GE_OPEN_CONFINED;
+    made->scene.name = ge_heap_text(&delivery->heap, path);
+
+    int status = made->scene.name ? open_scene(made, input, err) : ge_fail_memory(err);
+    if (status) {
+        ge_source_close(made);
+        return status;
+    }
+    ge_plan_chunks(made);
+    *source = made;
+    return 0;
+}
+
+void ge_source_close(struct ge_source *source)
+{
+    if (!source)
+        return;
+    ge_free_readers(source);
+    ge_delivery_close(&source->delivery);
+    pthread_mutex_destroy(&source->pool_lock);
+    pthread_mutex_destroy(&source->order_lock);
+    free(source);
+}
+
+const struct ge_scene *ge_source_scene(const struct ge_source *source)
+{
+    return &source->scene;
+}
+
+bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode)
+{
+    for (const struct ge_input *file = source->delivery.folder.inputs; file; file = file->next)
+        if (file->device == device && file->inode == inode)
+            return true;
+    return false;
+}
