@@ -8,7 +8,6 @@ extern "C" {
 
 constexpr int THREADS = 256;
 constexpr int FEW_CELLS = 4; /* up to this many across a window, adding them all up is fastest */
-constexpr int ROWS = 4;      /* of output, for each thread */
 
 /* A cell's moments come in up to four kinds: over all of it or its head, down and across. */
 enum { ALL, HEAD };
@@ -62,21 +61,39 @@ static __device__ float unit_of(float sample, const ge_wallis_band &band)
     return fminf(fmaxf((sample - band.lo) * band.scale, -GE_WALLIS_LIMIT), GE_WALLIS_LIMIT);
 }
 
-/* The mean u of a pixel's valid bands. */
-struct intensity {
-    float sum = 0, count = 0;
+/* A thread loads this many rows of its column before it uses the first, to hide the wait. */
+static __host__ __device__ constexpr int rows_at_once(bool joint)
+{
+    return joint ? 8 : 16;
+}
 
-    __device__ void add(float sample, const ge_wallis_band &band)
-    {
-        if (!isnan(sample))
-            sum += unit_of(sample, band), count++;
-    }
+template <int ROWS>
+static __device__ void load_column(float (&samples)[ROWS], const float *from, int pitch, int rows)
+{
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+        samples[row] = row < rows ? from[row * pitch] : NAN;
+}
 
-    __device__ float mean() const
-    {
-        return __fdividef(sum, count);
+/* The mean u of each pixel's valid bands. */
+template <int ROWS>
+static __device__ void load_intensity(float (&means)[ROWS], const ge_wallis_band *bands,
+                                      const ge_image &in, const float *from, int rows)
+{
+    float sums[ROWS] = {}, counts[ROWS] = {};
+    for (int band = 0; band < in.bands; band++, from += in.plane) {
+        float samples[ROWS];
+        load_column(samples, from, in.pitch, rows);
+        const ge_wallis_band range = bands[band];
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            if (!isnan(samples[row]))
+                sums[row] += unit_of(samples[row], range), counts[row]++;
     }
-};
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+        means[row] = __fdividef(sums[row], counts[row]);
+}
 
 /* Step 1. A thread sums a column of a row of cells, and then the block sums across the cells. */
 
@@ -100,36 +117,26 @@ struct column {
     }
 };
 
-/* Adds up to ROWS_AT_ONCE rows, all loaded before the first is used. */
-template <bool JOINT, int ROWS_AT_ONCE>
-static __device__ void add_rows(const ge_wallis_band *bands, const ge_image &in,
-                                const float *samples, int rows, column &moments)
+template <bool JOINT, int ROWS>
+static __device__ void add_rows(const ge_wallis_band *bands, const ge_image &in, const float *from,
+                                int rows, column &moments)
 {
-    intensity pixels[ROWS_AT_ONCE];
-    for (int band = 0; band < (JOINT ? in.bands : 1); band++, samples += in.plane) {
-        float values[ROWS_AT_ONCE];
+    float values[ROWS];
+    if (JOINT)
+        load_intensity(values, bands, in, from, rows);
+    else
+        load_column(values, from, in.pitch, rows);
+    const ge_wallis_band range = *bands;
 #pragma unroll
-        for (int row = 0; row < ROWS_AT_ONCE; row++)
-            values[row] = row < rows ? samples[row * in.pitch] : NAN;
-        const ge_wallis_band range = bands[band];
-#pragma unroll
-        for (int row = 0; row < ROWS_AT_ONCE; row++) {
-            if (JOINT)
-                pixels[row].add(values[row], range);
-            else
-                moments.add(unit_of(values[row], range), !isnan(values[row]));
-        }
-    }
-#pragma unroll
-    for (int row = 0; JOINT && row < ROWS_AT_ONCE; row++)
-        moments.add(pixels[row].mean(), pixels[row].count > 0);
+    for (float value : values)
+        moments.add(JOINT ? value : unit_of(value, range), !isnan(value));
 }
 
 template <bool JOINT>
 static __device__ void add_column(const ge_wallis &wallis, const ge_image &in, int signal,
                                   ge_rect area, column &moments)
 {
-    constexpr int MANY = JOINT ? 8 : 16, FEW = 4;
+    constexpr int MANY = rows_at_once(JOINT), FEW = 4;
     area = ge_rect_clip(area, in.rect);
     if (ge_rect_empty(area))
         return;
@@ -347,7 +354,7 @@ static int launch_nodes(const ge_call *call, const ge_wallis &wallis, const tabl
         sizeof(double) * 2 * GE_MOMENTS * runs * (whole | 1), wallis, t, runs, row_blocks);
 }
 
-/* Step 3. A thread filters four columns of a few rows. */
+/* Step 3. A thread filters a few rows of one column. */
 
 struct line {
     float gain, offset, weight;
@@ -359,52 +366,42 @@ static __device__ line between(line a, line b, float along)
             a.weight + along * (b.weight - a.weight)};
 }
 
-/* The nodes around four neighbouring columns, interpolated across, on the way down. */
+/* The nodes above and below a pixel, interpolated across, on the way down its column. */
 struct walk {
-    const float2 *nodes; /* the row below, from the node left of the first column */
-    int across, down;    /* pixels past the nodes to the left and above */
-    int last;            /* the last node that has one to its right; padding may be beyond it */
-    float step;
-    line above[4], below[4];
+    const float2 *nodes; /* below and to the left */
+    int down;            /* pixels past the nodes above */
+    float step, across;
+    line above, below;
 
     __device__ walk(const ge_wallis &wallis, const tables &t, int signal, int x, int y)
     {
-        const int i = x / wallis.grid - wallis.nodes.x;
-        nodes = node_row(wallis, t, signal, y / wallis.grid - wallis.nodes.y) + i;
-        across = x % wallis.grid, down = y % wallis.grid;
-        last = wallis.nodes.w - 2 - i;
+        nodes = node_row(wallis, t, signal, y / wallis.grid - wallis.nodes.y) +
+                (x / wallis.grid - wallis.nodes.x);
+        down = y % wallis.grid;
         step = __fdividef(1, wallis.grid);
-        read(wallis, above);
+        across = x % wallis.grid * step;
+        above = read();
         nodes += wallis.nodes.w;
-        read(wallis, below);
+        below = read();
     }
 
-    __device__ void read(const ge_wallis &wallis, line *to) const
+    __device__ line read() const
     {
-#pragma unroll
-        for (int k = 0, i = 0, x = across; k < 4; k++) {
-            const float2 left = nodes[i], right = nodes[i + 1];
-            to[k] = between({left.x, left.y, left.x > 0 ? 1.0F : 0.0F},
-                            {right.x, right.y, right.x > 0 ? 1.0F : 0.0F}, x * step);
-            if (++x == wallis.grid)
-                x = 0, i = min(i + 1, last);
+        const float2 left = __ldg(nodes), right = __ldg(nodes + 1);
+        return between({left.x, left.y, left.x > 0 ? 1.0F : 0.0F},
+                       {right.x, right.y, right.x > 0 ? 1.0F : 0.0F}, across);
+    }
+
+    /* Filters the next pixel. */
+    __device__ float filter(const ge_wallis &wallis, float u)
+    {
+        if (down == wallis.grid) {
+            down = 0;
+            above = below;
+            nodes += wallis.nodes.w;
+            below = read();
         }
-    }
-
-    __device__ void next_row(const ge_wallis &wallis)
-    {
-        if (++down < wallis.grid)
-            return;
-        down = 0;
-        for (int k = 0; k < 4; k++)
-            above[k] = below[k];
-        nodes += wallis.nodes.w;
-        read(wallis, below);
-    }
-
-    __device__ float filter(int k, float u) const
-    {
-        const line here = between(above[k], below[k], down * step);
+        const line here = between(above, below, down++ * step);
         return __fdividef(here.gain * u + here.offset, here.weight);
     }
 };
@@ -415,57 +412,46 @@ static __device__ float result_for(float sample, float result)
     return isnan(sample) ? sample : fmaxf(fminf(result, FLT_MAX), -FLT_MAX);
 }
 
+template <int ROWS>
 static __device__ void apply_to_band(const ge_wallis &wallis, const ge_image &in,
                                      const ge_image &out, const tables &t, int band, int x, int y,
                                      int rows)
 {
-    ge_quad<float> quads[ROWS];
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        quads[row] = *ge_quad_at(in, band, x, y + min(row, rows - 1));
+    float samples[ROWS];
+    load_column(samples, ge_image_at(&in, band, x, y), in.pitch, rows);
     const ge_wallis_band range = wallis.bands[band];
     walk nodes(wallis, t, band, x, y);
+    float *to = ge_image_at(&out, band, x, y);
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
         if (row == rows)
             break;
-        if (row)
-            nodes.next_row(wallis);
-        for (int k = 0; k < 4; k++) {
-            float &sample = quads[row].at[k];
-            sample =
-                result_for(sample, nodes.filter(k, unit_of(sample, range)) * range.span + range.lo);
-        }
-        *ge_quad_at(out, band, x, y + row) = quads[row];
+        const float filtered = nodes.filter(wallis, unit_of(samples[row], range));
+        to[row * out.pitch] = result_for(samples[row], filtered * range.span + range.lo);
     }
 }
 
-/* Reads each row twice, the second time from the cache. */
+/* Reads each band twice, the second time from the cache. */
+template <int ROWS>
 static __device__ void apply_to_all_bands(const ge_wallis &wallis, const ge_image &in,
                                           const ge_image &out, const tables &t, int x, int y,
                                           int rows)
 {
     walk nodes(wallis, t, 0, x, y);
-    for (int row = 0; row < rows; row++) {
-        if (row)
-            nodes.next_row(wallis);
-        intensity pixels[4];
-#pragma unroll 3
-        for (int band = 0; band < in.bands; band++) {
-            const ge_quad<float> quad = *ge_quad_at(in, band, x, y + row);
-            for (int k = 0; k < 4; k++)
-                pixels[k].add(quad.at[k], wallis.bands[band]);
-        }
-        float change[4];
-        for (int k = 0; k < 4; k++)
-            change[k] = nodes.filter(k, pixels[k].mean()) - pixels[k].mean();
-        for (int band = 0; band < in.bands; band++) {
-            ge_quad<float> quad = *ge_quad_at(in, band, x, y + row);
-            const float span = wallis.bands[band].span;
-            for (int k = 0; k < 4; k++)
-                quad.at[k] = result_for(quad.at[k], quad.at[k] + change[k] * span);
-            *ge_quad_at(out, band, x, y + row) = quad;
-        }
+    float changes[ROWS];
+    load_intensity(changes, wallis.bands, in, ge_image_at(&in, 0, x, y), rows);
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+        if (row < rows)
+            changes[row] = nodes.filter(wallis, changes[row]) - changes[row];
+    for (int band = 0; band < in.bands; band++) {
+        float samples[ROWS], *to = ge_image_at(&out, band, x, y);
+        load_column(samples, ge_image_at(&in, band, x, y), in.pitch, rows);
+        const float span = wallis.bands[band].span;
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            if (row < rows)
+                to[row * out.pitch] = result_for(samples[row], samples[row] + changes[row] * span);
     }
 }
 
@@ -474,16 +460,17 @@ template <bool JOINT>
 static __global__ void __launch_bounds__(THREADS)
     apply_nodes(ge_wallis wallis, ge_image in, ge_image out, tables t)
 {
-    const int x = out.rect.x + 4 * ge_column(), band = gridDim.z - 1 - blockIdx.z;
+    constexpr int ROWS = rows_at_once(JOINT);
+    const int x = out.rect.x + ge_column(), band = gridDim.z - 1 - blockIdx.z;
     if (x >= out.rect.x + out.rect.w)
         return;
     const int strips = GE_DIV_UP(out.rect.h, ROWS);
     for (int strip = strips - 1 - ge_first_row(); strip >= 0; strip -= ge_row_step()) {
-        const int y = out.rect.y + ROWS * strip, rows = min(ROWS, out.rect.h - ROWS * strip);
+        const int y = out.rect.y + ROWS * strip, rows = out.rect.h - ROWS * strip;
         if (JOINT)
-            apply_to_all_bands(wallis, in, out, t, x, y, rows);
+            apply_to_all_bands<ROWS>(wallis, in, out, t, x, y, rows);
         else
-            apply_to_band(wallis, in, out, t, band, x, y, rows);
+            apply_to_band<ROWS>(wallis, in, out, t, band, x, y, rows);
     }
 }
 
@@ -507,8 +494,9 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     int status = launch_cells(call, wallis, *in, t, signals);
     if (status || (status = launch_nodes(call, wallis, t, signals)))
         return status;
-    const dim3 block(64, THREADS / 64);
-    dim3 grid = ge_grid(block, GE_DIV_UP(out->rect.w, 4), GE_DIV_UP(out->rect.h, ROWS), signals);
+    const dim3 block(THREADS);
+    const dim3 grid =
+        ge_grid(block, out->rect.w, GE_DIV_UP(out->rect.h, rows_at_once(wallis.joint)), signals);
     return ge_launch(call->lane, call->err, wallis.joint ? apply_nodes<true> : apply_nodes<false>,
                      grid, block, 0, wallis, *in, *out, t);
 }

@@ -1,0 +1,323 @@
+/* Memory, copies, unpacking and surveys, on every back end. */
+#include <stdlib.h>
+
+#include "kernels/pack/unpack.h"
+#include "kernels/simd.h"
+#include "kernels/survey/survey.h"
+#include "tests/support/harness.h"
+
+/* Pinned memory lets a test read and write what the kernels see. */
+struct rig {
+    struct ge_lane *lane;
+    const struct ge_backend *backend;
+    struct ge_error err;
+    struct harness_case dice;
+    int count;
+    struct {
+        void *memory;
+        size_t size;
+    } pinned[8];
+};
+
+static struct rig rig_open(void **state)
+{
+    struct ge_lane *lane = harness_lane(state);
+    return (struct rig){.lane = lane, .backend = lane->device->backend};
+}
+
+static void ok(struct rig *rig, int status)
+{
+    if (status)
+        fail_msg("%s", rig->err.text);
+}
+
+static void finish(struct rig *rig, int status)
+{
+    ok(rig, status);
+    ok(rig, rig->backend->wait(rig->lane, &rig->err));
+}
+
+static void *pin(struct rig *rig, size_t size)
+{
+    void *memory;
+    assert_in_range(rig->count, 0, GE_COUNT(rig->pinned) - 1);
+    ok(rig, rig->backend->alloc_pinned(rig->lane->device, size, &memory, &rig->err));
+    assert_int_equal((uintptr_t)memory % 256, 0);
+    rig->pinned[rig->count].memory = memory;
+    rig->pinned[rig->count++].size = size;
+    return memset(memory, 0x7e, size);
+}
+
+static void unpin_all(struct rig *rig)
+{
+    for (int i = 0; i < rig->count; i++)
+        rig->backend->free_pinned(rig->lane->device, rig->pinned[i].memory, rig->pinned[i].size);
+    rig->count = 0;
+}
+
+static struct ge_image pin_image(struct rig *rig, struct ge_rect rect, int bands)
+{
+    return ge_image_over(pin(rig, ge_image_bytes(rect.w, rect.h, bands)), rect, bands);
+}
+
+#define FOR_SAMPLES(image)                                                                         \
+    for (int band = 0; band < (image).bands; band++)                                               \
+        for (int y = (image).rect.y; y < (image).rect.y + (image).rect.h; y++)                     \
+            for (int x = (image).rect.x; x < (image).rect.x + (image).rect.w; x++)
+
+static void assert_near(float got, double want, double bound)
+{
+    if (isnan(want) ? !isnan(got) : !(fabs(got - want) <= bound))
+        fail_msg("%.9g is not %.9g", got, want);
+}
+
+static void copies_views_through_the_device(void **state)
+{
+    struct rig rig = rig_open(state);
+    struct ge_rect all = {8, 4, 700, 400}, part = {12, 9, 45, 17};
+    struct ge_image from = pin_image(&rig, all, 3), back = pin_image(&rig, part, 2);
+    FOR_SAMPLES(from)
+    {
+        *ge_image_at(&from, band, x, y) = (float)(band + 3 * (x + 1000 * y));
+    }
+    void *memory;
+    ok(&rig, rig.backend->alloc(rig.lane->device, 16 * GE_KIB, &memory, &rig.err));
+    struct ge_image view = ge_image_view(&from, part, 1, 2);
+    for (int gap = 0; gap <= 4; gap += 4) {
+        struct ge_image there = ge_image_over(memory, part, 2);
+        there.plane += gap;
+        memset(back.data, 0, ge_image_bytes(part.w, part.h, 2));
+        ok(&rig, rig.backend->mark(rig.lane, 0, &rig.err));
+        ok(&rig, rig.backend->copy_image(rig.lane, &there, &view, &rig.err));
+        ok(&rig, rig.backend->copy_image(rig.lane, &back, &there, &rig.err));
+        finish(&rig, rig.backend->mark(rig.lane, GE_MAX_MARKS - 1, &rig.err));
+        assert_true(rig.backend->elapsed(rig.lane, 0, GE_MAX_MARKS - 1) > 0);
+        FOR_SAMPLES(back)
+        {
+            assert_near(*ge_image_at(&back, band, x, y), *ge_image_at(&view, band, x, y), 0);
+        }
+    }
+    rig.backend->free(rig.lane->device, memory);
+    unpin_all(&rig);
+}
+
+static void outlives_a_refused_allocation(void **state)
+{
+    struct rig rig = rig_open(state);
+    void *memory;
+    assert_int_equal(rig.backend->alloc(rig.lane->device, 4096 * GE_GIB, &memory, &rig.err),
+                     GE_ERR_DEVICE_MEMORY);
+    assert_non_null(strstr(rig.err.text, "engine.device_memory"));
+    finish(&rig, rig.backend->alloc(rig.lane->device, 1, &memory, &rig.err));
+    rig.backend->free(rig.lane->device, memory);
+}
+
+static void draw_samples(struct rig *rig, void *samples, enum ge_type type, size_t count)
+{
+    static const float odd[] = {NAN, INFINITY, -INFINITY, -1.5F, 1e-42F, FLT_MAX, 0.25F};
+    for (size_t i = 0; i < count; i++) {
+        bool small = harness_int(&rig->dice, 0, 1);
+        int value = harness_int(&rig->dice, 0, small ? 7 : 65535);
+        if (type == GE_UINT8)
+            ((uint8_t *)samples)[i] = (uint8_t)value;
+        else if (type != GE_FLOAT32)
+            ((uint16_t *)samples)[i] = (uint16_t)value;
+        else
+            ((float *)samples)[i] = small ? (float)value : odd[value % GE_COUNT(odd)];
+    }
+}
+
+static double raw_sample(const struct ge_unpack *unpack, int plane, int x, int y)
+{
+    struct ge_rect rect = unpack->out.rect;
+    int index = (plane * rect.h + y - rect.y) * unpack->out.pitch + x - rect.x;
+    return ge_sample_at(unpack->samples, unpack->type, (size_t)index);
+}
+
+static double unpacked(const struct ge_unpack *unpack, int band, int x, int y)
+{
+    double value = raw_sample(unpack, band, x, y);
+    if (unpack->nodata && value == unpack->nodata[band])
+        return NAN;
+    for (int i = 0; i < unpack->covers; i++) {
+        double cover = raw_sample(unpack, unpack->out.bands + i, x, y);
+        if (!isfinite(cover) || cover <= 0)
+            return NAN;
+    }
+    if (unpack->transform != GE_TRANSFORM_NONE)
+        value = unpack->transform == GE_TRANSFORM_DB ? 10 * log10(value) : sqrt(value);
+    return isfinite(value) ? value : NAN;
+}
+
+static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform transform,
+                         int covers)
+{
+    struct ge_rect rect = {16, 8, harness_int(&rig->dice, 9, 300), 0};
+    rect.h = harness_int(&rig->dice, 5, 21);
+    size_t count = ge_image_bytes(rect.w, rect.h, 2 + covers) / sizeof(float);
+    void *samples = pin(rig, count * ge_type_size(type));
+    float *nodata = pin(rig, 2 * sizeof(float));
+    draw_samples(rig, samples, type, count);
+    nodata[0] = 3, nodata[1] = NAN;
+    struct ge_unpack unpack = {.samples = samples, .type = type, .covers = covers};
+    unpack.nodata = covers == 1 ? NULL : nodata;
+    unpack.transform = transform;
+    unpack.out = pin_image(rig, rect, 2);
+    unpack.cover_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, covers);
+    finish(rig, rig->backend->unpack(rig->lane, &unpack, &rig->err));
+    FOR_SAMPLES(unpack.out)
+    {
+        double want = unpacked(&unpack, band, x, y);
+        assert_near(*ge_image_at(&unpack.out, band, x, y), want,
+                    transform == GE_TRANSFORM_NONE ? 0 : 1e-6 * (1 + fabs(want)));
+    }
+    FOR_SAMPLES(unpack.cover_out)
+    {
+        double want = raw_sample(&unpack, 2 + band, x, y);
+        assert_near(*ge_image_at(&unpack.cover_out, band, x, y), isfinite(want) ? want : 0, 0);
+    }
+    unpin_all(rig);
+}
+
+static void unpacks_every_type_and_transform(void **state)
+{
+    struct rig rig = rig_open(state);
+    for (int isa = rig.backend->is_host ? 0 : GE_ISA_AVX512; isa <= GE_ISA_AVX512; isa++) {
+        ge_isa_limit(isa);
+        for (int type = GE_UINT8; type <= GE_FLOAT32; type++)
+            for (int transform = GE_TRANSFORM_NONE; transform <= GE_TRANSFORM_SQRT; transform++)
+                for (int covers = 0; covers <= 2; covers++)
+                    check_unpack(&rig, type, transform, covers);
+    }
+}
+
+static void survey_step_is_the_smallest_that_fits(void **state)
+{
+    (void)state;
+    assert_int_equal(ge_survey_step(1, 1), 1);
+    assert_int_equal(ge_survey_step(512, 512), 1);
+    assert_int_equal(ge_survey_step(513, 512), 2);
+    assert_int_equal(ge_survey_step(8192, 8192), 16);
+    assert_int_equal(ge_survey_step(8193, 8192), 17);
+    assert_int_equal(ge_survey_step(GE_MAX_SIDE, 1), 4);
+    assert_int_equal(ge_survey_step(GE_MAX_SIDE, GE_MAX_SIDE), 2048);
+}
+
+static double mean_of_box(const struct ge_image *in, int band, int x, int y, int box)
+{
+    double sum = 0, count = 0;
+    for (int i = 0; i < box * box; i++) {
+        float value = ge_image_get(in, band, x + i % box, y + i / box);
+        if (!isnan(value))
+            sum += value, count++;
+    }
+    return count ? sum / count : NAN;
+}
+
+static void samples_points_and_boxes(void **state)
+{
+    static const int sizes[][2] = {{1, 1}, {7, 1}, {2, 2}, {9, 5}, {21, 21}, {150, 150}};
+    struct rig rig = rig_open(state);
+    for (int k = 0; k < GE_COUNT(sizes); k++) {
+        int cell = sizes[k][0], box = sizes[k][1];
+        struct ge_image in = pin_image(&rig, (struct ge_rect){256, 512, 203, 111}, 2);
+        struct ge_image part = pin_image(&rig, ge_rect_cells(in.rect, cell), 2);
+        FOR_SAMPLES(in)
+        {
+            *ge_image_at(&in, band, x, y) =
+                x + y < 840 || x % 11 == band ? NAN : (float)harness_real(&rig.dice, -1, 1);
+        }
+        finish(&rig, rig.backend->sample(rig.lane, &in, cell, box, &part, &rig.err));
+        FOR_SAMPLES(part)
+        {
+            assert_near(*ge_image_at(&part, band, x, y),
+                        mean_of_box(&in, band, x * cell, y * cell, box), box == 1 ? 0 : 1e-7);
+        }
+        unpin_all(&rig);
+    }
+}
+
+/* Signed, repeated, close together, of every size, nearly absent and absent. */
+static float draw_surveyed(struct rig *rig, int plane)
+{
+    double x = harness_real(&rig->dice, -1, 1);
+    switch (plane % 6) {
+    case 0:
+        return x > 0.8 ? NAN : (float)(x * x * x * 1e4);
+    case 1:
+        return roundf((float)(1000 + 20 * x));
+    case 2:
+        return (float)(1 + 1e-6 * x);
+    case 3:
+        return (float)copysign(exp2(fabs(x) * 276 - 149), x);
+    case 4:
+        return x > 0.9 ? -7.5F : NAN;
+    default:
+        return NAN;
+    }
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static void check_percentiles(struct rig *rig, int width, int height, int planes, double low,
+                              double high)
+{
+    struct ge_rect rect = {0, 0, width, height};
+    struct ge_percentiles job = {.low = low, .high = high, .stride = 3};
+    job.summary = pin_image(rig, rect, planes);
+    job.out = pin(rig, 3 * sizeof(float) * (size_t)planes);
+    size_t scratch = ge_percentiles_scratch(rig->backend->kind, width, height, planes);
+    ok(rig, rig->backend->alloc(rig->lane->device, scratch, &job.scratch, &rig->err));
+    float *sorted = pin(rig, sizeof(float) * (size_t)ge_rect_area(rect));
+    float(*want)[2] = pin(rig, sizeof *want * (size_t)planes);
+    for (int plane = 0; plane < planes; plane++) {
+        struct ge_image one = ge_image_view(&job.summary, rect, plane, 1);
+        int count = 0;
+        FOR_SAMPLES(one)
+        {
+            sorted[count] = *ge_image_at(&one, band, x, y) = draw_surveyed(rig, plane);
+            count += !isnan(sorted[count]);
+        }
+        qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+        want[plane][0] = count ? sorted[(int)floor(low / 100 * (count - 1) + 0.5)] : NAN;
+        want[plane][1] = count ? sorted[(int)floor(high / 100 * (count - 1) + 0.5)] : NAN;
+    }
+    if (rig->backend->is_host)
+        ge_percentiles_cpu(&job);
+#ifdef GE_HAVE_CUDA
+    else
+        finish(rig, ge_percentiles_cuda(rig->lane, &job, &rig->err));
+#endif
+    for (int plane = 0; plane < planes; plane++)
+        for (int side = 0; side < 2; side++)
+            assert_near(job.out[3 * plane + side], want[plane][side], 0);
+    rig->backend->free(rig->lane->device, job.scratch);
+    unpin_all(rig);
+}
+
+static void percentiles_match_a_sort(void **state)
+{
+    struct rig rig = rig_open(state);
+    check_percentiles(&rig, 1, 1, 6, 0, 100);
+    check_percentiles(&rig, 37, 3, 6, 0, 100);
+    check_percentiles(&rig, 1, 1001, 6, 50, 50);
+    check_percentiles(&rig, 301, 207, 6, 0.1, 99.9);
+    check_percentiles(&rig, 512, 512, 1, 2, 98);
+    check_percentiles(&rig, 13, 2, 259, 25, 75);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HARNESS_TEST(copies_views_through_the_device),
+        cmocka_unit_test_prestate(outlives_a_refused_allocation, &harness_kinds[GE_CUDA]),
+        HARNESS_TEST(unpacks_every_type_and_transform),
+        cmocka_unit_test(survey_step_is_the_smallest_that_fits),
+        HARNESS_TEST(samples_points_and_boxes),
+        HARNESS_TEST(percentiles_match_a_sort),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
