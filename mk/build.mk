@@ -8,7 +8,7 @@ NVCCFLAGS ?= -O3 -lineinfo
 
 PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd kissfft-float
 GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(PACKAGES)))
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 GE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
 GE_CFLAGS = -std=c11 -pthread -fno-math-errno $(WARNINGS) $(if $(WERROR),-Werror) $(SANITIZE_FLAGS)
@@ -27,7 +27,7 @@ LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(TOOL_SOURCES))
 ISA_FLAGS_avx2 := -DGE_BUILD_AVX2 -mavx2 -mfma
 ISA_FLAGS_avx512 := -DGE_BUILD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma \
 	-mprefer-vector-width=512
-ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 SIMD_SOURCES := $(filter %simd.c,$(LIB_SOURCES) $(TOOL_SOURCES))
 SIMD_OBJECTS := $(foreach isa,$(ISAS),$(call objects,$(SIMD_SOURCES:=.$(isa))))
 LIB_OBJECTS += $(SIMD_OBJECTS)

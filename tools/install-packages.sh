@@ -1,0 +1,55 @@
+#!/bin/sh
+# Installs whichever Debian or Ubuntu packages are missing for the named purposes.
+set -eu
+
+packages_for() {
+    case $1 in
+    build)
+        echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
+            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libkissfft-dev
+        ;;
+    test)
+        echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \
+            python3-scipy python3-tifffile python3-gdal gdal-bin
+        ;;
+    ci)
+        echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
+        ;;
+    *)
+        echo "usage: $0 build|test|ci..." >&2
+        exit 64
+        ;;
+    esac
+}
+
+wanted=
+for purpose in "$@"; do
+    wanted="$wanted $(packages_for "$purpose")"
+done
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. If the build fails, install the likes of:$wanted"
+    exit 0
+fi
+
+set --
+for package in $wanted; do
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+        set -- "$@" "$package"
+done
+[ $# -gt 0 ] || exit 0
+
+sudo=
+if [ "$(id -u)" -ne 0 ]; then
+    if ! command -v sudo >/dev/null; then
+        echo "Packages are missing, and there is no sudo. As root, run: apt-get install $*" >&2
+        exit 1
+    fi
+    sudo=sudo
+fi
+
+echo "Installing missing packages${sudo:+ with sudo}: $*"
+# One broken source elsewhere on the machine fails the update, but need not fail the install.
+$sudo apt-get update -qq || echo "Carrying on with the package lists at hand."
+$sudo env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"
