@@ -61,7 +61,7 @@ static bool parse_numbers(struct ge_parse *parse, struct ge_span text, void *fie
             if (numbers->count == parse->param->most)
                 return false;
             double *value = &values[numbers->count++];
-            if (!ge_parse_real(parse, token, 1, value) || fabs(*value) > FLT_MAX)
+            if (!ge_parse_bounded(parse, token, 1, value) || fabs(*value) > FLT_MAX)
                 return false;
         }
     }
@@ -93,7 +93,7 @@ static bool take_level(struct ge_parse *parse, struct ge_span *rest, struct ge_l
     level->share = ge_span_drop_suffix(&number, "%") || ge_span_drop_prefix(rest, "%");
     if (level->share && (parse->param->flags & GE_NO_SHARE))
         return false;
-    return ge_parse_real(parse, number, level->share ? 100 : 1, &level->value) &&
+    return ge_parse_bounded(parse, number, level->share ? 100 : 1, &level->value) &&
            fabs(level->value) <= FLT_MAX;
 }
 

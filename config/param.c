@@ -43,7 +43,7 @@ static bool may_group_thousands(struct ge_span text)
            isdigit((unsigned char)text.end[-2]) && isdigit((unsigned char)text.end[-3]);
 }
 
-bool ge_parse_real(struct ge_parse *parse, struct ge_span text, double scale, double *value)
+bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale, double *value)
 {
     if (!ge_span_real(text, value))
         return false;
@@ -85,7 +85,7 @@ static bool parse_real(struct ge_parse *parse, struct ge_span text, void *field)
     double *value = field;
     int word = ge_span_word(text, parse->param->words);
     *value = -1 - word;
-    return word >= 0 || (ge_parse_real(parse, without_unit(parse->param, text), 1, value) &&
+    return word >= 0 || (ge_parse_bounded(parse, without_unit(parse->param, text), 1, value) &&
                          fabs(*value) <= FLT_MAX);
 }
 
@@ -151,7 +151,7 @@ static bool parse_bytes(struct ge_parse *parse, struct ge_span text, void *field
     while (unit > 0 && !ge_span_drop_suffix(&text, byte_units[unit]))
         unit--;
     double value;
-    if (!ge_parse_real(parse, text, 1, &value))
+    if (!ge_parse_bounded(parse, text, 1, &value))
         return false;
     value = ldexp(value, 10 * unit);
     if (value < 1 || value > 0x1p52)

@@ -155,7 +155,7 @@ static bool parse_nodata(struct ge_parse *parse, struct ge_span text, void *fiel
     int which = ge_span_word(text, GE_WORDS("nan", "inf", "+inf", "-inf"));
     if (which >= 0)
         nodata->value = special[which];
-    return word >= 0 || which >= 0 || ge_parse_real(parse, text, 1, &nodata->value);
+    return word >= 0 || which >= 0 || ge_parse_bounded(parse, text, 1, &nodata->value);
 }
 
 static void format_nodata(const struct ge_param *param, const void *field, struct ge_text *out)

@@ -26,7 +26,7 @@ int ge_param_parse(const struct ge_param *param, const char *section, const char
 bool ge_parse_refuse(struct ge_parse *parse, const char *format, ...) GE_PRINTF(2, 3);
 
 /* Reads one number, divided by `scale`, within the parameter's bounds. */
-bool ge_parse_real(struct ge_parse *parse, struct ge_span text, double scale, double *value);
+bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale, double *value);
 
 /* config/numbers.c */
 extern const struct ge_syntax ge_syntax_numbers, ge_syntax_levels, ge_syntax_level_pairs;

@@ -1,9 +1,19 @@
 /* The list of commands, in the order of --help. */
 #include "tools/command.h"
 
+extern const struct ge_command ge_command_run;
+extern const struct ge_command ge_command_check;
+extern const struct ge_command ge_command_devices;
 extern const struct ge_command ge_command_stages;
+extern const struct ge_command ge_command_generate;
 
+/* clang-format off */
 const struct ge_command *const ge_commands[] = {
+    &ge_command_run,
+    &ge_command_check,
+    &ge_command_devices,
     &ge_command_stages,
+    &ge_command_generate,
     NULL,
 };
+/* clang-format on */
