@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "base/system.h"
+#include "kernels/pack/pack.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
 }
@@ -370,6 +371,8 @@ static constexpr struct ge_backend make_backend()
     cuda.wait = cuda_wait;
     cuda.unpack = ge_unpack_cuda;
     cuda.sample = ge_sample_cuda;
+    cuda.pack_scratch = ge_pack_scratch_cuda;
+    cuda.pack = ge_pack_cuda;
     return cuda;
 }
 

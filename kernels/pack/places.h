@@ -14,6 +14,12 @@ struct ge_pack_head {
     uint64_t encoded; /* if 0, the blocks are raw and the sizes are not filled in */
 };
 
+struct ge_level_place {
+    struct ge_rect rect; /* in that level's pixels */
+    int columns, rows;
+    int first_cell;
+};
+
 struct ge_places {
     int levels;
     int bands;   /* of pack->samples */
@@ -24,12 +30,8 @@ struct ge_places {
     int cells;   /* in all levels */
     size_t slot; /* bytes from block to block */
     size_t mask_slot;
-    size_t first_slot; /* from the start of pack->out */
-    struct ge_level_place {
-        struct ge_rect rect; /* in that level's pixels */
-        int columns, rows;
-        int first_cell;
-    } level[GE_PACK_MAX_LEVELS + 1]; /* the carry follows the last, with only a rectangle */
+    size_t first_slot;                                   /* from the start of pack->out */
+    struct ge_level_place level[GE_PACK_MAX_LEVELS + 1]; /* then the carry's rectangle */
 };
 
 struct ge_places ge_places_of(const struct ge_pack *pack);

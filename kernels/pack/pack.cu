@@ -1,0 +1,250 @@
+/* Packing on the GPU: a launch for each level makes its raw blocks and the means of the next.
+ * The blocks are put together in device memory, and cross the bus once, deflated or as they are. */
+#include "kernels/pack/deflate.cuh"
+
+namespace
+{
+
+/* A thread takes two rows of eight pixels: a byte of the mask, and four means. */
+constexpr int SPAN = 8;
+constexpr int ACROSS = 32, DOWN = 4, THREADS = ACROSS * DOWN;
+
+struct level_job {
+    ge_pack pack;
+    ge_places places;
+    ge_quantiser quantisers[3]; /* by role */
+    int level;
+    ge_image from, to; /* means and weights, as in a carry. `from` serves all but the first level */
+    uint8_t *raw;
+};
+
+struct plane_reader {
+    ge_pack_plane plane;
+    ge_quantiser quantiser;
+    int width, height;
+
+    __device__ float scaled(float value) const
+    {
+        return ge_product(value, plane.gain) + plane.offset;
+    }
+
+    __device__ void load(const float *from, int pitch, int x, int y, float outside,
+                         float (&to)[SPAN]) const
+    {
+        for (int i = 0; i < SPAN; i += 4) {
+            float4 four = {};
+            if (y < height && x + i < width)
+                four = *reinterpret_cast<const float4 *>(from + (int64_t)y * pitch + x + i);
+            const float got[] = {four.x, four.y, four.z, four.w};
+            for (int k = 0; k < 4; k++)
+                to[i + k] = y < height && x + i + k < width ? got[k] : outside;
+        }
+    }
+
+    __device__ unsigned word(float quantised) const
+    {
+        float value = isnan(quantised) ? quantiser.fill : quantised;
+        return quantiser.whole ? (unsigned)(int)value : __float_as_uint(value);
+    }
+
+    __device__ unsigned word_at(int x, int y) const
+    {
+        float value = x < width && y < height ? plane.values[(int64_t)y * plane.pitch + x] : NAN;
+        return word(ge_quantise(&quantiser, scaled(value)));
+    }
+
+    /* Returns how many samples were clamped. */
+    __device__ int read(int x, int y, ge_mean (&means)[SPAN], unsigned (&words)[SPAN]) const
+    {
+        float values[SPAN], weights[SPAN];
+        load(plane.values, plane.pitch, x, y, NAN, values);
+        if (plane.weights)
+            load(plane.weights, plane.weight_pitch, x, y, 0, weights);
+        int clipped = 0;
+        for (int i = 0; i < SPAN; i++) {
+            float value = scaled(values[i]), quantised = ge_quantise(&quantiser, value);
+            clipped += ge_clips(&quantiser, value);
+            words[i] = word(quantised);
+            means[i] = plane.weights ? ge_mean{value, weights[i]}
+                                     : ge_mean{quantised, isnan(value) ? 0.0F : 1.0F};
+        }
+        return plane.weights ? 0 : clipped;
+    }
+};
+
+__device__ plane_reader reader_of(const level_job &job, int plane)
+{
+    ge_rect rect = job.places.level[job.level].rect;
+    plane_reader reader = {{}, job.quantisers[ge_plane_role(&job.places, plane)], rect.w, rect.h};
+    if (job.level == 0)
+        reader.plane = ge_pack_plane_at(&job.pack, &job.places, plane);
+    else
+        reader.plane = {ge_image_at(&job.from, 2 * plane, rect.x, rect.y),
+                        ge_image_at(&job.from, 2 * plane + 1, rect.x, rect.y),
+                        job.from.pitch,
+                        job.from.pitch,
+                        1,
+                        -0.0F};
+    return reader;
+}
+
+/* Stores a field of each word, less that of the word before it if `predict`. */
+template <typename T>
+__device__ void put_fields(const unsigned (&words)[SPAN], unsigned before, int shift, bool predict,
+                           int stride, T *to)
+{
+    struct __align__(sizeof(T) > 1 ? 16 : 8) fields
+    {
+        T at[SPAN];
+    }
+    made;
+    for (int i = 0; i < SPAN; i++)
+        made.at[i] = T((words[i] >> shift) - (predict ? (i ? words[i - 1] : before) >> shift : 0));
+    if (stride == 1)
+        *reinterpret_cast<fields *>(to) = made;
+    else
+        for (int i = 0; i < SPAN; i++)
+            to[i * stride] = made.at[i];
+}
+
+__device__ void put_row(const level_job &job, const plane_reader &reader, int plane, int x, int y,
+                        const unsigned (&words)[SPAN])
+{
+    const ge_block_format &format = job.pack.format;
+    int side = format.block, log_side = __ffs(side) - 1, stride = job.places.stride;
+    int index = ge_block_index(&job.places, job.level, plane, x >> log_side, y >> log_side);
+    uint8_t *block = job.raw + job.places.first_slot + ge_slot_offset(&job.places, index);
+    int column = x & (side - 1), row = (y & (side - 1)) * side;
+    if (ge_plane_role(&job.places, plane) == GE_ROLE_MASK) {
+        unsigned bits = 0;
+        for (unsigned word : words)
+            bits = bits << 1 | word;
+        block[(row + column) / SPAN] = bits;
+        return;
+    }
+
+    /* Predictor 3 sorts a row's bytes by significance, and differences them as one run. */
+    bool predict = format.predictor, sorted = predict && format.type == GE_FLOAT32;
+    unsigned before = predict && column ? reader.word_at(x - 1, y)
+                      : sorted          ? reader.word_at(x + side - 1, y) >> 8
+                                        : 0;
+    int first = stride > 1 ? plane : 0, at = (row + column) * stride + first;
+    if (sorted)
+        for (int i = 0; i < 4; i++)
+            put_fields(words, before, 24 - 8 * i, true, stride,
+                       block + (4 * row + i * side + column) * stride + first);
+    else if (format.type == GE_FLOAT32)
+        put_fields(words, before, 0, false, stride, reinterpret_cast<uint32_t *>(block) + at);
+    else if (format.type == GE_UINT8)
+        put_fields(words, before, 0, predict, stride, block + at);
+    else
+        put_fields(words, before, 0, predict, stride, reinterpret_cast<uint16_t *>(block) + at);
+}
+
+__device__ void put_means(const level_job &job, int plane, int x, int y,
+                          const ge_mean (&rows)[2][SPAN])
+{
+    ge_rect rect = job.places.level[job.level + 1].rect;
+    if (!job.to.bands || x >= rect.w || y >= rect.h)
+        return;
+    ge_mean m[SPAN / 2];
+    for (int i = 0; i < SPAN / 2; i++)
+        m[i] = ge_mean_of(rows[0][2 * i], rows[0][2 * i + 1], rows[1][2 * i], rows[1][2 * i + 1]);
+    float *values = ge_image_at(&job.to, 2 * plane, rect.x + x, rect.y + y);
+    *reinterpret_cast<float4 *>(values) =
+        make_float4(m[0].value, m[1].value, m[2].value, m[3].value);
+    *reinterpret_cast<float4 *>(values + job.to.plane) =
+        make_float4(m[0].weight, m[1].weight, m[2].weight, m[3].weight);
+}
+
+__global__ void __launch_bounds__(THREADS, 6) pack_level(const __grid_constant__ level_job job)
+{
+    /* Planes change fastest, so that those of an interleaved block meet in the cache. */
+    int plane = blockIdx.x % job.places.planes;
+    int across = job.places.level[job.level].columns * job.pack.format.block / (ACROSS * SPAN);
+    int patch = blockIdx.x / job.places.planes;
+    int x = (patch % across * ACROSS + threadIdx.x) * SPAN;
+    int y = (patch / across * DOWN + threadIdx.y) * 2;
+
+    plane_reader reader = reader_of(job, plane);
+    ge_mean means[2][SPAN];
+    unsigned words[2][SPAN];
+    int clipped = reader.read(x, y, means[0], words[0]) + reader.read(x, y + 1, means[1], words[1]);
+    put_row(job, reader, plane, x, y, words[0]);
+    put_row(job, reader, plane, x, y + 1, words[1]);
+    put_means(job, plane, x / 2, y / 2, means);
+
+    if (plane >= job.places.bands || !__any_sync(GE_WARP_ALL, clipped))
+        return;
+    for (int by = 16; by; by /= 2)
+        clipped += __shfl_xor_sync(GE_WARP_ALL, clipped, by);
+    if (threadIdx.x == 0)
+        atomicAdd(reinterpret_cast<unsigned long long *>(job.raw), clipped);
+}
+
+/* Offsets into the scratch memory, which starts with the likeness of pack->out. */
+struct scratch_plan {
+    size_t means[2]; /* of odd and even levels, which take turns */
+    size_t deflate, size;
+};
+
+scratch_plan plan_scratch(const ge_pack *pack, const ge_places &places)
+{
+    scratch_plan plan = {};
+    plan.size = ge_pack_out_bytes(pack);
+    for (int level = 1; level <= 2 && level < places.levels; level++) {
+        ge_rect rect = places.level[level].rect;
+        plan.means[level - 1] = plan.size;
+        plan.size += ge_image_bytes(rect.w, rect.h, 2 * places.planes);
+    }
+    plan.deflate = plan.size;
+    plan.size += ge_deflate_scratch(pack->format, places);
+    return plan;
+}
+
+int pack_levels(ge_lane *lane, level_job job, const scratch_plan &plan, ge_error *err)
+{
+    const ge_places &places = job.places;
+    int side = job.pack.format.block, patches = side * side / (ACROSS * SPAN * DOWN * 2);
+    int status = 0;
+    for (job.level = 0; !status && job.level < places.levels; job.level++) {
+        job.from = job.to;
+        job.to = job.level + 1 == places.levels
+                     ? job.pack.carry
+                     : ge_image_over(job.raw + plan.means[job.level % 2],
+                                     places.level[job.level + 1].rect, 2 * places.planes);
+        const auto &at = places.level[job.level];
+        status = ge_launch(lane, err, pack_level, at.columns * at.rows * patches * places.planes,
+                           dim3(ACROSS, DOWN), 0, job);
+    }
+    return status;
+}
+
+} // namespace
+
+size_t ge_pack_scratch_cuda(const ge_pack *pack)
+{
+    return plan_scratch(pack, ge_places_of(pack)).size;
+}
+
+int ge_pack_cuda(ge_lane *lane, const ge_pack *pack, ge_error *err)
+{
+    level_job job = {};
+    job.pack = *pack;
+    job.places = ge_places_of(pack);
+    job.raw = static_cast<uint8_t *>(pack->scratch);
+    for (int role = GE_ROLE_BAND; role <= GE_ROLE_MASK; role++)
+        job.quantisers[role] = ge_quantiser_for(&pack->format, static_cast<ge_role>(role));
+    scratch_plan plan = plan_scratch(pack, job.places);
+
+    int status = ge_cuda_check(cudaMemsetAsync(job.raw, 0, sizeof(ge_pack_head), ge_stream(lane)),
+                               "clearing a counter", err);
+    if (!status)
+        status = pack_levels(lane, job, plan, err);
+    if (status)
+        return status;
+    if (pack->deflate)
+        return ge_deflate(lane, pack->format, job.places, job.raw, job.raw + plan.deflate,
+                          pack->out, err);
+    return lane->device->backend->copy(lane, pack->out, job.raw, ge_pack_out_bytes(pack), err);
+}
