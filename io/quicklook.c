@@ -122,11 +122,10 @@ int ge_quicklook_png(const struct ge_thumbnail *before, const struct ge_thumbnai
     };
     canvas.row_bytes = (size_t)canvas.width * canvas.channels;
     size_t raw = (1 + canvas.row_bytes) * (size_t)canvas.height, size = 0;
-    canvas.filtered = malloc(raw + ge_encode_bound(GE_DEFLATE, raw));
+    canvas.filtered = ge_encode_buffer(raw + ge_encode_bound(GE_DEFLATE, raw));
     if (canvas.filtered && draw(&canvas, before, after))
         size = ge_encode(GE_DEFLATE, GE_AUTO, canvas.filtered, raw, canvas.filtered + raw);
     if (size)
         add_file(png, &canvas, canvas.filtered + raw, size);
-    free(canvas.filtered);
     return !size || png->failed ? ge_fail_memory(err) : 0;
 }

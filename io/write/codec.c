@@ -4,7 +4,6 @@
 #include <libdeflate.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <zstd.h>
 
 #include "config/param.h"
@@ -20,6 +19,8 @@ struct encoders {
     struct libdeflate_compressor *libdeflate;
     int libdeflate_level;
     ZSTD_CCtx *zstd;
+    uint8_t *buffer;
+    size_t buffer_size;
 };
 
 static pthread_key_t key;
@@ -29,6 +30,7 @@ static void free_encoders(void *value)
 {
     struct encoders *encoders = value;
     free(encoders->isal);
+    free(encoders->buffer);
     libdeflate_free_compressor(encoders->libdeflate);
     ZSTD_freeCCtx(encoders->zstd);
     free(encoders);
@@ -102,6 +104,19 @@ static size_t with_zstd(struct encoders *encoders, int level, const void *from, 
     return ZSTD_isError(made) ? 0 : made;
 }
 
+uint8_t *ge_encode_buffer(size_t size)
+{
+    struct encoders *encoders = this_thread();
+    if (!encoders)
+        return NULL;
+    if (size > encoders->buffer_size || size < encoders->buffer_size / 4) {
+        free(encoders->buffer);
+        encoders->buffer = malloc(size);
+        encoders->buffer_size = encoders->buffer ? size : 0;
+    }
+    return encoders->buffer;
+}
+
 size_t ge_encode_bound(enum ge_compress compress, size_t size)
 {
     switch (compress) {
@@ -118,10 +133,6 @@ size_t ge_encode_bound(enum ge_compress compress, size_t size)
 
 size_t ge_encode(enum ge_compress compress, int level, const void *from, size_t size, void *to)
 {
-    if (compress == GE_UNCOMPRESSED) {
-        memcpy(to, from, size);
-        return size;
-    }
     if (compress == GE_LZW)
         return ge_lzw_encode(from, size, to);
     struct encoders *encoders = this_thread();

@@ -46,24 +46,15 @@ void ge_layout_free(struct ge_layout *layout)
     free(layout->spots);
 }
 
-void ge_layout_add(struct ge_layout *layout, int index, uint32_t size)
+static void count_in(struct ge_layout *layout, const struct ge_block *block, uint32_t size)
 {
-    struct ge_block block = ge_grid_block(layout->grid, index);
-    struct ge_extent *extent = &layout->extent[block.level];
-    double raw = raw_inside(layout->grid, &block);
+    struct ge_extent *extent = &layout->extent[block->level];
+    double raw = raw_inside(layout->grid, block);
     extent->bytes += size;
     extent->raw_left = GE_MAX(extent->raw_left - raw, 0);
     layout->bytes += size;
     layout->raw += raw;
     layout->dense += size * GE_MIN(size / raw, layout->worst_ratio);
-    layout->waiting += size;
-
-    layout->spots[index] = (struct ge_spot){.size = size, .next = GE_NO_BLOCK};
-    if (extent->head == GE_NO_BLOCK)
-        extent->head = index;
-    else
-        layout->spots[extent->tail].next = index;
-    extent->tail = index;
 }
 
 /* Where `level` and all coarser ones end, if what is still to come compresses by `ratio`. */
@@ -110,6 +101,35 @@ static uint64_t grow(struct ge_layout *layout, int level, uint32_t size, uint64_
     return offset;
 }
 
+/* Only within the level's expected end, unless memory presses. */
+static uint64_t find_room(struct ge_layout *layout, int level, uint32_t size, bool pressed)
+{
+    if (layout->bytes <= (double)layout->patience)
+        return 0;
+    uint64_t end = pressed ? UINT64_MAX : forecast(layout, level, layout->bytes / layout->raw);
+    return grow(layout, level, size, end);
+}
+
+uint64_t ge_layout_place(struct ge_layout *layout, int index, uint32_t size)
+{
+    struct ge_block block = ge_grid_block(layout->grid, index);
+    count_in(layout, &block, size);
+    uint64_t offset = find_room(layout, block.level, size, layout->waiting + size > layout->memory);
+    layout->spots[index] = (struct ge_spot){offset, size, GE_NO_BLOCK};
+    return offset;
+}
+
+void ge_layout_hold(struct ge_layout *layout, int index)
+{
+    struct ge_extent *extent = &layout->extent[ge_grid_block(layout->grid, index).level];
+    if (extent->head == GE_NO_BLOCK)
+        extent->head = index;
+    else
+        layout->spots[extent->tail].next = index;
+    extent->tail = index;
+    layout->waiting += layout->spots[index].size;
+}
+
 static int release(struct ge_layout *layout, int level, uint64_t offset)
 {
     int index = layout->extent[level].head;
@@ -126,8 +146,7 @@ static int place_any(struct ge_layout *layout, bool pressed)
         int index = layout->extent[level].head;
         if (index == GE_NO_BLOCK)
             continue;
-        uint64_t end = pressed ? UINT64_MAX : forecast(layout, level, layout->bytes / layout->raw);
-        uint64_t offset = grow(layout, level, layout->spots[index].size, end);
+        uint64_t offset = find_room(layout, level, layout->spots[index].size, pressed);
         if (offset)
             return release(layout, level, offset);
     }
@@ -136,8 +155,6 @@ static int place_any(struct ge_layout *layout, bool pressed)
 
 int ge_layout_next(struct ge_layout *layout)
 {
-    if (layout->bytes <= (double)layout->patience)
-        return GE_NO_BLOCK;
     int index = place_any(layout, false);
     if (index != GE_NO_BLOCK || layout->waiting <= layout->memory)
         return index;

@@ -45,8 +45,9 @@ bool ge_layout_init(struct ge_layout *layout, const struct ge_grid *grid, uint64
                     uint64_t worst, size_t memory);
 void ge_layout_free(struct ge_layout *layout);
 
-/* A block has come, and waits. */
-void ge_layout_add(struct ge_layout *layout, int index, uint32_t size);
+/* A block has come. Returns its offset, or 0 if it must be handed to ge_layout_hold(). */
+uint64_t ge_layout_place(struct ge_layout *layout, int index, uint32_t size);
+void ge_layout_hold(struct ge_layout *layout, int index);
 
 /* A block that need wait no longer, or GE_NO_BLOCK. If it was given no offset, there is room for
  * it neither in the file nor in memory, and it must be kept elsewhere until the end. */

@@ -81,6 +81,7 @@ static void free_png(struct ge_writer *writer)
     struct picture *picture = writer->own;
     if (picture->scratch >= 0)
         close(picture->scratch);
+    ge_sink_close(&picture->sink);
     free(picture->memory);
     free(picture->strip);
     free(picture->part);

@@ -2,17 +2,24 @@
 #ifndef GE_IO_WRITE_SINK_H
 #define GE_IO_WRITE_SINK_H
 
+#include <pthread.h>
 #include <sys/uio.h>
 
 #include "base/common.h"
 
-#define GE_SINK_PARTS 256
+#define GE_SINK_PARTS 768
 
 struct ge_sink {
     int fd;
+    pthread_mutex_t lock;
+    pthread_cond_t turn;
+    bool writing;          /* a thread is in the kernel's write */
+    int free_mappers;      /* how many more may copy through a mapping meanwhile */
+    _Atomic uint64_t room; /* the file is at least this long */
 };
 
 void ge_sink_open(struct ge_sink *sink, int fd);
+void ge_sink_close(struct ge_sink *sink);
 
 /* Writes up to GE_SINK_PARTS parts end to end, and starts them on their way to the disk.
  * Threads may write different ranges at once. */

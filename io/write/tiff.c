@@ -12,9 +12,10 @@
 #include "io/write/format.h"
 #include "io/write/sink.h"
 
-#define MAX_BLOCK_BYTES GE_GIB     /* readers hold a block in one piece, with a 32-bit size */
-#define BATCH_BYTES (4 * GE_MIB)   /* that a thread gathers before it writes */
-#define CLASSIC_LIMIT 4100000000.0 /* leaves room for dead space below 4 GiB */
+#define MAX_BLOCK_BYTES GE_GIB           /* readers hold a block in one piece, with a 32-bit size */
+#define BATCH_BYTES (2 * GE_MIB)         /* that a thread gathers before it writes */
+#define BATCH_BLOCKS (GE_SINK_PARTS / 3) /* each has a leader and a trailer */
+#define CLASSIC_LIMIT 4100000000.0       /* leaves room for dead space below 4 GiB */
 
 /* Where a block is while it is not in the output. */
 struct parcel {
@@ -35,23 +36,39 @@ struct tiff {
     _Atomic uint64_t scratch_size;
 };
 
+struct item {
+    int index;
+    uint32_t size; /* without the frame */
+    const uint8_t *data;
+    uint64_t offset; /* of the frame, or 0 */
+};
+
 /* Blocks that one thread has in hand. */
 struct batch {
     int count;
     size_t bytes;
-    struct item {
-        int index;
-        uint32_t size;
-        uint64_t offset;
-    } at[GE_SINK_PARTS];
+    struct item at[BATCH_BLOCKS];
 };
+
+static void batch_clear(struct batch *batch)
+{
+    batch->count = 0;
+    batch->bytes = 0;
+}
 
 /* Returns whether there is room for more. */
 static bool batch_add(struct batch *batch, struct item item)
 {
     batch->at[batch->count++] = item;
     batch->bytes += item.size;
-    return batch->count < GE_SINK_PARTS && batch->bytes < BATCH_BYTES;
+    return batch->count < BATCH_BLOCKS && batch->bytes < BATCH_BYTES;
+}
+
+/* A block that has come before now. */
+static struct item item_of(const struct tiff *tiff, int index)
+{
+    const struct ge_spot *spot = &tiff->layout.spots[index];
+    return (struct item){index, spot->size - 2 * GE_FRAME, tiff->parcels[index].data, spot->offset};
 }
 
 static int check_tiff(const struct ge_writer_spec *spec, struct ge_error *err)
@@ -116,6 +133,7 @@ static void free_tiff(struct ge_writer *writer)
         free(tiff->parcels[index].data);
     if (tiff->scratch >= 0)
         close(tiff->scratch);
+    ge_sink_close(&tiff->sink);
     ge_layout_free(&tiff->layout);
     pthread_mutex_destroy(&tiff->lock);
     free(tiff->parcels);
@@ -127,28 +145,6 @@ static void drop(struct parcel *parcel)
 {
     free(parcel->data);
     parcel->data = NULL;
-}
-
-/* Encodes and frames a block. Returns its size, or 0 without memory. */
-static uint32_t wrap(const struct ge_writer_spec *spec, const struct ge_block *block,
-                     struct parcel *parcel)
-{
-    enum ge_compress compress = block->encoded ? GE_UNCOMPRESSED : spec->compress;
-    size_t room = ge_encode_bound(compress, block->size);
-    uint8_t *data = malloc(room + 2 * GE_FRAME);
-    uint32_t size = 0;
-    if (data)
-        size =
-            (uint32_t)ge_encode(compress, spec->level, block->data, block->size, data + GE_FRAME);
-    if (!size) {
-        free(data);
-        return 0;
-    }
-    memcpy(data, &size, GE_FRAME);
-    memcpy(data + GE_FRAME + size, data + size, GE_FRAME);
-    uint8_t *smaller = size < room ? realloc(data, size + 2 * GE_FRAME) : NULL;
-    parcel->data = smaller ? smaller : data;
-    return size + 2 * GE_FRAME;
 }
 
 static int scratch_file(const struct ge_writer *writer, struct tiff *tiff)
@@ -169,7 +165,7 @@ static int spill(const struct ge_writer *writer, struct item item, struct ge_err
     struct parcel *parcel = &tiff->parcels[item.index];
     uint64_t at = atomic_fetch_add(&tiff->scratch_size, item.size);
     int fd = scratch_file(writer, tiff);
-    if (fd < 0 || ge_pwrite_all(fd, parcel->data, item.size, at) != 0)
+    if (fd < 0 || ge_pwrite_all(fd, item.data, item.size, at) != 0)
         return ge_fail_scratch(writer, err);
     parcel->spilled = at + 1;
     drop(parcel);
@@ -182,75 +178,132 @@ static int by_offset(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* Writes neighbours together, spills blocks that have no offset, and empties the batch. */
-static int write_batch(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+/* Sorts the batch and writes the blocks that have offsets, neighbours together. */
+static int write_placed(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
     qsort(batch->at, (size_t)batch->count, sizeof batch->at[0], by_offset);
-    int i = 0, status = 0;
-    for (; !status && i < batch->count && !batch->at[i].offset; i++)
-        status = spill(writer, batch->at[i], err);
-    while (!status && i < batch->count) {
+    struct item *item = batch->at, *last = item + batch->count;
+    while (item < last && !item->offset)
+        item++;
+    while (item < last) {
         struct iovec parts[GE_SINK_PARTS];
         int count = 0;
-        uint64_t offset = batch->at[i].offset;
-        for (uint64_t end = offset; i < batch->count && batch->at[i].offset == end; i++) {
-            struct item item = batch->at[i];
-            parts[count++] = (struct iovec){tiff->parcels[item.index].data, item.size};
-            end += item.size;
+        uint64_t offset = item->offset;
+        for (uint64_t end = offset; item < last && item->offset == end; item++) {
+            parts[count++] = (struct iovec){&item->size, GE_FRAME};
+            parts[count++] = (struct iovec){(void *)item->data, item->size};
+            parts[count++] = (struct iovec){(void *)(item->data + item->size - GE_FRAME), GE_FRAME};
+            end += item->size + 2 * GE_FRAME;
         }
         if (ge_sink_write(&tiff->sink, parts, count, offset) != 0)
-            status = ge_fail_writing(writer, err);
+            return ge_fail_writing(writer, err);
     }
-    for (i = 0; i < batch->count; i++)
+    return 0;
+}
+
+/* Gets a batch of parcels out of memory: into the file, or else into the scratch file. */
+static int deliver(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+{
+    struct tiff *tiff = writer->own;
+    int status = write_placed(writer, batch, err);
+    for (int i = 0; i < batch->count; i++) {
+        if (!status && !batch->at[i].offset)
+            status = spill(writer, batch->at[i], err);
         drop(&tiff->parcels[batch->at[i].index]);
-    batch->count = 0;
-    batch->bytes = 0;
+    }
+    batch_clear(batch);
     return status;
 }
 
-/* Swaps blocks that have come for ones that are ready to write. Returns whether more may be. */
-static bool exchange(struct tiff *tiff, struct batch *batch)
+/* Fills a batch with new blocks, encoding those that need it. Returns false without memory. */
+static bool gather(const struct ge_writer *writer, const struct ge_block *blocks, int count,
+                   struct batch *batch)
 {
-    struct ge_layout *layout = &tiff->layout;
-    if (tiff->fixed) {
-        for (struct item *item = batch->at; item < batch->at + batch->count; item++) {
-            item->offset = tiff->fixed[item->index];
-            layout->spots[item->index] = (struct ge_spot){item->offset, item->size, GE_NO_BLOCK};
+    const struct ge_writer_spec *spec = &writer->spec;
+    size_t most = BATCH_BYTES + ge_encode_bound(spec->compress, ge_block_bytes(&spec->blocks, 0));
+    for (const struct ge_block *block = blocks; block < blocks + count; block++) {
+        struct item item = {ge_grid_index(&writer->grid, block), (uint32_t)block->size, block->data,
+                            0};
+        if (!block->encoded && spec->compress != GE_UNCOMPRESSED) {
+            uint8_t *buffer = ge_encode_buffer(most);
+            if (!buffer)
+                return false;
+            item.data = buffer + batch->bytes;
+            item.size = (uint32_t)ge_encode(spec->compress, spec->level, block->data, block->size,
+                                            buffer + batch->bytes);
         }
-        return false;
+        if (!item.size)
+            return false;
+        if (!batch_add(batch, item))
+            break;
     }
-    pthread_mutex_lock(&tiff->lock);
-    for (int i = 0; i < batch->count; i++)
-        ge_layout_add(layout, batch->at[i].index, batch->at[i].size);
-    batch->count = 0;
-    batch->bytes = 0;
-    bool room = true;
-    for (int index; room && (index = ge_layout_next(layout)) != GE_NO_BLOCK;) {
-        const struct ge_spot *spot = &layout->spots[index];
-        room = batch_add(batch, (struct item){index, spot->size, spot->offset});
-    }
-    pthread_mutex_unlock(&tiff->lock);
-    return !room;
+    return true;
 }
 
+static void place(struct tiff *tiff, struct batch *batch)
+{
+    pthread_mutex_lock(&tiff->lock);
+    for (struct item *item = batch->at; item < batch->at + batch->count; item++) {
+        uint32_t framed = item->size + 2 * GE_FRAME;
+        if (tiff->fixed) {
+            item->offset = tiff->fixed[item->index];
+            tiff->layout.spots[item->index] = (struct ge_spot){item->offset, framed, GE_NO_BLOCK};
+        } else {
+            item->offset = ge_layout_place(&tiff->layout, item->index, framed);
+        }
+    }
+    pthread_mutex_unlock(&tiff->lock);
+}
+
+/* Copies the blocks of a sorted batch that have no offset. Returns false without memory. */
+static bool hold_unplaced(struct tiff *tiff, const struct batch *batch)
+{
+    for (int i = 0; i < batch->count && !batch->at[i].offset; i++) {
+        const struct item *item = &batch->at[i];
+        uint8_t *copy = malloc(item->size);
+        if (!copy)
+            return false;
+        tiff->parcels[item->index].data = memcpy(copy, item->data, item->size);
+        pthread_mutex_lock(&tiff->lock);
+        ge_layout_hold(&tiff->layout, item->index);
+        pthread_mutex_unlock(&tiff->lock);
+    }
+    return true;
+}
+
+static int release_held(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+{
+    struct tiff *tiff = writer->own;
+    int status = 0;
+    batch_clear(batch);
+    for (int index = 0; !status && index != GE_NO_BLOCK;) {
+        pthread_mutex_lock(&tiff->lock);
+        do
+            index = ge_layout_next(&tiff->layout);
+        while (index != GE_NO_BLOCK && batch_add(batch, item_of(tiff, index)));
+        pthread_mutex_unlock(&tiff->lock);
+        status = deliver(writer, batch, err);
+    }
+    return status;
+}
+
+/* A block that has a place at once is written from where it lies, with no copy. */
 static int put_tiff(struct ge_writer *writer, const struct ge_block *blocks, int count,
                     struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
     struct batch batch = {0};
     int status = 0;
-    for (int i = 0; !status && i < count; i++) {
-        int index = ge_grid_index(&writer->grid, &blocks[i]);
-        uint32_t size = wrap(&writer->spec, &blocks[i], &tiff->parcels[index]);
-        if (!size)
+    for (int done = 0; !status && done < count;) {
+        if (!gather(writer, blocks + done, count - done, &batch))
             return ge_fail_memory(err);
-        if (batch_add(&batch, (struct item){index, size, 0}) && i + 1 < count)
-            continue;
-        for (bool more = true; more && !status;) {
-            more = exchange(tiff, &batch);
-            status = write_batch(writer, &batch, err);
-        }
+        done += batch.count;
+        place(tiff, &batch);
+        status = write_placed(writer, &batch, err);
+        if (!status)
+            status = hold_unplaced(tiff, &batch) ? release_held(writer, &batch, err)
+                                                 : ge_fail_memory(err);
     }
     return status;
 }
@@ -263,18 +316,18 @@ static int lift_movers(const struct ge_writer *writer, const uint64_t *offsets,
     size_t held = tiff->layout.waiting;
     int status = 0;
     for (int index = 0; !status && index < writer->grid.count; index++) {
-        struct ge_spot spot = tiff->layout.spots[index];
-        if (!spot.offset || spot.offset == offsets[index])
+        struct item item = item_of(tiff, index);
+        if (!item.offset || item.offset == offsets[index])
             continue;
-        uint8_t *data = tiff->parcels[index].data = malloc(spot.size);
+        uint8_t *data = tiff->parcels[index].data = malloc(item.size);
         if (!data)
             return ge_fail_memory(err);
-        if (ge_pread_all(writer->spec.fd, data, spot.size, spot.offset) != 0)
+        if (ge_pread_all(writer->spec.fd, data, item.size, item.offset + GE_FRAME) != 0)
             return ge_fail_writing(writer, err);
-        if (held + spot.size <= writer->spec.memory)
-            held += spot.size;
+        if (held + item.size <= writer->spec.memory)
+            held += item.size;
         else
-            status = spill(writer, (struct item){index, spot.size, 0}, err);
+            status = spill(writer, item_of(tiff, index), err);
     }
     return status;
 }
@@ -297,16 +350,14 @@ static int write_rest(const struct ge_writer *writer, const uint64_t *offsets, s
     struct batch batch = {0};
     int status = 0;
     for (int index = 0; !status && index < writer->grid.count; index++) {
-        struct ge_spot *spot = &tiff->layout.spots[index];
         struct parcel *parcel = &tiff->parcels[index];
-        spot->offset = offsets[index];
+        tiff->layout.spots[index].offset = offsets[index];
         if (parcel->spilled)
-            status = unspill(writer, parcel, spot->size, err);
-        if (!status && parcel->data &&
-            !batch_add(&batch, (struct item){index, spot->size, spot->offset}))
-            status = write_batch(writer, &batch, err);
+            status = unspill(writer, parcel, item_of(tiff, index).size, err);
+        if (!status && parcel->data && !batch_add(&batch, item_of(tiff, index)))
+            status = deliver(writer, &batch, err);
     }
-    return status ? status : write_batch(writer, &batch, err);
+    return status ? status : deliver(writer, &batch, err);
 }
 
 static int settle(const struct ge_writer *writer, uint64_t *file_size, struct ge_error *err)
