@@ -1,0 +1,163 @@
+#include "tests/support/simulator.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/system.h"
+#include "kernels/pack/pack.h"
+
+#define CLAIMED_MEMORY (4 * GE_GIB)
+#define HEADER 256 /* holds an allocation's size */
+
+struct simulator simulator;
+static struct ge_backend backend;
+
+struct queue {
+    double marks[GE_MAX_MARKS]; /* first, where the CPU's own calls look for them */
+    double done_at;
+    enum simulator_fault fault;
+};
+
+static int count_devices(struct ge_error *err)
+{
+    return simulator.count ? simulator.count : (ge_error_set(err, GE_ERR_DEVICE, "unplugged"), 0);
+}
+
+static int open_device(struct ge_device *device, int ordinal, struct ge_error *err)
+{
+    (void)err;
+    *device = (struct ge_device){.backend = &backend,
+                                 .ordinal = ordinal,
+                                 .name = "simulated",
+                                 .memory = CLAIMED_MEMORY,
+                                 .free_memory = CLAIMED_MEMORY};
+    snprintf(device->uuid, sizeof device->uuid, "SIM-%d", ordinal);
+    return 0;
+}
+
+static int take(struct simulator_meter *meter, size_t room, size_t size, void **memory,
+                struct ge_error *err)
+{
+    size_t now = meter->now += size;
+    char *data =
+        room && now > room ? NULL : aligned_alloc(HEADER, HEADER + GE_ROUND_UP(size, HEADER));
+    if (!data) {
+        meter->now -= size;
+        return ge_fail(err, GE_ERR_DEVICE_MEMORY, "the simulated GPU is out of memory");
+    }
+    for (size_t peak = meter->peak; peak < now;)
+        if (atomic_compare_exchange_weak(&meter->peak, &peak, now))
+            break;
+    memcpy(data, &size, sizeof size);
+    *memory = data + HEADER;
+    return 0;
+}
+
+static void give(struct simulator_meter *meter, void *memory)
+{
+    char *data = (char *)memory - HEADER;
+    size_t size;
+    memcpy(&size, data, sizeof size);
+    meter->now -= size;
+    free(data);
+}
+
+static int alloc_device(const struct ge_device *device, size_t size, void **memory,
+                        struct ge_error *err)
+{
+    struct simulator_device *own = &simulator.device[device->ordinal];
+    return take(&own->memory, own->room, size, memory, err);
+}
+
+static void free_device(const struct ge_device *device, void *memory)
+{
+    give(&simulator.device[device->ordinal].memory, memory);
+}
+
+static int alloc_pinned(const struct ge_device *device, size_t size, void **memory,
+                        struct ge_error *err)
+{
+    (void)device;
+    return take(&simulator.pinned, 0, size, memory, err);
+}
+
+static void free_pinned(const struct ge_device *device, void *memory, size_t size)
+{
+    (void)device, (void)size;
+    give(&simulator.pinned, memory);
+}
+
+static int open_lane(struct ge_lane *lane, struct ge_error *err)
+{
+    lane->own = calloc(1, sizeof(struct queue));
+    return lane->own ? 0 : ge_fail_memory(err);
+}
+
+static int copy(struct ge_lane *lane, void *to, const void *from, size_t size, struct ge_error *err)
+{
+    return simulator.idle_kernels ? 0 : ge_backend_cpu.copy(lane, to, from, size, err);
+}
+
+/* Every tile starts here, so this is where it is given its time, or its fault. */
+static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct simulator_device *device = &simulator.device[lane->device->ordinal];
+    struct queue *queue = lane->own;
+    enum simulator_fault fault = device->tiles++ < device->fault_after ? 0 : device->fault;
+    if (fault == SIMULATOR_REFUSES)
+        return ge_fail(err, GE_ERR_DEVICE, "the simulated launch failed");
+    queue->fault = fault;
+    double now = ge_now();
+    pthread_mutex_lock(&lock);
+    queue->done_at = device->busy_until = GE_MAX(now, device->busy_until) + device->seconds;
+    pthread_mutex_unlock(&lock);
+    return fault || simulator.idle_kernels ? 0 : ge_backend_cpu.unpack(lane, job, err);
+}
+
+static int pack(struct ge_lane *lane, const struct ge_pack *job, struct ge_error *err)
+{
+    return simulator.idle_kernels ? 0 : ge_backend_cpu.pack(lane, job, err);
+}
+
+static int poll_lane(struct ge_lane *lane, bool *idle, struct ge_error *err)
+{
+    const struct queue *queue = lane->own;
+    *idle = ge_now() >= queue->done_at;
+    if (queue->fault == SIMULATOR_BREAKS)
+        return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU fell off the bus");
+    if (queue->fault == SIMULATOR_POISONS)
+        return ge_fail(err, GE_ERR_RESTART, "the simulated context is poisoned");
+    return 0;
+}
+
+static int wait_lane(struct ge_lane *lane, struct ge_error *err)
+{
+    bool idle;
+    ge_sleep(((const struct queue *)lane->own)->done_at - ge_now());
+    return poll_lane(lane, &idle, err);
+}
+
+const struct ge_backend *simulator_start(int count)
+{
+    memset(&simulator, 0, sizeof simulator);
+    simulator.count = count;
+    backend = ge_backend_cpu;
+    backend.name = "simulated";
+    backend.is_host = false;
+    backend.count = count_devices;
+    backend.open = open_device;
+    backend.alloc = alloc_device;
+    backend.free = free_device;
+    backend.alloc_pinned = alloc_pinned;
+    backend.free_pinned = free_pinned;
+    backend.lane_open = open_lane;
+    backend.copy = copy;
+    backend.poll = poll_lane;
+    backend.wait = wait_lane;
+    backend.unpack = unpack;
+    backend.pack = pack;
+    return &backend;
+}

@@ -1,0 +1,45 @@
+/* A back end of make-believe GPUs for the scheduler. The CPU's kernels do the work, but memory is
+ * apart from the host's, tasks end only when the device would have had time, and faults can be
+ * ordered. There is one simulator in a process. */
+#ifndef GE_TESTS_SIMULATOR_H
+#define GE_TESTS_SIMULATOR_H
+
+#include <stdatomic.h>
+
+#include "kernels/backend/backend.h"
+
+#define SIMULATOR_DEVICES 8
+
+enum simulator_fault {
+    SIMULATOR_SOUND,
+    SIMULATOR_REFUSES, /* launches fail, but the lane stays usable */
+    SIMULATOR_BREAKS,  /* queued work is lost, and the lane reports it */
+    SIMULATOR_POISONS,
+};
+
+struct simulator_meter {
+    atomic_size_t now, peak;
+};
+
+struct simulator_device {
+    double seconds; /* for each tile */
+    size_t room;    /* what can really be allocated; 0 for all that the device claims to have */
+    enum simulator_fault fault;
+    int fault_after; /* tiles that go well first */
+
+    atomic_int tiles;
+    struct simulator_meter memory;
+    double busy_until;
+};
+
+extern struct simulator {
+    int count;
+    bool idle_kernels; /* skip the arithmetic, to time the scheduler alone */
+    struct simulator_device device[SIMULATOR_DEVICES];
+    struct simulator_meter pinned;
+} simulator;
+
+/* Resets the simulator to this many sound devices that take no time. */
+const struct ge_backend *simulator_start(int count);
+
+#endif
