@@ -1,12 +1,16 @@
 /* The list of built-in stages. */
 #include <string.h>
 
+#include "kernels/msr/msr.h"
+#include "kernels/retinex/retinex.h"
 #include "kernels/stage.h"
 #include "kernels/stretch/stretch.h"
 #include "kernels/wallis/wallis.h"
 
 const struct ge_stage *const ge_stages[] = {
     &ge_stage_wallis,
+    &ge_stage_retinex,
+    &ge_stage_msr,
     &ge_stage_stretch,
     NULL,
 };

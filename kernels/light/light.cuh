@@ -8,9 +8,12 @@ extern "C" {
 #include "kernels/light/light.h"
 }
 
-struct __align__(16) quad {
-    float at[4];
+/* Neighbours in a row, which move in one instruction. */
+template <int COUNT> struct alignas(COUNT * sizeof(float)) floats {
+    float at[COUNT];
 };
+
+using quad = floats<4>;
 
 /* Four samples from a multiple of four, with `outside` for those that the image does not have. */
 static __device__ __forceinline__ quad load_quad(const ge_image &image, int band, int x, int y,

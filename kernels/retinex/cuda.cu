@@ -143,7 +143,8 @@ template <int ROWS> struct patch {
 
 /* A byte for each of a thread's rows and for those above and below: from bit 1 on, whether the
  * columns -1 to 4 are valid. The GPU moves a byte into its predicates in one instruction. */
-struct __align__(16) validity {
+struct __align__(16) validity
+{
     unsigned word[4];
 
     __device__ __forceinline__ bool has(int column, int row) const
@@ -164,7 +165,7 @@ template <int DY> __device__ __forceinline__ quad trade_row(exchange &shared, in
 {
     shared.edge[turn][threadIdx.y + 1][threadIdx.x] = mine;
     __syncthreads();
-    return shared.edge[turn][threadIdx.y + 1 + DY][threadIdx.x];
+    return shared.edge[turn][threadIdx.y + (1 + DY)][threadIdx.x];
 }
 
 /* The columns DX to DX + 3. */
@@ -267,9 +268,7 @@ __device__ __forceinline__ void load_patch(const ge_retinex_sweep &sweep, int x,
     ge_rect seen = sweep.level.image.rect;
     int last = seen.y + seen.h - 1;
     x = min(x, (seen.x + seen.w - 1) & ~3);
-    struct __align__(16 >> SHIFT) {
-        float at[4 >> SHIFT];
-    } shade[ROWS >> SHIFT];
+    floats<(4 >> SHIFT)> shade[ROWS >> SHIFT];
     load_rows<ROWS>(sweep.level.image, x, y, last, own.level);
     load_rows<(ROWS >> SHIFT)>(sweep.shade, x >> SHIFT, y >> SHIFT, last >> SHIFT, shade);
     to_level(sweep.level, own.level);
@@ -370,8 +369,8 @@ int sweep_level(const ge_call *call, const ge_retinex_sweep *sweep)
 {
     constexpr int LOW = 4, HIGH = 12;
     dim3 low = sweep_grid(sweep, LOW), high = sweep_grid(sweep, HIGH);
-    bool few = low.y == high.y ||
-               (int64_t)low.x * low.y * low.z <= call->lane->device->multiprocessors;
+    bool few =
+        low.y == high.y || (int64_t)low.x * low.y * low.z <= call->lane->device->multiprocessors;
     return ge_launch(call->lane, call->err, few ? retinex_sweep<LOW> : retinex_sweep<HIGH>,
                      few ? low : high, dim3(32, WARPS), 0, *sweep);
 }

@@ -94,8 +94,8 @@ static int average(const struct pyramid *pyramid, bool only_top)
         struct ge_image next[2] = {pyramid->level[level + 1].image};
         if (both)
             next[1] = pyramid->level[level + 2].image;
-        status = pyramid->kernels->halve(pyramid->call, &pyramid->level[level], next,
-                                         both && only_top);
+        status =
+            pyramid->kernels->halve(pyramid->call, &pyramid->level[level], next, both && only_top);
     }
     return status;
 }
@@ -236,7 +236,8 @@ static int choose_split(const struct ge_step *step)
     for (; 1 << split < GE_MAX_CELL; split++) {
         int64_t cells = table_over(step, split, NULL, 1).plane * ge_step_signals(step, step->bands);
         bool fits = 2 * sizeof(float) * (size_t)cells <= step->table_budget;
-        if (fits && (cells <= SMALL_TABLE || halo_for(split + 1, iterations_of(step)) > MODEST_HALO))
+        if (fits &&
+            (cells <= SMALL_TABLE || halo_for(split + 1, iterations_of(step)) > MODEST_HALO))
             break;
     }
     return split;

@@ -5,11 +5,11 @@
 #include "kernels/retinex/cpu.h"
 
 enum {
-    STRIP = 256,                       /* columns, with the halo */
-    PAD = GE_MAX_LANES,                /* invalid columns on either side */
-    HELD = 6 * GE_RETINEX_SWEEP,       /* rows that the visits up and down hold back */
-    RING = 4 * GE_RETINEX_SWEEP,       /* rows of R, more than the output lags behind */
-    SPAN = 1024,                       /* columns that are halved at a time */
+    STRIP = 256,                 /* columns, with the halo */
+    PAD = GE_MAX_LANES,          /* invalid columns on either side */
+    HELD = 6 * GE_RETINEX_SWEEP, /* rows that the visits up and down hold back */
+    RING = 4 * GE_RETINEX_SWEEP, /* rows of R, more than the output lags behind */
+    SPAN = 1024,                 /* columns that are halved at a time */
 };
 
 /* R for `count` columns from x, and NaN from there on to a whole vector. */

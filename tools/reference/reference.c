@@ -12,6 +12,8 @@ static const struct entry {
 } references[] = {
     {"wallis", ge_reference_wallis},
     {"stretch", ge_reference_stretch},
+    {"retinex", ge_reference_retinex},
+    {"msr", ge_reference_msr},
     {NULL, NULL},
 };
 

@@ -1,0 +1,231 @@
+/* The parameters of msr, and its plan: a level for each scale, and which of them tiles compute. */
+#include "kernels/msr/msr.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The fewest cells that a Gaussian's sigma must span. Plain cell sums forget where in its cell the
+ * light was, so they need more than a spline does. But only they suit a summary, which has no
+ * nodes beyond the scene. */
+#define CELLS_FOR_SPLINE 2.6
+#define CELLS_FOR_BOX 5.5
+#define MAX_SPLINE_LEVEL 2
+
+static const struct ge_param params[] = {
+    {.name = "scales",
+     .type = GE_PARAM_NUMBERS,
+     .offset = offsetof(struct ge_msr_params, scales),
+     .def = "15, 80, 250",
+     .min = 2,
+     .max = 1000,
+     .most = GE_MSR_SCALES,
+     .unit = "px",
+     .help = "radii at which the surrounds' weights fall to 1/e"},
+    {.name = "weights",
+     .type = GE_PARAM_NUMBERS,
+     .offset = offsetof(struct ge_msr_params, weights),
+     .def = "equal",
+     .min = 0,
+     .max = 1e6,
+     .most = GE_MSR_SCALES,
+     .words = GE_WORDS("equal"),
+     .help = "one for each scale; only their ratios count"},
+    {.name = "clip",
+     .type = GE_PARAM_REAL,
+     .offset = offsetof(struct ge_msr_params, clip),
+     .def = "1",
+     .min = 0,
+     .max = 25,
+     .unit = "percent",
+     .help = "how much of the scene turns black, and how much white"},
+    {.name = "limits",
+     .type = GE_PARAM_LEVEL_PAIRS,
+     .offset = offsetof(struct ge_msr_params, limits),
+     .def = "auto",
+     .flags = GE_NO_SHARE,
+     .words = GE_WORDS("auto"),
+     .help = "the log reflectances that turn black and white, in place of clip"},
+    GE_LIGHT_COLOR_PARAM(struct ge_msr_params),
+    {0},
+};
+
+static double weight_of(const struct ge_msr_params *settings, int scale)
+{
+    return settings->weights.count ? settings->weights.at[scale] : 1;
+}
+
+static double total_weight(const struct ge_msr_params *settings)
+{
+    double total = 0;
+    for (int i = 0; i < settings->scales.count; i++)
+        total += weight_of(settings, i);
+    return total;
+}
+
+static int check(const void *values, const char **key, struct ge_error *err)
+{
+    const struct ge_msr_params *settings = values;
+    *key = "weights";
+    if (settings->weights.count && settings->weights.count != settings->scales.count)
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%d weights for %d scales; give one for each scale, or equal",
+                       settings->weights.count, settings->scales.count);
+    if (total_weight(settings) <= 0)
+        return ge_fail(err, GE_ERR_SETTING, "every weight is 0; make at least one larger");
+    return 0;
+}
+
+static int level_for(double c, double cells)
+{
+    return GE_CLAMP((int)floor(log2(c / M_SQRT2 / cells)), 0, GE_MSR_MAX_LEVEL);
+}
+
+static int narrowest_first(const void *a, const void *b)
+{
+    const struct ge_msr_scale *x = a, *y = b;
+    return (x->c > y->c) - (x->c < y->c);
+}
+
+static void list_scales(struct ge_msr_plan *plan, const struct ge_msr_params *settings)
+{
+    for (int i = 0; i < settings->scales.count; i++) {
+        double c = settings->scales.at[i], weight = weight_of(settings, i) / total_weight(settings);
+        int by_spline = GE_MIN(level_for(c, CELLS_FOR_SPLINE), MAX_SPLINE_LEVEL);
+        int level = GE_MAX(by_spline, level_for(c, CELLS_FOR_BOX));
+        /* The taps end near 3c, where they have fallen to 1e-4. */
+        int radius = GE_MIN((int)ceil(3 * c) >> level, GE_MSR_MAX_RADIUS);
+        if (weight > 0)
+            plan->scale[plan->count++] =
+                (struct ge_msr_scale){.c = c, .weight = weight, .level = level, .radius = radius};
+    }
+    qsort(plan->scale, (size_t)plan->count, sizeof *plan->scale, narrowest_first);
+}
+
+/* A scale can be in the table if cell sums serve it, and they and the table fit the budget. */
+static bool fits_table(const struct ge_step *step, const struct ge_msr_scale *scale)
+{
+    struct ge_rect scene = {0, 0, step->width, step->height};
+    size_t cells = (size_t)ge_rect_area(ge_light_cells(scene, scale->level));
+    size_t bytes = 3 * sizeof(float) * cells * (size_t)ge_step_signals(step, step->bands);
+    return level_for(scale->c, CELLS_FOR_BOX) >= MAX_SPLINE_LEVEL && bytes <= step->table_budget;
+}
+
+/* The farthest that the tiles' scales look, wherever in the widest cell a tile may end. */
+static int find_halo(const struct ge_msr_plan *plan)
+{
+    int halo = 0;
+    for (int x = 0; x < 1 << GE_MSR_MAX_LEVEL; x += 4) {
+        struct ge_rect nodes[GE_MSR_SCALES];
+        ge_msr_find_nodes(plan, 0, plan->tiled, (struct ge_rect){x, x, 4, 4}, 0, nodes);
+        for (int i = 0; i < plan->tiled; i++) {
+            int cell = 1 << plan->scale[i].level, spill = plan->scale[i].spline ? cell - 1 : 0;
+            struct ge_rect seen = ge_rect_grow(nodes[i], plan->scale[i].radius);
+            int before = x - seen.x * cell, after = (seen.x + seen.w) * cell - (x + 4);
+            halo = GE_MAX(halo, GE_MAX(before, after) + spill);
+        }
+    }
+    return halo;
+}
+
+static void plan_table(struct ge_step *step, struct ge_msr_plan *plan)
+{
+    struct ge_rect nodes[GE_MSR_SCALES], scene = {0, 0, step->width, step->height};
+    ge_msr_find_nodes(plan, 0, plan->tiled + 1, scene, 0, nodes);
+    plan->table = ge_light_align(nodes[plan->tiled]);
+    step->reduction[step->reductions++] = (struct ge_reduction){
+        .cell = 1 << plan->scale[plan->tiled].level,
+        .channels = 2,
+        .table = (size_t)GE_ROUND_UP(plan->table.w, 4) * (size_t)plan->table.h,
+    };
+}
+
+static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
+{
+    plan->survey = step->reductions++;
+    step->reduction[plan->survey] = (struct ge_reduction){
+        .cell = ge_survey_step(step->width, step->height),
+        .channels = 1,
+        .halo = step->halo,
+        .table = GE_MSR_LIMITS,
+    };
+}
+
+static int plan_step(struct ge_step *step, struct ge_error *err)
+{
+    const struct ge_msr_params *settings = step->params;
+    struct ge_msr_plan *plan = step->state;
+    *plan = (struct ge_msr_plan){.method = &ge_msr_method, .survey = -1};
+    ge_light_plan(step, settings->color);
+    list_scales(plan, settings);
+    while (plan->tiled < plan->count && !fits_table(step, &plan->scale[plan->tiled]))
+        plan->tiled++;
+
+    step->work = 1.5;
+    step->constants += GE_MSR_LIMITS * (size_t)(step->bands + 1);
+    for (int i = 0; i < plan->count; i++) {
+        struct ge_msr_scale *scale = &plan->scale[i];
+        scale->spline = i < plan->tiled && scale->level > 0 && scale->level <= MAX_SPLINE_LEVEL;
+        scale->taps = step->constants;
+        step->constants += GE_ROUND_UP(2 * (size_t)scale->radius + 1, 4);
+        step->work += i < plan->tiled ? 0.7 + 0.3 * scale->radius / (1 << 2 * scale->level) : 0;
+    }
+    step->halo = find_halo(plan);
+    if (plan->tiled < plan->count)
+        plan_table(step, plan);
+    if (settings->limits.count)
+        return ge_levels_check(&settings->limits, step->bands, step->name, "limits", err);
+    plan_survey(step, plan);
+    return 0;
+}
+
+/* Shrinking has done some of the blurring already. Only ratios count, so the sum is left as is. */
+static void load_taps(const struct ge_msr_scale *scale, float *taps)
+{
+    double cell = 1 << scale->level, shrunk = (cell * cell - 1) / (scale->spline ? 4 : 12);
+    double variance = (scale->c * scale->c / 2 - shrunk) / (cell * cell);
+    for (int i = 0; i < GE_ROUND_UP(2 * scale->radius + 1, 4); i++)
+        taps[i] = (float)exp(-(i - scale->radius) * (i - scale->radius) / (2 * variance));
+}
+
+static int load(struct ge_step *step, float *constants, struct ge_error *err)
+{
+    const struct ge_levels *given = &((const struct ge_msr_params *)step->params)->limits;
+    const struct ge_msr_plan *plan = step->state;
+    float *limits = constants + ge_light_constants(step);
+    /* The mean of the bands comes last, and takes the first band's limits. */
+    for (int signal = 0; signal <= step->bands; signal++) {
+        int pair = ge_levels_index(given, signal % step->bands);
+        for (int i = 0; i < GE_MSR_LIMITS; i++)
+            *limits++ = given->count && i < 2 ? (float)given->at[2 * pair + i].value : 0;
+    }
+    for (int i = 0; i < plan->count; i++)
+        load_taps(&plan->scale[i], constants + plan->scale[i].taps);
+    return ge_light_load(step, constants, err);
+}
+
+static bool resolved(const struct ge_step *step, const float *const *tables, const char *key,
+                     int band, struct ge_text *out)
+{
+    int survey = ((const struct ge_msr_plan *)step->state)->survey;
+    if (survey < 0 || strcmp(key, "limits") != 0)
+        return false;
+    const float *limits = tables[survey] + (step->joint ? 0 : GE_MSR_LIMITS * band);
+    if (limits[1] - limits[0] > GE_MSR_FLAT)
+        ge_text_printf(out, "%.9g %.9g", limits[0], limits[1]);
+    else
+        ge_text_printf(out, "0 %g", GE_MSR_FLAT / 2); /* as flat, but in the order that is asked */
+    return true;
+}
+
+const struct ge_stage ge_stage_msr = {
+    .name = "msr",
+    .summary = "show each pixel against its surroundings at several scales (multi-scale retinex)",
+    .params = params,
+    .params_size = sizeof(struct ge_msr_params),
+    .state_size = sizeof(struct ge_msr_plan),
+    .check = check,
+    .plan = plan_step,
+    .load = load,
+    .resolved = resolved,
+    .ops = {[GE_CPU] = &ge_light_cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_cuda_ops)},
+};

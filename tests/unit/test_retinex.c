@@ -1,0 +1,75 @@
+#include "kernels/retinex/retinex.h"
+#include "kernels/step.h"
+#include "tests/support/harness.h"
+
+static void draw(struct harness_case *test)
+{
+    harness_set(test, "iterations = %d", harness_int(test, 1, harness_int(test, 0, 2) ? 5 : 9));
+    harness_set(test, "color = %s", harness_int(test, 0, 2) ? "bands" : "preserve");
+    /* Smaller budgets leave more levels to the tiles. */
+    test->table_budget = GE_MIB >> harness_int(test, 0, 10);
+}
+
+static void random_scenes(void **state)
+{
+    struct harness_case base = {.stage = "retinex", .width = 560, .height = 400, .bands = 3};
+    harness_check_random(state, &base, 12, draw);
+}
+
+static void extreme_scenes(void **state)
+{
+    harness_check_extremes(state, &(struct harness_case){.stage = "retinex"});
+    harness_check_extremes(state, &(struct harness_case){.stage = "retinex",
+                                                         .settings = "color = preserve",
+                                                         .table_budget = 1});
+}
+
+static void most_iterations(void **state)
+{
+    harness_check(state, &(struct harness_case){"retinex", "iterations = 32", 410, 60, 1,
+                                                .features = HARNESS_GAPS});
+}
+
+/* Enough tiles that a GPU takes its high ones. */
+static void many_bands(void **state)
+{
+    harness_check(state, &(struct harness_case){"retinex", "", 130, 170, 5,
+                                                .features = HARNESS_COLLAR | HARNESS_SPECKS});
+}
+
+static void plan_for(struct ge_step *step, int side, size_t budget)
+{
+    struct ge_retinex_params params = {.iterations = 4};
+    struct ge_error err;
+    assert_int_equal(ge_step_plan(step, &ge_stage_retinex, "retinex", &params,
+                                  (struct ge_rect){0, 0, side, side}, 1, budget, &err),
+                     0);
+}
+
+static void the_budget_decides_the_halo(void **state)
+{
+    (void)state;
+    static const struct {
+        int side, cell, halo;
+    } wanted[] = {{1024, 2, 12}, {8192, 4, 36}, {64000, 32, 396}};
+    for (int i = 0; i < GE_COUNT(wanted); i++) {
+        struct ge_step step;
+        plan_for(&step, wanted[i].side, 100 * GE_MIB);
+        assert_int_equal(step.reduction[0].cell, wanted[i].cell);
+        assert_int_equal(step.halo, wanted[i].halo);
+        assert_true(2 * sizeof(float) * step.reduction[0].table <= 100 * GE_MIB);
+        ge_step_free(&step);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HARNESS_TEST(random_scenes),
+        HARNESS_TEST(extreme_scenes),
+        HARNESS_TEST(most_iterations),
+        HARNESS_TEST(many_bands),
+        cmocka_unit_test(the_budget_decides_the_halo),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

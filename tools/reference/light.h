@@ -1,0 +1,15 @@
+/* What the references of retinex and msr share. */
+#ifndef GE_TOOLS_REFERENCE_LIGHT_H
+#define GE_TOOLS_REFERENCE_LIGHT_H
+
+#include "kernels/light/light.h"
+#include "tools/reference/reference.h"
+
+/* Turns a plane of light u into u', in place. Returns false if memory ran out. */
+typedef bool ge_reference_enhancer(const struct ge_reference_job *job, int band, double *light);
+
+/* Enhances the light of each band, or of their mean. */
+bool ge_reference_light(const struct ge_reference_job *job, enum ge_light_color color,
+                        ge_reference_enhancer *enhance);
+
+#endif
