@@ -1,7 +1,9 @@
 /* The list of built-in stages. */
 #include <string.h>
 
+#include "kernels/highboost/highboost.h"
 #include "kernels/msr/msr.h"
+#include "kernels/nlm/nlm.h"
 #include "kernels/retinex/retinex.h"
 #include "kernels/stage.h"
 #include "kernels/stretch/stretch.h"
@@ -12,6 +14,8 @@ const struct ge_stage *const ge_stages[] = {
     &ge_stage_retinex,
     &ge_stage_msr,
     &ge_stage_stretch,
+    &ge_stage_nlm,
+    &ge_stage_highboost,
     NULL,
 };
 

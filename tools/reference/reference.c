@@ -14,6 +14,8 @@ static const struct entry {
     {"stretch", ge_reference_stretch},
     {"retinex", ge_reference_retinex},
     {"msr", ge_reference_msr},
+    {"nlm", ge_reference_nlm},
+    {"highboost", ge_reference_highboost},
     {NULL, NULL},
 };
 

@@ -40,5 +40,6 @@ ge_reference ge_reference_wallis;
 ge_reference ge_reference_stretch;
 ge_reference ge_reference_retinex;
 ge_reference ge_reference_msr;
+ge_reference ge_reference_nlm, ge_reference_highboost;
 
 #endif

@@ -1,0 +1,114 @@
+/* Radix-4 transforms, depth first so that all but the first level or two stay in the L1 cache. */
+#include "kernels/highboost/fft.h"
+
+#define LEAF 128 /* points that are finished level by level */
+
+typedef struct ge_fft_point point;
+
+static inline point add(point a, point b)
+{
+    return (point){a.re + b.re, a.im + b.im};
+}
+
+static inline point subtract(point a, point b)
+{
+    return (point){a.re - b.re, a.im - b.im};
+}
+
+static inline point times_i(point a)
+{
+    return (point){-a.im, a.re};
+}
+
+/* By the angle `step` of the tables, clockwise if `sign` is -1. */
+static inline point turn(point a, const struct ge_fft_tables *tables, int step, float sign)
+{
+    float c = tables->cosine[step], s = sign * tables->sine[step];
+    return (point){a.re * c - a.im * s, a.im * c + a.re * s};
+}
+
+/* One level of decimation in frequency, on each run of `span` points. */
+static void split(point *points, int size, int span, const struct ge_fft_tables *tables)
+{
+    const ptrdiff_t quarter = span / 4;
+    const int unit = GE_FFT_MOST / span;
+    for (int i = 0; i < quarter; i++) {
+        for (point *at = points + i; at < points + size; at += span) {
+            point a = at[0], b = at[quarter], c = at[2 * quarter], d = at[3 * quarter];
+            point even = add(a, c), odd = add(b, d);
+            point rest = subtract(a, c), cross = times_i(subtract(b, d));
+            at[0] = add(even, odd);
+            at[quarter] = turn(subtract(even, odd), tables, 2 * i * unit, -1);
+            at[2 * quarter] = turn(subtract(rest, cross), tables, i * unit, -1);
+            at[3 * quarter] = turn(add(rest, cross), tables, 3 * i * unit, -1);
+        }
+    }
+}
+
+/* Undoes split(), times 4. */
+static void merge(point *points, int size, int span, const struct ge_fft_tables *tables)
+{
+    const ptrdiff_t quarter = span / 4;
+    const int unit = GE_FFT_MOST / span;
+    for (int i = 0; i < quarter; i++) {
+        for (point *at = points + i; at < points + size; at += span) {
+            point a = at[0], b = turn(at[quarter], tables, 2 * i * unit, 1);
+            point c = turn(at[2 * quarter], tables, i * unit, 1);
+            point d = turn(at[3 * quarter], tables, 3 * i * unit, 1);
+            point even = add(a, b), odd = subtract(a, b);
+            point rest = add(c, d), cross = times_i(subtract(c, d));
+            at[0] = add(even, rest);
+            at[quarter] = add(odd, cross);
+            at[2 * quarter] = subtract(even, rest);
+            at[3 * quarter] = subtract(odd, cross);
+        }
+    }
+}
+
+/* The level that is left over when the size is an odd power of two. */
+static void mix_pairs(point *points, int size)
+{
+    for (point *at = points; at < points + size; at += 2) {
+        point a = at[0], b = at[1];
+        at[0] = add(a, b);
+        at[1] = subtract(a, b);
+    }
+}
+
+static int leaf_of(int size)
+{
+    while (size > LEAF)
+        size /= 4;
+    return size;
+}
+
+static bool is_odd_power(int size)
+{
+    return __builtin_ctz((unsigned)size) % 2 == 1;
+}
+
+void GE_ISA(ge_fft_forward)(point *points, int size)
+{
+    const struct ge_fft_tables *tables = ge_fft_tables();
+    const int leaf = leaf_of(size);
+    for (int start = 0; start < size; start += leaf) {
+        for (int span = size; span >= 4; span /= 4)
+            if (start % span == 0)
+                split(points + start, GE_MAX(span, leaf), span, tables);
+        if (is_odd_power(size))
+            mix_pairs(points + start, leaf);
+    }
+}
+
+void GE_ISA(ge_fft_inverse)(point *points, int size)
+{
+    const struct ge_fft_tables *tables = ge_fft_tables();
+    const int leaf = leaf_of(size);
+    for (int end = leaf; end <= size; end += leaf) {
+        if (is_odd_power(size))
+            mix_pairs(points + end - leaf, leaf);
+        for (int span = is_odd_power(size) ? 8 : 4; span <= size; span *= 4)
+            if (end % span == 0)
+                merge(points + end - GE_MAX(span, leaf), GE_MAX(span, leaf), span, tables);
+    }
+}

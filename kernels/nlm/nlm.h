@@ -1,0 +1,106 @@
+/* What the back ends of non-local means share. */
+#ifndef GE_KERNELS_NLM_H
+#define GE_KERNELS_NLM_H
+
+#include <float.h>
+
+#include "kernels/stage.h"
+
+#define GE_NLM_MAX_PATCH 7
+#define GE_NLM_TABLE 4 /* floats for each band; the first is the median response to noise */
+
+enum ge_nlm_h { GE_NLM_LEVEL, GE_NLM_AUTO, GE_NLM_ADAPTIVE }; /* the values of h.word */
+
+struct ge_nlm_params {
+    int patch_radius, search_radius;
+    struct ge_levels h;
+    double strength, delta;
+};
+
+/* What a sweep over the search window makes of the patch distances. */
+enum ge_nlm_sweep {
+    GE_NLM_FILTER,         /* the weighted mean */
+    GE_NLM_NEAREST,        /* each pixel's gain, from its least distance */
+    GE_NLM_FILTER_BY_GAIN, /* the weighted mean, with distances times the gain */
+};
+
+/* The constants of one band. */
+struct ge_nlm_band {
+    float lo;
+    float h; /* with strength; for auto and adaptive, the factor on what is measured */
+    float least, most;
+};
+
+/* Kernels work on (x - lo) * factor, so that 2^-(sum of squares over a patch) is the weight.
+ * Adaptive h starts from the least h, and a gain of at most 1 widens it for each pixel. */
+struct ge_nlm_scale {
+    float lo, factor;
+    float reach; /* 1 / gain for each unit of a pixel's least distance */
+};
+
+/* All that a call needs to scale its bands, counted from its first. */
+struct ge_nlm_scales {
+    const struct ge_nlm_band *bands;
+    const float *noise; /* NULL unless h is auto */
+    float side;         /* of a patch */
+    bool adaptive;
+};
+
+static inline struct ge_nlm_scales ge_nlm_scales_of(const struct ge_call *call)
+{
+    const struct ge_nlm_params *params = (const struct ge_nlm_params *)call->step->params;
+    struct ge_nlm_scales scales = {(const struct ge_nlm_band *)call->constants + call->band,
+                                   params->h.word == GE_NLM_AUTO ? call->table[0] : NULL,
+                                   (float)(2 * params->patch_radius + 1),
+                                   params->h.word == GE_NLM_ADAPTIVE};
+    return scales;
+}
+
+GE_INLINE struct ge_nlm_scale ge_nlm_scale_of(const struct ge_nlm_scales *scales, int band)
+{
+    const float ln2 = 0.69314718F, root_log2e = 1.20112241F;
+    const struct ge_nlm_band *own = scales->bands + band;
+    float h = scales->noise ? own->h * scales->noise[(size_t)GE_NLM_TABLE * band] : own->h;
+    h = scales->adaptive ? own->least : fminf(fmaxf(h, own->least), own->most);
+    struct ge_nlm_scale scale = {own->lo, root_log2e / (scales->side * h), own->h * own->h * ln2};
+    return scale;
+}
+
+/* The limit keeps every sum of squares finite. NaN stays NaN. */
+GE_INLINE float ge_nlm_scaled(struct ge_nlm_scale scale, float x)
+{
+    const float limit = 1e16F;
+    float scaled = (x - scale.lo) * scale.factor;
+    return fabsf(scaled) > limit ? copysignf(limit, scaled) : scaled;
+}
+
+/* A sample moved by a scaled amount. NaN stays NaN, and nothing overflows. */
+GE_INLINE float ge_nlm_shifted(struct ge_nlm_scale scale, float x, float shift)
+{
+    float moved = x + shift / scale.factor;
+    return fabsf(moved) <= FLT_MAX ? moved : x;
+}
+
+/* `nearest` is infinite for a pixel with no valid neighbour. */
+GE_INLINE float ge_nlm_gain(struct ge_nlm_scale scale, float nearest)
+{
+    return nearest > FLT_MAX ? 1 : 1 / fminf(fmaxf(nearest * scale.reach, 1), 1e36F);
+}
+
+/* |x * M| at a pixel, or NaN unless all nine samples are valid. */
+GE_INLINE float ge_nlm_noise_response(const struct ge_image *in, int band, int x, int y)
+{
+    float sum = 0;
+    for (int dy = -1; dy <= 1; dy++) {
+        float middle = ge_image_get(in, band, x, y + dy);
+        float curve = (ge_image_get(in, band, x - 1, y + dy) - middle) +
+                      (ge_image_get(in, band, x + 1, y + dy) - middle);
+        sum += dy == 0 ? -2 * curve : curve;
+    }
+    return fabsf(sum) > FLT_MAX ? FLT_MAX : fabsf(sum);
+}
+
+extern const struct ge_stage ge_stage_nlm;
+extern const struct ge_stage_ops ge_nlm_cpu, ge_nlm_cuda;
+
+#endif

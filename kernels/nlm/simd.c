@@ -1,0 +1,211 @@
+/* The search of non-local means, a few rows and one offset at a time. Patch sums are separable
+ * and only ever add, so that a bright target cannot spoil them by cancellation. */
+#include "kernels/nlm/cpu.h"
+
+#define ROWS GE_NLM_ROWS
+#define LINE GE_ROUND_UP(GE_NLM_BLOCK_WIDTH + GE_NLM_CPU_PAIRED + 3 * GE_MAX_LANES, GE_MAX_LANES)
+
+/* Arguments that choose a variant are constants once these are inlined. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+/* ROWS rows of pixels p, each paired with q = p + offset. */
+struct band_of_rows {
+    const struct ge_nlm_block *block;
+    ptrdiff_t p, offset; /* in the block's planes */
+    int width;
+    bool paired;
+    _Alignas(64) float squares[ROWS][LINE], counts[ROWS][LINE]; /* sums down each patch column */
+
+    /* One row of offsets is summed apart, so that a large window rounds no worse than a small. */
+    _Alignas(64) float shift[ROWS][LINE], weight[ROWS][LINE];
+};
+
+/* Sums of 2 * patch + 1 terms, starting from each of the first four. */
+SPECIALISED void store_windows(float (*to)[LINE], int x, const vfloat *term, int patch)
+{
+    int last = 2 * patch;
+    vfloat upper = term[1] + term[2], lower = term[last + 1] + term[last + 2];
+    if (patch > 1) {
+        vfloat core = term[3];
+        for (int i = 4; i <= last; i++)
+            core += term[i];
+        upper += core;
+        lower += core;
+    }
+    v_store(to[0] + x, upper + term[0]);
+    v_store(to[1] + x, upper + term[last + 1]);
+    v_store(to[2] + x, lower + term[2]);
+    v_store(to[3] + x, lower + term[last + 3]);
+}
+
+SPECIALISED void sum_columns(struct band_of_rows *rows, int patch, bool masked)
+{
+    const ptrdiff_t pitch = rows->block->pitch, offset = rows->offset;
+    const float *corner = rows->block->samples + rows->p - patch * (pitch + 1);
+    const int width = rows->width + 2 * patch;
+    for (int x = 0; x < width; x += GE_LANES) {
+        vfloat square[ROWS + 2 * GE_NLM_MAX_PATCH] = {0}, count[ROWS + 2 * GE_NLM_MAX_PATCH] = {0};
+#pragma GCC unroll 18
+        for (int i = 0; i < ROWS + 2 * patch; i++) {
+            const float *at = corner + i * pitch + x;
+            vfloat difference = v_load(at + offset) - v_load(at);
+            if (masked) {
+                count[i] = v_select(v_valid(difference), v_all(1), v_all(0));
+                difference = v_select(v_valid(difference), difference, v_all(0));
+            }
+            square[i] = difference * difference;
+        }
+        store_windows(rows->squares, x, square, patch);
+        if (masked)
+            store_windows(rows->counts, x, count, patch);
+    }
+}
+
+SPECIALISED vfloat sum_across(const float *from, int patch)
+{
+    vfloat even = v_load(from), odd = v_load(from + 1) + v_load(from + 2);
+#pragma GCC unroll 6
+    for (int i = 3; i < 2 * patch; i += 2) {
+        even += v_load(from + i);
+        odd += v_load(from + i + 1);
+    }
+    return even + odd;
+}
+
+/* Tiny weights become 0 before they can make denormals, which are slow. So does NaN. */
+static inline vfloat weight_of(vfloat distance)
+{
+    const vfloat far = v_all(80);
+    return v_select(distance < far, v_exp2(-v_min(distance, far)), v_all(0));
+}
+
+static inline void add_to(float *sum, vfloat term)
+{
+    v_store(sum, v_load(sum) + term);
+}
+
+static inline void lower_to(float *least, vfloat term)
+{
+    v_store(least, v_min(term, v_load(least)));
+}
+
+SPECIALISED void weigh_row(struct band_of_rows *rows, int row, int patch, bool masked,
+                           enum ge_nlm_sweep sweep)
+{
+    const struct ge_nlm_block block = *rows->block;
+    const ptrdiff_t p = rows->p + row * block.pitch, q = p + rows->offset;
+    const float area = (float)((2 * patch + 1) * (2 * patch + 1));
+    const int width = rows->width;
+    const bool paired = rows->paired;
+    for (int x = 0; x < width; x += GE_LANES) {
+        vfloat distance = sum_across(rows->squares[row] + x, patch);
+        vfloat step = v_load(block.samples + q + x) - v_load(block.samples + p + x);
+        if (masked) {
+            distance *= area / sum_across(rows->counts[row] + x, patch);
+            distance = v_select(v_valid(step), distance, v_all(NAN));
+            step = v_select(v_valid(step), step, v_all(0));
+        }
+        if (sweep == GE_NLM_NEAREST) {
+            lower_to(block.shift + p + x, distance);
+            if (paired)
+                lower_to(block.shift + q + x, distance);
+            continue;
+        }
+        const bool by_gain = sweep == GE_NLM_FILTER_BY_GAIN;
+        vfloat weight = weight_of(by_gain ? distance * v_load(block.gain + p + x) : distance);
+        add_to(rows->shift[row] + x, weight * step);
+        add_to(rows->weight[row] + x, weight);
+        if (paired) {
+            if (by_gain)
+                weight = weight_of(distance * v_load(block.gain + q + x));
+            add_to(block.shift + q + x, -weight * step);
+            add_to(block.weight + q + x, weight);
+        }
+    }
+}
+
+SPECIALISED void visit_as(struct band_of_rows *rows, int patch, bool masked,
+                          enum ge_nlm_sweep sweep)
+{
+    sum_columns(rows, patch, masked);
+    for (int row = 0; row < ROWS; row++) {
+        if (sweep == GE_NLM_FILTER)
+            weigh_row(rows, row, patch, masked, GE_NLM_FILTER);
+        else
+            weigh_row(rows, row, patch, masked, sweep);
+    }
+}
+
+SPECIALISED void visit_with(struct band_of_rows *rows, int patch, bool masked,
+                            enum ge_nlm_sweep sweep)
+{
+    if (masked)
+        visit_as(rows, patch, true, sweep);
+    else
+        visit_as(rows, patch, false, sweep);
+}
+
+static void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sweep sweep)
+{
+    int patch = rows->block->patch;
+    if (patch == 1)
+        visit_with(rows, 1, masked, sweep);
+    else if (patch == 2)
+        visit_with(rows, 2, masked, sweep);
+    else if (patch == 3)
+        visit_with(rows, 3, masked, sweep);
+    else
+        visit_with(rows, GE_CLAMP(patch, 4, GE_NLM_MAX_PATCH), masked, sweep);
+}
+
+static bool any_holed(const struct ge_nlm_block *block, int y)
+{
+    bool holed = false;
+    for (int row = y - block->patch; row < y + ROWS + block->patch; row++)
+        holed |= block->holed[row];
+    return holed;
+}
+
+static void flush(struct band_of_rows *rows)
+{
+    const struct ge_nlm_block *block = rows->block;
+    for (int row = 0; row < ROWS; row++) {
+        for (int x = 0; x < rows->width; x += GE_LANES) {
+            ptrdiff_t at = rows->p + row * block->pitch + x;
+            add_to(block->shift + at, v_load(rows->shift[row] + x));
+            add_to(block->weight + at, v_load(rows->weight[row] + x));
+            v_store(rows->shift[row] + x, v_all(0));
+            v_store(rows->weight[row] + x, v_all(0));
+        }
+    }
+}
+
+static bool in_block(const struct ge_nlm_block *block, int y)
+{
+    return y > -ROWS && y < block->height;
+}
+
+/* Paired, only offsets to the right or straight down are visited, and p starts outside the block
+ * so that every q inside is reached. */
+void GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep sweep)
+{
+    const int search = block->search;
+    struct band_of_rows rows = {.block = block, .paired = search <= GE_NLM_CPU_PAIRED};
+    const int outside = rows.paired ? GE_ROUND_UP(search, ROWS) : 0;
+    rows.width = block->width + outside;
+    for (int y = -outside; y < block->height + outside; y += ROWS) {
+        rows.p = y * block->pitch - outside;
+        for (int dy = -search; dy <= search; dy++) {
+            if (!in_block(block, y) && !in_block(block, y + dy))
+                continue;
+            bool masked = any_holed(block, y) || any_holed(block, y + dy);
+            for (int dx = rows.paired ? dy <= 0 : -search; dx <= search; dx++) {
+                rows.offset = dy * block->pitch + dx;
+                if (rows.offset != 0)
+                    visit(&rows, masked, sweep);
+            }
+            if (sweep != GE_NLM_NEAREST)
+                flush(&rows);
+        }
+    }
+}

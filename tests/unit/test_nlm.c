@@ -1,0 +1,124 @@
+/* Non-local means against its reference. The reference is slow, so scenes are just large enough
+ * to meet the seams of each kernel. */
+#include <stdlib.h>
+
+#include "kernels/nlm/nlm.h"
+#include "kernels/step.h"
+#include "tests/support/harness.h"
+
+static void check(void **state, const char *settings, int width, int height, unsigned features)
+{
+    struct harness_case test = {
+        .stage = "nlm", .width = width, .height = height, .features = features};
+    harness_set(&test, "%s", settings);
+    harness_check(state, &test);
+}
+
+static void draw(struct harness_case *test)
+{
+    int patch = harness_int(test, 1, harness_int(test, 0, 3) ? 3 : GE_NLM_MAX_PATCH);
+    int search = harness_int(test, 1, 13), h = harness_int(test, 0, 2);
+    harness_set(test, "patch_radius = %d\nsearch_radius = %d", patch, search);
+    harness_set(test, "strength = %.3f", harness_real(test, 0.5, 4));
+    if (h == 1)
+        harness_set(test, "h = adaptive\ndelta = %.3f", harness_real(test, 0.1, 1));
+    else if (h == 2)
+        harness_set(test, "h = %.3f%%", pow(10, harness_real(test, -1, 2)));
+    double each = pow((2 * patch + 1) * (2 * search + 1), 2) * test->bands * test->width;
+    test->height = GE_CLAMP((int)(8e7 / each), 1, test->height);
+}
+
+static void random_scenes(void **state)
+{
+    struct harness_case base = {.stage = "nlm", .width = 300, .height = 300, .bands = 2};
+    harness_check_random(state, &base, 8, draw);
+}
+
+static void extremes(void **state)
+{
+    harness_check_extremes(state, &(struct harness_case){"nlm", .settings = "search_radius = 3"});
+    harness_check_extremes(
+        state, &(struct harness_case){"nlm", .settings = "search_radius = 2\nh = adaptive"});
+}
+
+static void defaults(void **state)
+{
+    check(state, "", 170, 75, HARNESS_BRIGHT);
+    check(state, "", 70, 160, HARNESS_SPECKS | HARNESS_BRIGHT);
+}
+
+static void every_patch_radius(void **state)
+{
+    for (int patch = 1; patch <= GE_NLM_MAX_PATCH; patch++) {
+        struct harness_case test = {.stage = "nlm", .width = 76, .height = 72, .bands = 2};
+        harness_set(&test, "patch_radius = %d\nsearch_radius = %d", patch, patch <= 3 ? 5 : 1);
+        harness_set(&test, "h = %s", patch % 2 ? "adaptive" : "4%, 9%");
+        test.features = patch % 3 ? HARNESS_BRIGHT : HARNESS_SPECKS;
+        harness_check(state, &test);
+    }
+}
+
+/* With a large h every weight counts, which is the worst case for rounding. */
+static void wide_windows(void **state)
+{
+    check(state, "patch_radius = 1\nsearch_radius = 25\nh = adaptive", 60, 30, HARNESS_GAPS);
+    check(state, "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, HARNESS_PLATEAU);
+}
+
+static void h_at_its_limits(void **state)
+{
+    check(state, "search_radius = 2\nh = 0", 70, 70, HARNESS_PLATEAU | HARNESS_BRIGHT);
+    check(state, "search_radius = 2\nstrength = 1e30", 70, 70, HARNESS_SPECKS);
+    check(state, "search_radius = 2\nh = adaptive\nstrength = 1e30", 70, 70, HARNESS_PLATEAU);
+}
+
+/* Fill values that nobody declared as nodata. */
+static void paint_largest_floats(const struct harness_case *test, float *samples,
+                                 struct ge_range *range)
+{
+    (void)range;
+    for (int i = 0; i < test->width * test->height; i += 397)
+        samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
+}
+
+static void largest_floats_stay_valid(void **state)
+{
+    harness_check(state, &(struct harness_case){"nlm", "search_radius = 2\nh = 3%", 70, 70,
+                                                .features = HARNESS_BRIGHT,
+                                                .paint = paint_largest_floats});
+}
+
+static void auto_h_is_reported(void **state)
+{
+    (void)state;
+    struct ge_nlm_params params = {2, 8, {.word = GE_NLM_AUTO}, .strength = 2, .delta = 0.6};
+    const struct ge_stage *stage = ge_stage_find("nlm");
+    const float medians[2][GE_NLM_TABLE] = {{60}, {NAN}}, *tables[] = {medians[0]};
+    struct ge_step step;
+    struct ge_error err;
+    struct ge_text text = {0};
+    struct ge_rect scene = {0, 0, 9, 9};
+    assert_int_equal(ge_step_plan(&step, stage, "nlm", &params, scene, 2, 0, &err), 0);
+    assert_false(stage->resolved(&step, tables, "delta", 0, &text));
+    assert_true(stage->resolved(&step, tables, "h", 0, &text));
+    ge_text_printf(&text, ", ");
+    assert_true(stage->resolved(&step, tables, "h", 1, &text));
+    assert_string_equal(text.data, "14.826, 0");
+    free(text.data);
+    ge_step_free(&step);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HARNESS_TEST(random_scenes),
+        HARNESS_TEST(extremes),
+        HARNESS_TEST(defaults),
+        HARNESS_TEST(every_patch_radius),
+        HARNESS_TEST(wide_windows),
+        HARNESS_TEST(h_at_its_limits),
+        HARNESS_TEST(largest_floats_stay_valid),
+        cmocka_unit_test(auto_h_is_reported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
