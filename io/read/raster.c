@@ -25,6 +25,15 @@ void ge_reader_drop_handle(struct ge_reader *reader)
     reader->owner = NULL;
 }
 
+void ge_reader_hold(struct ge_reader *reader, const struct ge_raster *owner, void *handle,
+                    void (*close_handle)(void *handle))
+{
+    ge_reader_drop_handle(reader);
+    reader->owner = owner;
+    reader->handle = handle;
+    reader->close_handle = close_handle;
+}
+
 struct ge_raster *ge_raster_new(struct ge_delivery *delivery, const struct ge_input *file)
 {
     struct ge_raster *raster = ge_heap_alloc(&delivery->heap, sizeof *raster);
@@ -63,7 +72,7 @@ static int open_format(struct ge_delivery *delivery, struct ge_raster *raster, s
     for (int i = 0; i < GE_COUNT(formats); i++)
         if (!memcmp(magic, formats[i].magic, sizeof magic))
             return formats[i].open(delivery, raster, err);
-    return ge_fail(err, GE_ERR_SCENE, "%s: is not a TIFF or a PNG; convert it", raster->file->path);
+    return ge_gdal_open(delivery, raster, err);
 }
 
 int ge_raster_open(struct ge_delivery *delivery, const char *name, struct ge_raster **raster,

@@ -32,6 +32,8 @@ struct ge_reader {
     struct ge_reader *next;
 };
 
+void ge_reader_hold(struct ge_reader *reader, const struct ge_raster *owner, void *handle,
+                    void (*close_handle)(void *handle));
 void ge_reader_drop_handle(struct ge_reader *reader);
 
 /* Red, green, blue and opacity for each value of the unpacked type. */

@@ -157,12 +157,9 @@ static int decode_with_library(const struct piece *piece, uint8_t *out, struct g
     struct ge_tiff_handle *handle = reader->handle;
     int status;
     if (reader->owner != piece->raster) {
-        ge_reader_drop_handle(reader);
         if ((status = open_decoder(piece, &handle, err)))
             return status;
-        reader->owner = piece->raster;
-        reader->handle = handle;
-        reader->close_handle = ge_tiff_handle_close;
+        ge_reader_hold(reader, piece->raster, handle, ge_tiff_handle_close);
     }
     size_t size = state->tiled ? (size_t)state->block_h * state->row_bytes : piece_bytes(piece);
     bool decoded;

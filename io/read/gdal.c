@@ -1,0 +1,324 @@
+/* The driver for every other format. When confined, GDAL gets one driver and never learns where
+ * the scene is: it sees only descriptors that were opened here. */
+#include "io/read/gdal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define GIANT_BLOCK (32 * GE_MIB) /* read in windows, from GDAL's cache */
+
+enum { OPEN_RASTER = 0x02, OPEN_VERBOSE = 0x40, MASK_PER_DATASET = 0x02 };
+
+struct dataset {
+    void *handle;
+    int fds[2];            /* the scene and its ENVI header, or -1 */
+    char aliases[2][48];   /* in GDAL's memory; or "" */
+    char contents[2][320]; /* of those */
+};
+
+struct state {
+    const char *name;   /* for GDAL, unless confined */
+    const char *driver; /* the only one allowed, if confined */
+    const struct ge_input *header;
+    int type;
+    struct dataset *own; /* for a sequential format */
+};
+
+static void close_dataset(void *handle)
+{
+    struct dataset *dataset = handle;
+    if (dataset && dataset->handle)
+        ge_gdal()->GDALClose(dataset->handle);
+    for (int i = 0; dataset && i < 2; i++) {
+        if (*dataset->aliases[i])
+            ge_gdal()->VSIUnlink(dataset->aliases[i]);
+        if (dataset->fds[i] >= 0)
+            close(dataset->fds[i]);
+    }
+    free(dataset);
+}
+
+/* ENVI finds its header by name, so the two descriptors get a pair of names. */
+static void make_alias(struct dataset *dataset, int i, uint64_t size)
+{
+    snprintf(dataset->aliases[i], sizeof dataset->aliases[i], "/vsimem/gpuenh/%d.%s",
+             dataset->fds[0], i ? "hdr" : "img");
+    int length = snprintf(dataset->contents[i], sizeof dataset->contents[i],
+                          "<VSISparseFile><Length>%llu</Length><SubfileRegion>"
+                          "<Filename>/proc/self/fd/%d</Filename><RegionLength>%llu</RegionLength>"
+                          "</SubfileRegion></VSISparseFile>",
+                          (unsigned long long)size, dataset->fds[i], (unsigned long long)size);
+    void *file = ge_gdal()->VSIFileFromMemBuffer(dataset->aliases[i], dataset->contents[i],
+                                                 (uint64_t)length, false);
+    if (file)
+        ge_gdal()->VSIFCloseL(file);
+}
+
+static int open_confined(const struct ge_raster *raster, struct dataset *dataset,
+                         struct ge_error *err)
+{
+    const struct state *state = raster->state;
+    const struct ge_input *files[] = {raster->file, state->header};
+    for (int i = 0; i < 2 && files[i]; i++) {
+        if ((dataset->fds[i] = ge_input_reopen(files[i])) < 0)
+            return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", files[i]->path);
+        if (state->header)
+            make_alias(dataset, i, files[i]->size);
+    }
+    char name[64];
+    if (state->header)
+        snprintf(name, sizeof name, "/vsisparse/%s", dataset->aliases[0]);
+    else
+        snprintf(name, sizeof name, "/proc/self/fd/%d", dataset->fds[0]);
+    const char *drivers[] = {state->driver, NULL};
+    const char *siblings[] = {ge_base_name(name),
+                              state->header ? ge_base_name(dataset->aliases[1]) : NULL, NULL};
+    dataset->handle =
+        ge_gdal()->GDALOpenEx(name, OPEN_RASTER | OPEN_VERBOSE, drivers, NULL, siblings);
+    return 0;
+}
+
+static int open_dataset(const struct ge_raster *raster, struct dataset **dataset,
+                        struct ge_error *err)
+{
+    const struct state *state = raster->state;
+    const struct ge_gdal *gdal = ge_gdal();
+    struct dataset *made = calloc(1, sizeof *made);
+    if (!made)
+        return ge_fail_memory(err);
+    made->fds[0] = made->fds[1] = -1;
+    gdal->CPLErrorReset();
+    int status = 0;
+    if (raster->file->folder->confined)
+        status = open_confined(raster, made, err);
+    else
+        made->handle = gdal->GDALOpenEx(state->name, OPEN_RASTER | OPEN_VERBOSE, NULL, NULL, NULL);
+    if (!status && !made->handle && strstr(gdal->CPLGetLastErrorMsg(), "is too small"))
+        status = ge_fail_truncated(raster->file, err);
+    else if (!status && !made->handle)
+        status = ge_fail(err, GE_ERR_SCENE,
+                         "%s: is not a TIFF or a PNG, and GDAL cannot open it (%s); get a good "
+                         "copy, or convert it to GeoTIFF",
+                         raster->file->path, gdal->CPLGetLastErrorMsg());
+    if (status)
+        close_dataset(made);
+    else
+        *dataset = made;
+    return status;
+}
+
+static int read_window(const struct ge_raster *raster, void *dataset, struct ge_rect area,
+                       int sample, uint8_t *out)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    int type = ((const struct state *)raster->state)->type, bands = raster->meta.bands;
+    int size = (int)ge_unpacked_size(raster->coding), pixel = (int)ge_raster_pixel_bytes(raster);
+    int w = GE_MIN(area.w, raster->width - area.x), failed = 0;
+    if (sample < bands)
+        failed = gdal->GDALDatasetRasterIO(dataset, 0, area.x, area.y, w, area.h, out, w, area.h,
+                                           type, raster->interleaved ? bands : 1,
+                                           raster->interleaved ? NULL : &(int){sample + 1}, pixel,
+                                           pixel * area.w, size);
+    if (!failed && raster->cover && (raster->interleaved || sample == bands))
+        failed = gdal->GDALRasterIO(gdal->GDALGetMaskBand(gdal->GDALGetRasterBand(dataset, 1)), 0,
+                                    area.x, area.y, w, area.h, out + pixel - size, w, area.h, type,
+                                    pixel, pixel * area.w);
+    return failed;
+}
+
+static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
+                     int sample, void *out, struct ge_error *err)
+{
+    struct dataset *dataset = ((const struct state *)raster->state)->own;
+    if (!dataset && reader->owner != raster) {
+        int status = open_dataset(raster, &dataset, err);
+        if (status)
+            return status;
+        ge_reader_hold(reader, raster, dataset, close_dataset);
+    }
+    if (!dataset)
+        dataset = reader->handle;
+    ge_gdal()->CPLErrorReset();
+    if (read_window(raster, dataset->handle, area, sample, out))
+        return ge_fail_damaged(raster->file, ge_gdal()->CPLGetLastErrorMsg(), err);
+    return 0;
+}
+
+static void close_raster(struct ge_raster *raster)
+{
+    close_dataset(((struct state *)raster->state)->own);
+}
+
+static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error *err)
+{
+    /* By GDALDataType. The gaps are complex. */
+    enum { BYTE = 1, FLOAT32 = 6, FLOAT16 = 15 };
+    static const struct ge_coding codings[] = {
+        [BYTE] = {GE_UNSIGNED, 8}, {GE_UNSIGNED, 16}, {GE_SIGNED, 16}, {GE_UNSIGNED, 32},
+        {GE_SIGNED, 32},           {GE_REAL, 32},     {GE_REAL, 64},   [12] = {GE_UNSIGNED, 64},
+        {GE_SIGNED, 64},           {GE_SIGNED, 8}};
+    const struct ge_gdal *gdal = ge_gdal();
+    void *first = gdal->GDALGetRasterBand(dataset, 1);
+    int type = gdal->GDALGetRasterDataType(first);
+    for (int i = 2; i <= raster->samples; i++)
+        type = gdal->GDALDataTypeUnion(
+            type, gdal->GDALGetRasterDataType(gdal->GDALGetRasterBand(dataset, i)));
+    type = type == FLOAT16 ? FLOAT32 : type;
+    if (type >= GE_COUNT(codings) || !codings[type].bits)
+        return ge_fail_complex(raster->file, err);
+    ((struct state *)raster->state)->type = type;
+    raster->coding = codings[type];
+    const char *kind = gdal->GDALGetMetadataItem(first, "PIXELTYPE", "IMAGE_STRUCTURE");
+    if (type == BYTE && kind && !strcmp(kind, "SIGNEDBYTE"))
+        raster->coding.number = GE_SIGNED;
+    return 0;
+}
+
+static int read_layout(struct ge_raster *raster, void *dataset, const char *driver,
+                       struct ge_error *err)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    void *first = gdal->GDALGetRasterBand(dataset, 1);
+    const char *order = gdal->GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
+    raster->cover = gdal->GDALGetMaskFlags(first) == MASK_PER_DATASET;
+    raster->samples += raster->cover;
+    raster->interleaved = raster->meta.bands <= 4 || (order && !strcmp(order, "PIXEL"));
+    raster->sequential =
+        !strcmp(driver, "JPEG") || !strcmp(driver, "WEBP") || strstr(driver, "GIF");
+
+    int w, h;
+    gdal->GDALGetBlockSize(first, &w, &h);
+    w = GE_CLAMP(w, 1, raster->width);
+    h = GE_CLAMP(h, 1, raster->height);
+    size_t block = (size_t)w * (size_t)h * ge_raster_pixel_bytes(raster);
+    raster->unit_w = w;
+    raster->unit_h = block > GIANT_BLOCK && w == raster->width ? 1 : h;
+    raster->sequential |= raster->unit_h != h;
+    raster->work_bytes = 4 * block + GE_MIB; /* JPEG 2000 decodes to 32-bit planes */
+    snprintf(raster->format, sizeof raster->format, "%s through GDAL, blocks %dx%d", driver, w, h);
+    return ge_check_unit(raster, (double)block, err);
+}
+
+/* So that no output replaces a file that, say, a VRT refers to. */
+static void note_files(struct ge_folder *folder, void *dataset)
+{
+    char **paths = ge_gdal()->GDALGetFileList(dataset);
+    for (int i = 0; paths && paths[i]; i++) {
+        struct stat info;
+        struct ge_input *file = ge_heap_alloc(folder->heap, sizeof *file);
+        if (!file || stat(paths[i], &info) != 0)
+            continue;
+        *file = (struct ge_input){
+            .device = info.st_dev, .inode = info.st_ino, .fd = -1, .next = folder->inputs};
+        folder->inputs = file;
+    }
+    ge_gdal()->CSLDestroy(paths);
+}
+
+static int describe(struct ge_raster *raster, void *dataset, struct ge_error *err)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    const char *driver = gdal->GDALGetDescription(gdal->GDALGetDatasetDriver(dataset));
+    int status = ge_raster_set_size(raster, gdal->GDALGetRasterXSize(dataset),
+                                    gdal->GDALGetRasterYSize(dataset),
+                                    gdal->GDALGetRasterCount(dataset), err);
+    if (status || (status = read_coding(raster, dataset, err)) ||
+        (status = read_layout(raster, dataset, driver, err)) ||
+        (!strcmp(driver, "ENVI") && (status = ge_gdal_check_envi(raster, dataset, err))))
+        return status;
+    if (!raster->file->folder->confined)
+        note_files(raster->file->folder, dataset);
+    return ge_gdal_read_meta(raster, dataset, err);
+}
+
+/* Like a TIFF's pages, the arrays of an HDF or netCDF file give way to the first. */
+static int open_first_image(struct ge_delivery *delivery, struct ge_raster *raster,
+                            struct ge_error *err)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    struct state *state = raster->state;
+    int status = open_dataset(raster, &state->own, err);
+    if (status)
+        return status;
+    void *whole = state->own->handle;
+    const char *first = gdal->GDALGetMetadataItem(whole, "SUBDATASET_1_NAME", "SUBDATASETS");
+    if (gdal->GDALGetMetadataItem(whole, "SUBDATASET_2_NAME", "SUBDATASETS"))
+        ge_warn(
+            delivery->warnings,
+            "%s: has several images, and only the first is read; gdal_translate extracts others",
+            raster->file->path);
+    if (gdal->GDALGetRasterCount(whole) || !first || delivery->folder.confined)
+        return 0;
+    state->name = ge_heap_text(&delivery->heap, first);
+    close_dataset(state->own);
+    state->own = NULL;
+    return state->name ? open_dataset(raster, &state->own, err) : ge_fail_memory(err);
+}
+
+/* A copier that sets the size first leaves zeros where the data has yet to come. */
+static bool starts_blank(const struct ge_input *file)
+{
+    uint64_t start[8] = {0}, any = 0;
+    struct ge_error ignored;
+    ge_input_read(file, start, GE_MIN(sizeof start, file->size), 0, &ignored);
+    for (int i = 0; i < GE_COUNT(start); i++)
+        any |= start[i];
+    return !any;
+}
+
+static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
+                         struct ge_error *err)
+{
+    struct state *state = raster->state;
+    const struct ge_input *file = raster->file;
+    int status = ge_gdal_identify(file, &state->driver, err);
+    if (status || state->driver)
+        return status;
+    struct ge_input *header;
+    if ((status = ge_open_envi_header(delivery, file, &header, err)))
+        return status;
+    state->header = header;
+    state->driver = header ? "ENVI" : NULL;
+    if (header || !delivery->folder.confined)
+        return 0;
+    return ge_fail(err, GE_ERR_SCENE,
+                   "%s: is not in a format that the spool reads (TIFF, PNG, JPEG 2000, JPEG, NITF "
+                   "or ENVI); convert it to GeoTIFF, or use gpuenh run",
+                   file->path);
+}
+
+int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+{
+    const char *path = raster->file->path;
+    struct state *state = ge_heap_alloc(&delivery->heap, sizeof *state);
+    char *name = ge_heap_alloc(&delivery->heap, strlen(path) + 3);
+    if (!state || !name)
+        return ge_fail_memory(err);
+    /* GDAL would read a prefix such as "HDF5:" into a bare name. */
+    stpcpy(stpcpy(name, path[0] == '/' ? "" : "./"), path);
+    state->name = name;
+    raster->state = state;
+    raster->read = read_area;
+    raster->close = close_raster;
+
+    int status = choose_driver(delivery, raster, err);
+    if (!status && !ge_gdal())
+        status = ge_fail(err, GE_ERR_SCENE,
+                         "%s: is not a TIFF or a PNG, and other formats need GDAL; install it, or "
+                         "convert the scene to GeoTIFF",
+                         path);
+    if (!status)
+        status = open_first_image(delivery, raster, err);
+    if (status == GE_ERR_SCENE && !state->driver && starts_blank(raster->file))
+        return ge_fail_truncated(raster->file, err);
+    if (!status)
+        status = describe(raster, state->own->handle, err);
+    if (!raster->sequential) {
+        close_dataset(state->own);
+        state->own = NULL;
+    }
+    return status;
+}
