@@ -3,6 +3,7 @@
 
 extern const struct ge_command ge_command_run;
 extern const struct ge_command ge_command_check;
+extern const struct ge_command ge_command_info;
 extern const struct ge_command ge_command_devices;
 extern const struct ge_command ge_command_stages;
 extern const struct ge_command ge_command_generate;
@@ -11,6 +12,7 @@ extern const struct ge_command ge_command_generate;
 const struct ge_command *const ge_commands[] = {
     &ge_command_run,
     &ge_command_check,
+    &ge_command_info,
     &ge_command_devices,
     &ge_command_stages,
     &ge_command_generate,
