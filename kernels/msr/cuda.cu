@@ -43,23 +43,19 @@ __device__ __forceinline__ void store_pair(const ge_image &sums, int x, int y, p
 constexpr int SHRINK_WARPS = 4;
 
 /* A warp takes 128 columns of one row of cells. */
-template <bool SAMPLES>
 __global__ void __launch_bounds__(32 * SHRINK_WARPS)
     msr_box(ge_light_image source, int shift, ge_image sums)
 {
-    int cell = 1 << shift, x = (sums.rect.x * cell & ~3) + 4 * ge_column();
-    ge_light_unit unit = unit_of(source, blockIdx.z);
+    int cell = 1 << shift, x = sums.rect.x * cell + 4 * ge_column();
+    ge_light_unit unit = source.unit[blockIdx.z];
     for (int j = ge_first_row(); j < sums.rect.h; j += ge_row_step()) {
         pair half[2] = {};
 #pragma unroll 8
         for (int row = 0; row < cell; row++) {
-            int y = (sums.rect.y + j) * cell + row;
-            quad a = SAMPLES ? load_quad(source.image, blockIdx.z, x, y)
-                             : load_quad(source.image, 2 * blockIdx.z, x, y, 0);
-            quad b = SAMPLES ? a : load_quad(source.image, 2 * blockIdx.z + 1, x, y, 0);
+            quad q = load_quad(source.image, blockIdx.z, x, (sums.rect.y + j) * cell + row);
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                half[i / 2].add(SAMPLES ? pair_of(a.at[i], unit) : pair{a.at[i], b.at[i]}, 1);
+                half[i / 2].add(pair_of(q.at[i], unit), 1);
         }
         if (shift == 1)
             store_pair(sums, x / 2 + 1, sums.rect.y + j, half[1]);
@@ -72,8 +68,13 @@ __global__ void __launch_bounds__(32 * SHRINK_WARPS)
     }
 }
 
-/* A warp takes SPLINE_HEIGHT rows of SPLINE_WIDTH columns. Its outer lanes only lend theirs. */
-constexpr int SPLINE_WIDTH = 4 * 30, SPLINE_HEIGHT = 16;
+/* A warp takes some rows of SPLINE_WIDTH columns. Its outer lanes only lend theirs. */
+constexpr int SPLINE_WIDTH = 4 * 30;
+
+GE_INLINE constexpr int spline_height(bool samples)
+{
+    return samples ? 16 : 4;
+}
 
 template <int CELL>
 __device__ __forceinline__ void spline_across(const pair (&column)[4], const ge_image &sums, int x,
@@ -97,26 +98,34 @@ __device__ __forceinline__ void spline_across(const pair (&column)[4], const ge_
             store_pair(sums, x / CELL + n, y, node[n + 1]);
 }
 
-template <int CELL>
+template <int CELL, bool SAMPLES>
 __global__ void __launch_bounds__(32 * SHRINK_WARPS)
     msr_spline(ge_light_image source, ge_image sums)
 {
-    constexpr int NODES = SPLINE_HEIGHT / CELL, ROWS = SPLINE_HEIGHT + 2 * (CELL - 1);
-    int x = (sums.rect.x * CELL & ~3) + (int)(SPLINE_WIDTH * blockIdx.x + 4 * threadIdx.x) - 4;
+    constexpr int NODES = spline_height(SAMPLES) / CELL, ROWS = NODES * CELL + 2 * (CELL - 1);
+    int x = sums.rect.x * CELL + (int)(SPLINE_WIDTH * blockIdx.x + 4 * threadIdx.x) - 4;
     int top = sums.rect.y + NODES * ge_first_row();
-    ge_light_unit unit = source.unit[blockIdx.z];
-    quad in[ROWS];
+    if (top >= sums.rect.y + sums.rect.h)
+        return;
+    ge_light_unit unit = unit_of(source, blockIdx.z);
+    quad in[ROWS], counts[ROWS];
 #pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        in[row] = load_quad(source.image, blockIdx.z, x, top * CELL - (CELL - 1) + row);
+    for (int row = 0; row < ROWS; row++) {
+        int y = top * CELL - (CELL - 1) + row;
+        in[row] = SAMPLES ? load_quad(source.image, blockIdx.z, x, y)
+                          : load_quad(source.image, 2 * blockIdx.z, x, y, 0);
+        counts[row] = SAMPLES ? quad{} : load_quad(source.image, 2 * blockIdx.z + 1, x, y, 0);
+    }
 #pragma unroll
     for (int n = 0; n < NODES; n++) {
         pair column[4] = {};
 #pragma unroll
         for (int k = 0; k < 3 * CELL - 2; k++) {
 #pragma unroll
-            for (int i = 0; i < 4; i++)
-                column[i].add(pair_of(in[n * CELL + k].at[i], unit), ge_msr_spline(CELL, k));
+            for (int i = 0; i < 4; i++) {
+                pair p = {in[n * CELL + k].at[i], counts[n * CELL + k].at[i]};
+                column[i].add(SAMPLES ? pair_of(p.light, unit) : p, ge_msr_spline(CELL, k));
+            }
         }
         spline_across<CELL>(column, sums, x, top + n);
     }
@@ -312,21 +321,23 @@ __global__ void __launch_bounds__(256, 4)
     }
 }
 
-int shrink(const ge_call *call, const ge_light_image *source, int shift, bool spline,
-           const ge_image *sums)
+int box(const ge_call *call, const ge_light_image *source, int shift, const ge_image *sums)
 {
-    int signals = sums->bands / 2, cell = 1 << shift;
-    int columns = sums->rect.w * cell + (sums->rect.x * cell & 3);
     dim3 block(32, SHRINK_WARPS);
-    if (spline) {
-        dim3 grid(GE_DIV_UP(columns, SPLINE_WIDTH),
-                  GE_DIV_UP(sums->rect.h * cell, SPLINE_HEIGHT * SHRINK_WARPS), signals);
-        return ge_launch(call->lane, call->err, cell == 2 ? msr_spline<2> : msr_spline<4>, grid,
-                         block, 0, *source, *sums);
-    }
-    return ge_launch(call->lane, call->err, source->unit ? msr_box<true> : msr_box<false>,
-                     ge_grid(block, GE_DIV_UP(columns, 4), sums->rect.h, signals), block, 0,
-                     *source, shift, *sums);
+    dim3 grid = ge_grid(block, GE_DIV_UP(sums->rect.w << shift, 4), sums->rect.h, sums->bands / 2);
+    return ge_launch(call->lane, call->err, msr_box, grid, block, 0, *source, shift, *sums);
+}
+
+int shrink(const ge_call *call, const ge_light_image *source, int shift, const ge_image *sums)
+{
+    auto kernel = source->unit ? (shift == 1 ? msr_spline<2, true> : msr_spline<4, true>)
+                               : (shift == 1 ? msr_spline<2, false> : msr_spline<4, false>);
+    /* Sums are at least a level up, so that they too come to few enough rows of blocks. */
+    dim3 grid(GE_DIV_UP(sums->rect.w << shift, SPLINE_WIDTH),
+              GE_DIV_UP(sums->rect.h << shift, spline_height(source->unit) * SHRINK_WARPS),
+              sums->bands / 2);
+    return ge_launch(call->lane, call->err, kernel, grid, dim3(32, SHRINK_WARPS), 0, *source,
+                     *sums);
 }
 
 int surround(const ge_call *call, const ge_msr_surround *job)
@@ -359,6 +370,7 @@ int apply(const ge_call *call, const ge_light_image *in, const ge_msr_field *fie
 
 const ge_msr_kernels *ge_msr_cuda(void)
 {
-    static const ge_msr_kernels kernels = {shrink, surround, survey, ge_percentiles_cuda, apply};
+    static const ge_msr_kernels kernels = {box,  shrink, surround, survey, ge_percentiles_cuda,
+                                           apply};
     return &kernels;
 }

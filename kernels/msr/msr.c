@@ -4,12 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The fewest cells that a Gaussian's sigma must span. Plain cell sums forget where in its cell the
- * light was, so they need more than a spline does. But only they suit a summary, which has no
- * nodes beyond the scene. */
-#define CELLS_FOR_SPLINE 2.6
-#define CELLS_FOR_BOX 5.5
-#define MAX_SPLINE_LEVEL 2
+/* The fewest cells that a Gaussian's sigma must span. Up to FINE_LEVEL, where more nodes would
+ * cost time, fewer have to do. */
+#define CELLS 4
+#define FINE_CELLS 2.6
+#define FINE_LEVEL 2
+
+/* A summary has no nodes beyond the scene, so it holds plain sums, which forget where in its cell
+ * the light was. Sigma must span more of those, and a small scene gets as many as come free. */
+#define SUMMARY_CELLS 5.5
+#define SMALL_SUMMARY (1 << 15)
 
 static const struct ge_param params[] = {
     {.name = "scales",
@@ -90,8 +94,8 @@ static void list_scales(struct ge_msr_plan *plan, const struct ge_msr_params *se
 {
     for (int i = 0; i < settings->scales.count; i++) {
         double c = settings->scales.at[i], weight = weight_of(settings, i) / total_weight(settings);
-        int by_spline = GE_MIN(level_for(c, CELLS_FOR_SPLINE), MAX_SPLINE_LEVEL);
-        int level = GE_MAX(by_spline, level_for(c, CELLS_FOR_BOX));
+        int fine = GE_MIN(level_for(c, FINE_CELLS), FINE_LEVEL);
+        int level = GE_MAX(fine, level_for(c, CELLS));
         /* The taps end near 3c, where they have fallen to 1e-4. */
         int radius = GE_MIN((int)ceil(3 * c) >> level, GE_MSR_MAX_RADIUS);
         if (weight > 0)
@@ -101,13 +105,30 @@ static void list_scales(struct ge_msr_plan *plan, const struct ge_msr_params *se
     qsort(plan->scale, (size_t)plan->count, sizeof *plan->scale, narrowest_first);
 }
 
-/* A scale can be in the table if cell sums serve it, and they and the table fit the budget. */
-static bool fits_table(const struct ge_step *step, const struct ge_msr_scale *scale)
+static size_t cells_at(const struct ge_step *step, int level)
 {
-    struct ge_rect scene = {0, 0, step->width, step->height};
-    size_t cells = (size_t)ge_rect_area(ge_light_cells(scene, scale->level));
-    size_t bytes = 3 * sizeof(float) * cells * (size_t)ge_step_signals(step, step->bands);
-    return level_for(scale->c, CELLS_FOR_BOX) >= MAX_SPLINE_LEVEL && bytes <= step->table_budget;
+    return (size_t)ge_rect_area(
+        ge_light_cells((struct ge_rect){0, 0, step->width, step->height}, level));
+}
+
+/* Two sums and at most one node of the table for each cell. */
+static bool fits_budget(const struct ge_step *step, int level)
+{
+    size_t signals = (size_t)ge_step_signals(step, step->bands);
+    return 3 * sizeof(float) * cells_at(step, level) * signals <= step->table_budget;
+}
+
+/* Narrow scales stay with the tiles: their halo is small, and their summary would be large. */
+static void choose_split(const struct ge_step *step, struct ge_msr_plan *plan)
+{
+    for (; plan->tiled < plan->count; plan->tiled++) {
+        plan->summary = level_for(plan->scale[plan->tiled].c, SUMMARY_CELLS);
+        if (plan->summary >= FINE_LEVEL && fits_budget(step, plan->summary))
+            break;
+    }
+    while (plan->summary > 1 && cells_at(step, plan->summary - 1) <= SMALL_SUMMARY &&
+           fits_budget(step, plan->summary - 1))
+        plan->summary--;
 }
 
 /* The farthest that the tiles' scales look, wherever in the widest cell a tile may end. */
@@ -116,12 +137,12 @@ static int find_halo(const struct ge_msr_plan *plan)
     int halo = 0;
     for (int x = 0; x < 1 << GE_MSR_MAX_LEVEL; x += 4) {
         struct ge_rect nodes[GE_MSR_SCALES];
-        ge_msr_find_nodes(plan, 0, plan->tiled, (struct ge_rect){x, x, 4, 4}, 0, nodes);
+        ge_msr_find_nodes(plan, plan->tiled, (struct ge_rect){x, x, 4, 4}, nodes);
         for (int i = 0; i < plan->tiled; i++) {
-            int cell = 1 << plan->scale[i].level, spill = plan->scale[i].spline ? cell - 1 : 0;
+            int cell = 1 << plan->scale[i].level;
             struct ge_rect seen = ge_rect_grow(nodes[i], plan->scale[i].radius);
             int before = x - seen.x * cell, after = (seen.x + seen.w) * cell - (x + 4);
-            halo = GE_MAX(halo, GE_MAX(before, after) + spill);
+            halo = GE_MAX(halo, GE_MAX(before, after) + cell - 1); /* as the spline spills */
         }
     }
     return halo;
@@ -130,10 +151,10 @@ static int find_halo(const struct ge_msr_plan *plan)
 static void plan_table(struct ge_step *step, struct ge_msr_plan *plan)
 {
     struct ge_rect nodes[GE_MSR_SCALES], scene = {0, 0, step->width, step->height};
-    ge_msr_find_nodes(plan, 0, plan->tiled + 1, scene, 0, nodes);
+    ge_msr_find_nodes(plan, plan->tiled + 1, scene, nodes);
     plan->table = ge_light_align(nodes[plan->tiled]);
     step->reduction[step->reductions++] = (struct ge_reduction){
-        .cell = 1 << plan->scale[plan->tiled].level,
+        .cell = 1 << plan->summary,
         .channels = 2,
         .table = (size_t)GE_ROUND_UP(plan->table.w, 4) * (size_t)plan->table.h,
     };
@@ -157,14 +178,12 @@ static int plan_step(struct ge_step *step, struct ge_error *err)
     *plan = (struct ge_msr_plan){.method = &ge_msr_method, .survey = -1};
     ge_light_plan(step, settings->color);
     list_scales(plan, settings);
-    while (plan->tiled < plan->count && !fits_table(step, &plan->scale[plan->tiled]))
-        plan->tiled++;
+    choose_split(step, plan);
 
     step->work = 1.5;
     step->constants += GE_MSR_LIMITS * (size_t)(step->bands + 1);
     for (int i = 0; i < plan->count; i++) {
         struct ge_msr_scale *scale = &plan->scale[i];
-        scale->spline = i < plan->tiled && scale->level > 0 && scale->level <= MAX_SPLINE_LEVEL;
         scale->taps = step->constants;
         step->constants += GE_ROUND_UP(2 * (size_t)scale->radius + 1, 4);
         step->work += i < plan->tiled ? 0.7 + 0.3 * scale->radius / (1 << 2 * scale->level) : 0;
@@ -178,10 +197,11 @@ static int plan_step(struct ge_step *step, struct ge_error *err)
     return 0;
 }
 
-/* Shrinking has done some of the blurring already. Only ratios count, so the sum is left as is. */
-static void load_taps(const struct ge_msr_scale *scale, float *taps)
+/* Boxes of `box` pixels and the spline have done some of the blurring already. Only ratios count,
+ * so the taps need no common sum. */
+static void load_taps(const struct ge_msr_scale *scale, double box, float *taps)
 {
-    double cell = 1 << scale->level, shrunk = (cell * cell - 1) / (scale->spline ? 4 : 12);
+    double cell = 1 << scale->level, shrunk = (box * box - 1) / 12 + (cell * cell - box * box) / 4;
     double variance = (scale->c * scale->c / 2 - shrunk) / (cell * cell);
     for (int i = 0; i < GE_ROUND_UP(2 * scale->radius + 1, 4); i++)
         taps[i] = (float)exp(-(i - scale->radius) * (i - scale->radius) / (2 * variance));
@@ -199,7 +219,8 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
             *limits++ = given->count && i < 2 ? (float)given->at[2 * pair + i].value : 0;
     }
     for (int i = 0; i < plan->count; i++)
-        load_taps(&plan->scale[i], constants + plan->scale[i].taps);
+        load_taps(&plan->scale[i], i < plan->tiled ? 1 : 1 << plan->summary,
+                  constants + plan->scale[i].taps);
     return ge_light_load(step, constants, err);
 }
 

@@ -25,7 +25,7 @@ struct ge_msr_params {
 extern const struct ge_stage ge_stage_msr;
 
 #define GE_MSR_MAX_LEVEL 7
-#define GE_MSR_MAX_RADIUS 47
+#define GE_MSR_MAX_RADIUS 34
 #define GE_MSR_LIMITS 4   /* floats from one signal's limits to the next's */
 #define GE_MSR_FLAT 1e-4F /* limits no further apart than this give the middle of the range */
 #define GE_MSR_LN2 0.69314718F
@@ -33,7 +33,6 @@ extern const struct ge_stage ge_stage_msr;
 struct ge_msr_scale {
     double c, weight;
     int level;
-    bool spline; /* pixels spread over three nodes a side, as a quadratic B-spline; else over one */
     int radius;  /* in nodes */
     size_t taps; /* where in the constants its 2 * radius + 1 taps are */
 };
@@ -44,16 +43,16 @@ struct ge_msr_plan {
     int count;
     int tiled; /* each tile works out this many scales; the others make the first table */
     struct ge_msr_scale scale[GE_MSR_SCALES]; /* narrowest first */
-    struct ge_rect table;                     /* its nodes */
-    int survey;                               /* the reduction that finds the limits, or -1 */
+    int summary;          /* the level of the cell sums that the table is made from */
+    struct ge_rect table; /* its nodes */
+    int survey;           /* the reduction that finds the limits, or -1 */
 };
 
 extern const struct ge_light_method ge_msr_method;
 
-/* Fills nodes[first] to nodes[last - 1]: where those scales' fields are needed, to interpolate
- * over a rectangle at `level`. */
-void ge_msr_find_nodes(const struct ge_msr_plan *plan, int first, int last, struct ge_rect rect,
-                       int level, struct ge_rect *nodes);
+/* Where the fields of the first `count` scales are needed, for a rectangle of pixels. */
+void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect rect,
+                       struct ge_rect *nodes);
 
 /* A field, `shift` levels above where it is used. It is finite everywhere, and 0 without data. */
 struct ge_msr_field {
@@ -108,12 +107,15 @@ struct ge_msr_surround {
     struct ge_image out; /* starts at multiples of four */
 };
 
+typedef int ge_msr_reducer(const struct ge_call *call, const struct ge_light_image *source,
+                           int shift, const struct ge_image *sums);
+
 /* Kernels for one kind of device. A source with units holds samples, and one without holds the
  * two sums of each signal. */
 struct ge_msr_kernels {
-    /* A spline is for samples, and for a shift of 1 or 2. */
-    int (*shrink)(const struct ge_call *call, const struct ge_light_image *source, int shift,
-                  bool spline, const struct ge_image *sums);
+    /* Both make sums `shift` levels up. Box adds up the samples of each cell. Shrink spreads them
+     * over three nodes a side, as a quadratic B-spline, and goes up by one or two levels. */
+    ge_msr_reducer *box, *shrink;
     int (*surround)(const struct ge_call *call, const struct ge_msr_surround *surround);
 
     /* S at every `cell`th pixel. */

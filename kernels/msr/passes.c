@@ -1,17 +1,17 @@
 /* The order in which msr calls its kernels, on any kind of device. */
 #include "kernels/msr/cpu.h"
 
-#define MARGIN 24 /* nodes that interpolation and alignment can add to a side of any field */
+#define MARGIN 24 /* nodes that interpolation and alignment can add to a side of any plane */
 
 static const struct ge_msr_kernels *kernels_of(const struct ge_call *call)
 {
     return ge_light_kind(call) == GE_CPU ? GE_ISA_PICK(ge_msr_cpu)() : GE_IF_CUDA(ge_msr_cuda());
 }
 
-void ge_msr_find_nodes(const struct ge_msr_plan *plan, int first, int last, struct ge_rect rect,
-                       int level, struct ge_rect *nodes)
+void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect rect,
+                       struct ge_rect *nodes)
 {
-    for (int i = first; i < last; i++) {
+    for (int i = 0, level = 0; i < count; i++) {
         int shift = plan->scale[i].level - level;
         if (shift) {
             int x = ge_msr_centre(rect.x, shift), y = ge_msr_centre(rect.y, shift);
@@ -24,103 +24,119 @@ void ge_msr_find_nodes(const struct ge_msr_plan *plan, int first, int last, stru
     }
 }
 
-/* Some of the scales, and the source at `level` that they are computed from. */
+/* Some of the scales, and the source that they are computed from. */
 struct stack {
+    const struct ge_msr_plan *plan;
     int first, last;
     int level;
-    int width, height, signals; /* at most; of the part of the source that the field is for */
+    int width, height, signals; /* of the source, at most */
 };
 
-static struct stack tile_stack(const struct ge_msr_plan *plan, int width, int height, int signals)
+static struct stack tile_stack(const struct ge_step *step, int width, int height, int signals)
 {
-    return (struct stack){0, plan->tiled, 0, width, height, signals};
+    const struct ge_msr_plan *plan = step->state;
+    return (struct stack){plan, 0, plan->tiled, 0, width, height, signals};
 }
 
-static struct stack table_stack(const struct ge_msr_plan *plan, int width, int height, int signals)
+static struct stack table_stack(const struct ge_step *step, int width, int height, int signals)
 {
-    return (struct stack){plan->tiled, plan->count, plan->scale[plan->tiled].level,
-                          width,       height,      signals};
+    const struct ge_msr_plan *plan = step->state;
+    return (struct stack){plan, plan->tiled, plan->count, plan->summary, width, height, signals};
 }
 
-/* Scales write two places in turn. The first scale that uses each has the largest field. */
-static size_t field_bytes(const struct ge_msr_plan *plan, const struct stack *stack, int turn)
+static size_t plane_bytes(const struct stack *stack, int level, int planes)
 {
-    if (stack->first + turn >= stack->last)
-        return 0;
-    int shift = plan->scale[stack->first + turn].level - stack->level;
-    return ge_light_bytes(stack->width, stack->height, shift, MARGIN, stack->signals);
+    return ge_light_bytes(stack->width, stack->height, level - stack->level, MARGIN,
+                          planes * stack->signals);
 }
 
-static size_t stack_bytes(const struct ge_msr_plan *plan, struct stack stack)
+/* Scales write their fields to two places in turn. The first to use each needs the most room. */
+static size_t field_bytes(const struct stack *stack, int turn)
 {
-    size_t sums = 0;
-    for (int i = stack.first; i < stack.last; i++) {
-        int shift = plan->scale[i].level - stack.level, margin = MARGIN + 2 * plan->scale[i].radius;
-        size_t bytes = ge_light_bytes(stack.width, stack.height, shift, margin, 2 * stack.signals);
-        sums = GE_MAX(sums, shift ? bytes : 0);
+    int scale = stack->first + turn;
+    return scale < stack->last ? plane_bytes(stack, stack->plan->scale[scale].level, 1) : 0;
+}
+
+/* The next level at which sums are made, on the way up to a scale's. */
+static int next_level(int level, const struct ge_msr_scale *scale)
+{
+    return GE_MIN(level + 2, scale->level);
+}
+
+static size_t stack_bytes(struct stack stack)
+{
+    size_t bytes = field_bytes(&stack, 0) + field_bytes(&stack, 1);
+    for (int i = stack.first, level = stack.level; i < stack.last; i++) {
+        while (level < stack.plan->scale[i].level) {
+            level = next_level(level, &stack.plan->scale[i]);
+            bytes += plane_bytes(&stack, level, 2);
+        }
     }
-    return field_bytes(plan, &stack, 0) + field_bytes(plan, &stack, 1) + sums;
+    return bytes;
 }
 
 static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
                       int width, int height, int signals)
 {
-    const struct ge_msr_plan *plan = step->state;
+    bool is_survey = which == ((const struct ge_msr_plan *)step->state)->survey;
     if (phase == GE_FINISH)
-        return which == plan->survey ? ge_percentiles_scratch(kind, width, height, signals)
-                                     : stack_bytes(plan, table_stack(plan, width, height, signals));
-    if (phase == GE_GATHER && which != plan->survey)
+        return is_survey ? ge_percentiles_scratch(kind, width, height, signals)
+                         : stack_bytes(table_stack(step, width, height, signals));
+    if (phase == GE_GATHER && !is_survey)
         return 0;
-    return stack_bytes(plan, tile_stack(plan, width, height, signals));
+    return stack_bytes(tile_stack(step, GE_MIN(width + 2 * step->halo, step->width),
+                                  GE_MIN(height + 2 * step->halo, step->height), signals));
 }
 
-/* Completes `surround` for a scale, by way of sums in `place` if its source is too fine. */
-static int add_scale(const struct ge_call *call, const struct ge_msr_scale *scale, int shift,
-                     struct ge_msr_surround *surround, void *place)
+/* Makes the source of each scale at its own level. */
+static int shrink_stack(const struct ge_call *call, const struct stack *stack,
+                        struct ge_light_image source, char *room, struct ge_light_image *sources)
 {
-    surround->taps = call->constants + scale->taps;
-    surround->radius = scale->radius;
-    surround->weight = (float)scale->weight;
-    if (shift) {
-        struct ge_rect lit =
-            ge_rect_grow(ge_light_cells(surround->source.image.rect, shift), scale->spline);
-        struct ge_rect nodes = ge_rect_clip(ge_rect_grow(surround->out.rect, scale->radius), lit);
-        struct ge_image sums = ge_image_over(place, nodes, 2 * surround->out.bands);
-        int status = kernels_of(call)->shrink(call, &surround->source, shift, scale->spline, &sums);
-        if (status)
-            return status;
-        surround->source = (struct ge_light_image){sums, NULL};
+    for (int i = stack->first, level = stack->level; i < stack->last; i++) {
+        while (level < stack->plan->scale[i].level) {
+            int shift = next_level(level, &stack->plan->scale[i]) - level;
+            level += shift;
+            struct ge_rect lit = ge_rect_grow(ge_light_cells(source.image.rect, shift), 1);
+            struct ge_image sums =
+                ge_image_over(ge_scratch_take(&room, plane_bytes(stack, level, 2)),
+                              ge_light_align(lit), 2 * stack->signals);
+            int status = kernels_of(call)->shrink(call, &source, shift, &sums);
+            if (status)
+                return status;
+            source = (struct ge_light_image){sums, NULL};
+        }
+        sources[i] = source;
     }
-    return kernels_of(call)->surround(call, surround);
+    return 0;
 }
 
 /* Adds the stack's scales to `field`, which is that of the scales above it, so that it serves
- * `rect` of the source. The sum goes to `out` if that is given, and else to scratch memory. */
+ * `nodes`. The sum goes to `out` if that is given, and else to scratch memory. */
 static int add_stack(const struct ge_call *call, struct stack stack,
-                     const struct ge_light_image *source, struct ge_rect rect,
+                     const struct ge_light_image *source, const struct ge_rect *nodes,
                      const struct ge_image *out, struct ge_msr_field *field)
 {
-    const struct ge_msr_plan *plan = call->step->state;
-    struct ge_rect nodes[GE_MSR_SCALES];
-    ge_msr_find_nodes(plan, stack.first, stack.last, rect, stack.level, nodes);
-    char *rest = call->scratch;
+    char *room = call->scratch;
     void *place[2];
     for (int turn = 0; turn < 2; turn++)
-        place[turn] = ge_scratch_take(&rest, field_bytes(plan, &stack, turn));
-
-    int status = 0;
+        place[turn] = ge_scratch_take(&room, field_bytes(&stack, turn));
+    struct ge_light_image sources[GE_MSR_SCALES];
+    int status = shrink_stack(call, &stack, *source, room, sources);
     for (int i = stack.last - 1; i >= stack.first && !status; i--) {
-        int shift = plan->scale[i].level - stack.level;
+        const struct ge_msr_scale *scale = &stack.plan->scale[i];
         struct ge_msr_surround surround = {
-            .source = *source,
-            .wider = {field->image, field->shift - shift},
+            .source = sources[i],
+            .taps = call->constants + scale->taps,
+            .radius = scale->radius,
+            .weight = (float)scale->weight,
+            .wider = {field->image, field->shift - scale->level},
             .out = ge_image_over(place[(i - stack.first) % 2], ge_light_align(nodes[i]),
                                  stack.signals),
         };
         if (out && i == stack.first)
             surround.out = *out;
-        *field = (struct ge_msr_field){surround.out, shift};
-        status = add_scale(call, &plan->scale[i], shift, &surround, rest);
+        *field = (struct ge_msr_field){surround.out, scale->level};
+        status = kernels_of(call)->surround(call, &surround);
     }
     return status;
 }
@@ -142,7 +158,9 @@ static int find_field(const struct ge_call *call, const struct ge_light_image *i
     if (plan->tiled < plan->count)
         *field = (struct ge_msr_field){table_over(call->step, call->table[0], signals),
                                        plan->scale[plan->tiled].level};
-    return add_stack(call, tile_stack(plan, pixels.w, pixels.h, signals), in, pixels, NULL, field);
+    struct ge_rect nodes[GE_MSR_SCALES], seen = in->image.rect;
+    ge_msr_find_nodes(plan, plan->tiled, pixels, nodes);
+    return add_stack(call, tile_stack(call->step, seen.w, seen.h, signals), in, nodes, NULL, field);
 }
 
 static int gather(const struct ge_call *call, int which, const struct ge_light_image *in,
@@ -150,7 +168,7 @@ static int gather(const struct ge_call *call, int which, const struct ge_light_i
 {
     const struct ge_msr_plan *plan = call->step->state;
     if (which != plan->survey)
-        return kernels_of(call)->shrink(call, in, plan->scale[plan->tiled].level, false, part);
+        return kernels_of(call)->box(call, in, plan->summary, part);
     int cell = call->step->reduction[which].cell;
     struct ge_rect points = part->rect;
     struct ge_rect pixels = {points.x * cell, points.y * cell, (points.w - 1) * cell + 1,
@@ -170,10 +188,13 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
                                      table,    GE_MSR_LIMITS, call->scratch};
         return kernels_of(call)->percentiles(call->lane, &job, call->err);
     }
-    struct stack stack = table_stack(plan, summary->rect.w, summary->rect.h, summary->bands / 2);
-    struct ge_image out = table_over(call->step, table, stack.signals);
+    const struct ge_step *step = call->step;
+    struct stack stack = table_stack(step, summary->rect.w, summary->rect.h, summary->bands / 2);
+    struct ge_image out = table_over(step, table, stack.signals);
+    struct ge_rect nodes[GE_MSR_SCALES];
+    ge_msr_find_nodes(plan, plan->count, (struct ge_rect){0, 0, step->width, step->height}, nodes);
     struct ge_msr_field field = {0};
-    return add_stack(call, stack, &(struct ge_light_image){*summary, NULL}, out.rect, &out, &field);
+    return add_stack(call, stack, &(struct ge_light_image){*summary, NULL}, nodes, &out, &field);
 }
 
 static int run(const struct ge_call *call, const struct ge_light_image *in,

@@ -77,10 +77,9 @@ static void shrink_line(float *line, int shift, bool spline, int nodes, float *o
     }
 }
 
-static int shrink(const struct ge_call *call, const struct ge_light_image *source, int shift,
-                  bool spline, const struct ge_image *sums)
+static void reduce(const struct ge_light_image *source, int shift, bool spline,
+                   const struct ge_image *sums)
 {
-    (void)call;
     int cell = 1 << shift, spill = spline ? cell - 1 : 0, most = SPAN / cell;
     float taps[MAX_CELL];
     for (int i = 0; i < MAX_CELL; i++)
@@ -96,6 +95,21 @@ static int shrink(const struct ge_call *call, const struct ge_light_image *sourc
             shrink_line(lines.count, shift, spline, nodes, ge_image_at(sums, 1, x, y));
         }
     }
+}
+
+static int box(const struct ge_call *call, const struct ge_light_image *source, int shift,
+               const struct ge_image *sums)
+{
+    (void)call;
+    reduce(source, shift, false, sums);
+    return 0;
+}
+
+static int shrink(const struct ge_call *call, const struct ge_light_image *source, int shift,
+                  const struct ge_image *sums)
+{
+    (void)call;
+    reduce(source, shift, true, sums);
     return 0;
 }
 
@@ -257,6 +271,7 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
 
 const struct ge_msr_kernels *GE_ISA(ge_msr_cpu)(void)
 {
-    static const struct ge_msr_kernels kernels = {shrink, surround, survey, percentiles, apply};
+    static const struct ge_msr_kernels kernels = {box,    shrink,      surround,
+                                                  survey, percentiles, apply};
     return &kernels;
 }

@@ -84,7 +84,7 @@ static void the_budget_decides_the_halo(void **state)
     (void)state;
     static const struct {
         int side, cell, halo;
-    } wanted[] = {{8192, 8, 56}, {64000, 32, 276}};
+    } wanted[] = {{8192, 8, 56}, {64000, 32, 284}};
     const double scales[] = {15, 80, 250};
     struct ge_msr_params params = {.scales = {0, 3, scales}, .clip = 1};
     for (int i = 0; i < GE_COUNT(wanted); i++) {
