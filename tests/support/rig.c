@@ -1,5 +1,6 @@
 #include "tests/support/rig.h"
 
+#include <png.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,18 +42,29 @@ static bool write_blocks(TIFF *tiff, const struct rig_scene *scene, int width, i
     return ok;
 }
 
-bool rig_scene_write(struct rig_scene *scene)
+static bool write_png(const struct rig_scene *scene)
 {
-    snprintf(scene->path, sizeof scene->path, "/tmp/gpuenh-test-XXXXXX.tif");
-    int fd = mkstemps(scene->path, 4);
-    TIFF *tiff = fd < 0 ? NULL : TIFFFdOpen(fd, scene->path, "w");
-    if (!tiff) {
-        perror(scene->path);
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = (png_uint_32)scene->width,
+                       .height = (png_uint_32)scene->height,
+                       .format = PNG_FORMAT_LINEAR_Y,
+                       .flags = PNG_IMAGE_FLAG_FAST};
+    uint16_t *samples = malloc(sizeof *samples * image.width * image.height);
+    for (int i = 0; samples && i < scene->width * scene->height; i++)
+        samples[i] = rig_sample(scene, 0, i % scene->width, i / scene->width);
+    bool ok = samples && png_image_write_to_file(&image, scene->path, 0, samples, 0, NULL);
+    free(samples);
+    return ok;
+}
+
+static bool write_tiff(const struct rig_scene *scene)
+{
+    TIFF *tiff = TIFFOpen(scene->path, "w");
+    if (!tiff)
         return false;
-    }
     static const uint16_t unspecified[GE_MAX_BANDS];
     bool tiled = scene->layout == RIG_TILES || scene->layout == RIG_PLANAR_TILES;
-    int height = tiled ? SIDE : scene->layout == RIG_STRIPS ? 3 : scene->height;
+    int height = tiled ? SIDE : 3;
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, scene->width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, scene->height);
     TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 16);
@@ -61,13 +73,22 @@ bool rig_scene_write(struct rig_scene *scene)
     TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, scene->bands - 1, unspecified);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG,
                  scene->layout == RIG_PLANAR_TILES ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
-    TIFFSetField(tiff, TIFFTAG_COMPRESSION,
-                 scene->layout == RIG_ONE_STRIP ? COMPRESSION_PACKBITS : COMPRESSION_NONE);
     TIFFSetField(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, height);
     if (tiled)
         TIFFSetField(tiff, TIFFTAG_TILEWIDTH, SIDE);
     bool ok = write_blocks(tiff, scene, tiled ? SIDE : scene->width, height) && TIFFFlush(tiff);
     TIFFClose(tiff);
+    return ok;
+}
+
+bool rig_scene_write(struct rig_scene *scene)
+{
+    bool png = scene->layout == RIG_PNG;
+    snprintf(scene->path, sizeof scene->path, "/tmp/gpuenh-test-XXXXXX.%s", png ? "png" : "tif");
+    int fd = mkstemps(scene->path, 4);
+    bool ok = fd >= 0 && close(fd) == 0 && (png ? write_png(scene) : write_tiff(scene));
+    if (!ok)
+        perror(scene->path);
     return ok;
 }
 

@@ -4,7 +4,8 @@
 
 #include "scheduler/engine.h"
 
-enum rig_layout { RIG_TILES, RIG_STRIPS, RIG_PLANAR_TILES, RIG_ONE_STRIP };
+/* A PNG has one band, and can only be read in order. */
+enum rig_layout { RIG_TILES, RIG_STRIPS, RIG_PLANAR_TILES, RIG_PNG };
 
 /* Textured uint16 samples with specks of nodata 0, and a collar over the top left corner. */
 struct rig_scene {

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "kernels/pack/pack.h"
 
 #define CLAIMED_MEMORY (4 * GE_GIB)
 #define HEADER 256 /* holds an allocation's size */
@@ -95,11 +94,6 @@ static int open_lane(struct ge_lane *lane, struct ge_error *err)
     return lane->own ? 0 : ge_fail_memory(err);
 }
 
-static int copy(struct ge_lane *lane, void *to, const void *from, size_t size, struct ge_error *err)
-{
-    return simulator.idle_kernels ? 0 : ge_backend_cpu.copy(lane, to, from, size, err);
-}
-
 /* Every tile starts here, so this is where it is given its time, or its fault. */
 static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_error *err)
 {
@@ -114,12 +108,7 @@ static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_e
     pthread_mutex_lock(&lock);
     queue->done_at = device->busy_until = GE_MAX(now, device->busy_until) + device->seconds;
     pthread_mutex_unlock(&lock);
-    return fault || simulator.idle_kernels ? 0 : ge_backend_cpu.unpack(lane, job, err);
-}
-
-static int pack(struct ge_lane *lane, const struct ge_pack *job, struct ge_error *err)
-{
-    return simulator.idle_kernels ? 0 : ge_backend_cpu.pack(lane, job, err);
+    return fault ? 0 : ge_backend_cpu.unpack(lane, job, err);
 }
 
 static int poll_lane(struct ge_lane *lane, bool *idle, struct ge_error *err)
@@ -154,10 +143,8 @@ const struct ge_backend *simulator_start(int count)
     backend.alloc_pinned = alloc_pinned;
     backend.free_pinned = free_pinned;
     backend.lane_open = open_lane;
-    backend.copy = copy;
     backend.poll = poll_lane;
     backend.wait = wait_lane;
     backend.unpack = unpack;
-    backend.pack = pack;
     return &backend;
 }

@@ -34,7 +34,6 @@ struct simulator_device {
 
 extern struct simulator {
     int count;
-    bool idle_kernels; /* skip the arithmetic, to time the scheduler alone */
     struct simulator_device device[SIMULATOR_DEVICES];
     struct simulator_meter pinned;
 } simulator;
