@@ -7,6 +7,8 @@ extern const struct ge_command ge_command_info;
 extern const struct ge_command ge_command_devices;
 extern const struct ge_command ge_command_stages;
 extern const struct ge_command ge_command_generate;
+extern const struct ge_command ge_command_bench;
+extern const struct ge_command ge_command_bench_papers;
 
 /* clang-format off */
 const struct ge_command *const ge_commands[] = {
@@ -16,6 +18,8 @@ const struct ge_command *const ge_commands[] = {
     &ge_command_devices,
     &ge_command_stages,
     &ge_command_generate,
+    &ge_command_bench,
+    &ge_command_bench_papers,
     NULL,
 };
 /* clang-format on */

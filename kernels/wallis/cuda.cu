@@ -6,7 +6,7 @@ extern "C" {
 #include "kernels/wallis/wallis.h"
 }
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, FEW_ROWS = 3;
 constexpr int FEW_CELLS = 4; /* up to this many across a window, adding them all up is fastest */
 
 /* A cell's moments come in up to four kinds: over all of it or its head, down and across. */
@@ -71,8 +71,8 @@ template <int ROWS>
 static __device__ void load_column(float (&samples)[ROWS], const float *from, int pitch, int rows)
 {
 #pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        samples[row] = row < rows ? from[row * pitch] : NAN;
+    for (int row = 0; row < ROWS; row++, from += pitch)
+        samples[row] = row < rows ? *from : NAN;
 }
 
 /* The mean u of each pixel's valid bands. */
@@ -98,15 +98,28 @@ static __device__ void load_intensity(float (&means)[ROWS], const ge_wallis_band
 /* Step 1. A thread sums a column of a row of cells, and then the block sums across the cells. */
 
 struct column {
-    int count = 0;
-    double sum = 0, squares = 0;
+    double count = 0, sum = 0, squares = 0;
 
-    __device__ void add(float u, bool valid)
+    /* A few values are summed as floats, about the least of them. That loses nothing that matters:
+     * any window that holds them all has a variance as large as their spread makes it. */
+    template <int ROWS> __device__ void add(const float (&values)[ROWS], const ge_wallis_band &band)
     {
-        double wide = valid ? u : 0.0F;
+        float least = NAN, valid = 0, excess = 0, excess_squared = 0;
+#pragma unroll
+        for (float value : values)
+            least = fminf(least, value);
+#pragma unroll
+        for (float value : values) {
+            const float above = (value - least) * band.scale;
+            if (!isnan(value))
+                valid++, excess += above, excess_squared += above * above;
+        }
+        const double origin = unit_of(least, band), extra = fminf(excess, GE_WALLIS_LIMIT);
+        const double total = origin * valid + extra;
         count += valid;
-        sum += wide;
-        squares += wide * wide;
+        sum += total;
+        squares +=
+            origin * (total + extra) + fminf(excess_squared, GE_WALLIS_LIMIT * GE_WALLIS_LIMIT);
     }
 
     __device__ void store(double *to, int plane) const
@@ -117,36 +130,44 @@ struct column {
     }
 };
 
-template <bool JOINT, int ROWS>
-static __device__ void add_rows(const ge_wallis_band *bands, const ge_image &in, const float *from,
-                                int rows, column &moments)
-{
-    float values[ROWS];
-    if (JOINT)
-        load_intensity(values, bands, in, from, rows);
-    else
-        load_column(values, from, in.pitch, rows);
-    const ge_wallis_band range = *bands;
-#pragma unroll
-    for (float value : values)
-        moments.add(JOINT ? value : unit_of(value, range), !isnan(value));
-}
+/* Rows of one column of the input, clipped to it, that are still to be added. */
+template <bool JOINT> struct strand {
+    const ge_image &in;
+    const ge_wallis_band *bands;
+    const float *from;
+    int rows;
 
-template <bool JOINT>
-static __device__ void add_column(const ge_wallis &wallis, const ge_image &in, int signal,
-                                  ge_rect area, column &moments)
-{
-    constexpr int MANY = rows_at_once(JOINT), FEW = 4;
-    area = ge_rect_clip(area, in.rect);
-    if (ge_rect_empty(area))
-        return;
-    const float *samples = ge_image_at(&in, signal, area.x, area.y);
-    int left = area.h;
-    for (; left > FEW; left -= MANY, samples += MANY * in.pitch)
-        add_rows<JOINT, MANY>(wallis.bands + signal, in, samples, left, moments);
-    if (left > 0)
-        add_rows<JOINT, FEW>(wallis.bands + signal, in, samples, left, moments);
-}
+    __device__ strand(const ge_wallis &wallis, const ge_image &image, int signal, ge_rect area)
+        : in(image), bands(wallis.bands + signal)
+    {
+        area = ge_rect_clip(area, in.rect);
+        from = ge_image_at(&in, signal, area.x, area.y);
+        rows = area.w ? area.h : 0;
+    }
+
+    template <int ROWS> __device__ void take(float (&values)[ROWS])
+    {
+        if (JOINT)
+            load_intensity(values, bands, in, from, rows);
+        else
+            load_column(values, from, in.pitch, rows);
+        from += ROWS * in.pitch;
+        rows -= ROWS;
+    }
+
+    __device__ void add_to(column &moments, const ge_wallis_band &range)
+    {
+        float many[rows_at_once(JOINT)], few[FEW_ROWS];
+        while (rows > FEW_ROWS) {
+            take(many);
+            moments.add(many, range);
+        }
+        if (rows > 0) {
+            take(few);
+            moments.add(few, range);
+        }
+    }
+};
 
 template <bool JOINT>
 static __global__ void __launch_bounds__(1024)
@@ -161,11 +182,17 @@ static __global__ void __launch_bounds__(1024)
     if ((int)threadIdx.x < cells * grid) {
         const int x = wallis.x + first * grid + threadIdx.x, y = wallis.y + row * grid;
         double *mine = columns + threadIdx.x / grid * stride + threadIdx.x % grid;
+        strand<JOINT> head(wallis, in, signal, {x, y, 1, rest});
+        strand<JOINT> tail(wallis, in, signal, {x, y + rest, 1, grid - rest});
+        const ge_wallis_band range = JOINT ? ge_wallis_band{0, 1, 1, 0, 0} : wallis.bands[signal];
         column moments;
-        add_column<JOINT>(wallis, in, signal, {x, y, 1, rest}, moments);
+        float early[FEW_ROWS]; /* a short tail arrives with the head, not after it */
+        tail.take(early);
+        head.add_to(moments, range);
         if (rest)
             moments.store(mine + HEAD * GE_MOMENTS * plane, plane);
-        add_column<JOINT>(wallis, in, signal, {x, y + rest, 1, grid - rest}, moments);
+        moments.add(early, range);
+        tail.add_to(moments, range);
         moments.store(mine, plane);
     }
     __syncthreads();
@@ -423,11 +450,11 @@ static __device__ void apply_to_band(const ge_wallis &wallis, const ge_image &in
     walk nodes(wallis, t, band, x, y);
     float *to = ge_image_at(&out, band, x, y);
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) {
+    for (int row = 0; row < ROWS; row++, to += out.pitch) {
         if (row == rows)
             break;
         const float filtered = nodes.filter(wallis, unit_of(samples[row], range));
-        to[row * out.pitch] = result_for(samples[row], filtered * range.span + range.lo);
+        *to = result_for(samples[row], filtered * range.span + range.lo);
     }
 }
 
