@@ -9,6 +9,7 @@ extern const struct ge_command ge_command_stages;
 extern const struct ge_command ge_command_generate;
 extern const struct ge_command ge_command_bench;
 extern const struct ge_command ge_command_bench_papers;
+extern const struct ge_command ge_command_bench_files;
 
 /* clang-format off */
 const struct ge_command *const ge_commands[] = {
@@ -20,6 +21,7 @@ const struct ge_command *const ge_commands[] = {
     &ge_command_generate,
     &ge_command_bench,
     &ge_command_bench_papers,
+    &ge_command_bench_files,
     NULL,
 };
 /* clang-format on */
