@@ -29,4 +29,4 @@ $(UNIT_RUNS): run/%: $(BUILD)/tests/%
 
 MARKS := not slow
 test-e2e: all
-	@$(PYTEST) -m '$(MARKS)' $(or $(E2E),tests/e2e)
+	@$(PYTEST) -m '$(MARKS)$(if $(SANITIZE), and not unsanitized)' $(or $(E2E),tests/e2e)

@@ -22,9 +22,10 @@ static void on_signal(int number)
 struct ge_progress *ge_catch_interrupts(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
     for (int i = 0; i < GE_COUNT(numbers); i++) {
-        struct sigaction before;
+        struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+        if (numbers[i] == SIGINT)
+            action.sa_flags |= SA_RESETHAND;
         /* What nohup ignores stays ignored. */
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
@@ -34,8 +35,10 @@ struct ge_progress *ge_catch_interrupts(void)
 
 void ge_exit_if_interrupted(void)
 {
-    if (caught)
-        raise(caught);
+    if (!caught)
+        return;
+    signal(caught, SIG_DFL);
+    raise(caught);
 }
 
 /* One short of the edge, where some terminals wrap. */

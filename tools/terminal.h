@@ -6,8 +6,8 @@
 
 #include "scheduler/engine.h"
 
-/* Makes SIGINT, SIGTERM and SIGHUP cancel the work that watches the progress returned. The same
- * signal again ends the process at once. */
+/* Makes SIGINT, SIGTERM and SIGHUP cancel the work that watches the progress returned. A second
+ * Ctrl-C ends the process at once. */
 struct ge_progress *ge_catch_interrupts(void);
 
 /* After cleaning up: ends the process by the signal that was caught, if one was, so that a

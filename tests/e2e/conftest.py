@@ -12,6 +12,7 @@ import helpers  # noqa: E402
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out of `make test`; run by `make test-slow`")
     config.addinivalue_line("markers", "gpu: needs a GPU; skipped without, but for `make test-gpu`")
+    config.addinivalue_line("markers", "unsanitized: cannot run on a build with sanitizers")
 
 
 def pytest_runtest_setup(item):
