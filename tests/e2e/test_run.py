@@ -201,7 +201,7 @@ def test_signal_leaves_nothing(tmp_path, number):
 
 
 def test_file_that_appears_meanwhile_is_kept(tmp_path):
-    with long_job(tmp_path, 6) as process:
+    with long_job(tmp_path, 10) as process:
         process.send_signal(signal.SIGSTOP)
         with open(tmp_path / "out.tif", "x") as file:
             file.write("first")

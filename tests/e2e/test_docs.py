@@ -1,0 +1,40 @@
+"""The manual against the program's own tables."""
+
+import re
+
+import pytest
+
+from helpers import ROOT, fails, succeeds
+
+PAGES = {name: (ROOT / f"docs/{name}.md").read_text() for name in ("configuration", "stages")}
+
+
+def documented(page):
+    """{section: {key: default}}, from the tables of keys under each heading."""
+    sections = {}
+    for part in re.split(r"^#+ ", PAGES[page], flags=re.MULTILINE):
+        if table := re.search(r"^\| Key \| Default .*\n.*\n((?:\|.*\n)+)", part, re.MULTILINE):
+            rows = ([cell.strip(" `") for cell in row.split("|")] for row in table[1].splitlines())
+            sections[part.split()[0].strip("[]")] = {row[1]: row[2] for row in rows}
+    return sections
+
+
+def test_every_key_is_listed_with_its_default():
+    names = fails(64, "stages", "?").split("choose from ")[1].strip().split(", ")
+    built_in = {
+        name: dict(re.findall(r"^(\w+) = ?(.*)$", succeeds("stages", name).stdout, re.MULTILINE))
+        for name in names
+    }
+    assert documented("configuration") | documented("stages") == built_in
+
+
+def test_every_command_is_listed():
+    listing = succeeds("--help").stdout.split("\n\n")[2]
+    for line in listing.splitlines():
+        assert f"`gpuenh {line.strip().split('  ')[0]}" in PAGES["configuration"]
+
+
+@pytest.mark.parametrize("text", re.findall(r"```ini\n(.*?)```", PAGES["configuration"], re.DOTALL))
+def test_example_is_valid(tmp_path, scene, text):
+    (tmp_path / "job.ini").write_text(text)
+    succeeds("check", tmp_path / "job.ini", scene, "-d", "cpu")
