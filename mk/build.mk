@@ -17,7 +17,7 @@ SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=a
 sources = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 
-LAYERS := base config io kernels scheduler daemon
+LAYERS := base config io kernels scheduler spool daemon
 LIB_SOURCES := $(filter-out daemon/main.c,$(call sources,$(LAYERS),*.c))
 CUDA_SOURCES := $(call sources,$(LAYERS) tools,*.cu)
 TOOL_SOURCES := $(filter-out tools/main.c,$(call sources,tools,*.c))

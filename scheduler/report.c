@@ -41,8 +41,7 @@ int ge_json_format(const json_t *json, struct ge_text *out, struct ge_error *err
     return out->failed ? ge_fail_memory(err) : 0;
 }
 
-/* Like Jansson's own calls, this takes over `item` and passes a failure (NULL) along. */
-static json_t *append(json_t *array, json_t *item)
+json_t *ge_json_append(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0)
         return array;
@@ -60,9 +59,9 @@ json_t *ge_report_devices(const struct ge_engine_info *engine)
     json_t *devices = json_array();
     for (int i = 0; i < engine->workers; i++) {
         const struct ge_worker_info *worker = &engine->worker[i];
-        devices = append(devices,
-                         json_pack("{so so sb}", "name", ge_json_text(worker->device.name), "uuid",
-                                   ge_json_text(worker->device.uuid), "failed", worker->failed));
+        devices = ge_json_append(
+            devices, json_pack("{so so sb}", "name", ge_json_text(worker->device.name), "uuid",
+                               ge_json_text(worker->device.uuid), "failed", worker->failed));
     }
     return devices;
 }
@@ -87,7 +86,7 @@ static json_t *tiles_json(const struct ge_result *result)
 {
     json_t *tiles = json_array();
     for (int i = 0; i < result->workers; i++)
-        tiles = append(tiles, json_integer((json_int_t)result->tiles_per_worker[i]));
+        tiles = ge_json_append(tiles, json_integer((json_int_t)result->tiles_per_worker[i]));
     return tiles;
 }
 
@@ -108,7 +107,7 @@ static json_t *warnings_json(const struct ge_warnings *warnings)
 {
     json_t *list = json_array();
     for (int i = 0; warnings && i < warnings->count; i++)
-        list = append(list, ge_json_text(warnings->text[i]));
+        list = ge_json_append(list, ge_json_text(warnings->text[i]));
     return list;
 }
 

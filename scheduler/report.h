@@ -29,6 +29,9 @@ json_t *ge_report_devices(const struct ge_engine_info *engine);
 /* Appends `json`, indented and with a final newline. NULL stands for a failed allocation. */
 int ge_json_format(const json_t *json, struct ge_text *out, struct ge_error *err);
 
+/* Takes over both arguments, and returns the array, or NULL if either was NULL. */
+json_t *ge_json_append(json_t *array, json_t *item);
+
 /* A string from any bytes: what is not UTF-8 is shown as by ge_printable(). */
 json_t *ge_json_text(const char *text);
 

@@ -1,0 +1,306 @@
+#include "daemon/daemon.h"
+
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/system.h"
+#include "base/thread.h"
+#include "daemon/queue.h"
+#include "daemon/recover.h"
+#include "daemon/reporter.h"
+#include "daemon/scanner.h"
+#include "daemon/tasks.h"
+
+void ge_wake(int event)
+{
+    eventfd_write(event, 1);
+}
+
+int ge_poll_time(double due)
+{
+    return (int)ceil(1000 * GE_CLAMP(due - ge_now(), 0, 3600));
+}
+
+struct ge_setup *ge_daemon_setup(struct ge_daemon *daemon)
+{
+    pthread_mutex_lock(&daemon->lock);
+    struct ge_setup *setup = ge_setup_share(daemon->setup);
+    pthread_mutex_unlock(&daemon->lock);
+    return setup;
+}
+
+/* With the lock. A job that is publishing finishes; any other stays in work/ for the next start. */
+static void begin_stopping(struct ge_daemon *daemon)
+{
+    daemon->stopping = true;
+    for (struct ge_task *task = daemon->tasks; task; task = task->next)
+        task->progress.cancel = true;
+    pthread_cond_broadcast(&daemon->stop);
+    ge_wake(daemon->wake_scanner);
+    ge_wake(daemon->wake_main);
+}
+
+void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why)
+{
+    pthread_mutex_lock(&daemon->lock);
+    if (!daemon->stopping)
+        daemon->fatal = *why;
+    begin_stopping(daemon);
+    pthread_mutex_unlock(&daemon->lock);
+}
+
+static void warn_of_unserved_http(const struct ge_setup *setup)
+{
+    const char *listen = setup->recipe.settings.http.listen;
+    if (*listen && strcmp(listen, "off") != 0)
+        ge_log(GE_LOG_WARNING,
+               "http.listen = %s: this release serves no page; use gpuenh status or status.json",
+               listen);
+}
+
+static const char *typed_value(const struct ge_setup *setup, const char *section, const char *key)
+{
+    const struct ge_entry *entry = ge_config_find(setup->config, section, key);
+    return entry ? entry->value : "auto";
+}
+
+static void warn_of_fixed_keys(const struct ge_setup *old, const struct ge_setup *new)
+{
+    static const char *const fixed[][2] = {{"spool", "dir"},
+                                           {"engine", "devices"},
+                                           {"engine", "threads"},
+                                           {"engine", "memory"},
+                                           {"engine", "device_memory"}};
+    for (int i = 0; i < GE_COUNT(fixed); i++) {
+        const char *section = fixed[i][0], *key = fixed[i][1];
+        if (strcmp(typed_value(old, section, key), typed_value(new, section, key)) != 0)
+            ge_log(GE_LOG_WARNING, "%s.%s has changed, which takes a restart", section, key);
+    }
+}
+
+static void reload(struct ge_daemon *daemon)
+{
+    struct ge_setup *old = daemon->setup, *new = NULL;
+    struct ge_error err;
+    sd_notify(0, "RELOADING=1");
+    if (ge_setup_load(&new, old->options, &err) == 0) {
+        warn_of_fixed_keys(old, new);
+        warn_of_unserved_http(new);
+        pthread_mutex_lock(&daemon->lock);
+        daemon->setup = new;
+        pthread_mutex_unlock(&daemon->lock);
+        ge_setup_release(old);
+        ge_wake(daemon->wake_scanner);
+        ge_log(GE_LOG_NOTICE, "reloaded the settings");
+    } else {
+        ge_log(GE_LOG_ERROR, "%s (the old settings stay)", err.text);
+    }
+    sd_notify(0, "READY=1");
+}
+
+static void take_signals(struct ge_daemon *daemon, int signals)
+{
+    struct signalfd_siginfo info;
+    while (read(signals, &info, sizeof info) == sizeof info) {
+        if (info.ssi_signo == SIGHUP) {
+            reload(daemon);
+            continue;
+        }
+        pthread_mutex_lock(&daemon->lock);
+        begin_stopping(daemon);
+        pthread_mutex_unlock(&daemon->lock);
+    }
+}
+
+struct watchdog {
+    double period, due;
+    uint64_t work; /* at the last check */
+};
+
+static struct watchdog watchdog_new(void)
+{
+    uint64_t micros = 0;
+    if (sd_watchdog_enabled(0, &micros) <= 0)
+        return (struct watchdog){.due = INFINITY};
+    return (struct watchdog){.period = fmin(1e-6 * (double)micros / 4, 10)};
+}
+
+/* With the lock. Idling and waiting are healthy; running without progress is not, nor is a scan
+ * that hangs. One stuck job shows as soon as the others have ended. */
+static void watchdog_check(struct watchdog *dog, const struct ge_daemon *daemon, int running)
+{
+    double now = ge_now(), scan_began = daemon->scan_began;
+    if (now < dog->due)
+        return;
+    uint64_t work = daemon->done + daemon->failed;
+    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
+        work += task->progress.beats;
+    if ((!running || work != dog->work) && (scan_began == 0 || now - scan_began < dog->period))
+        sd_notify(0, "WATCHDOG=1");
+    dog->work = work;
+    dog->due = now + dog->period;
+}
+
+/* With the lock. */
+static bool once_is_over(const struct ge_daemon *daemon)
+{
+    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
+        if (task->running || task->waiting_since == 0
+                ? ge_tasks_namesake(daemon, task->path.text) == task
+                : task->not_before - task->waiting_since <= GE_ONCE_PATIENCE)
+            return false;
+    return daemon->drained;
+}
+
+static void serve(struct ge_daemon *daemon, int signals)
+{
+    struct watchdog dog = watchdog_new();
+    for (bool announced = false;;) {
+        eventfd_t count;
+        eventfd_read(daemon->wake_main, &count);
+        take_signals(daemon, signals);
+
+        pthread_mutex_lock(&daemon->lock);
+        int running = ge_tasks_reap(daemon);
+        if (daemon->once && !daemon->stopping && once_is_over(daemon))
+            begin_stopping(daemon);
+        bool stopping = daemon->stopping;
+        double due = stopping ? INFINITY : ge_tasks_start(daemon);
+        watchdog_check(&dog, daemon, running);
+        pthread_mutex_unlock(&daemon->lock);
+
+        if (stopping && !announced)
+            sd_notify(0, "STOPPING=1\nSTATUS=Stopping");
+        announced = stopping;
+        if (stopping && !running)
+            return;
+        struct pollfd wakers[] = {{signals, POLLIN, 0}, {daemon->wake_main, POLLIN, 0}};
+        poll(wakers, GE_COUNT(wakers), ge_poll_time(fmin(due, dog.due)));
+    }
+}
+
+static int run_threads(struct ge_daemon *daemon, int signals, struct ge_error *err)
+{
+    pthread_t scanner, reporter;
+    int status = ge_thread_start(&scanner, "scanner", ge_scanner_run, daemon, err);
+    if (status)
+        return status;
+    status = ge_thread_start(&reporter, "reporter", ge_reporter_run, daemon, err);
+    if (status) {
+        ge_daemon_abort(daemon, err);
+    } else {
+        sd_notify(0, "READY=1");
+        serve(daemon, signals);
+        pthread_join(reporter, NULL);
+    }
+    pthread_join(scanner, NULL);
+    *err = daemon->fatal;
+    if (!err->status && daemon->once && daemon->drained && daemon->trouble.status)
+        *err = daemon->trouble;
+    if (!err->status && daemon->once && daemon->drained && daemon->task_count)
+        return ge_fail(err, GE_ERR_RESTART, "%d jobs are still waiting in work/; run again later",
+                       daemon->task_count);
+    return (int)err->status;
+}
+
+static int open_spool(struct ge_daemon *daemon, struct ge_error *err)
+{
+    const char *dir = daemon->setup->recipe.settings.spool.dir;
+    if (ge_make_folders(dir) != 0 || !realpath(dir, daemon->root.text))
+        return ge_fail_errno(err, GE_ERR_CREATE,
+                             "%s: cannot make the spool (--spool names another)", dir);
+    /* Below it come folders and names of any length that a sender likes. */
+    if (strlen(daemon->root.text) > PATH_MAX - (GE_MAX_DEPTH + 4) * (NAME_MAX + 1))
+        return ge_fail(err, GE_ERR_SETTING, "%s: the spool's path is too long", dir);
+    int status = ge_spool_lock(daemon->root.text, &daemon->spool_lock, err);
+    if (!status)
+        status = ge_spool_make(daemon->root.text, err);
+    return status ? status : ge_recover(daemon, daemon->setup, true, err);
+}
+
+static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
+{
+    int status = ge_engine_open(&daemon->engine, &daemon->setup->recipe.settings.engine, err);
+    if (status)
+        return status;
+    struct ge_engine_info info;
+    ge_engine_info(daemon->engine, &info);
+    daemon->threads = info.threads;
+    ge_log(GE_LOG_NOTICE, "version " GE_VERSION ", serving %s", daemon->root.text);
+    ge_log(info.fell_back ? GE_LOG_WARNING : GE_LOG_NOTICE, "%s", info.choice);
+    warn_of_unserved_http(daemon->setup);
+    return 0;
+}
+
+/* Returns the descriptor that the signals arrive on. Call it before any thread starts. */
+static int prepare_process(void)
+{
+    /* Several jobs of a file for each band need more than the usual 1024. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGIO, SIG_IGN); /* a writer has broken a lease */
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &handled, NULL);
+    return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static void close_daemon(struct ge_daemon *daemon, int signals)
+{
+    if (daemon->engine)
+        ge_engine_close(daemon->engine);
+    for (struct ge_task *task; (task = daemon->tasks);) {
+        daemon->tasks = task->next;
+        ge_task_free(task);
+    }
+    ge_queue_free(&daemon->queue);
+    ge_setup_release(daemon->setup);
+    const int descriptors[] = {signals, daemon->wake_main, daemon->wake_scanner,
+                               daemon->spool_lock};
+    for (int i = 0; i < GE_COUNT(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    pthread_cond_destroy(&daemon->stop);
+}
+
+int ge_daemon_run(const struct ge_options *options, bool once, struct ge_error *err)
+{
+    struct ge_daemon daemon = {
+        .once = once,
+        .started = time(NULL),
+        .wake_main = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .wake_scanner = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .spool_lock = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    ge_cond_init(&daemon.stop);
+    int signals = prepare_process();
+    int status = signals < 0 || daemon.wake_main < 0 || daemon.wake_scanner < 0
+                     ? ge_fail_errno(err, GE_ERR_IO, "cannot start")
+                     : ge_setup_load(&daemon.setup, options, err);
+    if (!status)
+        status = open_spool(&daemon, err);
+    if (!status)
+        status = open_engine(&daemon, err);
+    if (!status)
+        status = run_threads(&daemon, signals, err);
+    close_daemon(&daemon, signals);
+    return status;
+}

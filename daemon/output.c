@@ -1,0 +1,206 @@
+/* A job's files in output/: their names, where they wait, and the renames that publish them. */
+#include "daemon/attempt.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+static struct ge_path output_folder(const struct ge_attempt *attempt)
+{
+    const char *folder = attempt->journal.delivery.folder;
+    return ge_path_of("%s/output%s%.*s", attempt->root, *folder ? "/" : "",
+                      (int)strlen(folder) - (*folder != '\0'), folder);
+}
+
+struct ge_path ge_output_staging(const struct ge_attempt *attempt, bool in_output)
+{
+    return in_output ? output_folder(attempt) : attempt->work;
+}
+
+static struct ge_path staged_path(const struct ge_attempt *attempt, enum ge_product product,
+                                  bool in_output)
+{
+    static const char *const names[] = {"result", "preview", "report"};
+    return ge_path_of("%s/.%s.%s.tmp", ge_output_staging(attempt, in_output).text, attempt->id,
+                      names[product]);
+}
+
+static struct ge_path final_path(const struct ge_attempt *attempt, enum ge_product product,
+                                 const char *result)
+{
+    int stem = ge_stem_length(result);
+    const char *const endings[] = {result + stem, ".preview.png", ".json"};
+    return ge_path_of("%s/%.*s%s", output_folder(attempt).text, stem, result, endings[product]);
+}
+
+static bool reserve(struct ge_task *task, const char *name)
+{
+    struct ge_daemon *daemon = task->daemon;
+    bool is_free = true;
+    pthread_mutex_lock(&daemon->lock);
+    for (const struct ge_task *other = daemon->tasks; other; other = other->next)
+        is_free &= other == task || strcmp(other->output.text, name) != 0;
+    task->output = ge_path_of("%s", is_free ? name : "");
+    pthread_mutex_unlock(&daemon->lock);
+    return is_free;
+}
+
+static int fail_naming(struct ge_attempt *attempt, const char *path)
+{
+    if (errno == ENAMETOOLONG || errno == ENOTDIR)
+        return ge_fail(&attempt->err, GE_ERR_SETTING, "%s: %m; deliver it under another name",
+                       path);
+    return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot write there", path);
+}
+
+/* Sets `taken` if one of the three names is in the way. */
+static int try_name(struct ge_attempt *attempt, const char *result, bool replace, bool *taken)
+{
+    for (int product = 0; product < GE_PRODUCTS; product++) {
+        struct ge_path path = final_path(attempt, product, result);
+        struct stat info;
+        if (lstat(path.text, &info) == 0)
+            *taken |= !replace || S_ISDIR(info.st_mode);
+        else if (errno != ENOENT)
+            return fail_naming(attempt, path.text);
+    }
+    return 0;
+}
+
+int ge_output_name(struct ge_attempt *attempt, const struct ge_output_settings *settings,
+                   struct ge_publication *publication)
+{
+    const char *folder = attempt->journal.delivery.folder;
+    const char *scene = attempt->journal.delivery.member[0].name;
+    if (ge_make_folders(output_folder(attempt).text) != 0)
+        return fail_naming(attempt, output_folder(attempt).text);
+    publication->replace = settings->exists == GE_EXISTS_REPLACE;
+    for (int number = 1;; number++) {
+        struct ge_path stem = ge_path_of("%.*s", ge_stem_length(scene), scene);
+        if (number > 1)
+            stem = ge_path_of("%s.%d", stem.text, number);
+        struct ge_path result =
+            ge_path_of("%s.%s", stem.text, settings->format == GE_FORMAT_PNG ? "png" : "tif");
+        /* Reserving comes first, or a name could be published and released between the two. */
+        bool taken = !reserve(attempt->task, GE_PATH("%s%s", folder, stem.text));
+        if (taken && publication->replace) {
+            ge_error_set(&attempt->err, GE_ERR_CREATE, "another job is writing %s", result.text);
+            return ge_attempt_postpone(attempt, 1);
+        }
+        int status = try_name(attempt, result.text, publication->replace, &taken);
+        if (status || !taken) {
+            snprintf(publication->result, sizeof publication->result, "%.*s", NAME_MAX,
+                     result.text);
+            return status;
+        }
+        if (settings->exists != GE_EXISTS_NUMBER)
+            return ge_fail(&attempt->err, GE_ERR_SETTING,
+                           "output/%s%s: it or its report exists; move that away, or set "
+                           "output.exists = number",
+                           folder, result.text);
+    }
+}
+
+/* The file is born in its output folder, to inherit that folder's group and ACL. It then moves to
+ * work/ID if it can, which proves that it can come back. */
+int ge_output_stage(struct ge_attempt *attempt, enum ge_product product,
+                    struct ge_publication *publication, int *fd)
+{
+    struct ge_path path = staged_path(attempt, product, true);
+    *fd = open(path.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (*fd < 0)
+        return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot write there",
+                             output_folder(attempt).text);
+    if (publication->staged_in_output ||
+        rename(path.text, staged_path(attempt, product, false).text) == 0)
+        return 0;
+    publication->staged_in_output = errno == EXDEV && product == GE_RESULT;
+    if (publication->staged_in_output)
+        return 0;
+    int status =
+        ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot write there", attempt->work.text);
+    close(*fd);
+    return status;
+}
+
+void ge_output_discard(const struct ge_attempt *attempt)
+{
+    for (int product = 0; product < GE_PRODUCTS; product++) {
+        unlink(staged_path(attempt, product, false).text);
+        unlink(staged_path(attempt, product, true).text);
+    }
+}
+
+/* The old report goes first, so that none describes the wrong result. GDAL would believe stale
+ * sidecars over the new file. */
+static int clear_the_way(const struct ge_attempt *attempt)
+{
+    const char *result = attempt->journal.publication.result;
+    struct ge_path path = final_path(attempt, GE_RESULT, result);
+    const struct ge_path stale[] = {
+        final_path(attempt, GE_REPORT, result), final_path(attempt, GE_PREVIEW, result),
+        ge_path_of("%s.aux.xml", path.text),    ge_path_of("%s.ovr", path.text),
+        ge_path_of("%s.msk", path.text),
+    };
+    for (int i = 0; i < GE_COUNT(stale); i++)
+        if (unlink(stale[i].text) != 0 && errno != ENOENT && errno != EISDIR)
+            return -1;
+    return 0;
+}
+
+/* A staged file that is gone has been published. EEXIST: a stranger has taken the name. */
+static int publish_product(const struct ge_attempt *attempt, enum ge_product product)
+{
+    const struct ge_publication *publication = &attempt->journal.publication;
+    struct ge_path from = staged_path(attempt, product, publication->staged_in_output);
+    struct ge_path to = final_path(attempt, product, publication->result);
+    if (!ge_exists(AT_FDCWD, from.text))
+        return errno == ENOENT ? 0 : -1;
+    if (product == GE_RESULT && publication->replace)
+        return clear_the_way(attempt) != 0 ? -1 : rename(from.text, to.text);
+    if (ge_move(AT_FDCWD, from.text, AT_FDCWD, to.text) == 0)
+        return 0;
+    if (errno != EEXIST || product == GE_RESULT)
+        return -1;
+    ge_log(GE_LOG_WARNING, "%s: not written, as a file of that name has appeared", to.text);
+    return unlink(from.text);
+}
+
+/* Files staged in output/ go wherever that folder goes. Better a second run than no result. */
+static bool is_lost(const struct ge_attempt *attempt)
+{
+    const struct ge_publication *publication = &attempt->journal.publication;
+    return publication->staged_in_output &&
+           !ge_exists(AT_FDCWD, staged_path(attempt, GE_RESULT, true).text) &&
+           !ge_exists(AT_FDCWD, staged_path(attempt, GE_REPORT, true).text) &&
+           !ge_exists(AT_FDCWD, final_path(attempt, GE_RESULT, publication->result).text);
+}
+
+static int redo(struct ge_attempt *attempt)
+{
+    int status = ge_journal_add(&attempt->journal, GE_EVENT_REDO, NULL, &attempt->err);
+    return status ? status : ge_journal_sync(&attempt->journal, &attempt->err);
+}
+
+int ge_output_publish(struct ge_attempt *attempt)
+{
+    struct ge_path folder = output_folder(attempt);
+    int status = ge_journal_sync(&attempt->journal, &attempt->err);
+    if (status)
+        return status;
+    if (is_lost(attempt))
+        return redo(attempt);
+    if (ge_make_folders(folder.text) != 0 || publish_product(attempt, GE_RESULT) != 0)
+        return errno == EEXIST || errno == EXDEV || errno == EISDIR || errno == ENOTDIR
+                   ? redo(attempt)
+                   : ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
+    /* The report says that the others are there, so they must be durable first. */
+    if (publish_product(attempt, GE_PREVIEW) != 0 || ge_sync_path(folder.text) != 0 ||
+        publish_product(attempt, GE_REPORT) != 0 || ge_sync_path(folder.text) != 0)
+        return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
+    return ge_journal_add(&attempt->journal, GE_EVENT_PUBLISHED, NULL, &attempt->err);
+}

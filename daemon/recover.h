@@ -1,0 +1,11 @@
+/* Finds the jobs in work/ that no task has: those of an earlier process, and retried ones. */
+#ifndef GE_DAEMON_RECOVER_H
+#define GE_DAEMON_RECOVER_H
+
+#include "daemon/daemon.h"
+
+/* `at_start`, when no job runs, counts crashes and reports what cannot be used. */
+int ge_recover(struct ge_daemon *daemon, const struct ge_setup *setup, bool at_start,
+               struct ge_error *err);
+
+#endif

@@ -1,0 +1,168 @@
+#include "daemon/setup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int fill_setup(struct ge_setup *setup, struct ge_error *err)
+{
+    const char *path = ge_daemon_file(setup->options->file);
+    setup->file = ge_config_new(NULL);
+    if (!setup->file)
+        return ge_fail_memory(err);
+    int status = path ? ge_config_load(setup->file, path, err) : 0;
+    if (status)
+        return status;
+    setup->config = ge_config_new(setup->file);
+    if (!setup->config)
+        return ge_fail_memory(err);
+    status = ge_options_apply(setup->options, setup->config, err);
+    return status ? status : ge_recipe_bind(setup->config, &setup->recipe, err);
+}
+
+int ge_setup_load(struct ge_setup **setup, const struct ge_options *options, struct ge_error *err)
+{
+    struct ge_setup *loaded = calloc(1, sizeof *loaded);
+    if (!loaded)
+        return ge_fail_memory(err);
+    loaded->users = 1;
+    loaded->options = options;
+    int status = fill_setup(loaded, err);
+    if (status)
+        ge_setup_release(loaded);
+    else
+        *setup = loaded;
+    return status;
+}
+
+struct ge_setup *ge_setup_share(struct ge_setup *setup)
+{
+    setup->users++;
+    return setup;
+}
+
+void ge_setup_release(struct ge_setup *setup)
+{
+    if (!setup || --setup->users > 0)
+        return;
+    ge_config_free(setup->config);
+    ge_config_free(setup->file);
+    free(setup);
+}
+
+static int read_ini(int folder, const char *name, const char *shown, struct ge_text *bytes,
+                    struct ge_error *err)
+{
+    if (ge_read_file(folder, name, GE_MAX_CONFIG_BYTES, bytes) == 0)
+        return 0;
+    if (errno == EINVAL)
+        return ge_fail(err, GE_ERR_SETTING, "%s: not a regular file; deliver the file itself",
+                       shown);
+    if (errno == EFBIG)
+        return ge_fail(err, GE_ERR_SETTING, "%s: larger than the limit of 1 MiB for a job file",
+                       shown);
+    return ge_fail_errno(err, errno == ENOENT ? GE_ERR_NOINPUT : GE_ERR_SETTING, "%s: cannot read",
+                         shown);
+}
+
+/* Listing the folder for every job would take quadratic time, so the usual spellings are tried. */
+static const char *spelling_in(int folder, const char *const *spellings)
+{
+    for (const char *const *name = spellings; *name; name++)
+        if (ge_exists(folder, *name))
+            return *name;
+    return NULL;
+}
+
+static int read_default(struct ge_defaults *defaults, const char *root, const char *folder,
+                        struct ge_error *err)
+{
+    int fd = ge_open_below(GE_PATH("%s/incoming", root), folder), status = 0;
+    if (fd < 0 && errno == ENOENT)
+        return 0; /* a retried job may outlive its folder */
+    if (fd < 0)
+        return ge_fail_errno(err, GE_ERR_IO, "incoming/%s: cannot open", folder);
+    const char *name = spelling_in(fd, ge_default_names);
+    if (name) {
+        struct ge_default *file = &defaults->at[defaults->count++];
+        ge_text_printf(&file->name, "incoming/%s%s", folder, name);
+        status = file->name.failed ? ge_fail_memory(err)
+                                   : read_ini(fd, name, file->name.data, &file->bytes, err);
+    }
+    close(fd);
+    return status;
+}
+
+int ge_defaults_read(struct ge_defaults *defaults, const char *root, const char *folder,
+                     struct ge_error *err)
+{
+    int status = read_default(defaults, root, "", err);
+    for (const char *end = folder;
+         !status && defaults->count < GE_COUNT(defaults->at) && (end = strchr(end, '/'));) {
+        end++;
+        status = read_default(defaults, root, GE_PATH("%.*s", (int)(end - folder), folder), err);
+    }
+    return status;
+}
+
+static int add_ini(struct ge_config *config, int folder, const char *name, const char *shown,
+                   struct ge_error *err)
+{
+    struct ge_text bytes = {0};
+    int status = read_ini(folder, name, shown, &bytes, err);
+    if (!status)
+        status = ge_config_parse(config, bytes.data, bytes.length, shown, GE_TRUST_JOB, err);
+    free(bytes.data);
+    return status;
+}
+
+static int add_job_ini(struct ge_config *config, int folder, const char *job, struct ge_error *err)
+{
+    int fd = openat(folder, job, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return ge_fail_errno(err, GE_ERR_SCENE, "%s: cannot open", job);
+    const char *name = spelling_in(fd, GE_WORDS("job.ini", "Job.ini", "job.INI", "JOB.INI"));
+    int status = name ? add_ini(config, fd, name, GE_PATH("%s/%s", job, name), err)
+                      : ge_fail(err, GE_ERR_NOINPUT, "%s: job.ini is missing; add it", job);
+    close(fd);
+    return status;
+}
+
+int ge_job_setup_load(struct ge_job_setup *job, const struct ge_setup *setup,
+                      const struct ge_defaults *defaults, const struct ge_delivery *delivery,
+                      int folder, struct ge_error *err)
+{
+    job->config = ge_config_new(setup->file);
+    int status = job->config ? 0 : ge_fail_memory(err);
+    for (int i = 0; !status && i < defaults->count; i++) {
+        const struct ge_default *file = &defaults->at[i];
+        status = ge_config_parse(job->config, file->bytes.data, file->bytes.length, file->name.data,
+                                 GE_TRUST_JOB, err);
+    }
+    if (!status && delivery->is_job)
+        status = add_job_ini(job->config, folder, delivery->member[0].name, err);
+    for (int i = 1; !status && i < delivery->count; i++) {
+        const char *name = delivery->member[i].name;
+        if (ge_has_suffix(name, ".ini") && ge_exists(folder, name))
+            status = add_ini(job->config, folder, name, name, err);
+    }
+    if (!status)
+        status = ge_options_apply(setup->options, job->config, err);
+    return status ? status : ge_recipe_bind(job->config, &job->recipe, err);
+}
+
+int ge_job_priority(const struct ge_setup *setup, const struct ge_defaults *defaults,
+                    const struct ge_delivery *delivery, int folder)
+{
+    int priority = setup->recipe.settings.job.priority;
+    if (!defaults->count && !delivery->is_job && !ge_delivery_find(delivery, ".ini"))
+        return priority;
+    struct ge_job_setup job = {0};
+    struct ge_error err;
+    if (ge_job_setup_load(&job, setup, defaults, delivery, folder, &err) == 0)
+        priority = job.recipe.settings.job.priority;
+    ge_config_free(job.config);
+    return priority;
+}

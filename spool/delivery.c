@@ -1,0 +1,206 @@
+#include "spool/delivery.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "io/source.h"
+
+const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.INI", "DEFAULT.INI",
+                                        NULL};
+
+bool ge_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name), wanted = strlen(suffix);
+    return length > wanted && strcasecmp(name + length - wanted, suffix) == 0;
+}
+
+static bool has_any_suffix(const char *name, const char *const *suffixes)
+{
+    while (*suffixes && !ge_has_suffix(name, *suffixes))
+        suffixes++;
+    return *suffixes;
+}
+
+enum ge_role ge_role_of(const char *name)
+{
+    if (name[0] == '.' ||
+        has_any_suffix(name, GE_WORDS(".part", ".tmp", ".filepart", ".crdownload")))
+        return GE_ROLE_IGNORED;
+    if (ge_has_suffix(name, ".job"))
+        return GE_ROLE_JOB;
+    if (has_any_suffix(name, GE_WORDS(".ini", ".ready", ".txt")) || ge_is_sidecar(name))
+        return GE_ROLE_COMPANION;
+    if (has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
+                                      ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
+                                      ".bsq", ".h5", ".he5", ".hdf")))
+        return GE_ROLE_SCENE;
+    return GE_ROLE_UNKNOWN;
+}
+
+int ge_stem_length(const char *name)
+{
+    const char *dot = strrchr(basename(name), '.');
+    return (int)(dot ? (size_t)(dot - name) : strlen(name));
+}
+
+int ge_delivery_start(struct ge_delivery *delivery, const char *folder, bool is_job)
+{
+    *delivery = (struct ge_delivery){.folder = strdup(folder), .is_job = is_job};
+    return delivery->folder ? 0 : -1;
+}
+
+int ge_delivery_add(struct ge_delivery *delivery, const char *name, bool shared)
+{
+    struct ge_member *members = ge_grow(delivery->member, delivery->count, sizeof *members);
+    if (!members)
+        return -1;
+    delivery->member = members;
+    members[delivery->count] = (struct ge_member){strdup(name), shared};
+    if (!members[delivery->count].name)
+        return -1;
+    delivery->count++;
+    return 0;
+}
+
+int ge_delivery_copy(struct ge_delivery *to, const struct ge_delivery *from)
+{
+    int status = ge_delivery_start(to, from->folder, from->is_job);
+    for (int i = 0; !status && i < from->count; i++)
+        status = ge_delivery_add(to, from->member[i].name, from->member[i].shared);
+    return status;
+}
+
+void ge_delivery_free(struct ge_delivery *delivery)
+{
+    for (int i = 0; i < delivery->count; i++)
+        free(delivery->member[i].name);
+    free(delivery->member);
+    free(delivery->folder);
+    *delivery = (struct ge_delivery){0};
+}
+
+const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suffix)
+{
+    for (int i = 1; i < delivery->count; i++)
+        if (ge_has_suffix(delivery->member[i].name, suffix))
+            return delivery->member[i].name;
+    return NULL;
+}
+
+/* FNV-1a. */
+static uint64_t hash(uint64_t state, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        state = (state ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
+    return state;
+}
+
+void ge_look_add(struct ge_look *look, const char *name, const struct stat *info)
+{
+    /* Making or moving another link to the same file changes ctime too. */
+    struct timespec changed = info->st_nlink == 1 ? info->st_ctim : info->st_mtim;
+    const int64_t plain[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec};
+    const int64_t more[] = {(int64_t)info->st_ino, changed.tv_sec, changed.tv_nsec};
+    uint64_t stamp = hash(hash(0xcbf29ce484222325U, name, strlen(name)), plain, sizeof plain);
+    double modified = (double)info->st_mtim.tv_sec + 1e-9 * (double)info->st_mtim.tv_nsec;
+    look->stamp += stamp;
+    look->strict += hash(stamp, more, sizeof more);
+    look->bytes += (uint64_t)info->st_size;
+    look->modified = GE_MAX(look->modified, modified);
+    look->changed = GE_MAX(look->changed, info->st_ctim.tv_sec);
+}
+
+/* The kernel grants no read lease on a file that is open for writing. It answers only the file's
+ * owner or a holder of CAP_LEASE, and on NFS or SMB a refusal means something else. */
+static bool is_being_written(int fd)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0 || system.f_type == NFS_SUPER_MAGIC ||
+        (uint32_t)system.f_type == CIFS_SUPER_MAGIC || (uint32_t)system.f_type == SMB2_SUPER_MAGIC)
+        return false;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+static bool ends_in_zeros(int fd, off_t size)
+{
+    static const char zeros[512];
+    char tail[sizeof zeros];
+    size_t length = (size_t)GE_MIN(size, (off_t)sizeof tail);
+    return length && ge_pread_all(fd, tail, length, (uint64_t)size - length) == 0 &&
+           memcmp(tail, zeros, length) == 0;
+}
+
+static void doubt(char field[NAME_MAX + 1], const char *name)
+{
+    snprintf(field, NAME_MAX + 1, "%s", name);
+}
+
+static void inspect(int folder, const char *name, const struct stat *info, struct ge_doubts *doubts)
+{
+    if (!S_ISREG(info->st_mode))
+        doubt(doubts->irregular, name);
+    int fd = ge_open_regular(folder, name);
+    if (fd < 0)
+        return; /* the reader will say why */
+    off_t hole = lseek(fd, 0, SEEK_HOLE);
+    if (hole >= 0 && hole < info->st_size)
+        doubt(doubts->hollow, name);
+    else if (ends_in_zeros(fd, info->st_size))
+        doubt(doubts->blank, name);
+    if (is_being_written(fd))
+        doubt(doubts->writing, name);
+    close(fd);
+}
+
+/* `levels` is how far down folders may be entered. */
+static int look_at(int folder, const char *name, int levels, struct ge_look *look,
+                   struct ge_doubts *doubts)
+{
+    struct stat info;
+    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return -1;
+    if (!S_ISDIR(info.st_mode) || levels == 0) {
+        ge_look_add(look, name, &info);
+        if (doubts)
+            inspect(folder, name, &info, doubts);
+        return 0;
+    }
+    int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (inner < 0)
+        return errno == EACCES ? 0 : -1;
+    struct ge_listing listing = {0};
+    int status = ge_list(inner, ".", &listing);
+    for (int i = 0; !status && i < listing.count; i++) {
+        look->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
+        if (look_at(inner, listing.name[i], levels - 1, look, doubts) != 0 && errno != ENOENT &&
+            errno != EACCES)
+            status = -1;
+    }
+    ge_listing_free(&listing);
+    close(inner);
+    return status;
+}
+
+int ge_delivery_look(const struct ge_delivery *delivery, int folder, struct ge_look *look,
+                     struct ge_doubts *doubts)
+{
+    *look = (struct ge_look){.ready = ge_delivery_find(delivery, ".ready")};
+    if (doubts)
+        *doubts = (struct ge_doubts){0};
+    int levels = delivery->is_job ? GE_MAX_DEPTH : 0;
+    for (int i = 0; i < delivery->count; i++)
+        if (look_at(folder, delivery->member[i].name, levels, look, doubts) != 0 &&
+            (i == 0 || errno != ENOENT))
+            return -1;
+    return 0;
+}

@@ -1,0 +1,240 @@
+#include "spool/disk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/publish.h"
+
+enum {
+    OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+    CREATE_FILE = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+    DEEPEST_REMOVAL = 64,
+};
+
+struct ge_path ge_path_of(const char *format, ...)
+{
+    struct ge_path path;
+    va_list args;
+    va_start(args, format);
+    if (vsnprintf(path.text, sizeof path.text, format, args) >= (int)sizeof path.text)
+        path.text[0] = '\0';
+    va_end(args);
+    return path;
+}
+
+static int close_keeping_errno(int fd, int status)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return status;
+}
+
+bool ge_exists(int folder, const char *name)
+{
+    struct stat info;
+    return fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+int ge_move(int from_folder, const char *from, int to_folder, const char *to)
+{
+    if (renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return -1;
+    if (ge_exists(to_folder, to))
+        errno = EEXIST;
+    return errno == ENOENT ? renameat(from_folder, from, to_folder, to) : -1;
+}
+
+int ge_sync_path(const char *path)
+{
+    int fd = open(path, OPEN_FOLDER);
+    return fd < 0 ? -1 : close_keeping_errno(fd, ge_sync_folder(fd));
+}
+
+int ge_make_folders(const char *path)
+{
+    struct stat info;
+    if (stat(GE_PATH("%s/", path), &info) == 0)
+        return 0;
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        struct ge_path part = ge_path_of("%.*s", (int)(end - path), path);
+        if (stat(part.text, &info) == 0)
+            continue;
+        if ((mkdir(part.text, 0777) != 0 && errno != EEXIST) ||
+            ge_sync_path(GE_PATH("%s/..", part.text)) != 0)
+            return -1;
+    }
+    return stat(GE_PATH("%s/", path), &info);
+}
+
+int ge_open_below(const char *top, const char *below)
+{
+    int fd = open(top, OPEN_FOLDER);
+    while (fd >= 0 && *below) {
+        int length = (int)strcspn(below, "/");
+        fd = close_keeping_errno(
+            fd, openat(fd, GE_PATH("%.*s", length, below), OPEN_FOLDER | O_NOFOLLOW));
+        below += length + (below[length] == '/');
+    }
+    return fd;
+}
+
+int ge_open_regular(int folder, const char *name)
+{
+    struct stat info;
+    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return -1;
+    if (S_ISREG(info.st_mode)) {
+        /* It may have been swapped for something else since. */
+        int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0 || (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)))
+            return fd;
+        close(fd);
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out)
+{
+    int fd = ge_open_regular(folder, name);
+    if (fd < 0)
+        return -1;
+    char piece[16384];
+    ssize_t got;
+    do {
+        got = read(fd, piece, sizeof piece);
+        ge_text_add(out, piece, (size_t)GE_MAX(got, 0));
+        if (out->failed || out->length > limit) {
+            errno = out->failed ? ENOMEM : EFBIG;
+            got = -1;
+        }
+    } while (got > 0);
+    return close_keeping_errno(fd, (int)got);
+}
+
+int ge_fill_file(int fd, const void *data, size_t size)
+{
+    if (fd < 0)
+        return -1;
+    return close_keeping_errno(fd, ge_write_all(fd, data, size) != 0 ? -1 : fsync(fd));
+}
+
+int ge_write_file(const char *path, const void *data, size_t size)
+{
+    return ge_fill_file(open(path, CREATE_FILE, 0666), data, size);
+}
+
+static int copy_bytes(int from, int to)
+{
+    char piece[65536];
+    ssize_t got;
+    while ((got = copy_file_range(from, NULL, to, NULL, GE_GIB, 0)) > 0)
+        continue;
+    /* Where the kernel cannot copy, this goes on from the same place. */
+    while (got != 0 && (got = read(from, piece, sizeof piece)) != 0)
+        if (got < 0 || ge_write_all(to, piece, (size_t)got) != 0)
+            return -1;
+    return 0;
+}
+
+int ge_copy_file(int from, int to_folder, const char *to)
+{
+    struct stat info;
+    int fd = fstat(from, &info) == 0 ? openat(to_folder, to, CREATE_FILE, 0666) : -1;
+    if (fd < 0)
+        return -1;
+    bool failed = copy_bytes(from, fd) != 0 ||
+                  futimens(fd, (struct timespec[]){info.st_atim, info.st_mtim}) != 0;
+    return close_keeping_errno(fd, failed ? -1 : fsync(fd));
+}
+
+static int remove_at_depth(int folder, const char *name, int depth)
+{
+    if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR || depth == DEEPEST_REMOVAL)
+        return -1;
+    int fd = openat(folder, name, OPEN_FOLDER | O_NOFOLLOW);
+    if (fd < 0)
+        return -1;
+    struct ge_listing listing = {0};
+    int status = ge_list(fd, ".", &listing);
+    for (int i = 0; !status && i < listing.count; i++)
+        status = remove_at_depth(fd, listing.name[i], depth + 1);
+    ge_listing_free(&listing);
+    close_keeping_errno(fd, status);
+    return status ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
+}
+
+int ge_remove(int folder, const char *name)
+{
+    return remove_at_depth(folder, name, 0);
+}
+
+void *ge_grow(void *array, int count, size_t item_size)
+{
+    bool full = (count & (count - 1)) == 0;
+    return full ? reallocarray(array, count ? 2 * (size_t)count : 1, item_size) : array;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const char *left = *(char *const *)a, *right = *(char *const *)b;
+    int order = strcasecmp(left, right);
+    return order ? order : strcmp(left, right);
+}
+
+static int read_names(DIR *folder, struct ge_listing *listing)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            return errno ? -1 : 0;
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        char **names = ge_grow(listing->name, listing->count, sizeof *names);
+        if (!names)
+            return -1;
+        listing->name = names;
+        names[listing->count] = strdup(entry->d_name);
+        if (!names[listing->count])
+            return -1;
+        listing->count++;
+    }
+}
+
+int ge_list(int folder, const char *name, struct ge_listing *listing)
+{
+    int fd = openat(folder, name, OPEN_FOLDER);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        return fd < 0 ? -1 : close_keeping_errno(fd, -1);
+    int status = read_names(stream, listing), cause = errno;
+    closedir(stream);
+    if (status)
+        ge_listing_free(listing);
+    else if (listing->count)
+        qsort(listing->name, (size_t)listing->count, sizeof *listing->name, by_name);
+    errno = cause;
+    return status;
+}
+
+void ge_listing_free(struct ge_listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->name[i]);
+    free(listing->name);
+    *listing = (struct ge_listing){0};
+}

@@ -1,0 +1,116 @@
+#include "spool/layout.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "spool/delivery.h"
+
+const char *ge_daemon_file(const char *given)
+{
+    return given ? given : ge_exists(AT_FDCWD, GE_DAEMON_FILE) ? GE_DAEMON_FILE : NULL;
+}
+
+int ge_spool_make(const char *root, struct ge_error *err)
+{
+    static const struct {
+        const char *name;
+        bool holds_originals;
+    } folders[] = {{"work", true},   {"incoming", true}, {"done", true},
+                   {"failed", true}, {"output", false},  {"cancel", false}};
+    dev_t device = 0;
+    for (int i = 0; i < GE_COUNT(folders); i++) {
+        struct ge_path path = ge_path_of("%s/%s", root, folders[i].name);
+        struct stat info;
+        if (ge_make_folders(path.text) != 0 || stat(path.text, &info) != 0)
+            return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make the folder", path.text);
+        if (i == 0)
+            device = info.st_dev;
+        if (folders[i].holds_originals && info.st_dev != device)
+            return ge_fail(err, GE_ERR_SETTING,
+                           "%s: not on the file system of work/; only output/ may be elsewhere",
+                           path.text);
+    }
+    return 0;
+}
+
+int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
+{
+    struct ge_path path = ge_path_of("%s/.lock", root);
+    struct stat held, named;
+    if (*lock >= 0 && fstat(*lock, &held) == 0 && stat(path.text, &named) == 0 &&
+        held.st_ino == named.st_ino && held.st_dev == named.st_dev)
+        return 0;
+    int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+    if (fd < 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open", path.text);
+    struct flock whole = {.l_type = F_WRLCK};
+    if (fcntl(fd, F_OFD_SETLK, &whole) != 0) {
+        int status = errno == EAGAIN || errno == EACCES
+                         ? ge_fail(err, GE_ERR_RESTART,
+                                   "%s: another gpuenhd holds this spool; stop it, or choose "
+                                   "another with --spool",
+                                   root)
+                         : ge_fail_errno(err, GE_ERR_IO, "%s: cannot lock", path.text);
+        close(fd);
+        return status;
+    }
+    if (*lock >= 0)
+        close(*lock);
+    *lock = fd;
+    return 0;
+}
+
+bool ge_spool_has_daemon(const char *root)
+{
+    int fd = open(GE_PATH("%s/.lock", root), O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct flock whole = {.l_type = F_RDLCK};
+    bool held = fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+    close(fd);
+    return held;
+}
+
+struct ge_id ge_id_new(void)
+{
+    static _Atomic int64_t latest;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t clock = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000, before = latest, micros;
+    do
+        micros = GE_MAX(clock, before + 1);
+    while (!atomic_compare_exchange_weak(&latest, &before, micros));
+
+    struct ge_id id;
+    struct tm utc;
+    time_t seconds = micros / 1000000;
+    size_t length = strftime(id.text, sizeof id.text, "%Y%m%d-%H%M%S", gmtime_r(&seconds, &utc));
+    snprintf(id.text + length, sizeof id.text - length, "-%06d", (int)(micros % 1000000));
+    return id;
+}
+
+bool ge_is_id(const char *text)
+{
+    for (const char *shape = "00000000-000000-000000"; *shape; shape++, text++)
+        if (*shape == '-' ? *text != '-' : !isdigit((unsigned char)*text))
+            return false;
+    return !*text;
+}
+
+static bool is_name_or_stem(const char *word, const char *name)
+{
+    size_t stem = (size_t)ge_stem_length(name);
+    return strcmp(word, name) == 0 || (strlen(word) == stem && strncmp(word, name, stem) == 0);
+}
+
+bool ge_job_is_called(const char *word, const char *id, const char *path)
+{
+    return (id && strcmp(word, id) == 0) || is_name_or_stem(word, path) ||
+           is_name_or_stem(word, basename(path));
+}

@@ -1,0 +1,282 @@
+#include "spool/scan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/source.h"
+
+/* One folder while it is being sorted. */
+struct folder {
+    const char *root, *path;
+    int fd, depth;
+    uint64_t defaults; /* the stamp of the default.ini files here and above */
+    struct ge_listing listing;
+    int *users; /* for each name, the deliveries that it belongs to */
+};
+
+static bool is_default_ini(const char *name)
+{
+    const char *const *known = ge_default_names;
+    while (*known && strcmp(name, *known) != 0)
+        known++;
+    return *known;
+}
+
+static int first_with_prefix(const struct ge_listing *listing, const char *prefix)
+{
+    int low = 0, high = listing->count;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (strcasecmp(listing->name[middle], prefix) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool has_prefix(const struct ge_listing *listing, int index, const char *prefix)
+{
+    return index < listing->count && strncasecmp(listing->name[index], prefix, strlen(prefix)) == 0;
+}
+
+static int index_of(const struct ge_listing *listing, const char *name)
+{
+    int index = first_with_prefix(listing, name);
+    while (strcmp(listing->name[index], name) != 0)
+        index++;
+    return index;
+}
+
+/* NAME.ini or NAME.tif.ini, and the same for NAME.ready. */
+static bool is_named_after(const char *name, const char *scene)
+{
+    size_t length = (size_t)ge_stem_length(name);
+    return (length == (size_t)ge_stem_length(scene) || length == strlen(scene)) &&
+           strncasecmp(name, scene, length) == 0;
+}
+
+static bool belongs_to(const char *name, const struct ge_delivery *delivery)
+{
+    const char *scene = delivery->member[0].name;
+    if (ge_has_suffix(name, ".ready"))
+        return is_named_after(name, scene);
+    if (delivery->is_job || is_default_ini(name) || ge_role_of(name) != GE_ROLE_COMPANION)
+        return false;
+    return ge_has_suffix(name, ".ini") ? is_named_after(name, scene)
+                                       : ge_is_sidecar_of(name, scene);
+}
+
+static int gather_with_prefix(struct ge_delivery *delivery, const struct ge_listing *listing,
+                              const char *prefix)
+{
+    for (int i = first_with_prefix(listing, prefix); has_prefix(listing, i, prefix); i++)
+        if (belongs_to(listing->name[i], delivery) &&
+            ge_delivery_add(delivery, listing->name[i], false) != 0)
+            return -1;
+    return 0;
+}
+
+/* Only names that start alike are compared, so that a full folder takes linear time. */
+int ge_gather_companions(struct ge_delivery *delivery, const struct ge_listing *listing)
+{
+    const char *scene = delivery->member[0].name;
+    if (gather_with_prefix(delivery, listing, GE_PATH("%.*s", ge_stem_length(scene), scene)) != 0)
+        return -1;
+    bool pleiades = strncasecmp(scene, "IMG_", 4) == 0;
+    return pleiades ? gather_with_prefix(delivery, listing, "RPC_") : 0;
+}
+
+static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folder, int index,
+                                      bool is_job, const char *stray)
+{
+    struct ge_arrival *arrivals = ge_grow(scan->at, scan->count, sizeof *arrivals);
+    if (!arrivals)
+        return NULL;
+    scan->at = arrivals;
+    const char *name = folder->listing.name[index];
+    struct ge_arrival *arrival = &arrivals[scan->count++];
+    *arrival =
+        (struct ge_arrival){.path = strdup(GE_PATH("%s%s", folder->path, name)), .stray = stray};
+    folder->users[index]++;
+    bool failed = !arrival->path || ge_delivery_start(&arrival->delivery, folder->path, is_job) ||
+                  ge_delivery_add(&arrival->delivery, name, false);
+    return failed ? NULL : arrival;
+}
+
+static int add_stray(struct ge_scan *scan, struct folder *folder, int index, const char *why)
+{
+    return add_arrival(scan, folder, index, false, why) ? 0 : -1;
+}
+
+static int add_delivery(struct ge_scan *scan, struct folder *folder, int index, bool is_job)
+{
+    struct ge_arrival *arrival = add_arrival(scan, folder, index, is_job, NULL);
+    if (!arrival || ge_gather_companions(&arrival->delivery, &folder->listing) != 0)
+        return -1;
+    for (int i = 1; i < arrival->delivery.count; i++)
+        arrival->behind |=
+            folder->users[index_of(&folder->listing, arrival->delivery.member[i].name)]++ > 0;
+    /* What may be no scene at all must not hold up another. */
+    arrival->behind &= ge_role_of(folder->listing.name[index]) != GE_ROLE_UNKNOWN;
+    return 0;
+}
+
+/* x.log beside x.tif is not tried as a scene, lest it take x.ini. */
+static bool has_scene_of_same_stem(const struct ge_listing *listing, const char *name)
+{
+    struct ge_path prefix = ge_path_of("%.*s.", ge_stem_length(name), name);
+    for (int i = first_with_prefix(listing, prefix.text); has_prefix(listing, i, prefix.text); i++)
+        if (ge_role_of(listing->name[i]) == GE_ROLE_SCENE &&
+            ge_stem_length(listing->name[i]) == ge_stem_length(name))
+            return true;
+    return false;
+}
+
+static bool is_folder(const struct folder *folder, const char *name)
+{
+    struct stat info;
+    return fstatat(folder->fd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode);
+}
+
+static void announce(const struct ge_scan *scan, const struct folder *folder, const char *name)
+{
+    if (scan->entering)
+        scan->entering(GE_PATH("%s/incoming/%s%s", folder->root, folder->path, name),
+                       scan->context);
+}
+
+static int scan_folder(struct ge_scan *scan, struct folder *folder);
+
+static int descend(struct ge_scan *scan, struct folder *folder, int index)
+{
+    const char *name = folder->listing.name[index];
+    if (folder->depth == GE_MAX_DEPTH)
+        return add_stray(scan, folder, index, "folders are nested too deep; move it up");
+    struct ge_path path = ge_path_of("%s%s/", folder->path, name);
+    struct folder inner = {
+        .root = folder->root,
+        .path = path.text,
+        .fd = openat(folder->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+        .depth = folder->depth + 1,
+        .defaults = folder->defaults,
+    };
+    if (inner.fd < 0)
+        return add_stray(scan, folder, index, "the folder cannot be read; check its permissions");
+    folder->users[index]++;
+    return scan_folder(scan, &inner);
+}
+
+static int sort_name(struct ge_scan *scan, struct folder *folder, int index)
+{
+    const char *name = folder->listing.name[index];
+    enum ge_role role = ge_role_of(name);
+    if (role == GE_ROLE_IGNORED || is_default_ini(name)) {
+        folder->users[index]++;
+        return 0;
+    }
+    if (is_folder(folder, name)) {
+        if (role != GE_ROLE_JOB)
+            return descend(scan, folder, index);
+        announce(scan, folder, name);
+        return add_delivery(scan, folder, index, true);
+    }
+    bool may_be_scene = role == GE_ROLE_UNKNOWN ? !has_scene_of_same_stem(&folder->listing, name)
+                                                : role != GE_ROLE_COMPANION;
+    return may_be_scene ? add_delivery(scan, folder, index, false) : 0;
+}
+
+static void finish_arrival(const struct folder *folder, struct ge_arrival *arrival)
+{
+    struct ge_delivery *delivery = &arrival->delivery;
+    for (int i = 1; i < delivery->count; i++)
+        delivery->member[i].shared =
+            folder->users[index_of(&folder->listing, delivery->member[i].name)] > 1;
+    /* After a failure the stamp matches nothing, and the next scan looks again. */
+    if (ge_delivery_look(delivery, folder->fd, &arrival->look, NULL) == 0)
+        arrival->look.strict += folder->defaults;
+}
+
+static void stamp_defaults(struct folder *folder)
+{
+    struct stat info;
+    struct ge_look look = {0};
+    for (const char *const *name = ge_default_names; *name; name++)
+        if (fstatat(folder->fd, *name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+            ge_look_add(&look, folder->path, &info);
+    folder->defaults += look.strict;
+}
+
+static int sort_folder(struct ge_scan *scan, struct folder *folder)
+{
+    int first = scan->count, status = 0;
+    stamp_defaults(folder);
+    for (int i = 0; !status && i < folder->listing.count; i++)
+        status = sort_name(scan, folder, i);
+    for (int i = 0; !status && i < folder->listing.count; i++)
+        if (!folder->users[i])
+            status = add_stray(scan, folder, i, "no scene here claims it");
+    for (int i = first; !status && i < scan->count; i++)
+        if (strcmp(scan->at[i].delivery.folder, folder->path) == 0)
+            finish_arrival(folder, &scan->at[i]);
+    return status;
+}
+
+/* Closes folder->fd. */
+static int scan_folder(struct ge_scan *scan, struct folder *folder)
+{
+    announce(scan, folder, "");
+    int status = ge_list(folder->fd, ".", &folder->listing);
+    if (!status) {
+        folder->users = calloc((size_t)folder->listing.count + 1, sizeof *folder->users);
+        status = folder->users ? sort_folder(scan, folder) : -1;
+    } else if (folder->depth && errno != ENOMEM) {
+        status = 0; /* one sender's bad folder must not stop the others */
+    }
+    free(folder->users);
+    ge_listing_free(&folder->listing);
+    close(folder->fd);
+    return status;
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct ge_arrival *)a)->path, ((const struct ge_arrival *)b)->path);
+}
+
+int ge_scan_incoming(const char *root, struct ge_scan *scan)
+{
+    struct folder top = {
+        .root = root, .path = "", .fd = ge_open_below(GE_PATH("%s/incoming", root), "")};
+    if (top.fd < 0 || scan_folder(scan, &top) != 0) {
+        ge_scan_free(scan);
+        return -1;
+    }
+    if (scan->count)
+        qsort(scan->at, (size_t)scan->count, sizeof *scan->at, by_path);
+    return 0;
+}
+
+void ge_scan_free(struct ge_scan *scan)
+{
+    for (int i = 0; i < scan->count; i++) {
+        free(scan->at[i].path);
+        ge_delivery_free(&scan->at[i].delivery);
+    }
+    free(scan->at);
+    scan->at = NULL;
+    scan->count = 0;
+}
+
+int ge_scan_find(const struct ge_scan *scan, const char *path)
+{
+    if (!scan->count)
+        return -1;
+    const struct ge_arrival key = {.path = (char *)path};
+    const struct ge_arrival *found =
+        bsearch(&key, scan->at, (size_t)scan->count, sizeof key, by_path);
+    return found ? (int)(found - scan->at) : -1;
+}

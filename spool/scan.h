@@ -1,0 +1,35 @@
+/* Sorts what lies in incoming/ into deliveries. It opens no file. */
+#ifndef GE_SPOOL_SCAN_H
+#define GE_SPOOL_SCAN_H
+
+#include "spool/delivery.h"
+
+struct ge_arrival {
+    char *path; /* below incoming/ */
+    struct ge_delivery delivery;
+    struct ge_look look; /* `strict` also covers the default.ini files above it */
+    const char *stray;   /* why nothing will claim it, or NULL */
+    bool behind;         /* it shares a file with a delivery that must go first */
+};
+
+/* Zero it to start. */
+struct ge_scan {
+    int count;
+    struct ge_arrival *at; /* in the order of strcmp() on their paths */
+
+    /* If set, is called for each folder before that is read. */
+    void (*entering)(const char *path, void *context);
+    void *context;
+};
+
+/* Returns 0, or -1 with errno set. */
+int ge_scan_incoming(const char *root, struct ge_scan *scan);
+void ge_scan_free(struct ge_scan *scan);
+
+/* The index of the arrival at `path`, or -1. */
+int ge_scan_find(const struct ge_scan *scan, const char *path);
+
+/* Adds to `delivery` each name in `listing` that belongs to its scene. */
+int ge_gather_companions(struct ge_delivery *delivery, const struct ge_listing *listing);
+
+#endif

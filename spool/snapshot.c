@@ -1,0 +1,127 @@
+#include "spool/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "scheduler/report.h"
+#include "spool/archive.h"
+#include "spool/scan.h"
+
+#define SPARE_BYTES (128 * GE_KIB)
+
+static int replace_file(const char *root, const struct ge_text *text)
+{
+    struct ge_path draft = ge_path_of("%s/.status.tmp", root);
+    int fd = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -1;
+    bool failed = (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, SPARE_BYTES) != 0 && errno == ENOSPC) ||
+                  ge_write_all(fd, text->data, text->length) != 0;
+    close(fd);
+    if (!failed && rename(draft.text, GE_PATH("%s/status.json", root)) == 0)
+        return 0;
+    unlink(draft.text);
+    return -1;
+}
+
+/* A full disk is when the status matters most, so each file keeps spare room for its successors. */
+static int overwrite_file(const char *root, struct ge_text *text)
+{
+    int fd = open(GE_PATH("%s/status.json", root), O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size > (off_t)text->length)
+        ge_text_printf(text, "%*s", (int)(size - (off_t)text->length), "");
+    int status = ge_pwrite_all(fd, text->data, text->length, 0);
+    close(fd);
+    return status;
+}
+
+int ge_snapshot_write(const char *root, struct ge_text *text)
+{
+    return replace_file(root, text) == 0 ? 0 : overwrite_file(root, text);
+}
+
+json_t *ge_lists_add(struct ge_lists *lists, enum ge_list list, const char *id, const char *scene,
+                     const char *why)
+{
+    if (lists->count[list]++ >= GE_SNAPSHOT_LIST)
+        return NULL;
+    if (!lists->items[list])
+        lists->items[list] = json_array();
+    json_t *item = json_pack("{ss* so so*}", "job", id, "scene", ge_json_text(scene), "why",
+                             why ? ge_json_text(why) : NULL);
+    return json_array_append_new(lists->items[list], item) == 0 ? item : NULL;
+}
+
+json_t *ge_snapshot_new(const char *root, const char *state, struct ge_lists *lists)
+{
+    static const char *const names[] = {"running", "waiting", "queued", "unclaimed"};
+    json_t *snapshot = json_pack("{si ss so s{}}", "version", GE_SNAPSHOT_VERSION, "state", state,
+                                 "spool", ge_json_text(root), "counts");
+    int failed = 0;
+    for (int list = 0; list < GE_LISTS; list++) {
+        failed |= json_object_set_new(json_object_get(snapshot, "counts"), names[list],
+                                      json_integer(lists->count[list]));
+        failed |= json_object_set_new(snapshot, names[list],
+                                      lists->items[list] ? lists->items[list] : json_array());
+    }
+    if (!failed)
+        return snapshot;
+    json_decref(snapshot);
+    return NULL;
+}
+
+static void list_work(const char *root, struct ge_lists *lists)
+{
+    struct ge_listing listing = {0};
+    ge_list(AT_FDCWD, GE_PATH("%s/work", root), &listing);
+    for (int i = 0; i < listing.count; i++) {
+        struct ge_path scene;
+        if (ge_work_scene(root, listing.name[i], &scene))
+            ge_lists_add(lists, GE_LIST_WAITING, listing.name[i], scene.text,
+                         "gpuenhd is not running");
+    }
+    ge_listing_free(&listing);
+}
+
+static int survey_folders(const char *root, const char *state, json_t **snapshot,
+                          struct ge_error *err)
+{
+    struct ge_scan scan = {0};
+    if (ge_scan_incoming(root, &scan) != 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s/incoming: cannot read", root);
+    struct ge_lists lists = {0};
+    list_work(root, &lists);
+    for (int i = 0; i < scan.count; i++)
+        ge_lists_add(&lists, scan.at[i].stray ? GE_LIST_UNCLAIMED : GE_LIST_QUEUED, NULL,
+                     scan.at[i].path, scan.at[i].stray);
+    ge_scan_free(&scan);
+    *snapshot = ge_snapshot_new(root, state, &lists);
+    return json_object_set_new(*snapshot, "failed", ge_archive_failures(root)) == 0
+               ? 0
+               : ge_fail_memory(err);
+}
+
+int ge_snapshot_read(const char *root, json_t **snapshot, struct ge_error *err)
+{
+    if (!ge_spool_has_daemon(root))
+        return survey_folders(root, "stopped", snapshot, err);
+    struct ge_path path = ge_path_of("%s/status.json", root);
+    /* It may be missing still, or half overwritten. */
+    for (int tries = 0; tries < 20; tries++) {
+        if (access(path.text, R_OK) != 0 && errno != ENOENT)
+            return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot read", path.text);
+        *snapshot = json_load_file(path.text, 0, NULL);
+        if (*snapshot)
+            return 0;
+        ge_sleep(0.05);
+    }
+    return survey_folders(root, "starting", snapshot, err);
+}
