@@ -120,6 +120,7 @@ int ge_source_open(struct ge_source **source, const char *path,
     delivery->probing = flags & GE_OPEN_NO_SIDECARS;
     delivery->folder.heap = &delivery->heap;
     delivery->folder.confined = flags & GE_OPEN_CONFINED;
+    delivery->folder.no_holes = flags & GE_OPEN_NO_HOLES;
     made->scene.name = ge_heap_text(&delivery->heap, path);
 
     int status = made->scene.name ? open_scene(made, input, err) : ge_fail_memory(err);

@@ -42,6 +42,8 @@ enum ge_open_flag {
     GE_OPEN_CONFINED = 1,
     /* For asking whether a scene is whole: finding sidecars in any letter case lists its folder. */
     GE_OPEN_NO_SIDECARS = 2,
+    /* For a file that may be preallocated: a TIFF block in a hole gives GE_ERR_TRUNCATED. */
+    GE_OPEN_NO_HOLES = 4,
 };
 
 /* `path` is a scene, or the folder in which input->files are found. Reads headers and sidecars,

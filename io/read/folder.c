@@ -323,6 +323,29 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
     return failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", input->path) : 0;
 }
 
+int ge_input_check_written(const struct ge_input *input, const uint64_t *offsets,
+                           const uint64_t *sizes, uint32_t count, struct ge_error *err)
+{
+    int fd = input->folder->no_holes ? ge_input_reopen(input) : -1;
+    if (fd < 0)
+        return 0;
+    bool written = true;
+    uint64_t start = 0, end = 0; /* known to hold data */
+    for (uint32_t i = 0; written && i < count; i++) {
+        if (!offsets[i] || !sizes[i])
+            continue;
+        if (offsets[i] < start || offsets[i] + sizes[i] > end) {
+            start = offsets[i];
+            end = (uint64_t)lseek(fd, (off_t)start, SEEK_HOLE); /* an error passes every block */
+        }
+        written = offsets[i] + sizes[i] <= end;
+    }
+    close(fd);
+    return written ? 0
+                   : ge_fail(err, GE_ERR_TRUNCATED, "%s: parts of it have never been written",
+                             input->path);
+}
+
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err)
 {
     return ge_fail(err, GE_ERR_TRUNCATED,

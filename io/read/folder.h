@@ -16,7 +16,7 @@ struct ge_input {
 /* Zero it and set `heap` and `confined` to start. */
 struct ge_folder {
     struct ge_heap *heap;
-    bool confined;
+    bool confined, no_holes;
     const char *prefix; /* its path and a slash, or ""; NULL until it is open */
     int fd;
     struct ge_input *inputs; /* all that were opened */
@@ -53,6 +53,10 @@ int ge_input_reopen(const struct ge_input *input);
 /* Thread-safe. Reading past the end gives GE_ERR_TRUNCATED. */
 int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
                   struct ge_error *err);
+
+/* With no_holes, fails if part of a block was never written. Blocks at offset 0 are absent. */
+int ge_input_check_written(const struct ge_input *input, const uint64_t *offsets,
+                           const uint64_t *sizes, uint32_t count, struct ge_error *err);
 
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err);
 int ge_fail_damaged(const struct ge_input *input, const char *cause, struct ge_error *err);

@@ -162,7 +162,7 @@ static int check_blocks(struct ge_tiff_handle *handle, uint64_t **offsets, uint6
         if (offset && size && (offset > end || size > end - offset))
             return ge_fail_truncated(handle->file, err);
     }
-    return 0;
+    return ge_input_check_written(handle->file, *offsets, *sizes, count, err);
 }
 
 /* Keeps the table, and returns the size of the largest block in *largest. */
