@@ -31,19 +31,19 @@ static struct ge_path journal_path(const struct ge_attempt *attempt)
 
 static int begin_journal(struct ge_attempt *attempt)
 {
-    struct ge_task *task = attempt->task;
+    struct ge_ticket *ticket = attempt->ticket;
     struct ge_defaults defaults = {0};
-    int status = ge_defaults_read(&defaults, attempt->root, task->fresh.folder, &attempt->err);
+    int status = ge_defaults_read(&defaults, attempt->root, ticket->fresh.folder, &attempt->err);
     bool refused =
-        status == GE_ERR_SETTING && ge_role_of(basename(task->path.text)) != GE_ROLE_UNKNOWN;
+        status == GE_ERR_SETTING && ge_role_of(basename(ticket->path.text)) != GE_ROLE_UNKNOWN;
     if (refused)
         ge_defaults_free(&defaults);
     if (!status || refused)
         status = ge_journal_begin(&attempt->journal, journal_path(attempt).text, GE_PHASE_CHECKING,
-                                  &task->fresh, task->stamp, &defaults,
+                                  &ticket->fresh, ticket->stamp, &defaults,
                                   refused ? attempt->err.text : NULL, &attempt->err);
     ge_defaults_free(&defaults);
-    ge_delivery_free(&task->fresh);
+    ge_delivery_free(&ticket->fresh);
     return status;
 }
 
@@ -56,17 +56,17 @@ static bool crashed_too_often(struct ge_attempt *attempt)
         &attempt->err, GE_ERR_SCENE,
         "%s: set aside, as gpuenhd crashed or was killed %d time%s while working on it%s%s; "
         "try it with gpuenh run",
-        basename(attempt->task->path.text), journal->crashes, journal->crashes == 1 ? "" : "s",
+        basename(attempt->ticket->path.text), journal->crashes, journal->crashes == 1 ? "" : "s",
         journal->fault.data ? ", after: " : "", journal->fault.data ? journal->fault.data : "");
     return true;
 }
 
 static bool is_cancelled(struct ge_attempt *attempt)
 {
-    if (!attempt->task->cancelled)
+    if (!attempt->ticket->cancelled)
         return false;
     ge_error_set(&attempt->err, GE_ERR_CANCELLED, "%s: cancelled; gpuenh retry %s runs it again",
-                 basename(attempt->task->path.text), attempt->id);
+                 basename(attempt->ticket->path.text), attempt->id);
     return true;
 }
 
@@ -138,12 +138,12 @@ static bool remove_journal(struct ge_attempt *attempt)
 static enum ge_verdict run_to_verdict(struct ge_attempt *attempt)
 {
     struct ge_journal *journal = &attempt->journal;
-    bool fresh = attempt->task->fresh.count;
+    bool fresh = attempt->ticket->fresh.count;
     int status = fresh ? begin_journal(attempt)
                        : ge_journal_load(journal, journal_path(attempt).text, &attempt->err);
     if (status == GE_ERR_NOINPUT && !fresh) {
         ge_log(GE_LOG_ERROR, "%s: job %s has vanished from work/; deliver it again",
-               attempt->task->path.text, attempt->id);
+               attempt->ticket->path.text, attempt->id);
         return GE_JOB_GONE;
     }
     if (status && !fresh)
@@ -168,15 +168,17 @@ static struct ge_path result_of(const struct ge_journal *journal)
 
 static void log_verdict(const struct ge_attempt *attempt, enum ge_verdict verdict)
 {
-    const struct ge_task *task = attempt->task;
-    const char *scene = task->path.text, *why = attempt->err.text;
+    const struct ge_ticket *ticket = attempt->ticket;
+    const char *scene = ticket->path.text, *why = attempt->err.text;
+    for (int i = 0; verdict == GE_JOB_DONE && i < attempt->warnings.count; i++)
+        ge_log(GE_LOG_WARNING, "job %s: %s", attempt->id, attempt->warnings.text[i]);
     if (verdict == GE_JOB_DONE)
         ge_log(GE_LOG_INFO, "%s: done in %.3g s: output/%s (job %s)", scene,
-               ge_now() - task->started, result_of(&attempt->journal).text, attempt->id);
+               ge_now() - ticket->started, result_of(&attempt->journal).text, attempt->id);
     else if (verdict == GE_JOB_FAILED)
         ge_log(GE_LOG_ERROR, "%s: failed, and kept in failed/%s: %s", scene, attempt->id,
                attempt->journal.failure.data);
-    else if (verdict == GE_JOB_GONE || strcmp(why, task->why.text) == 0)
+    else if (verdict == GE_JOB_GONE || strcmp(why, ticket->why.text) == 0)
         return;
     else if (verdict == GE_JOB_STRAY)
         ge_log(GE_LOG_WARNING, "incoming/%s: left alone: %s", scene, why);
@@ -187,37 +189,38 @@ static void log_verdict(const struct ge_attempt *attempt, enum ge_verdict verdic
 /* With the lock. */
 static void record_verdict(const struct ge_attempt *attempt, enum ge_verdict verdict)
 {
-    struct ge_task *task = attempt->task;
-    struct ge_daemon *daemon = task->daemon;
+    struct ge_ticket *ticket = attempt->ticket;
+    struct ge_daemon *daemon = ticket->daemon;
     double now = ge_now(), interval = attempt->spool->scan_interval;
     if (verdict == GE_JOB_DONE)
-        daemon->recent[daemon->done++ % GE_RECENT_JOBS] = (struct ge_recent){
-            task->id, task->path, result_of(&attempt->journal), time(NULL), now - task->started};
+        daemon->recent[daemon->done++ % GE_RECENT_JOBS] =
+            (struct ge_recent){ticket->id, ticket->path, result_of(&attempt->journal), time(NULL),
+                               now - ticket->started};
     daemon->failed += verdict == GE_JOB_FAILED;
 
-    task->backoff = verdict == GE_JOB_RETURNED
-                        ? interval
-                        : GE_CLAMP(2 * task->backoff, fmin(interval, 1), 6 * interval);
-    task->not_before = now + (attempt->delay > 0 ? attempt->delay : task->backoff);
-    if (task->waiting_since == 0)
-        task->waiting_since = now;
+    ticket->backoff = verdict == GE_JOB_RETURNED
+                          ? interval
+                          : GE_CLAMP(2 * ticket->backoff, fmin(interval, 1), 6 * interval);
+    ticket->not_before = now + (attempt->delay > 0 ? attempt->delay : ticket->backoff);
+    if (ticket->waiting_since == 0)
+        ticket->waiting_since = now;
     if (attempt->journal.phase == GE_PHASE_CLAIMED)
-        task->output.text[0] = '\0';
-    task->why = attempt->err;
-    task->verdict = verdict;
-    task->ended = true;
+        ticket->output.text[0] = '\0';
+    ticket->why = attempt->err;
+    ticket->verdict = verdict;
+    ticket->ended = true;
 }
 
 void *ge_attempt_run(void *argument)
 {
-    struct ge_task *task = argument;
-    struct ge_daemon *daemon = task->daemon;
+    struct ge_ticket *ticket = argument;
+    struct ge_daemon *daemon = ticket->daemon;
     struct ge_attempt attempt = {
-        .task = task,
+        .ticket = ticket,
         .root = daemon->root.text,
-        .id = task->id.text,
+        .id = ticket->id.text,
         .setup = ge_daemon_setup(daemon),
-        .work = ge_path_of("%s/work/%s", daemon->root.text, task->id.text),
+        .work = ge_path_of("%s/work/%s", daemon->root.text, ticket->id.text),
     };
     attempt.spool = &attempt.setup->recipe.settings.spool;
     enum ge_verdict verdict = run_to_verdict(&attempt);

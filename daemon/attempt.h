@@ -7,7 +7,7 @@
 /* A step returns 0 once it has moved the journal on. Any error makes the job wait: to fail it, a
  * step calls ge_attempt_doom(). */
 struct ge_attempt {
-    struct ge_task *task;
+    struct ge_ticket *ticket;
     const char *root, *id;
     struct ge_setup *setup;
     const struct ge_spool_settings *spool;
@@ -20,7 +20,7 @@ struct ge_attempt {
     struct ge_warnings warnings;
 };
 
-/* A thread's function, for a ge_task. */
+/* A thread's function, for a ge_ticket. */
 void *ge_attempt_run(void *argument);
 
 /* Sends the job to failed/, with the error in attempt->err as its cause. */

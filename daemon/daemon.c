@@ -18,7 +18,7 @@
 #include "daemon/recover.h"
 #include "daemon/reporter.h"
 #include "daemon/scanner.h"
-#include "daemon/tasks.h"
+#include "daemon/tickets.h"
 
 void ge_wake(int event)
 {
@@ -42,8 +42,8 @@ struct ge_setup *ge_daemon_setup(struct ge_daemon *daemon)
 static void begin_stopping(struct ge_daemon *daemon)
 {
     daemon->stopping = true;
-    for (struct ge_task *task = daemon->tasks; task; task = task->next)
-        task->progress.cancel = true;
+    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        ticket->progress.cancel = true;
     pthread_cond_broadcast(&daemon->stop);
     ge_wake(daemon->wake_scanner);
     ge_wake(daemon->wake_main);
@@ -142,8 +142,8 @@ static void watchdog_check(struct watchdog *dog, const struct ge_daemon *daemon,
     if (now < dog->due)
         return;
     uint64_t work = daemon->done + daemon->failed;
-    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
-        work += task->progress.beats;
+    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        work += ticket->progress.beats;
     if ((!running || work != dog->work) && (scan_began == 0 || now - scan_began < dog->period))
         sd_notify(0, "WATCHDOG=1");
     dog->work = work;
@@ -153,10 +153,10 @@ static void watchdog_check(struct watchdog *dog, const struct ge_daemon *daemon,
 /* With the lock. */
 static bool once_is_over(const struct ge_daemon *daemon)
 {
-    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
-        if (task->running || task->waiting_since == 0
-                ? ge_tasks_namesake(daemon, task->path.text) == task
-                : task->not_before - task->waiting_since <= GE_ONCE_PATIENCE)
+    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        if (ticket->running || ticket->waiting_since == 0
+                ? ge_tickets_namesake(daemon, ticket->path.text) == ticket
+                : ticket->not_before - ticket->waiting_since <= GE_ONCE_PATIENCE)
             return false;
     return daemon->drained;
 }
@@ -170,11 +170,11 @@ static void serve(struct ge_daemon *daemon, int signals)
         take_signals(daemon, signals);
 
         pthread_mutex_lock(&daemon->lock);
-        int running = ge_tasks_reap(daemon);
+        int running = ge_tickets_reap(daemon);
         if (daemon->once && !daemon->stopping && once_is_over(daemon))
             begin_stopping(daemon);
         bool stopping = daemon->stopping;
-        double due = stopping ? INFINITY : ge_tasks_start(daemon);
+        double due = stopping ? INFINITY : ge_tickets_start(daemon);
         watchdog_check(&dog, daemon, running);
         pthread_mutex_unlock(&daemon->lock);
 
@@ -206,9 +206,9 @@ static int run_threads(struct ge_daemon *daemon, int signals, struct ge_error *e
     *err = daemon->fatal;
     if (!err->status && daemon->once && daemon->drained && daemon->trouble.status)
         *err = daemon->trouble;
-    if (!err->status && daemon->once && daemon->drained && daemon->task_count)
+    if (!err->status && daemon->once && daemon->drained && daemon->ticket_count)
         return ge_fail(err, GE_ERR_RESTART, "%d jobs are still waiting in work/; run again later",
-                       daemon->task_count);
+                       daemon->ticket_count);
     return (int)err->status;
 }
 
@@ -266,9 +266,9 @@ static void close_daemon(struct ge_daemon *daemon, int signals)
 {
     if (daemon->engine)
         ge_engine_close(daemon->engine);
-    for (struct ge_task *task; (task = daemon->tasks);) {
-        daemon->tasks = task->next;
-        ge_task_free(task);
+    for (struct ge_ticket *ticket; (ticket = daemon->tickets);) {
+        daemon->tickets = ticket->next;
+        ge_ticket_free(ticket);
     }
     ge_queue_free(&daemon->queue);
     ge_setup_release(daemon->setup);

@@ -12,7 +12,7 @@
 #include "scheduler/engine.h"
 #include "spool/scan.h"
 
-#define GE_MAX_TASKS 512     /* with so many jobs in work/, no more are claimed */
+#define GE_MAX_TICKETS 512   /* with so many jobs in work/, no more are claimed */
 #define GE_RECENT_JOBS 10    /* in the status */
 #define GE_ONCE_PATIENCE 60. /* the seconds for which --once waits for anything */
 
@@ -27,10 +27,10 @@ struct ge_place {
     int priority;
 
     /* Under the lock. */
-    bool taken; /* a task has it */
+    bool taken; /* a ticket has it */
     bool cancelled;
     struct ge_hold {
-        char *why; /* a task handed it back; NULL otherwise */
+        char *why; /* a ticket handed it back; NULL otherwise */
         double since, until;
         bool stray;
         bool cancelled; /* it was so already */
@@ -54,7 +54,7 @@ enum ge_verdict {
 };
 
 /* A job that has a journal, or is about to get one. */
-struct ge_task {
+struct ge_ticket {
     /* Fixed. */
     struct ge_daemon *daemon;
     struct ge_id id;
@@ -64,7 +64,7 @@ struct ge_task {
     bool alone; /* nothing else may run beside it */
 
     /* Under the lock. */
-    struct ge_task *next; /* the list is in the order of the IDs */
+    struct ge_ticket *next; /* the list is in the order of the IDs */
     bool running, ended;
     pthread_t thread;
     double started, not_before, waiting_since;
@@ -108,8 +108,8 @@ struct ge_daemon {
     pthread_cond_t stop; /* ends the rests of the scanner and the reporter */
     struct ge_setup *setup;
     struct ge_queue queue;
-    struct ge_task *tasks;
-    int task_count;
+    struct ge_ticket *tickets;
+    int ticket_count;
     uint64_t ended; /* attempts so far */
     bool drained;   /* since the last of those, a scan has found nothing to wait for */
     bool stopping;

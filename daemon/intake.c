@@ -67,8 +67,8 @@ static int fail_to_look(struct ge_attempt *attempt)
 
 static int settle_again(struct ge_attempt *attempt, const struct ge_look *look)
 {
-    attempt->task->stamp = look->stamp;
-    attempt->task->since = ge_now();
+    attempt->ticket->stamp = look->stamp;
+    attempt->ticket->since = ge_now();
     ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "it changed%s, and must settle again",
                  is_claimed(attempt) ? " after it was claimed" : "");
     return ge_attempt_postpone(attempt, attempt->spool->settle);
@@ -76,15 +76,18 @@ static int settle_again(struct ge_attempt *attempt, const struct ge_look *look)
 
 static double time_left(const struct ge_attempt *attempt, double limit)
 {
-    return fmin(limit, attempt->spool->incomplete_timeout) - (ge_now() - attempt->task->since);
+    return fmin(limit, attempt->spool->incomplete_timeout) - (ge_now() - attempt->ticket->since);
 }
 
-/* Returns 0 once the delivery has had its time to become complete. */
+/* Whether the delivery may yet become complete. One that was claimed as it is has had its time. */
+static bool has_time_left(const struct ge_attempt *attempt)
+{
+    return time_left(attempt, INFINITY) > 0 &&
+           !(is_claimed(attempt) && attempt->ticket->stamp == attempt->journal.stamp);
+}
 static int await_the_rest(struct ge_attempt *attempt)
 {
     double left = time_left(attempt, INFINITY);
-    if (left <= 0 || (is_claimed(attempt) && attempt->task->stamp == attempt->journal.stamp))
-        return 0;
     /* The scanner notices changes only in incoming/. */
     return ge_attempt_postpone(
         attempt, is_claimed(attempt) ? fmin(left, attempt->spool->scan_interval) : left);
@@ -102,14 +105,14 @@ static int weigh_doubts(struct ge_attempt *attempt, const struct ge_look *look,
     }
     if (!*doubts->hollow || look->ready)
         return 0;
-    ge_error_set(&attempt->err, GE_ERR_TRUNCATED,
-                 "parts of %s have never been written; a ready marker says that it is complete",
-                 doubts->hollow);
-    int status = await_the_rest(attempt);
-    if (!status && is_claimed(attempt))
-        ge_warn(&attempt->warnings, "%s: parts of the file were never written, and read as zeros",
-                doubts->hollow);
-    return status;
+    if (has_time_left(attempt)) {
+        ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "%s: its end has never been written",
+                     doubts->hollow);
+        return await_the_rest(attempt);
+    }
+    ge_warn(&attempt->warnings, "%s: its end was never written, and reads as zeros",
+            doubts->hollow);
+    return 0;
 }
 
 static bool has_globs(const struct ge_names *files)
@@ -124,7 +127,7 @@ static bool has_globs(const struct ge_names *files)
 static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_path *path)
 {
     const char *job = scene_name(attempt);
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     if (ge_list(folder, job, &listing) != 0)
         return ge_fail_errno(&attempt->err, GE_ERR_IO, "%s: cannot list", job);
     int found = 0;
@@ -134,7 +137,7 @@ static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_pat
             if (ge_role_of(listing.name[i]) == (pass ? GE_ROLE_UNKNOWN : GE_ROLE_SCENE) &&
                 strcasecmp(listing.name[i], "ready") != 0 && !found++)
                 scene = ge_path_of("%s/%s", path->text, listing.name[i]);
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     if (found == 0)
         return ge_fail(&attempt->err, GE_ERR_NOINPUT, "%s: holds no scene; add one", job);
     if (found > 1)
@@ -144,7 +147,8 @@ static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_pat
     return 0;
 }
 
-static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened *opened)
+static int open_source(struct ge_attempt *attempt, int folder, bool patient,
+                       struct ge_opened *opened)
 {
     const struct ge_delivery *delivery = &attempt->journal.delivery;
     struct ge_error *err = &attempt->err;
@@ -166,8 +170,10 @@ static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened 
         ge_path_of("%s%s", folder_path(attempt, is_claimed(attempt)).text, scene_name(attempt));
     if (delivery->is_job && !input->files.count)
         status = find_only_scene(attempt, folder, &opened->path);
+    unsigned flags = GE_OPEN_CONFINED | (is_claimed(attempt) ? 0 : GE_OPEN_NO_SIDECARS) |
+                     (patient && !opened->look.ready ? GE_OPEN_NO_HOLES : 0);
     return status ? status
-                  : ge_source_open(&opened->source, opened->path.text, input, GE_OPEN_CONFINED,
+                  : ge_source_open(&opened->source, opened->path.text, input, flags,
                                    &attempt->warnings, err);
 }
 
@@ -186,7 +192,7 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
     struct ge_doubts doubts;
     if (ge_delivery_look(&attempt->journal.delivery, folder, &opened->look, &doubts) != 0)
         return fail_to_look(attempt);
-    if (opened->look.stamp != attempt->task->stamp)
+    if (opened->look.stamp != attempt->ticket->stamp)
         return settle_again(attempt, &opened->look);
     if (*doubts.irregular) {
         ge_error_set(&attempt->err, GE_ERR_SCENE,
@@ -199,7 +205,8 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
         status = ge_journal_add(&attempt->journal, GE_EVENT_START, NULL, &attempt->err);
     if (status)
         return status;
-    status = open_source(attempt, folder, opened);
+    bool patient = has_time_left(attempt);
+    status = open_source(attempt, folder, patient, opened);
     if (status)
         opened->source = NULL;
     if (!status || status == GE_ERR_NOMEM || attempt->delay > 0)
@@ -208,8 +215,8 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
     int changed = ge_intake_confirm(attempt, opened);
     if (changed || attempt->journal.failure.data)
         return changed;
-    status = may_be_incomplete(attempt, status, &doubts) ? await_the_rest(attempt) : 0;
-    return status ? status : refuse(attempt);
+    return patient && may_be_incomplete(attempt, status, &doubts) ? await_the_rest(attempt)
+                                                                  : refuse(attempt);
 }
 
 int ge_intake_open(struct ge_attempt *attempt, struct ge_opened *opened)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "io/stale.h"
 
 static struct ge_path output_folder(const struct ge_attempt *attempt)
 {
@@ -37,14 +38,14 @@ static struct ge_path final_path(const struct ge_attempt *attempt, enum ge_produ
     return ge_path_of("%s/%.*s%s", output_folder(attempt).text, stem, result, endings[product]);
 }
 
-static bool reserve(struct ge_task *task, const char *name)
+static bool reserve(struct ge_ticket *ticket, const char *name)
 {
-    struct ge_daemon *daemon = task->daemon;
+    struct ge_daemon *daemon = ticket->daemon;
     bool is_free = true;
     pthread_mutex_lock(&daemon->lock);
-    for (const struct ge_task *other = daemon->tasks; other; other = other->next)
-        is_free &= other == task || strcmp(other->output.text, name) != 0;
-    task->output = ge_path_of("%s", is_free ? name : "");
+    for (const struct ge_ticket *other = daemon->tickets; other; other = other->next)
+        is_free &= other == ticket || strcmp(other->output.text, name) != 0;
+    ticket->output = ge_path_of("%s", is_free ? name : "");
     pthread_mutex_unlock(&daemon->lock);
     return is_free;
 }
@@ -86,7 +87,7 @@ int ge_output_name(struct ge_attempt *attempt, const struct ge_output_settings *
         struct ge_path result =
             ge_path_of("%s.%s", stem.text, settings->format == GE_FORMAT_PNG ? "png" : "tif");
         /* Reserving comes first, or a name could be published and released between the two. */
-        bool taken = !reserve(attempt->task, GE_PATH("%s%s", folder, stem.text));
+        bool taken = !reserve(attempt->ticket, GE_PATH("%s%s", folder, stem.text));
         if (taken && publication->replace) {
             ge_error_set(&attempt->err, GE_ERR_CREATE, "another job is writing %s", result.text);
             return ge_attempt_postpone(attempt, 1);
@@ -135,21 +136,25 @@ void ge_output_discard(const struct ge_attempt *attempt)
     }
 }
 
-/* The old report goes first, so that none describes the wrong result. GDAL would believe stale
- * sidecars over the new file. */
+/* The old report goes first, so that none ever describes the wrong result. */
 static int clear_the_way(const struct ge_attempt *attempt)
 {
-    const char *result = attempt->journal.publication.result;
-    struct ge_path path = final_path(attempt, GE_RESULT, result);
-    const struct ge_path stale[] = {
-        final_path(attempt, GE_REPORT, result), final_path(attempt, GE_PREVIEW, result),
-        ge_path_of("%s.aux.xml", path.text),    ge_path_of("%s.ovr", path.text),
-        ge_path_of("%s.msk", path.text),
-    };
-    for (int i = 0; i < GE_COUNT(stale); i++)
-        if (unlink(stale[i].text) != 0 && errno != ENOENT && errno != EISDIR)
+    for (int product = GE_REPORT; product > GE_RESULT; product--)
+        if (unlink(final_path(attempt, product, attempt->journal.publication.result).text) != 0 &&
+            errno != ENOENT)
             return -1;
     return 0;
+}
+
+static void clear_sidecars(struct ge_attempt *attempt, const char *folder)
+{
+    const struct ge_publication *publication = &attempt->journal.publication;
+    int fd = ge_open_below(folder, "");
+    if (fd < 0)
+        return;
+    ge_clear_stale_sidecars(fd, publication->result, publication->replace, NULL,
+                            &attempt->warnings);
+    close(fd);
 }
 
 /* A staged file that is gone has been published. EEXIST: a stranger has taken the name. */
@@ -198,6 +203,7 @@ int ge_output_publish(struct ge_attempt *attempt)
         return errno == EEXIST || errno == EXDEV || errno == EISDIR || errno == ENOTDIR
                    ? redo(attempt)
                    : ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
+    clear_sidecars(attempt, folder.text);
     /* The report says that the others are there, so they must be durable first. */
     if (publish_product(attempt, GE_PREVIEW) != 0 || ge_sync_path(folder.text) != 0 ||
         publish_product(attempt, GE_REPORT) != 0 || ge_sync_path(folder.text) != 0)

@@ -7,7 +7,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/system.h"
 #include "scheduler/speedlog.h"
 
@@ -26,20 +25,20 @@ static int ask_for_restart(struct ge_attempt *attempt)
     struct ge_error ignored;
     ge_journal_add(&attempt->journal, GE_EVENT_FAULT, attempt->err.text, &ignored);
     attempt->err.status = GE_ERR_RESTART;
-    ge_daemon_abort(attempt->task->daemon, &attempt->err);
+    ge_daemon_abort(attempt->ticket->daemon, &attempt->err);
     return GE_ERR_RESTART;
 }
 
 static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened *opened,
                               int status)
 {
-    struct ge_task *task = attempt->task;
+    struct ge_ticket *ticket = attempt->ticket;
     if (status == GE_ERR_RESTART ||
-        (status == GE_ERR_DEVICE && !has_worker_left(task->daemon->engine)))
+        (status == GE_ERR_DEVICE && !has_worker_left(ticket->daemon->engine)))
         return ask_for_restart(attempt);
     switch (status) {
     case GE_ERR_CANCELLED:
-        if (task->cancelled)
+        if (ticket->cancelled)
             return 0; /* the next step sees to it */
         ge_error_set(&attempt->err, GE_ERR_CANCELLED, "it will run again at the next start");
         return ge_attempt_postpone(attempt, 0);
@@ -50,7 +49,7 @@ static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened
     case GE_ERR_IO:
     case GE_ERR_CREATE:
     case GE_ERR_DEVICE:
-        if (++task->errors < attempt->spool->attempts)
+        if (++ticket->errors < attempt->spool->attempts)
             return status;
         break;
     default:
@@ -64,19 +63,19 @@ static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened
 static int check_space(struct ge_attempt *attempt, int fd)
 {
     struct statvfs disk;
-    if (!attempt->task->space_short || fstatvfs(fd, &disk) != 0 ||
-        (uint64_t)disk.f_bavail * disk.f_frsize > attempt->task->space_short)
+    if (!attempt->ticket->space_short || fstatvfs(fd, &disk) != 0 ||
+        (uint64_t)disk.f_bavail * disk.f_frsize > attempt->ticket->space_short)
         return 0;
     char size[16];
     return ge_fail(&attempt->err, GE_ERR_NOSPACE,
                    "No space left on device: the result needs more than %s; free some for output/",
-                   ge_format_bytes(size, attempt->task->space_short));
+                   ge_format_bytes(size, attempt->ticket->space_short));
 }
 
 static int run_engine(struct ge_attempt *attempt, const struct ge_opened *opened, int fd,
                       const struct ge_publication *publication, struct ge_result *result)
 {
-    struct ge_task *task = attempt->task;
+    struct ge_ticket *ticket = attempt->ticket;
     struct ge_path scratch = ge_output_staging(attempt, publication->staged_in_output);
     struct ge_path name =
         ge_path_of("output/%s%s", attempt->journal.delivery.folder, publication->result);
@@ -87,12 +86,16 @@ static int run_engine(struct ge_attempt *attempt, const struct ge_opened *opened
         .name = name.text,
         .scratch_dir = scratch.text,
         .warnings = &attempt->warnings,
-        .progress = &task->progress,
+        .progress = &ticket->progress,
     };
-    int status = ge_engine_run(task->daemon->engine, &job, result, &attempt->err);
+    double called = ge_now();
+    int status = ge_engine_run(ticket->daemon->engine, &job, result, &attempt->err);
+    /* The engine's total leaves out the measuring of the baseline, and so does the job's. */
+    if (!status)
+        result->timing[result->timings - 1].seconds += called - ticket->started;
     struct stat info;
     if (status == GE_ERR_NOSPACE && fstat(fd, &info) == 0)
-        task->space_short = GE_MAX(task->space_short, (uint64_t)info.st_blocks * 512);
+        ticket->space_short = GE_MAX(ticket->space_short, (uint64_t)info.st_blocks * 512);
     return status;
 }
 
@@ -110,14 +113,13 @@ static int stage_text(struct ge_attempt *attempt, enum ge_product product,
 static int stage_report(struct ge_attempt *attempt, struct ge_publication *publication,
                         struct ge_result *result)
 {
-    result->timing[result->timings - 1].seconds = ge_now() - attempt->task->started;
     for (int i = 0; i < attempt->warnings.count; i++)
         ge_intake_shorten(attempt, attempt->warnings.text[i]);
     struct ge_engine_info engine;
-    ge_engine_info(attempt->task->daemon->engine, &engine);
+    ge_engine_info(attempt->ticket->daemon->engine, &engine);
     const struct ge_outcome outcome = {
         .job = attempt->id,
-        .scene = attempt->task->path.text,
+        .scene = attempt->ticket->path.text,
         .output = publication->result,
         .finished = time(NULL),
         .result = result,
@@ -142,8 +144,10 @@ static int stage_all(struct ge_attempt *attempt, const struct ge_opened *opened,
     status = run_engine(attempt, opened, fd, publication, result);
     if (status)
         return judge_engine_error(attempt, opened, status);
+    double returned = ge_now();
     if (result->quicklook.length)
         status = stage_text(attempt, GE_PREVIEW, publication, &result->quicklook);
+    result->timing[result->timings - 1].seconds += ge_now() - returned;
     if (!status)
         status = stage_report(attempt, publication, result);
     if (status || !ge_sync_path(ge_output_staging(attempt, publication->staged_in_output).text))
@@ -187,13 +191,10 @@ int ge_process(struct ge_attempt *attempt)
     ge_intake_close(&opened);
 
     if (!status && publication.rows.data && !attempt->journal.failure.data &&
-        !attempt->task->cancelled) {
-        for (int i = 0; i < attempt->warnings.count; i++)
-            ge_log(GE_LOG_WARNING, "job %s: %s", attempt->id, attempt->warnings.text[i]);
+        !attempt->ticket->cancelled)
         status = ge_journal_publish(&attempt->journal, &publication, &attempt->err);
-    } else {
+    else
         ge_output_discard(attempt);
-    }
     free(publication.rows.data);
     return status;
 }

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
-#include "daemon/tasks.h"
+#include "daemon/tickets.h"
 
 /* While a job is claimed, its sidecars are alone for a moment. */
 #define LEAST_STRAY_AGE 0.25
@@ -58,7 +58,7 @@ static bool came_too_late(struct ge_daemon *daemon, const char *path)
     if (!ge_has_suffix(path, ".ini"))
         return false;
     pthread_mutex_lock(&daemon->lock);
-    bool running = ge_tasks_namesake(daemon, path);
+    bool running = ge_tickets_namesake(daemon, path);
     pthread_mutex_unlock(&daemon->lock);
     return running || ge_exists(AT_FDCWD, GE_PATH("%s/output/%.*s.json", daemon->root.text,
                                                   ge_stem_length(path), path));
@@ -167,13 +167,13 @@ static void install(struct update *update, struct ge_cancels *cancels)
 {
     struct ge_daemon *daemon = update->daemon;
     struct ge_queue *queue = &update->queue;
-    for (struct ge_task *task = daemon->tasks; task; task = task->next) {
-        int index = ge_scan_find(&queue->scan, task->path.text);
-        if (index >= 0 && queue->scan.at[index].look.strict == task->strict)
+    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
+        int index = ge_scan_find(&queue->scan, ticket->path.text);
+        if (index >= 0 && queue->scan.at[index].look.strict == ticket->strict)
             queue->place[index].taken = true;
-        if (is_cancelled(cancels, task->id.text, task->path.text) && !task->cancelled) {
-            task->cancelled = task->progress.cancel = true;
-            task->not_before = 0;
+        if (is_cancelled(cancels, ticket->id.text, ticket->path.text) && !ticket->cancelled) {
+            ticket->cancelled = ticket->progress.cancel = true;
+            ticket->not_before = 0;
         }
     }
     int kept = 0;
@@ -186,7 +186,7 @@ static void install(struct update *update, struct ge_cancels *cancels)
         }
         if (may_start(update, index)) {
             queue->offer[kept++] = index;
-            update->outlook.pending |= !ge_tasks_namesake(daemon, queue->scan.at[index].path);
+            update->outlook.pending |= !ge_tickets_namesake(daemon, queue->scan.at[index].path);
         }
     }
     queue->offers = kept;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/tasks.h"
+#include "daemon/tickets.h"
 
 struct recovery {
     struct ge_daemon *daemon;
@@ -26,14 +26,14 @@ static struct ge_path journal_of(const struct recovery *recovery, const char *id
 static int regather(const struct recovery *recovery, int folder, const struct ge_delivery *before,
                     struct ge_delivery *delivery, struct ge_look *look, struct ge_error *err)
 {
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     bool failed = ge_list(folder, ".", &listing) != 0 ||
                   ge_delivery_start(delivery, before->folder, before->is_job) != 0 ||
                   ge_delivery_add(delivery, before->member[0].name, false) != 0 ||
                   ge_gather_companions(delivery, &listing) != 0 ||
                   (ge_delivery_look(delivery, folder, look, NULL) != 0 && errno != ENOENT);
     int status = failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read", recovery->work.text) : 0;
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     return status;
 }
 
@@ -84,8 +84,8 @@ static void count_crash(const struct recovery *recovery, const char *id, struct 
            ge_journal_scene(journal).text, id);
 }
 
-static int add_task(const struct recovery *recovery, struct ge_id id,
-                    const struct ge_journal *journal, struct ge_error *err)
+static int add_ticket(const struct recovery *recovery, struct ge_id id,
+                      const struct ge_journal *journal, struct ge_error *err)
 {
     struct ge_daemon *daemon = recovery->daemon;
     const struct ge_delivery *delivery = &journal->delivery;
@@ -98,19 +98,19 @@ static int add_task(const struct recovery *recovery, struct ge_id id,
             priority = ge_job_priority(recovery->setup, &journal->defaults, delivery, folder);
         close(folder);
     }
-    struct ge_task *task =
-        ge_task_new(daemon, id, ge_journal_scene(journal).text, priority, look.bytes);
-    if (!task)
+    struct ge_ticket *ticket =
+        ge_ticket_new(daemon, id, ge_journal_scene(journal).text, priority, look.bytes);
+    if (!ticket)
         return ge_fail_memory(err);
-    task->stamp = journal->stamp;
+    ticket->stamp = journal->stamp;
     /* A torn row must be mended before another job logs its own. */
-    task->alone = journal->crashes > 0 || journal->phase >= GE_PHASE_PUBLISHING;
+    ticket->alone = journal->crashes > 0 || journal->phase >= GE_PHASE_PUBLISHING;
     if (journal->phase >= GE_PHASE_PUBLISHING) {
         const char *result = journal->publication.result;
-        task->output = ge_path_of("%s%.*s", delivery->folder, ge_stem_length(result), result);
+        ticket->output = ge_path_of("%s%.*s", delivery->folder, ge_stem_length(result), result);
     }
     pthread_mutex_lock(&daemon->lock);
-    ge_tasks_add(daemon, task);
+    ge_tickets_add(daemon, ticket);
     pthread_mutex_unlock(&daemon->lock);
     return 0;
 }
@@ -128,7 +128,7 @@ static int adopt(const struct recovery *recovery, struct ge_id id, struct ge_err
     if (!status && recovery->at_start && journal.reading)
         count_crash(recovery, id.text, &journal);
     if (!status)
-        status = add_task(recovery, id, &journal, err);
+        status = add_ticket(recovery, id, &journal, err);
     ge_journal_free(&journal);
     if (status != GE_ERR_NOINPUT && status != GE_ERR_SETTING)
         return status;
@@ -150,14 +150,14 @@ static bool is_wanted(const struct recovery *recovery, const struct ge_id *id)
 {
     struct ge_daemon *daemon = recovery->daemon;
     pthread_mutex_lock(&daemon->lock);
-    bool wanted = recovery->at_start || daemon->task_count < GE_MAX_TASKS;
-    for (const struct ge_task *task = daemon->tasks; wanted && task; task = task->next)
-        wanted = strcmp(task->id.text, id->text) != 0;
+    bool wanted = recovery->at_start || daemon->ticket_count < GE_MAX_TICKETS;
+    for (const struct ge_ticket *ticket = daemon->tickets; wanted && ticket; ticket = ticket->next)
+        wanted = strcmp(ticket->id.text, id->text) != 0;
     pthread_mutex_unlock(&daemon->lock);
     return wanted;
 }
 
-static int count_interrupted(struct recovery *recovery, const struct ge_listing *listing,
+static int count_interrupted(struct recovery *recovery, const struct ge_entries *listing,
                              struct ge_error *err)
 {
     int status = 0;
@@ -178,7 +178,7 @@ int ge_recover(struct ge_daemon *daemon, const struct ge_setup *setup, bool at_s
 {
     struct recovery recovery = {daemon, setup, ge_path_of("%s/work", daemon->root.text), at_start,
                                 0};
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     if (ge_list(AT_FDCWD, recovery.work.text, &listing) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot list", recovery.work.text);
     int status = at_start ? count_interrupted(&recovery, &listing, err) : 0;
@@ -193,6 +193,6 @@ int ge_recover(struct ge_daemon *daemon, const struct ge_setup *setup, bool at_s
             status = (int)cause.status;
         }
     }
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Finds the jobs in work/ that no task has: those of an earlier process, and retried ones. */
+/* Finds the jobs in work/ that no ticket has: those of an earlier process, and retried ones. */
 #ifndef GE_DAEMON_RECOVER_H
 #define GE_DAEMON_RECOVER_H
 

@@ -10,7 +10,7 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "daemon/queue.h"
-#include "daemon/tasks.h"
+#include "daemon/tickets.h"
 #include "scheduler/report.h"
 #include "spool/archive.h"
 #include "spool/snapshot.h"
@@ -26,15 +26,15 @@ struct reporter {
     char line[2048]; /* the last one sent to systemd */
 };
 
-static void list_task(struct ge_lists *lists, const struct ge_task *task)
+static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
 {
-    const char *id = task->id.text, *scene = task->path.text;
-    double done = task->progress.done, seconds = ge_now() - task->started;
-    if (task->running && task->progress.wants_memory) {
+    const char *id = ticket->id.text, *scene = ticket->path.text;
+    double done = ticket->progress.done, seconds = ge_now() - ticket->started;
+    if (ticket->running && ticket->progress.wants_memory) {
         ge_lists_add(lists, GE_LIST_WAITING, id, scene, "other jobs hold the memory budget");
-    } else if (*task->why.text && (!task->running || done == 0)) {
-        ge_lists_add(lists, GE_LIST_WAITING, id, scene, task->why.text);
-    } else if (!task->running) {
+    } else if (*ticket->why.text && (!ticket->running || done == 0)) {
+        ge_lists_add(lists, GE_LIST_WAITING, id, scene, ticket->why.text);
+    } else if (!ticket->running) {
         ge_lists_add(lists, GE_LIST_QUEUED, id, scene, NULL);
     } else {
         json_t *item = ge_lists_add(lists, GE_LIST_RUNNING, id, scene, NULL);
@@ -59,7 +59,8 @@ static void list_queue(struct ge_lists *lists, const struct ge_daemon *daemon)
         if (arrival->stray) {
             if (place->reported)
                 ge_lists_add(lists, GE_LIST_UNCLAIMED, NULL, arrival->path, arrival->stray);
-        } else if (place->hold.why && !(place->taken && ge_tasks_namesake(daemon, arrival->path))) {
+        } else if (place->hold.why &&
+                   !(place->taken && ge_tickets_namesake(daemon, arrival->path))) {
             ge_lists_add(lists, place->hold.stray ? GE_LIST_UNCLAIMED : GE_LIST_WAITING, NULL,
                          arrival->path, place->hold.why);
         } else if (place->taken) {
@@ -130,8 +131,8 @@ static json_t *take_snapshot(struct reporter *reporter, char *line, size_t size)
     ge_engine_info(daemon->engine, &reporter->engine);
 
     pthread_mutex_lock(&daemon->lock);
-    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
-        list_task(&lists, task);
+    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        list_ticket(&lists, ticket);
     list_queue(&lists, daemon);
     describe(reporter, &lists, line, size);
     json_t *more = json_pack(

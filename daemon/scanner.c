@@ -59,7 +59,7 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
                              struct ge_outlook *outlook, struct ge_error *err)
 {
     struct ge_daemon *daemon = scanner->daemon;
-    struct ge_listing requests = {0};
+    struct ge_entries requests = {0};
     ge_list(folder, ".", &requests);
     struct ge_cancels cancels = {requests.count,
                                  calloc((size_t)requests.count + 1, sizeof *cancels.at)};
@@ -80,7 +80,7 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
         free(cancels.at[i].word.data);
     }
     free(cancels.at);
-    ge_listing_free(&requests);
+    ge_entries_free(&requests);
     return status;
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/tasks.h"
+#include "daemon/tickets.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,105 +12,105 @@
 enum { MOST_LARGE_JOBS = 3, MOST_AUTO_JOBS = 64 };
 #define LARGE_BYTES (32 * GE_MIB)
 
-struct ge_task *ge_task_new(struct ge_daemon *daemon, struct ge_id id, const char *path,
-                            int priority, uint64_t bytes)
+struct ge_ticket *ge_ticket_new(struct ge_daemon *daemon, struct ge_id id, const char *path,
+                                int priority, uint64_t bytes)
 {
-    struct ge_task *task = calloc(1, sizeof *task);
-    if (!task)
+    struct ge_ticket *ticket = calloc(1, sizeof *ticket);
+    if (!ticket)
         return NULL;
-    task->daemon = daemon;
-    task->id = id;
-    task->path = ge_path_of("%s", path);
-    task->priority = priority;
-    task->large = bytes >= LARGE_BYTES;
-    task->since = ge_now();
-    return task;
+    ticket->daemon = daemon;
+    ticket->id = id;
+    ticket->path = ge_path_of("%s", path);
+    ticket->priority = priority;
+    ticket->large = bytes >= LARGE_BYTES;
+    ticket->since = ge_now();
+    return ticket;
 }
 
-void ge_task_free(struct ge_task *task)
+void ge_ticket_free(struct ge_ticket *ticket)
 {
-    if (task)
-        ge_delivery_free(&task->fresh);
-    free(task);
+    if (ticket)
+        ge_delivery_free(&ticket->fresh);
+    free(ticket);
 }
 
-void ge_tasks_add(struct ge_daemon *daemon, struct ge_task *task)
+void ge_tickets_add(struct ge_daemon *daemon, struct ge_ticket *ticket)
 {
-    struct ge_task **link = &daemon->tasks;
-    while (*link && strcmp((*link)->id.text, task->id.text) < 0)
+    struct ge_ticket **link = &daemon->tickets;
+    while (*link && strcmp((*link)->id.text, ticket->id.text) < 0)
         link = &(*link)->next;
-    task->next = *link;
-    *link = task;
-    daemon->task_count++;
+    ticket->next = *link;
+    *link = ticket;
+    daemon->ticket_count++;
 }
 
-struct ge_task *ge_tasks_namesake(const struct ge_daemon *daemon, const char *path)
+struct ge_ticket *ge_tickets_namesake(const struct ge_daemon *daemon, const char *path)
 {
     int length = ge_stem_length(path);
-    for (struct ge_task *task = daemon->tasks; task; task = task->next)
-        if (strncmp(task->path.text, path, (size_t)length) == 0 &&
-            ge_stem_length(task->path.text) == length)
-            return task;
+    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        if (strncmp(ticket->path.text, path, (size_t)length) == 0 &&
+            ge_stem_length(ticket->path.text) == length)
+            return ticket;
     return NULL;
 }
 
-static void hand_back(struct ge_queue *queue, const struct ge_task *task)
+static void hand_back(struct ge_queue *queue, const struct ge_ticket *ticket)
 {
-    int index = ge_scan_find(&queue->scan, task->path.text);
-    if (index < 0 || queue->scan.at[index].look.strict != task->strict)
+    int index = ge_scan_find(&queue->scan, ticket->path.text);
+    if (index < 0 || queue->scan.at[index].look.strict != ticket->strict)
         return;
     struct ge_hold *hold = &queue->place[index].hold;
     if (!hold->why)
         hold->since = ge_now();
     free(hold->why);
-    hold->why = strdup(task->why.text);
-    hold->stray = task->verdict == GE_JOB_STRAY;
-    hold->cancelled = task->cancelled;
-    hold->until = hold->stray ? INFINITY : task->not_before;
+    hold->why = strdup(ticket->why.text);
+    hold->stray = ticket->verdict == GE_JOB_STRAY;
+    hold->cancelled = ticket->cancelled;
+    hold->until = hold->stray ? INFINITY : ticket->not_before;
 }
 
-int ge_tasks_reap(struct ge_daemon *daemon)
+int ge_tickets_reap(struct ge_daemon *daemon)
 {
     int running = 0;
-    for (struct ge_task **link = &daemon->tasks, *task; (task = *link);) {
-        bool ended = task->ended;
+    for (struct ge_ticket **link = &daemon->tickets, *ticket; (ticket = *link);) {
+        bool ended = ticket->ended;
         if (ended) {
-            pthread_join(task->thread, NULL);
-            task->running = task->ended = false;
+            pthread_join(ticket->thread, NULL);
+            ticket->running = ticket->ended = false;
             daemon->ended++;
             daemon->drained = false;
         }
-        running += task->running;
-        if (!ended || task->verdict == GE_JOB_WAITS) {
-            link = &task->next;
+        running += ticket->running;
+        if (!ended || ticket->verdict == GE_JOB_WAITS) {
+            link = &ticket->next;
         } else {
-            if (task->verdict == GE_JOB_RETURNED || task->verdict == GE_JOB_STRAY)
-                hand_back(&daemon->queue, task);
-            *link = task->next;
-            daemon->task_count--;
+            if (ticket->verdict == GE_JOB_RETURNED || ticket->verdict == GE_JOB_STRAY)
+                hand_back(&daemon->queue, ticket);
+            *link = ticket->next;
+            daemon->ticket_count--;
         }
-        if (ended && (task->cancelled || daemon->queue.next == daemon->queue.offers ||
-                      task->verdict != GE_JOB_DONE))
+        if (ended && (ticket->cancelled || daemon->queue.next == daemon->queue.offers ||
+                      ticket->verdict != GE_JOB_DONE))
             ge_wake(daemon->wake_scanner);
-        if (ended && task->verdict != GE_JOB_WAITS)
-            ge_task_free(task);
+        if (ended && ticket->verdict != GE_JOB_WAITS)
+            ge_ticket_free(ticket);
     }
     return running;
 }
 
 /* A lower priority waits until a higher one is through, and so takes no worker from it. */
-static bool has_room_for(const struct ge_daemon *daemon, const struct ge_task *new)
+static bool has_room_for(const struct ge_daemon *daemon, const struct ge_ticket *new)
 {
     int running = 0, large = new->large;
     if (new->cancelled)
         return true;
-    for (const struct ge_task *task = daemon->tasks; task; task = task->next) {
-        if (!task->running)
+    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
+        if (!ticket->running)
             continue;
-        if (task->alone || new->alone || task->priority > new->priority)
+        if (ticket->alone || new->alone || ticket->priority > new->priority)
             return false;
         running++;
-        large += task->large;
+        large += ticket->large;
     }
     int jobs = daemon->setup->recipe.settings.spool.jobs;
     if (jobs != GE_AUTO)
@@ -119,50 +119,52 @@ static bool has_room_for(const struct ge_daemon *daemon, const struct ge_task *n
            (!new->large || large <= MOST_LARGE_JOBS);
 }
 
-static void launch(struct ge_task *task)
+static void launch(struct ge_ticket *ticket)
 {
-    task->started = ge_now();
-    task->progress.cancel = task->cancelled;
-    task->progress.done = 0;
-    task->running = ge_thread_start(&task->thread, "job", ge_attempt_run, task, &task->why) == 0;
-    if (!task->running)
-        task->not_before = task->started + 1;
+    ticket->started = ge_now();
+    ticket->progress.cancel = ticket->cancelled;
+    ticket->progress.done = 0;
+    ticket->running =
+        ge_thread_start(&ticket->thread, "job", ge_attempt_run, ticket, &ticket->why) == 0;
+    if (!ticket->running)
+        ticket->not_before = ticket->started + 1;
 }
 
 /* Jobs in work/ go before those in incoming/. Returns false if one of them is left wanting. */
 static bool start_waiting(struct ge_daemon *daemon)
 {
     double now = ge_now();
-    for (struct ge_task *task = daemon->tasks; task; task = task->next) {
-        if (task->running || task->not_before > now ||
-            (!task->cancelled && ge_tasks_namesake(daemon, task->path.text) != task))
+    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
+        if (ticket->running || ticket->not_before > now ||
+            (!ticket->cancelled && ge_tickets_namesake(daemon, ticket->path.text) != ticket))
             continue;
-        if (!has_room_for(daemon, task))
+        if (!has_room_for(daemon, ticket))
             return false;
-        launch(task);
+        launch(ticket);
     }
     return true;
 }
 
-static struct ge_task *task_for(struct ge_daemon *daemon, int index)
+static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)
 {
     const struct ge_arrival *arrival = &daemon->queue.scan.at[index];
     const struct ge_place *place = &daemon->queue.place[index];
-    struct ge_task *task =
-        ge_task_new(daemon, ge_id_new(), arrival->path, place->priority, arrival->look.bytes);
-    if (!task || ge_delivery_copy(&task->fresh, &arrival->delivery) != 0) {
-        ge_task_free(task);
+    struct ge_ticket *ticket =
+        ge_ticket_new(daemon, ge_id_new(), arrival->path, place->priority, arrival->look.bytes);
+    if (!ticket || ge_delivery_copy(&ticket->fresh, &arrival->delivery) != 0) {
+        ge_ticket_free(ticket);
         return NULL;
     }
-    task->cancelled = place->cancelled;
-    task->stamp = arrival->look.stamp;
-    task->strict = arrival->look.strict;
-    task->since = place->since;
+    ticket->cancelled = place->cancelled;
+    ticket->stamp = arrival->look.stamp;
+    ticket->strict = arrival->look.strict;
+    ticket->since = place->since;
     if (daemon->once) /* so that the waits of earlier runs count */
-        task->since = fmin(task->since, ge_now() - difftime(time(NULL), arrival->look.changed + 1));
+        ticket->since =
+            fmin(ticket->since, ge_now() - difftime(time(NULL), arrival->look.changed + 1));
     if (place->hold.why) /* so that it is not logged again */
-        ge_error_set(&task->why, GE_OK, "%s", place->hold.why);
-    return task;
+        ge_error_set(&ticket->why, GE_OK, "%s", place->hold.why);
+    return ticket;
 }
 
 static void start_offered(struct ge_daemon *daemon, bool only_cancelled)
@@ -171,30 +173,30 @@ static void start_offered(struct ge_daemon *daemon, bool only_cancelled)
     for (int at = queue->next; at < queue->offers; at++) {
         int index = queue->offer[at];
         struct ge_place *place = &queue->place[index];
-        if (!place->cancelled && (only_cancelled || daemon->task_count >= GE_MAX_TASKS))
+        if (!place->cancelled && (only_cancelled || daemon->ticket_count >= GE_MAX_TICKETS))
             return;
         /* Scenes of one name go in turn, which keeps their numbers in the order of arrival. */
-        if (!place->taken && !ge_tasks_namesake(daemon, queue->scan.at[index].path)) {
-            struct ge_task *task = task_for(daemon, index);
-            if (!task || !has_room_for(daemon, task)) {
-                ge_task_free(task);
+        if (!place->taken && !ge_tickets_namesake(daemon, queue->scan.at[index].path)) {
+            struct ge_ticket *ticket = ticket_for(daemon, index);
+            if (!ticket || !has_room_for(daemon, ticket)) {
+                ge_ticket_free(ticket);
                 return;
             }
             place->taken = true;
-            ge_tasks_add(daemon, task);
-            launch(task);
+            ge_tickets_add(daemon, ticket);
+            launch(ticket);
         }
         if (place->taken && at == queue->next)
             queue->next++;
     }
 }
 
-double ge_tasks_start(struct ge_daemon *daemon)
+double ge_tickets_start(struct ge_daemon *daemon)
 {
     double now = ge_now(), due = INFINITY;
     start_offered(daemon, !start_waiting(daemon));
-    for (const struct ge_task *task = daemon->tasks; task; task = task->next)
-        if (!task->running && task->not_before > now)
-            due = fmin(due, task->not_before);
+    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
+        if (!ticket->running && ticket->not_before > now)
+            due = fmin(due, ticket->not_before);
     return due;
 }

@@ -95,10 +95,10 @@ static json_t *times_json(const struct ge_result *result)
     json_t *times = json_array();
     for (int i = 0; i < result->timings; i++) {
         const struct ge_timing *timing = &result->timing[i];
-        times =
-            append(times, json_pack("{ss sf so so}", "step", timing->step, "seconds",
-                                    timing->seconds, "baseline_seconds", measured(timing->baseline),
-                                    "speedup", measured(timing->baseline / timing->seconds)));
+        times = ge_json_append(times, json_pack("{ss sf so so}", "step", timing->step, "seconds",
+                                                timing->seconds, "baseline_seconds",
+                                                measured(timing->baseline), "speedup",
+                                                measured(timing->baseline / timing->seconds)));
     }
     return times;
 }

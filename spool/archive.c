@@ -95,7 +95,7 @@ bool ge_archive_failure(const char *root, const char *id, struct ge_failure *fai
 
 json_t *ge_archive_failures(const char *root)
 {
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     if (ge_list(AT_FDCWD, GE_PATH("%s/failed", root), &listing) != 0 && errno == ENOMEM)
         return NULL;
     json_t *latest = json_array();
@@ -111,7 +111,7 @@ json_t *ge_archive_failures(const char *root)
                                                       ge_json_text(failure.cause), "finished",
                                                       ge_format_time(when, failure.when)));
     }
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     return json_pack("{si so}", "count", count, "latest", latest);
 }
 
@@ -132,7 +132,7 @@ bool ge_archive_expire(const char *root, double days, double seconds)
     int done = ge_open_below(GE_PATH("%s/done", root), "");
     if (done < 0)
         return true;
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     ge_list(done, ".", &listing);
     double end = ge_now() + seconds;
     bool through = true;
@@ -150,7 +150,7 @@ bool ge_archive_expire(const char *root, double days, double seconds)
         else if (name == expired.text)
             ge_log(GE_LOG_WARNING, "%s/done/%s: cannot delete: %m", root, name);
     }
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     close(done);
     return through;
 }

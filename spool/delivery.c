@@ -152,10 +152,11 @@ static void inspect(int folder, const char *name, const struct stat *info, struc
     int fd = ge_open_regular(folder, name);
     if (fd < 0)
         return; /* the reader will say why */
-    off_t hole = lseek(fd, 0, SEEK_HOLE);
-    if (hole >= 0 && hole < info->st_size)
+    /* Reading would make a preallocated range look written, so it comes last. */
+    off_t hole = lseek(fd, 0, SEEK_HOLE), size = info->st_size;
+    if (size && lseek(fd, size - 1, SEEK_HOLE) == size - 1)
         doubt(doubts->hollow, name);
-    else if (ends_in_zeros(fd, info->st_size))
+    else if ((hole >= 0 && hole < size) || ends_in_zeros(fd, size))
         doubt(doubts->blank, name);
     if (is_being_written(fd))
         doubt(doubts->writing, name);
@@ -178,7 +179,7 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
     int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (inner < 0)
         return errno == EACCES ? 0 : -1;
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     int status = ge_list(inner, ".", &listing);
     for (int i = 0; !status && i < listing.count; i++) {
         look->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
@@ -186,7 +187,7 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
             errno != EACCES)
             status = -1;
     }
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     close(inner);
     return status;
 }

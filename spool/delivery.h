@@ -57,8 +57,8 @@ struct ge_look {
 struct ge_doubts {
     char irregular[NAME_MAX + 1]; /* a link, a FIFO or a device */
     char writing[NAME_MAX + 1];   /* open for writing */
-    char hollow[NAME_MAX + 1];    /* has ranges that were never written */
-    char blank[NAME_MAX + 1];     /* ends in zeros */
+    char hollow[NAME_MAX + 1];    /* its end was never written */
+    char blank[NAME_MAX + 1];     /* has a hole, or ends in zeros */
 };
 
 /* Looks at the delivery in `folder`. It opens files only if `doubts` is given, which needs SIGIO

@@ -168,11 +168,11 @@ static int remove_at_depth(int folder, const char *name, int depth)
     int fd = openat(folder, name, OPEN_FOLDER | O_NOFOLLOW);
     if (fd < 0)
         return -1;
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     int status = ge_list(fd, ".", &listing);
     for (int i = 0; !status && i < listing.count; i++)
         status = remove_at_depth(fd, listing.name[i], depth + 1);
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
     close_keeping_errno(fd, status);
     return status ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
 }
@@ -195,7 +195,7 @@ static int by_name(const void *a, const void *b)
     return order ? order : strcmp(left, right);
 }
 
-static int read_names(DIR *folder, struct ge_listing *listing)
+static int read_names(DIR *folder, struct ge_entries *listing)
 {
     for (;;) {
         errno = 0;
@@ -215,7 +215,7 @@ static int read_names(DIR *folder, struct ge_listing *listing)
     }
 }
 
-int ge_list(int folder, const char *name, struct ge_listing *listing)
+int ge_list(int folder, const char *name, struct ge_entries *listing)
 {
     int fd = openat(folder, name, OPEN_FOLDER);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
@@ -224,17 +224,17 @@ int ge_list(int folder, const char *name, struct ge_listing *listing)
     int status = read_names(stream, listing), cause = errno;
     closedir(stream);
     if (status)
-        ge_listing_free(listing);
+        ge_entries_free(listing);
     else if (listing->count)
         qsort(listing->name, (size_t)listing->count, sizeof *listing->name, by_name);
     errno = cause;
     return status;
 }
 
-void ge_listing_free(struct ge_listing *listing)
+void ge_entries_free(struct ge_entries *listing)
 {
     for (int i = 0; i < listing->count; i++)
         free(listing->name[i]);
     free(listing->name);
-    *listing = (struct ge_listing){0};
+    *listing = (struct ge_entries){0};
 }

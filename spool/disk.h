@@ -51,13 +51,13 @@ int ge_copy_file(int from, int to_folder, const char *to);
 int ge_remove(int folder, const char *name);
 
 /* The names in a folder, in the order of strcasecmp(). Zero it to start. */
-struct ge_listing {
+struct ge_entries {
     int count;
     char **name;
 };
 
-int ge_list(int folder, const char *name, struct ge_listing *listing);
-void ge_listing_free(struct ge_listing *listing);
+int ge_list(int folder, const char *name, struct ge_entries *listing);
+void ge_entries_free(struct ge_entries *listing);
 
 /* Makes room for one more item at the end of an array, and returns the array. Without memory it
  * returns NULL and the array stays as it was. */

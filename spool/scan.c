@@ -13,7 +13,7 @@ struct folder {
     const char *root, *path;
     int fd, depth;
     uint64_t defaults; /* the stamp of the default.ini files here and above */
-    struct ge_listing listing;
+    struct ge_entries listing;
     int *users; /* for each name, the deliveries that it belongs to */
 };
 
@@ -25,7 +25,7 @@ static bool is_default_ini(const char *name)
     return *known;
 }
 
-static int first_with_prefix(const struct ge_listing *listing, const char *prefix)
+static int first_with_prefix(const struct ge_entries *listing, const char *prefix)
 {
     int low = 0, high = listing->count;
     while (low < high) {
@@ -38,12 +38,12 @@ static int first_with_prefix(const struct ge_listing *listing, const char *prefi
     return low;
 }
 
-static bool has_prefix(const struct ge_listing *listing, int index, const char *prefix)
+static bool has_prefix(const struct ge_entries *listing, int index, const char *prefix)
 {
     return index < listing->count && strncasecmp(listing->name[index], prefix, strlen(prefix)) == 0;
 }
 
-static int index_of(const struct ge_listing *listing, const char *name)
+static int index_of(const struct ge_entries *listing, const char *name)
 {
     int index = first_with_prefix(listing, name);
     while (strcmp(listing->name[index], name) != 0)
@@ -70,24 +70,38 @@ static bool belongs_to(const char *name, const struct ge_delivery *delivery)
                                        : ge_is_sidecar_of(name, scene);
 }
 
-static int gather_with_prefix(struct ge_delivery *delivery, const struct ge_listing *listing,
+static bool has_member(const struct ge_delivery *delivery, const char *name)
+{
+    for (int i = 0; i < delivery->count; i++)
+        if (strcmp(delivery->member[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static int gather_with_prefix(struct ge_delivery *delivery, const struct ge_entries *listing,
                               const char *prefix)
 {
     for (int i = first_with_prefix(listing, prefix); has_prefix(listing, i, prefix); i++)
-        if (belongs_to(listing->name[i], delivery) &&
+        if (belongs_to(listing->name[i], delivery) && !has_member(delivery, listing->name[i]) &&
             ge_delivery_add(delivery, listing->name[i], false) != 0)
             return -1;
     return 0;
 }
 
 /* Only names that start alike are compared, so that a full folder takes linear time. */
-int ge_gather_companions(struct ge_delivery *delivery, const struct ge_listing *listing)
+int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *listing)
 {
     const char *scene = delivery->member[0].name;
     if (gather_with_prefix(delivery, listing, GE_PATH("%.*s", ge_stem_length(scene), scene)) != 0)
         return -1;
-    bool pleiades = strncasecmp(scene, "IMG_", 4) == 0;
-    return pleiades ? gather_with_prefix(delivery, listing, "RPC_") : 0;
+    /* Airbus names these after the product: IMG_<product>_RGB_R1C1.TIF has RPC_<product>.XML. */
+    const char *product = scene + (strncasecmp(scene, "IMG_", 4) == 0 ? 4 : 0);
+    int length = ge_stem_length(product);
+    for (int cuts = 0; cuts < 2 && memrchr(product, '_', (size_t)length); cuts++)
+        length = (int)((const char *)memrchr(product, '_', (size_t)length) - product);
+    if (gather_with_prefix(delivery, listing, GE_PATH("RPC_%.*s", length, product)) != 0)
+        return -1;
+    return gather_with_prefix(delivery, listing, GE_PATH("DIM_%.*s", length, product));
 }
 
 static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folder, int index,
@@ -126,7 +140,7 @@ static int add_delivery(struct ge_scan *scan, struct folder *folder, int index, 
 }
 
 /* x.log beside x.tif is not tried as a scene, lest it take x.ini. */
-static bool has_scene_of_same_stem(const struct ge_listing *listing, const char *name)
+static bool has_scene_of_same_stem(const struct ge_entries *listing, const char *name)
 {
     struct ge_path prefix = ge_path_of("%.*s.", ge_stem_length(name), name);
     for (int i = first_with_prefix(listing, prefix.text); has_prefix(listing, i, prefix.text); i++)
@@ -237,7 +251,7 @@ static int scan_folder(struct ge_scan *scan, struct folder *folder)
         status = 0; /* one sender's bad folder must not stop the others */
     }
     free(folder->users);
-    ge_listing_free(&folder->listing);
+    ge_entries_free(&folder->listing);
     close(folder->fd);
     return status;
 }

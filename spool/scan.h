@@ -30,6 +30,6 @@ void ge_scan_free(struct ge_scan *scan);
 int ge_scan_find(const struct ge_scan *scan, const char *path);
 
 /* Adds to `delivery` each name in `listing` that belongs to its scene. */
-int ge_gather_companions(struct ge_delivery *delivery, const struct ge_listing *listing);
+int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *listing);
 
 #endif

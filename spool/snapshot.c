@@ -80,7 +80,7 @@ json_t *ge_snapshot_new(const char *root, const char *state, struct ge_lists *li
 
 static void list_work(const char *root, struct ge_lists *lists)
 {
-    struct ge_listing listing = {0};
+    struct ge_entries listing = {0};
     ge_list(AT_FDCWD, GE_PATH("%s/work", root), &listing);
     for (int i = 0; i < listing.count; i++) {
         struct ge_path scene;
@@ -88,7 +88,7 @@ static void list_work(const char *root, struct ge_lists *lists)
             ge_lists_add(lists, GE_LIST_WAITING, listing.name[i], scene.text,
                          "gpuenhd is not running");
     }
-    ge_listing_free(&listing);
+    ge_entries_free(&listing);
 }
 
 static int survey_folders(const char *root, const char *state, json_t **snapshot,
