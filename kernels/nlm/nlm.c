@@ -94,5 +94,5 @@ const struct ge_stage ge_stage_nlm = {
     .plan = plan,
     .load = load,
     .resolved = resolved,
-    .ops = {[GE_CPU] = &ge_nlm_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_nlm_cpu)},
+    .ops = {[GE_CPU] = &ge_nlm_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_nlm_cuda)},
 };

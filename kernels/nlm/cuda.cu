@@ -1,0 +1,145 @@
+/* Non-local means on CUDA: the noise survey, the residuals, and which kernel takes which part. */
+#include "kernels/nlm/cuda.cuh"
+
+extern "C" {
+#include "kernels/survey/survey.h"
+}
+
+namespace
+{
+
+constexpr int WIDE = 32, HIGH = 8; /* threads in a block */
+constexpr int RUN = 8;             /* rows of residuals for each thread */
+
+__global__ void survey_noise(ge_image in, int cell, ge_image part)
+{
+    const int i = part.rect.x + int(blockIdx.x * WIDE + threadIdx.x);
+    const int j = part.rect.y + int(blockIdx.y * HIGH + threadIdx.y), band = int(blockIdx.z);
+    if (ge_rect_has(part.rect, i, j))
+        *ge_image_at(&part, band, i, j) = ge_nlm_noise_response(&in, band, i * cell, j * cell);
+}
+
+/* Each scaled sample less the mean of its valid patch. */
+__global__ void __launch_bounds__(WIDE *HIGH)
+    subtract_means(ge_image in, ge_nlm_scales scales, int patch, ge_image out)
+{
+    constexpr int ROWS = HIGH * RUN, MARGIN = 2 * GE_NLM_MAX_PATCH;
+    __shared__ float samples[ROWS + MARGIN][WIDE + MARGIN];
+    __shared__ float2 across[ROWS + MARGIN][WIDE]; /* the sum and the count */
+    const int left = out.rect.x + int(blockIdx.x) * WIDE, top = out.rect.y + int(blockIdx.y) * ROWS;
+    const int band = int(blockIdx.z), column = int(threadIdx.x), side = 2 * patch + 1;
+    const ge_nlm_scale scale = ge_nlm_scale_of(&scales, band);
+#pragma unroll 3
+    for (int y = int(threadIdx.y); y < ROWS + side - 1; y += HIGH) {
+        const float first = ge_nlm_fetch(in, band, left - patch + column, top - patch + y);
+        const float more =
+            ge_nlm_fetch(in, band, left - patch + WIDE + min(column, side - 2), top - patch + y);
+        samples[y][column] = ge_nlm_scaled(scale, first);
+        if (column < side - 1)
+            samples[y][WIDE + column] = ge_nlm_scaled(scale, more);
+    }
+    __syncwarp();
+    for (int y = int(threadIdx.y); y < ROWS + side - 1; y += HIGH) {
+        float2 sum = {0, 0};
+        for (int i = 0; i < side; i++) {
+            const float sample = samples[y][column + i];
+            if (!isnan(sample))
+                sum = {sum.x + sample, sum.y + 1};
+        }
+        across[y][column] = sum;
+    }
+    __syncthreads();
+    for (int y = int(threadIdx.y); y < ROWS; y += HIGH) {
+        float2 sum = {0, 0};
+        for (int i = 0; i < side; i++)
+            sum = {sum.x + across[y + i][column].x, sum.y + across[y + i][column].y};
+        if (ge_rect_has(out.rect, left + column, top + y))
+            *ge_image_at(&out, band, left + column, top + y) =
+                samples[y + patch][column + patch] - sum.x * ge_nlm_reciprocal(sum.y);
+    }
+}
+
+/* The output, less a strip along each side where the search would leave the scene. Those strips
+ * would put whole tiles of the pairs kernel on its slower, masked path. */
+ge_rect interior(const ge_nlm_pass &pass)
+{
+    const ge_rect out = pass.out.rect, safe = ge_rect_grow(pass.in.rect, -pass.search - pass.patch);
+    const int left = out.x < safe.x ? GE_NLM_STRIP : 0, top = out.y < safe.y ? GE_NLM_STRIP : 0;
+    const int right = out.x + out.w > safe.x + safe.w ? GE_NLM_STRIP : 0;
+    const int bottom = out.y + out.h > safe.y + safe.h ? GE_NLM_STRIP : 0;
+    return {out.x + left, out.y + top, out.w - left - right, out.h - top - bottom};
+}
+
+int sweep(const ge_call *call, const ge_nlm_pass &pass)
+{
+    const ge_rect all = pass.out.rect, inner = interior(pass);
+    const ge_nlm_tiling tiling =
+        ge_nlm_pairs_tiling(pass, inner, call->lane->device->shared_memory);
+    if (!tiling.warps)
+        return ge_nlm_strips(call, pass, {{all}});
+    const int right = inner.x + inner.w, bottom = inner.y + inner.h;
+    const ge_nlm_parts frame = {{{all.x, all.y, all.w, inner.y - all.y},
+                                 {all.x, bottom, all.w, all.y + all.h - bottom},
+                                 {all.x, inner.y, inner.x - all.x, inner.h},
+                                 {right, inner.y, all.x + all.w - right, inner.h}}};
+    const int status = ge_nlm_pairs(call, pass, tiling);
+    return status ? status : ge_nlm_strips(call, pass, frame);
+}
+
+int find_gains(const ge_call *call, ge_nlm_pass pass)
+{
+    const ge_rect rect =
+        ge_rect_clip(ge_rect_grow(pass.out.rect, pass.search + pass.patch), pass.in.rect);
+    const ge_image residuals = ge_image_over(call->scratch, rect, pass.out.bands);
+    const dim3 grid(GE_DIV_UP(rect.w, WIDE), GE_DIV_UP(rect.h, HIGH * RUN), residuals.bands);
+    const int status = ge_launch(call->lane, call->err, subtract_means, grid, dim3(WIDE, HIGH), 0,
+                                 pass.in, pass.scales, pass.patch, residuals);
+    pass.sweep = GE_NLM_NEAREST;
+    pass.in = residuals;
+    return status ? status : sweep(call, pass);
+}
+
+int run(const ge_call *call, const ge_image *in, const ge_image *out)
+{
+    const auto *p = static_cast<const ge_nlm_params *>(call->step->params);
+    const ge_nlm_scales scales = ge_nlm_scales_of(call);
+    const ge_nlm_pass pass = {scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER,
+                              p->patch_radius,
+                              p->search_radius,
+                              scales,
+                              *in,
+                              *out};
+    const int status = scales.adaptive ? find_gains(call, pass) : 0;
+    return status ? status : sweep(call, pass);
+}
+
+size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)
+{
+    const auto *p = static_cast<const ge_nlm_params *>(step->params);
+    const int margins = 2 * (p->search_radius + p->patch_radius);
+    if (phase == GE_FINISH)
+        return ge_percentiles_scratch(GE_CUDA, width, height, bands);
+    if (phase == GE_RUN && p->h.word == GE_NLM_ADAPTIVE)
+        return ge_image_bytes(width + margins, height + margins, bands);
+    return 0;
+}
+
+int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,
+           const ge_image *part)
+{
+    if (ge_rect_empty(part->rect))
+        return 0;
+    const dim3 grid(GE_DIV_UP(part->rect.w, WIDE), GE_DIV_UP(part->rect.h, HIGH), in->bands);
+    return ge_launch(call->lane, call->err, survey_noise, grid, dim3(WIDE, HIGH), 0, *in,
+                     call->step->reduction[which].cell, *part);
+}
+
+int finish(const ge_call *call, int /*which*/, const ge_image *summary, float *table)
+{
+    const ge_percentiles median = {*summary, 50, 50, table, GE_NLM_TABLE, call->scratch};
+    return ge_percentiles_cuda(call->lane, &median, call->err);
+}
+
+} // namespace
+
+const ge_stage_ops ge_nlm_cuda = {scratch, gather, finish, run};
