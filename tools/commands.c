@@ -4,6 +4,10 @@
 extern const struct ge_command ge_command_run;
 extern const struct ge_command ge_command_check;
 extern const struct ge_command ge_command_info;
+extern const struct ge_command ge_command_submit;
+extern const struct ge_command ge_command_status;
+extern const struct ge_command ge_command_retry;
+extern const struct ge_command ge_command_cancel;
 extern const struct ge_command ge_command_devices;
 extern const struct ge_command ge_command_stages;
 extern const struct ge_command ge_command_generate;
@@ -16,6 +20,10 @@ const struct ge_command *const ge_commands[] = {
     &ge_command_run,
     &ge_command_check,
     &ge_command_info,
+    &ge_command_submit,
+    &ge_command_status,
+    &ge_command_retry,
+    &ge_command_cancel,
     &ge_command_devices,
     &ge_command_stages,
     &ge_command_generate,
