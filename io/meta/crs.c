@@ -132,7 +132,7 @@ static void set_keys(struct ge_meta *meta, int model, int code, int vertical, co
             add_key(&keys, GE_KEY_VERTICAL, 0, 1, vertical);
     } else {
         size_t length = strlen(wkt);
-        while (strchr(BLANKS, wkt[length - 1]))
+        while (length && strchr(BLANKS, wkt[length - 1]))
             length--;
         size_t size = sizeof CITATION + length + 1;
         char *ascii = ge_heap_alloc(meta->heap, size);
@@ -145,6 +145,16 @@ static void set_keys(struct ge_meta *meta, int model, int code, int vertical, co
     void *copy = ge_heap_copy(meta->heap, keys.at, sizeof keys.at);
     if (copy)
         geo->keys = (struct ge_tag){GE_TAG_GEO_KEYS, TIFF_SHORT, keys.count, copy};
+}
+
+/* Only in these ranges does a code alone tell which kind of system it is. */
+static bool set_bare_code(struct ge_meta *meta, int code)
+{
+    bool geographic = code >= 4120 && code <= 4327;
+    if (!geographic && !(code >= 2000 && code < 3800) && code != 3857 && code < 20000)
+        return false;
+    set_keys(meta, geographic ? GE_MODEL_GEOGRAPHIC : GE_MODEL_PROJECTED, code, 0, "");
+    return true;
 }
 
 static bool is_wkt(const char *text)
@@ -162,14 +172,8 @@ static bool is_wkt(const char *text)
 bool ge_parse_crs(struct ge_meta *meta, const char *text)
 {
     text += strspn(text, BLANKS);
-    if (!strncasecmp(text, "EPSG:", 5)) {
-        /* Only this range tells a geographic system by its code alone. */
-        int code = parse_code(text + 5);
-        bool geographic = code >= 4120 && code <= 4327;
-        if (code)
-            set_keys(meta, geographic ? GE_MODEL_GEOGRAPHIC : GE_MODEL_PROJECTED, code, 0, NULL);
-        return code != 0;
-    }
+    if (!strncasecmp(text, "EPSG:", 5))
+        return set_bare_code(meta, parse_code(text + 5));
     if (!is_wkt(text))
         return false;
 

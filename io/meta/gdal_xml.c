@@ -140,6 +140,9 @@ static bool read_location(struct ge_meta *meta, const struct ge_xml *root)
 {
     const char *crs = ge_xml_value(root, "SRS"), *numbers = ge_xml_value(root, "GeoTransform");
     const struct ge_xml *gcps = ge_xml_child(root, "GCPList");
+    /* ArcGIS's own control points are in units that the file does not state. */
+    if (!numbers && !gcps && ge_xml_descendant(root, "SourceGCPs"))
+        return false;
     if (!crs) /* where ArcGIS puts it */
         crs = ge_xml_value(ge_xml_descendant(root, "SpatialReference"), "WKT");
     bool understood = !crs || !*crs || ge_parse_crs(meta, crs);

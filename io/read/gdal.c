@@ -244,8 +244,9 @@ static int open_first_image(struct ge_delivery *delivery, struct ge_raster *rast
     if (status)
         return status;
     void *whole = state->own->handle;
-    const char *first = gdal->GDALGetMetadataItem(whole, "SUBDATASET_1_NAME", "SUBDATASETS");
-    if (gdal->GDALGetMetadataItem(whole, "SUBDATASET_2_NAME", "SUBDATASETS"))
+    char **images = gdal->GDALGetMetadata(whole, "SUBDATASETS");
+    const char *first = gdal->CSLFetchNameValue(images, "SUBDATASET_1_NAME");
+    if (gdal->CSLFetchNameValue(images, "SUBDATASET_2_NAME"))
         ge_warn(
             delivery->warnings,
             "%s: has several images, and only the first is read; gdal_translate extracts others",

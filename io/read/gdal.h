@@ -22,6 +22,7 @@ struct ge_gdal_color {
     X(void *, CPLSetErrorHandler, (void (*)(int, int, const char *)))                              \
     X(void, CPLErrorReset, (void))                                                                 \
     X(const char *, CPLGetLastErrorMsg, (void))                                                    \
+    X(const char *, CSLFetchNameValue, (char **, const char *))                                    \
     X(void, CSLDestroy, (char **))                                                                 \
     X(void, VSIFree, (void *))                                                                     \
     X(void *, VSIFileFromMemBuffer, (const char *, void *, uint64_t, int))                         \

@@ -89,7 +89,7 @@ void ge_unpack_bits(void *to, const uint8_t *from, size_t count, struct ge_codin
             buffer = buffer << 8 | *from++;
         held -= bits;
         uint32_t code = (uint32_t)(buffer >> held) & mask;
-        if (bits % 8 == 0)
+        if (coding.number == GE_REAL)
             code = __builtin_bswap32(code) >> (32 - bits);
         code = coding.number == GE_REAL ? widen_float(code, bits) : (code ^ sign) - sign;
         if (size == 1)

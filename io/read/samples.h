@@ -27,8 +27,8 @@ bool ge_coding_holds(struct ge_coding coding, double value);
 /* Writes one unpacked sample, which must be able to hold the value. */
 void ge_store_sample(void *to, struct ge_coding coding, double value);
 
-/* For samples narrower than their unpacked type. Those of whole bytes are in the host's order;
- * others are packed from the high bit down. */
+/* For samples narrower than their unpacked type. Reals are in the host's byte order; integers are
+ * packed from the high bit down. For 24 bits that is GDAL's reading, and not every program's. */
 void ge_unpack_bits(void *to, const uint8_t *from, size_t count, struct ge_coding coding);
 
 void ge_swap_bytes(void *samples, size_t count, size_t size);

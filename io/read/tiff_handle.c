@@ -61,15 +61,18 @@ GE_PRINTF(4, 0)
 static int on_warning(TIFF *tiff, void *context, const char *module, const char *format,
                       va_list args)
 {
-    static const char *const codecs[] = {"JPEGLib", "LibJpeg", "Fax", "PackBits"};
-    const struct ge_tiff_handle *handle = context;
-    if (!module)
-        return 1;
-    bool damage = !strcmp(module, "TIFFFetchStripThing") ||
-                  (handle->decoding && strstr(format, "Improper JPEG strip/tile size"));
-    for (int i = 0; handle->decoding && i < GE_COUNT(codecs); i++)
-        damage |= !strncmp(module, codecs[i], strlen(codecs[i]));
-    return damage ? on_error(tiff, context, module, format, args) : 1;
+    static const char *const signs[] = {"Corrupt JPEG", "Premature", "Improper JPEG strip",
+                                        "Line length mismatch", "Discarding"};
+    (void)tiff;
+    struct ge_tiff_handle *handle = context;
+    char text[sizeof handle->complaint];
+    vsnprintf(text, sizeof text, format, args);
+    bool damage = module && !strcmp(module, "TIFFFetchStripThing");
+    for (int i = 0; handle->decoding && i < GE_COUNT(signs); i++)
+        damage |= !strncmp(text, signs[i], strlen(signs[i]));
+    if (damage && !*handle->complaint)
+        memcpy(handle->complaint, text, strlen(text) + 1);
+    return 1;
 }
 
 /* A few warnings bypass the handle's own handler, and would land on standard error. */

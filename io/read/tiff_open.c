@@ -314,6 +314,7 @@ static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_h
         } else {
             uint64_t *offsets, *sizes;
             status = check_blocks(handle, &offsets, &sizes, err);
+            status = status == GE_ERR_SCENE ? 0 : status; /* nothing there is read */
         }
         if (status)
             return status;
@@ -332,6 +333,11 @@ int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct 
         return status;
     status = read_directory(handle, raster, err);
     if (!status) {
+        if (raster->coding.bits == 24 && raster->coding.number != GE_REAL)
+            ge_warn(delivery->warnings,
+                    "%s: programs disagree on the byte order of 24-bit integers; they are read as "
+                    "GDAL writes them",
+                    raster->file->path);
         ge_tiff_read_meta(handle->tiff, raster, delivery->warnings);
         status = read_other_directories(delivery, handle, raster, err);
     }
