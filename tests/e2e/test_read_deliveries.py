@@ -1,0 +1,181 @@
+"""Scenes of many files, formats that GDAL reads, and files that must be refused."""
+
+import os
+import resource
+import struct
+import subprocess
+
+import numpy as np
+import pytest
+import tifffile
+
+from gis import TRANSFORM, assert_reads_as, convert, crs, load, make, refused, samples, valid
+from helpers import BIN, DEVICES, fails, picture, succeeds, write_tiff
+
+OTHER_FORMATS = {
+    "in.jp2": ("JP2OpenJPEG", "REVERSIBLE=YES QUALITY=100 BLOCKXSIZE=128 BLOCKYSIZE=128"),
+    "in.ntf": ("NITF", "ICORDS=N"),
+    "in.img": ("ENVI", "INTERLEAVE=BIL"),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "delivery").mkdir()
+    return tmp_path / "delivery"
+
+
+def test_hundreds_of_bands_in_natural_order_with_few_descriptors(folder):
+    pixels = picture(40, 30, 242, "int16")
+    for index in range(242):
+        write_tiff(folder / f"EO1_B{index + 1}_L1T.TIF", pixels[index : index + 1])
+    (folder / "EO1_B1_L1T.TIF.aux.xml").write_text("<PAMDataset/>")
+    target = folder.parent / "out.tif"
+    options = ["-p", "none", "-d", "cpu", "-s", "input.files=EO1_B*", "-s", "output.block=256"]
+    succeeds(
+        "run",
+        folder,
+        target,
+        *options,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+    )
+    assert np.array_equal(samples(target), pixels)
+    file = load(target)
+    assert file.GetRasterBand(10).GetDescription() == "EO1_B10_L1T"
+
+
+def test_files_may_differ_in_type_layout_and_nodata(folder):
+    pixels = picture(700, 600, 4, "int16")
+    pixels[0, :9], pixels[1:3, 300:320], pixels[3, -9:] = 0, -999, 0
+    (folder / "sub").mkdir()
+    make(folder / "a.tif", pixels[:1].astype("u1"), "TILED=YES COMPRESS=LZW", nodata=0)
+    make(folder / "sub/b.tif", pixels[1:3], "BLOCKYSIZE=7 COMPRESS=DEFLATE", nodata=-999)
+    make(folder / "c.png", pixels[3:].astype("u1"), driver="PNG", nodata=0)
+    target, _ = convert(folder, {"input.files": "a.tif, */B.*, c.png", "input.bands": "4, 1-3"})
+    want = pixels[[3, 0, 1, 2]]
+    assert samples(target).dtype == "int16"
+    for index, (got, plane) in enumerate(zip(samples(target), want, strict=True), 1):
+        assert np.array_equal(valid(target, index), plane > 0)
+        assert np.array_equal(got[plane > 0], plane[plane > 0])
+
+
+@pytest.mark.parametrize(
+    ("width", "edit", "cause"),
+    [
+        (301, None, "size"),
+        (300, lambda d: d.SetGeoTransform((500015.0, *TRANSFORM[1:])), "origin"),
+        (300, lambda d: d.SetSpatialRef(crs("EPSG:32634")), "coordinate system"),
+    ],
+)
+def test_grids_must_agree(folder, width, edit, cause):
+    make(folder / "B1.tif", picture())
+    make(folder / "B2.tif", picture(width), edit=edit)
+    error = refused(folder, {"input.files": "B*.tif"})
+    assert "B2.tif" in error
+    assert cause in error
+
+
+def test_mistakes_in_a_delivery_are_named(folder):
+    make(folder / "B1.tif", picture())
+    assert "input.files" in refused(folder, code=66)
+    assert "C*.tif" in refused(folder, {"input.files": "B1.tif, C*.tif"}, code=66)
+    assert "band 2" in refused(folder, {"input.files": "B1.tif", "input.bands": 2}, code=78)
+
+
+@pytest.mark.parametrize("name", OTHER_FORMATS)
+def test_other_formats(tmp_path, name):
+    driver, options = OTHER_FORMATS[name]
+    pixels = picture(bands=5 if driver == "ENVI" else 3)
+    source = make(tmp_path / name, pixels, options, driver=driver)
+    file = load(assert_reads_as(source, pixels))
+    assert file.GetGeoTransform() == pytest.approx(TRANSFORM)
+    assert file.GetSpatialRef().GetAuthorityCode(None) == "32633"
+    os.truncate(source, source.stat().st_size - 100)
+    assert "cut off" in refused(source)
+
+
+def test_the_first_array_of_a_container_is_read(tmp_path):
+    pixels = picture(bands=2, dtype="int16")
+    source = make(tmp_path / "in.nc", pixels, "FORMAT=NC4", driver="netCDF")
+    assert_reads_as(source, pixels[:1])
+    assert "first" in convert(source)[1]
+
+
+def test_only_other_formats_need_gdal(tmp_path):
+    without = os.environ | {"GPUENH_GDAL": str(tmp_path / "absent.so")}
+    succeeds("info", make(tmp_path / "in.tif", picture()), env=without)
+    assert "need GDAL" in refused(make(tmp_path / "in.img", picture(), driver="ENVI"), env=without)
+
+
+def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):
+    incoming, pixels = tmp_path / "spool/incoming", picture()
+    incoming.mkdir(parents=True)
+    for name, (driver, options) in OTHER_FORMATS.items():
+        make(incoming / name.replace("in", driver), pixels, options, driver=driver)
+    outside = make(tmp_path / "outside.tif", pixels)
+    (incoming / "pointer.tif").write_text(
+        '<VRTDataset rasterXSize="300" rasterYSize="200"><VRTRasterBand dataType="UInt16">'
+        f"<SimpleSource><SourceFilename>{outside}</SourceFilename></SimpleSource>"
+        "</VRTRasterBand></VRTDataset>"
+    )
+    assert "300 x 200" in succeeds("info", incoming / "pointer.tif").stdout
+    settings = ["job.pipeline=none", "spool.settle=0", f"engine.devices={DEVICES}"]
+    command = [BIN / "gpuenhd", "--spool", incoming.parent, "--once", *(f"-s{s}" for s in settings)]
+    subprocess.run(command, check=True, timeout=300)
+
+    for driver, _ in OTHER_FORMATS.values():
+        result = incoming.parent / f"output/{driver}.tif"
+        assert np.array_equal(samples(result), pixels)
+        assert load(result).GetGeoTransform() == pytest.approx(TRANSFORM)
+    (error,) = incoming.parent.glob("failed/*/error.txt")
+    assert "pointer.tif: is not in a format" in error.read_text()
+
+
+def test_no_output_replaces_a_file_of_the_input(folder):
+    band = make(folder / "B1.tif", picture())
+    fails(73, "run", folder, band, "--force", "-d", DEVICES, "-s", "input.files=B*.tif")
+    assert np.array_equal(samples(band), picture())
+
+
+def test_complex_and_cmyk_are_refused_by_name(tmp_path):
+    assert "complex" in refused(make(tmp_path / "a.tif", picture().astype("c8")))
+    assert "complex" in refused(make(tmp_path / "b.img", picture().astype("c8"), driver="ENVI"))
+    inks = picture(bands=4, dtype="uint8")
+    assert "CMYK" in refused(make(tmp_path / "c.tif", inks, "PHOTOMETRIC=CMYK"))
+
+
+@pytest.mark.parametrize("codec", ["DEFLATE", "LZW", "ZSTD", "PACKBITS", "JPEG", "LZMA"])
+def test_a_bad_block_is_located(tmp_path, codec):
+    pixels = picture(600, 600, dtype="uint8") // 8
+    source = make(tmp_path / "in.tif", pixels, f"TILED=YES COMPRESS={codec}")
+    with tifffile.TiffFile(source) as file:
+        start, size = file.pages[0].dataoffsets[4], file.pages[0].databytecounts[4]
+    with source.open("r+b") as file:
+        file.seek(start + size // 4)
+        file.write(bytes(size - size // 4))
+    assert "damaged (the tile at x 256, y 256" in refused(source)
+
+
+@pytest.mark.parametrize(
+    ("tags", "cause"),
+    [
+        ({256: 2**20 + 1}, "limit of 1048576 px"),
+        ({277: 4097}, "limit of 4096 bands"),
+        ({256: 2**20, 257: 2**20, 277: 2}, "limit of 2^40"),
+        ({256: 2**20, 257: 2**20, 278: 2**20}, "damaged"),
+        ({257: 500000}, "damaged"),
+        ({256: 60000, 257: 60000, 322: 65536, 323: 65536}, "limit of 512 MiB"),
+        ({258: 48}, "48-bit"),
+        ({259: 40000}, "compression 40000"),
+        ({317: 3}, "predictor"),
+        ({273: 2**31}, "cut off"),
+    ],
+)
+def test_impossible_headers(tmp_path, tags, cause):
+    entries = {256: 8, 257: 8, 258: 8, 259: 8, 262: 1, 273: 8, 277: 1, 278: 8, 279: 64} | tags
+    directory = b"".join(struct.pack("<HHII", k, 4, 1, v) for k, v in sorted(entries.items()))
+    source = tmp_path / "in.tif"
+    source.write_bytes(
+        struct.pack("<2sHI64sH", b"II", 42, 72, b"?", len(entries)) + directory + bytes(4)
+    )
+    assert cause in refused(source)
