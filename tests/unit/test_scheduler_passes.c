@@ -76,7 +76,8 @@ static void chains_match_the_reference(void **state)
         {1, "job.pipeline=nlm,retinex,highboost,wallis;nlm.search_radius=1;engine.tile=512",
          "input > nlm > retinex > highboost > wallis > output"},
         {3, "job.pipeline=wallis,msr,stretch;msr.scales=4,20;msr.color=preserve", "3 of 3 bands"},
-        {5, "job.pipeline=retinex:a,stretch,retinex:b;engine.devices=cpu;engine.memory=8M",
+        {5,
+         "job.pipeline=nlm,retinex,stretch;nlm.search_radius=4;engine.devices=cpu;engine.memory=8M",
          "store on disk"},
         {5, "job.pipeline=stretch,wallis;engine.memory=24M", "2 of 5 bands"},
     };
