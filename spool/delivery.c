@@ -131,13 +131,28 @@ static bool is_being_written(int fd)
     return false;
 }
 
-static bool ends_in_zeros(int fd, off_t size)
+static bool has_zeros_at(int fd, uint64_t offset)
 {
-    static const char zeros[512];
-    char tail[sizeof zeros];
-    size_t length = (size_t)GE_MIN(size, (off_t)sizeof tail);
-    return length && ge_pread_all(fd, tail, length, (uint64_t)size - length) == 0 &&
-           memcmp(tail, zeros, length) == 0;
+    uint64_t bytes;
+    return ge_pread_all(fd, &bytes, sizeof bytes, offset) == 0 && bytes == 0;
+}
+
+/* Whether zeros stand where the header, a TIFF's directory or a PNG's end must be. */
+static bool is_blank(int fd, off_t size)
+{
+    uint8_t head[16];
+    if (ge_pread_all(fd, head, sizeof head, 0) != 0)
+        return false;
+    if (memcmp(head, "\x89PNG", 4) == 0)
+        return has_zeros_at(fd, (uint64_t)size - sizeof(uint64_t));
+    bool little = memcmp(head, "II", 2) == 0;
+    if (!little && memcmp(head, "MM", 2) != 0)
+        return has_zeros_at(fd, 0);
+    int width = head[little ? 2 : 3] == 43 ? 8 : 4; /* of an offset; 43 is BigTIFF */
+    uint64_t directory = 0;
+    for (int i = 0; i < width; i++)
+        directory = directory << 8 | head[little ? 2 * width - 1 - i : width + i];
+    return directory == 0 || has_zeros_at(fd, directory);
 }
 
 static void doubt(char field[NAME_MAX + 1], const char *name)
@@ -153,10 +168,10 @@ static void inspect(int folder, const char *name, const struct stat *info, struc
     if (fd < 0)
         return; /* the reader will say why */
     /* Reading would make a preallocated range look written, so it comes last. */
-    off_t hole = lseek(fd, 0, SEEK_HOLE), size = info->st_size;
+    off_t size = info->st_size;
     if (size && lseek(fd, size - 1, SEEK_HOLE) == size - 1)
         doubt(doubts->hollow, name);
-    else if ((hole >= 0 && hole < size) || ends_in_zeros(fd, size))
+    else if (is_blank(fd, size))
         doubt(doubts->blank, name);
     if (is_being_written(fd))
         doubt(doubts->writing, name);

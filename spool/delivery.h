@@ -58,7 +58,7 @@ struct ge_doubts {
     char irregular[NAME_MAX + 1]; /* a link, a FIFO or a device */
     char writing[NAME_MAX + 1];   /* open for writing */
     char hollow[NAME_MAX + 1];    /* its end was never written */
-    char blank[NAME_MAX + 1];     /* has a hole, or ends in zeros */
+    char blank[NAME_MAX + 1];     /* has zeros in place of its structure */
 };
 
 /* Looks at the delivery in `folder`. It opens files only if `doubts` is given, which needs SIGIO
