@@ -52,4 +52,4 @@ echo "Installing missing packages${sudo:+ with sudo}: $*"
 # One broken source elsewhere on the machine fails the update, but need not fail the install.
 $sudo apt-get update -qq || echo "Carrying on with the package lists at hand."
 $sudo env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >/dev/null
