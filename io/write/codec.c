@@ -66,7 +66,10 @@ static size_t with_isal(struct encoders *encoders, const void *from, size_t size
         return 0;
     struct isal_zstream *stream = &encoders->isal->stream;
     isal_deflate_stateless_init(stream);
-    stream->level = 1; /* the lowest that fits its Huffman codes to the data */
+    /* The lowest level that fits its Huffman codes to the data, and a window that sees only runs:
+     * after a predictor, distant matches cost much time and save little. */
+    stream->level = 1;
+    stream->hist_bits = 1;
     stream->level_buf = encoders->isal->tokens;
     stream->level_buf_size = sizeof encoders->isal->tokens;
     stream->gzip_flag = IGZIP_ZLIB;

@@ -53,7 +53,6 @@ static void count_in(struct ge_layout *layout, const struct ge_block *block, uin
     extent->bytes += size;
     extent->raw_left = GE_MAX(extent->raw_left - raw, 0);
     layout->bytes += size;
-    layout->raw += raw;
     layout->dense += size * GE_MIN(size / raw, layout->worst_ratio);
 }
 
@@ -70,6 +69,7 @@ static uint64_t floor_of(const struct ge_layout *layout, int level)
 {
     double generous = GE_MIN(MARGIN * layout->dense / layout->bytes, layout->worst_ratio);
     uint64_t floor = forecast(layout, level + 1, generous);
+    floor += (uint64_t)((double)(floor - layout->start) * DEAD_SHARE); /* their own gaps */
     while (++level < layout->grid->levels)
         floor = GE_MAX(floor, layout->extent[level].hi);
     return floor;
@@ -101,12 +101,12 @@ static uint64_t grow(struct ge_layout *layout, int level, uint32_t size, uint64_
     return offset;
 }
 
-/* Only within the level's expected end, unless memory presses. */
+/* Only as far as the level is sure to reach, unless memory presses. */
 static uint64_t find_room(struct ge_layout *layout, int level, uint32_t size, bool pressed)
 {
     if (layout->bytes <= (double)layout->patience)
         return 0;
-    uint64_t end = pressed ? UINT64_MAX : forecast(layout, level, layout->bytes / layout->raw);
+    uint64_t end = pressed ? UINT64_MAX : forecast(layout, level, 0);
     return grow(layout, level, size, end);
 }
 

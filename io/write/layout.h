@@ -5,8 +5,8 @@
  * Levels must lie coarsest first, but the blocks of one level may lie in any order. So each level
  * is an extent that starts beyond a generous forecast of the coarser ones. As their true sizes come
  * in, the forecast shrinks and the extent grows down into the freed space; otherwise it grows up.
- * Blocks that would pass the level's expected end wait in memory, to plug the last gap.
- * Only where a forecast was far out does settling move blocks that have been written.
+ * Blocks that might pass the level's end wait in memory while they can, to plug the last gap. Only
+ * if that is not enough, as when a huge scene ends in a wide collar, does settling move some.
  *
  * This does no I/O and takes no lock. */
 #ifndef GE_IO_WRITE_LAYOUT_H
@@ -30,7 +30,7 @@ struct ge_layout {
     size_t waiting;     /* bytes */
     size_t patience;    /* nothing is placed until more than this has come */
     double worst_ratio; /* of encoded to raw size */
-    double bytes, raw;  /* that have come */
+    double bytes;       /* that have come */
     double dense;       /* the sum of size x ratio, in which empty blocks hardly count */
     struct ge_extent {
         uint64_t lo, hi;

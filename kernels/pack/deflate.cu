@@ -22,7 +22,7 @@ constexpr unsigned ADLER_MODULUS = 65521;
 
 /* The bus is saturated by few threads, and more would only keep other kernels waiting. */
 constexpr int JOIN_THREADS = 256;
-constexpr int JOIN_BLOCKS = 64;
+constexpr int JOIN_BLOCKS = 16;
 
 struct chunk_result {
     unsigned size; /* in the stream. If that is more than the chunk, it is to be stored */
