@@ -12,7 +12,7 @@
 #include "io/write/codec.h"
 
 #define GUTTER 8 /* pixels between the pictures */
-#define SQUARE 8 /* the side of a square in the chequers that stand for no data */
+#define SQUARE 8 /* the side of the chequers that stand for no data: a power of two */
 
 enum { PAPER = 255, LIGHT_SQUARE = 232, DARK_SQUARE = 200 };
 enum { FILTER_UP = 2, COLOR_GREY = 0, COLOR_RGB = 2 };
@@ -31,6 +31,21 @@ static void shade(const float *restrict samples, int width, struct ge_range rang
     }
 }
 
+static void chequer(const uint8_t *restrict holes, int width, int y, uint8_t *restrict shades)
+{
+    for (int x = 0; x < width; x++) {
+        uint8_t square = (x ^ y) & SQUARE ? DARK_SQUARE : LIGHT_SQUARE, shade = shades[x];
+        shades[x] = holes[x] ? square : shade;
+    }
+}
+
+static void weave(const uint8_t *restrict red, size_t apart, size_t width, uint8_t *restrict to)
+{
+    for (size_t x = 0; x < width; x++)
+        for (size_t channel = 0; channel < 3; channel++)
+            to[3 * x + channel] = red[channel * apart + x];
+}
+
 /* A pixel is chequered where no band is valid. A band that is missing alone is drawn dark. */
 static void draw_row(const struct ge_thumbnail *picture, int y, size_t channels, uint8_t *work,
                      uint8_t *to)
@@ -41,17 +56,13 @@ static void draw_row(const struct ge_thumbnail *picture, int y, size_t channels,
     for (size_t band = 0; band < (size_t)picture->bands; band++)
         shade(picture->samples + band * plane + (size_t)y * width, picture->width,
               picture->range[band], shades + band * width, holes);
-    for (size_t channel = 0; channel < channels; channel++) {
-        const uint8_t *from = shades + (picture->bands > 1 ? channel * width : 0);
-        for (size_t x = 0; x < width; x++)
-            to[x * channels + channel] = from[x];
-    }
-    if (!memchr(holes, 1, width))
-        return;
-    for (size_t x = 0; x < width; x++)
-        if (holes[x])
-            memset(to + x * channels,
-                   (x / SQUARE + (size_t)y / SQUARE) % 2 ? DARK_SQUARE : LIGHT_SQUARE, channels);
+    if (memchr(holes, 1, width))
+        for (size_t band = 0; band < (size_t)picture->bands; band++)
+            chequer(holes, picture->width, y, shades + band * width);
+    if (channels == 1)
+        memcpy(to, shades, width);
+    else
+        weave(shades, picture->bands > 1 ? width : 0, width, to);
 }
 
 static void subtract(const uint8_t *restrict row, const uint8_t *restrict above, size_t size,

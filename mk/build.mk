@@ -35,6 +35,7 @@ $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS := -O3 -ffp-contrac
 # Packing must round as the GPU does, so nothing in it is fused.
 $(call objects,$(addprefix kernels/pack/pack_simd.c,.avx2 .avx512) kernels/pack/pack_simd.c): \
 	LAST_CFLAGS := -O3 -ffp-contract=off -fno-trapping-math
+$(call objects,io/quicklook.c): LAST_CFLAGS := -O3 -fno-trapping-math
 
 ifeq ($(CUDA),yes)
 # Machine code for each family from Turing on, and PTX of the newest for cards yet to come.
