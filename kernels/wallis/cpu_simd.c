@@ -8,6 +8,10 @@ GE_ISA_DECLARE(void, ge_wallis_signal,
                 const struct ge_image *in, const struct ge_image *out));
 
 #define ROWS_AT_ONCE 8 /* few enough streams for the prefetcher and the ways of the cache */
+#define AHEAD 64       /* samples to prefetch */
+
+/* For functions that are called with constants, to get a copy for each. */
+#define SPECIALISED static inline __attribute__((always_inline))
 
 enum { GAIN, OFFSET, WEIGHT };
 
@@ -35,33 +39,42 @@ static inline vfloat intensity(const struct ge_wallis *wallis, const struct ge_i
     return sum / valid;
 }
 
-/* Adds a few rows to the moments of `count` columns. */
-static inline void add_strip(const struct ge_wallis *wallis, const struct ge_image *in,
-                             const float *samples, int height, int count, double *columns,
-                             ptrdiff_t width)
+SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_image *in, bool joint,
+                             const float *samples, int count)
 {
-    float units[ROWS_AT_ONCE][GE_LANES];
-    vint valid = {0};
+    return joint ? intensity(wallis, in, samples, count) : unit_of(samples, count, *wallis->bands);
+}
+
+/* Adds a few rows to the moments of `count` columns. */
+SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, bool joint,
+                           const float *samples, int height, int count, double *columns,
+                           ptrdiff_t width)
+{
+    vfloat units[ROWS_AT_ONCE], least = v_all(GE_WALLIS_LIMIT);
     for (int y = 0; y < height; y++, samples += in->pitch) {
-        vfloat u = wallis->joint ? intensity(wallis, in, samples, count)
-                                 : unit_of(samples, count, *wallis->bands);
-        valid -= v_valid(u);
-        v_store(units[y], v_select(v_valid(u), u, v_all(0)));
+        __builtin_prefetch(samples + AHEAD);
+        units[y] = signal_at(wallis, in, joint, samples, count);
+        least = v_min(units[y], least);
     }
-    double sums[GE_LANES] = {0}, squares[GE_LANES] = {0};
+    vint valid = {0};
+    vfloat excess = {0}, excess_squared = {0};
     for (int y = 0; y < height; y++) {
-#pragma GCC unroll 1
-        for (int k = 0; k < GE_LANES; k++) {
-            sums[k] += units[y][k];
-            squares[k] += (double)units[y][k] * units[y][k];
-        }
+        vfloat above = v_max(units[y] - least, v_all(0));
+        valid -= v_valid(units[y]);
+        excess += above;
+        excess_squared += above * above;
     }
-    for (int k = 0; k < GE_LANES; k++)
-        columns[GE_COUNTS * width + k] += valid[k];
-    for (int k = 0; k < GE_LANES; k++)
-        columns[GE_SUMS * width + k] += sums[k];
-    for (int k = 0; k < GE_LANES; k++)
-        columns[GE_SQUARES * width + k] += squares[k];
+    double *restrict counts = columns + GE_COUNTS * width;
+    double *restrict sums = columns + GE_SUMS * width;
+    double *restrict squares = columns + GE_SQUARES * width;
+#pragma GCC ivdep
+#pragma GCC unroll 1
+    for (int k = 0; k < GE_LANES; k++) {
+        double total = (double)least[k] * valid[k] + excess[k];
+        counts[k] += valid[k];
+        sums[k] += total;
+        squares[k] += least[k] * (total + excess[k]) + excess_squared[k];
+    }
 }
 
 static void add_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
@@ -72,9 +85,12 @@ static void add_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows
     for (int y = 0; y < area.h; y += ROWS_AT_ONCE) {
         const float *samples = ge_image_at(in, 0, area.x, area.y + y);
         double *columns = rows->columns + (area.x - wallis->x);
-        for (int x = 0; x < area.w; x += GE_LANES)
-            add_strip(wallis, in, samples + x, GE_MIN(area.h - y, ROWS_AT_ONCE), area.w - x,
-                      columns + x, rows->width);
+        int some = GE_MIN(area.h - y, ROWS_AT_ONCE), x = 0;
+        for (; !wallis->joint && x + GE_LANES <= area.w; x += GE_LANES)
+            add_strip(wallis, in, false, samples + x, some, GE_LANES, columns + x, rows->width);
+        for (; x < area.w; x += GE_LANES)
+            add_strip(wallis, in, wallis->joint, samples + x, some, area.w - x, columns + x,
+                      rows->width);
     }
 }
 
@@ -168,12 +184,6 @@ static void spread_nodes(const struct ge_wallis *wallis, const struct ge_wallis_
     }
 }
 
-static inline vfloat between(const float *above, const float *below, ptrdiff_t at, float down)
-{
-    vfloat top = v_load(above + at);
-    return top + down * (v_load(below + at) - top);
-}
-
 /* Even an overflow leaves a valid sample valid. */
 static inline void store_result(float *out, vfloat sample, vfloat result, int count)
 {
@@ -181,32 +191,60 @@ static inline void store_result(float *out, vfloat sample, vfloat result, int co
     v_store_some(out, v_select(v_valid(sample), result, sample), count);
 }
 
-static void apply_row(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
-                      const struct ge_image *in, const struct ge_image *out, int y)
+/* A few rows of the output that lie between the same two rows of nodes. */
+struct strip {
+    struct ge_image in, out; /* both from the strip's first pixel */
+    const float *above, *below;
+    ptrdiff_t width; /* of those lines */
+    float down, step;
+};
+
+SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct strip *strip,
+                               bool joint, int x, int count)
 {
-    const int j = y / wallis->grid - wallis->nodes.y, skip = out->rect.x % wallis->grid;
-    const float *above = rows->lines[j % 2] + skip, *below = rows->lines[(j + 1) % 2] + skip;
-    const float down = (float)(y % wallis->grid) / (float)wallis->grid;
-    const float *from = ge_image_at(in, 0, out->rect.x, y);
-    float *to = ge_image_at(out, 0, out->rect.x, y);
+    vfloat top[3], change[3];
+    for (int k = GAIN; k <= WEIGHT; k++) {
+        top[k] = v_load(strip->above + k * strip->width + x);
+        change[k] = v_load(strip->below + k * strip->width + x) - top[k];
+    }
+    const struct ge_image in = strip->in, out = strip->out;
     const struct ge_wallis_band first = *wallis->bands;
-    const ptrdiff_t width = rows->width;
-    const bool joint = wallis->joint;
-    for (int x = 0, count = out->rect.w; count > 0; x += GE_LANES, count -= GE_LANES) {
-        vfloat u = joint ? intensity(wallis, in, from + x, count) : unit_of(from + x, count, first);
-        vfloat filtered = (between(above, below, GAIN * width + x, down) * u +
-                           between(above, below, OFFSET * width + x, down)) /
-                          between(above, below, WEIGHT * width + x, down);
-        if (!joint) {
-            store_result(to + x, u, filtered * first.span + first.lo, count);
-            continue;
-        }
-        for (int band = 0; band < in->bands; band++) {
-            vfloat sample = v_load_some(from + band * in->plane + x, count, NAN);
-            store_result(to + band * out->plane + x, sample,
+    const float *from = in.data + x;
+    float *to = out.data + x, down = strip->down, step = strip->step;
+    for (int y = 0; y < out.rect.h; y++, from += in.pitch, to += out.pitch, down += step) {
+        __builtin_prefetch(to + AHEAD, 1);
+        vfloat u = joint ? intensity(wallis, &in, from, count) : unit_of(from, count, first);
+        vfloat filtered =
+            ((top[GAIN] + down * change[GAIN]) * u + (top[OFFSET] + down * change[OFFSET])) /
+            (top[WEIGHT] + down * change[WEIGHT]);
+        if (!joint)
+            store_result(to, u, filtered * first.span + first.lo, count);
+        for (int band = 0; joint && band < in.bands; band++) {
+            vfloat sample = v_load_some(from + band * in.plane, count, NAN);
+            store_result(to + band * out.plane, sample,
                          sample + (filtered - u) * wallis->bands[band].span, count);
         }
     }
+}
+
+static void apply_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
+                       const struct ge_image *in, const struct ge_image *out, struct ge_rect area)
+{
+    const int j = area.y / wallis->grid - wallis->nodes.y, skip = area.x % wallis->grid;
+    const struct strip strip = {
+        .in = ge_image_view(in, area, 0, in->bands),
+        .out = ge_image_view(out, area, 0, out->bands),
+        .above = rows->lines[j % 2] + skip,
+        .below = rows->lines[(j + 1) % 2] + skip,
+        .width = rows->width,
+        .down = (float)(area.y % wallis->grid) / (float)wallis->grid,
+        .step = 1 / (float)wallis->grid,
+    };
+    int x = 0;
+    for (; !wallis->joint && x + GE_LANES <= area.w; x += GE_LANES)
+        apply_columns(wallis, &strip, false, x, GE_LANES);
+    for (; x < area.w; x += GE_LANES)
+        apply_columns(wallis, &strip, wallis->joint, x, area.w - x);
 }
 
 /* Makes a row of nodes, and the output between it and the row above. */
@@ -216,10 +254,13 @@ static void apply_nodes(const struct ge_wallis *wallis, const struct ge_wallis_r
 {
     make_nodes(wallis, rows, moments);
     spread_nodes(wallis, rows, rows->lines[j % 2]);
-    int bottom = (wallis->nodes.y + j) * wallis->grid;
-    for (int y = GE_MAX(bottom - wallis->grid, out->rect.y);
-         y < GE_MIN(bottom, out->rect.y + out->rect.h); y++)
-        apply_row(wallis, rows, in, out, y);
+    struct ge_rect area = {out->rect.x, (wallis->nodes.y + j - 1) * wallis->grid, out->rect.w,
+                           wallis->grid};
+    area = ge_rect_clip(area, out->rect);
+    const int most = wallis->joint ? 1 : ROWS_AT_ONCE; /* bands are streams enough */
+    for (int y = 0; y < area.h; y += most)
+        apply_rows(wallis, rows, in, out,
+                   (struct ge_rect){area.x, area.y + y, area.w, GE_MIN(area.h - y, most)});
 }
 
 void GE_ISA(ge_wallis_signal)(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,

@@ -6,7 +6,7 @@ extern "C" {
 #include "kernels/wallis/wallis.h"
 }
 
-constexpr int THREADS = 256, FEW_ROWS = 3;
+constexpr int THREADS = 128, FEW_ROWS = 3;
 constexpr int FEW_CELLS = 4; /* up to this many across a window, adding them all up is fastest */
 
 /* A cell's moments come in up to four kinds: over all of it or its head, down and across. */
@@ -100,8 +100,6 @@ static __device__ void load_intensity(float (&means)[ROWS], const ge_wallis_band
 struct column {
     double count = 0, sum = 0, squares = 0;
 
-    /* A few values are summed as floats, about the least of them. That loses nothing that matters:
-     * any window that holds them all has a variance as large as their spread makes it. */
     template <int ROWS> __device__ void add(const float (&values)[ROWS], const ge_wallis_band &band)
     {
         float least = NAN, valid = 0, excess = 0, excess_squared = 0;
@@ -203,10 +201,12 @@ static __global__ void __launch_bounds__(1024)
         double *to =
             t.at(signal, row, which / GE_MOMENTS, ALL, first + cell) + which % GE_MOMENTS * t.pitch;
         double sum = 0;
+#pragma unroll 4
         for (int x = 0; x < rest; x++)
             sum += from[x];
         if (rest)
             to[HEAD * GE_MOMENTS * t.pitch] = sum;
+#pragma unroll 4
         for (int x = rest; x < grid; x++)
             sum += from[x];
         *to = sum;

@@ -6,10 +6,13 @@
  *     cells    |  i  | i+1 | i+2 | i+3 |
  *     window   [=========== x ========]          whole = 3
  *
- * Sums are in double precision, since floats lose the variance of flat, bright ground. They are
- * only ever added, since a running sum would remember a bright target after passing it. To cost
- * the same at any size, cells are grouped in runs of `whole`, and a window is a suffix of one run
- * plus a prefix of the next (van Herk's method). */
+ * Floats would lose the variance of flat, bright ground. So they only sum a few rows of a column,
+ * about the least of those samples, and any window that holds them all has a variance to match
+ * their spread. From there on sums are in double precision.
+ *
+ * Sums are only ever added, since a running sum would remember a bright target after passing it.
+ * To cost the same at any size, cells are grouped in runs of `whole`, and a window is a suffix of
+ * one run plus a prefix of the next (van Herk's method). */
 #ifndef GE_KERNELS_WALLIS_H
 #define GE_KERNELS_WALLIS_H
 
@@ -59,12 +62,12 @@ GE_INLINE struct ge_wallis_node ge_wallis_node_of(const struct ge_wallis *wallis
                                                   const struct ge_wallis_band *band, double count,
                                                   double sum, double squares)
 {
-    double share = 1 / GE_MAX(count, 1), mean = sum * share;
-    float variance = (float)(squares * share - mean * mean);
-    float gain = 1 / (sqrtf(GE_MAX(variance, 0)) * band->per_stddev + wallis->damping);
-    gain = GE_MAX(gain, FLT_MIN);
+    /* The tiny terms stand in for branches, so that a loop over nodes can be vectorised. */
+    double share = 1 / (count + DBL_MIN), mean = sum * share;
+    float valid = (float)(count * share), variance = fabsf((float)(squares * share - mean * mean));
+    float gain = 1 / (sqrtf(variance) * band->per_stddev + wallis->damping) + FLT_MIN;
     float offset = band->pull + (wallis->keep - gain) * (float)mean;
-    struct ge_wallis_node node = {count > 0 ? gain : 0, count > 0 ? offset : 0};
+    struct ge_wallis_node node = {gain * valid, offset * valid};
     return node;
 }
 

@@ -49,10 +49,11 @@ static int check_name(struct ge_bench_run *run, const char *name, const char *co
 static int check_names(struct ge_bench_run *run, const char *const *groups, struct ge_error *err)
 {
     int status = 0;
-    for (const char *rest = run->only; rest && !status; rest = strchr(rest, ',')) {
+    for (const char *rest = run->only; rest && !status;) {
         char name[64];
-        rest += rest != run->only;
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(rest, ","), rest);
+        size_t length = strcspn(rest, ",");
+        snprintf(name, sizeof name, "%.*s", (int)length, rest);
+        rest = rest[length] ? rest + length + 1 : NULL;
         status = check_name(run, name, groups, err);
     }
     return status;

@@ -1,0 +1,124 @@
+"""The benchmarks run and report what they timed. No test here judges a speed."""
+
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from helpers import BIN, ROOT, fails, has_gpu, picture, read_tiff, run, succeeds, write_tiff
+
+QUICK = ["--size", "32", "--time", "1", "--threads", "2"]
+SCRIPTS = ROOT / "tools/bench"
+
+
+def read_rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def bench(tmp_path, *args):
+    done = succeeds("bench", *args, *QUICK, "--csv", tmp_path / "out.csv")
+    return done.stdout, read_rows(tmp_path / "out.csv")
+
+
+def test_every_stage_is_timed_on_everything(tmp_path):
+    table, rows = bench(tmp_path, "--only", "defaults")
+    assert {row["stage"] for row in rows} == {
+        "nlm", "wallis", "retinex", "msr", "highboost", "stretch"
+    }  # fmt: skip
+    for row in rows:
+        assert f"\n{row['stage']} " in table
+        assert all(
+            float(row[f"{who}_seconds"]) > 0 for who in ("one_thread", "all_threads", "serial")
+        )
+        assert bool(row["gpu_seconds"]) == bool(row["ceiling_share"]) == has_gpu()
+
+
+def test_groups_and_stages_narrow_each_other(tmp_path):
+    _, rows = bench(tmp_path, "--only", "nodata,wallis,cube")
+    assert [(row["stage"], row["group"], row["gaps"]) for row in rows] == [
+        ("wallis", "nodata", "30% collar"),
+        ("wallis", "nodata", "1% holes"),
+        ("wallis", "cube", ""),
+    ]
+
+
+def test_a_time_scaled_up_from_a_piece_is_marked(tmp_path):
+    args = ["--only", "defaults,nlm", "--size", "512", "--time", "1", "--threads", "1"]
+    table = succeeds("bench", *args, "--csv", tmp_path / "out.csv").stdout
+    [row] = read_rows(tmp_path / "out.csv")
+    assert row["sampled"] == "one_thread all_threads serial"
+    assert table.splitlines()[-1].count("~") == 3
+
+
+def test_a_workload_that_was_cut_down_has_no_published_figure(tmp_path):
+    _, rows = bench(tmp_path, "papers", "--only", "xiao-grids")
+    assert [row["settings"] for row in rows] == [
+        f"window={g + 2} grid={g}" for g in range(3, 22, 2)
+    ]
+    assert {(row["published_speedup"], row["copies"]) for row in rows} == {("", "yes")}
+
+
+def test_mistakes_are_refused(tmp_path):
+    assert "wallis" in fails(64, "bench", "--only", "defaults,walis")
+    assert "no group or stage ''" in fails(64, "bench", "--only", ",cube")
+    assert "out.csv" in fails(73, "bench", "--csv", tmp_path / "absent/out.csv")
+    fails(69, "bench", "--gpu", "63")
+
+
+def script(*args):
+    command = [sys.executable, "-B", SCRIPTS / "against_peers.py", *args]
+    subprocess.run(command, check=True, timeout=300)
+
+
+def test_peers_are_timed_beside_the_stages(tmp_path):
+    pytest.importorskip("cv2")
+    script(tmp_path, "--gpuenh", BIN / "gpuenh", "--only", "defaults,wallis", *QUICK)
+    rows = [row for row in read_rows(tmp_path / "peers.csv") if row["peer"] == "OpenCV"]
+    assert [row["device"] for row in rows] == ["CPU x 1", "CPU x 2"]
+    assert all(float(row["peer_gpx_per_s"]) > 0 < float(row["gpuenh_gpx_per_s"]) for row in rows)
+
+
+def test_plots_are_drawn_for_the_groups_that_were_timed(tmp_path):
+    pytest.importorskip("matplotlib")
+    (tmp_path / "bench.csv").write_text(
+        "group,stage,settings,width,gpu_seconds,one_thread_seconds,serial_seconds,gpu\n"
+        "grid,wallis,grid=3,64,1,20,300,Card\n"
+        "grid,wallis,grid=5,64,1,30,,Card\n"
+        "radius,nlm,search_radius=2,64,,30,500,Card\n"
+    )
+    script(tmp_path, "--redraw")
+    assert [path.name for path in tmp_path.glob("*.png")] == ["speedup-grid.png"]
+
+
+@pytest.mark.parametrize(
+    ("maker", "settings", "border"),
+    [
+        ("opencv_wallis", {"wallis.grid": 1}, 31),
+        ("cupy_wallis", {"wallis.grid": 1}, 31),
+        ("cupy_nlm", {"nlm.h": 20}, 10),
+        ("cupy_highboost", {}, 32),
+        ("cupy_retinex", {}, 0),
+        ("cupy_stretch", {}, 0),
+    ],
+)
+def test_a_peer_computes_what_the_stage_does(tmp_path, monkeypatch, maker, settings, border):
+    library, stage = maker.split("_")
+    if library == "cupy" and not has_gpu():
+        pytest.skip("no GPU")
+    module = pytest.importorskip({"opencv": "cv2", "cupy": "cupy"}[library])
+    monkeypatch.syspath_prepend(SCRIPTS)
+    import peers
+
+    pixels = picture(128, 128, dtype="float32") * 8
+    settings = {**settings, "input.range": "0 2047", "output.compress": "none"}
+    source = write_tiff(tmp_path / "in.tif", pixels)
+    ours = read_tiff(run(source, tmp_path / "out.tif", stage, settings))[0]
+    if library == "cupy":
+        theirs = getattr(peers, maker)(module.asarray(pixels[0]))().get()
+    else:
+        theirs = getattr(peers, maker)(pixels[0])()
+    inside = slice(border, 128 - border)
+    assert np.abs(theirs - ours)[inside, inside].max() < 1e-3 * 2047
