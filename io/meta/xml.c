@@ -1,5 +1,6 @@
 #include "io/meta/xml.h"
 
+#include <ctype.h>
 #include <expat.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +15,13 @@ static const struct {
     const char *escaped;
 } entities[] = {{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&apos;"}};
 
-/* Appends one character in a form that XML allows, and returns the rest. */
+/* Appends one character, or a run of harmless ones, as XML allows them. Returns the rest. */
 static const char *add_character(struct ge_text *out, const char *text)
 {
     unsigned char byte = (unsigned char)*text;
     int length = ge_utf8_length(text);
+    while (isalnum(byte) && isalnum((unsigned char)text[length]))
+        length++;
     bool control = byte < 0x20 && !strchr("\t\n\r", byte);
     if (!length)
         ge_text_add(out, (unsigned char[]){0xc0 | byte >> 6, byte & 0xbf}, 2);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Programs print FLT_MAX as nodata with anything from two digits up, rounded either way. */
-#define NEAR_FLT_MAX 3.39e38
+#define NEAR_FLT_MAX 3.39e38F
 #define PAST_FLT_MAX 3.41e38
 
 /* Conversions go through this many doubles at a time. */
@@ -205,6 +205,24 @@ static bool store_floats(float *to, const double *from, size_t count,
     return exact;
 }
 
+/* Floats whose only fault is the spelling of their nodata, as ArcGIS's are by default. */
+static void unify_extremes(float *to, const float *from, size_t count, float marker)
+{
+    typedef float floats __attribute__((vector_size(16)));
+    typedef int32_t flags __attribute__((vector_size(16)));
+    const float sign = copysignf(1, marker);
+    const floats markers = marker - (floats){0};
+    size_t i = 0;
+    for (floats v; i + 4 <= count; i += 4) {
+        memcpy(&v, from + i, sizeof v);
+        flags extreme = v * sign > NEAR_FLT_MAX;
+        v = (floats)((extreme & (flags)markers) | (~extreme & (flags)v));
+        memcpy(to + i, &v, sizeof v);
+    }
+    for (; i < count; i++)
+        to[i] = from[i] * sign > NEAR_FLT_MAX ? marker : from[i];
+}
+
 static void look_up(uint8_t *to, const void *from, size_t count, size_t size, const uint8_t *table)
 {
     for (size_t i = 0; i < count; i++)
@@ -216,6 +234,10 @@ bool ge_convert(void *to, const void *from, size_t count, const struct ge_conver
     size_t size = ge_unpacked_size(conversion->from);
     if (conversion->table && conversion->to == GE_UINT8) {
         look_up(to, from, count, size, conversion->table);
+        return true;
+    }
+    if (has_extreme_nodata(conversion) && size == sizeof(float) && !conversion->invert) {
+        unify_extremes(to, from, count, ge_converted_nodata(conversion));
         return true;
     }
     const double top = white(conversion->from);

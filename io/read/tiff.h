@@ -11,6 +11,7 @@ struct ge_tiff_handle {
     TIFF *tiff;
     const struct ge_input *file;
     uint64_t position;
+    uint64_t parsed; /* bytes of directories */
     bool decoding;   /* warnings now mean damage */
     bool read_zeros; /* the last read gave nothing else */
     struct ge_error io;

@@ -5,6 +5,9 @@
 
 #include "io/read/tiff.h"
 
+/* libtiff keeps every tag, and any number of tags may point at the same bytes. */
+#define MAX_PARSED (320 * GE_MIB)
+
 static tmsize_t read_bytes(thandle_t context, void *data, tmsize_t size)
 {
     struct ge_tiff_handle *handle = context;
@@ -12,6 +15,10 @@ static tmsize_t read_bytes(thandle_t context, void *data, tmsize_t size)
     uint64_t end = handle->file->size;
     if (handle->decoding && handle->position < end) /* old-style JPEG reads ahead */
         size = (tmsize_t)GE_MIN((uint64_t)size, end - handle->position);
+    if (!handle->decoding && (handle->parsed += (uint64_t)size) > MAX_PARSED) {
+        ge_fail_damaged(handle->file, "its tags are impossibly large", &handle->io);
+        return 0;
+    }
     if (ge_input_read(handle->file, data, (size_t)size, handle->position, &handle->io))
         return 0;
     handle->position += (uint64_t)size;

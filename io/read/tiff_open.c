@@ -171,7 +171,7 @@ static int read_blocks(struct ge_tiff_handle *handle, struct ge_raster *raster, 
 {
     struct ge_tiff *state = raster->state;
     TIFF *tiff = handle->tiff;
-    uint64_t *offsets, *sizes;
+    uint64_t *offsets = NULL, *sizes = NULL;
     int status = check_blocks(handle, &offsets, &sizes, err);
     if (status)
         return status;

@@ -179,3 +179,14 @@ def test_impossible_headers(tmp_path, tags, cause):
         struct.pack("<2sHI64sH", b"II", 42, 72, b"?", len(entries)) + directory + bytes(4)
     )
     assert cause in refused(source)
+
+
+def test_tags_cannot_multiply_a_files_size(tmp_path):
+    size = 2**22
+    entries = [(256, 4, 1, 8), (257, 4, 1, 8), (273, 4, 1, 8), (279, 4, 1, 8)]
+    entries += [(60000 + i, 1, size, 8) for i in range(2000)]
+    directory = b"".join(struct.pack("<HHII", *entry) for entry in entries)
+    source = tmp_path / "in.tif"
+    start = struct.pack(f"<2sHI{size}sH", b"II", 42, size + 8, b"", len(entries))
+    source.write_bytes(start + directory + bytes(4))
+    assert "impossibly large" in refused(source)
