@@ -176,7 +176,7 @@ __device__ __forceinline__ void interpolate(const ge_msr_field &field, int x, in
 
 /* A block blurs a tile down its columns into shared memory, and then along the rows. Each thread
  * makes a run of RUN results, so that a value once loaded serves RUN taps. */
-constexpr int RUN = 8, TILE_WIDTH = 64, TILE_HEIGHT = 32, THREADS = TILE_WIDTH / RUN * TILE_HEIGHT;
+constexpr int RUN = 8, TILE_WIDTH = 128, TILE_HEIGHT = 16, THREADS = TILE_WIDTH / RUN * TILE_HEIGHT;
 
 GE_INLINE int run_length(int radius)
 {
@@ -189,7 +189,7 @@ GE_INLINE int blur_pitch(int radius)
     return TILE_WIDTH - RUN + run_length(radius) + 1;
 }
 
-/* `taps` starts with RUN zeros, and ends with enough of them. */
+/* Loads 0 to length - 1 in order. `taps` starts with RUN zeros, and ends with enough of them. */
 template <typename Load>
 __device__ __forceinline__ void blur_run(const float *taps, int length, pair (&out)[RUN], Load load)
 {
@@ -219,15 +219,19 @@ __device__ __forceinline__ void blur_down(const ge_msr_surround &job, const floa
     if (x < image.rect.x || x >= image.rect.x + image.rect.w)
         return;
     ge_light_unit unit = unit_of(job.source, blockIdx.z);
-    const float *column = ge_image_at(&image, (SAMPLES ? 1 : 2) * blockIdx.z, x, image.rect.y);
-    blur_run(taps, run_length(job.radius), out, [&](int i) {
-        unsigned row = y + i - image.rect.y;
-        bool inside = row < (unsigned)image.rect.h;
-        const float *at = column + (int64_t)(int)row * image.pitch;
-        if (SAMPLES)
-            return pair_of(inside ? at[0] : NAN, unit);
-        return pair{inside ? at[0] : 0, inside ? at[image.plane] : 0};
-    });
+    const float *at = ge_image_at(&image, (SAMPLES ? 1 : 2) * blockIdx.z, x, y);
+    auto next = [&](bool inside) {
+        pair p = SAMPLES ? pair_of(inside ? at[0] : NAN, unit)
+                         : pair{inside ? at[0] : 0, inside ? at[image.plane] : 0};
+        at += image.pitch;
+        return p;
+    };
+    int length = run_length(job.radius), first = y - image.rect.y;
+    if (first >= 0 && first + length <= image.rect.h)
+        blur_run(taps, length, out, [&](int) { return next(true); });
+    else
+        blur_run(taps, length, out,
+                 [&](int i) { return next((unsigned)(first + i) < (unsigned)image.rect.h); });
 }
 
 template <bool SAMPLES> __global__ void __launch_bounds__(THREADS) msr_surround(ge_msr_surround job)
@@ -292,7 +296,7 @@ __global__ void msr_survey(ge_light_image in, ge_msr_field field, int cell, ge_i
 }
 
 /* A thread for each block of 4 x 4 pixels. */
-__global__ void __launch_bounds__(256, 4)
+__global__ void __launch_bounds__(256, 3)
     msr_apply(ge_light_image in, ge_msr_field field, const float *limits, ge_image out)
 {
     int x = out.rect.x + 4 * ge_column(), y = out.rect.y + 4 * ge_first_row();
