@@ -18,16 +18,15 @@ static bool is_needed(const struct ge_chain *chain)
     return chain->count || chain->rescale || chain->settings->output.quicklook;
 }
 
-static bool is_plain_bytes(const struct ge_chain *chain)
+bool ge_range_is_bytes(const struct ge_scene *scene, const struct ge_input_settings *input)
 {
-    return chain->scene->type == GE_UINT8 && chain->scene->bits == 8 &&
-           chain->settings->input.transform == GE_TRANSFORM_NONE;
+    return scene->type == GE_UINT8 && scene->bits == 8 && input->transform == GE_TRANSFORM_NONE;
 }
 
 bool ge_range_needs_survey(const struct ge_chain *chain)
 {
     return is_needed(chain) && chain->settings->input.range.word != GE_RANGE_GIVEN &&
-           !is_plain_bytes(chain);
+           !ge_range_is_bytes(chain->scene, &chain->settings->input);
 }
 
 static struct ge_image lattice_shape(const struct ge_scene *scene)
@@ -82,8 +81,12 @@ static int pick(struct survey *survey, const struct ge_patch *patch, double wort
     return ge_run_batch(survey->run, &batch, worth, err);
 }
 
-static struct ge_range range_between(float lo, float hi)
+struct ge_range ge_range_measure(const struct ge_image *lattice, void *scratch)
 {
+    float ends[2];
+    ge_percentiles_cpu(
+        &(struct ge_percentiles){*lattice, LOW_PERCENT, HIGH_PERCENT, ends, 2, scratch});
+    float lo = ends[0], hi = ends[1];
     if (isnan(lo))
         return (struct ge_range){0, 1};
     /* Past 2^53, adding 1 changes nothing. */
@@ -119,12 +122,8 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
         .out = lattice,
     };
     int status = ge_unpack_cpu(NULL, &unpack, err);
-    if (!status) {
-        float ends[2];
-        ge_percentiles_cpu(
-            &(struct ge_percentiles){lattice, LOW_PERCENT, HIGH_PERCENT, ends, 2, raw + raw_bytes});
-        run->range[band] = range_between(ends[0], ends[1]);
-    }
+    if (!status)
+        run->range[band] = ge_range_measure(&lattice, raw + raw_bytes);
     free(memory);
     ge_run_add_time(run, &run->surveying, ge_thread_time() - start);
     return status;
@@ -160,13 +159,24 @@ static int survey_input(struct ge_run *run, struct ge_error *err)
     return status;
 }
 
-static void share(struct ge_range *range, int bands)
+void ge_range_share(struct ge_range *range, int bands)
 {
     struct ge_range all = range[0];
     for (int band = 1; band < bands; band++)
         all = (struct ge_range){fmin(all.lo, range[band].lo), fmax(all.hi, range[band].hi)};
     for (int band = 0; band < bands; band++)
         range[band] = all;
+}
+
+void ge_range_preset(const struct ge_levels *given, struct ge_range *range, int bands)
+{
+    for (int band = 0; band < bands; band++) {
+        range[band] = (struct ge_range){0, 255};
+        if (given->word == GE_RANGE_GIVEN) {
+            const struct ge_level *pair = given->at + 2 * (size_t)ge_levels_index(given, band);
+            range[band] = (struct ge_range){pair[0].value, pair[1].value};
+        }
+    }
 }
 
 int ge_range_find(struct ge_run *run, struct ge_error *err)
@@ -178,15 +188,9 @@ int ge_range_find(struct ge_run *run, struct ge_error *err)
     run->range = malloc((size_t)bands * sizeof *run->range);
     if (!run->range)
         return ge_fail_memory(err);
-    for (int band = 0; band < bands; band++) {
-        run->range[band] = (struct ge_range){0, 255};
-        if (given->word == GE_RANGE_GIVEN) {
-            const struct ge_level *pair = given->at + 2 * (size_t)ge_levels_index(given, band);
-            run->range[band] = (struct ge_range){pair[0].value, pair[1].value};
-        }
-    }
+    ge_range_preset(given, run->range, bands);
     int status = run->plan.survey ? survey_input(run, err) : 0;
     if (!status && given->word == GE_RANGE_SHARED)
-        share(run->range, bands);
+        ge_range_share(run->range, bands);
     return status;
 }
