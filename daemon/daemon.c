@@ -161,6 +161,13 @@ static bool once_is_over(const struct ge_daemon *daemon)
     return daemon->drained;
 }
 
+static void announce_stop(int running)
+{
+    sd_notify(0, "STOPPING=1\nSTATUS=Stopping");
+    if (running)
+        ge_log(GE_LOG_NOTICE, "stopping; unfinished jobs will run at the next start");
+}
+
 static void serve(struct ge_daemon *daemon, int signals)
 {
     struct watchdog dog = watchdog_new();
@@ -179,7 +186,7 @@ static void serve(struct ge_daemon *daemon, int signals)
         pthread_mutex_unlock(&daemon->lock);
 
         if (stopping && !announced)
-            sd_notify(0, "STOPPING=1\nSTATUS=Stopping");
+            announce_stop(running);
         announced = stopping;
         if (stopping && !running)
             return;

@@ -201,8 +201,6 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
         return refuse(attempt);
     }
     int status = weigh_doubts(attempt, &opened->look, &doubts);
-    if (!status && !attempt->journal.reading)
-        status = ge_journal_add(&attempt->journal, GE_EVENT_START, NULL, &attempt->err);
     if (status)
         return status;
     bool patient = has_time_left(attempt);
@@ -221,6 +219,9 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
 
 int ge_intake_open(struct ge_attempt *attempt, struct ge_opened *opened)
 {
+    if (!attempt->journal.reading &&
+        ge_journal_add(&attempt->journal, GE_EVENT_START, NULL, &attempt->err) != 0)
+        return (int)attempt->err.status;
     int folder = ge_intake_folder(attempt, is_claimed(attempt));
     if (folder < 0)
         return fail_to_look(attempt);

@@ -234,9 +234,9 @@ void ge_journal_free(struct ge_journal *journal)
     *journal = (struct ge_journal){0};
 }
 
-static int fail_writing(const struct ge_journal *journal, struct ge_error *err)
+static int fail_writing(struct ge_error *err)
 {
-    return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot write", journal->path.text);
+    return ge_fail_errno(err, GE_ERR_CREATE, "cannot write the job's journal in work/");
 }
 
 static int write_lines(const struct ge_journal *journal, const struct ge_text *lines,
@@ -245,12 +245,12 @@ static int write_lines(const struct ge_journal *journal, const struct ge_text *l
     int create = journal->length ? 0 : O_CREAT;
     int fd = open(journal->path.text, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | create, 0666);
     if (fd < 0)
-        return fail_writing(journal, err);
+        return fail_writing(err);
     off_t whole = (off_t)journal->length;
     bool failed = (lseek(fd, 0, SEEK_END) != whole && ftruncate(fd, whole) != 0) ||
                   ge_pwrite_all(fd, lines->data, lines->length, journal->length) != 0;
-    int status = failed ? fail_writing(journal, err) : 0;
-    return close(fd) != 0 && !status ? fail_writing(journal, err) : status;
+    int status = failed ? fail_writing(err) : 0;
+    return close(fd) != 0 && !status ? fail_writing(err) : status;
 }
 
 /* The state in memory comes from the same parser that a later process will use. Frees `lines`. */
@@ -309,7 +309,7 @@ int ge_journal_publish(struct ge_journal *journal, const struct ge_publication *
 int ge_journal_sync(const struct ge_journal *journal, struct ge_error *err)
 {
     int fd = open(journal->path.text, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-    return ge_fill_file(fd, "", 0) != 0 ? fail_writing(journal, err) : 0;
+    return ge_fill_file(fd, "", 0) != 0 ? fail_writing(err) : 0;
 }
 
 struct ge_path ge_journal_scene(const struct ge_journal *journal)

@@ -1,12 +1,15 @@
 """Markers and fixtures for all end-to-end tests."""
 
+import functools
 import os
+import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "spooling")
 
 import helpers  # noqa: E402
+import spooling  # noqa: E402
 
 
 def pytest_configure(config):
@@ -26,3 +29,43 @@ def pytest_runtest_setup(item):
 def scene(tmp_path):
     """A small uint16 scene of one band."""
     return helpers.write_tiff(tmp_path / "scene.tif", helpers.picture())
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    """A function that gives the library of tests/faults, building it the first time."""
+
+    @functools.cache
+    def build():
+        library = tmp_path_factory.mktemp("shim") / "shim.so"
+        source = helpers.ROOT / "tests/faults/shim.c"
+        flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Wextra"]
+        subprocess.run(["cc", *flags, source, "-o", library, "-ldl"], check=True)
+        return library
+
+    return build
+
+
+@pytest.fixture
+def new_spool(tmp_path, shim):
+    """A function that makes a spool. Its daemon is killed at the end of the test."""
+    spools = []
+
+    def make():
+        spools.append(spooling.Spool(tmp_path / f"run{len(spools)}" / "spool", shim))
+        return spools[-1]
+
+    yield make
+    for spool in spools:
+        spool.close()
+
+
+@pytest.fixture
+def spool(new_spool):
+    return new_spool()
+
+
+@pytest.fixture
+def tiff(tmp_path):
+    """The bytes of a tiny scene."""
+    return spooling.scene_bytes(tmp_path)

@@ -1,0 +1,137 @@
+"""A spool, a daemon on it, and faults from tests/faults/shim.c."""
+
+import csv
+import json
+import os
+import subprocess
+
+import helpers
+from helpers import wait_until
+
+# Every change that a job makes to the disk.
+CHANGES = "@(create|write|truncate|sync|rename|unlink|mkdir) */spool/!(*status*|.lock)"
+
+
+def scene_bytes(folder, seed=1, size=(96, 64), **options):
+    path = helpers.write_tiff(folder / "made.tif", helpers.picture(*size, seed=seed), **options)
+    return path.read_bytes()
+
+
+def tree(folder):
+    """Everything below `folder` that is not a folder, hidden files too."""
+    return sorted(str(p.relative_to(folder)) for p in folder.rglob("*") if not p.is_dir())
+
+
+def products(*stems):
+    return sorted(stem + end for stem in stems for end in (".tif", ".preview.png", ".json"))
+
+
+class Spool:
+    def __init__(self, root, shim):
+        self.root, self.shim, self.process = root, shim, None
+        self.incoming, self.work, self.output = root / "incoming", root / "work", root / "output"
+        self.done, self.failed = root / "done", root / "failed"
+        self.log_file, self.trace_file = root.parent / "log", root.parent / "trace"
+        self.gate = root.parent / "gate"
+        for name in ("incoming", "work", "output", "done", "failed", "cancel"):
+            (root / name).mkdir(parents=True)
+
+    def drop(self, name, data):
+        """Delivers a file in one step, as rsync does."""
+        path = self.incoming / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(".arriving")
+        draft.write_bytes(data.encode() if isinstance(data, str) else data)
+        return draft.rename(path)
+
+    def fault(self, on, do=None, at=None, gated=False):
+        """The environment for a fault. A gated one lasts until lift()."""
+        self.trace_file.unlink(missing_ok=True)
+        env = {"LD_PRELOAD": self.shim(), "FAULT_TRACE": self.trace_file, "FAULT_ON": on}
+        if gated:
+            self.gate.touch()
+        env |= {"FAULT_DO": do, "FAULT_AT": at, "FAULT_WHILE": self.gate if gated else None}
+        return {key: str(value) for key, value in env.items() if value is not None}
+
+    def lift(self):
+        self.gate.unlink()
+
+    def trace(self):
+        text = self.trace_file.read_text() if self.trace_file.exists() else ""
+        return text.replace(f"{self.root}/", "").splitlines()
+
+    def struck(self):
+        return any(line.startswith("!") for line in self.trace())
+
+    def start(self, *args, env=None, settings=None, **spool_keys):
+        keys = {"engine.devices": helpers.DEVICES, "log.baseline": "off"} | (settings or {})
+        spool_keys = {"settle": 0, "scan_interval": 0.05} | spool_keys
+        keys |= {f"spool.{key}": value for key, value in spool_keys.items()}
+        keys = {key: value for key, value in keys.items() if value is not None}
+        command = [helpers.BIN / "gpuenhd", "--spool", self.root, *helpers.sets(keys), *args]
+        if "-c" not in args:
+            command += ["-c", os.devnull]
+        with open(self.log_file, "ab") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | (env or {}))
+        return self.process
+
+    def once(self, *args, **options):
+        """The exit code of a run with --once."""
+        return self.start("--once", *args, **options).wait(120)
+
+    def drain(self, *args, **options):
+        assert self.once(*args, **options) == 0, self.log()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log()
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def log(self):
+        return self.log_file.read_text(encoding="utf-8")
+
+    def status(self):
+        return json.loads(helpers.succeeds("status", "--json", "--spool", self.root).stdout)
+
+    def await_status(self, kind, text=""):
+        """The first entry of that list of the status in which `text` appears."""
+
+        def find():
+            try:
+                entries = json.loads((self.root / "status.json").read_text())[kind]
+            except (FileNotFoundError, json.JSONDecodeError):
+                return None
+            return next((entry for entry in entries if text in str(entry)), None)
+
+        return wait_until(find, 30)
+
+    def await_ended(self, count):
+        """Waits until so many jobs are in done/ or failed/, and nothing is left of them in work/."""
+
+        def ended():
+            shelves = (shelf for shelf in (self.done, self.failed) if shelf.exists())
+            return sum(len(os.listdir(shelf)) for shelf in shelves) >= count
+
+        wait_until(lambda: ended() and not os.listdir(self.work), 60)
+
+    def originals(self, shelf):
+        """{name: bytes} of what users dropped, for one job of each name."""
+        files = (p for p in shelf.rglob("*") if p.is_file() and not p.is_symlink())
+        return {p.name: p.read_bytes() for p in files if p.name not in ("error.txt", ".journal")}
+
+    def errors(self):
+        return [path.read_text() for path in sorted(self.failed.glob("*/error.txt"))]
+
+    def report(self, stem):
+        return json.loads((self.output / f"{stem}.json").read_text())
+
+    def rows(self, name="speedup.csv"):
+        with open(self.root / name, newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file, strict=True))
+
+    def order(self):
+        return [row["scene"] for row in self.rows() if row["step"] == "total"]
