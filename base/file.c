@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum transfer { READ_AT, WRITE_AT, WRITE };
@@ -55,4 +56,41 @@ int ge_scratch_file(const char *folder)
     if (fd >= 0)
         unlink(path);
     return fd;
+}
+
+int ge_open_regular(int folder, const char *name)
+{
+    struct stat info;
+    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return -1;
+    if (S_ISREG(info.st_mode)) {
+        /* It may have been swapped for something else since. */
+        int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (fd < 0 || (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)))
+            return fd;
+        close(fd);
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out)
+{
+    int fd = ge_open_regular(folder, name);
+    if (fd < 0)
+        return -1;
+    char piece[16384];
+    ssize_t got;
+    do {
+        got = read(fd, piece, sizeof piece);
+        ge_text_add(out, piece, (size_t)GE_MAX(got, 0));
+        if (out->failed || out->length > limit) {
+            errno = out->failed ? ENOMEM : EFBIG;
+            got = -1;
+        }
+    } while (got > 0);
+    int code = errno;
+    close(fd);
+    errno = code;
+    return (int)got;
 }

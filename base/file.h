@@ -2,7 +2,7 @@
 #ifndef GE_BASE_FILE_H
 #define GE_BASE_FILE_H
 
-#include "base/common.h"
+#include "base/text.h"
 
 /* A file that ends early gives ENODATA. */
 int ge_pread_all(int fd, void *data, size_t size, uint64_t offset);
@@ -11,5 +11,11 @@ int ge_write_all(int fd, const void *data, size_t size);
 
 /* Returns the descriptor of a file in `folder` that has no name, so no crash leaves it behind. */
 int ge_scratch_file(const char *folder);
+
+/* Opens a regular file for reading; anything else gives EINVAL. Returns its descriptor. */
+int ge_open_regular(int folder, const char *name);
+
+/* Appends a regular file's bytes. More than `limit` gives EFBIG. */
+int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out);
 
 #endif

@@ -83,6 +83,14 @@ void ge_printable(char *out, size_t size, const char *text)
     out[at] = '\0';
 }
 
+uint64_t ge_hash(const void *bytes, size_t length)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}
+
 const char *ge_format_bytes(char out[16], uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -20,6 +20,9 @@ int ge_utf8_length(const char *text);
 /* Copies `text` as one line of valid UTF-8: control characters and stray bytes become \xNN. */
 void ge_printable(char *out, size_t size, const char *text);
 
+/* FNV-1a: for names and checksums, not against forgery. */
+uint64_t ge_hash(const void *bytes, size_t length);
+
 /* "512 MiB", "1.5 GiB". Returns `out`. */
 const char *ge_format_bytes(char out[16], uint64_t bytes);
 

@@ -87,6 +87,12 @@ $(BUILD)/obj/%.c.avx512.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(COMPILE) $(ISA_FLAGS_avx512) -c $< -o $@
 
+# The compiler does not report what GE_EMBED includes, nor does a compiler cache look at it.
+EMBEDDERS := $(shell grep -l '^GE_EMBED' $(LIB_SOURCES) $(TOOL_SOURCES))
+embedded = $(shell sed -n 's/^GE_EMBED.*"\(.*\)".*/\1/p' $(1))
+$(foreach file,$(EMBEDDERS),$(eval $(call objects,$(file)): $(call embedded,$(file))))
+$(call objects,$(EMBEDDERS)): override LAUNCHER :=
+
 # Appending, unlike replacing, keeps members that share a name.
 $(LIB): $(LIB_OBJECTS)
 $(SUPPORT_LIB): $(call objects,$(call sources,tests/support,*.c))

@@ -89,40 +89,6 @@ int ge_open_below(const char *top, const char *below)
     return fd;
 }
 
-int ge_open_regular(int folder, const char *name)
-{
-    struct stat info;
-    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
-        return -1;
-    if (S_ISREG(info.st_mode)) {
-        /* It may have been swapped for something else since. */
-        int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (fd < 0 || (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)))
-            return fd;
-        close(fd);
-    }
-    errno = EINVAL;
-    return -1;
-}
-
-int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out)
-{
-    int fd = ge_open_regular(folder, name);
-    if (fd < 0)
-        return -1;
-    char piece[16384];
-    ssize_t got;
-    do {
-        got = read(fd, piece, sizeof piece);
-        ge_text_add(out, piece, (size_t)GE_MAX(got, 0));
-        if (out->failed || out->length > limit) {
-            errno = out->failed ? ENOMEM : EFBIG;
-            got = -1;
-        }
-    } while (got > 0);
-    return close_keeping_errno(fd, (int)got);
-}
-
 int ge_fill_file(int fd, const void *data, size_t size)
 {
     if (fd < 0)

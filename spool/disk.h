@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 struct ge_path {
@@ -33,12 +34,6 @@ int ge_make_folders(const char *path);
 
 /* Opens the folder `below` `top`, following no link on the way down. Returns its descriptor. */
 int ge_open_below(const char *top, const char *below);
-
-/* Opens a regular file for reading; anything else gives EINVAL. Returns its descriptor. */
-int ge_open_regular(int folder, const char *name);
-
-/* Appends a regular file's bytes. More than `limit` gives EFBIG. */
-int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out);
 
 /* Writes, syncs and closes `fd`, which may be the -1 of a failed open. */
 int ge_fill_file(int fd, const void *data, size_t size);
