@@ -3,6 +3,7 @@
 
 extern const struct ge_command ge_command_run;
 extern const struct ge_command ge_command_check;
+extern const struct ge_command ge_command_compare;
 extern const struct ge_command ge_command_info;
 extern const struct ge_command ge_command_submit;
 extern const struct ge_command ge_command_status;
@@ -19,6 +20,7 @@ extern const struct ge_command ge_command_bench_files;
 const struct ge_command *const ge_commands[] = {
     &ge_command_run,
     &ge_command_check,
+    &ge_command_compare,
     &ge_command_info,
     &ge_command_submit,
     &ge_command_status,

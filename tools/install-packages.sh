@@ -10,7 +10,7 @@ packages_for() {
         ;;
     test)
         echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \
-            python3-scipy python3-tifffile python3-gdal gdal-bin
+            python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin
         ;;
     ci)
         echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv

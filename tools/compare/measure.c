@@ -1,0 +1,299 @@
+#include "tools/compare/measure.h"
+
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "kernels/pack/unpack.h"
+#include "kernels/survey/survey.h"
+#include "scheduler/range.h"
+#include "scheduler/store.h"
+
+#define MAX_CACHE (256 * GE_MIB) /* for each scene */
+#define MAX_THREADS 32
+#define MAX_GROUP 64 /* bands; each has a survey of 1 MiB */
+#define MIN_TILE_HEIGHT 16
+#define MAX_TILE_HEIGHT 256
+
+struct side {
+    const struct ge_scene *scene;
+    struct ge_store *store;
+    void *memory;
+};
+
+/* A pass takes a group of bands that decode together, and its tasks are one band of one tile. */
+struct measure {
+    struct side side[2];
+    const struct ge_input_settings *input;
+    struct ge_rect whole;
+    int threads, group, tile_height;
+    struct ge_range *range;
+    struct ge_tally *tally;
+
+    /* The pass. */
+    int band, bands;
+    struct ge_image lattice; /* with data while surveying */
+    pthread_mutex_t order;   /* held to take a task, and to read if scenes must be read in order */
+    int64_t taken;
+    pthread_mutex_t lock;
+    pthread_cond_t turn;
+    int64_t merged; /* tasks end in the order they were taken */
+    struct ge_error *err;
+    _Atomic int status;
+};
+
+struct worker {
+    struct measure *measure;
+    pthread_t thread;
+    float *pair;
+    char *raw; /* a band and its covers, as stored */
+    struct ge_error err;
+};
+
+static size_t plane_bytes(const struct measure *measure)
+{
+    return ge_image_bytes(GE_TALLY_WIDTH + 2 * GE_SSIM_RADIUS,
+                          measure->tile_height + 2 * GE_SSIM_RADIUS, 1);
+}
+
+static int read_band(struct worker *worker, int which, int band, const struct ge_image *pair)
+{
+    const struct side *side = &worker->measure->side[which];
+    const struct ge_scene *scene = side->scene;
+    struct ge_patch patch = {worker->raw,         pair->rect,          band,     1,
+                             (size_t)pair->pitch, (size_t)pair->plane, .step = 1};
+    struct ge_unpack unpack = {
+        .samples = worker->raw,
+        .type = scene->type,
+        .covers = scene->alpha + scene->mask,
+        .nodata = scene->nodata + band,
+        .transform = worker->measure->input->transform,
+        .out = ge_image_view(pair, pair->rect, which, 1),
+    };
+    int status = side->store->read(side->store, &patch, &worker->err);
+    patch.data = worker->raw + patch.stride * ge_type_size(scene->type);
+    patch.plane = scene->bands;
+    patch.planes = unpack.covers;
+    if (!status && unpack.covers)
+        status = side->store->read(side->store, &patch, &worker->err);
+    return status ? status : ge_unpack_cpu(NULL, &unpack, &worker->err);
+}
+
+static void pick_points(const struct measure *measure, const struct ge_image *pair,
+                        struct ge_rect tile, int band)
+{
+    int step = ge_survey_step(measure->whole.w, measure->whole.h);
+    struct ge_rect points = ge_rect_cells(tile, step);
+    for (int j = points.y; j < points.y + points.h; j++)
+        for (int i = points.x; i < points.x + points.w; i++)
+            *ge_image_at(&measure->lattice, band - measure->band, i, j) =
+                *ge_image_at(pair, 0, i * step, j * step);
+}
+
+/* Empty past the last task. */
+static struct ge_rect tile_of(const struct measure *measure, int64_t task)
+{
+    int64_t index = task / measure->bands, columns = GE_DIV_UP(measure->whole.w, GE_TALLY_WIDTH);
+    struct ge_rect tile = {(int)(index % columns) * GE_TALLY_WIDTH,
+                           (int)(index / columns) * measure->tile_height, GE_TALLY_WIDTH,
+                           measure->tile_height};
+    return ge_rect_clip(tile, measure->whole);
+}
+
+static void end_task(struct worker *worker, int64_t task, int status, struct ge_tally *into,
+                     const struct ge_tally *part)
+{
+    struct measure *measure = worker->measure;
+    pthread_mutex_lock(&measure->lock);
+    while (measure->merged != task)
+        pthread_cond_wait(&measure->turn, &measure->lock);
+    if (status && !measure->status) {
+        *measure->err = worker->err;
+        measure->status = status;
+    }
+    ge_tally_merge(into, part);
+    measure->merged++;
+    pthread_cond_broadcast(&measure->turn);
+    pthread_mutex_unlock(&measure->lock);
+}
+
+/* Returns false if there was none left. */
+static bool do_task(struct worker *worker)
+{
+    struct measure *measure = worker->measure;
+    bool in_order = measure->side[0].scene->sequential || measure->side[1].scene->sequential;
+    bool surveying = measure->lattice.data != NULL;
+    pthread_mutex_lock(&measure->order);
+    int64_t task = measure->taken;
+    struct ge_rect tile = tile_of(measure, task);
+    bool any = !ge_rect_empty(tile) && !measure->status;
+    measure->taken += any;
+    if (!any || !in_order)
+        pthread_mutex_unlock(&measure->order);
+    if (!any)
+        return false;
+
+    int band = measure->band + (int)(task % measure->bands);
+    struct ge_rect seen = ge_rect_grow(tile, surveying ? 0 : GE_SSIM_RADIUS);
+    struct ge_image pair = ge_image_over(worker->pair, ge_rect_clip(seen, measure->whole), 2);
+    int status = read_band(worker, 0, band, &pair);
+    if (!status && !surveying)
+        status = read_band(worker, 1, band, &pair);
+    if (in_order)
+        pthread_mutex_unlock(&measure->order);
+
+    struct ge_tally part = {0};
+    if (!status && surveying)
+        pick_points(measure, &pair, tile, band);
+    else if (!status)
+        ge_tally_tile(&part, &pair, tile, measure->range[band]);
+    end_task(worker, task, status, &measure->tally[band], &part);
+    return true;
+}
+
+static void *work(void *worker)
+{
+    while (do_task(worker))
+        continue;
+    return NULL;
+}
+
+/* If a thread cannot start, the others do its share. */
+static int run_pass(struct measure *measure, struct worker *workers, int band)
+{
+    measure->band = band;
+    measure->bands = GE_MIN(measure->group, measure->side[0].scene->bands - band);
+    measure->taken = measure->merged = 0;
+    int started = 1;
+    for (; started < measure->threads; started++) {
+        struct worker *worker = &workers[started];
+        if (ge_thread_start(&worker->thread, "compare", work, worker, &worker->err))
+            break;
+    }
+    work(&workers[0]);
+    while (--started > 0)
+        pthread_join(workers[started].thread, NULL);
+    return measure->status;
+}
+
+static int survey(struct measure *measure, struct worker *workers)
+{
+    struct ge_rect whole = measure->whole;
+    struct ge_rect points = ge_rect_cells(whole, ge_survey_step(whole.w, whole.h));
+    size_t bytes = ge_scratch_size(ge_image_bytes(points.w, points.h, measure->group));
+    size_t scratch = ge_scratch_size(ge_percentiles_scratch(GE_CPU, points.w, points.h, 1));
+    char *memory = aligned_alloc(256, bytes + scratch);
+    if (!memory)
+        return ge_fail_memory(measure->err);
+    measure->lattice = ge_image_over(memory, points, measure->group);
+    int status = 0;
+    for (int band = 0; band < measure->side[0].scene->bands && !status; band += measure->group) {
+        status = run_pass(measure, workers, band);
+        for (int i = 0; i < measure->bands && !status; i++) {
+            struct ge_image one = ge_image_view(&measure->lattice, points, i, 1);
+            measure->range[band + i] = ge_range_measure(&one, memory + bytes);
+        }
+    }
+    measure->lattice.data = NULL;
+    free(memory);
+    return status;
+}
+
+static int run_passes(struct measure *measure, struct worker *workers)
+{
+    const struct ge_scene *scene = measure->side[0].scene;
+    const struct ge_levels *given = &measure->input->range;
+    ge_range_preset(given, measure->range, scene->bands);
+    bool known = given->word == GE_RANGE_GIVEN || ge_range_is_bytes(scene, measure->input);
+    int status = known ? 0 : survey(measure, workers);
+    if (given->word == GE_RANGE_SHARED)
+        ge_range_share(measure->range, scene->bands);
+    for (int band = 0; band < scene->bands && !status; band += measure->group)
+        status = run_pass(measure, workers, band);
+    return status;
+}
+
+static int run_workers(struct measure *measure)
+{
+    /* Two planes of floats, and at most three as they are stored. */
+    size_t plane = plane_bytes(measure), each = 5 * plane;
+    char *memory = aligned_alloc(64, each * (size_t)measure->threads);
+    struct worker *workers = calloc((size_t)measure->threads, sizeof *workers);
+    int status = memory && workers ? 0 : ge_fail_memory(measure->err);
+    for (size_t i = 0; !status && i < (size_t)measure->threads; i++)
+        workers[i] = (struct worker){.measure = measure,
+                                     .pair = (float *)(memory + i * each),
+                                     .raw = memory + i * each + 2 * plane};
+    if (!status)
+        status = run_passes(measure, workers);
+    free(workers);
+    free(memory);
+    return status;
+}
+
+/* The chunks that a row of tiles with this height touches. */
+static size_t cache_wanted(const struct measure *measure, const struct ge_scene *scene, int height)
+{
+    size_t rows = (size_t)GE_DIV_UP(height + 2 * GE_SSIM_RADIUS, scene->chunk_h) + 1;
+    size_t layers =
+        (size_t)GE_DIV_UP(measure->group + scene->alpha + scene->mask, scene->chunk_planes);
+    return rows * (size_t)GE_DIV_UP(scene->width, scene->chunk_w) * layers * ge_chunk_bytes(scene);
+}
+
+static void choose_tiles(struct measure *measure)
+{
+    const struct ge_scene *a = measure->side[0].scene, *b = measure->side[1].scene;
+    /* Going back in a sequential scene means decoding it again from the start. */
+    int group = a->sequential   ? a->chunk_planes
+                : b->sequential ? b->chunk_planes
+                                : GE_MAX(a->chunk_planes, b->chunk_planes);
+    measure->group = GE_MIN(GE_MIN(group, a->bands), MAX_GROUP);
+    int height = MAX_TILE_HEIGHT;
+    for (int i = 0; i < 2; i++) {
+        const struct ge_scene *scene = measure->side[i].scene;
+        while (height > GE_MAX(MIN_TILE_HEIGHT, scene->chunk_h) &&
+               cache_wanted(measure, scene, height) > MAX_CACHE)
+            height /= 2;
+    }
+    measure->tile_height = height;
+}
+
+static int open_cache(struct measure *measure, struct side *side, struct ge_source *source)
+{
+    size_t size = GE_MIN(cache_wanted(measure, side->scene, measure->tile_height), MAX_CACHE);
+    size = GE_MAX(size, ge_chunk_bytes(side->scene));
+    side->memory = aligned_alloc(64, size);
+    if (!side->memory)
+        return ge_fail_memory(measure->err);
+    return ge_cache_open(&side->store, source, side->memory, size, measure->threads, measure->err);
+}
+
+int ge_measure(struct ge_source *const sources[2], const struct ge_input_settings *input,
+               int threads, struct ge_range *range, struct ge_tally *tally, struct ge_error *err)
+{
+    const struct ge_scene *scene = ge_source_scene(sources[0]);
+    struct measure measure = {
+        .side = {{.scene = scene}, {.scene = ge_source_scene(sources[1])}},
+        .input = input,
+        .whole = {0, 0, scene->width, scene->height},
+        .threads = GE_CLAMP(threads, 1, MAX_THREADS),
+        .range = range,
+        .tally = tally,
+        .order = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn = PTHREAD_COND_INITIALIZER,
+        .err = err,
+    };
+    memset(tally, 0, sizeof *tally * (size_t)scene->bands);
+    choose_tiles(&measure);
+    int status = 0;
+    for (int i = 0; i < 2 && !status; i++)
+        status = open_cache(&measure, &measure.side[i], sources[i]);
+    if (!status)
+        status = run_workers(&measure);
+    for (int i = 0; i < 2; i++) {
+        if (measure.side[i].store)
+            ge_store_close(measure.side[i].store);
+        free(measure.side[i].memory);
+    }
+    return status;
+}
