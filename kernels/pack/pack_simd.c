@@ -17,13 +17,20 @@ struct packer {
     const struct ge_places *places;
     int plane;
     struct ge_quantiser quantiser;
-    struct row rows[GE_PACK_MAX_LEVELS + 1][2]; /* even and odd, padded with invalid samples */
 };
 
 /* Floats in a row of any level: whole blocks, and twice what the next level reads. */
 static size_t row_floats(const struct ge_pack *pack, const struct ge_places *places)
 {
     return (size_t)places->level[0].columns * (size_t)pack->format.block;
+}
+
+/* Each level keeps an even and an odd row, padded with invalid samples. */
+static struct row row_at(const struct packer *packer, int level, int y)
+{
+    size_t floats = row_floats(packer->pack, packer->places);
+    float *values = (float *)packer->pack->scratch + 2 * floats * (size_t)(2 * level + y % 2);
+    return (struct row){values, values + floats};
 }
 
 static void clear(struct row row, int from, int to)
@@ -170,7 +177,7 @@ static void flow_down(const struct packer *packer, int y)
 {
     const struct ge_places *places = packer->places;
     for (int level = 0; level < places->levels; level++, y /= 2) {
-        const struct row *pair = packer->rows[level];
+        struct row pair[] = {row_at(packer, level, 0), row_at(packer, level, 1)};
         struct ge_rect rect = places->level[level].rect;
         store_row(packer, level, y, pair[y % 2].values);
         bool wanted = level + 1 < places->levels || packer->pack->carry.bands;
@@ -178,33 +185,26 @@ static void flow_down(const struct packer *packer, int y)
             return;
         if (y % 2 == 0)
             clear(pair[1], 0, rect.w);
-        struct row half = packer->rows[level + 1][y / 2 % 2];
+        struct row half = row_at(packer, level + 1, y / 2);
         halve(pair[0], pair[1], (rect.w + 1) / 2, half.values, half.weights);
     }
-    store_carry(packer, y, packer->rows[places->levels][y % 2]);
+    store_carry(packer, y, row_at(packer, places->levels, y));
 }
 
 static void pad_bottom(const struct packer *packer, int level)
 {
     const struct ge_level_place *at = &packer->places->level[level];
-    struct row blank = packer->rows[level][0];
+    struct row blank = row_at(packer, level, 0);
     clear(blank, 0, at->rect.w);
     for (int y = at->rect.h; y < at->rows * packer->pack->format.block; y++)
         store_row(packer, level, y, blank.values);
 }
 
-static void lay_out_rows(struct packer *packer)
+static void pad_right(const struct packer *packer, int level)
 {
-    const struct ge_places *places = packer->places;
-    size_t floats = row_floats(packer->pack, places);
-    float *next = packer->pack->scratch;
-    for (int level = 0; level <= places->levels; level++) {
-        const struct ge_level_place *at = &places->level[level];
-        for (int i = 0; i < 2; i++, next += 2 * floats) {
-            packer->rows[level][i] = (struct row){next, next + floats};
-            clear(packer->rows[level][i], at->rect.w, at->columns * packer->pack->format.block);
-        }
-    }
+    const struct ge_level_place *at = &packer->places->level[level];
+    for (int y = 0; y < 2; y++)
+        clear(row_at(packer, level, y), at->rect.w, at->columns * packer->pack->format.block);
 }
 
 /* Returns how many samples were clamped. */
@@ -213,13 +213,14 @@ uint64_t GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_place
 {
     struct packer packer = {.pack = pack, .places = places, .plane = plane};
     packer.quantiser = ge_quantiser_for(&pack->format, ge_plane_role(places, plane));
-    lay_out_rows(&packer);
+    for (int level = 0; level < places->levels; level++)
+        pad_right(&packer, level);
 
     struct ge_pack_plane from = ge_pack_plane_at(pack, places, plane);
     struct ge_rect rect = places->level[0].rect;
     uint64_t clipped = 0;
     for (int y = 0; y < rect.h; y++) {
-        struct row row = packer.rows[0][y % 2];
+        struct row row = row_at(&packer, 0, y);
         const float *values = from.values + (int64_t)y * from.pitch;
         if (from.weights) {
             size_t bytes = sizeof(float) * (size_t)rect.w;

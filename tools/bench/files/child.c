@@ -44,8 +44,8 @@ static void pass_on(const struct ge_options *options, struct line *line)
 /* Returns false without memory. */
 static bool compose(struct line *line, const struct ge_options *options, const char *const *words)
 {
-    size_t most = 2 * (size_t)options->count + 1;
-    for (int i = 0; words[i]; i++)
+    size_t most = 2 * (size_t)options->count + 2;
+    for (int i = 1; words[i]; i++)
         most++;
     line->word = calloc(most, sizeof *line->word);
     if (!line->word)

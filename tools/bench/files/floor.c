@@ -126,7 +126,7 @@ static int write_piece(struct race *race, int index, void *buffer, struct ge_err
 static int time_writing(struct writing *writing, int pieces, double *seconds, struct ge_error *err)
 {
     const struct method *method = writing->method;
-    uint64_t each = PIECE * (uint64_t)(pieces / method->files);
+    uint64_t each = PIECE * (uint64_t)(pieces / GE_MAX(method->files, 1));
     double start = ge_now();
     int fd = writing->sink[0].fd;
     if (method->direct && (fcntl(fd, F_SETFL, O_DIRECT) || fallocate(fd, 0, 0, (off_t)each)))
