@@ -13,7 +13,7 @@ test test-gpu:
 	@$(call install_packages,build test)
 	@$(MAKE) $(AGAIN) -s all units
 	@$(if $(filter test-gpu,$@),$(BUILD)/bin/gpuenh devices -d $(GPUENH_DEVICES))
-	@$(MAKE) $(AGAIN) --output-sync test-unit
+	@$(MAKE) $(AGAIN) --output-sync --keep-going test-unit
 	@$(MAKE) $(AGAIN) test-e2e
 
 test-gpu: export GPUENH_REQUIRE_GPU := 1

@@ -21,7 +21,11 @@ static void add_comment(struct ge_text *out, const char *text, size_t length)
 static void add_section(const struct ge_config *config, const char *name,
                         const struct ge_param *params, const void *values, struct ge_text *out)
 {
-    ge_text_printf(out, "\n[%s]\n", name);
+    const struct ge_section *fixed = ge_section_find(name);
+    ge_text_printf(out, "\n[%s]\n%s", name,
+                   fixed && fixed->trust != GE_TRUST_JOB
+                       ? "; a file in the spool may not have this section\n"
+                       : "");
     for (const struct ge_param *param = params; param && param->name; param++) {
         size_t start = out->length;
         ge_text_printf(out, "%s = ", param->name);
