@@ -49,7 +49,7 @@ static double *scene_samples(const struct rig_scene *scene)
 
 static double *reference_of(const struct rig_scene *scene, const struct ge_recipe *recipe)
 {
-    struct ge_range range[8];
+    struct ge_range range[32];
     for (int band = 0; band < scene->bands; band++)
         range[band] = (struct ge_range){LO, HI};
     double *in = scene_samples(scene), *out = scene_samples(scene);
@@ -77,9 +77,10 @@ static void chains_match_the_reference(void **state)
          "input > nlm > retinex > highboost > wallis > output"},
         {3, "job.pipeline=wallis,msr,stretch;msr.scales=4,20;msr.color=preserve", "3 of 3 bands"},
         {5,
-         "job.pipeline=nlm,retinex,stretch;nlm.search_radius=4;engine.devices=cpu;engine.memory=8M",
+         "job.pipeline=nlm,retinex,stretch;nlm.search_radius=7;nlm.patch_radius=1;engine.devices="
+         "cpu;engine.memory=8M",
          "store on disk"},
-        {5, "job.pipeline=stretch,wallis;engine.memory=24M", "2 of 5 bands"},
+        {23, "job.pipeline=stretch,wallis;wallis.window=5;engine.memory=24M", "2 of 23 bands"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {
         struct rig_scene scene = {541, 290, cases[i].bands, RIG_TILES, ""};
