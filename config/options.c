@@ -66,7 +66,8 @@ int ge_options_next(struct ge_options *options, int argc, char **argv, const str
     *own = 0;
     if (!options->override) {
         options->override = calloc((size_t)argc + 1, sizeof *options->override);
-        if (!options->override)
+        options->kernel = calloc((size_t)argc + 1, sizeof *options->kernel);
+        if (!options->override || !options->kernel)
             return ge_fail_memory(err);
         optind = 0; /* starts getopt afresh */
     }
@@ -82,6 +83,8 @@ int ge_options_next(struct ge_options *options, int argc, char **argv, const str
                            "-c is given twice; use one file, and -s to add to it");
         if (option == 'c') {
             options->file = optarg;
+        } else if (option == GE_OPTION_KERNEL_VALUE) {
+            options->kernel[options->kernels++] = optarg;
         } else if (as_override(option, optarg, &options->override[options->count])) {
             options->count++;
         } else {
@@ -117,5 +120,6 @@ int ge_options_apply(const struct ge_options *options, struct ge_config *config,
 void ge_options_free(struct ge_options *options)
 {
     free(options->override);
+    free((void *)options->kernel);
     *options = (struct ge_options){0};
 }

@@ -1,4 +1,4 @@
-/* The options that both programs share: -c, -s, -p, -d and --spool. */
+/* The options that both programs share: -c, -s, -p, -d, --spool and --kernel. */
 #ifndef GE_CONFIG_OPTIONS_H
 #define GE_CONFIG_OPTIONS_H
 
@@ -29,7 +29,7 @@
     }
 
 /* A command's own options with no short form count up from GE_OPTION_OWN. */
-enum { GE_OPTION_SPOOL_VALUE = 256, GE_OPTION_OWN };
+enum { GE_OPTION_SPOOL_VALUE = 256, GE_OPTION_KERNEL_VALUE, GE_OPTION_OWN };
 
 /* Zero it to start. Points into argv. */
 struct ge_options {
@@ -38,7 +38,9 @@ struct ge_options {
     struct ge_override {
         const char *origin, *name, *value; /* with no name, the value is an assignment */
     } * override;
-    int operands; /* the arguments that are not options, once all have been read */
+    int kernels;
+    const char **kernel; /* each --kernel */
+    int operands;        /* the arguments that are not options, once all have been read */
     char **operand;
 };
 

@@ -136,11 +136,12 @@ static json_t *take_snapshot(struct reporter *reporter, char *line, size_t size)
     list_queue(&lists, daemon);
     describe(reporter, &lists, line, size);
     json_t *more = json_pack(
-        "{so sO si ss so so sb so}", "done", list_recent(daemon), "failed", reporter->failures,
+        "{so sO si ss so so sb so so}", "done", list_recent(daemon), "failed", reporter->failures,
         "pid", (int)getpid(), "started", ge_format_time(started, daemon->started), "devices",
         ge_report_devices(&reporter->engine), "device_choice",
         ge_json_text(reporter->engine.choice), "fell_back", reporter->engine.fell_back, "trouble",
-        *daemon->trouble.text ? ge_json_text(daemon->trouble.text) : json_null());
+        *daemon->trouble.text ? ge_json_text(daemon->trouble.text) : json_null(), "kernel_dir",
+        ge_json_text(daemon->setup->catalog.folder));
     pthread_mutex_unlock(&daemon->lock);
 
     json_t *snapshot = ge_snapshot_new(daemon->root.text, "running", &lists);

@@ -19,7 +19,10 @@ static int fill_setup(struct ge_setup *setup, struct ge_error *err)
     if (!setup->config)
         return ge_fail_memory(err);
     status = ge_options_apply(setup->options, setup->config, err);
-    return status ? status : ge_recipe_bind(setup->config, &setup->recipe, err);
+    if (!status)
+        status = ge_catalog_open(&setup->catalog, setup->config, NULL, true, err);
+    return status ? status
+                  : ge_recipe_bind_from(setup->catalog.stages, setup->config, &setup->recipe, err);
 }
 
 int ge_setup_load(struct ge_setup **setup, const struct ge_options *options, struct ge_error *err)
@@ -47,6 +50,7 @@ void ge_setup_release(struct ge_setup *setup)
 {
     if (!setup || --setup->users > 0)
         return;
+    ge_catalog_close(&setup->catalog);
     ge_config_free(setup->config);
     ge_config_free(setup->file);
     free(setup);
@@ -150,7 +154,8 @@ int ge_job_setup_load(struct ge_job_setup *job, const struct ge_setup *setup,
     }
     if (!status)
         status = ge_options_apply(setup->options, job->config, err);
-    return status ? status : ge_recipe_bind(job->config, &job->recipe, err);
+    return status ? status
+                  : ge_recipe_bind_from(setup->catalog.stages, job->config, &job->recipe, err);
 }
 
 int ge_job_priority(const struct ge_setup *setup, const struct ge_defaults *defaults,

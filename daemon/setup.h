@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "config/options.h"
+#include "kernels/catalog.h"
 #include "kernels/recipe.h"
 #include "spool/journal.h"
 
@@ -12,8 +12,9 @@
 struct ge_setup {
     atomic_int users;
     const struct ge_options *options;
-    struct ge_config *file;   /* the daemon's file alone */
-    struct ge_config *config; /* with -s */
+    struct ge_config *file;    /* the daemon's file alone */
+    struct ge_config *config;  /* with -s */
+    struct ge_catalog catalog; /* the kernel files as they were then */
     struct ge_recipe recipe;
 };
 

@@ -7,6 +7,7 @@
 
 /* Points into its ge_config, and needs no freeing. */
 struct ge_recipe {
+    const struct ge_stage *const *stages; /* those it could choose from */
     struct ge_settings settings;
     int count;
     struct ge_recipe_step {
@@ -17,6 +18,14 @@ struct ge_recipe {
 };
 
 /* Checks every section of `config`, also those of stages that the pipeline leaves out. */
-int ge_recipe_bind(struct ge_config *config, struct ge_recipe *recipe, struct ge_error *err);
+int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *config,
+                        struct ge_recipe *recipe, struct ge_error *err);
+
+/* With the built-in stages only. kernels/catalog.h adds users' kernels. */
+static inline int ge_recipe_bind(struct ge_config *config, struct ge_recipe *recipe,
+                                 struct ge_error *err)
+{
+    return ge_recipe_bind_from(ge_stages, config, recipe, err);
+}
 
 #endif

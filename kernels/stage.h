@@ -22,6 +22,15 @@ struct ge_reduction {
     size_t table; /* floats that finish makes; a multiple of four keeps them aligned */
 };
 
+/* What a step does to the meaning of the samples. Zero for one that only enhances them. */
+struct ge_change {
+    bool units;       /* the values are no longer in the input's units */
+    bool invalidates; /* a valid pixel may get an invalid result */
+    bool has_type;    /* `type` suits the output better than the input's does */
+    enum ge_type type;
+    const char *const *band_names; /* one for each band put out, or NULL */
+};
+
 /* One use of a stage in one job. Once loaded it is only read, by any number of threads. */
 struct ge_step {
     const struct ge_stage *stage;
@@ -36,6 +45,7 @@ struct ge_step {
     void *state; /* stage->state_size zeroed bytes, for the stage's own use */
     bool joint;  /* calls must bring all bands at once */
     int out_bands;
+    struct ge_change change;
     int halo;         /* how far run looks beyond its output */
     double work;      /* rough nanoseconds a sample on one CPU thread: is storing worth it? */
     size_t constants; /* floats that load() makes */
@@ -87,6 +97,7 @@ struct ge_stage {
     const char *summary; /* one line of help */
     const struct ge_param *params;
     size_t params_size, state_size;
+    uint64_t revision; /* tells apart the versions of a kernel file, for caches */
 
     /* Rules between parameters that need no scene. Sets `key` to the one at fault. May be NULL. */
     int (*check)(const void *params, const char **key, struct ge_error *err);
@@ -96,6 +107,11 @@ struct ge_stage {
 
     /* Fills step->constants floats, once the ranges are known. May be NULL. */
     int (*load)(struct ge_step *step, float *constants, struct ge_error *err);
+
+    /* Slow set-up for a device, such as compiling, done before the job's first tile so that no
+     * worker waits for it and a fault shows early. The ops must not rely on it. May be NULL. */
+    int (*prepare)(const struct ge_step *step, const struct ge_device *device,
+                   struct ge_error *err);
 
     /* For the report: if a reduction settled `key` for this band, appends the value as a user
      * would type it, and returns true. `tables` are whole, on the host. May be NULL. */
@@ -123,9 +139,15 @@ static inline void *ge_scratch_take(char **scratch, size_t bytes)
     return piece;
 }
 
-/* NULL-terminated. */
+/* The built-in stages, NULL-terminated. */
 extern const struct ge_stage *const ge_stages[];
 
-const struct ge_stage *ge_stage_find(const char *name);
+/* The one called `name`, or NULL. */
+const struct ge_stage *ge_stage_among(const struct ge_stage *const *stages, const char *name);
+
+static inline const struct ge_stage *ge_stage_find(const char *name)
+{
+    return ge_stage_among(ge_stages, name);
+}
 
 #endif

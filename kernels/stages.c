@@ -10,18 +10,13 @@
 #include "kernels/wallis/wallis.h"
 
 const struct ge_stage *const ge_stages[] = {
-    &ge_stage_wallis,
-    &ge_stage_retinex,
-    &ge_stage_msr,
-    &ge_stage_stretch,
-    &ge_stage_nlm,
-    &ge_stage_highboost,
-    NULL,
+    &ge_stage_wallis, &ge_stage_retinex,   &ge_stage_msr, &ge_stage_stretch,
+    &ge_stage_nlm,    &ge_stage_highboost, NULL,
 };
 
-const struct ge_stage *ge_stage_find(const char *name)
+const struct ge_stage *ge_stage_among(const struct ge_stage *const *stages, const char *name)
 {
-    for (const struct ge_stage *const *stage = ge_stages; *stage; stage++)
+    for (const struct ge_stage *const *stage = stages; *stage; stage++)
         if (strcmp((*stage)->name, name) == 0)
             return *stage;
     return NULL;

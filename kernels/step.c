@@ -41,6 +41,12 @@ int ge_step_load(struct ge_step *step, const struct ge_range *range, float *cons
     return step->stage->load ? step->stage->load(step, constants, err) : 0;
 }
 
+int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
+                    struct ge_error *err)
+{
+    return step->stage->prepare ? step->stage->prepare(step, device, err) : 0;
+}
+
 void ge_step_free(struct ge_step *step)
 {
     free(step->params);

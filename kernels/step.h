@@ -13,6 +13,9 @@ int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char 
 int ge_step_load(struct ge_step *step, const struct ge_range *range, float *constants,
                  struct ge_error *err);
 
+int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
+                    struct ge_error *err);
+
 void ge_step_free(struct ge_step *step);
 
 size_t ge_step_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,

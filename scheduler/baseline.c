@@ -7,9 +7,10 @@
 #include "scheduler/calibrate.h"
 
 #define REMEMBERED 256
-#define TYPICAL_SHARE 0.25 /* a trial on less valid data than this says little about other scenes  \
-                            */
-#define EMPTY_COST 0.35    /* of packing and encoding a collar, against imagery */
+#define TYPICAL_SHARE                                                                              \
+    0.25                /* a trial on less valid data than this says little about other scenes     \
+                         */
+#define EMPTY_COST 0.35 /* of packing and encoding a collar, against imagery */
 
 union rates {
     struct ge_step_rates step;
@@ -58,7 +59,8 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
         return;
     }
     const struct ge_step *step = &chain->step[index];
-    ge_text_printf(key, " %s %d", step->stage->name, step->halo);
+    ge_text_printf(key, " %s %ju %d %d", step->stage->name, (uintmax_t)step->stage->revision,
+                   step->halo, step->joint ? step->bands : 0);
     for (const struct ge_param *param = step->stage->params; param->name; param++) {
         ge_text_add(key, ";", 1);
         ge_param_format(param, step->params, key);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "kernels/pack/unpack.h"
 #include "kernels/step.h"
 
 #define TRIAL_WORK 4e7 /* nanoseconds that a step's trial should stay within */
@@ -43,11 +44,49 @@ struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan)
     return trial;
 }
 
+/* Stands in for what reaches a step: the scene as floats, its bands repeated to any number. */
+struct stand_in {
+    struct ge_store store;
+    const struct ge_run *run;
+};
+
+static int read_stand_in(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err)
+{
+    const struct ge_run *run = ((struct stand_in *)store)->run;
+    const struct ge_scene *scene = run->chain.scene;
+    int bands = store->planes - run->chain.covers, status = 0;
+    void *raw = malloc(patch->stride * ge_type_size(scene->type));
+    if (!raw)
+        return ge_fail_memory(err);
+    for (int i = 0; i < patch->planes && !status; i++) {
+        int plane = patch->plane + i;
+        struct ge_patch one = {raw,
+                               patch->rect,
+                               plane < bands ? plane % scene->bands : plane - bands + scene->bands,
+                               1,
+                               .pitch = patch->pitch,
+                               .stride = patch->stride};
+        struct ge_unpack unpack = {
+            .samples = raw,
+            .type = scene->type,
+            .nodata = plane < bands ? scene->nodata + one.plane : NULL,
+            .transform = plane < bands ? run->chain.settings->input.transform : GE_TRANSFORM_NONE,
+            .out = ge_image_over((float *)patch->data + (size_t)i * patch->stride, patch->rect, 1),
+        };
+        status = run->source.store->read(run->source.store, &one, err);
+        if (!status)
+            status = ge_unpack_cpu(NULL, &unpack, err);
+    }
+    free(raw);
+    return status;
+}
+
 /* One tile of a made-up pass, with all that it needs to run on this thread. */
 struct bench {
     struct ge_pass pass;
     struct ge_route route;
     struct ge_tile tile;
+    struct stand_in stand_in;
     struct ge_lane lane;
     const float *tables;
 };
@@ -68,6 +107,12 @@ static int bench_open(struct bench *bench, const struct ge_trial *trial, struct 
         .tile = {.rect = rect, .bands = trial->plan->group},
         .tables = (const float *)run->tables.data,
     };
+    if (pass.from == GE_FROM_STORE) {
+        int planes = ge_chain_bands(&run->chain, pass.first) + run->chain.covers;
+        bench->stand_in =
+            (struct stand_in){{.planes = planes, .type = GE_FLOAT32, .read = read_stand_in}, run};
+        bench->route.from = &bench->stand_in.store;
+    }
     ge_pass_lay_out(trial->plan, &bench->pass);
     size_t bytes = ge_scratch_size(bench->pass.layout.host_bytes);
     bench->tile.host = bench->tile.device = aligned_alloc(256, bytes);
@@ -169,15 +214,20 @@ int ge_calibrate_step(const struct ge_trial *trial, int index, struct ge_step_ra
                       struct ge_error *err)
 {
     const struct ge_step *step = &trial->run->chain.step[index];
-    struct ge_pass pass = {.first = index, .last = index + 1, .reduction = -1};
+    struct ge_pass pass = {
+        .from = GE_FROM_STORE, .first = index, .last = index + 1, .reduction = -1};
     struct bench bench;
     *rates = (struct ge_step_rates){0};
-    int status = bench_open(&bench, trial, pass, affordable(trial, step), err);
+    int status = ge_step_prepare(step, &trial->run->engine->cpu, err);
+    if (status)
+        return status;
+    status = bench_open(&bench, trial, pass, affordable(trial, step), err);
     if (!status)
         status = time_step(&bench, trial, index, &rates->run, err);
     bench_close(&bench);
     for (int k = 0; k < step->reductions && !status; k++) {
-        pass = (struct ge_pass){.first = index, .last = index, .reduction = k};
+        pass =
+            (struct ge_pass){.from = GE_FROM_STORE, .first = index, .last = index, .reduction = k};
         if (bench_open(&bench, trial, pass, trial->tile, err) ||
             time_step(&bench, trial, index, &rates->gather[k], err) ||
             time_finish(&bench, trial, &rates->finish[k], err))
@@ -218,32 +268,43 @@ static int time_writing(struct bench *bench, const struct ge_trial *trial, struc
     return status;
 }
 
+static int time_reading(const struct ge_trial *trial, double *seconds, struct ge_error *err)
+{
+    struct bench bench;
+    struct ge_spent spent;
+    int status = bench_open(&bench, trial, (struct ge_pass){.reduction = -1}, trial->tile, err);
+    for (int round = 0; round < 2 && !status; round++) { /* the first may have to decode */
+        double start = ge_thread_time();
+        if (ge_tile_load(&bench.route, &bench.tile, err) || bench_compute(&bench, &spent, err))
+            status = (int)err->status;
+        *seconds = ge_thread_time() - start;
+    }
+    bench_close(&bench);
+    return status;
+}
+
 int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
                        struct ge_error *err)
 {
     const struct ge_pass *output = trial->plan->pass;
     while (!output->output)
         output++;
-    struct ge_pass pass = {.first = output->last,
+    struct ge_pass pass = {.from = GE_FROM_STORE,
+                           .first = output->last,
                            .last = output->last,
                            .reduction = -1,
                            .output = true,
                            .levels = output->levels};
     struct bench bench;
     struct ge_spent spent = {0};
-    double start = 0;
-    int status = bench_open(&bench, trial, pass, trial->tile, err);
-    for (int round = 0; round < 2 && !status; round++) { /* the first may have to decode */
-        start = ge_thread_time();
-        status = ge_tile_load(&bench.route, &bench.tile, err);
-    }
-    double loading = ge_thread_time() - start;
-    if (!status)
-        status = time_writing(&bench, trial, &spent, err);
+    double reading = 0, samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
+    bool failed = bench_open(&bench, trial, pass, trial->tile, err) ||
+                  ge_tile_load(&bench.route, &bench.tile, err) ||
+                  time_writing(&bench, trial, &spent, err);
     bench_close(&bench);
-
-    double samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
-    rates->read = (loading + spent.read) / samples;
+    if (failed || time_reading(trial, &reading, err))
+        return (int)err->status;
+    rates->read = reading / samples;
     rates->write = spent.write / (samples * (1 - pow(0.25, pass.levels)) / 0.75);
-    return status;
+    return 0;
 }

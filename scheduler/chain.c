@@ -9,15 +9,37 @@ static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
     const struct ge_scene *scene = chain->scene;
     struct ge_block_format *format = &chain->format;
     float nodata = NAN;
-    for (int band = 0; band < scene->bands && isnan(nodata); band++)
+    /* In new units the input's nodata value may be an ordinary one. */
+    for (int band = 0; band < scene->bands && isnan(nodata) && !chain->change.units; band++)
         nodata = scene->nodata[band];
     bool integer = format->type != GE_FLOAT32;
     /* Floats may hold NaN without saying so, and a transform makes it. */
-    format->has_nodata = scene->has_nodata || (integer && in_type == GE_FLOAT32) ||
+    format->has_nodata = scene->has_nodata || chain->change.invalidates ||
+                         (integer && in_type == GE_FLOAT32) ||
                          chain->settings->input.transform != GE_TRANSFORM_NONE;
     bool fits = nodata >= ge_type_min(format->type) && nodata <= ge_type_max(format->type) &&
                 nodata == floorf(nodata);
     format->nodata = integer && !fits ? ge_type_min(format->type) : nodata;
+}
+
+/* What all the steps together do to the meaning of the samples. */
+static void sum_changes(struct ge_chain *chain)
+{
+    struct ge_change *all = &chain->change;
+    for (const struct ge_step *step = chain->step; step < chain->step + chain->count; step++) {
+        const struct ge_change *own = &step->change;
+        bool renews = own->units || own->band_names || step->out_bands != step->bands;
+        chain->new_bands |= renews;
+        all->units |= own->units;
+        all->invalidates |= own->invalidates;
+        if (renews)
+            all->band_names = own->band_names;
+        /* New units need not fit the input's type. */
+        if (own->has_type || own->units) {
+            all->has_type = true;
+            all->type = own->has_type ? own->type : GE_FLOAT32;
+        }
+    }
 }
 
 static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
@@ -25,6 +47,8 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
     const struct ge_output_settings *output = &chain->settings->output;
     const struct ge_scene *scene = chain->scene;
     enum ge_type in_type = chain->settings->input.transform ? GE_FLOAT32 : scene->type;
+    if (chain->change.has_type)
+        in_type = chain->change.type;
     bool same = output->type == GE_TYPE_SAME, png = output->format == GE_FORMAT_PNG;
     enum ge_type type = same ? in_type : (enum ge_type)output->type;
     int bands = ge_chain_bands(chain, chain->count);
@@ -126,11 +150,21 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
         if (chain->tables_end * sizeof(float) <= table_budget || sharers >= recipe->count)
             break;
     }
+    sum_changes(chain);
     choose_format(chain, warnings);
     chain->together = chain->format.interleaved;
     for (int i = 0; i < chain->count; i++)
         chain->together |= chain->step[i].joint;
     return 0;
+}
+
+int ge_chain_prepare(const struct ge_chain *chain, const struct ge_device *devices, int count,
+                     struct ge_error *err)
+{
+    int status = 0;
+    for (int i = 0; i < count * chain->count && !status; i++)
+        status = ge_step_prepare(&chain->step[i % chain->count], &devices[i / chain->count], err);
+    return status;
 }
 
 void ge_chain_free(struct ge_chain *chain)

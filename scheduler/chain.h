@@ -14,6 +14,8 @@ struct ge_chain {
     int count;
     struct ge_step step[GE_MAX_STEPS];
 
+    struct ge_change change; /* of all steps together */
+    bool new_bands;          /* the output's bands are not the input's */
     struct ge_block_format format;
     bool rescale;
     int levels;    /* 1 + the overviews */
@@ -31,6 +33,10 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
                   const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
                   struct ge_error *err);
 void ge_chain_free(struct ge_chain *chain);
+
+/* Lets each step get ready for each of these devices. */
+int ge_chain_prepare(const struct ge_chain *chain, const struct ge_device *devices, int count,
+                     struct ge_error *err);
 
 /* Fills the constants, given the range of each input band. */
 int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,

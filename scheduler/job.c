@@ -69,7 +69,12 @@ static int make_plan(struct ge_run *run, const struct means *means, const struct
         ge_plan_make(&run->plan, &run->chain, &means->budget, means->tile, err))
         return ge_error_prefix(err, scene->name);
     struct ge_writer_spec spec = ge_plan_writer_spec(&run->plan, job->name);
-    return ge_writer_check(&spec, err);
+    if (ge_writer_check(&spec, err))
+        return (int)err->status;
+    const struct ge_engine *engine = run->engine;
+    return means->budget.backend->is_host
+               ? ge_chain_prepare(&run->chain, &engine->cpu, 1, err)
+               : ge_chain_prepare(&run->chain, engine->site, engine->sites, err);
 }
 
 static int start_result(struct ge_run *run, struct ge_result *result, struct ge_error *err)

@@ -22,14 +22,6 @@ struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char
     };
 }
 
-static bool has_new_bands(const struct ge_chain *chain)
-{
-    for (int i = 0; i < chain->count; i++)
-        if (chain->step[i].out_bands != chain->step[i].bands)
-            return true;
-    return false;
-}
-
 static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
 {
     const struct ge_chain *chain = &run->chain;
@@ -44,7 +36,8 @@ static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
     struct ge_changes changes = {
         .format = &chain->format,
         .values = chain->count || chain->settings->input.transform != GE_TRANSFORM_NONE,
-        .new_bands = has_new_bands(chain),
+        .new_bands = chain->new_bands,
+        .band_names = chain->change.band_names,
         .gain = chain->rescale ? gain : NULL,
         .offset = chain->rescale && gain ? gain + bands : NULL,
         .pipeline = pipeline.data ? pipeline.data : "none",
@@ -91,7 +84,7 @@ int ge_run_open_thumbs(struct ge_run *run, struct ge_error *err)
     struct ge_rect cells = ge_rect_cells(chain->whole, run->plan.thumb_cell);
     for (int which = GE_BEFORE; which <= (chain->settings->output.quicklook ? GE_AFTER : GE_BEFORE);
          which++) {
-        bool renumbered = which == GE_AFTER && has_new_bands(chain);
+        bool renumbered = which == GE_AFTER && chain->new_bands;
         bool grey = renumbered ? chain->format.bands < 3 : rgb[0] == rgb[1] && rgb[1] == rgb[2];
         struct ge_thumbnail *picture = &run->thumbs.picture[which];
         *picture =

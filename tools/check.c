@@ -101,25 +101,21 @@ static int add_plan(const struct ge_recipe *recipe, const char *path, struct ge_
 
 static int check(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_config *config = ge_config_new(NULL);
-    if (!config)
-        return ge_fail_memory(err);
     struct ge_options options = call->options;
     options.file = options.operand[0];
-    struct ge_recipe recipe;
+    struct ge_loaded loaded;
     struct ge_text text = {0};
-    int status = ge_options_load(&options, config, err);
+    int status = ge_loaded_open(&loaded, &options, err);
     if (!status)
-        status = ge_recipe_bind(config, &recipe, err);
-    if (!status)
-        add_settings(config, &recipe, &text);
+        add_settings(loaded.config, &loaded.recipe, &text);
     if (!status && options.operands > 1)
-        status = add_plan(&recipe, options.operand[1], &text, err);
-    ge_config_free(config);
+        status = add_plan(&loaded.recipe, options.operand[1], &text, err);
+    ge_loaded_close(&loaded);
     return ge_print(&text, status, err);
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_PIPELINE, GE_FLAG_DEVICES, GE_FLAG_SET, {0}};
+static const struct ge_flag flags[] = {
+    GE_FLAG_PIPELINE, GE_FLAG_DEVICES, GE_FLAG_SET, GE_FLAG_KERNEL, {0}};
 
 const struct ge_command ge_command_check = {
     .name = "check",

@@ -41,7 +41,9 @@ static void print_help(const struct ge_command *command)
 
 static struct option as_option(const struct ge_flag *flag, int index)
 {
-    int value = strcmp(flag->name, "spool") == 0 ? GE_OPTION_SPOOL_VALUE : GE_OPTION_OWN + index;
+    int value = strcmp(flag->name, "spool") == 0    ? GE_OPTION_SPOOL_VALUE
+                : strcmp(flag->name, "kernel") == 0 ? GE_OPTION_KERNEL_VALUE
+                                                    : GE_OPTION_OWN + index;
     return (struct option){flag->name, flag->argument ? required_argument : no_argument, NULL,
                            flag->letter ? flag->letter : value};
 }
@@ -123,6 +125,23 @@ int ge_flag_size(const struct ge_invocation *call, const char *name, int *width,
     *width = size.w;
     *height = size.h;
     return 0;
+}
+
+int ge_loaded_open(struct ge_loaded *loaded, const struct ge_options *options, struct ge_error *err)
+{
+    *loaded = (struct ge_loaded){.config = ge_config_new(NULL)};
+    if (!loaded->config)
+        return ge_fail_memory(err);
+    if (ge_options_load(options, loaded->config, err) ||
+        ge_catalog_open(&loaded->catalog, loaded->config, options, false, err))
+        return (int)err->status;
+    return ge_recipe_bind_from(loaded->catalog.stages, loaded->config, &loaded->recipe, err);
+}
+
+void ge_loaded_close(struct ge_loaded *loaded)
+{
+    ge_catalog_close(&loaded->catalog);
+    ge_config_free(loaded->config);
 }
 
 int ge_print(struct ge_text *text, int status, struct ge_error *err)

@@ -36,16 +36,11 @@ static int print_devices(const struct ge_engine_settings *settings, struct ge_er
 
 static int devices(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_config *config = ge_config_new(NULL);
-    if (!config)
-        return ge_fail_memory(err);
-    struct ge_recipe recipe;
-    int status = ge_options_load(&call->options, config, err);
+    struct ge_loaded loaded;
+    int status = ge_loaded_open(&loaded, &call->options, err);
     if (!status)
-        status = ge_recipe_bind(config, &recipe, err);
-    if (!status)
-        status = print_devices(&recipe.settings.engine, err);
-    ge_config_free(config);
+        status = print_devices(&loaded.recipe.settings.engine, err);
+    ge_loaded_close(&loaded);
     return status;
 }
 

@@ -102,17 +102,12 @@ static int describe(const char *path, const struct ge_input_settings *input, str
 
 static int info(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_config *config = ge_config_new(NULL);
-    if (!config)
-        return ge_fail_memory(err);
-    struct ge_recipe recipe;
+    struct ge_loaded loaded;
     struct ge_text out = {0};
-    int status = ge_options_load(&call->options, config, err);
+    int status = ge_loaded_open(&loaded, &call->options, err);
     if (!status)
-        status = ge_recipe_bind(config, &recipe, err);
-    if (!status)
-        status = describe(call->options.operand[0], &recipe.settings.input, &out, err);
-    ge_config_free(config);
+        status = describe(call->options.operand[0], &loaded.recipe.settings.input, &out, err);
+    ge_loaded_close(&loaded);
     return ge_print(&out, status, err);
 }
 

@@ -28,12 +28,14 @@ static int run_task(struct ge_task *task, struct ge_progress *progress, struct g
 static int run(const struct ge_invocation *call, struct ge_error *err)
 {
     struct ge_config *config;
-    int status = ge_task_config(&call->options, &config, err);
+    struct ge_catalog catalog;
+    int status = ge_task_config(&call->options, &config, &catalog, err);
     struct ge_progress *progress = ge_catch_interrupts();
     struct ge_task task = {
         .in = call->options.operand[0],
         .out = call->options.operand[1],
         .config = config,
+        .catalog = &catalog,
         .force = ge_flag_given(call, "force"),
     };
     if (!status)
@@ -43,6 +45,7 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
     if (!status)
         ge_print_warnings(&task.warnings);
     ge_task_close(&task);
+    ge_catalog_close(&catalog);
     ge_config_free(config);
     ge_exit_if_interrupted();
     return status;
@@ -53,6 +56,7 @@ static const struct ge_flag flags[] = {
     GE_FLAG_PIPELINE,
     GE_FLAG_DEVICES,
     GE_FLAG_SET,
+    GE_FLAG_KERNEL,
     {"force", 'f', NULL, "replace OUT if it exists"},
     {0},
 };

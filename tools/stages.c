@@ -7,10 +7,10 @@
 #include "kernels/stage.h"
 #include "tools/command.h"
 
-static void list_stages(struct ge_text *out)
+static void list_stages(const struct ge_stage *const *all, struct ge_text *out)
 {
-    for (const struct ge_stage *const *stage = ge_stages; *stage; stage++)
-        ge_text_printf(out, "%-12s%s\n", (*stage)->name, (*stage)->summary);
+    for (const struct ge_stage *const *stage = all; *stage; stage++)
+        ge_text_printf(out, "%-14s %s\n", (*stage)->name, (*stage)->summary);
 }
 
 /* As INI text, ready to be pasted into a job file. */
@@ -24,10 +24,11 @@ static void describe(const char *name, const struct ge_param *params, struct ge_
     }
 }
 
-static int describe_named(const char *name, struct ge_text *out, struct ge_error *err)
+static int describe_named(const struct ge_stage *const *all, const char *name, struct ge_text *out,
+                          struct ge_error *err)
 {
     struct ge_hint hint = {.typed = name};
-    for (const struct ge_stage *const *stage = ge_stages; *stage; stage++) {
+    for (const struct ge_stage *const *stage = all; *stage; stage++) {
         if (strcasecmp((*stage)->name, name) == 0) {
             ge_text_printf(out, "; %s\n", (*stage)->summary);
             describe((*stage)->name, (*stage)->params, out);
@@ -48,13 +49,17 @@ static int describe_named(const char *name, struct ge_text *out, struct ge_error
 static int stages(const struct ge_invocation *call, struct ge_error *err)
 {
     struct ge_text text = {0};
-    int status = 0;
-    if (call->options.operands)
-        status = describe_named(call->options.operand[0], &text, err);
-    else
-        list_stages(&text);
+    struct ge_loaded loaded;
+    int status = ge_loaded_open(&loaded, &call->options, err);
+    if (!status && call->options.operands)
+        status = describe_named(loaded.catalog.stages, call->options.operand[0], &text, err);
+    else if (!status)
+        list_stages(loaded.catalog.stages, &text);
+    ge_loaded_close(&loaded);
     return ge_print(&text, status, err);
 }
+
+static const struct ge_flag flags[] = {GE_FLAG_CONFIG, GE_FLAG_SET, GE_FLAG_KERNEL, {0}};
 
 const struct ge_command ge_command_stages = {
     .name = "stages",
@@ -65,5 +70,6 @@ const struct ge_command ge_command_stages = {
                "their defaults, as lines for a job file.\n\n"
                "Example:\n"
                "  gpuenh stages wallis >job.ini\n",
+    .flags = flags,
     .run = stages,
 };

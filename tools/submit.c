@@ -241,7 +241,7 @@ static int await_all(const char *root, const struct submission *jobs, int count,
 }
 
 /* Catches a mistake before any scene is copied. The daemon's own defaults are not known here. */
-static int check_ini(const char *path, struct ge_error *err)
+static int check_ini(const char *path, const char *root, struct ge_error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -249,8 +249,12 @@ static int check_ini(const char *path, struct ge_error *err)
     struct ge_config *config = ge_config_new(NULL);
     struct ge_recipe recipe;
     int status = config ? ge_config_read(config, fd, path, GE_TRUST_JOB, err) : ge_fail_memory(err);
+    struct ge_catalog catalog = {0};
     if (!status)
-        status = ge_recipe_bind(config, &recipe, err);
+        status = ge_client_catalog(root, &catalog, err);
+    if (!status)
+        status = ge_recipe_bind_from(catalog.stages, config, &recipe, err);
+    ge_catalog_close(&catalog);
     ge_config_free(config);
     close(fd);
     return status;
@@ -282,7 +286,7 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
     struct ge_path root;
     int status = ge_client_spool(call, &root, err);
     if (!status && options->file)
-        status = check_ini(options->file, err);
+        status = check_ini(options->file, root.text, err);
     for (int i = 0; !status && i < options->operands; i++)
         if (access(options->operand[i], R_OK) != 0)
             status = ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", options->operand[i]);

@@ -10,14 +10,17 @@
 #include "scheduler/speedlog.h"
 
 int ge_task_config(const struct ge_options *options, struct ge_config **config,
-                   struct ge_error *err)
+                   struct ge_catalog *catalog, struct ge_error *err)
 {
     static const char defaults[] = "[output]\nquicklook = no\n[log]\ncsv = off\n";
+    *catalog = (struct ge_catalog){0};
     *config = ge_config_new(NULL);
     if (!*config)
         return ge_fail_memory(err);
     int status = ge_config_parse(*config, defaults, strlen(defaults), "", GE_TRUST_ADMIN, err);
-    return status ? status : ge_options_load(options, *config, err);
+    if (!status)
+        status = ge_options_load(options, *config, err);
+    return status ? status : ge_catalog_open(catalog, *config, options, false, err);
 }
 
 static int bind_settings(struct ge_task *task, struct ge_error *err)
@@ -29,7 +32,7 @@ static int bind_settings(struct ge_task *task, struct ge_error *err)
                      ? ge_config_assign(task->own_config, task->out, "output.format", "png", err)
                      : 0;
     if (!status)
-        status = ge_recipe_bind(task->own_config, &task->recipe, err);
+        status = ge_recipe_bind_from(task->catalog->stages, task->own_config, &task->recipe, err);
     if (status)
         return status;
     struct ge_settings *settings = &task->recipe.settings;

@@ -2,7 +2,7 @@
 #ifndef GE_TOOLS_TASK_H
 #define GE_TOOLS_TASK_H
 
-#include "config/options.h"
+#include "kernels/catalog.h"
 #include "scheduler/engine.h"
 #include "tools/target.h"
 
@@ -10,6 +10,7 @@
 struct ge_task {
     const char *in, *out;
     const struct ge_config *config; /* only read, so tasks may share one */
+    const struct ge_catalog *catalog;
     bool force;
 
     struct ge_config *own_config;
@@ -21,10 +22,10 @@ struct ge_task {
     struct ge_result result;
 };
 
-/* The command line's defaults, which ask for no quicklook and no log, and then its options.
- * Free the config also after a failure. */
+/* The command line's defaults, which ask for no quicklook and no log, and then its options; and the
+ * stages that they offer. Free both also after a failure. */
 int ge_task_config(const struct ge_options *options, struct ge_config **config,
-                   struct ge_error *err);
+                   struct ge_catalog *catalog, struct ge_error *err);
 
 /* Finds all that can be wrong before any work: with the settings, the scene and the output. */
 int ge_task_open(struct ge_task *task, struct ge_error *err);

@@ -1,0 +1,36 @@
+/* What the host passes to a compiled kernel. This text is also compiled with each kernel, in C,
+ * CUDA and OpenCL C, so it includes nothing. */
+#ifndef GE_KERNELS_USER_ABI_H
+#define GE_KERNELS_USER_ABI_H
+
+#ifndef GE_GLOBAL
+#define GE_GLOBAL
+#endif
+
+/* A band's survey, in the order of its table. */
+enum { GE_SURVEY_MIN, GE_SURVEY_MAX, GE_SURVEY_MEAN, GE_SURVEY_STDDEV, GE_SURVEY_MEDIAN };
+#define GE_SURVEY_FLOATS 8
+
+#define GE_USER_VALUES 16 /* constants: the parameters, and then lo and hi of each band */
+
+/* A CUDA block is GE_USER_COLUMNS x GE_USER_THREAD_ROWS threads, each with GE_USER_ROWS pixels. */
+#define GE_USER_COLUMNS 64
+#define GE_USER_THREAD_ROWS 4
+#define GE_USER_ROWS 8
+
+struct ge_user_planes {
+    GE_GLOBAL float *data; /* the sample at (x, y) of the first plane */
+    long plane;
+    int pitch, x, y, w, h;
+};
+
+struct ge_user_args {
+    struct ge_user_planes in, out;
+    GE_GLOBAL const float *constants;
+    GE_GLOBAL const float *survey; /* from the scene's first band */
+    int width, height;
+    int band, bands; /* the scene's band in the first plane, and how many the scene has */
+    int clean;       /* on the CPU: no sample within reach of `out` is invalid */
+};
+
+#endif

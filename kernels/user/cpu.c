@@ -1,0 +1,172 @@
+/* Runs a user's kernel on the CPU, in blocks that stay in the cache. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "kernels/simd.h"
+#include "kernels/user/cc.h"
+#include "kernels/user/moments.h"
+
+#define BLOCK_W 256
+#define BLOCK_H 32
+
+struct program {
+    int fd; /* stays open, or the loader could take another program's name for this one's */
+    void *library;
+    void (*entry)(const struct ge_user_args *args);
+};
+
+static void unload(void *value)
+{
+    struct program *program = value;
+    if (program->library)
+        dlclose(program->library);
+    if (program->fd >= 0)
+        close(program->fd);
+    free(program);
+}
+
+static int load(struct program *program, const struct ge_step *step, const struct ge_text *code,
+                struct ge_error *err)
+{
+    const char *path = ge_user_kernel_of(step)->path;
+    program->fd = memfd_create(step->stage->name, MFD_CLOEXEC);
+    if (program->fd < 0 || ge_write_all(program->fd, code->data, code->length) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot load its code", path);
+    char name[32];
+    snprintf(name, sizeof name, "/proc/self/fd/%d", program->fd);
+    program->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    void *entry = program->library ? dlsym(program->library, "ge_user_entry") : NULL;
+    memcpy(&program->entry, &entry, sizeof entry);
+    return entry ? 0
+                 : ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
+}
+
+static const struct program *program_for(const struct ge_call *call)
+{
+    char key[48];
+    snprintf(key, sizeof key, "user %016" PRIx64 " %d", ge_user_plan_of(call->step)->shape,
+             ge_isa());
+    struct program *program = ge_lane_find(call->lane, key);
+    if (program)
+        return program;
+    program = malloc(sizeof *program);
+    if (!program) {
+        (void)ge_fail_memory(call->err);
+        return NULL;
+    }
+    *program = (struct program){.fd = -1};
+    struct ge_text code = {0};
+    bool failed = ge_user_cpu_code(call->step, &code, call->err) ||
+                  load(program, call->step, &code, call->err);
+    free(code.data);
+    if (failed) {
+        unload(program);
+        return NULL;
+    }
+    ge_lane_keep(call->lane, key, program, unload);
+    return program;
+}
+
+static struct ge_rect with_reach(const struct ge_user_plan *plan, struct ge_rect block)
+{
+    return (struct ge_rect){block.x - plan->reach_x, block.y - plan->reach_y,
+                            block.w + 2 * plan->reach_x, block.h + 2 * plan->reach_y};
+}
+
+static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                          int height, int bands)
+{
+    (void)which;
+    const struct ge_user_plan *plan = ge_user_plan_of(step);
+    if (phase == GE_FINISH)
+        return ge_percentiles_scratch(GE_CPU, width, height, bands);
+    struct ge_rect rect =
+        with_reach(plan, (struct ge_rect){0, 0, GE_MIN(width, BLOCK_W), GE_MIN(height, BLOCK_H)});
+    return phase == GE_RUN && step->halo ? ge_image_bytes(rect.w, rect.h, plan->planes) : 0;
+}
+
+static bool has_invalid(const float *row, int count)
+{
+    vint valid = v_valid(v_all(0));
+    for (int x = 0; x < count; x += GE_LANES)
+        valid &= v_valid(v_load_some(row + x, count - x, 0));
+    return !(valid[0] & valid[1] & valid[2] & valid[3]);
+}
+
+/* Fills `padded` from `in`, with NaN beyond it. Returns whether every sample is valid. */
+static bool pad(const struct ge_image *padded, const struct ge_image *in)
+{
+    struct ge_rect all = padded->rect, inside = ge_rect_clip(all, in->rect);
+    bool whole = ge_rect_area(inside) == ge_rect_area(all), clean = whole;
+    for (int64_t i = 0; !whole && i < padded->plane * padded->bands; i++)
+        padded->data[i] = NAN;
+    for (int band = 0; band < padded->bands; band++) {
+        for (int y = inside.y; y < inside.y + inside.h; y++) {
+            float *row = ge_image_at(padded, band, inside.x, y);
+            memcpy(row, ge_image_at(in, band, inside.x, y), sizeof(float) * (size_t)inside.w);
+            clean = clean && !has_invalid(row, inside.w);
+        }
+    }
+    return clean;
+}
+
+static void run_planes(const struct ge_call *call, const struct program *program,
+                       const struct ge_image *in, const struct ge_image *out, int band)
+{
+    struct ge_user_args args = ge_user_args_of(call, in, out);
+    args.band += band;
+    for (int y = out->rect.y; y < out->rect.y + out->rect.h; y += BLOCK_H) {
+        for (int x = out->rect.x; x < out->rect.x + out->rect.w; x += BLOCK_W) {
+            struct ge_rect rect = ge_rect_clip((struct ge_rect){x, y, BLOCK_W, BLOCK_H}, out->rect);
+            struct ge_image block = ge_image_view(out, rect, 0, out->bands);
+            args.out = ge_user_planes_of(&block);
+            if (call->step->halo) {
+                struct ge_image padded = ge_image_over(
+                    call->scratch, with_reach(ge_user_plan_of(call->step), rect), in->bands);
+                args.clean = pad(&padded, in);
+                args.in = ge_user_planes_of(&padded);
+            }
+            program->entry(&args);
+        }
+    }
+}
+
+static int cpu_run(const struct ge_call *call, const struct ge_image *in,
+                   const struct ge_image *out)
+{
+    const struct program *program = program_for(call);
+    if (!program)
+        return (int)call->err->status;
+    if (call->step->joint)
+        run_planes(call, program, in, out, 0);
+    for (int band = 0; !call->step->joint && band < in->bands; band++) {
+        struct ge_image from = ge_image_view(in, in->rect, band, 1);
+        struct ge_image to = ge_image_view(out, out->rect, band, 1);
+        run_planes(call, program, &from, &to, band);
+    }
+    return 0;
+}
+
+static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                      float *table)
+{
+    (void)which;
+    struct ge_rect rect = summary->rect;
+    for (int plane = 0; plane < summary->bands; plane++) {
+        struct ge_moments moments = ge_no_moments();
+        for (int y = rect.y; y < rect.y + rect.h; y++)
+            for (int x = rect.x; x < rect.x + rect.w; x++)
+                moments = ge_moments_with(moments, *ge_image_at(summary, plane, x, y));
+        ge_moments_store(moments, table + (ptrdiff_t)plane * GE_SURVEY_FLOATS);
+    }
+    struct ge_percentiles median = ge_user_median(call, summary, table);
+    ge_percentiles_cpu(&median);
+    return 0;
+}
+
+const struct ge_stage_ops ge_user_cpu = {cpu_scratch, ge_user_gather, cpu_finish, cpu_run};

@@ -1,0 +1,129 @@
+/* Loads and launches a user's kernel, through the driver: older runtimes cannot load code. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/library.h"
+#include "kernels/user/nvrtc.h"
+
+#ifdef GE_HAVE_CUDA
+
+enum { OUT_OF_MEMORY = 2, MAX_DYNAMIC_SHARED = 8 }; /* the driver's numbers */
+
+/* Calls return 0 for success. */
+static struct {
+    int (*load)(void **module, const void *code);
+    int (*unload)(void *module);
+    int (*function)(void **function, void *module, const char *name);
+    int (*set)(void *function, int attribute, int value);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                  void *stream, void **params, void **extra);
+    int (*explain)(int code, const char **text);
+} driver;
+
+static bool loaded;
+
+static void load_driver(void)
+{
+    const struct ge_symbol symbols[] = {
+        {"cuModuleLoadData", &driver.load},
+        {"cuModuleUnload", &driver.unload},
+        {"cuModuleGetFunction", &driver.function},
+        {"cuFuncSetAttribute", &driver.set},
+        {"cuLaunchKernel", &driver.launch},
+        {"cuGetErrorString", &driver.explain},
+        {0},
+    };
+    loaded = ge_load_library(GE_WORDS("libcuda.so.1"), symbols);
+}
+
+/* A poisoned context shows when the worker next waits for the lane. */
+static int check(int code, const struct ge_call *call)
+{
+    const char *text = NULL;
+    if (!code)
+        return 0;
+    driver.explain(code, &text);
+    enum ge_status status = code == OUT_OF_MEMORY ? GE_ERR_DEVICE_MEMORY : GE_ERR_DEVICE;
+    return ge_fail(call->err, status, "%s: cannot run it on the GPU: %s",
+                   ge_user_kernel_of(call->step)->path, text ? text : "unknown error");
+}
+
+struct program {
+    void *module, *entry;
+};
+
+static void unload(void *value)
+{
+    struct program *program = value;
+    if (program->module)
+        driver.unload(program->module);
+    free(program);
+}
+
+static int load(struct program *program, const struct ge_call *call)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_driver);
+    if (!loaded)
+        return ge_fail(call->err, GE_ERR_DEVICE, "%s: cannot load libcuda.so.1 to run it",
+                       ge_user_kernel_of(call->step)->path);
+    const struct ge_device *device = call->lane->device;
+    int shared = (int)ge_user_tile_bytes(call->step, device);
+    struct ge_text code = {0};
+    bool failed = ge_user_cuda_code(call->step, device, &code, call->err) ||
+                  check(driver.load(&program->module, code.data), call) ||
+                  check(driver.function(&program->entry, program->module, "ge_user_entry"), call) ||
+                  check(driver.set(program->entry, MAX_DYNAMIC_SHARED, shared), call);
+    free(code.data);
+    return failed ? (int)call->err->status : 0;
+}
+
+static int cuda_run(const struct ge_call *call, const struct ge_image *in,
+                    const struct ge_image *out)
+{
+    char key[32];
+    snprintf(key, sizeof key, "user %016" PRIx64, ge_user_plan_of(call->step)->shape);
+    struct program *program = ge_lane_find(call->lane, key);
+    if (!program) {
+        program = calloc(1, sizeof *program);
+        if (!program)
+            return ge_fail_memory(call->err);
+        if (load(program, call)) {
+            unload(program);
+            return (int)call->err->status;
+        }
+        ge_lane_keep(call->lane, key, program, unload);
+    }
+    struct ge_user_args args = ge_user_args_of(call, in, out);
+    void *params[] = {&args};
+    unsigned across = (unsigned)GE_DIV_UP(out->rect.w, GE_USER_COLUMNS);
+    unsigned down = (unsigned)GE_DIV_UP(out->rect.h, GE_USER_THREAD_ROWS * GE_USER_ROWS);
+    unsigned deep = (unsigned)ge_step_signals(call->step, in->bands);
+    unsigned shared = (unsigned)ge_user_tile_bytes(call->step, call->lane->device);
+    return check(driver.launch(program->entry, across, down, deep, GE_USER_COLUMNS,
+                               GE_USER_THREAD_ROWS, 1, shared, call->lane->stream, params, NULL),
+                 call);
+}
+
+static size_t cuda_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                           int height, int bands)
+{
+    (void)step, (void)which;
+    return phase == GE_FINISH ? ge_percentiles_scratch(GE_CUDA, width, height, bands) : 0;
+}
+
+static int cuda_finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                       float *table)
+{
+    (void)which;
+    struct ge_percentiles median = ge_user_median(call, summary, table);
+    int status = ge_user_moments_cuda(call->lane, summary, table, call->err);
+    return status ? status : ge_percentiles_cuda(call->lane, &median, call->err);
+}
+
+const struct ge_stage_ops ge_user_cuda = {cuda_scratch, ge_user_gather, cuda_finish, cuda_run};
+
+#endif

@@ -1,0 +1,89 @@
+/* The GPU's entry point. A block copies its pixels and their halo into shared memory, unless the
+ * kernel has no reach or the halo is too large. Each thread makes a short column. */
+
+#define GE_BLOCK_ROWS (GE_USER_THREAD_ROWS * GE_USER_ROWS)
+#define GE_MARGIN ((REACH_X + 3) / 4 * 4) /* keeps loads aligned */
+#define GE_TILE_W (GE_USER_COLUMNS + 2 * GE_MARGIN)
+#define GE_TILE_H (GE_BLOCK_ROWS + 2 * REACH_Y)
+
+#if GE_OUT_BANDS <= 4
+#define GE_UNROLL_BANDS GE_UNROLL
+#else
+#define GE_UNROLL_BANDS _Pragma("unroll 1")
+#endif
+
+/* Returns whether this thread met only valid samples. */
+GE_INLINE bool ge_load_tile(float *tile, struct ge_user_planes from, int plane, int left, int top)
+{
+    const int quads = GE_TILE_W / 4, threads = GE_USER_COLUMNS * GE_USER_THREAD_ROWS;
+    bool clean = true;
+#pragma unroll 4
+    for (int i = threadIdx.y * GE_USER_COLUMNS + threadIdx.x; i < quads * GE_TILE_H * GE_IN_BANDS;
+         i += threads) {
+        const int x = left + i % quads * 4, y = top + i / quads % GE_TILE_H;
+        const int room = from.x + from.w - x;
+        float4 v = make_float4(NAN, NAN, NAN, NAN);
+        if (x >= from.x && room > 0 && (unsigned)(y - from.y) < (unsigned)from.h)
+            v = *(const float4 *)ge_sample(from, plane + i / (quads * GE_TILE_H), x, y);
+        v.y = room > 1 ? v.y : NAN;
+        v.z = room > 2 ? v.z : NAN;
+        v.w = room > 3 ? v.w : NAN;
+        clean &= v.x == v.x && v.y == v.y && v.z == v.z && v.w == v.w;
+        ((float4 *)tile)[i] = v;
+    }
+    return clean;
+}
+
+/* All loads come before any store, which could otherwise alias them. */
+GE_INLINE void ge_column(const struct ge_user_args &args, int x, int top, const float *tile, bool clean)
+{
+    const int bottom = args.out.y + args.out.h;
+    GE_UNROLL_BANDS
+    for (int band = 0; band < GE_OUT_BANDS; band++) {
+        const int plane = GE_MAPS_BANDS ? band : blockIdx.z;
+        float value[GE_USER_ROWS];
+#if GE_SMALL_WINDOW
+#pragma unroll
+#else
+#pragma unroll 1
+#endif
+        for (int row = 0; row < GE_USER_ROWS; row++) {
+            const int y = GE_TILED ? top + row : min(top + row, bottom - 1);
+            struct ge_pixel here = ge_pixel_in(args, plane, x, y);
+            here.clean = clean;
+#if GE_TILED
+            here.centre = tile + row * GE_TILE_W;
+            here.pitch = GE_TILE_W;
+            here.plane = GE_TILE_W * GE_TILE_H;
+#else
+            here.centre = ge_sample(args.in, blockIdx.z, x, y);
+#endif
+            value[row] = ge_result(here);
+        }
+        float *to = ge_sample(args.out, plane, x, top);
+#pragma unroll
+        for (int row = 0; row < GE_USER_ROWS; row++)
+            if (top + row < bottom)
+                to[(long)row * args.out.pitch] = value[row];
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(GE_USER_COLUMNS *GE_USER_THREAD_ROWS)
+    ge_user_entry(const struct ge_user_args args)
+{
+    const int left = args.out.x + blockIdx.x * GE_USER_COLUMNS, x = left + threadIdx.x;
+    const int top = args.out.y + blockIdx.y * GE_BLOCK_ROWS, y = top + threadIdx.y * GE_USER_ROWS;
+    const float *centre = 0;
+    bool clean = false;
+#if GE_TILED
+    extern __shared__ __align__(16) float ge_tile[];
+    clean = __syncthreads_and(ge_load_tile(ge_tile, args.in, blockIdx.z, left - GE_MARGIN, top - REACH_Y));
+    centre = ge_tile + (y - top + REACH_Y) * GE_TILE_W + GE_MARGIN + threadIdx.x;
+#endif
+    if (x >= args.out.x + args.out.w || y >= args.out.y + args.out.h)
+        return;
+    if (clean)
+        ge_column(args, x, y, centre, true);
+    else
+        ge_column(args, x, y, centre, false);
+}

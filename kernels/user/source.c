@@ -1,0 +1,80 @@
+/* The text that a compiler gets, and what to make of its complaints. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/embed.h"
+#include "kernels/user/user.h"
+
+GE_EMBED(ge_user_abi, "kernels/user/abi.h");
+GE_EMBED(ge_user_dialect, "kernels/user/dialect.inc");
+GE_EMBED(ge_user_cpu_entry, "kernels/user/cpu.inc");
+GE_EMBED(ge_user_cuda_entry, "kernels/user/cuda.inc");
+
+bool ge_user_reserves(const char *name)
+{
+    static const char words[] =
+        " pixel in in_band valid valid_band each_offset min max clamp range_lo range_hi bool break"
+        " case char const continue default do double else false float for goto half if int long"
+        " return short static struct switch true unsigned void while ";
+    char spaced[64];
+    snprintf(spaced, sizeof spaced, " %s ", name);
+    return strstr(words, spaced) || strncmp(name, "ge_", 3) == 0 ||
+           strncmp(name, "survey_", 7) == 0;
+}
+
+void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out)
+{
+    const struct ge_user_plan *plan = ge_user_plan_of(step);
+    ge_text_printf(out,
+                   "#define REACH_X %d\n#define REACH_Y %d\n#define GE_MAPS_BANDS %d\n"
+                   "#define GE_IN_BANDS %d\n#define GE_OUT_BANDS %d\n#define GE_KEEPS_VALID %d\n",
+                   plan->reach_x, plan->reach_y, step->joint, plan->planes,
+                   step->joint ? step->out_bands : 1, !step->change.invalidates);
+}
+
+/* What shapes the code is compiled in. Other floats are read at run time, so that trying another
+ * value needs no compiler. Only numbers that we format reach the text, never a job file's words. */
+void ge_user_define_params(const struct ge_step *step, struct ge_text *out)
+{
+    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
+    for (int i = 0; i < kernel->param_count; i++) {
+        double value = ge_user_param(step, i);
+        ge_text_printf(out, "#undef %s\n#define %s ", kernel->param[i].name, kernel->param[i].name);
+        if (kernel->param[i].type != GE_PARAM_REAL)
+            ge_text_printf(out, "(%d)\n", (int)value);
+        else if (kernel->reach[0].param == i || kernel->reach[1].param == i)
+            ge_text_printf(out, "(%.9ef)\n", (double)(float)value);
+        else
+            ge_text_printf(out, "ge_value(HERE, %d)\n", i);
+    }
+}
+
+void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out)
+{
+    ge_user_define_sizes(step, out);
+    ge_text_printf(out, "#define GE_TILED %d\n#define GE_BOUNDED %d\n%s%s%s",
+                   target == GE_TARGET_CUDA_TILED,
+                   target == GE_TARGET_CUDA_DIRECT && step->halo > 0, ge_user_abi, ge_user_dialect,
+                   target == GE_TARGET_CPU ? ge_user_cpu_entry : ge_user_cuda_entry);
+    ge_user_define_params(step, out);
+    ge_text_printf(out, "#line 1 \"" GE_USER_FILE "\"\n%s\n", ge_user_kernel_of(step)->source);
+}
+
+/* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". An
+ * error inside one of our macros names the user's line in a note that follows. */
+int ge_user_blame(const struct ge_user_kernel *kernel, const char *log, struct ge_error *err)
+{
+    const char *error = strstr(log, "error: ");
+    if (!error)
+        return ge_fail(err, GE_ERR_SETTING, "%s: the compiler failed: %.*s", kernel->path,
+                       (int)strcspn(log, "\n"), log);
+    const char *start = error, *what = error + strlen("error: ");
+    while (start > log && start[-1] != '\n')
+        start--;
+    long line = 0;
+    for (const char *at = start; !line && (at = strstr(at, GE_USER_FILE)); at++)
+        line = at[strlen(GE_USER_FILE)] ? strtol(at + strlen(GE_USER_FILE) + 1, NULL, 10) : 0;
+    return ge_fail(err, GE_ERR_SETTING, "%s:%ld: %.*s", kernel->path, GE_MAX(line, 1),
+                   (int)strcspn(what, "\n"), what);
+}

@@ -1,0 +1,154 @@
+/* How a user's kernel plans itself as a stage. */
+#include "kernels/user/user.h"
+
+#include <stdlib.h>
+
+#include "kernels/user/cc.h"
+#include "kernels/user/nvrtc.h"
+
+_Static_assert(GE_USER_VALUES == GE_USER_MAX_PARAMS, "each parameter has a constant");
+_Static_assert(sizeof(long) == 8, "kernels and the host agree on a 64-bit long");
+
+double ge_user_param(const struct ge_step *step, int index)
+{
+    union ge_user_value value = ((const union ge_user_value *)step->params)[index];
+    enum ge_param_type type = ge_user_kernel_of(step)->param[index].type;
+    return type == GE_PARAM_INT ? value.whole : type == GE_PARAM_BOOL ? value.flag : value.real;
+}
+
+static int reach_of(const struct ge_step *step, struct ge_reach reach)
+{
+    double pixels =
+        reach.constant + (reach.param < 0 ? 0 : reach.factor * ge_user_param(step, reach.param));
+    /* 10 * 0.3 is 3, whatever binary fractions make of it. */
+    return (int)fmax(ceil(pixels - 1e-9), 0);
+}
+
+static int count_bands(struct ge_step *step, struct ge_error *err)
+{
+    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
+    struct ge_band_count in = kernel->bands_in, out = kernel->bands_out;
+    if (in.times_n ? step->bands % in.count != 0 : step->bands != in.count)
+        return ge_fail(
+            err, GE_ERR_SETTING,
+            "%s takes %s%d bands but gets %d; choose them with input.bands or input.files",
+            step->name, in.times_n ? "a multiple of " : "", in.count, step->bands);
+    step->joint = true;
+    step->out_bands = out.times_n ? step->bands / in.count * out.count : out.count;
+    if (step->out_bands > GE_MAX_BANDS)
+        return ge_fail(err, GE_ERR_SETTING, "%s would make %d bands, and the limit is %d",
+                       step->name, step->out_bands, GE_MAX_BANDS);
+    return 0;
+}
+
+static int hash_shape(const struct ge_step *step, uint64_t *shape, struct ge_error *err)
+{
+    struct ge_text text = {0};
+    ge_text_add(&text, &step->stage->revision, sizeof step->stage->revision);
+    ge_user_define_sizes(step, &text);
+    ge_user_define_params(step, &text);
+    *shape = text.failed ? 0 : ge_hash(text.data, text.length);
+    free(text.data);
+    return text.failed ? ge_fail_memory(err) : 0;
+}
+
+static int user_plan(struct ge_step *step, struct ge_error *err)
+{
+    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
+    struct ge_user_plan *plan = step->state;
+    if (kernel->maps_bands && count_bands(step, err))
+        return (int)err->status;
+    plan->reach_x = reach_of(step, kernel->reach[0]);
+    plan->reach_y = reach_of(step, kernel->reach[1]);
+    plan->planes = step->joint ? step->bands : 1;
+    step->halo = GE_MAX(plan->reach_x, plan->reach_y);
+    step->work = 0.3 + 0.1 * (2 * plan->reach_x + 1) * (2 * plan->reach_y + 1);
+    step->constants = GE_USER_VALUES + 2 * (size_t)step->bands;
+    step->change = (struct ge_change){
+        .units = kernel->has_range,
+        .invalidates = kernel->maps_bands || kernel->has_range,
+        .has_type = kernel->has_type,
+        .type = kernel->type,
+        .band_names = kernel->names,
+    };
+    step->reductions = kernel->surveys;
+    step->reduction[0] = (struct ge_reduction){
+        .cell = ge_survey_step(step->width, step->height),
+        .channels = plan->planes,
+        .table = GE_SURVEY_FLOATS * (size_t)plan->planes,
+    };
+    return hash_shape(step, &plan->shape, err);
+}
+
+static int user_load(struct ge_step *step, float *constants, struct ge_error *err)
+{
+    (void)err;
+    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
+    for (int i = 0; i < GE_USER_VALUES; i++)
+        *constants++ = i < kernel->param_count ? (float)ge_user_param(step, i) : 0;
+    for (int band = 0; band < step->bands; band++) {
+        *constants++ = (float)step->range[band].lo;
+        *constants++ = (float)step->range[band].hi;
+    }
+    for (int band = 0; kernel->has_range && band < step->out_bands; band++)
+        step->out_range[band] = kernel->range;
+    return 0;
+}
+
+static int user_prepare(const struct ge_step *step, const struct ge_device *device,
+                        struct ge_error *err)
+{
+    struct ge_text code = {0};
+    int status = device->backend->kind == GE_CPU ? ge_user_cpu_code(step, &code, err)
+                                                 : ge_user_cuda_code(step, device, &code, err);
+    free(code.data);
+    return status;
+}
+
+struct ge_user_planes ge_user_planes_of(const struct ge_image *image)
+{
+    struct ge_rect r = image->rect;
+    return (struct ge_user_planes){image->data, image->plane, image->pitch, r.x, r.y, r.w, r.h};
+}
+
+struct ge_user_args ge_user_args_of(const struct ge_call *call, const struct ge_image *in,
+                                    const struct ge_image *out)
+{
+    const struct ge_step *step = call->step;
+    return (struct ge_user_args){
+        .in = ge_user_planes_of(in),
+        .out = ge_user_planes_of(out),
+        .constants = call->constants,
+        .survey =
+            step->reductions ? call->table[0] - (ptrdiff_t)call->band * GE_SURVEY_FLOATS : NULL,
+        .width = step->width,
+        .height = step->height,
+        .band = call->band,
+        .bands = step->bands,
+    };
+}
+
+int ge_user_gather(const struct ge_call *call, int which, const struct ge_image *in,
+                   struct ge_rect tile, const struct ge_image *part)
+{
+    (void)tile;
+    return call->lane->device->backend->sample(call->lane, in, call->step->reduction[which].cell, 1,
+                                               part, call->err);
+}
+
+struct ge_percentiles ge_user_median(const struct ge_call *call, const struct ge_image *summary,
+                                     float *table)
+{
+    return (struct ge_percentiles){*summary,         50,           50, table + GE_SURVEY_MEDIAN,
+                                   GE_SURVEY_FLOATS, call->scratch};
+}
+
+const struct ge_stage ge_user_stage = {
+    .summary = "a kernel with no help line",
+    .params_size = GE_USER_MAX_PARAMS * sizeof(union ge_user_value),
+    .state_size = sizeof(struct ge_user_plan),
+    .plan = user_plan,
+    .load = user_load,
+    .prepare = user_prepare,
+    .ops = {[GE_CPU] = &ge_user_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_user_cuda)},
+};
