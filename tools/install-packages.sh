@@ -10,13 +10,17 @@ packages_for() {
         ;;
     test)
         echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \
-            python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin
+            python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin \
+            dpkg-dev logrotate systemd
+        ;;
+    deb)
+        echo dpkg-dev binutils
         ;;
     ci)
         echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|test|ci..." >&2
+        echo "usage: $0 build|test|deb|ci..." >&2
         exit 64
         ;;
     esac

@@ -1,0 +1,60 @@
+# make install, uninstall and deb.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),/etc,$(PREFIX)/etc)
+DEB_MAINTAINER ?= The gpuenhd contributors <root@localhost>
+
+STAGED := $(BUILD)/install
+MAN_PAGES := $(patsubst docs/man/%.in,%,$(wildcard docs/man/*.in))
+DOCDIR = $(PREFIX)/share/doc/gpuenhd
+
+# Each entry is SOURCE:TARGET.
+in_folder = $(foreach file,$(1),$(file):$(2)/$(notdir $(file)))
+INSTALLED_PROGRAMS = $(call in_folder,$(PROGRAMS),$(PREFIX)/bin)
+INSTALLED_DATA = \
+	$(STAGED)/gpuenhd.service:$(PREFIX)/lib/systemd/system/gpuenhd.service \
+	systemd/gpuenhd.sysusers:$(PREFIX)/lib/sysusers.d/gpuenhd.conf \
+	systemd/gpuenhd.tmpfiles:$(PREFIX)/lib/tmpfiles.d/gpuenhd.conf \
+	$(foreach name,gpuenh gpuenhd,\
+		tools/packaging/gpuenh.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
+	$(foreach page,$(MAN_PAGES),\
+		$(STAGED)/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
+	$(call in_folder,LICENSE $(wildcard README.md),$(DOCDIR)) \
+	$(call in_folder,$(wildcard docs/*.md docs/*.png docs/*.jpg),$(DOCDIR)/docs) \
+	$(call in_folder,$(wildcard config/examples/*.ini),$(DOCDIR)/examples)
+# An administrator's changes to these survive both install and uninstall.
+INSTALLED_SETTINGS = systemd/gpuenhd.ini:$(SYSCONFDIR)/gpuenhd/gpuenhd.ini \
+	systemd/gpuenhd.logrotate:$(SYSCONFDIR)/logrotate.d/gpuenhd
+
+# Runs a command for each entry, with $$from and $$to set.
+for_each = for entry in $(1); do from=$${entry%%:*} to="$(DESTDIR)$${entry\#*:}"; $(2) || exit; done
+
+$(addprefix $(STAGED)/,$(MAN_PAGES)): $(STAGED)/%: docs/man/%.in tools/packaging/manpage.sh $(PROGRAMS)
+	@mkdir -p $(@D)
+	@tools/packaging/manpage.sh $< $(BUILD)/bin >$@
+
+$(STAGED)/gpuenhd.service: systemd/gpuenhd.service FORCE
+	@mkdir -p $(@D) && rm -f $@
+	@sed 's,/usr/bin/gpuenhd,$(PREFIX)/bin/gpuenhd,; s,/etc/gpuenhd,$(SYSCONFDIR)/gpuenhd,' $< >$@
+
+.PHONY: install uninstall deb
+install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service)
+	@$(call for_each,$(INSTALLED_PROGRAMS),install -D -m 755 $$from "$$to")
+	@$(call for_each,$(INSTALLED_DATA),install -D -m 644 $$from "$$to")
+	@$(call for_each,$(INSTALLED_SETTINGS),[ -e "$$to" ] || install -D -m 644 $$from "$$to")
+	@$(if $(DESTDIR)$(filter-out /etc,$(SYSCONFDIR)),:,echo 'To start the service:' \
+		'systemd-sysusers && systemd-tmpfiles --create gpuenhd.conf && systemctl enable --now gpuenhd')
+
+uninstall:
+	@$(call for_each,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA),rm -f "$$to")
+	@$(call for_each,$(INSTALLED_SETTINGS),! cmp -s $$from "$$to" || rm "$$to")
+	@for folder in $(DOCDIR)/docs $(DOCDIR)/examples $(DOCDIR) $(SYSCONFDIR)/gpuenhd; do \
+		rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done
+
+DEB_FOLDER ?= $(BUILD)
+deb:
+	@$(call install_packages,build deb)
+	@rm -rf $(DEB_FOLDER)/deb
+	@$(MAKE) $(AGAIN) -s install PREFIX=/usr SYSCONFDIR=/etc DESTDIR=$(abspath $(DEB_FOLDER))/deb
+	@tools/packaging/deb.sh $(DEB_FOLDER)/deb $(DEB_FOLDER) '$(DEB_MAINTAINER)'
+	@rm -rf $(DEB_FOLDER)/deb
