@@ -34,8 +34,9 @@ static int begin_journal(struct ge_attempt *attempt)
     struct ge_ticket *ticket = attempt->ticket;
     struct ge_defaults defaults = {0};
     int status = ge_defaults_read(&defaults, attempt->root, ticket->fresh.folder, &attempt->err);
-    bool refused =
-        status == GE_ERR_SETTING && ge_role_of(basename(ticket->path.text)) != GE_ROLE_UNKNOWN;
+    attempt->stray = status == GE_ERR_SETTING && !ticket->cancelled &&
+                     ge_role_of(basename(ticket->path.text)) == GE_ROLE_UNKNOWN;
+    bool refused = status == GE_ERR_SETTING && !attempt->stray;
     if (refused)
         ge_defaults_free(&defaults);
     if (!status || refused)

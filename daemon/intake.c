@@ -49,11 +49,12 @@ void ge_intake_shorten(const struct ge_attempt *attempt, char *text)
 /* Only its content can make a file with an unknown extension a job. */
 static int refuse(struct ge_attempt *attempt)
 {
-    attempt->stray = !is_claimed(attempt) && attempt->err.status != GE_ERR_SETTING &&
-                     ge_role_of(scene_name(attempt)) == GE_ROLE_UNKNOWN;
-    if (attempt->stray)
-        return ge_fail(&attempt->err, GE_ERR_SCENE, "it is no scene that can be read");
-    return ge_attempt_doom(attempt);
+    if (is_claimed(attempt) || ge_role_of(scene_name(attempt)) != GE_ROLE_UNKNOWN)
+        return ge_attempt_doom(attempt);
+    attempt->stray = true;
+    return attempt->err.status == GE_ERR_SETTING
+               ? GE_ERR_SETTING
+               : ge_fail(&attempt->err, GE_ERR_SCENE, "it is no scene that can be read");
 }
 
 static int fail_to_look(struct ge_attempt *attempt)
@@ -213,6 +214,11 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
     int changed = ge_intake_confirm(attempt, opened);
     if (changed || attempt->journal.failure.data)
         return changed;
+    if (*doubts.forbidden) {
+        ge_error_set(&attempt->err, GE_ERR_SCENE,
+                     "%s: gpuenhd may not read it; chmod g+r, then gpuenh retry", doubts.forbidden);
+        return refuse(attempt);
+    }
     return patient && may_be_incomplete(attempt, status, &doubts) ? await_the_rest(attempt)
                                                                   : refuse(attempt);
 }

@@ -174,6 +174,7 @@ static void install(struct update *update, struct ge_cancels *cancels)
         if (is_cancelled(cancels, ticket->id.text, ticket->path.text) && !ticket->cancelled) {
             ticket->cancelled = ticket->progress.cancel = true;
             ticket->not_before = 0;
+            ge_log(GE_LOG_NOTICE, "%s: cancelling job %s", ticket->path.text, ticket->id.text);
         }
     }
     int kept = 0;

@@ -133,16 +133,17 @@ static void launch(struct ge_ticket *ticket)
 /* Jobs in work/ go before those in incoming/. Returns false if one of them is left wanting. */
 static bool start_waiting(struct ge_daemon *daemon)
 {
+    bool room = true;
     double now = ge_now();
     for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
         if (ticket->running || ticket->not_before > now ||
             (!ticket->cancelled && ge_tickets_namesake(daemon, ticket->path.text) != ticket))
             continue;
-        if (!has_room_for(daemon, ticket))
-            return false;
-        launch(ticket);
+        room = room && has_room_for(daemon, ticket);
+        if (room || ticket->cancelled)
+            launch(ticket);
     }
-    return true;
+    return room;
 }
 
 static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)

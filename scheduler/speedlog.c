@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system.h"
 
 static const char header[] = "finished,job,scene,width,height,bands,devices,step,seconds,"
                              "mpix_per_s,msamples_per_s,baseline_seconds,baseline_method,"
@@ -86,12 +88,18 @@ static int sync_folder_of(const char *path)
     return status;
 }
 
-/* Opening anew for each job is what lets logrotate move the file without a signal. */
+static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Opening anew for each job is what lets logrotate move the file without a signal. Any reader can
+ * take the file's lock, so that is waited for only as long as a writer could need it. */
 static int open_locked(const char *path)
 {
+    pthread_mutex_lock(&threads_lock);
     int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    while (fd >= 0 && flock(fd, LOCK_EX) != 0 && errno == EINTR)
-        continue;
+    double give_up = ge_now() + 1;
+    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           ge_now() < give_up)
+        ge_sleep(0.001);
     return fd;
 }
 
@@ -111,12 +119,13 @@ static int append_locked(int fd, const char *path, const char *rows)
     return size == 0 ? sync_folder_of(path) : 0;
 }
 
-/* The lock goes before the sync, so that jobs which end together share one. */
+/* The locks go before the sync, so that jobs which end together share one. */
 static int finish(int fd, int failed, const char *path, struct ge_error *err)
 {
     int status = 0;
     if (!failed)
         flock(fd, LOCK_UN);
+    pthread_mutex_unlock(&threads_lock);
     if (failed || fdatasync(fd) != 0)
         status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot write the speedup log", path);
     if (fd >= 0)

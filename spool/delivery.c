@@ -165,8 +165,10 @@ static void inspect(int folder, const char *name, const struct stat *info, struc
     if (!S_ISREG(info->st_mode))
         doubt(doubts->irregular, name);
     int fd = ge_open_regular(folder, name);
+    if (fd < 0 && errno == EACCES)
+        doubt(doubts->forbidden, name);
     if (fd < 0)
-        return; /* the reader will say why */
+        return;
     /* Reading would make a preallocated range look written, so it comes last. */
     off_t size = info->st_size;
     if (size && lseek(fd, size - 1, SEEK_HOLE) == size - 1)

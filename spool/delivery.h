@@ -56,6 +56,7 @@ struct ge_look {
 /* Signs that a delivery is not what it should be. Each names a file, or is empty. */
 struct ge_doubts {
     char irregular[NAME_MAX + 1]; /* a link, a FIFO or a device */
+    char forbidden[NAME_MAX + 1]; /* this process may not read it */
     char writing[NAME_MAX + 1];   /* open for writing */
     char hollow[NAME_MAX + 1];    /* its end was never written */
     char blank[NAME_MAX + 1];     /* has zeros in place of its structure */

@@ -39,6 +39,18 @@ int ge_spool_make(const char *root, struct ge_error *err)
     return 0;
 }
 
+/* The kind of lock that stands in the way of the one `wanted`, or F_UNLCK. */
+static int lock_on(const char *path, short wanted)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return F_UNLCK;
+    struct flock whole = {.l_type = wanted};
+    int kind = fcntl(fd, F_OFD_GETLK, &whole) == 0 ? whole.l_type : F_UNLCK;
+    close(fd);
+    return kind;
+}
+
 int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
 {
     struct ge_path path = ge_path_of("%s/.lock", root);
@@ -46,6 +58,9 @@ int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
     if (*lock >= 0 && fstat(*lock, &held) == 0 && stat(path.text, &named) == 0 &&
         held.st_ino == named.st_ino && held.st_dev == named.st_dev)
         return 0;
+    /* Anyone who may read the file could keep the daemon out with a read lock. */
+    if (*lock < 0 && lock_on(path.text, F_WRLCK) == F_RDLCK)
+        unlink(path.text);
     int fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open", path.text);
@@ -68,13 +83,7 @@ int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
 
 bool ge_spool_has_daemon(const char *root)
 {
-    int fd = open(GE_PATH("%s/.lock", root), O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    struct flock whole = {.l_type = F_RDLCK};
-    bool held = fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
-    close(fd);
-    return held;
+    return lock_on(GE_PATH("%s/.lock", root), F_RDLCK) == F_WRLCK;
 }
 
 struct ge_id ge_id_new(void)

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/publish.h"
 #include "base/system.h"
+#include "io/source.h"
 #include "kernels/recipe.h"
 #include "spool/archive.h"
 #include "spool/scan.h"
@@ -260,6 +261,20 @@ static int check_ini(const char *path, const char *root, struct ge_error *err)
     return status;
 }
 
+/* The daemon would wait long for the rest of a cut-off scene. All else is for it to judge. */
+static int check_input(const char *path, struct ge_error *err)
+{
+    if (access(path, R_OK) != 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
+    struct ge_source *source;
+    struct ge_warnings warnings = {0};
+    int status = ge_source_open(&source, path, &(struct ge_input_settings){0}, GE_OPEN_NO_SIDECARS,
+                                &warnings, err);
+    if (!status)
+        ge_source_close(source);
+    return status == GE_ERR_TRUNCATED ? status : 0;
+}
+
 static int submit_all(const struct ge_invocation *call, const char *root, struct submission *jobs,
                       struct ge_error *err)
 {
@@ -288,8 +303,7 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
     if (!status && options->file)
         status = check_ini(options->file, root.text, err);
     for (int i = 0; !status && i < options->operands; i++)
-        if (access(options->operand[i], R_OK) != 0)
-            status = ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", options->operand[i]);
+        status = check_input(options->operand[i], err);
     if (status)
         return status;
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);

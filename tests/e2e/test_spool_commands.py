@@ -1,0 +1,124 @@
+"""gpuenh submit, status, retry and cancel."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+import helpers
+from helpers import wait_until
+from spooling import products, tree
+
+
+def test_submit_waits_and_prints_each_result(spool, scene, tmp_path):
+    (tmp_path / "job.ini").write_text("[job]\npipeline = none\n")
+    (tmp_path / "scene.tfw").write_text("2\n0\n0\n-2\n1\n-1\n")
+    spool.start(settle=3600)
+    for name in ("scene.tif", "scene.2.tif"):
+        done = helpers.succeeds(
+            "submit", scene, "-c", tmp_path / "job.ini", "--spool", spool.root, "--wait"
+        )
+        assert done.stdout == f"{spool.output / name}\n"
+        assert np.array_equal(helpers.read_tiff(spool.output / name), helpers.read_tiff(scene))
+    assert sorted(spool.originals(spool.done)) == ["job.ini", "ready", "scene.tfw", "scene.tif"]
+
+
+def test_submit_needs_no_daemon_and_overwrites_nothing(spool, scene, tiff, tmp_path):
+    bands = tmp_path / "L8.v2"
+    (bands / "sub").mkdir(parents=True)
+    for name in ("sub/b1.tif", "sub/b2.tif"):
+        (bands / name).write_bytes(tiff)
+    (bands / "job.ini").write_text("[input]\nfiles = sub/b*.tif\n")
+    scene.with_suffix(".ini").write_text("[job]\npipeline = stretch\n")
+    done = helpers.succeeds("submit", scene, scene, f"{bands}/", "--spool", spool.root)
+    assert "not running" in done.stderr
+    status = spool.status()
+    assert (status["state"], status["counts"]["queued"]) == ("stopped", 3)
+    spool.drain()
+    assert tree(spool.output) == products("scene", "scene.2", "L8.v2")
+    assert spool.report("scene")["settings"]["job"]["pipeline"] == "stretch"
+    assert spool.report("L8.v2")["scene"]["bands"] == 2
+
+
+def test_submit_refuses_mistakes_before_it_delivers_anything(spool, scene, tiff, tmp_path):
+    at = ("--spool", spool.root)
+    (tmp_path / "admin.ini").write_text("[engine]\ndevices = cpu\n")
+    (tmp_path / "cut.tif").write_bytes(tiff[:5000])
+    assert "admin.ini:" in helpers.fails(78, "submit", scene, "-c", tmp_path / "admin.ini", *at)
+    assert "none.tif" in helpers.fails(66, "submit", scene, tmp_path / "none.tif", *at)
+    assert "cut off" in helpers.fails(65, "submit", scene, tmp_path / "cut.tif", *at)
+    assert os.listdir(spool.incoming) == []
+
+
+def test_submit_reports_a_failure_and_retry_runs_it_again(spool, scene, tmp_path):
+    at = ("--spool", spool.root)
+    (tmp_path / "job.ini").write_text("[input]\nbands = 7\n")
+    spool.start(scan_interval=3600)
+    wait_until((spool.root / "status.json").exists)
+    error = helpers.fails(65, "submit", scene, "-c", tmp_path / "job.ini", "--wait", *at)
+    spool.await_ended(1)
+    (job,) = os.listdir(spool.failed)
+    assert job in error and "input.bands" in error
+    assert wait_until(lambda: spool.status()["failed"]["latest"])[0]["job"] == job
+    assert spool.errors()[0] in helpers.succeeds("status", *at).stdout
+
+    (spool.failed / job / "scene.job/job.ini").write_text("")
+    helpers.fails(66, "retry", "other", *at)
+    helpers.succeeds("retry", job, *at)
+    spool.await_ended(1)
+    assert tree(spool.output) == products("scene")
+    assert tree(spool.done) == [f"{job}/scene.job/{name}" for name in ("job.ini", "ready", "scene.tif")]
+
+
+def test_retry_reads_a_mended_default_and_an_added_ini(spool, tiff):
+    spool.drop("d/default.ini", "[job]\npipeline = strech\n")
+    spool.drop("d/x.tif", tiff)
+    spool.drain()
+    spool.drop("d/default.ini", "[job]\npipeline = stretch\n")
+    (next(spool.failed.iterdir()) / "x.ini").write_text("[stretch]\ngamma = 2\n")
+    helpers.succeeds("retry", "d/x.tif", "--spool", spool.root)
+    spool.drain()
+    assert spool.report("d/x")["settings"]["stretch"]["gamma"] == "2"
+
+
+@pytest.mark.unsanitized
+def test_status_and_cancel_of_running_and_queued_jobs(spool, tiff, tmp_path):
+    at = ("--spool", spool.root)
+    big = helpers.write_tiff(tmp_path / "big.tif", helpers.picture(2048, 1024), tile=(256, 256))
+    spool.drop("a.tif", big.read_bytes())
+    for name in ("b.tif", "c.tif"):
+        spool.drop(name, tiff)
+    fault = spool.fault("sync *.result.tmp", "hold", gated=True)
+    spool.start(env=fault, jobs=1)
+    running = spool.await_status("running", "'seconds_left': 0")
+    assert running["scene"] == "a.tif" and 0.5 < running["progress"] <= 1
+    text = helpers.succeeds("status", *at).stdout
+    assert f"{running['job']}  a.tif" in text and " left" in text and "Queued: 2" in text
+    assert spool.status()["devices"][0]["name"] in text
+
+    helpers.fails(66, "cancel", "z.tif", *at)
+    assert "failed/" in helpers.succeeds("cancel", "b", *at).stdout
+    command = [helpers.BIN / "gpuenh", "cancel", running["job"], *at]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as cancel:
+        wait_until(lambda: "a.tif: cancelling" in spool.log())
+        spool.lift()
+        assert running["job"] in cancel.stdout.read()
+    spool.await_ended(3)
+    assert tree(spool.output) == products("c")
+    assert spool.originals(spool.failed) == {"a.tif": big.read_bytes(), "b.tif": tiff}
+    assert all("cancelled" in error for error in spool.errors())
+
+
+def test_cancel_without_a_daemon_holds_until_it_starts_and_no_longer(spool, tiff):
+    spool.drop("x.tif", tiff[:5000])
+    helpers.succeeds("cancel", "x.tif", "--spool", spool.root)
+    spool.drain()
+    assert "cancelled" in spool.errors()[0]
+    spool.drop("x.tif", tiff)
+    spool.drain()
+    assert tree(spool.output) == products("x")
+
+
+def test_status_of_no_spool(tmp_path):
+    assert "nowhere" in helpers.fails(66, "status", "--spool", tmp_path / "nowhere")
