@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import fails, picture, sets, succeeds, write_tiff
 from scipy import ndimage
 from skimage import measure, metrics
 
-WINDOW = dict(gaussian_weights=True, sigma=1.5, use_sample_covariance=False)
+from helpers import fails, picture, sets, succeeds, write_tiff
+
+WINDOW = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
 
 
 def compare(reference, test, settings=None):
