@@ -34,41 +34,47 @@ GE_INLINE bool ge_load_tile(float *tile, struct ge_user_planes from, int plane, 
     return clean;
 }
 
-/* All loads come before any store, which could otherwise alias them. */
+/* `centre` is the pixel in the tile. */
+GE_INLINE float ge_compute(const struct ge_user_args &args, int plane, int x, int y,
+                           const float *centre, bool clean)
+{
+    struct ge_pixel here = ge_pixel_in(args, plane, x, y);
+    here.clean = clean;
+#if GE_TILED
+    here.centre = centre;
+    here.pitch = GE_TILE_W;
+    here.plane = GE_TILE_W * GE_TILE_H;
+#else
+    here.centre = ge_sample(args.in, blockIdx.z, x, y);
+#endif
+    return ge_result(here);
+}
+
+/* ROWS pixels at a time share their loads, which must all come before a store that might alias. */
+template <int ROWS>
 GE_INLINE void ge_column(const struct ge_user_args &args, int x, int top, const float *tile, bool clean)
 {
     const int bottom = args.out.y + args.out.h;
-    GE_UNROLL_BANDS
-    for (int band = 0; band < GE_OUT_BANDS; band++) {
-        const int plane = GE_MAPS_BANDS ? band : blockIdx.z;
-        float value[GE_USER_ROWS];
-#if GE_SMALL_WINDOW
-#pragma unroll
-#else
 #pragma unroll 1
-#endif
-        for (int row = 0; row < GE_USER_ROWS; row++) {
-            const int y = GE_TILED ? top + row : min(top + row, bottom - 1);
-            struct ge_pixel here = ge_pixel_in(args, plane, x, y);
-            here.clean = clean;
-#if GE_TILED
-            here.centre = tile + row * GE_TILE_W;
-            here.pitch = GE_TILE_W;
-            here.plane = GE_TILE_W * GE_TILE_H;
-#else
-            here.centre = ge_sample(args.in, blockIdx.z, x, y);
-#endif
-            value[row] = ge_result(here);
-        }
-        float *to = ge_sample(args.out, plane, x, top);
+    for (int y = top; y < top + GE_USER_ROWS; y += ROWS) {
+        GE_UNROLL_BANDS
+        for (int band = 0; band < GE_OUT_BANDS; band++) {
+            const int plane = GE_MAPS_BANDS ? band : blockIdx.z;
+            float value[ROWS];
 #pragma unroll
-        for (int row = 0; row < GE_USER_ROWS; row++)
-            if (top + row < bottom)
-                to[(long)row * args.out.pitch] = value[row];
+            for (int row = 0; row < ROWS; row++)
+                value[row] = ge_compute(args, plane, x, min(y + row, bottom - 1),
+                                        tile + (y - top + row) * GE_TILE_W, clean);
+            float *to = ge_sample(args.out, plane, x, y);
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+                if (y + row < bottom)
+                    to[(long)row * args.out.pitch] = value[row];
+        }
     }
 }
 
-extern "C" __global__ void __launch_bounds__(GE_USER_COLUMNS *GE_USER_THREAD_ROWS)
+extern "C" __global__ void __launch_bounds__(GE_USER_COLUMNS * GE_USER_THREAD_ROWS, 3)
     ge_user_entry(const struct ge_user_args args)
 {
     const int left = args.out.x + blockIdx.x * GE_USER_COLUMNS, x = left + threadIdx.x;
@@ -82,8 +88,9 @@ extern "C" __global__ void __launch_bounds__(GE_USER_COLUMNS *GE_USER_THREAD_ROW
 #endif
     if (x >= args.out.x + args.out.w || y >= args.out.y + args.out.h)
         return;
+    /* Longer unrolling would cost more in compiling and in registers than it saves. */
     if (clean)
-        ge_column(args, x, y, centre, true);
+        ge_column<GE_WINDOW <= 64 ? GE_USER_ROWS : GE_SMALL_WINDOW ? 4 : 1>(args, x, y, centre, true);
     else
-        ge_column(args, x, y, centre, false);
+        ge_column<GE_WINDOW <= 8 ? GE_USER_ROWS : 1>(args, x, y, centre, false);
 }

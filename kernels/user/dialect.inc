@@ -1,6 +1,6 @@
 /* What a kernel may use, for C, CUDA and OpenCL C. Before this come abi.h and the definitions of
- * REACH_X, REACH_Y, GE_MAPS_BANDS, GE_IN_BANDS, GE_OUT_BANDS and GE_BOUNDED; after it, a target's
- * entry point, the parameters and the user's file. */
+ * REACH_X, REACH_Y, GE_MAPS_BANDS, GE_IN_BANDS, GE_OUT_BANDS, GE_KEEPS_VALID and GE_BOUNDED; after
+ * it, a target's entry point, the parameters and the user's file. */
 
 #if defined(__CUDACC__)
 #define GE_INLINE static __device__ __forceinline__
@@ -22,7 +22,8 @@
 #endif
 
 /* Unrolled, a window's weights become constants, and neighbouring pixels share their loads. */
-#define GE_SMALL_WINDOW ((2 * REACH_X + 1) * (2 * REACH_Y + 1) * GE_IN_BANDS <= 300)
+#define GE_WINDOW ((2 * REACH_X + 1) * (2 * REACH_Y + 1) * GE_IN_BANDS)
+#define GE_SMALL_WINDOW (GE_WINDOW <= 300)
 #if GE_SMALL_WINDOW
 #define GE_UNROLL_WINDOW GE_UNROLL
 #else
