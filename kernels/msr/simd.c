@@ -6,6 +6,7 @@
 enum {
     MAX_CELL = 1 << GE_MSR_MAX_LEVEL,
     SPAN = 512, /* columns at a time; a multiple of MAX_CELL */
+    AHEAD = 64, /* samples to prefetch: too many rows are read at once to do without */
     LINE = SPAN + 2 * GE_MSR_MAX_RADIUS + 2 + 2 * GE_MAX_LANES,
 };
 
@@ -23,6 +24,7 @@ static inline void sum_down(const struct ge_light_image *source, int x, int y, i
     if (source->unit) {
         struct ge_light_unit unit = *source->unit;
         for (ptrdiff_t i = 0; i < rows; i++) {
+            __builtin_prefetch(at + i * image->pitch + AHEAD);
             vfloat u = v_to_light(v_load_some(at + i * image->pitch, columns, NAN), unit);
             light += v_or_zero(u) * taps[i];
             count += v_count_valid(u) * taps[i];
@@ -258,8 +260,10 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
             int count = GE_MIN(SPAN, rect.x + rect.w - x);
             const float *from = ge_image_at(&in->image, 0, x, y);
             float *to = ge_image_at(out, 0, x, y);
+            ptrdiff_t ahead = y + 1 < rect.y + rect.h ? in->image.pitch : 0;
             read_line(&reader, x, y, count, line);
             for (int i = 0; i < count; i += GE_LANES) {
+                __builtin_prefetch(from + i + ahead, 0, 2);
                 vfloat t = reflectance(from + i, line + i, count - i, unit) * stretch.gain;
                 t = v_min(v_all(1), v_max(v_all(0), t + stretch.offset));
                 v_store_some(to + i, t * (255 * unit.step) + unit.lo, count - i);

@@ -252,7 +252,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
     int split = choose_split(step);
     *(struct state *)step->state = (struct state){&method, split};
     step->halo = halo_for(split, settings->iterations);
-    step->work = 1.5 + settings->iterations;
+    step->work = 2 + 1.3 * settings->iterations;
     step->reductions = 1;
     step->reduction[0] = (struct ge_reduction){
         .cell = 1 << split,

@@ -24,9 +24,14 @@ static void load_level(const struct ge_light_image *source, int x, int y, int co
     for (int i = 0; i < first; i++)
         line[i] = NAN;
     int i = first;
+    bool samples = source->unit != NULL;
+    struct ge_light_unit unit = samples ? *source->unit : (struct ge_light_unit){0};
+    const float *from = first < last ? ge_image_at(&source->image, 0, x + first, y) : NULL;
+    ptrdiff_t ahead = y + 2 < rect.y + rect.h ? 2 * (ptrdiff_t)source->image.pitch : 0;
     for (; i < last; i += GE_LANES) {
-        vfloat v = v_load_some(ge_image_at(&source->image, 0, x + i, y), last - i, NAN);
-        v_store(line + i, source->unit ? v_log2(v_to_light(v, *source->unit)) : v);
+        __builtin_prefetch(from + (i - first) + ahead, 0, 2); /* rows are too short to do without */
+        vfloat v = v_load_some(from + (i - first), last - i, NAN);
+        v_store(line + i, samples ? v_log2(v_to_light(v, unit)) : v);
     }
     for (; i < count; i += GE_LANES)
         v_store(line + i, v_all(NAN));
@@ -117,14 +122,23 @@ static void load_row(struct strip *strip, const struct ge_retinex_sweep *sweep, 
         v_store(white + i, v_load(white + i) + v_load(level + i));
 }
 
+/* Where the neighbour is invalid, a pixel moves towards itself. */
+static inline vfloat toward(vfloat white, vfloat other, vfloat level)
+{
+#if GE_LANES == 16
+    return _mm512_mask_max_ps(white, _mm512_cmp_ps_mask(other, other, _CMP_ORD_Q), other, level);
+#else
+    return v_select(v_valid(other), v_max(other, level), white);
+#endif
+}
+
 static inline void visit_row(const float *own, const float *neighbour, const float *level,
                              int width, float *out)
 {
 #pragma GCC unroll 4
     for (int i = 0; i < width; i += GE_LANES) {
         vfloat white = v_load(own + i), other = v_load(neighbour + i);
-        vfloat toward = v_select(v_valid(other), v_max(other, v_load(level + i)), white);
-        v_store(out + i, (white + toward) * 0.5F);
+        v_store(out + i, (white + toward(white, other, v_load(level + i))) * 0.5F);
     }
 }
 
@@ -153,8 +167,10 @@ static void store_row(struct strip *strip, const struct ge_light_image *out, int
     const float *white = strip->current + (x - strip->x);
     const float *level = level_row(strip, y) + (x - strip->x);
     float *to = ge_image_at(&out->image, 0, x, y);
+    ptrdiff_t ahead = y + 1 < out->image.rect.y + out->image.rect.h ? out->image.pitch : 0;
     for (int i = 0; i < count; i += GE_LANES) {
         vfloat v = v_load(white + i) - v_load(level + i);
+        __builtin_prefetch(to + i + ahead, 1, 2);
         if (out->unit)
             v = v_select(v_valid(v), v_from_light(v_exp2(8.0F - v), *out->unit), v);
         v_store_some(to + i, v, count - i);
