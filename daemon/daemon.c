@@ -19,6 +19,7 @@
 #include "daemon/reporter.h"
 #include "daemon/scanner.h"
 #include "daemon/tickets.h"
+#include "spool/snapshot.h"
 
 void ge_wake(int event)
 {
@@ -229,8 +230,10 @@ static int open_spool(struct ge_daemon *daemon, struct ge_error *err)
     if (strlen(daemon->root.text) > PATH_MAX - (GE_MAX_DEPTH + 4) * (NAME_MAX + 1))
         return ge_fail(err, GE_ERR_SETTING, "%s: the spool's path is too long", dir);
     int status = ge_spool_lock(daemon->root.text, &daemon->spool_lock, err);
-    if (!status)
-        status = ge_spool_make(daemon->root.text, err);
+    if (status)
+        return status;
+    ge_snapshot_blank(daemon->root.text, "starting");
+    status = ge_spool_make(daemon->root.text, err);
     return status ? status : ge_recover(daemon, daemon->setup, true, err);
 }
 
@@ -271,6 +274,8 @@ static int prepare_process(void)
 
 static void close_daemon(struct ge_daemon *daemon, int signals)
 {
+    if (daemon->spool_lock >= 0)
+        ge_snapshot_blank(daemon->root.text, "stopped");
     if (daemon->engine)
         ge_engine_close(daemon->engine);
     for (struct ge_ticket *ticket; (ticket = daemon->tickets);) {

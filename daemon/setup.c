@@ -6,6 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
+static void free_setup(struct ge_setup *setup)
+{
+    ge_catalog_close(&setup->catalog);
+    ge_config_free(setup->config);
+    ge_config_free(setup->file);
+    free(setup);
+}
+
 static int fill_setup(struct ge_setup *setup, struct ge_error *err)
 {
     const char *path = ge_daemon_file(setup->options->file);
@@ -34,7 +42,7 @@ int ge_setup_load(struct ge_setup **setup, const struct ge_options *options, str
     loaded->options = options;
     int status = fill_setup(loaded, err);
     if (status)
-        ge_setup_release(loaded);
+        free_setup(loaded);
     else
         *setup = loaded;
     return status;
@@ -48,12 +56,8 @@ struct ge_setup *ge_setup_share(struct ge_setup *setup)
 
 void ge_setup_release(struct ge_setup *setup)
 {
-    if (!setup || --setup->users > 0)
-        return;
-    ge_catalog_close(&setup->catalog);
-    ge_config_free(setup->config);
-    ge_config_free(setup->file);
-    free(setup);
+    if (setup && --setup->users == 0)
+        free_setup(setup);
 }
 
 static int read_ini(int folder, const char *name, const char *shown, struct ge_text *bytes,

@@ -20,11 +20,12 @@ INSTALLED_DATA = \
 	$(foreach page,$(MAN_PAGES),\
 		$(STAGED)/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
 	$(call in_folder,LICENSE $(wildcard README.md),$(DOCDIR)) \
-	$(call in_folder,$(wildcard docs/*.md docs/*.png docs/*.jpg),$(DOCDIR)/docs) \
+	$(foreach file,$(wildcard docs/*.md docs/images/*),$(file):$(DOCDIR)/$(file)) \
 	$(call in_folder,$(wildcard config/examples/*.ini),$(DOCDIR)/examples)
 # An administrator's changes to these survive both install and uninstall.
-INSTALLED_SETTINGS = systemd/gpuenhd.ini:$(SYSCONFDIR)/gpuenhd/gpuenhd.ini \
-	systemd/gpuenhd.logrotate:$(SYSCONFDIR)/logrotate.d/gpuenhd
+INSTALLED_SETTINGS = $(STAGED)/gpuenhd.ini:$(SYSCONFDIR)/gpuenhd/gpuenhd.ini \
+	systemd/gpuenhd.logrotate:$(SYSCONFDIR)/logrotate.d/gpuenhd \
+	$(call in_folder,$(wildcard kernels/examples/*.kernel),$(SYSCONFDIR)/gpuenhd/kernels)
 
 # Runs a command for each entry, with $$from and $$to set.
 for_each = for entry in $(1); do from=$${entry%%:*} to="$(DESTDIR)$${entry\#*:}"; $(2) || exit; done
@@ -37,18 +38,24 @@ $(STAGED)/gpuenhd.service: systemd/gpuenhd.service FORCE
 	@mkdir -p $(@D) && rm -f $@
 	@sed 's,/usr/bin/gpuenhd,$(PREFIX)/bin/gpuenhd,; s,/etc/gpuenhd,$(SYSCONFDIR)/gpuenhd,' $< >$@
 
+# Outside /etc, the kernels are found only if the file names their folder.
+$(STAGED)/gpuenhd.ini: systemd/gpuenhd.ini FORCE
+	@mkdir -p $(@D) && rm -f $@
+	@sed '$(if $(filter-out /etc,$(SYSCONFDIR)),s|^;\(kernel_dir = \)/etc|\1$(SYSCONFDIR)|)' $< >$@
+
 .PHONY: install uninstall deb
-install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service)
+install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service gpuenhd.ini)
 	@$(call for_each,$(INSTALLED_PROGRAMS),install -D -m 755 $$from "$$to")
 	@$(call for_each,$(INSTALLED_DATA),install -D -m 644 $$from "$$to")
 	@$(call for_each,$(INSTALLED_SETTINGS),[ -e "$$to" ] || install -D -m 644 $$from "$$to")
 	@$(if $(DESTDIR)$(filter-out /etc,$(SYSCONFDIR)),:,echo 'To start the service:' \
 		'systemd-sysusers && systemd-tmpfiles --create gpuenhd.conf && systemctl enable --now gpuenhd')
 
-uninstall:
+uninstall: $(STAGED)/gpuenhd.ini
 	@$(call for_each,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA),rm -f "$$to")
 	@$(call for_each,$(INSTALLED_SETTINGS),! cmp -s $$from "$$to" || rm "$$to")
-	@for folder in $(DOCDIR)/docs $(DOCDIR)/examples $(DOCDIR) $(SYSCONFDIR)/gpuenhd; do \
+	@for folder in $(addprefix $(DOCDIR)/,docs/images docs examples) $(DOCDIR) \
+		$(SYSCONFDIR)/gpuenhd/kernels $(SYSCONFDIR)/gpuenhd; do \
 		rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done
 
 DEB_FOLDER ?= $(BUILD)

@@ -63,8 +63,12 @@ int ge_archive_retry(const char *root, const char *id, struct ge_error *err)
 {
     struct ge_path failed = ge_path_of("%s/failed/%s", root, id);
     /* A crash can leave the journal of a job that is already in failed/. */
-    if (ge_remove(AT_FDCWD, GE_PATH("%s/work/%s.journal", root, id)) != 0 ||
-        ge_move(AT_FDCWD, failed.text, AT_FDCWD, GE_PATH("%s/work/%s", root, id)) != 0 ||
+    struct ge_journal old = {0};
+    bool stale = ge_journal_load(&old, GE_PATH("%s/work/%s.journal", root, id), err) == 0 &&
+                 old.failure.data;
+    bool blocked = stale && ge_remove(AT_FDCWD, old.path.text) != 0;
+    ge_journal_free(&old);
+    if (blocked || ge_move(AT_FDCWD, failed.text, AT_FDCWD, GE_PATH("%s/work/%s", root, id)) != 0 ||
         ge_sync_path(GE_PATH("%s/work", root)) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot move it to work/", failed.text);
     utimensat(AT_FDCWD, GE_PATH("%s/cancel", root), NULL, 0); /* wakes the scanner */

@@ -94,24 +94,23 @@ const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suf
     return NULL;
 }
 
-/* FNV-1a. */
-static uint64_t hash(uint64_t state, const void *data, size_t size)
+/* Stamps are in journals: a change here makes jobs in work/ settle once more. */
+static uint64_t mix(uint64_t state, int64_t value)
 {
-    for (size_t i = 0; i < size; i++)
-        state = (state ^ ((const uint8_t *)data)[i]) * 0x100000001b3U;
-    return state;
+    state = (state ^ (uint64_t)value) * 0x9e3779b97f4a7c15U;
+    return state ^ state >> 32;
 }
 
 void ge_look_add(struct ge_look *look, const char *name, const struct stat *info)
 {
     /* Making or moving another link to the same file changes ctime too. */
     struct timespec changed = info->st_nlink == 1 ? info->st_ctim : info->st_mtim;
-    const int64_t plain[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec};
-    const int64_t more[] = {(int64_t)info->st_ino, changed.tv_sec, changed.tv_nsec};
-    uint64_t stamp = hash(hash(0xcbf29ce484222325U, name, strlen(name)), plain, sizeof plain);
+    uint64_t stamp = mix(mix(mix(1, info->st_size), info->st_mtim.tv_sec), info->st_mtim.tv_nsec);
+    for (; *name; name++)
+        stamp = mix(stamp, (unsigned char)*name);
     double modified = (double)info->st_mtim.tv_sec + 1e-9 * (double)info->st_mtim.tv_nsec;
     look->stamp += stamp;
-    look->strict += hash(stamp, more, sizeof more);
+    look->strict += mix(mix(mix(stamp, (int64_t)info->st_ino), changed.tv_sec), changed.tv_nsec);
     look->bytes += (uint64_t)info->st_size;
     look->modified = GE_MAX(look->modified, modified);
     look->changed = GE_MAX(look->changed, info->st_ctim.tv_sec);

@@ -48,6 +48,15 @@ int ge_snapshot_write(const char *root, struct ge_text *text)
     return replace_file(root, text) == 0 ? 0 : overwrite_file(root, text);
 }
 
+void ge_snapshot_blank(const char *root, const char *state)
+{
+    struct ge_text text = {0};
+    ge_text_printf(&text, "{\"version\": %d, \"state\": \"%s\"}\n", GE_SNAPSHOT_VERSION, state);
+    if (!text.failed)
+        ge_snapshot_write(root, &text);
+    free(text.data);
+}
+
 json_t *ge_lists_add(struct ge_lists *lists, enum ge_list list, const char *id, const char *scene,
                      const char *why)
 {
@@ -114,13 +123,15 @@ int ge_snapshot_read(const char *root, json_t **snapshot, struct ge_error *err)
     if (!ge_spool_has_daemon(root))
         return survey_folders(root, "stopped", snapshot, err);
     struct ge_path path = ge_path_of("%s/status.json", root);
-    /* It may be missing still, or half overwritten. */
+    /* It may be blank still, or half overwritten. */
     for (int tries = 0; tries < 20; tries++) {
         if (access(path.text, R_OK) != 0 && errno != ENOENT)
             return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot read", path.text);
         *snapshot = json_load_file(path.text, 0, NULL);
-        if (*snapshot)
+        if (json_object_get(*snapshot, "counts"))
             return 0;
+        json_decref(*snapshot);
+        *snapshot = NULL;
         ge_sleep(0.05);
     }
     return survey_folders(root, "starting", snapshot, err);

@@ -83,6 +83,7 @@ static int cancel_one(const char *root, const char *word, struct ge_error *err)
 static int cancel(const struct ge_invocation *call, struct ge_error *err)
 {
     struct ge_path root;
+    umask(022); /* the daemon must be able to read the request */
     int status = ge_client_spool(call, &root, err);
     for (int i = 0; !status && i < call->options.operands; i++)
         status = cancel_one(root.text, call->options.operand[i], err);

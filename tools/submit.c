@@ -15,12 +15,16 @@
 #include "spool/archive.h"
 #include "spool/scan.h"
 #include "tools/client.h"
+#include "tools/terminal.h"
 
 struct submission {
     const char *in;
     char name[NAME_MAX + 1]; /* in incoming/ */
     ino_t inode;             /* of the job folder, by which it is followed */
 };
+
+/* Signals are caught so that no half-made copy is left in incoming/. */
+static const struct ge_progress *interrupt;
 
 static int copy_in(const char *path, int to, const char *name, struct ge_error *err)
 {
@@ -32,6 +36,8 @@ static int copy_in(const char *path, int to, const char *name, struct ge_error *
         status = ge_fail(err, GE_ERR_NOINPUT, "%s: not a regular file", path);
     else if (ge_copy_file(from, to, name) != 0)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
+    else if (interrupt->cancel)
+        status = ge_fail(err, GE_ERR_CANCELLED, "%s: interrupted", path);
     close(from);
     return status;
 }
@@ -142,7 +148,7 @@ static int submit_one(int incoming, const char *ini, struct submission *job, str
         return ge_fail(err, GE_ERR_SCENE, "%s: the spool takes no scene by such a name; rename it",
                        job->in);
     struct ge_path draft = ge_path_of(GE_DRAFT_PREFIX "%s-%d", ge_id_new().text, (int)getpid());
-    struct stat info;
+    struct stat info = {0};
     int to = mkdirat(incoming, draft.text, 0777) == 0
                  ? openat(incoming, draft.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                  : -1;
@@ -207,10 +213,10 @@ static void print_result(const char *root, const struct submission *job, const s
 static int await(const char *root, const struct submission *job, struct ge_error *err)
 {
     struct ge_id id;
-    while (is_at(GE_PATH("%s/incoming", root), job))
+    while (is_at(GE_PATH("%s/incoming", root), job) || find_in(root, "work", job, &id)) {
         ge_sleep(0.05);
-    while (find_in(root, "work", job, &id))
-        ge_sleep(0.05);
+        ge_exit_if_interrupted();
+    }
     struct ge_failure failure;
     if (find_in(root, "failed", job, &id) && ge_archive_failure(root, id.text, &failure))
         return ge_fail(err, GE_ERR_SCENE, "%s: failed, and kept in failed/%s: %s", job->in, id.text,
@@ -282,6 +288,7 @@ static int submit_all(const struct ge_invocation *call, const char *root, struct
     int incoming = ge_make_folders(path.text) == 0 ? ge_open_below(path.text, "") : -1, status = 0;
     if (incoming < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open it", path.text);
+    interrupt = ge_catch_interrupts();
     umask(umask(0) & 0007); /* the daemon gets at the folder through its group */
     for (int i = 0; !status && i < call->options.operands; i++) {
         jobs[i].in = call->options.operand[i];
@@ -290,6 +297,7 @@ static int submit_all(const struct ge_invocation *call, const char *root, struct
             ge_say("%s: queued as %s", jobs[i].in, jobs[i].name);
     }
     close(incoming);
+    ge_exit_if_interrupted();
     if (!status && !ge_spool_has_daemon(root))
         ge_log(GE_LOG_NOTICE, "gpuenhd is not running on %s; it will begin when it starts", root);
     return status;

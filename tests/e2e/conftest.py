@@ -8,8 +8,9 @@ import pytest
 
 pytest.register_assert_rewrite("helpers", "spooling")
 
-import helpers  # noqa: E402
 import spooling  # noqa: E402
+
+import helpers  # noqa: E402
 
 
 def pytest_configure(config):

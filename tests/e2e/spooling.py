@@ -103,14 +103,17 @@ class Spool:
         def find():
             try:
                 entries = json.loads((self.root / "status.json").read_text())[kind]
-            except (FileNotFoundError, json.JSONDecodeError):
+            except (FileNotFoundError, KeyError, json.JSONDecodeError):
                 return None
             return next((entry for entry in entries if text in str(entry)), None)
 
         return wait_until(find, 30)
 
+    def await_running(self):
+        self.await_status("devices")
+
     def await_ended(self, count):
-        """Waits until so many jobs are in done/ or failed/, and nothing is left of them in work/."""
+        """Waits until so many jobs are in done/ or failed/, and work/ is empty."""
 
         def ended():
             shelves = (shelf for shelf in (self.done, self.failed) if shelf.exists())

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 
 import pytest
+from spooling import products, tree
 
 import helpers
-from spooling import products, tree
 
 pytestmark = pytest.mark.unsanitized
 
@@ -37,7 +37,14 @@ def make(checkout, *args):
 def checkout(tmp_path):
     """What installing needs of a built checkout."""
     copy = tmp_path / "checkout"
-    for folder in ("mk", "systemd", "docs", "config/examples", "tools/packaging"):
+    for folder in (
+        "mk",
+        "systemd",
+        "docs",
+        "config/examples",
+        "kernels/examples",
+        "tools/packaging",
+    ):
         shutil.copytree(helpers.ROOT / folder, copy / folder)
     for file in ("Makefile", "LICENSE"):
         shutil.copy(helpers.ROOT / file, copy)
@@ -65,6 +72,8 @@ def assert_runs_the_main_job(usr, etc, scene):
 
 def test_installed_copy_runs_without_the_checkout(prefix, scene):
     assert_runs_the_main_job(prefix, prefix / "etc", scene)
+    check = ["check", prefix / "etc/gpuenhd/gpuenhd.ini", "-p", "box_blur"]
+    assert "[box_blur]" in output_of(prefix / "bin/gpuenh", *check)
     page = (prefix / "share/man/man1/gpuenh.1").read_text()
     assert ".SS submit" in page and r"\-\-wait" in page
     page = (prefix / "share/man/man5/gpuenhd.ini.5").read_text()

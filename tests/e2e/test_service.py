@@ -10,10 +10,10 @@ import time
 import uuid
 
 import pytest
+from spooling import products, tree
 
 import helpers
 from helpers import wait_until
-from spooling import products, tree
 
 
 class Manager:
@@ -100,7 +100,7 @@ def test_lines_carry_priorities_in_the_journal(spool, tiff):
 
 def test_one_daemon_holds_a_spool(spool):
     spool.start()
-    wait_until((spool.root / "status.json").exists)
+    spool.await_running()
     command = [helpers.BIN / "gpuenhd", "-c", os.devnull, "--spool", spool.root, "--once"]
     second = subprocess.run(command, capture_output=True, text=True, check=False, timeout=30)
     assert second.returncode == 75 and "another gpuenhd" in second.stderr

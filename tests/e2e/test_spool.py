@@ -9,10 +9,10 @@ import time
 import numpy as np
 import pytest
 import tifffile
+from spooling import products, scene_bytes, tree
 
 import helpers
 from helpers import wait_until
-from spooling import products, scene_bytes, tree
 
 NONE = "[job]\npipeline = none\n"
 
@@ -44,7 +44,9 @@ def test_main_job(spool, scene, tmp_path):
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", row["finished"])
         assert seconds == pytest.approx(times["seconds"], 1e-4)
         assert float(row["mpix_per_s"]) == pytest.approx(0.06 / seconds, 1e-4)
-        assert float(row["speedup"]) == pytest.approx(float(row["baseline_seconds"]) / seconds, 1e-4)
+        assert float(row["speedup"]) == pytest.approx(
+            float(row["baseline_seconds"]) / seconds, 1e-4
+        )
         assert row["baseline_method"] == "sampled"
 
 
@@ -298,7 +300,11 @@ def test_keep_done_deletes_only_old_finished_jobs(spool, tiff):
     spool.drain()
     (spool.done / "mine").mkdir()
     old = time.time() - 2.1 * 86400
-    for folder in (*spool.failed.iterdir(), spool.done / "mine", next(spool.done.glob("*/old.job")).parent):
+    for folder in (
+        *spool.failed.iterdir(),
+        spool.done / "mine",
+        next(spool.done.glob("*/old.job")).parent,
+    ):
         os.utime(folder, (old, old))
     spool.drain()
     assert len(os.listdir(spool.done)) == 3

@@ -1,14 +1,15 @@
 """gpuenh submit, status, retry and cancel."""
 
 import os
+import signal
 import subprocess
 
 import numpy as np
 import pytest
+from spooling import products, tree
 
 import helpers
 from helpers import wait_until
-from spooling import products, tree
 
 
 def test_submit_waits_and_prints_each_result(spool, scene, tmp_path):
@@ -55,7 +56,7 @@ def test_submit_reports_a_failure_and_retry_runs_it_again(spool, scene, tmp_path
     at = ("--spool", spool.root)
     (tmp_path / "job.ini").write_text("[input]\nbands = 7\n")
     spool.start(scan_interval=3600)
-    wait_until((spool.root / "status.json").exists)
+    spool.await_running()
     error = helpers.fails(65, "submit", scene, "-c", tmp_path / "job.ini", "--wait", *at)
     spool.await_ended(1)
     (job,) = os.listdir(spool.failed)
@@ -68,7 +69,9 @@ def test_submit_reports_a_failure_and_retry_runs_it_again(spool, scene, tmp_path
     helpers.succeeds("retry", job, *at)
     spool.await_ended(1)
     assert tree(spool.output) == products("scene")
-    assert tree(spool.done) == [f"{job}/scene.job/{name}" for name in ("job.ini", "ready", "scene.tif")]
+    assert tree(spool.done) == [
+        f"{job}/scene.job/{name}" for name in ("job.ini", "ready", "scene.tif")
+    ]
 
 
 def test_retry_reads_a_mended_default_and_an_added_ini(spool, tiff):
@@ -118,6 +121,18 @@ def test_cancel_without_a_daemon_holds_until_it_starts_and_no_longer(spool, tiff
     spool.drop("x.tif", tiff)
     spool.drain()
     assert tree(spool.output) == products("x")
+
+
+@pytest.mark.unsanitized
+def test_interrupted_submit_leaves_nothing(spool, scene):
+    command = [helpers.BIN / "gpuenh", "submit", scene, "--spool", spool.root]
+    fault = spool.fault("sync */scene.tif", "hold", gated=True)
+    with subprocess.Popen(command, env=os.environ | fault) as submit:
+        wait_until(spool.struck)
+        submit.terminate()
+        spool.lift()
+    assert submit.returncode == -signal.SIGTERM
+    assert os.listdir(spool.incoming) == []
 
 
 def test_status_of_no_spool(tmp_path):

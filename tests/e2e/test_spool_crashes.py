@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from spooling import CHANGES, products, scene_bytes, tree
 
 import helpers
 from helpers import wait_until
-from spooling import CHANGES, products, scene_bytes, tree
 
 pytestmark = pytest.mark.unsanitized
 

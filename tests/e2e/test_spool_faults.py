@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from spooling import products, scene_bytes, tree
 
 import helpers
 from helpers import wait_until
-from spooling import products, scene_bytes, tree
 
 unsanitized = pytest.mark.unsanitized
 
@@ -49,7 +49,7 @@ def test_really_full_disk(spool, tmp_path):
         pytest.skip("may not mount")
     try:
         spool.start(settle=0.3, settings={"output.compress": "none"})
-        wait_until((spool.root / "status.json").exists)
+        spool.await_running()
         spool.drop("bay.tif", scene_bytes(tmp_path, size=(512, 512)))
         with pytest.raises(OSError), open(spool.root / "filler", "wb", buffering=0) as filler:
             while True:
@@ -68,7 +68,7 @@ def test_really_full_disk(spool, tmp_path):
 @pytest.mark.parametrize("folder", ["incoming", "work", "output", "done", "failed", "."])
 def test_vanished_folder_comes_back(spool, tiff, folder):
     spool.start()
-    wait_until((spool.root / "status.json").exists)
+    spool.await_running()
     (spool.root / folder).rename(spool.root.parent / "gone")
     wait_until(lambda: (spool.root / folder).exists() and spool.incoming.exists())
     spool.drop("bay.tif", tiff)

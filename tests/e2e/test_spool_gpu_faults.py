@@ -3,9 +3,9 @@
 import functools
 
 import pytest
+from spooling import products, tree
 
 import helpers
-from spooling import products, tree
 
 GPU = {"engine.devices": "cuda"}
 
