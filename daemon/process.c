@@ -10,16 +10,8 @@
 #include "base/system.h"
 #include "scheduler/speedlog.h"
 
-static bool has_worker_left(struct ge_engine *engine)
-{
-    struct ge_engine_info info;
-    ge_engine_info(engine, &info);
-    for (int i = 0; i < info.workers; i++)
-        if (!info.worker[i].failed)
-            return true;
-    return false;
-}
-
+/* The engine gives a device's error only once every worker has failed on the job. Whether the
+ * devices or the job is at fault shows in the next process. */
 static int ask_for_restart(struct ge_attempt *attempt)
 {
     struct ge_error ignored;
@@ -33,10 +25,10 @@ static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened
                               int status)
 {
     struct ge_ticket *ticket = attempt->ticket;
-    if (status == GE_ERR_RESTART ||
-        (status == GE_ERR_DEVICE && !has_worker_left(ticket->daemon->engine)))
-        return ask_for_restart(attempt);
     switch (status) {
+    case GE_ERR_RESTART:
+    case GE_ERR_DEVICE:
+        return ask_for_restart(attempt);
     case GE_ERR_CANCELLED:
         if (ticket->cancelled)
             return 0; /* the next step sees to it */
@@ -48,7 +40,6 @@ static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened
         return status;
     case GE_ERR_IO:
     case GE_ERR_CREATE:
-    case GE_ERR_DEVICE:
         if (++ticket->errors < attempt->spool->attempts)
             return status;
         break;
