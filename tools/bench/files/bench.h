@@ -85,14 +85,17 @@ struct ge_steps {
 
 int ge_steps_read(struct ge_steps *steps, const char *path, int skipped_jobs, struct ge_error *err);
 
-/* Scenes delivered all at once to a daemon that has already done one like them. */
+/* A process's CPU time, by the kind of thread. */
+enum ge_spender { GE_READERS, GE_FINISHERS, GE_GPU_WORKERS, GE_OTHERS, GE_SPENDERS };
+
+/* Scenes delivered all at once to a daemon that has already done a few like them. */
 struct ge_queue {
     const char *pipeline;
     const char *baseline; /* log.baseline */
     int side, scenes;
 
-    double seconds, cpu_seconds; /* for each scene */
-    double bytes, level_1_bytes; /* of an output */
+    double seconds, cpu_seconds[GE_SPENDERS]; /* for each scene */
+    double bytes, level_1_bytes;              /* of an output */
     struct ge_steps steps;
 };
 

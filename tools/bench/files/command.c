@@ -42,10 +42,14 @@ static double gigapixels(int side)
 
 static void print_queue(const struct ge_queue *queue)
 {
+    const double *cpu = queue->cpu_seconds;
+    double all = cpu[GE_READERS] + cpu[GE_FINISHERS] + cpu[GE_GPU_WORKERS] + cpu[GE_OTHERS];
     printf("    %d scenes of %d x %d: %.4g s each, %.3f Gpx/s, %.1f cores busy, %.1f MB out\n",
            queue->scenes, queue->side, queue->side, queue->seconds,
-           gigapixels(queue->side) / queue->seconds, queue->cpu_seconds / queue->seconds,
-           queue->bytes / 1e6);
+           gigapixels(queue->side) / queue->seconds, all / queue->seconds, queue->bytes / 1e6);
+    if (cpu[GE_READERS] > 0)
+        printf("    CPU seconds: reading %.3g, writing %.3g, driving GPUs %.3g, the rest %.3g\n",
+               cpu[GE_READERS], cpu[GE_FINISHERS], cpu[GE_GPU_WORKERS], cpu[GE_OTHERS]);
     printf("    seconds in the log:");
     for (int i = 0; i < queue->steps.count; i++)
         printf("%s %s %.3g", i ? "," : "", queue->steps.at[i].name, queue->steps.at[i].seconds);
@@ -337,7 +341,7 @@ static int run_in(struct bench bench, const char *folder, bool first, unsigned c
 static int bench_files(const struct ge_invocation *call, struct ge_error *err)
 {
     static const char *const usual[] = {"/dev/shm", "/var/tmp"};
-    struct bench bench = {call, 20000, .scenes = 8, .small_scenes = 1000, .large_side = 64000};
+    struct bench bench = {call, 20000, .scenes = 12, .small_scenes = 1000, .large_side = 64000};
     unsigned chosen;
     if (ge_flag_int(call, "size", 1, GE_MAX_SIDE, &bench.side, err) ||
         ge_flag_int(call, "scenes", 1, 1000, &bench.scenes, err) ||
@@ -355,7 +359,7 @@ static int bench_files(const struct ge_invocation *call, struct ge_error *err)
 static const struct ge_flag flags[] = {
     {"rows", 0, "LIST", "which to measure, with commas (all)"},
     {"size", 0, "N", "the side of the scene (20000)"},
-    {"scenes", 0, "N", "how many of them make a queue (8)"},
+    {"scenes", 0, "N", "how many of them make a queue (12)"},
     {"small", 0, "N", "how many small scenes make a queue (1000)"},
     {"large", 0, "N", "the side of the large scene (64000)"},
     {"script", 0, "FILE", "the peer (tools/bench/files/wallis_cupy.py)"},

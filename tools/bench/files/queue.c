@@ -86,25 +86,59 @@ static int pass_through(const struct ge_site *site, struct ge_child *daemon, con
     return 0;
 }
 
-static double cpu_seconds_of(pid_t pid)
+/* Adds the CPU time of the thread whose /proc folder this is, if it is one of the engine's. */
+static void add_thread(const char *folder, double seconds[GE_SPENDERS])
+{
+    static const char *const prefixes[] = {"ge-reader", "ge-finisher", "ge-gpu"};
+    char path[PATH_MAX], name[32], times[128];
+    snprintf(path, sizeof path, "%s/comm", folder);
+    ge_last_line(path, name, sizeof name);
+    snprintf(path, sizeof path, "%s/schedstat", folder);
+    ge_last_line(path, times, sizeof times);
+    for (int i = 0; i < GE_COUNT(prefixes); i++) {
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
+            seconds[i] += 1e-9 * strtod(times, NULL);
+            seconds[GE_OTHERS] -= 1e-9 * strtod(times, NULL);
+        }
+    }
+}
+
+static void read_cpu_time(pid_t pid, double seconds[GE_SPENDERS])
 {
     clockid_t clock;
     struct timespec used;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        return 0;
-    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+    char pattern[64];
+    glob_t threads;
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*", (int)pid);
+    if (glob(pattern, 0, NULL, &threads) == 0) {
+        for (size_t i = 0; i < threads.gl_pathc; i++)
+            add_thread(threads.gl_pathv[i], seconds);
+        globfree(&threads);
+    }
+    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+        seconds[GE_OTHERS] += (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+/* As many as run at once, so that the daemon has made all its buffers. */
+static int warm_up_scenes(const struct ge_queue *queue)
+{
+    return GE_MIN(queue->scenes, GE_MAX(3, queue->scenes / 20));
 }
 
 static int time_queue(struct ge_queue *queue, const struct ge_site *site, struct ge_child *daemon,
                       const char *scene, struct ge_error *err)
 {
-    int status = pass_through(site, daemon, scene, 0, 0, err);
+    int warm = warm_up_scenes(queue), status = pass_through(site, daemon, scene, 0, warm - 1, err);
     if (status)
         return status;
-    double start = ge_now(), used = cpu_seconds_of(daemon->pid);
-    status = pass_through(site, daemon, scene, 1, queue->scenes, err);
+    double before[GE_SPENDERS] = {0}, after[GE_SPENDERS] = {0};
+    read_cpu_time(daemon->pid, before);
+    double start = ge_now();
+    status = pass_through(site, daemon, scene, warm, warm + queue->scenes - 1, err);
     queue->seconds = (ge_now() - start) / queue->scenes;
-    queue->cpu_seconds = (cpu_seconds_of(daemon->pid) - used) / queue->scenes;
+    read_cpu_time(daemon->pid, after);
+    for (int i = 0; i < GE_SPENDERS; i++)
+        queue->cpu_seconds[i] = (after[i] - before[i]) / queue->scenes;
     return status;
 }
 
@@ -138,8 +172,8 @@ int ge_queue_run(struct ge_queue *queue, const struct ge_site *site,
     if (!status)
         status = run_daemon(queue, site, call, path, err);
     if (!status)
-        status =
-            ge_steps_read(&queue->steps, ge_site_path(path, site, "spool/speedup.csv"), 1, err);
+        status = ge_steps_read(&queue->steps, ge_site_path(path, site, "spool/speedup.csv"),
+                               warm_up_scenes(queue), err);
     if (!status) {
         queue->bytes = ge_file_bytes(ge_site_path(path, site, "spool/output/000000.tif"));
         status = ge_level_1_bytes(path, &queue->level_1_bytes, err);

@@ -21,7 +21,7 @@ CONTRAST, BRIGHTNESS = 0.85, 0.8
 
 def wallis(pixels: np.ndarray) -> np.ndarray:
     x = cp.asarray(pixels).astype(cp.float32)
-    lo, hi = (float(end) for end in cp.percentile(x[::16, ::16], [0.1, 99.9]))
+    lo, hi = (float(end) for end in np.percentile(pixels[::16, ::16], [0.1, 99.9]))
     x = (x - lo) / (hi - lo)
     mean = uniform_filter(x, WINDOW)
     deviation = cp.sqrt(cp.maximum(uniform_filter(x * x, WINDOW) - mean * mean, 0))
