@@ -14,6 +14,14 @@ from gis import gdal
 from helpers import picture, run, succeeds
 
 
+@pytest.fixture(autouse=True)
+def read_as_over_http():
+    """GDAL then fetches ranges of blocks, trusting what the file says of its layout."""
+    gdal.SetConfigOption("GTIFF_HAS_OPTIMIZED_READ_MULTI_RANGE", "YES")
+    yield
+    gdal.SetConfigOption("GTIFF_HAS_OPTIMIZED_READ_MULTI_RANGE", None)
+
+
 def assert_cog(path):
     warnings, errors, _ = validate(str(path), full_check=True)
     assert not warnings and not errors
