@@ -226,6 +226,14 @@ static void describe_bounds(const struct ge_param *param, struct ge_text *out)
                        param->max);
 }
 
+void ge_params_format(const struct ge_param *params, const void *values, struct ge_text *out)
+{
+    for (; params->name; params++) {
+        ge_text_add(out, ";", 1);
+        ge_param_format(params, values, out);
+    }
+}
+
 void ge_param_allowed(const struct ge_param *param, struct ge_text *out)
 {
     for (int i = 0; param->words && param->words[i]; i++)

@@ -71,6 +71,9 @@ const struct ge_param *ge_param_find(const struct ge_param *params, const char *
 /* Appends the value of `param` in `values`, as text that parses back to it. */
 void ge_param_format(const struct ge_param *param, const void *values, struct ge_text *out);
 
+/* Appends every value of a table, each after a semicolon: a key for caches. */
+void ge_params_format(const struct ge_param *params, const void *values, struct ge_text *out);
+
 /* Appends what is allowed, such as "odd, 3..1023 px". */
 void ge_param_allowed(const struct ge_param *param, struct ge_text *out);
 

@@ -16,10 +16,12 @@
 
 /* Sizes count for one signal: each band, or the bands together if the step is joint. */
 struct ge_reduction {
-    int cell;     /* the summary has a value every `cell` pixels; see ge_rect_cells() */
-    int channels; /* planes of the summary */
-    int halo;     /* how far gather looks beyond its tile */
-    size_t table; /* floats that finish makes; a multiple of four keeps them aligned */
+    int cell;            /* the summary has a value every `cell` pixels; see ge_rect_cells() */
+    int channels;        /* planes of the summary */
+    int halo;            /* how far gather looks beyond its tile */
+    size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
+    const char *settles; /* for a survey: the key that, once given, makes it needless */
+    bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
 };
 
 /* What a step does to the meaning of the samples. Zero for one that only enhances them. */

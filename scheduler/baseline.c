@@ -61,10 +61,7 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
     const struct ge_step *step = &chain->step[index];
     ge_text_printf(key, " %s %ju %d %d", step->stage->name, (uintmax_t)step->stage->revision,
                    step->halo, step->joint ? step->bands : 0);
-    for (const struct ge_param *param = step->stage->params; param->name; param++) {
-        ge_text_add(key, ";", 1);
-        ge_param_format(param, step->params, key);
-    }
+    ge_params_format(step->stage->params, step->params, key);
 }
 
 static int find_rates(const struct ge_trial *trial, int index, union rates *rates,

@@ -103,12 +103,9 @@ static void place_tables(struct ge_chain *chain)
     for (int i = 0; i < chain->count; i++)
         chain->constants_at[i] = place(&end, chain->step[i].constants);
     chain->constants_end = end;
-    for (int i = 0; i < chain->count; i++) {
-        const struct ge_step *step = &chain->step[i];
-        for (int k = 0; k < step->reductions; k++)
-            chain->table_at[i][k] =
-                place(&end, step->reduction[k].table * (size_t)ge_step_signals(step, step->bands));
-    }
+    for (int i = 0; i < chain->count; i++)
+        for (int k = 0; k < chain->step[i].reductions; k++)
+            chain->table_at[i][k] = place(&end, ge_chain_table_floats(chain, i, k));
     chain->tables_end = end;
 }
 

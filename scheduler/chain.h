@@ -48,6 +48,12 @@ static inline int ge_chain_bands(const struct ge_chain *chain, int index)
     return index ? chain->step[index - 1].out_bands : chain->scene->bands;
 }
 
+static inline size_t ge_chain_table_floats(const struct ge_chain *chain, int index, int reduction)
+{
+    const struct ge_step *step = &chain->step[index];
+    return step->reduction[reduction].table * (size_t)ge_step_signals(step, step->bands);
+}
+
 /* The output's ranges in the input's units, once loaded with `range`. */
 static inline const struct ge_range *ge_chain_out_range(const struct ge_chain *chain,
                                                         const struct ge_range *range)

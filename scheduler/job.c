@@ -1,6 +1,5 @@
 /* One job from plan to result, with a second try on smaller tiles and its measured baseline. */
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,49 +16,6 @@ struct means {
     size_t task_device; /* what the last try asked of a GPU for each tile */
 };
 
-static const char *scratch_dir_of(const struct ge_job *job)
-{
-    const char *set = job->recipe->settings.engine.scratch_dir;
-    return set && *set ? set : job->scratch_dir;
-}
-
-static struct ge_run *run_new(const struct means *means, const struct ge_job *job)
-{
-    struct ge_run *run = calloc(1, sizeof *run);
-    if (!run)
-        return NULL;
-    run->engine = means->engine;
-    run->crew = means->crew;
-    run->job = job;
-    run->progress = job->progress;
-    run->scratch_dir = scratch_dir_of(job);
-    pthread_mutex_init(&run->lock, NULL);
-    for (int i = 0; i < run->engine->sites; i++)
-        pthread_mutex_init(&run->mirror[i].lock, NULL);
-    return run;
-}
-
-static void run_free(struct ge_run *run)
-{
-    ge_held_store_close(&run->source);
-    ge_held_store_close(&run->stored);
-    ge_held_store_close(&run->carried);
-    ge_buffer_give(&run->tables);
-    ge_buffer_give(&run->summary);
-    for (int i = 0; i < run->engine->sites; i++) {
-        ge_buffer_give(&run->mirror[i].memory);
-        pthread_mutex_destroy(&run->mirror[i].lock);
-    }
-    ge_engine_release(run);
-    ge_tags_free(&run->tags);
-    ge_chain_free(&run->chain);
-    free(run->thumbs.picture[GE_BEFORE].samples);
-    free(run->thumbs.picture[GE_AFTER].samples);
-    free(run->range);
-    pthread_mutex_destroy(&run->lock);
-    free(run);
-}
-
 static int make_plan(struct ge_run *run, const struct means *means, const struct ge_scene *scene,
                      struct ge_error *err)
 {
@@ -69,12 +25,8 @@ static int make_plan(struct ge_run *run, const struct means *means, const struct
         ge_plan_make(&run->plan, &run->chain, &means->budget, means->tile, err))
         return ge_error_prefix(err, scene->name);
     struct ge_writer_spec spec = ge_plan_writer_spec(&run->plan, job->name);
-    if (ge_writer_check(&spec, err))
-        return (int)err->status;
-    const struct ge_engine *engine = run->engine;
-    return means->budget.backend->is_host
-               ? ge_chain_prepare(&run->chain, &engine->cpu, 1, err)
-               : ge_chain_prepare(&run->chain, engine->site, engine->sites, err);
+    int status = ge_writer_check(&spec, err);
+    return status ? status : ge_run_prepare_steps(run, err);
 }
 
 static int start_result(struct ge_run *run, struct ge_result *result, struct ge_error *err)
@@ -95,20 +47,6 @@ static int start_result(struct ge_run *run, struct ge_result *result, struct ge_
     };
     run->tiles = result->tiles_per_worker = calloc((size_t)result->workers, sizeof *run->tiles);
     return run->tiles ? 0 : ge_fail_memory(err);
-}
-
-static int prepare(struct ge_run *run, struct ge_error *err)
-{
-    struct ge_pool *pool = &run->engine->job_pool;
-    if (ge_buffer_take(&run->tables, pool, run->chain.tables_end * sizeof(float), err) ||
-        ge_buffer_take(&run->summary, pool, run->plan.summary_bytes, err) ||
-        ge_run_open_thumbs(run, err) || ge_run_open_source(run, err) || ge_range_find(run, err))
-        return (int)err->status;
-    memset(run->tables.data, 0, run->chain.constants_end * sizeof(float));
-    run->tables_ready = run->chain.constants_end;
-    if (ge_chain_load(&run->chain, run->range, (float *)run->tables.data, err))
-        return ge_error_prefix(err, run->chain.scene->name);
-    return 0;
 }
 
 static void record_times(const struct ge_run *run, double total, struct ge_result *result)
@@ -144,7 +82,9 @@ static void excuse_baseline(const struct ge_job *job, struct ge_result *result, 
 static int carry_out(struct ge_run *run, double start, struct ge_result *result,
                      struct ge_error *err)
 {
-    if (start_result(run, result, err) || ge_engine_admit(run, err) || prepare(run, err))
+    if (start_result(run, result, err) || ge_engine_admit(run, err) ||
+        ge_run_take_tables(run, err) || ge_run_open_thumbs(run, err) ||
+        ge_run_open_source(run, err) || ge_range_find(run, err) || ge_run_load_steps(run, err))
         return (int)err->status;
     const struct ge_pass *pass = run->plan.pass;
     for (; !pass->output; pass++)
@@ -163,14 +103,14 @@ static int carry_out(struct ge_run *run, double start, struct ge_result *result,
 static int attempt(struct means *means, const struct ge_job *job, double start,
                    struct ge_result *result, struct ge_error *err)
 {
-    struct ge_run *run = run_new(means, job);
+    struct ge_run *run = ge_run_new(means->engine, means->crew, job);
     if (!run)
         return ge_fail_memory(err);
     int status = make_plan(run, means, ge_source_scene(job->source), err);
     means->task_device = status ? 0 : run->plan.task_device;
     if (!status)
         status = carry_out(run, start, result, err);
-    run_free(run);
+    ge_run_free(run);
     return status;
 }
 
@@ -213,9 +153,9 @@ static int measure_full_baseline(struct ge_engine *engine, const struct ge_job *
         .cpu = &engine->cpu, .threads = 1, .host_cap = ge_budget_tiles(&means.budget)};
     struct ge_job again = *job;
     struct ge_result serial = {0};
-    again.fd = ge_scratch_file(scratch_dir_of(job));
+    again.fd = ge_scratch_file(ge_job_scratch_dir(job));
     if (again.fd < 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: scratch file", scratch_dir_of(job));
+        return ge_fail_errno(err, GE_ERR_IO, "%s: scratch file", ge_job_scratch_dir(job));
     int status = ge_crew_open(&means.crew, &spec, err);
     if (!status)
         status = attempt(&means, &again, ge_now(), &serial, err);
@@ -263,7 +203,7 @@ int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
     struct ge_warnings warnings = {0};
     struct ge_job job = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
     struct means means = means_for(engine, recipe);
-    struct ge_run *run = run_new(&means, &job);
+    struct ge_run *run = ge_run_new(engine, means.crew, &job);
     if (!run)
         return ge_fail_memory(err);
     int status = make_plan(run, &means, scene, err);
@@ -271,6 +211,6 @@ int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
         ge_plan_explain(&run->plan, out);
     for (int i = 0; i < warnings.count; i++)
         ge_text_printf(out, "warning   %s\n", warnings.text[i]);
-    run_free(run);
+    ge_run_free(run);
     return !status && out->failed ? ge_fail_memory(err) : status;
 }

@@ -82,9 +82,10 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
         sizes.stored = image_bytes(tile, ge_plan_bands(plan, pass->last));
     if (pass->output)
         size_output(plan, pass, &sizes);
-    size_t thumbs = plan->thumb_cell ? image_bytes(ge_rect_cells(tile, plan->thumb_cell), 3) : 0;
+    size_t thumbs =
+        pass->before || pass->after ? image_bytes(ge_rect_cells(tile, plan->thumb_cell), 3) : 0;
     sizes.thumbs[GE_BEFORE] = pass->before ? thumbs : 0;
-    sizes.thumbs[GE_AFTER] = ge_pass_takes_after(plan, pass) ? thumbs : 0;
+    sizes.thumbs[GE_AFTER] = pass->after ? thumbs : 0;
     return sizes;
 }
 

@@ -91,7 +91,8 @@ static void time_tile(struct ge_task *task, double share)
     run->on_devices.write += spent.write;
     for (int i = 0; i < run->chain.count; i++)
         run->on_devices.step[i] += spent.step[i];
-    run->tiles[task->worker]++;
+    if (run->tiles)
+        run->tiles[task->worker]++;
     pthread_mutex_unlock(&run->lock);
 }
 
@@ -110,8 +111,8 @@ static int deliver_tile(struct ge_task *task, struct ge_error *err)
     return status;
 }
 
-static int run_sweep(struct ge_run *run, const struct ge_route *route, int band, int bands,
-                     struct ge_error *err)
+int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int bands,
+                 struct ge_error *err)
 {
     static const struct ge_task_ops ops = {load_tile, queue_tile, time_tile, deliver_tile};
     const struct ge_pass *pass = route->pass;
@@ -130,9 +131,16 @@ static int run_sweep(struct ge_run *run, const struct ge_route *route, int band,
         .device_bytes = run->plan.task_device,
     };
     int status = ge_run_batch(run, &batch, pass->worth * bands / run->chain.scene->bands, err);
-    if (!status && pass->reduction >= 0)
-        status = ge_run_finish_summary(run, &sweep.route, err);
-    return status;
+    if (status || pass->reduction < 0)
+        return status;
+    if (!run->summary_sink.take)
+        return ge_run_finish_summary(run, &sweep.route, err);
+    const struct ge_image *summary = &sweep.route.summary;
+    for (int plane = 0; plane < summary->bands; plane++) {
+        struct ge_image lattice = ge_image_view(summary, summary->rect, plane, 1);
+        run->summary_sink.take(run->summary_sink.context, band + plane, &lattice);
+    }
+    return 0;
 }
 
 int ge_run_pass(struct ge_run *run, const struct ge_pass *pass, struct ge_error *err)
@@ -154,14 +162,11 @@ int ge_run_pass(struct ge_run *run, const struct ge_pass *pass, struct ge_error 
                              .writer = run->writer};
     int bands = run->chain.scene->bands;
     for (int band = 0; band < bands && !status; band += pass->sweep)
-        status = run_sweep(run, &route, band, GE_MIN(pass->sweep, bands - band), err);
+        status = ge_run_sweep(run, &route, band, GE_MIN(pass->sweep, bands - band), err);
 
-    if (pass->reduction >= 0) {
-        const struct ge_step *step = &run->chain.step[pass->last];
-        run->tables_ready =
-            run->chain.table_at[pass->last][pass->reduction] +
-            step->reduction[pass->reduction].table * (size_t)ge_step_signals(step, step->bands);
-    }
+    if (pass->reduction >= 0)
+        run->tables_ready = run->chain.table_at[pass->last][pass->reduction] +
+                            ge_chain_table_floats(&run->chain, pass->last, pass->reduction);
     if (shape.planes) {
         struct ge_held_store *replaced = pass->store ? &run->stored : &run->carried;
         ge_held_store_close(replaced);

@@ -42,9 +42,30 @@ int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int i
 
 struct ge_rect ge_pass_tile(const struct ge_pass *pass, int64_t index)
 {
-    struct ge_rect tile = {(int)(index % pass->columns) * pass->tile_w,
-                           (int)(index / pass->columns) * pass->tile_h, pass->tile_w, pass->tile_h};
-    return ge_rect_clip(tile, pass->whole);
+    struct ge_rect tile = {pass->region.x + (int)(index % pass->columns) * pass->tile_w,
+                           pass->region.y + (int)(index / pass->columns) * pass->tile_h,
+                           pass->tile_w, pass->tile_h};
+    return ge_rect_clip(tile, pass->region);
+}
+
+static void cover_region(struct ge_pass *pass, struct ge_rect region)
+{
+    pass->region = region;
+    pass->columns = GE_DIV_UP(region.w, pass->tile_w);
+    pass->rows = GE_DIV_UP(region.h, pass->tile_h);
+}
+
+void ge_pass_narrow(const struct ge_plan *plan, struct ge_pass *pass, struct ge_rect rect)
+{
+    struct ge_rect quads = ge_rect_cover(rect, 4, 4);
+    struct ge_rect region = {4 * quads.x, 4 * quads.y, 4 * quads.w, 4 * quads.h};
+    /* Small tiles, so that one view keeps many threads busy, unless halos would outweigh them. */
+    int side = habits(plan)->side / 4, halo = ge_pass_halo(plan->chain, pass, 0);
+    while (side < 4 * halo || ge_rect_area(region) > 64 * (int64_t)side * side)
+        side *= 2;
+    pass->tile_w = GE_MIN(pass->tile_w, side);
+    pass->tile_h = GE_MIN(pass->tile_h, side);
+    cover_region(pass, ge_rect_clip(region, pass->whole));
 }
 
 /* The area of a tile with its halo, over the tile's. */
@@ -120,6 +141,7 @@ static void add_output_passes(struct ge_plan *plan, enum ge_origin from, int fir
             pass->whole.h = ge_level_size(chain->whole.h, level);
         }
         pass->output = true;
+        pass->after = level == 0 && chain->settings->output.quicklook;
         pass->level = level;
         pass->levels = 1;
         while (level + pass->levels < chain->levels &&
@@ -139,7 +161,7 @@ static void list_passes(struct ge_plan *plan, bool store_always)
     plan->passes = 0;
     for (int i = 0; i < chain->count; i++) {
         int reduction = 0;
-        if (i > first && (store_always || worth_storing(plan, first, i))) {
+        if (i > first && !plan->viewing && (store_always || worth_storing(plan, first, i))) {
             struct ge_pass *pass = add_pass(plan, from, first, i);
             pass->store = true;
             if (chain->step[i].reductions)
@@ -150,6 +172,11 @@ static void list_passes(struct ge_plan *plan, bool store_always)
         for (; reduction < chain->step[i].reductions; reduction++)
             add_pass(plan, from, first, i)->reduction = reduction;
     }
+    if (plan->viewing) {
+        struct ge_pass *pass = add_pass(plan, from, first, chain->count);
+        pass->before = pass->after = true;
+        return;
+    }
     add_output_passes(plan, from, first);
     plan->pass[0].before = plan->thumb_cell > 0;
 }
@@ -159,8 +186,7 @@ static void lay_out(struct ge_plan *plan, bool store_always)
     list_passes(plan, store_always);
     plan->task_host = plan->task_device = 0;
     for (struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
-        pass->columns = GE_DIV_UP(pass->whole.w, pass->tile_w);
-        pass->rows = GE_DIV_UP(pass->whole.h, pass->tile_h);
+        cover_region(pass, pass->whole);
         ge_pass_lay_out(plan, pass);
         plan->task_host = GE_MAX(plan->task_host, ge_pool_size(pass->layout.host_bytes));
         plan->task_device = GE_MAX(plan->task_device, ge_pool_size(pass->layout.device_bytes));
@@ -308,6 +334,22 @@ static void weigh_passes(struct ge_plan *plan)
         plan->pass[i].worth /= total;
 }
 
+static int complete(struct ge_plan *plan, struct ge_error *err)
+{
+    bool automatic = plan->tile_w == 0;
+    if (automatic)
+        choose_tile(plan);
+    choose_group(plan);
+    if (automatic)
+        suit_source(plan);
+    int status = fit_tasks(plan, automatic, err);
+    if (!status)
+        status = ge_plan_memory(plan, err);
+    if (!status)
+        weigh_passes(plan);
+    return status;
+}
+
 int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
                  struct ge_size tile, struct ge_error *err)
 {
@@ -324,16 +366,16 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
         .survey = ge_range_needs_survey(chain),
         .thumb_cell = thumbs ? GE_DIV_UP(GE_MAX(chain->whole.w, chain->whole.h), THUMB_SIDE) : 0,
     };
-    bool automatic = tile.w == 0;
-    if (automatic)
-        choose_tile(plan);
-    choose_group(plan);
-    if (automatic)
-        suit_source(plan);
-    int status = fit_tasks(plan, automatic, err);
-    if (!status)
-        status = ge_plan_memory(plan, err);
-    if (!status)
-        weigh_passes(plan);
-    return status;
+    return complete(plan, err);
+}
+
+int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
+                      const struct ge_budget *budget, int shrink, struct ge_error *err)
+{
+    *plan = (struct ge_plan){.chain = chain,
+                             .budget = *budget,
+                             .viewing = true,
+                             .survey = ge_range_needs_survey(chain),
+                             .thumb_cell = shrink};
+    return complete(plan, err);
 }

@@ -59,10 +59,10 @@ struct ge_pass {
     int first, last; /* runs steps first to last - 1 */
     int reduction;   /* of step `last`, or -1 */
     bool store, output;
-    bool before;       /* takes the input's thumbnail */
-    int level, levels; /* for output: the level that it reads, and how many it writes */
-    bool carry;        /* more levels follow */
-    struct ge_rect whole;
+    bool before, after;           /* takes the thumbnail of the input, or of the result */
+    int level, levels;            /* for output: the level that it reads, and how many it writes */
+    bool carry;                   /* more levels follow */
+    struct ge_rect whole, region; /* the tiles cover the second, which only a view makes smaller */
     int tile_w, tile_h, columns, rows;
     int sweep;    /* bands gathered before their reductions are finished */
     double worth; /* its share of the job's time, roughly */
@@ -82,6 +82,7 @@ struct ge_plan {
     struct ge_budget budget;
     int tile_w, tile_h;
     int group;    /* bands in a task */
+    bool viewing; /* the last pass takes thumbnails and writes nothing */
     bool deflate; /* the device encodes */
     bool survey;  /* the ranges must be measured first */
     int survey_sweep;
@@ -104,6 +105,13 @@ size_t ge_plan_table_budget(const struct ge_budget *budget);
 /* `tile` is the user's, or zeros. Fails, naming the limit, if nothing fits. */
 int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
                  struct ge_size tile, struct ge_error *err);
+
+/* For a viewer: the reductions, with nothing stored, and then a pass for ge_pass_narrow(). */
+int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
+                      const struct ge_budget *budget, int shrink, struct ge_error *err);
+
+/* Limits a view's pass to the tiles that `rect` needs. */
+void ge_pass_narrow(const struct ge_plan *plan, struct ge_pass *pass, struct ge_rect rect);
 
 /* For plan.c: chooses how the source, stores and summaries are kept. */
 int ge_plan_memory(struct ge_plan *plan, struct ge_error *err);

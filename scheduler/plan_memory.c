@@ -147,7 +147,7 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
     size_t used = tables + plan->summary_bytes + plan->writer_bytes +
                   scene->reader_bytes * (size_t)plan->decoders +
                   (size_t)ge_chunk_count(scene) * CHUNK_OVERHEAD;
-    if (plan->thumb_cell) /* two pictures, and the PNG drawn from them */
+    if (plan->thumb_cell && !plan->viewing) /* two pictures, and the PNG drawn from them */
         used += 3 * sizeof(float) * (size_t)GE_MIN(scene->bands, 3) *
                 (size_t)ge_rect_area(ge_rect_cells(chain->whole, plan->thumb_cell));
     char need[16], room[16];

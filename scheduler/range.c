@@ -122,6 +122,8 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
         .out = lattice,
     };
     int status = ge_unpack_cpu(NULL, &unpack, err);
+    if (!status && run->input_sink.take)
+        run->input_sink.take(run->input_sink.context, band, &lattice);
     if (!status)
         run->range[band] = ge_range_measure(&lattice, raw + raw_bytes);
     free(memory);

@@ -4,6 +4,7 @@
 
 #include "scheduler/crew.h"
 #include "scheduler/tile.h"
+#include "scheduler/viewer.h"
 
 struct ge_calibrations;
 
@@ -52,6 +53,7 @@ struct ge_run {
     } mirror[GE_MAX_WORKERS];
     struct ge_held_store source, stored, carried;
     struct ge_thumbs thumbs;
+    struct ge_lattice_sink input_sink, summary_sink; /* optional; the second replaces finishing */
     struct ge_tags tags;
     struct ge_writer *writer;
 
@@ -61,8 +63,17 @@ struct ge_run {
     double copying, surveying;    /* thread time: decoding for a copy, and finding ranges */
     double drawing, finishing;    /* the quicklook's thread time, and the file's last wait */
     uint64_t clipped;
-    uint64_t *tiles; /* by worker */
+    uint64_t *tiles; /* by worker; may be NULL */
 };
+
+/* run.c */
+const char *ge_job_scratch_dir(const struct ge_job *job);
+struct ge_run *ge_run_new(struct ge_engine *engine, struct ge_crew *crew, const struct ge_job *job);
+void ge_run_free(struct ge_run *run);
+int ge_run_prepare_steps(const struct ge_run *run, struct ge_error *err);
+int ge_run_take_tables(struct ge_run *run, struct ge_error *err);
+void ge_run_drop_tables(struct ge_run *run);
+int ge_run_load_steps(struct ge_run *run, struct ge_error *err);
 
 /* engine.c: waits, in turn, until the plan's memory is free. */
 int ge_engine_admit(struct ge_run *run, struct ge_error *err);
@@ -75,6 +86,8 @@ int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_li
 /* passes.c */
 int ge_run_batch(struct ge_run *run, struct ge_batch *batch, double worth, struct ge_error *err);
 void ge_run_add_time(struct ge_run *run, double *sum, double seconds);
+int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int bands,
+                 struct ge_error *err);
 int ge_run_pass(struct ge_run *run, const struct ge_pass *pass, struct ge_error *err);
 int ge_run_open_spill(struct ge_run *run, struct ge_held_store *held, const struct ge_store *shape,
                       bool in_memory, struct ge_error *err);

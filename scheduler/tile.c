@@ -341,11 +341,7 @@ static int queue_output(const struct queueing *q)
     pack.scratch = device + q->at->scratch;
     pack.out = q->tile->host + q->at->host_pack;
 
-    int status = 0;
-    if (ge_pass_takes_after(route->plan, route->pass))
-        status = queue_thumbnail(q, GE_AFTER, &pack.samples);
-    if (!status)
-        status = q->backend->pack(q->lane, &pack, q->err);
+    int status = q->backend->pack(q->lane, &pack, q->err);
     return status ? status : download(q, q->at->host_carry, &pack.carry);
 }
 
@@ -354,11 +350,13 @@ int ge_tile_queue(const struct ge_route *route, const struct ge_tile *tile, stru
 {
     const struct ge_pass *pass = route->pass;
     struct queueing q = {route, tile, lane, tables, err, lane->device->backend, &pass->layout};
-    struct ge_image input = image_at(route, tile, pass->first);
+    struct ge_image input = image_at(route, tile, pass->first),
+                    result = tile_of_result(route, tile);
     bool failed = mark(&q, MARK_START) || queue_input(&q) ||
                   (pass->before && queue_thumbnail(&q, GE_BEFORE, &input)) || mark(&q, MARK_READ) ||
                   queue_steps(&q) || (pass->reduction >= 0 && queue_gather(&q)) ||
                   mark(&q, MARK_GATHERED) || (pass->store && queue_store(&q)) ||
+                  (pass->after && queue_thumbnail(&q, GE_AFTER, &result)) ||
                   (pass->output && queue_output(&q)) || mark(&q, MARK_END);
     return failed ? (int)err->status : 0;
 }
@@ -390,11 +388,12 @@ static struct ge_patch patch_of(const struct ge_image *image, int plane)
 static void deliver_thumbnail(const struct ge_route *route, const struct ge_tile *tile, int which)
 {
     const struct ge_thumbnail *picture = &route->thumbs->picture[which];
-    struct ge_image whole = {picture->samples,
-                             {0, 0, picture->width, picture->height},
-                             picture->bands,
-                             picture->width,
-                             (int64_t)picture->width * picture->height};
+    struct ge_image whole = {
+        picture->samples,
+        {route->thumbs->origin_x, route->thumbs->origin_y, picture->width, picture->height},
+        picture->bands,
+        picture->width,
+        (int64_t)picture->width * picture->height};
     struct ge_patch to = patch_of(&whole, 0);
     for (int plane = 0; plane < picture->bands; plane++) {
         char *data = tile->host + route->pass->layout.host_thumbs[which];
@@ -446,8 +445,6 @@ static int deliver_output(const struct ge_route *route, const struct ge_tile *ti
     struct ge_block *blocks = (struct ge_block *)(tile->host + at->host_blocks);
     pack.out = tile->host + at->host_pack;
     *clipped = ge_pack_blocks(&pack, blocks);
-    if (ge_pass_takes_after(route->plan, route->pass))
-        deliver_thumbnail(route, tile, GE_AFTER);
     int status = ge_writer_put(route->writer, blocks, ge_pack_block_count(&pack), err);
     if (status || !route->pass->carry)
         return status;
@@ -466,6 +463,8 @@ int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile, ui
     *clipped = 0;
     if (pass->before)
         deliver_thumbnail(route, tile, GE_BEFORE);
+    if (pass->after)
+        deliver_thumbnail(route, tile, GE_AFTER);
     if (pass->reduction >= 0)
         deliver_part(route, tile);
     if (pass->store)

@@ -12,7 +12,8 @@ enum { GE_BEFORE, GE_AFTER };
 
 struct ge_thumbs {
     struct ge_thumbnail picture[2];
-    int band[2][3]; /* which of the scene's bands each plane shows */
+    int origin_x, origin_y; /* the cell that the pictures start with */
+    int band[2][3];         /* which of the scene's bands each plane shows */
 };
 
 /* What the tiles of a pass read and write. */
@@ -59,10 +60,5 @@ struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
 /* The sizes of a tile's packing, with no memory behind them. */
 struct ge_pack ge_tile_pack_shape(const struct ge_plan *plan, const struct ge_pass *pass,
                                   const struct ge_tile *tile);
-
-static inline bool ge_pass_takes_after(const struct ge_plan *plan, const struct ge_pass *pass)
-{
-    return pass->output && pass->level == 0 && plan->chain->settings->output.quicklook;
-}
 
 #endif

@@ -42,6 +42,8 @@ static int plan(struct ge_step *step, struct ge_error *err)
             .channels = 1,
             .halo = 1,
             .table = GE_NLM_TABLE,
+            .settles = "h",
+            .ignores_params = true,
         };
     return p->h.word ? 0 : ge_levels_check(&p->h, step->bands, step->name, "h", err);
 }

@@ -76,6 +76,7 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
         .cell = ge_survey_step(step->width, step->height),
         .channels = plan->planes,
         .table = GE_SURVEY_FLOATS * (size_t)plan->planes,
+        .ignores_params = true,
     };
     return hash_shape(step, &plan->shape, err);
 }

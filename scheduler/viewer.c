@@ -1,0 +1,275 @@
+#include "scheduler/viewer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/pack/quantise.h"
+#include "scheduler/range.h"
+#include "scheduler/run.h"
+
+/* A table, and all the settings that it came from. */
+struct kept_table {
+    struct ge_text key;
+    float *floats;
+};
+
+struct ge_viewer {
+    struct ge_job job;
+    struct ge_recipe recipe;
+    struct ge_progress unwatched;
+    struct ge_run *run;
+    struct ge_text range_key;
+    struct kept_table kept[GE_MAX_STEPS][GE_MAX_REDUCTIONS];
+};
+
+int ge_viewer_open(struct ge_viewer **opened, struct ge_engine *engine, struct ge_source *source,
+                   const char *scratch_dir, struct ge_warnings *warnings, struct ge_error *err)
+{
+    struct ge_viewer *viewer = calloc(1, sizeof *viewer);
+    if (!viewer)
+        return ge_fail_memory(err);
+    viewer->job = (struct ge_job){.recipe = &viewer->recipe,
+                                  .source = source,
+                                  .fd = -1,
+                                  .scratch_dir = scratch_dir,
+                                  .warnings = warnings};
+    viewer->run = ge_run_new(engine, engine->crew, &viewer->job);
+    if (!viewer->run) {
+        free(viewer);
+        return ge_fail_memory(err);
+    }
+    *opened = viewer;
+    return 0;
+}
+
+static void forget(struct kept_table *kept)
+{
+    free(kept->key.data);
+    free(kept->floats);
+    *kept = (struct kept_table){0};
+}
+
+void ge_viewer_close(struct ge_viewer *viewer)
+{
+    if (!viewer)
+        return;
+    for (int i = 0; i < GE_MAX_STEPS; i++)
+        for (int k = 0; k < GE_MAX_REDUCTIONS; k++)
+            forget(&viewer->kept[i][k]);
+    ge_run_free(viewer->run);
+    free(viewer->range_key.data);
+    free(viewer);
+}
+
+static bool same_key(const struct ge_text *a, const struct ge_text *b)
+{
+    return a->data && b->data && !a->failed && !b->failed && strcmp(a->data, b->data) == 0;
+}
+
+static int find_range(struct ge_viewer *viewer, struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    struct ge_text key = {0};
+    ge_params_format(ge_section_find("input")->params, &viewer->recipe.settings.input, &key);
+    int status = key.failed ? ge_fail_memory(err) : 0;
+    if (status || (same_key(&key, &viewer->range_key) && !run->input_sink.take)) {
+        free(key.data);
+        return status;
+    }
+    free(run->range);
+    run->range = NULL;
+    status = ge_range_find(run, err);
+    free(viewer->range_key.data);
+    viewer->range_key = key;
+    viewer->range_key.failed = status != 0;
+    return status;
+}
+
+/* Plans the recipe and loads its steps. */
+static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe, int shrink,
+                 struct ge_progress *progress, struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    const struct ge_scene *scene = ge_source_scene(viewer->job.source);
+    const struct ge_budget *budget = &run->engine->budget;
+    viewer->recipe = *recipe;
+    viewer->recipe.settings.output.quicklook = true; /* the ranges are always wanted */
+    viewer->recipe.settings.output.format = GE_FORMAT_GTIFF;
+    viewer->recipe.settings.output.interleave = GE_INTERLEAVE_BAND;
+    run->progress = progress ? progress : &viewer->unwatched;
+    ge_run_drop_tables(run);
+    ge_chain_free(&run->chain);
+    if (ge_chain_make(&run->chain, &viewer->recipe, scene, ge_plan_table_budget(budget),
+                      viewer->job.warnings, err) ||
+        ge_plan_make_view(&run->plan, &run->chain, budget, shrink, err) ||
+        ge_run_prepare_steps(run, err) || ge_run_take_tables(run, err))
+        return (int)err->status;
+    if (!run->source.store && ge_run_open_source(run, err)) {
+        ge_held_store_close(&run->source); /* a cancel may have left it half read */
+        return (int)err->status;
+    }
+    int status = find_range(viewer, err);
+    return status ? status : ge_run_load_steps(run, err);
+}
+
+static void make_key(const struct ge_viewer *viewer, const struct ge_pass *pass,
+                     struct ge_text *key)
+{
+    const struct ge_chain *chain = &viewer->run->chain;
+    const struct ge_reduction *reduction = &chain->step[pass->last].reduction[pass->reduction];
+    ge_text_printf(key, "%s %d %zu", viewer->range_key.data, reduction->cell, reduction->table);
+    for (int i = 0; i <= pass->last; i++) {
+        const struct ge_stage *stage = chain->step[i].stage;
+        ge_text_printf(key, "\n%s %ju", stage->name, (uintmax_t)stage->revision);
+        if (i < pass->last || !reduction->ignores_params)
+            ge_params_format(stage->params, chain->step[i].params, key);
+    }
+}
+
+static int make_table(struct ge_viewer *viewer, const struct ge_pass *pass, struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    struct kept_table *kept = &viewer->kept[pass->last][pass->reduction];
+    size_t at = run->chain.table_at[pass->last][pass->reduction];
+    size_t floats = ge_chain_table_floats(&run->chain, pass->last, pass->reduction);
+    float *table = (float *)run->tables.data + at;
+    struct ge_text key = {0};
+    make_key(viewer, pass, &key);
+    if (same_key(&key, &kept->key)) {
+        memcpy(table, kept->floats, floats * sizeof *table);
+        run->tables_ready = at + floats;
+        free(key.data);
+        return 0;
+    }
+    forget(kept);
+    int status = ge_run_pass(run, pass, err);
+    kept->floats = status ? NULL : malloc(floats * sizeof *table);
+    if (kept->floats) {
+        memcpy(kept->floats, table, floats * sizeof *table);
+        kept->key = key;
+    } else {
+        free(key.data);
+    }
+    return status;
+}
+
+static int open_pictures(struct ge_run *run, const struct ge_view *view, struct ge_sight *sight,
+                         struct ge_error *err)
+{
+    struct ge_rect cells = ge_rect_cells(view->rect, view->shrink);
+    struct ge_thumbnail *pictures[] = {&sight->before, &sight->after};
+    const struct ge_range *ranges[] = {run->range, ge_chain_out_range(&run->chain, run->range)};
+    const int bands[] = {run->chain.scene->bands, run->chain.format.bands};
+    run->thumbs.origin_x = cells.x;
+    run->thumbs.origin_y = cells.y;
+    for (int which = GE_BEFORE; which <= GE_AFTER; which++) {
+        struct ge_thumbnail *picture = pictures[which];
+        *picture = (struct ge_thumbnail){.width = cells.w, .height = cells.h, .bands = view->bands};
+        picture->samples = malloc(sizeof(float) * (size_t)(ge_rect_area(cells) * view->bands));
+        if (!picture->samples)
+            return ge_fail_memory(err);
+        for (int plane = 0; plane < view->bands; plane++) {
+            int band = run->thumbs.band[which][plane] = GE_MIN(view->band[plane], bands[which] - 1);
+            picture->range[plane] = ranges[which][band];
+        }
+        run->thumbs.picture[which] = *picture;
+    }
+    return 0;
+}
+
+static int draw(struct ge_run *run, struct ge_pass *pass, const struct ge_view *view,
+                struct ge_error *err)
+{
+    ge_pass_narrow(&run->plan, pass, view->rect);
+    struct ge_route route = {
+        .plan = &run->plan, .pass = pass, .from = run->source.store, .thumbs = &run->thumbs};
+    if (run->chain.together)
+        return ge_run_sweep(run, &route, 0, run->chain.scene->bands, err);
+    const int *band = run->thumbs.band[GE_BEFORE];
+    int status = 0;
+    for (int i = 0; i < view->bands && !status; i++)
+        if (i == 0 || (band[i] != band[0] && band[i] != band[i - 1]))
+            status = ge_run_sweep(run, &route, band[i], 1, err);
+    return status;
+}
+
+static void quantise(const struct ge_run *run, struct ge_thumbnail *picture)
+{
+    const struct ge_chain *chain = &run->chain;
+    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_ROLE_BAND);
+    size_t count = (size_t)picture->width * (size_t)picture->height;
+    for (int plane = 0; plane < picture->bands; plane++) {
+        const float *pair = (const float *)run->tables.data + chain->scaling_at +
+                            2 * (size_t)run->thumbs.band[GE_AFTER][plane];
+        float gain = chain->rescale ? pair[0] : 1, offset = chain->rescale ? pair[1] : 0;
+        float *samples = picture->samples + (size_t)plane * count;
+        for (size_t i = 0; i < count; i++)
+            samples[i] = ge_quantise(&quantiser, ge_product(samples[i], gain) + offset);
+        if (chain->rescale)
+            picture->range[plane] = (struct ge_range){0, ge_type_max(chain->format.type)};
+    }
+}
+
+static bool is_sound(const struct ge_view *view, const struct ge_scene *scene)
+{
+    struct ge_rect r = view->rect;
+    bool sound = view->shrink >= 1 && view->shrink <= GE_MAX_SIDE &&
+                 (view->bands == 1 || view->bands == 3) && r.x >= 0 && r.y >= 0 && r.w > 0 &&
+                 r.h > 0 && r.w <= scene->width - r.x && r.h <= scene->height - r.y &&
+                 r.x % view->shrink == 0 && r.y % view->shrink == 0;
+    for (int i = 0; sound && i < view->bands; i++)
+        sound = view->band[i] >= 0;
+    return sound;
+}
+
+int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
+                     const struct ge_view *view, struct ge_progress *progress,
+                     struct ge_sight *sight, struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    *sight = (struct ge_sight){0};
+    if (!is_sound(view, ge_source_scene(viewer->job.source)))
+        return ge_fail(err, GE_ERR_USAGE, "the view does not lie in the scene");
+    int status = begin(viewer, recipe, view->shrink, progress, err);
+    struct ge_pass *pass = run->plan.pass;
+    for (; !status && pass->reduction >= 0; pass++)
+        status = make_table(viewer, pass, err);
+    if (!status)
+        status = open_pictures(run, view, sight, err);
+    if (!status)
+        status = draw(run, pass, view, err);
+    if (!status)
+        quantise(run, &sight->after);
+    run->thumbs = (struct ge_thumbs){0}; /* the pictures are the sight's */
+    sight->out_bands = run->chain.format.bands;
+    sight->out_type = run->chain.format.type;
+    return status;
+}
+
+void ge_sight_free(struct ge_sight *sight)
+{
+    free(sight->before.samples);
+    free(sight->after.samples);
+    *sight = (struct ge_sight){0};
+}
+
+int ge_viewer_survey(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
+                     struct ge_lattice_sink sink, struct ge_progress *progress,
+                     struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    run->input_sink = index == GE_INPUT_LATTICE ? sink : (struct ge_lattice_sink){0};
+    int status = begin(viewer, recipe, GE_MAX_CELL, progress, err);
+    run->input_sink.take = NULL;
+    for (const struct ge_pass *pass = run->plan.pass;
+         !status && pass->reduction >= 0 && pass->last <= index; pass++) {
+        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].settles) {
+            run->summary_sink = sink;
+            status = ge_run_pass(run, pass, err);
+            run->summary_sink.take = NULL;
+            break;
+        }
+        status = make_table(viewer, pass, err);
+    }
+    return status;
+}
