@@ -7,8 +7,8 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= $(shell expr 60 / $(words $(FUZZ_NAMES)))
 FUZZ_SEED ?= 1
 
-# Parsers live in the lower layers, so only those are built again.
-FUZZ_OBJECTS := $(patsubst %,$(FUZZ_BUILD)/obj/%.o,$(call sources,base config io,*.c))
+# Nearly all parsers live in the lower layers, so only those are built again.
+FUZZ_OBJECTS := $(patsubst %,$(FUZZ_BUILD)/obj/%.o,$(call sources,base config io,*.c) kernels/user/header.c)
 FUZZ_CFLAGS := -std=c11 -pthread -O1 -g $(WARNINGS) -fno-omit-frame-pointer \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -58,6 +58,19 @@ static bool is_name(struct ge_span span)
     return true;
 }
 
+/* Whether C or the dialect has a use for this name. */
+static bool is_reserved(const char *name)
+{
+    static const char words[] =
+        " pixel in in_band valid valid_band each_offset min max clamp range_lo range_hi bool break"
+        " case char const continue default do double else false float for goto half if int long"
+        " return short static struct switch true unsigned void while ";
+    char spaced[64];
+    snprintf(spaced, sizeof spaced, " %s ", name);
+    return strstr(words, spaced) || strncmp(name, "ge_", 3) == 0 ||
+           strncmp(name, "survey_", 7) == 0;
+}
+
 static int refuse_name(const struct reader *reader, struct ge_span span)
 {
     return refuse(reader,
@@ -141,7 +154,7 @@ static int read_param(struct reader *reader, struct ge_span value)
         .offset = (size_t)kernel->param_count++ * sizeof(union ge_user_value),
         .def = keep(reader, def),
     };
-    if (ge_user_reserves(param->name))
+    if (is_reserved(param->name))
         return refuse(reader, "'%s' means something in every kernel; choose another name",
                       param->name);
     value.at = def.end;

@@ -1,5 +1,4 @@
 /* The text that a compiler gets, and what to make of its complaints. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,18 +9,6 @@ GE_EMBED(ge_user_abi, "kernels/user/abi.h");
 GE_EMBED(ge_user_dialect, "kernels/user/dialect.inc");
 GE_EMBED(ge_user_cpu_entry, "kernels/user/cpu.inc");
 GE_EMBED(ge_user_cuda_entry, "kernels/user/cuda.inc");
-
-bool ge_user_reserves(const char *name)
-{
-    static const char words[] =
-        " pixel in in_band valid valid_band each_offset min max clamp range_lo range_hi bool break"
-        " case char const continue default do double else false float for goto half if int long"
-        " return short static struct switch true unsigned void while ";
-    char spaced[64];
-    snprintf(spaced, sizeof spaced, " %s ", name);
-    return strstr(words, spaced) || strncmp(name, "ge_", 3) == 0 ||
-           strncmp(name, "survey_", 7) == 0;
-}
 
 void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out)
 {

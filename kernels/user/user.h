@@ -56,9 +56,6 @@ void ge_user_source(const struct ge_step *step, enum ge_user_target target, stru
 void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out);
 void ge_user_define_params(const struct ge_step *step, struct ge_text *out);
 
-/* Whether the dialect has a use for this name. */
-bool ge_user_reserves(const char *name);
-
 /* Turns a compiler's log into one line that starts with the user's file and line. */
 int ge_user_blame(const struct ge_user_kernel *kernel, const char *log, struct ge_error *err);
 

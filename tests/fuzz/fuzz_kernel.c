@@ -1,0 +1,28 @@
+/* Any bytes as a kernel file. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/config.h"
+#include "kernels/user/user.h"
+#include "tests/fuzz/fuzz.h"
+
+const struct ge_stage ge_user_stage; /* the parser only copies it */
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct ge_user_kernel *kernel = NULL;
+    struct ge_error err;
+    if (ge_user_kernel_parse(&kernel, "k", (const char *)data, size, &err) != 0) {
+        if (strncmp(err.text, "k:", 2) != 0)
+            abort();
+        return 0;
+    }
+    /* A header that was accepted must have defaults that bind. */
+    union ge_user_value values[GE_USER_MAX_PARAMS];
+    struct ge_config *config = ge_config_new(NULL);
+    if (ge_config_bind(config, kernel->stage.name, kernel->param, values, &err) != 0)
+        abort();
+    ge_config_free(config);
+    ge_user_kernel_free(kernel);
+    return 0;
+}
