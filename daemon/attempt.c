@@ -197,6 +197,8 @@ static void record_verdict(const struct ge_attempt *attempt, enum ge_verdict ver
         daemon->recent[daemon->done++ % GE_RECENT_JOBS] =
             (struct ge_recent){ticket->id, ticket->path, result_of(&attempt->journal), time(NULL),
                                now - ticket->started};
+    if (verdict == GE_JOB_DONE)
+        ge_history_add(&daemon->history, ticket->id, ticket->path.text, &attempt->tally);
     daemon->failed += verdict == GE_JOB_FAILED;
 
     ticket->backoff = verdict == GE_JOB_RETURNED

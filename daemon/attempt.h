@@ -18,6 +18,7 @@ struct ge_attempt {
     bool stray;   /* it is no scene after all */
     struct ge_error err;
     struct ge_warnings warnings;
+    struct ge_tally tally;
 };
 
 /* A thread's function, for a ge_ticket. */

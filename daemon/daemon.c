@@ -19,6 +19,7 @@
 #include "daemon/reporter.h"
 #include "daemon/scanner.h"
 #include "daemon/tickets.h"
+#include "daemon/web/site.h"
 #include "spool/snapshot.h"
 
 void ge_wake(int event)
@@ -59,15 +60,6 @@ void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why)
     pthread_mutex_unlock(&daemon->lock);
 }
 
-static void warn_of_unserved_http(const struct ge_setup *setup)
-{
-    const char *listen = setup->recipe.settings.http.listen;
-    if (*listen && strcmp(listen, "off") != 0)
-        ge_log(GE_LOG_WARNING,
-               "http.listen = %s: this release serves no page; use gpuenh status or status.json",
-               listen);
-}
-
 static const char *typed_value(const struct ge_setup *setup, const char *section, const char *key)
 {
     const struct ge_entry *entry = ge_config_find(setup->config, section, key);
@@ -76,11 +68,9 @@ static const char *typed_value(const struct ge_setup *setup, const char *section
 
 static void warn_of_fixed_keys(const struct ge_setup *old, const struct ge_setup *new)
 {
-    static const char *const fixed[][2] = {{"spool", "dir"},
-                                           {"engine", "devices"},
-                                           {"engine", "threads"},
-                                           {"engine", "memory"},
-                                           {"engine", "device_memory"}};
+    static const char *const fixed[][2] = {
+        {"spool", "dir"},     {"engine", "devices"},       {"engine", "threads"},
+        {"engine", "memory"}, {"engine", "device_memory"}, {"http", "listen"}};
     for (int i = 0; i < GE_COUNT(fixed); i++) {
         const char *section = fixed[i][0], *key = fixed[i][1];
         if (strcmp(typed_value(old, section, key), typed_value(new, section, key)) != 0)
@@ -95,7 +85,6 @@ static void reload(struct ge_daemon *daemon)
     sd_notify(0, "RELOADING=1");
     if (ge_setup_load(&new, old->options, &err) == 0) {
         warn_of_fixed_keys(old, new);
-        warn_of_unserved_http(new);
         pthread_mutex_lock(&daemon->lock);
         daemon->setup = new;
         pthread_mutex_unlock(&daemon->lock);
@@ -247,7 +236,6 @@ static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
     daemon->threads = info.threads;
     ge_log(GE_LOG_NOTICE, "version " GE_VERSION ", serving %s", daemon->root.text);
     ge_log(info.fell_back ? GE_LOG_WARNING : GE_LOG_NOTICE, "%s", info.choice);
-    warn_of_unserved_http(daemon->setup);
     return 0;
 }
 
@@ -276,6 +264,7 @@ static void close_daemon(struct ge_daemon *daemon, int signals)
 {
     if (daemon->spool_lock >= 0)
         ge_snapshot_blank(daemon->root.text, "stopped");
+    ge_web_close(daemon->web);
     if (daemon->engine)
         ge_engine_close(daemon->engine);
     for (struct ge_ticket *ticket; (ticket = daemon->tickets);) {
@@ -311,6 +300,8 @@ int ge_daemon_run(const struct ge_options *options, bool once, struct ge_error *
         status = open_spool(&daemon, err);
     if (!status)
         status = open_engine(&daemon, err);
+    if (!status)
+        status = ge_web_open(&daemon, err);
     if (!status)
         status = run_threads(&daemon, signals, err);
     close_daemon(&daemon, signals);

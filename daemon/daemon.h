@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "daemon/setup.h"
+#include "daemon/web/history.h"
 #include "scheduler/engine.h"
 #include "spool/scan.h"
 
@@ -98,6 +99,7 @@ struct ge_daemon {
     bool once;
     time_t started;
     struct ge_engine *engine;
+    struct ge_web *web;          /* NULL unless http.listen is set */
     int threads;                 /* the engine's */
     int wake_main, wake_scanner; /* for ge_wake() */
 
@@ -117,6 +119,7 @@ struct ge_daemon {
     struct ge_error trouble; /* with the spool as a whole */
     uint64_t done, failed;
     struct ge_recent recent[GE_RECENT_JOBS]; /* job n is at n % GE_RECENT_JOBS */
+    struct ge_history history;
 };
 
 /* Serves the spool until a signal or, with `once`, until it is drained. */

@@ -117,6 +117,7 @@ static int stage_report(struct ge_attempt *attempt, struct ge_publication *publi
         .engine = &engine,
         .warnings = &attempt->warnings,
     };
+    attempt->tally = ge_tally_of(result);
     struct ge_text report = {0};
     int status = ge_report_format(&outcome, &report, &attempt->err);
     if (!status)

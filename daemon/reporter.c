@@ -11,6 +11,7 @@
 #include "base/thread.h"
 #include "daemon/queue.h"
 #include "daemon/tickets.h"
+#include "daemon/web/site.h"
 #include "scheduler/report.h"
 #include "spool/archive.h"
 #include "spool/snapshot.h"
@@ -156,6 +157,7 @@ static void report(struct reporter *reporter)
     const char *root = reporter->daemon->root.text;
     char line[sizeof reporter->line];
     json_t *snapshot = take_snapshot(reporter, line, sizeof line);
+    ge_web_update(reporter->daemon->web, snapshot);
     if (strcmp(line, reporter->line) != 0) {
         sd_notifyf(0, "STATUS=%s", line);
         memcpy(reporter->line, line, strlen(line) + 1);

@@ -6,7 +6,7 @@ CUDA ?= $(if $(NVCC),yes,no)
 CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O3 -lineinfo
 
-PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd
+PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd libmicrohttpd
 GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 GE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
@@ -17,7 +17,7 @@ SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=a
 sources = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 
-LAYERS := base config io kernels scheduler spool daemon
+LAYERS := base config io kernels scheduler spool web daemon
 LIB_SOURCES := $(filter-out daemon/main.c,$(call sources,$(LAYERS),*.c))
 CUDA_SOURCES := $(call sources,$(LAYERS) tools,*.cu)
 TOOL_SOURCES := $(filter-out tools/main.c,$(call sources,tools,*.c))

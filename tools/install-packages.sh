@@ -6,7 +6,7 @@ packages_for() {
     case $1 in
     build)
         echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
-            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev
+            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev
         ;;
     test)
         echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \

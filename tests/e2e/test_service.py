@@ -93,8 +93,8 @@ def test_lines_carry_priorities_in_the_journal(spool, tiff):
     spool.drop("bad.tif", "this is not an image")
     env = {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}", "CUDA_VISIBLE_DEVICES": ""}
     env["GPUENH_EMULATE_DEVICES"] = "0"
-    spool.drain(env=env, settings={"engine.devices": "auto", "http.listen": "127.0.0.1:8470"})
-    for line in ("<6>good.tif: done", "<3>bad.tif: failed", "<4>using the CPU", "<4>http.listen"):
+    spool.drain(env=env, settings={"engine.devices": "auto"})
+    for line in ("<6>good.tif: done", "<3>bad.tif: failed", "<4>using the CPU"):
         assert f"\n{line}" in spool.log()
 
 
