@@ -17,9 +17,8 @@
 enum { PAPER = 255, LIGHT_SQUARE = 232, DARK_SQUARE = 200 };
 enum { FILTER_UP = 2, COLOR_GREY = 0, COLOR_RGB = 2 };
 
-/* One row of one band. What is invalid is marked in `holes`. */
-static void shade(const float *restrict samples, int width, struct ge_range range,
-                  uint8_t *restrict shades, uint8_t *restrict holes)
+void ge_shade(const float *restrict samples, int width, struct ge_range range,
+              uint8_t *restrict shades, uint8_t *restrict holes)
 {
     /* Halved, so that no difference of floats overflows. */
     float lo = (float)(range.lo / 2), gain = (float)(510 / (range.hi - range.lo));
@@ -54,8 +53,8 @@ static void draw_row(const struct ge_thumbnail *picture, int y, size_t channels,
     uint8_t *holes = work, *shades = work + width;
     memset(holes, 1, width);
     for (size_t band = 0; band < (size_t)picture->bands; band++)
-        shade(picture->samples + band * plane + (size_t)y * width, picture->width,
-              picture->range[band], shades + band * width, holes);
+        ge_shade(picture->samples + band * plane + (size_t)y * width, picture->width,
+                 picture->range[band], shades + band * width, holes);
     if (memchr(holes, 1, width))
         for (size_t band = 0; band < (size_t)picture->bands; band++)
             chequer(holes, picture->width, y, shades + band * width);

@@ -91,10 +91,21 @@ static int add_file(struct ge_catalog *catalog, const char *path, const char *sp
     return status;
 }
 
+bool ge_is_kernel_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return name[0] != '.' && dot && strcasecmp(dot, GE_KERNEL_SUFFIX) == 0;
+}
+
 static int is_kernel(const struct dirent *file)
 {
-    const char *dot = strrchr(file->d_name, '.');
-    return file->d_name[0] != '.' && dot && strcasecmp(dot, GE_KERNEL_SUFFIX) == 0;
+    return ge_is_kernel_name(file->d_name);
+}
+
+static void leave_out(struct ge_catalog *catalog, const struct ge_error *why)
+{
+    ge_log(GE_LOG_WARNING, "%s; the kernel is left out", why->text);
+    ge_warn(&catalog->left_out, "%s", why->text);
 }
 
 /* One faulty file must not stop the jobs that never name it. */
@@ -120,7 +131,7 @@ static int add_folder(struct ge_catalog *catalog, const char *folder, const char
         if (fault == GE_ERR_NOMEM)
             status = fault;
         else if (fault)
-            ge_log(GE_LOG_WARNING, "%s; the kernel is left out", err->text);
+            leave_out(catalog, err);
         free(files[i]);
     }
     free((void *)files);

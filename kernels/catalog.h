@@ -13,8 +13,12 @@
 struct ge_catalog {
     const struct ge_stage **stages; /* NULL-terminated */
     int count, built_in;
-    char folder[PATH_MAX]; /* engine.kernel_dir's real path; empty if it does not exist */
+    char folder[PATH_MAX];       /* engine.kernel_dir's real path; empty if it does not exist */
+    struct ge_warnings left_out; /* what is wrong with each of its faulty kernels */
 };
+
+/* Whether a file of engine.kernel_dir that is so called is read. */
+bool ge_is_kernel_name(const char *name);
 
 /* Reads each kernel in engine.kernel_dir, leaving out faulty ones with a warning in the log; then
  * each --kernel, which must be sound and replaces one of its name. `options` may be NULL.

@@ -103,7 +103,7 @@ static json_t *times_json(const struct ge_result *result)
     return times;
 }
 
-static json_t *warnings_json(const struct ge_warnings *warnings)
+json_t *ge_json_warnings(const struct ge_warnings *warnings)
 {
     json_t *list = json_array();
     for (int i = 0; warnings && i < warnings->count; i++)
@@ -139,7 +139,7 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
         {"tiles_per_worker", tiles_json(result)},
         {"times", times_json(result)},
         {"clipped_samples", json_integer((json_int_t)result->clipped)},
-        {"warnings", warnings_json(outcome->warnings)},
+        {"warnings", ge_json_warnings(outcome->warnings)},
     };
     json_t *report = json_object();
     int failed = 0;

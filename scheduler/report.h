@@ -35,6 +35,9 @@ json_t *ge_json_append(json_t *array, json_t *item);
 /* A string from any bytes: what is not UTF-8 is shown as by ge_printable(). */
 json_t *ge_json_text(const char *text);
 
+/* An array of strings. `warnings` may be NULL. */
+json_t *ge_json_warnings(const struct ge_warnings *warnings);
+
 /* "2026-01-31T12:00:00Z". Returns `out`. */
 const char *ge_format_time(char out[24], time_t when);
 
