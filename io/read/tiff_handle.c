@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,11 +53,20 @@ static int close_file(thandle_t context)
     return 0;
 }
 
+/* libtiff reports a failed allocation like damage, or just warns and drops the tag. */
+static void note_shortage(struct ge_tiff_handle *handle)
+{
+    if (errno == ENOMEM && !handle->io.status)
+        (void)ge_fail_memory(&handle->io);
+    errno = 0;
+}
+
 GE_PRINTF(4, 0)
 static int on_error(TIFF *tiff, void *context, const char *module, const char *format, va_list args)
 {
     (void)tiff, (void)module;
     struct ge_tiff_handle *handle = context;
+    note_shortage(handle);
     if (!*handle->complaint)
         vsnprintf(handle->complaint, sizeof handle->complaint, format, args);
     return 1;
@@ -72,6 +82,7 @@ static int on_warning(TIFF *tiff, void *context, const char *module, const char 
                                         "Line length mismatch", "Discarding"};
     (void)tiff;
     struct ge_tiff_handle *handle = context;
+    note_shortage(handle);
     char text[sizeof handle->complaint];
     vsnprintf(text, sizeof text, format, args);
     bool damage = module && !strcmp(module, "TIFFFetchStripThing");
@@ -99,6 +110,7 @@ int ge_tiff_handle_open(struct ge_tiff_handle **handle, const struct ge_input *f
     int status = made && options ? 0 : ge_fail_memory(err);
     if (!status) {
         made->file = file;
+        errno = 0;
         TIFFOpenOptionsSetMaxSingleMemAlloc(options, (tmsize_t)(GE_MAX_UNIT_BYTES + GE_MIB));
         TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, made);
         TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, made);
@@ -107,6 +119,7 @@ int ge_tiff_handle_open(struct ge_tiff_handle **handle, const struct ge_input *f
         made->tiff =
             TIFFClientOpenExt(ge_base_name(file->name), "rmcD", made, read_bytes, write_bytes, seek,
                               close_file, file_size, NULL, NULL, options);
+        note_shortage(made);
         if (!made->tiff || made->io.status)
             status = ge_tiff_fail(made, err);
     }
