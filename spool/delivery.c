@@ -130,28 +130,10 @@ static bool is_being_written(int fd)
     return false;
 }
 
-static bool has_zeros_at(int fd, uint64_t offset)
+static bool starts_with_zeros(int fd)
 {
     uint64_t bytes;
-    return ge_pread_all(fd, &bytes, sizeof bytes, offset) == 0 && bytes == 0;
-}
-
-/* Whether zeros stand where the header, a TIFF's directory or a PNG's end must be. */
-static bool is_blank(int fd, off_t size)
-{
-    uint8_t head[16];
-    if (ge_pread_all(fd, head, sizeof head, 0) != 0)
-        return false;
-    if (memcmp(head, "\x89PNG", 4) == 0)
-        return has_zeros_at(fd, (uint64_t)size - sizeof(uint64_t));
-    bool little = memcmp(head, "II", 2) == 0;
-    if (!little && memcmp(head, "MM", 2) != 0)
-        return has_zeros_at(fd, 0);
-    int width = head[little ? 2 : 3] == 43 ? 8 : 4; /* of an offset; 43 is BigTIFF */
-    uint64_t directory = 0;
-    for (int i = 0; i < width; i++)
-        directory = directory << 8 | head[little ? 2 * width - 1 - i : width + i];
-    return directory == 0 || has_zeros_at(fd, directory);
+    return ge_pread_all(fd, &bytes, sizeof bytes, 0) == 0 && bytes == 0;
 }
 
 static void doubt(char field[NAME_MAX + 1], const char *name)
@@ -172,7 +154,7 @@ static void inspect(int folder, const char *name, const struct stat *info, struc
     off_t size = info->st_size;
     if (size && lseek(fd, size - 1, SEEK_HOLE) == size - 1)
         doubt(doubts->hollow, name);
-    else if (is_blank(fd, size))
+    else if (starts_with_zeros(fd))
         doubt(doubts->blank, name);
     if (is_being_written(fd))
         doubt(doubts->writing, name);

@@ -59,7 +59,7 @@ struct ge_doubts {
     char forbidden[NAME_MAX + 1]; /* this process may not read it */
     char writing[NAME_MAX + 1];   /* open for writing */
     char hollow[NAME_MAX + 1];    /* its end was never written */
-    char blank[NAME_MAX + 1];     /* has zeros in place of its structure */
+    char blank[NAME_MAX + 1];     /* starts with zeros, so its format is unknown */
 };
 
 /* Looks at the delivery in `folder`. It opens files only if `doubts` is given, which needs SIGIO

@@ -32,7 +32,7 @@ class Spool:
         self.incoming, self.work, self.output = root / "incoming", root / "work", root / "output"
         self.done, self.failed = root / "done", root / "failed"
         self.log_file, self.trace_file = root.parent / "log", root.parent / "trace"
-        self.gate = root.parent / "gate"
+        self.gate, self.env = root.parent / "gate", {}
         for name in ("incoming", "work", "output", "done", "failed", "cancel"):
             (root / name).mkdir(parents=True)
 
@@ -53,6 +53,10 @@ class Spool:
         env |= {"FAULT_DO": do, "FAULT_AT": at, "FAULT_WHILE": self.gate if gated else None}
         return {key: str(value) for key, value in env.items() if value is not None}
 
+    def skip_syncs(self):
+        """For tests that start the daemon hundreds of times."""
+        self.env = {"LD_PRELOAD": str(self.shim())}
+
     def lift(self):
         self.gate.unlink()
 
@@ -71,8 +75,9 @@ class Spool:
         command = [helpers.BIN / "gpuenhd", "--spool", self.root, *helpers.sets(keys), *args]
         if "-c" not in args:
             command += ["-c", os.devnull]
+        env = os.environ | self.env | (env or {})
         with open(self.log_file, "ab") as log:
-            self.process = subprocess.Popen(command, stderr=log, env=os.environ | (env or {}))
+            self.process = subprocess.Popen(command, stderr=log, env=env)
         return self.process
 
     def once(self, *args, **options):

@@ -62,6 +62,7 @@ def each_step(new_spool, prepare, do, **options):
     """Yields a spool for each change that a run makes, after a fault at that change."""
     for step in range(1, 500):
         spool = new_spool()
+        spool.skip_syncs()
         prepare(spool)
         code = spool.once(env=spool.fault(CHANGES, do, at=step) | options, settings=CPU)
         if not spool.struck():

@@ -1,7 +1,8 @@
 /* Injects faults into a program through LD_PRELOAD, so that the product needs no hooks.
  *
  * Each call below becomes a line: "create PATH", "write PATH", "truncate PATH", "sync PATH",
- * "rename FROM TO", "unlink PATH", "mkdir PATH", "read PATH", "watch PATH" or "alloc".
+ * "rename FROM TO", "unlink PATH", "mkdir PATH", "read PATH", "watch PATH" or "alloc CALLER".
+ * The last is seen only with FAULT_ON=alloc.
  *
  *     FAULT_ON     the lines to act on, as a pattern of fnmatch() with its extensions
  *     FAULT_AT     only the Nth of them, from 1
@@ -238,29 +239,34 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *old, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 
-static bool allocation_fails(void)
+static bool allocation_fails(const void *caller)
 {
-    return on_alloc && is_chosen("alloc") && act();
+    Dl_info library;
+    char line[PATH_MAX];
+    if (!on_alloc || !dladdr(caller, &library))
+        return false;
+    snprintf(line, sizeof line, "alloc %s", library.dli_fname);
+    return is_chosen(line) && act();
 }
 
 void *malloc(size_t size)
 {
-    return allocation_fails() ? NULL : __libc_malloc(size);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : __libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return allocation_fails() ? NULL : __libc_calloc(count, size);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : __libc_calloc(count, size);
 }
 
 void *realloc(void *old, size_t size)
 {
-    return allocation_fails() ? NULL : __libc_realloc(old, size);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : __libc_realloc(old, size);
 }
 
 void *aligned_alloc(size_t alignment, size_t size)
 {
-    return allocation_fails() ? NULL : __libc_memalign(alignment, size);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : __libc_memalign(alignment, size);
 }
 
 int posix_memalign(void **out, size_t alignment, size_t size)
