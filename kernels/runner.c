@@ -45,11 +45,11 @@ static int allocate_reductions(struct ge_runner *runner, struct ge_error *err)
     size_t part = 0;
     for (int i = 0; i < step->reductions && !status; i++) {
         const struct ge_reduction *reduction = &step->reduction[i];
-        size_t bytes = ge_image_bytes(GE_DIV_UP(runner->tile_width, reduction->cell),
-                                      GE_DIV_UP(runner->tile_height, reduction->cell),
+        struct ge_rect most = ge_step_most_cells(step, i, runner->tile_width, runner->tile_height);
+        size_t bytes = ge_image_bytes(most.w, most.h,
                                       ge_step_signals(step, runner->group) * reduction->channels);
         part = GE_MAX(part, bytes);
-        status = allocate_image(runner, ge_rect_cells(runner->in.rect, reduction->cell),
+        status = allocate_image(runner, ge_step_cells(step, i, runner->in.rect),
                                 signals * reduction->channels, &runner->summary[i], err);
         if (!status)
             status = allocate_floats(runner, sizeof(float) * reduction->table * (size_t)signals,
@@ -216,7 +216,7 @@ static int gather_tile(struct ge_runner *runner, const struct group *group, int 
                        struct ge_rect tile)
 {
     const struct ge_reduction *reduction = &runner->step.reduction[which];
-    struct ge_rect cells = ge_rect_cells(tile, reduction->cell);
+    struct ge_rect cells = ge_step_cells(&runner->step, which, tile);
     if (ge_rect_empty(cells))
         return 0;
     struct ge_image in = input_of(runner, group, tile, reduction->halo);

@@ -16,7 +16,8 @@
 
 /* Sizes count for one signal: each band, or the bands together if the step is joint. */
 struct ge_reduction {
-    int cell;            /* the summary has a value every `cell` pixels; see ge_rect_cells() */
+    int cell;            /* the summary has a value every `cell` pixels; see ge_step_cells() */
+    int margin;          /* cells that it has beyond the scene's right and bottom edges */
     int channels;        /* planes of the summary */
     int halo;            /* how far gather looks beyond its tile */
     size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
@@ -126,6 +127,27 @@ struct ge_stage {
 static inline int ge_step_signals(const struct ge_step *step, int bands)
 {
     return step->joint ? 1 : bands;
+}
+
+/* The part of a summary that a tile fills. The margin belongs to the tiles next to it. */
+static inline struct ge_rect ge_step_cells(const struct ge_step *step, int which,
+                                           struct ge_rect tile)
+{
+    const struct ge_reduction *reduction = &step->reduction[which];
+    struct ge_rect cells = ge_rect_cells(tile, reduction->cell);
+    cells.w += tile.x + tile.w == step->width ? reduction->margin : 0;
+    cells.h += tile.y + tile.h == step->height ? reduction->margin : 0;
+    return cells;
+}
+
+/* The most that any tile up to this size fills. */
+static inline struct ge_rect ge_step_most_cells(const struct ge_step *step, int which, int width,
+                                                int height)
+{
+    const struct ge_reduction *reduction = &step->reduction[which];
+    struct ge_rect cells = {0, 0, GE_DIV_UP(width, reduction->cell) + reduction->margin,
+                            GE_DIV_UP(height, reduction->cell) + reduction->margin};
+    return cells;
 }
 
 /* Carves scratch memory from the front. Sum ge_scratch_size() of each piece to declare it. */

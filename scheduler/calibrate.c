@@ -174,7 +174,7 @@ static int time_finish(struct bench *bench, const struct ge_trial *trial, double
     struct ge_image summary = ge_chain_summary(chain, index, which, 1);
     struct ge_image part =
         ge_image_over(bench->tile.host + bench->pass.layout.part,
-                      ge_rect_cells(bench->tile.rect, reduction->cell), summary.bands);
+                      ge_step_cells(step, which, bench->tile.rect), summary.bands);
     if (ge_rect_empty(part.rect))
         return 0;
     summary.data = (float *)trial->run->summary.data;

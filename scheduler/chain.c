@@ -84,7 +84,7 @@ struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int re
 {
     const struct ge_step *step = &chain->step[index];
     const struct ge_reduction *r = &step->reduction[reduction];
-    return ge_image_over(NULL, ge_rect_cells(chain->whole, r->cell),
+    return ge_image_over(NULL, ge_step_cells(step, reduction, chain->whole),
                          ge_step_signals(step, bands) * r->channels);
 }
 

@@ -47,7 +47,7 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
     int bands = ge_plan_bands(plan, pass->last);
     size_t scratch = ge_step_scratch(step, kind, GE_GATHER, pass->reduction, tile.w, tile.h, bands);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
-    sizes->part = image_bytes(ge_rect_cells(tile, reduction->cell),
+    sizes->part = image_bytes(ge_step_most_cells(step, pass->reduction, tile.w, tile.h),
                               ge_step_signals(step, bands) * reduction->channels);
 }
 

@@ -280,7 +280,7 @@ static struct ge_image part_in(const struct ge_route *route, const struct ge_til
     const struct ge_step *step = &chain->step[route->pass->last];
     const struct ge_reduction *reduction = &step->reduction[route->pass->reduction];
     int signals = ge_step_signals(step, bands_at(chain, tile, route->pass->last));
-    return ge_image_over(data, ge_rect_cells(tile->rect, reduction->cell),
+    return ge_image_over(data, ge_step_cells(step, route->pass->reduction, tile->rect),
                          signals * reduction->channels);
 }
 
