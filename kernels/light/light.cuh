@@ -15,16 +15,15 @@ template <int COUNT> struct alignas(COUNT * sizeof(float)) floats {
 
 using quad = floats<4>;
 
-/* Four samples from a multiple of four, with `outside` for those that the image does not have. */
-static __device__ __forceinline__ quad load_quad(const ge_image &image, int band, int x, int y,
-                                                 float outside = NAN)
+/* Four samples from a multiple of four, with NaN for those that the image does not have. */
+static __device__ __forceinline__ quad load_quad(const ge_image &image, int band, int x, int y)
 {
-    quad q = {{outside, outside, outside, outside}};
+    quad q = {{NAN, NAN, NAN, NAN}};
     if (ge_rect_has(image.rect, x, y))
         q = *reinterpret_cast<const quad *>(ge_image_at(&image, band, x, y));
 #pragma unroll
     for (int i = 1; i < 4; i++)
-        q.at[i] = x + i < image.rect.x + image.rect.w ? q.at[i] : outside;
+        q.at[i] = x + i < image.rect.x + image.rect.w ? q.at[i] : NAN;
     return q;
 }
 

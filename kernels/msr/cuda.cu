@@ -40,33 +40,20 @@ __device__ __forceinline__ void store_pair(const ge_image &sums, int x, int y, p
     at[sums.plane] = p.count;
 }
 
-constexpr int SHRINK_WARPS = 4;
-
-/* A warp takes 128 columns of one row of cells. */
-__global__ void __launch_bounds__(32 * SHRINK_WARPS)
-    msr_box(ge_light_image source, int shift, ge_image sums)
+/* One by one, since sums start at any node. */
+__device__ __forceinline__ void load_sums(const ge_image &sums, int x, int y, quad &light,
+                                          quad &count)
 {
-    int cell = 1 << shift, x = sums.rect.x * cell + 4 * ge_column();
-    ge_light_unit unit = source.unit[blockIdx.z];
-    for (int j = ge_first_row(); j < sums.rect.h; j += ge_row_step()) {
-        pair half[2] = {};
-#pragma unroll 8
-        for (int row = 0; row < cell; row++) {
-            quad q = load_quad(source.image, blockIdx.z, x, (sums.rect.y + j) * cell + row);
+    const float *at = ge_image_at(&sums, 2 * blockIdx.z, x, y);
 #pragma unroll
-            for (int i = 0; i < 4; i++)
-                half[i / 2].add(pair_of(q.at[i], unit), 1);
-        }
-        if (shift == 1)
-            store_pair(sums, x / 2 + 1, sums.rect.y + j, half[1]);
-        else
-            half[0].add(half[1], 1);
-        for (int lanes = 1; 4 * lanes < cell; lanes *= 2)
-            half[0].add(from_lane(half[0], threadIdx.x ^ lanes), 1);
-        if ((x & (cell - 1)) == 0)
-            store_pair(sums, x >> shift, sums.rect.y + j, half[0]);
+    for (int i = 0; i < 4; i++) {
+        bool inside = ge_rect_has(sums.rect, x + i, y);
+        light.at[i] = inside ? at[i] : 0;
+        count.at[i] = inside ? at[sums.plane + i] : 0;
     }
 }
+
+constexpr int SHRINK_WARPS = 4;
 
 /* A warp takes some rows of SPLINE_WIDTH columns. Its outer lanes only lend theirs. */
 constexpr int SPLINE_WIDTH = 4 * 30;
@@ -103,18 +90,19 @@ __global__ void __launch_bounds__(32 * SHRINK_WARPS)
     msr_spline(ge_light_image source, ge_image sums)
 {
     constexpr int NODES = spline_height(SAMPLES) / CELL, ROWS = NODES * CELL + 2 * (CELL - 1);
-    int x = sums.rect.x * CELL + (int)(SPLINE_WIDTH * blockIdx.x + 4 * threadIdx.x) - 4;
+    int x = (sums.rect.x * CELL & ~3) + (int)(SPLINE_WIDTH * blockIdx.x + 4 * threadIdx.x) - 4;
     int top = sums.rect.y + NODES * ge_first_row();
     if (top >= sums.rect.y + sums.rect.h)
         return;
     ge_light_unit unit = unit_of(source, blockIdx.z);
-    quad in[ROWS], counts[ROWS];
+    quad in[ROWS], counts[ROWS] = {};
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
         int y = top * CELL - (CELL - 1) + row;
-        in[row] = SAMPLES ? load_quad(source.image, blockIdx.z, x, y)
-                          : load_quad(source.image, 2 * blockIdx.z, x, y, 0);
-        counts[row] = SAMPLES ? quad{} : load_quad(source.image, 2 * blockIdx.z + 1, x, y, 0);
+        if (SAMPLES)
+            in[row] = load_quad(source.image, blockIdx.z, x, y);
+        else
+            load_sums(source.image, x, y, in[row], counts[row]);
     }
 #pragma unroll
     for (int n = 0; n < NODES; n++) {
@@ -239,8 +227,9 @@ template <bool SAMPLES> __global__ void __launch_bounds__(THREADS) msr_surround(
     __shared__ __align__(16) float taps[GE_ROUND_UP(2 * GE_MSR_MAX_RADIUS + 2 * RUN, RUN)];
     __shared__ quad result[TILE_HEIGHT][TILE_WIDTH / 4 + 1];
     pair *blurred = ge_shared<pair>();
-    int left = job.out.rect.x + TILE_WIDTH * blockIdx.x;
-    int top = job.out.rect.y + TILE_HEIGHT * blockIdx.y;
+    unsigned across = GE_DIV_UP(job.out.rect.w, TILE_WIDTH);
+    int left = job.out.rect.x + TILE_WIDTH * (int)(blockIdx.x % across);
+    int top = job.out.rect.y + TILE_HEIGHT * (int)(blockIdx.x / across);
     int thread = threadIdx.x, pitch = blur_pitch(job.radius);
     if (thread < GE_COUNT(taps))
         taps[thread] = thread >= RUN && thread - RUN <= 2 * job.radius ? job.taps[thread - RUN] : 0;
@@ -325,19 +314,12 @@ __global__ void __launch_bounds__(256, 3)
     }
 }
 
-int box(const ge_call *call, const ge_light_image *source, int shift, const ge_image *sums)
-{
-    dim3 block(32, SHRINK_WARPS);
-    dim3 grid = ge_grid(block, GE_DIV_UP(sums->rect.w << shift, 4), sums->rect.h, sums->bands / 2);
-    return ge_launch(call->lane, call->err, msr_box, grid, block, 0, *source, shift, *sums);
-}
-
 int shrink(const ge_call *call, const ge_light_image *source, int shift, const ge_image *sums)
 {
     auto kernel = source->unit ? (shift == 1 ? msr_spline<2, true> : msr_spline<4, true>)
                                : (shift == 1 ? msr_spline<2, false> : msr_spline<4, false>);
-    /* Sums are at least a level up, so that they too come to few enough rows of blocks. */
-    dim3 grid(GE_DIV_UP(sums->rect.w << shift, SPLINE_WIDTH),
+    int columns = (sums->rect.w << shift) + (sums->rect.x * (1 << shift) & 3);
+    dim3 grid(GE_DIV_UP(columns, SPLINE_WIDTH),
               GE_DIV_UP(sums->rect.h << shift, spline_height(source->unit) * SHRINK_WARPS),
               sums->bands / 2);
     return ge_launch(call->lane, call->err, kernel, grid, dim3(32, SHRINK_WARPS), 0, *source,
@@ -347,7 +329,8 @@ int shrink(const ge_call *call, const ge_light_image *source, int shift, const g
 int surround(const ge_call *call, const ge_msr_surround *job)
 {
     const ge_image &out = job->out;
-    dim3 grid(GE_DIV_UP(out.rect.w, TILE_WIDTH), GE_DIV_UP(out.rect.h, TILE_HEIGHT), out.bands);
+    /* In one line, since the tallest scene has more rows of tiles than a grid may. */
+    dim3 grid(GE_DIV_UP(out.rect.w, TILE_WIDTH) * GE_DIV_UP(out.rect.h, TILE_HEIGHT), 1, out.bands);
     return ge_launch(call->lane, call->err,
                      job->source.unit ? msr_surround<true> : msr_surround<false>, grid,
                      dim3(THREADS), sizeof(pair) * TILE_HEIGHT * blur_pitch(job->radius), *job);
@@ -374,7 +357,6 @@ int apply(const ge_call *call, const ge_light_image *in, const ge_msr_field *fie
 
 const ge_msr_kernels *ge_msr_cuda(void)
 {
-    static const ge_msr_kernels kernels = {box,  shrink, surround, survey, ge_percentiles_cuda,
-                                           apply};
+    static const ge_msr_kernels kernels = {shrink, surround, survey, ge_percentiles_cuda, apply};
     return &kernels;
 }

@@ -10,10 +10,13 @@
 #define FINE_CELLS 2.6
 #define FINE_LEVEL 2
 
-/* A summary has no nodes beyond the scene, so it holds plain sums, which forget where in its cell
- * the light was. Sigma must span more of those, and a small scene gets as many as come free. */
-#define SUMMARY_CELLS 5.5
-#define SMALL_SUMMARY (1 << 15)
+/* Scales narrower than WIDE have a small halo and would need a large summary, so they stay with
+ * the tiles unless the scene is small. */
+#define WIDE 32
+#define SMALL_SUMMARY (1 << 18)
+
+/* The summary's own halo is two of its cells, so it is no coarser than this without need. */
+#define SUMMARY_LEVEL 4
 
 static const struct ge_param params[] = {
     {.name = "scales",
@@ -118,17 +121,10 @@ static bool fits_budget(const struct ge_step *step, int level)
     return 3 * sizeof(float) * cells_at(step, level) * signals <= step->table_budget;
 }
 
-/* Narrow scales stay with the tiles: their halo is small, and their summary would be large. */
-static void choose_split(const struct ge_step *step, struct ge_msr_plan *plan)
+static bool suits_table(const struct ge_step *step, const struct ge_msr_scale *scale)
 {
-    for (; plan->tiled < plan->count; plan->tiled++) {
-        plan->summary = level_for(plan->scale[plan->tiled].c, SUMMARY_CELLS);
-        if (plan->summary >= FINE_LEVEL && fits_budget(step, plan->summary))
-            break;
-    }
-    while (plan->summary > 1 && cells_at(step, plan->summary - 1) <= SMALL_SUMMARY &&
-           fits_budget(step, plan->summary - 1))
-        plan->summary--;
+    return scale->level >= FINE_LEVEL && fits_budget(step, scale->level) &&
+           (scale->c >= WIDE || cells_at(step, scale->level) <= SMALL_SUMMARY);
 }
 
 /* The farthest that the tiles' scales look, wherever in the widest cell a tile may end. */
@@ -153,9 +149,15 @@ static void plan_table(struct ge_step *step, struct ge_msr_plan *plan)
     struct ge_rect nodes[GE_MSR_SCALES], scene = {0, 0, step->width, step->height};
     ge_msr_find_nodes(plan, plan->tiled + 1, scene, nodes);
     plan->table = ge_light_align(nodes[plan->tiled]);
+    plan->summary = GE_MIN(plan->scale[plan->tiled].level, SUMMARY_LEVEL);
+    while (!fits_budget(step, plan->summary))
+        plan->summary++;
+    /* The spline reaches one node beyond the scene on each side, so cell i holds node i - 1. */
     step->reduction[step->reductions++] = (struct ge_reduction){
         .cell = 1 << plan->summary,
+        .margin = 2,
         .channels = 2,
+        .halo = 2 << plan->summary,
         .table = (size_t)GE_ROUND_UP(plan->table.w, 4) * (size_t)plan->table.h,
     };
 }
@@ -179,7 +181,8 @@ static int plan_step(struct ge_step *step, struct ge_error *err)
     *plan = (struct ge_msr_plan){.method = &ge_msr_method, .survey = -1};
     ge_light_plan(step, settings->color);
     list_scales(plan, settings);
-    choose_split(step, plan);
+    while (plan->tiled < plan->count && !suits_table(step, &plan->scale[plan->tiled]))
+        plan->tiled++;
 
     step->work = 1.5;
     step->constants += GE_MSR_LIMITS * (size_t)(step->bands + 1);
@@ -198,11 +201,10 @@ static int plan_step(struct ge_step *step, struct ge_error *err)
     return 0;
 }
 
-/* Boxes of `box` pixels and the spline have done some of the blurring already. Only ratios count,
- * so the taps need no common sum. */
-static void load_taps(const struct ge_msr_scale *scale, double box, float *taps)
+/* The spline has done some of the blurring. Only ratios count, so the taps need no common sum. */
+static void load_taps(const struct ge_msr_scale *scale, float *taps)
 {
-    double cell = 1 << scale->level, shrunk = (box * box - 1) / 12 + (cell * cell - box * box) / 4;
+    double cell = 1 << scale->level, shrunk = (cell * cell - 1) / 4;
     double variance = (scale->c * scale->c / 2 - shrunk) / (cell * cell);
     for (int i = 0; i < GE_ROUND_UP(2 * scale->radius + 1, 4); i++)
         taps[i] = (float)exp(-(i - scale->radius) * (i - scale->radius) / (2 * variance));
@@ -220,8 +222,7 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
             *limits++ = given->count && i < 2 ? (float)given->at[2 * pair + i].value : 0;
     }
     for (int i = 0; i < plan->count; i++)
-        load_taps(&plan->scale[i], i < plan->tiled ? 1 : 1 << plan->summary,
-                  constants + plan->scale[i].taps);
+        load_taps(&plan->scale[i], constants + plan->scale[i].taps);
     return ge_light_load(step, constants, err);
 }
 

@@ -43,7 +43,7 @@ struct ge_msr_plan {
     int count;
     int tiled; /* each tile works out this many scales; the others make the first table */
     struct ge_msr_scale scale[GE_MSR_SCALES]; /* narrowest first */
-    int summary;          /* the level of the cell sums that the table is made from */
+    int summary;          /* the level of the sums that the table is made from */
     struct ge_rect table; /* its nodes */
     int survey;           /* the reduction that finds the limits, or -1 */
 };
@@ -107,15 +107,12 @@ struct ge_msr_surround {
     struct ge_image out; /* starts at multiples of four */
 };
 
-typedef int ge_msr_reducer(const struct ge_call *call, const struct ge_light_image *source,
-                           int shift, const struct ge_image *sums);
-
 /* Kernels for one kind of device. A source with units holds samples, and one without holds the
  * two sums of each signal. */
 struct ge_msr_kernels {
-    /* Both make sums `shift` levels up. Box adds up the samples of each cell. Shrink spreads them
-     * over three nodes a side, as a quadratic B-spline, and goes up by one or two levels. */
-    ge_msr_reducer *box, *shrink;
+    /* Spreads the source over nodes one or two levels up, by ge_msr_spline(). */
+    int (*shrink)(const struct ge_call *call, const struct ge_light_image *source, int shift,
+                  const struct ge_image *sums);
     int (*surround)(const struct ge_call *call, const struct ge_msr_surround *surround);
 
     /* S at every `cell`th pixel. */

@@ -57,57 +57,72 @@ static size_t field_bytes(const struct stack *stack, int turn)
     return scale < stack->last ? plane_bytes(stack, stack->plan->scale[scale].level, 1) : 0;
 }
 
-/* The next level at which sums are made, on the way up to a scale's. */
-static int next_level(int level, const struct ge_msr_scale *scale)
+/* Room for sums up to `top`. The largest, at level 1, are made only for a scale there. */
+static size_t sums_bytes(const struct stack *stack, int top)
 {
-    return GE_MIN(level + 2, scale->level);
+    size_t bytes = 0;
+    bool dense = stack->first < stack->last && stack->plan->scale[stack->first].level < 2;
+    for (int level = stack->level + 1; level <= top; level++)
+        bytes += level > 1 || dense ? plane_bytes(stack, level, 2) : 0;
+    return bytes;
 }
 
 static size_t stack_bytes(struct stack stack)
 {
-    size_t bytes = field_bytes(&stack, 0) + field_bytes(&stack, 1);
-    for (int i = stack.first, level = stack.level; i < stack.last; i++) {
-        while (level < stack.plan->scale[i].level) {
-            level = next_level(level, &stack.plan->scale[i]);
-            bytes += plane_bytes(&stack, level, 2);
-        }
-    }
-    return bytes;
+    if (stack.first == stack.last)
+        return 0;
+    return field_bytes(&stack, 0) + field_bytes(&stack, 1) +
+           sums_bytes(&stack, stack.plan->scale[stack.last - 1].level);
 }
 
 static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
                       int width, int height, int signals)
 {
-    bool is_survey = which == ((const struct ge_msr_plan *)step->state)->survey;
+    const struct ge_msr_plan *plan = step->state;
     if (phase == GE_FINISH)
-        return is_survey ? ge_percentiles_scratch(kind, width, height, signals)
-                         : stack_bytes(table_stack(step, width, height, signals));
-    if (phase == GE_GATHER && !is_survey)
-        return 0;
-    return stack_bytes(tile_stack(step, GE_MIN(width + 2 * step->halo, step->width),
-                                  GE_MIN(height + 2 * step->halo, step->height), signals));
+        return which == plan->survey ? ge_percentiles_scratch(kind, width, height, signals)
+                                     : stack_bytes(table_stack(step, width, height, signals));
+    int halo = phase == GE_GATHER ? step->reduction[which].halo : step->halo;
+    struct stack stack = tile_stack(step, GE_MIN(width + 2 * halo, step->width),
+                                    GE_MIN(height + 2 * halo, step->height), signals);
+    bool for_summary = phase == GE_GATHER && which != plan->survey;
+    return for_summary ? sums_bytes(&stack, plan->summary - 1) : stack_bytes(stack);
 }
 
-/* Makes the source of each scale at its own level. */
-static int shrink_stack(const struct ge_call *call, const struct stack *stack,
-                        struct ge_light_image source, char *room, struct ge_light_image *sources)
+/* Samples or sums on their way up the levels. */
+struct climb {
+    struct ge_light_image source;
+    int level;
+    char *room;
+};
+
+/* The sums at `level` go to `out` if that is given, and else, as all below them, to the room. */
+static int climb_to(const struct ge_call *call, const struct stack *stack, struct climb *climb,
+                    int level, const struct ge_image *out)
 {
-    for (int i = stack->first, level = stack->level; i < stack->last; i++) {
-        while (level < stack->plan->scale[i].level) {
-            int shift = next_level(level, &stack->plan->scale[i]) - level;
-            level += shift;
-            struct ge_rect lit = ge_rect_grow(ge_light_cells(source.image.rect, shift), 1);
-            struct ge_image sums =
-                ge_image_over(ge_scratch_take(&room, plane_bytes(stack, level, 2)),
-                              ge_light_align(lit), 2 * stack->signals);
-            int status = kernels_of(call)->shrink(call, &source, shift, &sums);
-            if (status)
-                return status;
-            source = (struct ge_light_image){sums, NULL};
-        }
-        sources[i] = source;
+    int status = 0;
+    while (climb->level < level && !status) {
+        int shift = GE_MIN(level - climb->level, 2);
+        climb->level += shift;
+        struct ge_rect lit = ge_rect_grow(ge_light_cells(climb->source.image.rect, shift), 1);
+        struct ge_image sums =
+            out && climb->level == level
+                ? *out
+                : ge_image_over(ge_scratch_take(&climb->room, plane_bytes(stack, climb->level, 2)),
+                                lit, 2 * stack->signals);
+        status = kernels_of(call)->shrink(call, &climb->source, shift, &sums);
+        climb->source = (struct ge_light_image){sums, NULL};
     }
-    return 0;
+    return status;
+}
+
+/* Some of a summary, by its nodes instead of its cells. */
+static struct ge_image as_nodes(const struct ge_image *cells)
+{
+    struct ge_image nodes = *cells;
+    nodes.rect.x--;
+    nodes.rect.y--;
+    return nodes;
 }
 
 /* Adds the stack's scales to `field`, which is that of the scales above it, so that it serves
@@ -116,12 +131,16 @@ static int add_stack(const struct ge_call *call, struct stack stack,
                      const struct ge_light_image *source, const struct ge_rect *nodes,
                      const struct ge_image *out, struct ge_msr_field *field)
 {
-    char *room = call->scratch;
+    struct climb climb = {*source, stack.level, call->scratch};
     void *place[2];
     for (int turn = 0; turn < 2; turn++)
-        place[turn] = ge_scratch_take(&room, field_bytes(&stack, turn));
+        place[turn] = ge_scratch_take(&climb.room, field_bytes(&stack, turn));
     struct ge_light_image sources[GE_MSR_SCALES];
-    int status = shrink_stack(call, &stack, *source, room, sources);
+    int status = 0;
+    for (int i = stack.first; i < stack.last && !status; i++) {
+        status = climb_to(call, &stack, &climb, stack.plan->scale[i].level, NULL);
+        sources[i] = climb.source;
+    }
     for (int i = stack.last - 1; i >= stack.first && !status; i--) {
         const struct ge_msr_scale *scale = &stack.plan->scale[i];
         struct ge_msr_surround surround = {
@@ -167,8 +186,13 @@ static int gather(const struct ge_call *call, int which, const struct ge_light_i
                   const struct ge_image *part)
 {
     const struct ge_msr_plan *plan = call->step->state;
-    if (which != plan->survey)
-        return kernels_of(call)->box(call, in, plan->summary, part);
+    if (which != plan->survey) {
+        struct ge_rect seen = in->image.rect;
+        struct stack stack = tile_stack(call->step, seen.w, seen.h, in->image.bands);
+        struct ge_image nodes = as_nodes(part);
+        return climb_to(call, &stack, &(struct climb){*in, 0, call->scratch}, plan->summary,
+                        &nodes);
+    }
     int cell = call->step->reduction[which].cell;
     struct ge_rect points = part->rect;
     struct ge_rect pixels = {points.x * cell, points.y * cell, (points.w - 1) * cell + 1,
@@ -194,7 +218,8 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
     struct ge_rect nodes[GE_MSR_SCALES];
     ge_msr_find_nodes(plan, plan->count, (struct ge_rect){0, 0, step->width, step->height}, nodes);
     struct ge_msr_field field = {0};
-    return add_stack(call, stack, &(struct ge_light_image){*summary, NULL}, nodes, &out, &field);
+    struct ge_light_image sums = {as_nodes(summary), NULL};
+    return add_stack(call, stack, &sums, nodes, &out, &field);
 }
 
 static int run(const struct ge_call *call, const struct ge_light_image *in,

@@ -5,7 +5,7 @@
 
 enum {
     MAX_CELL = 1 << GE_MSR_MAX_LEVEL,
-    SPAN = 512, /* columns at a time; a multiple of MAX_CELL */
+    SPAN = 512, /* columns at a time */
     AHEAD = 64, /* samples to prefetch: too many rows are read at once to do without */
     LINE = SPAN + 2 * GE_MSR_MAX_RADIUS + 2 + 2 * GE_MAX_LANES,
 };
@@ -60,58 +60,40 @@ static void sum_columns(const struct ge_light_image *source, struct ge_rect wind
                  count + i);
 }
 
-/* Sums each pair of a line, as often as `shift` says. Three boxes of four are [1 3 3 1] twice. */
-static void shrink_line(float *line, int shift, bool spline, int nodes, float *out)
+static void halve_line(const float *restrict from, ptrdiff_t count, float *restrict to)
 {
-    alignas(64) float other[LINE / 2];
-    for (float *spare = other; shift-- > 0;) {
-        const float *restrict from = line;
-        float *restrict to = shift ? spare : out;
-        ptrdiff_t count = (nodes << shift) + (spline ? 2 * ((1 << shift) - 1) : 0);
-        if (spline)
-            for (ptrdiff_t i = 0; i < count; i++)
-                to[i] = from[2 * i] + from[2 * i + 3] + 3 * (from[2 * i + 1] + from[2 * i + 2]);
-        else
-            for (ptrdiff_t i = 0; i < count; i++)
-                to[i] = from[2 * i] + from[2 * i + 1];
-        spare = line;
-        line = to;
-    }
+    for (ptrdiff_t i = 0; i < count; i++)
+        to[i] = from[2 * i] + from[2 * i + 3] + 3 * (from[2 * i + 1] + from[2 * i + 2]);
 }
 
-static void reduce(const struct ge_light_image *source, int shift, bool spline,
-                   const struct ge_image *sums)
+/* The spline for two levels is that for one, twice. */
+static void shrink_line(const float *line, int shift, ptrdiff_t nodes, float *out)
 {
-    int cell = 1 << shift, spill = spline ? cell - 1 : 0, most = SPAN / cell;
-    float taps[MAX_CELL];
-    for (int i = 0; i < MAX_CELL; i++)
-        taps[i] = spline ? ge_msr_spline(cell, i) : 1;
-    struct ge_rect rect = sums->rect;
-    struct lines lines;
-    for (int y = rect.y; y < rect.y + rect.h; y++) {
-        for (int x = rect.x; x < rect.x + rect.w; x += most) {
-            int nodes = GE_MIN(most, rect.x + rect.w - x);
-            struct ge_rect pixels = {x * cell, y * cell, nodes * cell, cell};
-            sum_columns(source, ge_rect_grow(pixels, spill), taps, &lines);
-            shrink_line(lines.light, shift, spline, nodes, ge_image_at(sums, 0, x, y));
-            shrink_line(lines.count, shift, spline, nodes, ge_image_at(sums, 1, x, y));
-        }
-    }
-}
-
-static int box(const struct ge_call *call, const struct ge_light_image *source, int shift,
-               const struct ge_image *sums)
-{
-    (void)call;
-    reduce(source, shift, false, sums);
-    return 0;
+    alignas(64) float half[LINE / 2];
+    if (shift == 2)
+        halve_line(line, 2 * nodes + 2, half);
+    halve_line(shift == 2 ? half : line, nodes, out);
 }
 
 static int shrink(const struct ge_call *call, const struct ge_light_image *source, int shift,
                   const struct ge_image *sums)
 {
     (void)call;
-    reduce(source, shift, true, sums);
+    int cell = 1 << shift, most = SPAN / cell;
+    float taps[3 * 4];
+    for (int i = 0; i < GE_COUNT(taps); i++)
+        taps[i] = ge_msr_spline(cell, i);
+    struct ge_rect rect = sums->rect;
+    struct lines lines;
+    for (int y = rect.y; y < rect.y + rect.h; y++) {
+        for (int x = rect.x; x < rect.x + rect.w; x += most) {
+            int nodes = GE_MIN(most, rect.x + rect.w - x);
+            struct ge_rect cells = {x * cell, y * cell, nodes * cell, cell};
+            sum_columns(source, ge_rect_grow(cells, cell - 1), taps, &lines);
+            shrink_line(lines.light, shift, nodes, ge_image_at(sums, 0, x, y));
+            shrink_line(lines.count, shift, nodes, ge_image_at(sums, 1, x, y));
+        }
+    }
     return 0;
 }
 
@@ -275,7 +257,6 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
 
 const struct ge_msr_kernels *GE_ISA(ge_msr_cpu)(void)
 {
-    static const struct ge_msr_kernels kernels = {box,    shrink,      surround,
-                                                  survey, percentiles, apply};
+    static const struct ge_msr_kernels kernels = {shrink, surround, survey, percentiles, apply};
     return &kernels;
 }

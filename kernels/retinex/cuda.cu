@@ -10,7 +10,7 @@ namespace
 {
 
 constexpr int WARPS = 8, TILE_WIDTH = 4 * 32;
-constexpr int APEX_CELLS = 1024;
+constexpr int APEX_CELLS = 256;
 
 /* Turns what was loaded from `source` into R. */
 template <int ROWS>

@@ -58,6 +58,28 @@ static void sparse_survey(void **state)
                   &(struct harness_case){"msr", "scales = 8", 1300, 820, 1, 0, .bound = BOUND});
 }
 
+/* Black ground with white blocks, lines and points: the most that the nodes can be asked. */
+static void paint_contrast(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    for (int y = 0; y < test->height; y++) {
+        for (int x = 0; x < test->width; x++, samples++) {
+            bool white = (x > 101 && x < 167 && y > 34) || x == 231 || (x % 53 == 7 && y % 41 == 3);
+            *samples = (float)(white ? range->hi : range->lo + (*samples - range->lo) / 100);
+        }
+    }
+}
+
+static void stark_contrast(void **state)
+{
+    static const char *const scales[] = {"15, 80, 250", "7.4", "15", "32", "46"};
+    for (int i = 0; i < GE_COUNT(scales); i++) {
+        struct harness_case test = {
+            "msr", "", 300, 150, 1, .bound = BOUND, .paint = paint_contrast};
+        harness_set(&test, "scales = %s", scales[i]);
+        harness_check(state, &test);
+    }
+}
+
 static void limits_for_each_band(void **state)
 {
     harness_check(state, &(struct harness_case){"msr", "limits = -1 1, -2 0.5, -0.5 0.25", 70, 50,
@@ -107,6 +129,7 @@ int main(void)
         HARNESS_TEST(extreme_scenes),
         HARNESS_TEST(every_level),
         HARNESS_TEST(sparse_survey),
+        HARNESS_TEST(stark_contrast),
         HARNESS_TEST(limits_for_each_band),
         cmocka_unit_test(weights_must_match_the_scales),
         cmocka_unit_test(the_budget_decides_the_halo),
