@@ -60,5 +60,5 @@ const struct ge_stage ge_stage_highboost = {
     .params_size = sizeof(struct ge_boost_params),
     .plan = plan,
     .load = load,
-    .ops = {[GE_CPU] = &ge_boost_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_boost_cpu)},
+    .ops = {[GE_CPU] = &ge_boost_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_boost_cuda)},
 };

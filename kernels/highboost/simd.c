@@ -9,6 +9,8 @@
 
 typedef struct ge_fft_point point;
 
+#define AHEAD 16 /* rows to prefetch: the hardware does not follow a column from page to page */
+
 #if GE_LANES == 16
 #define LOW_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define HIGH_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
@@ -82,6 +84,12 @@ static inline vfloat scaled(struct ge_boost_band band, vfloat x)
     return v_max(-limit, v_min(limit, (x - band.middle) * band.factor));
 }
 
+static inline void prefetch(const float *samples, int count)
+{
+    __builtin_prefetch(samples);
+    __builtin_prefetch(samples + count - 1);
+}
+
 /* Puts columns x.. of a block's input into the strip, which starts as zeros. */
 static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int x)
 {
@@ -95,6 +103,7 @@ static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int
     const float *from = ge_image_at(pair->in, block.band, held.x, held.y);
     point *to = strip + (held.y - wanted.y);
     for (int y = 0; y < held.h; y++, to++, from += pair->in->pitch) {
+        prefetch(from + (ptrdiff_t)GE_MIN(AHEAD, held.h - 1 - y) * pair->in->pitch, held.w);
         vfloat samples = v_all(band.middle);
         if (held.w == GE_LANES)
             samples = v_load(from);
@@ -155,6 +164,9 @@ static void combine(const struct ge_boost_pair *pair, int which, const point *st
     vfloat inside = {0};
     for (int y = part.y; y < part.y + part.h; y++) {
         const point *at = strip + radius + (y - part.y);
+        const int later = GE_MIN(y + AHEAD, part.y + part.h - 1);
+        prefetch(ge_image_at(pair->in, block.band, part.x, later), part.w);
+        prefetch(ge_image_at(pair->out, block.band, part.x, later), part.w);
         if (y == part.y || y <= inner.y || y >= inner.y + inner.h)
             inside = taps_inside(pair, part.x, y, part.w);
         vfloat low = v_load((const float *)(which ? &at->im : &at->re) + skipped);

@@ -201,6 +201,7 @@ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline float __frcp_rn(float x) { return 1 / x; }
 inline float __fsqrt_rn(float x) { return sqrtf(x); }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline void sincospif(float x, float *s, float *c) { *s = sin(M_PI * x), *c = cos(M_PI * x); }
 inline float __saturatef(float x) { return x > 0 ? std::min(x, 1.0F) : 0; }
 
 inline int __float_as_int(float x) { return emulated_bits<int>(x); }
