@@ -60,12 +60,13 @@ __global__ void __launch_bounds__(WIDE *HIGH)
 }
 
 /* The output, less a strip along each side where the search would leave the scene. Those strips
- * would put whole tiles of the pairs kernel on its slower, masked path. */
+ * would put whole tiles of the pairs kernel on its slower, masked path. Its sides are at multiples
+ * of four. */
 ge_rect interior(const ge_nlm_pass &pass)
 {
     const ge_rect out = pass.out.rect, safe = ge_rect_grow(pass.in.rect, -pass.search - pass.patch);
     const int left = out.x < safe.x ? GE_NLM_STRIP : 0, top = out.y < safe.y ? GE_NLM_STRIP : 0;
-    const int right = out.x + out.w > safe.x + safe.w ? GE_NLM_STRIP : 0;
+    const int right = out.x + out.w > safe.x + safe.w ? GE_NLM_STRIP - (-out.w & 3) : 0;
     const int bottom = out.y + out.h > safe.y + safe.h ? GE_NLM_STRIP : 0;
     return {out.x + left, out.y + top, out.w - left - right, out.h - top - bottom};
 }
@@ -73,8 +74,7 @@ ge_rect interior(const ge_nlm_pass &pass)
 int sweep(const ge_call *call, const ge_nlm_pass &pass)
 {
     const ge_rect all = pass.out.rect, inner = interior(pass);
-    const ge_nlm_tiling tiling =
-        ge_nlm_pairs_tiling(pass, inner, call->lane->device->shared_memory);
+    const ge_nlm_tiling tiling = ge_nlm_pairs_tiling(pass, inner, *call->lane->device);
     if (!tiling.warps)
         return ge_nlm_strips(call, pass, {{all}});
     const int right = inner.x + inner.w, bottom = inner.y + inner.h;
@@ -88,8 +88,8 @@ int sweep(const ge_call *call, const ge_nlm_pass &pass)
 
 int find_gains(const ge_call *call, ge_nlm_pass pass)
 {
-    const ge_rect rect =
-        ge_rect_clip(ge_rect_grow(pass.out.rect, pass.search + pass.patch), pass.in.rect);
+    const ge_rect rect = ge_rect_clip(
+        ge_rect_grow(pass.out.rect, GE_ROUND_UP(pass.search + pass.patch, 4)), pass.in.rect);
     const ge_image residuals = ge_image_over(call->scratch, rect, pass.out.bands);
     const dim3 grid(GE_DIV_UP(rect.w, WIDE), GE_DIV_UP(rect.h, HIGH * RUN), residuals.bands);
     const int status = ge_launch(call->lane, call->err, subtract_means, grid, dim3(WIDE, HIGH), 0,
@@ -116,7 +116,7 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
 size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)
 {
     const auto *p = static_cast<const ge_nlm_params *>(step->params);
-    const int margins = 2 * (p->search_radius + p->patch_radius);
+    const int margins = 2 * step->halo;
     if (phase == GE_FINISH)
         return ge_percentiles_scratch(GE_CUDA, width, height, bands);
     if (phase == GE_RUN && p->h.word == GE_NLM_ADAPTIVE)

@@ -33,13 +33,13 @@ int ge_nlm_strips(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_par
 struct ge_nlm_tiling {
     ge_rect rect;
     int warps; /* 0 if the kernel does not suit */
-    int gap;   /* beats between one warp's row and the next's */
+    int beats; /* for each dy */
     int halo;  /* columns left of a tile that only pass weights to it */
     int width, height;
     size_t shared;
 };
 
-ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, size_t shared_memory);
+ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, const ge_device &device);
 int ge_nlm_pairs(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_tiling &tiling);
 
 static __device__ __forceinline__ float ge_nlm_fetch(const ge_image &image, int band, int x, int y)
@@ -51,7 +51,7 @@ static __device__ __forceinline__ float ge_nlm_fetch(const ge_image &image, int 
 static __device__ __forceinline__ ge_nlm_scale ge_nlm_input_scale(const ge_nlm_pass &pass, int band)
 {
     ge_nlm_scale scale = ge_nlm_scale_of(&pass.scales, band);
-    return pass.sweep == GE_NLM_NEAREST ? ge_nlm_scale{0, 1, scale.reach} : scale;
+    return pass.sweep == GE_NLM_NEAREST ? ge_nlm_scale{0, 1, 1, scale.reach} : scale;
 }
 
 /* One special-function instruction. */

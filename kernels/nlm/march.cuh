@@ -19,11 +19,13 @@ namespace nlm
 {
 
 constexpr int COLUMNS = 4, SPAN = 32 * COLUMNS; /* of p, for a lane and a warp */
+constexpr int MARGIN = 4; /* columns of samples left of a lane's first pixel */
 
-/* As many offsets as the registers hold. Groups start at even dx, so odd sizes overlap by one. */
+/* As many offsets as the registers hold. Groups start at even dx, so odd sizes overlap by one:
+ * their first offset is dropped, unless it is dx = 0, and then serves p alone. */
 __host__ __device__ constexpr int group_size(int patch, bool masked)
 {
-    return patch == 3 ? (masked ? 4 : 6) : (patch == 2 && masked ? 5 : 9);
+    return patch == 3 ? (masked ? 4 : 6) : (masked ? 5 : 9);
 }
 
 /* Rows between barriers: enough to fill a patch, and for the registers to rotate once. */
@@ -48,7 +50,8 @@ template <typename Pair> struct Cursor {
     }
     GE_NLM_INLINE Pair &operator[](int pair) const
     {
-        return (pair % 2 ? odd : even)[pair / 2];
+        Pair *half = pair % 2 ? odd : even;
+        return half[pair / 2];
     }
     GE_NLM_INLINE Cursor operator+(int by) const
     {
@@ -182,7 +185,7 @@ template <ge_nlm_sweep SWEEP> struct Sums {
 
 /* One of the two pixels of a pair, at a lane's first column and the present row. */
 struct Side {
-    Cursor<float2> samples; /* PATCH columns to the left */
+    Cursor<float2> samples; /* MARGIN columns to the left */
     Cursor<float2> gains;
     Cursor<float4> sums;
     int row;
@@ -194,6 +197,7 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
     static constexpr int REACH = COLUMNS + GROUP - 1; /* columns of q */
     static constexpr bool FOLDS_BIAS = !MASKED && SWEEP != GE_NLM_FILTER_BY_GAIN;
 
+    float p_row[COLUMNS + 2 * PATCH], q_row[REACH + 2 * PATCH];
     Down<PATCH, float> squares[GROUP][COLUMNS];
     Down<PATCH, unsigned> holes[GROUP]; /* a byte for each column */
 
@@ -247,7 +251,7 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
 
         GE_NLM_INLINE Centres(Cursor<float2> samples, Cursor<float2> gains)
         {
-            load<PATCH, COUNT>(samples, sample);
+            load<MARGIN, COUNT>(samples, sample);
             if (SWEEP == GE_NLM_FILTER_BY_GAIN)
                 load<0, COUNT>(gains, gain);
 #pragma unroll
@@ -272,15 +276,19 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
         return ge_exp2(-distance);
     }
 
-    /* Moves on by a row. The cursors are at the row of the pixels; `pitch` leads to the next. */
+    /* Reads the last row of the next patches. */
+    GE_NLM_INLINE void fetch(Cursor<float2> p, Cursor<float2> q)
+    {
+        load<MARGIN - PATCH, COLUMNS + 2 * PATCH>(p, p_row);
+        load<MARGIN - PATCH, REACH + 2 * PATCH>(q, q_row);
+    }
+
+    /* Moves on by a row. The cursors are at the row of the pixels. */
     GE_NLM_INLINE void step(Cursor<float2> p_samples, Cursor<float2> q_samples,
-                            Cursor<float2> p_gains, Cursor<float2> q_gains, int pitch, bool second,
+                            Cursor<float2> p_gains, Cursor<float2> q_gains, bool second,
                             Sums<SWEEP> &p_sums, Sums<SWEEP> &q_sums)
     {
-        float p_row[COLUMNS + 2 * PATCH], q_row[REACH + 2 * PATCH];
         unsigned p_flags[SIDE], q_flags[SIDE + GROUP - 1];
-        load<0, COLUMNS + 2 * PATCH>(p_samples + PATCH * pitch, p_row);
-        load<0, REACH + 2 * PATCH>(q_samples + PATCH * pitch, q_row);
         if (MASKED) {
             gather_flags<COLUMNS + 2 * PATCH>(p_row, p_flags);
             gather_flags<REACH + 2 * PATCH>(q_row, q_flags);
@@ -302,7 +310,8 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
                                         ? for_p
                                         : weigh(k, sum[i], factor[i], q, i + k, p.sample[i]);
                 p_sums.add(i, for_p, q.sample[i + k], q.valid[i + k], false);
-                q_sums.add(i, for_q, p.sample[i], p.valid[i], k == GROUP - 1);
+                if (k > 0 || GROUP % 2 == 0)
+                    q_sums.add(i, for_q, p.sample[i], p.valid[i], k == GROUP - 1);
             }
         }
     }

@@ -34,7 +34,7 @@ struct ge_nlm_band {
 /* Kernels work on (x - lo) * factor, so that 2^-(sum of squares over a patch) is the weight.
  * Adaptive h starts from the least h, and a gain of at most 1 widens it for each pixel. */
 struct ge_nlm_scale {
-    float lo, factor;
+    float lo, factor, inverse;
     float reach; /* 1 / gain for each unit of a pixel's least distance */
 };
 
@@ -62,7 +62,8 @@ GE_INLINE struct ge_nlm_scale ge_nlm_scale_of(const struct ge_nlm_scales *scales
     const struct ge_nlm_band *own = scales->bands + band;
     float h = scales->noise ? own->h * scales->noise[(size_t)GE_NLM_TABLE * band] : own->h;
     h = scales->adaptive ? own->least : fminf(fmaxf(h, own->least), own->most);
-    struct ge_nlm_scale scale = {own->lo, root_log2e / (scales->side * h), own->h * own->h * ln2};
+    float inverse = scales->side * h / root_log2e;
+    struct ge_nlm_scale scale = {own->lo, 1 / inverse, inverse, own->h * own->h * ln2};
     return scale;
 }
 
@@ -77,7 +78,7 @@ GE_INLINE float ge_nlm_scaled(struct ge_nlm_scale scale, float x)
 /* A sample moved by a scaled amount. NaN stays NaN, and nothing overflows. */
 GE_INLINE float ge_nlm_shifted(struct ge_nlm_scale scale, float x, float shift)
 {
-    float moved = x + shift / scale.factor;
+    float moved = x + shift * scale.inverse;
     return fabsf(moved) <= FLT_MAX ? moved : x;
 }
 

@@ -1,11 +1,13 @@
-/* The fast kernel of non-local means. Since w(p,q) = w(q,p), it visits only dx >= 0, and counts
- * dx = 0 at half weight. A block keeps a tile's samples and sums in shared memory.
+/* The fast kernel of non-local means. Since w(p,q) = w(q,p), it visits only dx >= 0.
+ * A block keeps a tile's samples and sums in shared memory.
  *
  * The work is a list: for each dy, the tile's rows from top to bottom, in beats of a few rows, the
- * first of which only fills the patch sums. Each warp takes an equal stretch of that list. There is
- * an odd number of dy, so the warps start evenly spread over the rows, and a barrier after each
- * beat keeps them so. No two of them ever add to the same row, and the order of sums is fixed. */
+ * first of which only fills the patch sums. Each warp takes an equal stretch of that list. Their
+ * number has no factor in common with that of the dy, so they start evenly spread over the rows,
+ * and barriers keep them so. No two of them ever add to the same row, and the order of sums is
+ * fixed. */
 #include <initializer_list>
+#include <numeric>
 
 #include "kernels/nlm/march.cuh"
 
@@ -14,11 +16,11 @@ using namespace nlm;
 namespace
 {
 
-constexpr int MOST_WARPS = 8, MOST_PATCH = 3, MOST_HALO = 16;
+constexpr int MOST_PATCH = 3, MOST_HALO = 16;
 constexpr int LEAST_SEARCH = 4; /* below this, most of a group of offsets would go unused */
 
 /* Rows of samples and gains, and of sums: half their length, in pairs of columns. */
-constexpr int HALF = (SPAN + MOST_HALO + 2 * MOST_PATCH + 3) / 4, PITCH = 2 * HALF;
+constexpr int HALF = (SPAN + MOST_HALO + 2 * MARGIN) / 4, PITCH = 2 * HALF;
 constexpr int SUMS_HALF = (SPAN - 8) / 4, SUMS_PITCH = 2 * SUMS_HALF;
 
 struct Tile {
@@ -26,17 +28,29 @@ struct Tile {
     int halo, search;
     float4 *sums;    /* at the tile's first pixel */
     float2 *gains;   /* `halo` columns left of it */
-    float2 *samples; /* and the patch radius further */
+    float2 *samples; /* and MARGIN further */
 };
+
+/* As many as the registers allow. */
+__host__ __device__ constexpr int most_warps(int patch, ge_nlm_sweep sweep)
+{
+    return patch == 1 && sweep == GE_NLM_FILTER ? 12 : 8;
+}
 
 __host__ __device__ constexpr int rows_above(int patch, int search)
 {
     return search + beat_rows(patch);
 }
 
-__device__ float &column_of(float2 *row, int column)
+__device__ void store_quad(float2 *row, int quad, float4 value)
 {
-    return (&Cursor<float2>::at(row, HALF, column / 2).even->x)[column % 2];
+    row[quad] = {value.x, value.y};
+    row[HALF + quad] = {value.z, value.w};
+}
+
+__device__ float4 *quad_of(const ge_image &image, int x, int y)
+{
+    return reinterpret_cast<float4 *>(ge_image_at(&image, int(blockIdx.z), x, y));
 }
 
 __device__ Side side_at(const Tile &tile, int dx, int row)
@@ -62,9 +76,22 @@ GE_NLM_INLINE void advance(Side &side, int rows)
     side.row += rows;
 }
 
+/* A barrier every so many beats. */
+struct Pace {
+    int period, left;
+
+    GE_NLM_INLINE void keep()
+    {
+        if (--left == 0) {
+            __syncthreads();
+            left = period;
+        }
+    }
+};
+
 /* Beats `first` to `end` of one dy. A stretch that starts midway also begins with a dry beat. */
 template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED>
-GE_NLM_INLINE void march_down(const Tile &tile, int dx, int dy, int first, int end)
+GE_NLM_INLINE void march_down(const Tile &tile, int dx, int dy, int first, int end, Pace &pace)
 {
     constexpr int BEAT = beat_rows(PATCH);
     March<PATCH, SWEEP, MASKED> march = {};
@@ -72,27 +99,34 @@ GE_NLM_INLINE void march_down(const Tile &tile, int dx, int dy, int first, int e
 #pragma unroll
     for (int k = 0; k < march.GROUP; k++)
         march.set_bias(k, dx + k > tile.search ? INFINITY : 0);
-    if (dx == 0)
-        march.set_bias(0, SWEEP != GE_NLM_NEAREST ? 1 : dy == 0 ? INFINITY : 0);
+    if (dx == 0) /* which is met from both ends */
+        march.set_bias(0, SWEEP != GE_NLM_NEAREST ? 1 - march.GROUP % 2 : dy == 0 ? INFINITY : 0);
     else if (march.GROUP % 2)
         march.set_bias(0, INFINITY);
 
     const int upper = first * BEAT - rows_above(PATCH, tile.search);
     Side p = side_at(tile, 0, upper + max(-dy, 0)), q = side_at(tile, dx, upper + max(dy, 0));
+    auto fetch = [&](int down) {
+        march.fetch(p.samples + (down + PATCH) * PITCH, q.samples + (down + PATCH) * PITCH);
+    };
 #pragma unroll 1
     for (int beat = first; beat < end; beat++) {
+        fetch(0);
         const unsigned height = beat == first ? 0 : tile.rect.h;
 #pragma unroll
         for (int down = 0; down < BEAT; down++) {
             const bool p_row = unsigned(p.row + down) < height,
                        q_row = unsigned(q.row + down) < height;
             const bool p_kept[2] = {p_row && p.inside[0], p_row && p.inside[0]};
-            const bool q_kept[2] = {q_row && q.inside[0], q_row && q.inside[1]};
+            const bool q_kept[2] = {q_row && q.inside[0], q_row && q.inside[march.GROUP / 2 % 2]};
             Sums<SWEEP> q_sums = {};
             sums.load(p.sums + down * SUMS_PITCH, p_kept);
             march.step(p.samples + down * PITCH, q.samples + down * PITCH,
-                       gains_at(p, down, tile.rect.h), gains_at(q, down, tile.rect.h), PITCH,
-                       down % 2, sums, q_sums);
+                       gains_at(p, down, tile.rect.h), gains_at(q, down, tile.rect.h), down % 2,
+                       sums, q_sums);
+            /* Ahead of the stores, so that the next row's arithmetic can hide their latency. */
+            if (down + 1 < BEAT)
+                fetch(down + 1);
             sums.store(p.sums + down * SUMS_PITCH, p_kept);
             sums.load(q.sums + down * SUMS_PITCH, q_kept);
             sums.merge(q_sums);
@@ -100,29 +134,35 @@ GE_NLM_INLINE void march_down(const Tile &tile, int dx, int dy, int first, int e
         }
         advance(p, BEAT);
         advance(q, BEAT);
-        __syncthreads();
+        pace.keep();
     }
 }
 
 template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED>
-GE_NLM_INLINE void search(const Tile &tile, int gap)
+GE_NLM_INLINE void search(const Tile &tile, int beats)
 {
     constexpr int GROUP = group_size(PATCH, MASKED);
-    const int beats = gap * int(blockDim.y), share = gap * (2 * tile.search + 1);
     /* The shuffle tells the compiler that a warp's lanes agree. */
-    const int start = __shfl_sync(GE_WARP_ALL, int(threadIdx.y), 0) * share;
+    const int warp = __shfl_sync(GE_WARP_ALL, int(threadIdx.y), 0), warps = int(blockDim.y);
+    const int all = beats * (2 * tile.search + 1), start = all * warp / warps;
+    const int share = all * (warp + 1) / warps - start;
+    const int slack = beats / warps - GE_DIV_UP(tile.search, beat_rows(PATCH));
 #pragma unroll 1
     for (int dx = 0; dx + GROUP % 2 <= tile.search; dx += GROUP / 2 * 2) {
-        /* The first warp's extra beat is a repeat, of the dry beat that it starts with. */
+        /* Every warp starts with an extra, dry beat. The first has one already, and repeats it. */
         int dy = start / beats - tile.search, first = start % beats - 1, left = share + 1;
+        Pace pace = {slack, slack};
 #pragma unroll 1
         while (left > 0) {
             const int from = max(first, 0), end = first < 0 ? 1 : min(beats, first + left);
-            march_down<PATCH, SWEEP, MASKED>(tile, dx, dy, from, end);
+            march_down<PATCH, SWEEP, MASKED>(tile, dx, dy, from, end, pace);
             left -= end - from;
             dy += first >= 0;
             first = 0;
         }
+        if (share * warps < all)
+            pace.keep();
+        __syncthreads();
     }
 }
 
@@ -131,26 +171,39 @@ GE_NLM_INLINE void search(const Tile &tile, int gap)
 template <int PATCH>
 __device__ int2 load_samples(const Tile &tile, const ge_image &in, ge_nlm_scale scale, int height)
 {
-    constexpr int ACROSS = GE_DIV_UP(2 * PITCH, 32), BATCH = 4;
-    const ge_rect needed = ge_rect_grow(tile.rect, tile.search + PATCH);
-    const int left = tile.rect.x - tile.halo - PATCH + int(threadIdx.x);
-    const int end = height + tile.search + PATCH;
+    constexpr int BATCH = 7; /* loads in flight: no other block is there to hide their latency */
+    const int reach = tile.search + PATCH, above = rows_above(PATCH, tile.search);
+    const int left = tile.rect.x - tile.halo - MARGIN, top = tile.rect.y - above;
+    const int count = (above + height + reach) * HALF, threads = 32 * int(blockDim.y);
+    const ge_rect needed = {tile.rect.x - GE_ROUND_UP(reach, 4), tile.rect.y - reach,
+                            tile.rect.w + 2 * GE_ROUND_UP(reach, 4), tile.rect.h + 2 * reach};
+    const ge_rect held = ge_rect_clip(needed, in.rect);
     int2 met = {0, 0};
-    for (int row = BATCH * int(threadIdx.y) - rows_above(PATCH, tile.search); row < end;
-         row += BATCH * int(blockDim.y)) {
-        float raw[BATCH * ACROSS];
+    for (int first = int(threadIdx.y * 32 + threadIdx.x); first < count; first += BATCH * threads) {
+        float4 raw[BATCH];
 #pragma unroll
-        for (int i = 0; i < BATCH * ACROSS; i++)
-            raw[i] = ge_nlm_fetch(in, int(blockIdx.z), left + i % ACROSS * 32,
-                                  tile.rect.y + row + i / ACROSS);
+        for (int i = 0; i < BATCH; i++) {
+            const unsigned at = first + i * threads;
+            const int x = left + int(at % HALF) * 4, y = top + int(at / HALF);
+            raw[i] =
+                ge_rect_has(held, x, y) ? __ldg(quad_of(in, x, y)) : float4{NAN, NAN, NAN, NAN};
+        }
 #pragma unroll
-        for (int i = 0; i < BATCH * ACROSS; i++) {
-            const int right = i % ACROSS * 32, y = row + i / ACROSS;
-            const bool matters = ge_rect_has(needed, left + right, tile.rect.y + y);
-            met = {met.x | (matters && isnan(raw[i])), met.y | (matters && !isnan(raw[i]))};
-            if (y < end && right + int(threadIdx.x) < 2 * PITCH)
-                column_of(tile.samples + y * PITCH, right + int(threadIdx.x)) =
-                    matters ? ge_nlm_scaled(scale, raw[i]) : 0;
+        for (int i = 0; i < BATCH; i++) {
+            const unsigned at = first + i * threads;
+            const int x = left + int(at % HALF) * 4, row = int(at / HALF),
+                      rest = held.x + held.w - x;
+            float4 quad = {};
+            if (ge_rect_has(needed, x, top + row)) {
+                quad = {ge_nlm_scaled(scale, raw[i].x),
+                        rest > 1 ? ge_nlm_scaled(scale, raw[i].y) : NAN,
+                        rest > 2 ? ge_nlm_scaled(scale, raw[i].z) : NAN,
+                        rest > 3 ? ge_nlm_scaled(scale, raw[i].w) : NAN};
+                met.x |= isnan((quad.x + quad.y) + (quad.z + quad.w));
+                met.y |= !isnan(fmaxf(fmaxf(quad.x, quad.y), fmaxf(quad.z, quad.w)));
+            }
+            if (int(at) < count)
+                store_quad(tile.samples + (row - above) * PITCH, int(at % HALF), quad);
         }
     }
     return met;
@@ -165,49 +218,54 @@ __device__ void mask_samples(float *samples, int count, float shrink)
     __syncthreads();
 }
 
+/* Calls use(row, quad of `image`) for the tile's columns from 4 * threadIdx.x. */
+template <typename Use>
+GE_NLM_INLINE void for_each_quad(const Tile &tile, const ge_image &image, Use use)
+{
+    constexpr int BATCH = 8;
+    const int x = 4 * int(threadIdx.x), rows = x < tile.rect.w ? tile.rect.h : 0;
+    for (int first = BATCH * int(threadIdx.y); first < rows; first += BATCH * int(blockDim.y)) {
+        float4 quads[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            quads[i] = *quad_of(image, tile.rect.x + x, tile.rect.y + min(first + i, rows - 1));
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (first + i < rows)
+                use(first + i, quads[i]);
+    }
+}
+
 template <ge_nlm_sweep SWEEP> __device__ void start_sums(const Tile &tile, const ge_image &gains)
 {
     const float nothing = SWEEP == GE_NLM_NEAREST ? INFINITY : 0;
-    const int warps = int(blockDim.y), lane = int(threadIdx.x);
-    for (int i = int(threadIdx.y) * 32 + lane; i < tile.rect.h * SUMS_PITCH; i += warps * 32)
+    const int lane = int(threadIdx.x), threads = 32 * int(blockDim.y);
+    for (int i = int(threadIdx.y) * 32 + lane; i < tile.rect.h * SUMS_PITCH; i += threads)
         tile.sums[i] = {nothing, nothing, 0, 0};
-    const int rows = SWEEP == GE_NLM_FILTER_BY_GAIN ? tile.rect.h : 0;
-#pragma unroll 4
-    for (int y = int(threadIdx.y); y < rows; y += warps) {
-#pragma unroll
-        for (int x = 0; x < SPAN; x += 32)
-            if (x + lane < tile.rect.w)
-                column_of(tile.gains + y * PITCH, tile.halo + x + lane) = __ldg(
-                    ge_image_at(&gains, int(blockIdx.z), tile.rect.x + x + lane, tile.rect.y + y));
-    }
+    if constexpr (SWEEP == GE_NLM_FILTER_BY_GAIN)
+        for_each_quad(tile, gains, [&](int row, float4 quad) {
+            store_quad(tile.gains + row * PITCH, tile.halo / 4 + lane, quad);
+        });
 }
 
-__device__ void store_results(const Tile &tile, const ge_nlm_pass &pass, ge_nlm_sweep sweep,
-                              ge_nlm_scale scale, float grow)
+template <ge_nlm_sweep SWEEP>
+__device__ void store_results(const Tile &tile, const ge_nlm_pass &pass, ge_nlm_scale scale,
+                              float grow)
 {
-    constexpr int ACROSS = SPAN / 32, BATCH = 4;
-    const int band = int(blockIdx.z), lane = int(threadIdx.x);
-    for (int row = BATCH * int(threadIdx.y); row < tile.rect.h; row += BATCH * int(blockDim.y)) {
-        float raw[BATCH * ACROSS];
-#pragma unroll
-        for (int i = 0; i < BATCH * ACROSS; i++)
-            raw[i] = ge_nlm_fetch(pass.in, band, tile.rect.x + lane + i % ACROSS * 32,
-                                  tile.rect.y + row + i / ACROSS);
-#pragma unroll
-        for (int i = 0; i < BATCH * ACROSS; i++) {
-            const int x = lane + i % ACROSS * 32, y = row + i / ACROSS;
-            if (x >= tile.rect.w || y >= tile.rect.h)
-                continue;
-            const float *sum =
-                &Cursor<float4>::at(tile.sums + y * SUMS_PITCH, SUMS_HALF, x / 2).even->x + x % 2;
-            *ge_image_at(&pass.out, band, tile.rect.x + x, tile.rect.y + y) =
-                ge_nlm_result(sweep, scale, raw[i], sum[0] * grow, sum[2]);
-        }
-    }
+    const int lane = int(threadIdx.x);
+    for_each_quad(tile, pass.in, [&](int row, float4 x) {
+        const float4 a = tile.sums[row * SUMS_PITCH + lane];
+        const float4 b = tile.sums[row * SUMS_PITCH + SUMS_HALF + lane];
+        *quad_of(pass.out, tile.rect.x + 4 * lane,
+                 tile.rect.y + row) = {ge_nlm_result(SWEEP, scale, x.x, a.x * grow, a.z),
+                                       ge_nlm_result(SWEEP, scale, x.y, a.y * grow, a.w),
+                                       ge_nlm_result(SWEEP, scale, x.z, b.x * grow, b.z),
+                                       ge_nlm_result(SWEEP, scale, x.w, b.y * grow, b.w)};
+    });
 }
 
 template <int PATCH, ge_nlm_sweep SWEEP>
-__global__ void __launch_bounds__(32 * MOST_WARPS, 1)
+__global__ void __launch_bounds__(32 * most_warps(PATCH, SWEEP), 1)
     sweep_pairs(ge_nlm_pass pass, ge_nlm_tiling tiling)
 {
     const int above = rows_above(PATCH, pass.search), height = tiling.height;
@@ -227,13 +285,13 @@ __global__ void __launch_bounds__(32 * MOST_WARPS, 1)
     const bool holed = __syncthreads_or(met.x), any = __syncthreads_or(met.y);
     const float shrink = holed ? (2 * PATCH + 1) / sqrtf(MASKED_GAIN) : 1;
     if (!holed) {
-        search<PATCH, SWEEP, false>(tile, tiling.gap);
+        search<PATCH, SWEEP, false>(tile, tiling.beats);
     } else if (any) {
         mask_samples(&tile.samples[-above * PITCH].x,
                      (above + height + pass.search + PATCH) * 2 * PITCH, shrink);
-        search<PATCH, SWEEP, true>(tile, tiling.gap);
+        search<PATCH, SWEEP, true>(tile, tiling.beats);
     }
-    store_results(tile, pass, SWEEP, scale, SWEEP == GE_NLM_NEAREST ? 1 : 1 / shrink);
+    store_results<SWEEP>(tile, pass, scale, SWEEP == GE_NLM_NEAREST ? 1 : 1 / shrink);
 }
 
 /* The sums of q are whole only right of the last group's largest dx. */
@@ -263,24 +321,30 @@ template <int PATCH> auto kernel_for(ge_nlm_sweep sweep)
 
 } // namespace
 
-ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, size_t shared_memory)
+ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, const ge_device &device)
 {
-    ge_nlm_tiling best = {};
     if (pass.patch > MOST_PATCH || pass.search < LEAST_SEARCH || GE_MIN(rect.w, rect.h) < 32)
-        return best;
+        return {};
     const int halo = halo_for(pass.patch, pass.search), beat = beat_rows(pass.patch);
-    int least = INT32_MAX;
-    for (int warps = MOST_WARPS; warps >= 4 && !best.warps && halo <= MOST_HALO; warps /= 2) {
+    const int lists = 2 * pass.search + 1,
+              columns = GE_DIV_UP(rect.w, SPAN - halo) * pass.out.bands;
+    ge_nlm_tiling best = {};
+    int64_t least = INT64_MAX;
+    for (int warps = most_warps(pass.patch, pass.sweep); warps > 0 && !best.warps; warps -= 4) {
+        if (halo > MOST_HALO || std::gcd(warps, lists) > 1)
+            continue;
         /* A warp's q must stay above the next warp's p for a whole beat. */
-        for (int gap = GE_DIV_UP(pass.search, beat) + 1;; gap++) {
-            const int height = (gap * warps - 1) * beat - pass.search;
+        for (int beats = warps * (GE_DIV_UP(pass.search, beat) + 1);; beats++) {
+            const int height = (beats - 1) * beat - pass.search;
             const size_t shared = shared_for(pass, height);
-            if (shared > shared_memory)
+            if (shared > device.shared_memory)
                 break;
-            const int beats = GE_DIV_UP(rect.h, height) * gap;
-            if (beats <= least)
-                best = {rect, warps, gap, halo, SPAN - halo, height, shared};
-            least = GE_MIN(least, beats);
+            const int64_t tiles = int64_t(columns) * GE_DIV_UP(rect.h, height);
+            const int64_t time =
+                GE_DIV_UP(tiles, device.multiprocessors) * (GE_DIV_UP(beats * lists, warps) + 2);
+            if (time <= least)
+                best = {rect, warps, beats, halo, SPAN - halo, height, shared};
+            least = GE_MIN(least, time);
         }
     }
     return best;

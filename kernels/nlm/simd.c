@@ -75,8 +75,7 @@ SPECIALISED vfloat sum_across(const float *from, int patch)
 /* Tiny weights become 0 before they can make denormals, which are slow. So does NaN. */
 static inline vfloat weight_of(vfloat distance)
 {
-    const vfloat far = v_all(80);
-    return v_select(distance < far, v_exp2(-v_min(distance, far)), v_all(0));
+    return v_select(distance < 80, v_exp2(v_max(-distance, v_all(-80))), v_all(0));
 }
 
 static inline void add_to(float *sum, vfloat term)
@@ -89,73 +88,83 @@ static inline void lower_to(float *least, vfloat term)
     v_store(least, v_min(term, v_load(least)));
 }
 
-SPECIALISED void weigh_row(struct band_of_rows *rows, int row, int patch, bool masked,
-                           enum ge_nlm_sweep sweep)
+/* Turns a row of column sums into distances, in place. NaN marks an invalid pixel. */
+SPECIALISED void measure_row(struct band_of_rows *rows, int row, int patch, bool masked)
+{
+    const float *p = rows->block->samples + rows->p + row * rows->block->pitch,
+                *q = p + rows->offset;
+    const float area = (float)((2 * patch + 1) * (2 * patch + 1));
+    const int width = rows->width;
+    for (int x = 0; x < width; x += GE_LANES) {
+        vfloat distance = sum_across(rows->squares[row] + x, patch);
+        if (masked)
+            distance = distance * area / sum_across(rows->counts[row] + x, patch) +
+                       0 * (v_load(p + x) - v_load(q + x));
+        v_store(rows->squares[row] + x, distance);
+    }
+}
+
+/* `gain` may be NULL. */
+SPECIALISED void weigh(const float *distance, const float *gain, float *weight, int width)
+{
+    for (int x = 0; x < width; x += GE_LANES)
+        v_store(weight + x,
+                weight_of(gain ? v_load(distance + x) * v_load(gain + x) : v_load(distance + x)));
+}
+
+/* Short loops, one after another: a single one would be held up by its chain of latencies. */
+SPECIALISED void accumulate_row(struct band_of_rows *rows, int row, bool masked,
+                                enum ge_nlm_sweep sweep)
 {
     const struct ge_nlm_block block = *rows->block;
     const ptrdiff_t p = rows->p + row * block.pitch, q = p + rows->offset;
-    const float area = (float)((2 * patch + 1) * (2 * patch + 1));
     const int width = rows->width;
     const bool paired = rows->paired;
+    float *distance = rows->squares[row], *for_p = rows->counts[row], *for_q = for_p;
+    if (sweep == GE_NLM_NEAREST) {
+        for (int x = 0; x < width; x += GE_LANES)
+            lower_to(block.shift + p + x, v_load(distance + x));
+        for (int x = 0; x < width && paired; x += GE_LANES)
+            lower_to(block.shift + q + x, v_load(distance + x));
+        return;
+    }
+    weigh(distance, sweep == GE_NLM_FILTER ? NULL : block.gain + p, for_p, width);
+    if (sweep == GE_NLM_FILTER_BY_GAIN && paired)
+        weigh(distance, block.gain + q, for_q = distance, width);
     for (int x = 0; x < width; x += GE_LANES) {
-        vfloat distance = sum_across(rows->squares[row] + x, patch);
         vfloat step = v_load(block.samples + q + x) - v_load(block.samples + p + x);
-        if (masked) {
-            distance *= area / sum_across(rows->counts[row] + x, patch);
-            distance = v_select(v_valid(step), distance, v_all(NAN));
+        const vfloat own = v_load(for_p + x), other = v_load(for_q + x);
+        if (masked)
             step = v_select(v_valid(step), step, v_all(0));
-        }
-        if (sweep == GE_NLM_NEAREST) {
-            lower_to(block.shift + p + x, distance);
-            if (paired)
-                lower_to(block.shift + q + x, distance);
-            continue;
-        }
-        const bool by_gain = sweep == GE_NLM_FILTER_BY_GAIN;
-        vfloat weight = weight_of(by_gain ? distance * v_load(block.gain + p + x) : distance);
-        add_to(rows->shift[row] + x, weight * step);
-        add_to(rows->weight[row] + x, weight);
+        add_to(rows->shift[row] + x, own * step);
+        add_to(rows->weight[row] + x, own);
         if (paired) {
-            if (by_gain)
-                weight = weight_of(distance * v_load(block.gain + q + x));
-            add_to(block.shift + q + x, -weight * step);
-            add_to(block.weight + q + x, weight);
+            add_to(block.shift + q + x, -other * step);
+            add_to(block.weight + q + x, other);
         }
     }
 }
 
-SPECIALISED void visit_as(struct band_of_rows *rows, int patch, bool masked,
-                          enum ge_nlm_sweep sweep)
+SPECIALISED void measure_as(struct band_of_rows *rows, int patch, bool masked)
 {
     sum_columns(rows, patch, masked);
-    for (int row = 0; row < ROWS; row++) {
-        if (sweep == GE_NLM_FILTER)
-            weigh_row(rows, row, patch, masked, GE_NLM_FILTER);
-        else
-            weigh_row(rows, row, patch, masked, sweep);
-    }
+    for (int row = 0; row < ROWS; row++)
+        measure_row(rows, row, patch, masked);
 }
 
-SPECIALISED void visit_with(struct band_of_rows *rows, int patch, bool masked,
-                            enum ge_nlm_sweep sweep)
+SPECIALISED void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sweep sweep)
 {
-    if (masked)
-        visit_as(rows, patch, true, sweep);
-    else
-        visit_as(rows, patch, false, sweep);
-}
-
-static void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sweep sweep)
-{
-    int patch = rows->block->patch;
+    const int patch = rows->block->patch;
     if (patch == 1)
-        visit_with(rows, 1, masked, sweep);
+        measure_as(rows, 1, masked);
     else if (patch == 2)
-        visit_with(rows, 2, masked, sweep);
+        measure_as(rows, 2, masked);
     else if (patch == 3)
-        visit_with(rows, 3, masked, sweep);
+        measure_as(rows, 3, masked);
     else
-        visit_with(rows, GE_CLAMP(patch, 4, GE_NLM_MAX_PATCH), masked, sweep);
+        measure_as(rows, GE_CLAMP(patch, 4, GE_NLM_MAX_PATCH), masked);
+    for (int row = 0; row < ROWS; row++)
+        accumulate_row(rows, row, masked, sweep);
 }
 
 static bool any_holed(const struct ge_nlm_block *block, int y)
@@ -201,8 +210,10 @@ void GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep sw
             bool masked = any_holed(block, y) || any_holed(block, y + dy);
             for (int dx = rows.paired ? dy <= 0 : -search; dx <= search; dx++) {
                 rows.offset = dy * block->pitch + dx;
-                if (rows.offset != 0)
-                    visit(&rows, masked, sweep);
+                if (rows.offset != 0 && masked)
+                    visit(&rows, true, sweep);
+                else if (rows.offset != 0)
+                    visit(&rows, false, sweep);
             }
             if (sweep != GE_NLM_NEAREST)
                 flush(&rows);
