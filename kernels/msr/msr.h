@@ -54,7 +54,7 @@ extern const struct ge_light_method ge_msr_method;
 void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect rect,
                        struct ge_rect *nodes);
 
-/* A field, `shift` levels above where it is used. It is finite everywhere, and 0 without data. */
+/* A field, `shift` levels above where it is used. Its nodes are finite. Without data it is 0. */
 struct ge_msr_field {
     struct ge_image image;
     int shift;

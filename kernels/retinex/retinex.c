@@ -40,7 +40,12 @@ static int split_of(const struct ge_step *step)
 
 static const struct ge_retinex_kernels *kernels_for(enum ge_kind kind)
 {
-    return kind == GE_CPU ? GE_ISA_PICK(ge_retinex_cpu)() : GE_IF_CUDA(ge_retinex_cuda());
+#ifdef GE_HAVE_CUDA
+    if (kind == GE_CUDA)
+        return ge_retinex_cuda();
+#endif
+    (void)kind;
+    return GE_ISA_PICK(ge_retinex_cpu)();
 }
 
 static struct ge_image table_over(const struct ge_step *step, int split, const float *data,

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "kernels/msr/msr.h"
 #include "kernels/step.h"
@@ -101,6 +102,28 @@ static void weights_must_match_the_scales(void **state)
     assert_int_equal(ge_stage_msr.check(&params, &key, &err), 0);
 }
 
+static void the_report_gets_the_limits_as_a_user_would_type_them(void **state)
+{
+    (void)state;
+    static const char *const wanted[] = {"-1.5 0.25", "0 5e-05", "0 5e-05"};
+    const float found[] = {-1.5F, 0.25F, 0, 0, 0.125F, 0.125F, 0, 0, NAN, NAN, 0, 0};
+    const float *const tables[] = {NULL, found};
+    const double scale = 80;
+    struct ge_msr_params params = {.scales = {0, 1, &scale}};
+    struct ge_rect scene = {0, 0, 100, 100};
+    struct ge_step step;
+    struct ge_error err;
+    assert_int_equal(ge_step_plan(&step, &ge_stage_msr, "msr", &params, scene, 3, GE_MIB, &err), 0);
+    for (int band = 0; band < GE_COUNT(wanted); band++) {
+        struct ge_text text = {0};
+        assert_false(ge_stage_msr.resolved(&step, tables, "clip", band, &text));
+        assert_true(ge_stage_msr.resolved(&step, tables, "limits", band, &text));
+        assert_string_equal(text.data, wanted[band]);
+        free(text.data);
+    }
+    ge_step_free(&step);
+}
+
 static void the_budget_decides_the_halo(void **state)
 {
     (void)state;
@@ -132,6 +155,7 @@ int main(void)
         HARNESS_TEST(stark_contrast),
         HARNESS_TEST(limits_for_each_band),
         cmocka_unit_test(weights_must_match_the_scales),
+        cmocka_unit_test(the_report_gets_the_limits_as_a_user_would_type_them),
         cmocka_unit_test(the_budget_decides_the_halo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -67,6 +67,7 @@ static bool enhance(const struct ge_reference_job *job, int band, double *light)
     (void)band;
     const struct ge_retinex_params *params = job->params;
     size_t area = ge_reference_area(job);
+    double *product = calloc(2 * area, sizeof *product);
     for (size_t i = 0; i < area; i++)
         light[i] = log(light[i]) / log(256);
     struct level levels[MAX_LEVELS] = {{job->width, job->height, light}};
@@ -74,7 +75,6 @@ static bool enhance(const struct ge_reference_job *job, int band, double *light)
     for (; levels[top].r && (levels[top].width > 1 || levels[top].height > 1); top++)
         levels[top + 1] = halve(levels[top]);
 
-    double *product = calloc(2 * area, sizeof *product);
     bool done = product && levels[top].r;
     if (done) {
         product[0] = 1;
