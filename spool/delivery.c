@@ -174,6 +174,7 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
             inspect(folder, name, &info, doubts);
         return 0;
     }
+    look->changed = GE_MAX(look->changed, info.st_ctim.tv_sec);
     int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (inner < 0)
         return errno == EACCES ? 0 : -1;

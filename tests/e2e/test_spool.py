@@ -147,6 +147,14 @@ def test_job_folder_with_globs_waits_for_ready_which_skips_settling(spool, tiff)
     assert len(pixels(spool, "j.tif")) == 2
 
 
+def test_once_leaves_what_may_still_be_arriving(spool, tiff):
+    (spool.incoming / "empty.job").mkdir()
+    spool.drop("cut.tif", tiff[:5000])
+    spool.drain()
+    assert sorted(os.listdir(spool.incoming)) == ["cut.tif", "empty.job"]
+    assert spool.log().count(": waiting: ") == 2
+
+
 def test_ini_within_settle_counts_and_a_later_one_gets_a_warning(spool, tiff):
     spool.start(settle=1)
     spool.drop("x.tif", tiff)
