@@ -8,7 +8,7 @@ GE_ISA_DECLARE(void, ge_unpack_rows, (const struct ge_unpack *unpack));
 /* These loops are left to the compiler, which widens and masks at each instruction set's width. */
 static inline float keep(float value, float nodata)
 {
-    return (value != nodata) & (fabsf(value) <= FLT_MAX) ? value : NAN;
+    return ((value != nodata) & (fabsf(value) <= FLT_MAX)) ? value : NAN;
 }
 
 static inline void widen(float *row, const struct ge_unpack *unpack, enum ge_type type,
@@ -25,7 +25,7 @@ static inline void cover(float *row, const struct ge_unpack *unpack, enum ge_typ
     const void *samples = unpack->samples;
     for (size_t x = 0, width = (size_t)unpack->out.rect.w; x < width; x++) {
         float value = ge_sample_at(samples, type, first + x), sample = row[x];
-        row[x] = (value > 0) & (value <= FLT_MAX) ? sample : NAN;
+        row[x] = ((value > 0) & (value <= FLT_MAX)) ? sample : NAN;
     }
 }
 

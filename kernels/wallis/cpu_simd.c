@@ -45,6 +45,19 @@ SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_ima
     return joint ? intensity(wallis, in, samples, count) : unit_of(samples, count, *wallis->bands);
 }
 
+/* From moments about `least` to moments about zero. */
+static inline void widen(double *restrict counts, double *restrict sums, double *restrict squares,
+                         vint valid, vfloat least, vfloat excess, vfloat excess_squared)
+{
+#pragma GCC unroll 1 /* or it is unrolled before it can be vectorised */
+    for (int k = 0; k < GE_LANES; k++) {
+        double total = (double)least[k] * valid[k] + excess[k];
+        counts[k] += valid[k];
+        sums[k] += total;
+        squares[k] += least[k] * (total + excess[k]) + excess_squared[k];
+    }
+}
+
 /* Adds a few rows to the moments of `count` columns. */
 SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, bool joint,
                            const float *samples, int height, int count, double *columns,
@@ -64,17 +77,8 @@ SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image
         excess += above;
         excess_squared += above * above;
     }
-    double *restrict counts = columns + GE_COUNTS * width;
-    double *restrict sums = columns + GE_SUMS * width;
-    double *restrict squares = columns + GE_SQUARES * width;
-#pragma GCC ivdep
-#pragma GCC unroll 1
-    for (int k = 0; k < GE_LANES; k++) {
-        double total = (double)least[k] * valid[k] + excess[k];
-        counts[k] += valid[k];
-        sums[k] += total;
-        squares[k] += least[k] * (total + excess[k]) + excess_squared[k];
-    }
+    widen(columns + GE_COUNTS * width, columns + GE_SUMS * width, columns + GE_SQUARES * width,
+          valid, least, excess, excess_squared);
 }
 
 static void add_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
