@@ -87,6 +87,13 @@ template <typename T> static __device__ __forceinline__ T *ge_shared()
 #endif
 }
 
+static __device__ __forceinline__ void ge_prefetch([[maybe_unused]] const void *global)
+{
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
+#endif
+}
+
 /* One special-function instruction each, good to about 2^-22. Denormals count as zero. */
 static __device__ __forceinline__ float ge_exp2(float x)
 {
@@ -95,6 +102,16 @@ static __device__ __forceinline__ float ge_exp2(float x)
     return x;
 #else
     return exp2f(x);
+#endif
+}
+
+static __device__ __forceinline__ float ge_reciprocal(float x)
+{
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1 / x;
 #endif
 }
 

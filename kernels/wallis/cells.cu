@@ -1,7 +1,10 @@
-/* Step 1. A thread sums a column of a row of cells, and then the block sums across the cells. */
+/* Step 1. A thread sums a few columns of a row of cells, and then the block sums across the cells.
+ */
 #include "kernels/wallis/cuda.cuh"
 
-constexpr int FEW_ROWS = 3;
+constexpr int WIDTH = 4; /* a thread's columns */
+constexpr int MANY_ROWS = 8, FEW_ROWS = 3;
+constexpr int MOST_THREADS = GE_ROUND_UP(1024 / WIDTH + 1, 32); /* for the widest cell */
 
 namespace
 {
@@ -9,16 +12,17 @@ namespace
 struct column {
     double count = 0, sum = 0, squares = 0;
 
-    template <int ROWS> __device__ void add(const float (&values)[ROWS], const ge_wallis_band &band)
+    template <int ROWS>
+    __device__ void add(const patch<WIDTH, ROWS> &samples, int x, const ge_wallis_band &band)
     {
         float least = NAN, valid = 0, excess = 0, excess_squared = 0;
 #pragma unroll
-        for (float value : values)
-            least = fminf(least, value);
+        for (const auto &row : samples.rows)
+            least = fminf(least, row.at[x]);
 #pragma unroll
-        for (float value : values) {
-            const float above = (value - least) * band.scale;
-            if (!isnan(value))
+        for (const auto &row : samples.rows) {
+            const float above = (row.at[x] - least) * band.scale;
+            if (!isnan(row.at[x]))
                 valid++, excess += above, excess_squared += above * above;
         }
         const double origin = unit_of(least, band), extra = fminf(excess, GE_WALLIS_LIMIT);
@@ -37,7 +41,32 @@ struct column {
     }
 };
 
-/* Rows of one column of the input, clipped to it, that are still to be added. */
+struct columns {
+    column at[WIDTH];
+
+    template <int ROWS>
+    __device__ void add(const patch<WIDTH, ROWS> &samples, const ge_wallis_band &band)
+    {
+#pragma unroll
+        for (int x = 0; x < WIDTH; x++)
+            at[x].add(samples, x, band);
+    }
+
+    /* The first is `first` columns into the block's cells, and may be before them. Only `valid`
+     * of them are not padding. */
+    __device__ void store(double *to, int plane, int grid, int cells, int first, int valid) const
+    {
+        int cell = max(first, 0) / grid;
+#pragma unroll
+        for (int x = 0; x < WIDTH; x++) {
+            cell += first + x == (cell + 1) * grid;
+            if (first + x >= 0 && cell < cells)
+                (x < valid ? at[x] : column()).store(to + first + x + (grid % 2 ? 0 : cell), plane);
+        }
+    }
+};
+
+/* Rows of a thread's columns, clipped to the input, that are still to be added. */
 template <bool JOINT> struct strand {
     const ge_image &in;
     const ge_wallis_band *bands;
@@ -52,63 +81,65 @@ template <bool JOINT> struct strand {
         rows = area.w ? area.h : 0;
     }
 
-    template <int ROWS> __device__ void take(float (&values)[ROWS])
+    template <int ROWS> __device__ void take(patch<WIDTH, ROWS> &samples)
     {
         if (JOINT)
-            load_intensity(values, bands, in, from, rows);
+            samples.load_intensity(bands, in, from, rows);
         else
-            load_column(values, from, in.pitch, rows);
+            samples.load(from, in.pitch, rows);
         from += ROWS * in.pitch;
         rows -= ROWS;
     }
 
-    __device__ void add_to(column &moments, const ge_wallis_band &range)
+    template <int ROWS>
+    __device__ void add_down_to(int left, columns &moments, const ge_wallis_band &range)
     {
-        float many[rows_at_once(JOINT)], few[FEW_ROWS];
-        while (rows > FEW_ROWS) {
-            take(many);
-            moments.add(many, range);
+        while (rows > left) {
+            patch<WIDTH, ROWS> samples;
+            take(samples);
+            moments.add(samples, range);
         }
-        if (rows > 0) {
-            take(few);
-            moments.add(few, range);
-        }
+    }
+
+    __device__ void add_to(columns &moments, const ge_wallis_band &range)
+    {
+        add_down_to<JOINT ? MANY_ROWS / 2 : MANY_ROWS>(FEW_ROWS, moments, range);
+        add_down_to<FEW_ROWS>(0, moments, range);
     }
 };
 
 } // namespace
 
 template <bool JOINT>
-static __global__ void __launch_bounds__(1024)
+static __global__ void __launch_bounds__(MOST_THREADS)
     sum_cells(ge_wallis wallis, ge_image in, ge_wallis_tables t, int block_cells, int row_blocks)
 {
     const int grid = wallis.grid, rest = wallis.rest, signal = blockIdx.y;
     const int row = blockIdx.x / row_blocks, first = blockIdx.x % row_blocks * block_cells;
     const int cells = min(block_cells, wallis.columns - first);
     const int stride = grid | 1, plane = block_cells * stride; /* odd, to spread over the banks */
-    double *columns = ge_shared<double>(); /* [kind down][moment][cell][column] */
+    double *sums = ge_shared<double>(); /* [kind down][moment][cell][column] */
 
-    if ((int)threadIdx.x < cells * grid) {
-        const int x = wallis.x + first * grid + threadIdx.x, y = wallis.y + row * grid;
-        double *mine = columns + threadIdx.x / grid * stride + threadIdx.x % grid;
-        strand<JOINT> head(wallis, in, signal, {x, y, 1, rest});
-        strand<JOINT> tail(wallis, in, signal, {x, y + rest, 1, grid - rest});
+    const int left = wallis.x + first * grid, y = wallis.y + row * grid;
+    const int x = (left & -WIDTH) + WIDTH * (int)threadIdx.x, valid = in.rect.x + in.rect.w - x;
+    if (x < left + cells * grid) {
         const ge_wallis_band range = JOINT ? ge_wallis_band{0, 1, 1, 0, 0} : wallis.bands[signal];
-        column moments;
-        float early[FEW_ROWS]; /* a short tail arrives with the head, not after it */
-        tail.take(early);
-        head.add_to(moments, range);
-        if (rest)
-            moments.store(mine + HEAD * GE_MOMENTS * plane, plane);
-        moments.add(early, range);
-        tail.add_to(moments, range);
-        moments.store(mine, plane);
+        columns moments;
+        if (!JOINT && rest && ge_rect_has(in.rect, x, y + rest))
+            ge_prefetch(ge_image_at(&in, signal, x, y + rest)); /* the first row after the head */
+#pragma unroll 1
+        for (int kind = rest ? HEAD : ALL; kind >= ALL; kind--) {
+            const ge_rect area = {x, kind == HEAD ? y : y + rest, 1,
+                                  kind == HEAD ? rest : grid - rest};
+            strand<JOINT>(wallis, in, signal, area).add_to(moments, range);
+            moments.store(sums + kind * GE_MOMENTS * plane, plane, grid, cells, x - left, valid);
+        }
     }
     __syncthreads();
 
     for (int task = threadIdx.x; task < t.kinds_across * GE_MOMENTS * cells; task += blockDim.x) {
         const int which = task / cells, cell = task % cells;
-        const double *from = columns + which * plane + cell * stride;
+        const double *from = sums + which * plane + cell * stride;
         double *to =
             t.at(signal, row, which / GE_MOMENTS, ALL, first + cell) + which % GE_MOMENTS * t.pitch;
         double sum = 0;
@@ -127,12 +158,13 @@ static __global__ void __launch_bounds__(1024)
 int ge_wallis_cells(const ge_call *call, const ge_wallis &wallis, const ge_image &in,
                     const ge_wallis_tables &t, int signals)
 {
-    const int row_blocks = GE_DIV_UP(wallis.columns, GE_MAX(THREADS / wallis.grid, 1));
+    const int row_blocks =
+        GE_DIV_UP(wallis.columns, GE_MAX(WIDTH * (THREADS - 1) / wallis.grid, 1));
     const int block_cells = GE_DIV_UP(wallis.columns, row_blocks);
     const size_t shared =
         sizeof(double) * t.kinds_across * GE_MOMENTS * block_cells * (wallis.grid | 1);
     return ge_launch(call->lane, call->err, wallis.joint ? sum_cells<true> : sum_cells<false>,
                      dim3(row_blocks * wallis.rows, signals),
-                     GE_ROUND_UP(block_cells * wallis.grid, 32), shared, wallis, in, t, block_cells,
-                     row_blocks);
+                     GE_ROUND_UP(GE_DIV_UP(block_cells * wallis.grid + WIDTH - 1, WIDTH), 32),
+                     shared, wallis, in, t, block_cells, row_blocks);
 }

@@ -1,4 +1,4 @@
-/* Step 3. A thread filters a few rows of one column. */
+/* Step 3. A thread filters a few rows of one column, or of four. */
 #include "kernels/wallis/cuda.cuh"
 
 namespace
@@ -14,43 +14,55 @@ __device__ line between(line a, line b, float along)
             a.weight + along * (b.weight - a.weight)};
 }
 
-/* The nodes above and below a pixel, interpolated across, on the way down its column. */
-struct walk {
+/* The nodes above and below some columns of one cell, interpolated across, on the way down. */
+template <int WIDTH> struct walk {
     const float2 *nodes; /* below and to the left */
     int down;            /* pixels past the nodes above */
     float step, across;
-    line above, below;
+    line above[2], below[2]; /* at the first and the last column */
 
     __device__ walk(const ge_wallis &wallis, const ge_wallis_tables &t, int signal, int x, int y)
     {
-        nodes = node_row(wallis, t, signal, y / wallis.grid - wallis.nodes.y) +
-                (x / wallis.grid - wallis.nodes.x);
-        down = y % wallis.grid;
-        step = __fdividef(1, wallis.grid);
-        across = x % wallis.grid * step;
-        above = read();
+        const unsigned grid = wallis.grid;
+        nodes =
+            node_row(wallis, t, signal, y / grid - wallis.nodes.y) + (x / grid - wallis.nodes.x);
+        down = y % grid;
+        step = ge_reciprocal(grid);
+        across = x % grid * step;
+        read(above);
         nodes += wallis.nodes.w;
-        below = read();
+        read(below);
     }
 
-    __device__ line read() const
+    __device__ void read(line *to) const
     {
-        const float2 left = __ldg(nodes), right = __ldg(nodes + 1);
-        return between({left.x, left.y, left.x > 0 ? 1.0F : 0.0F},
-                       {right.x, right.y, right.x > 0 ? 1.0F : 0.0F}, across);
+        const float2 a = __ldg(nodes), b = __ldg(nodes + 1);
+        const line left = {a.x, a.y, a.x > 0 ? 1.0F : 0.0F},
+                   right = {b.x, b.y, b.x > 0 ? 1.0F : 0.0F};
+        to[0] = between(left, right, across);
+        to[1] = between(left, right, across + (WIDTH - 1) * step);
     }
 
-    /* Filters the next pixel. */
-    __device__ float filter(const ge_wallis &wallis, float u)
+    /* Replaces each u of the first `height` rows by u'. Only every WIDTH-th row can meet nodes. */
+    template <int HEIGHT>
+    __device__ void filter(const ge_wallis &wallis, patch<WIDTH, HEIGHT> &units, int height)
     {
-        if (down == wallis.grid) {
-            down = 0;
-            above = below;
-            nodes += wallis.nodes.w;
-            below = read();
+#pragma unroll
+        for (int y = 0; y < HEIGHT; y++, down++) {
+            if (y % WIDTH == 0 && y > 0 && y < height && down == wallis.grid) {
+                down = 0;
+                above[0] = below[0], above[1] = below[1];
+                nodes += wallis.nodes.w;
+                read(below);
+            }
+            const line first = between(above[0], below[0], down * step);
+            const line last = between(above[1], below[1], down * step);
+            for (int x = 0; x < WIDTH; x++) {
+                const line here = x ? between(first, last, (float)x / GE_MAX(WIDTH - 1, 1)) : first;
+                float &u = units.rows[y].at[x];
+                u = (here.gain * u + here.offset) * ge_reciprocal(here.weight);
+            }
         }
-        const line here = between(above, below, down++ * step);
-        return __fdividef(here.gain * u + here.offset, here.weight);
     }
 };
 
@@ -62,66 +74,72 @@ static __device__ float result_for(float sample, float result)
     return isnan(sample) ? sample : fmaxf(fminf(result, FLT_MAX), -FLT_MAX);
 }
 
-template <int ROWS>
+template <int WIDTH, int HEIGHT>
 static __device__ void apply_to_band(const ge_wallis &wallis, const ge_image &in,
                                      const ge_image &out, const ge_wallis_tables &t, int band,
-                                     int x, int y, int rows)
+                                     int left, int top, int height)
 {
-    float samples[ROWS];
-    load_column(samples, ge_image_at(&in, band, x, y), in.pitch, rows);
+    patch<WIDTH, HEIGHT> samples, units;
+    samples.load(ge_image_at(&in, band, left, top), in.pitch, height);
     const ge_wallis_band range = wallis.bands[band];
-    walk nodes(wallis, t, band, x, y);
-    float *to = ge_image_at(&out, band, x, y);
-#pragma unroll
-    for (int row = 0; row < ROWS; row++, to += out.pitch) {
-        if (row == rows)
-            break;
-        const float filtered = nodes.filter(wallis, unit_of(samples[row], range));
-        *to = result_for(samples[row], filtered * range.span + range.lo);
-    }
+    walk<WIDTH> nodes(wallis, t, band, left, top);
+    samples.each([&](int x, int y, float sample) { units.rows[y].at[x] = unit_of(sample, range); });
+    nodes.filter(wallis, units, height);
+    samples.each([&](int x, int y, float &sample) {
+        sample = result_for(sample, units.rows[y].at[x] * range.span + range.lo);
+    });
+    samples.store(ge_image_at(&out, band, left, top), out.pitch, height);
 }
 
 /* Reads each band twice, the second time from the cache. */
-template <int ROWS>
+template <int WIDTH, int HEIGHT>
 static __device__ void apply_to_all_bands(const ge_wallis &wallis, const ge_image &in,
-                                          const ge_image &out, const ge_wallis_tables &t, int x,
-                                          int y, int rows)
+                                          const ge_image &out, const ge_wallis_tables &t, int left,
+                                          int top, int height)
 {
-    walk nodes(wallis, t, 0, x, y);
-    float changes[ROWS];
-    load_intensity(changes, wallis.bands, in, ge_image_at(&in, 0, x, y), rows);
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        if (row < rows)
-            changes[row] = nodes.filter(wallis, changes[row]) - changes[row];
+    walk<WIDTH> nodes(wallis, t, 0, left, top);
+    patch<WIDTH, HEIGHT> samples;
+    samples.load_intensity(wallis.bands, in, ge_image_at(&in, 0, left, top), height);
+    patch<WIDTH, HEIGHT> changes = samples;
+    nodes.filter(wallis, changes, height);
+    changes.each([&](int x, int y, float &change) { change -= samples.rows[y].at[x]; });
     for (int band = 0; band < in.bands; band++) {
-        float samples[ROWS], *to = ge_image_at(&out, band, x, y);
-        load_column(samples, ge_image_at(&in, band, x, y), in.pitch, rows);
+        samples.load(ge_image_at(&in, band, left, top), in.pitch, height);
         const float span = wallis.bands[band].span;
-#pragma unroll
-        for (int row = 0; row < ROWS; row++)
-            if (row < rows)
-                to[row * out.pitch] = result_for(samples[row], samples[row] + changes[row] * span);
+        samples.each([&](int x, int y, float &sample) {
+            sample = result_for(sample, sample + changes.rows[y].at[x] * span);
+        });
+        samples.store(ge_image_at(&out, band, left, top), out.pitch, height);
     }
 }
 
 /* Starts from the end, which step 1 has left in the cache. */
-template <bool JOINT>
+template <bool JOINT, int WIDTH, int HEIGHT>
 static __global__ void __launch_bounds__(THREADS)
     apply_nodes(ge_wallis wallis, ge_image in, ge_image out, ge_wallis_tables t)
 {
-    constexpr int ROWS = rows_at_once(JOINT);
-    const int x = out.rect.x + ge_column(), band = gridDim.z - 1 - blockIdx.z;
+    const int x = out.rect.x + WIDTH * ge_column(), band = gridDim.z - 1 - blockIdx.z;
     if (x >= out.rect.x + out.rect.w)
         return;
-    const int strips = GE_DIV_UP(out.rect.h, ROWS);
+    const int strips = GE_DIV_UP(out.rect.h, HEIGHT);
     for (int strip = strips - 1 - ge_first_row(); strip >= 0; strip -= ge_row_step()) {
-        const int y = out.rect.y + ROWS * strip, rows = out.rect.h - ROWS * strip;
+        const int y = out.rect.y + HEIGHT * strip, height = out.rect.h - HEIGHT * strip;
         if (JOINT)
-            apply_to_all_bands<ROWS>(wallis, in, out, t, x, y, rows);
+            apply_to_all_bands<WIDTH, HEIGHT>(wallis, in, out, t, x, y, height);
         else
-            apply_to_band<ROWS>(wallis, in, out, t, band, x, y, rows);
+            apply_to_band<WIDTH, HEIGHT>(wallis, in, out, t, band, x, y, height);
     }
+}
+
+template <bool JOINT, int WIDTH, int HEIGHT>
+static int launch_apply(const ge_call *call, const ge_wallis &wallis, const ge_image &in,
+                        const ge_image &out, const ge_wallis_tables &t)
+{
+    const dim3 block(64, THREADS / 64);
+    const dim3 grid = ge_grid(block, GE_DIV_UP(out.rect.w, WIDTH), GE_DIV_UP(out.rect.h, HEIGHT),
+                              JOINT ? 1 : out.bands);
+    return ge_launch(call->lane, call->err, apply_nodes<JOINT, WIDTH, HEIGHT>, grid, block, 0,
+                     wallis, in, out, t);
 }
 
 static ge_wallis_tables lay_out(const ge_wallis &wallis)
@@ -164,11 +182,10 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     int status = ge_wallis_cells(call, wallis, *in, t, signals);
     if (status || (status = ge_wallis_nodes(call, wallis, t, signals)))
         return status;
-    const dim3 block(THREADS);
-    const dim3 grid =
-        ge_grid(block, out->rect.w, GE_DIV_UP(out->rect.h, rows_at_once(wallis.joint)), signals);
-    return ge_launch(call->lane, call->err, wallis.joint ? apply_nodes<true> : apply_nodes<false>,
-                     grid, block, 0, wallis, *in, *out, t);
+    /* Four columns share their nodes if the grid is a multiple of four. */
+    const auto wide = wallis.joint ? launch_apply<true, 4, 2> : launch_apply<false, 4, 4>;
+    const auto narrow = wallis.joint ? launch_apply<true, 1, 8> : launch_apply<false, 1, 16>;
+    return (wallis.grid % 4 ? narrow : wide)(call, wallis, *in, *out, t);
 }
 
 const ge_stage_ops ge_wallis_cuda = {cuda_scratch, nullptr, nullptr, cuda_run};

@@ -45,39 +45,57 @@ static inline __device__ float unit_of(float sample, const ge_wallis_band &band)
     return fminf(fmaxf((sample - band.lo) * band.scale, -GE_WALLIS_LIMIT), GE_WALLIS_LIMIT);
 }
 
-/* A thread loads this many rows of its column before it uses the first, to hide the wait. */
-static __host__ __device__ constexpr int rows_at_once(bool joint)
-{
-    return joint ? 8 : 16;
-}
+/* A thread's samples, all loaded before the first is used so that it waits only once. */
+template <int WIDTH, int HEIGHT> struct patch {
+    struct alignas(sizeof(float) * WIDTH) row {
+        float at[WIDTH];
+    } rows[HEIGHT];
 
-template <int ROWS>
-static __device__ void load_column(float (&samples)[ROWS], const float *from, int pitch, int rows)
-{
+    template <typename Visit> __device__ void each(Visit visit)
+    {
 #pragma unroll
-    for (int row = 0; row < ROWS; row++, from += pitch)
-        samples[row] = row < rows ? *from : NAN;
-}
-
-/* The mean u of each pixel's valid bands. */
-template <int ROWS>
-static __device__ void load_intensity(float (&means)[ROWS], const ge_wallis_band *bands,
-                                      const ge_image &in, const float *from, int rows)
-{
-    float sums[ROWS] = {}, counts[ROWS] = {};
-    for (int band = 0; band < in.bands; band++, from += in.plane) {
-        float samples[ROWS];
-        load_column(samples, from, in.pitch, rows);
-        const ge_wallis_band range = bands[band];
+        for (int y = 0; y < HEIGHT; y++)
 #pragma unroll
-        for (int row = 0; row < ROWS; row++)
-            if (!isnan(samples[row]))
-                sums[row] += unit_of(samples[row], range), counts[row]++;
+            for (int x = 0; x < WIDTH; x++)
+                visit(x, y, rows[y].at[x]);
     }
+
+    /* Rows from `height` on are invalid. */
+    __device__ void load(const float *from, int pitch, int height)
+    {
 #pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        means[row] = __fdividef(sums[row], counts[row]);
-}
+        for (int y = 0; y < HEIGHT; y++, from += pitch) {
+            for (float &sample : rows[y].at)
+                sample = NAN;
+            if (y < height)
+                rows[y] = *reinterpret_cast<const row *>(from);
+        }
+    }
+
+    /* The mean u of each pixel's valid bands. */
+    __device__ void load_intensity(const ge_wallis_band *bands, const ge_image &in,
+                                   const float *from, int height)
+    {
+        float sums[HEIGHT][WIDTH] = {}, counts[HEIGHT][WIDTH] = {};
+        for (int band = 0; band < in.bands; band++, from += in.plane) {
+            load(from, in.pitch, height);
+            const ge_wallis_band range = bands[band];
+            each([&](int x, int y, float sample) {
+                if (!isnan(sample))
+                    sums[y][x] += unit_of(sample, range), counts[y][x]++;
+            });
+        }
+        each([&](int x, int y, float &mean) { mean = sums[y][x] * ge_reciprocal(counts[y][x]); });
+    }
+
+    __device__ void store(float *to, int pitch, int height) const
+    {
+#pragma unroll
+        for (int y = 0; y < HEIGHT; y++, to += pitch)
+            if (y < height)
+                *reinterpret_cast<row *>(to) = rows[y];
+    }
+};
 
 int ge_wallis_cells(const ge_call *call, const ge_wallis &wallis, const ge_image &in,
                     const ge_wallis_tables &t, int signals);
