@@ -2,6 +2,7 @@
 #include "tools/command.h"
 
 extern const struct ge_command ge_command_run;
+extern const struct ge_command ge_command_tune;
 extern const struct ge_command ge_command_check;
 extern const struct ge_command ge_command_compare;
 extern const struct ge_command ge_command_info;
@@ -19,6 +20,7 @@ extern const struct ge_command ge_command_bench_files;
 /* clang-format off */
 const struct ge_command *const ge_commands[] = {
     &ge_command_run,
+    &ge_command_tune,
     &ge_command_check,
     &ge_command_compare,
     &ge_command_info,

@@ -1,0 +1,147 @@
+/* What the page builds itself from: the scene, the job to start with, and the parameter tables. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/meta.h"
+#include "scheduler/report.h"
+#include "tools/tune/tuner.h"
+
+/* Takes over the text. */
+static json_t *string_of(struct ge_text *text)
+{
+    json_t *string = text->failed ? NULL : ge_json_text(text->data ? text->data : "");
+    free(text->data);
+    return string;
+}
+
+static json_t *bound_json(const struct ge_param *param, double bound)
+{
+    return (param->min != 0 || param->max != 0) && isfinite(bound) ? json_real(bound) : json_null();
+}
+
+static json_t *param_json(const struct ge_param *param)
+{
+    static const char *const types[GE_PARAM_CUSTOM + 1] = {
+        [GE_PARAM_INT] = "int",       [GE_PARAM_REAL] = "real",    [GE_PARAM_BOOL] = "bool",
+        [GE_PARAM_CHOICE] = "choice", [GE_PARAM_LEVELS] = "level",
+    };
+    struct ge_text allowed = {0};
+    ge_param_allowed(param, &allowed);
+    json_t *words = json_array();
+    for (int i = 0; param->words && param->words[i]; i++)
+        words = ge_json_append(words, json_string(param->words[i]));
+    return json_pack("{ss ss so so so sb sb sb so ss? so so}", "name", param->name, "type",
+                     types[param->type] ? types[param->type] : "text", "default",
+                     ge_json_text(param->def), "min", bound_json(param, param->min), "max",
+                     bound_json(param, param->max), "odd", param->flags & GE_ODD, "aboveMin",
+                     param->flags & GE_ABOVE_MIN, "belowMax", param->flags & GE_BELOW_MAX, "words",
+                     words, "unit", param->unit, "help",
+                     ge_json_text(param->help ? param->help : ""), "allowed", string_of(&allowed));
+}
+
+static json_t *stage_json(const struct ge_stage *stage)
+{
+    json_t *params = json_array();
+    for (const struct ge_param *param = stage->params; param && param->name; param++)
+        params = ge_json_append(params, param_json(param));
+    return json_pack("{ss so sb so}", "name", stage->name, "summary", ge_json_text(stage->summary),
+                     "own", !ge_stage_find(stage->name), "params", params);
+}
+
+void ge_tune_stages(const struct ge_request *request, struct ge_reply *reply)
+{
+    struct ge_tuner *tuner = request->context;
+    struct ge_offer offer = ge_shelf_take(&tuner->shelf);
+    const struct ge_catalog *catalog = &offer.edition->catalog;
+    json_t *stages = json_array(), *faults = ge_json_warnings(&catalog->left_out);
+    for (int i = 0; i < catalog->count; i++)
+        stages = ge_json_append(stages, stage_json(catalog->stages[i]));
+    if (offer.fault.status)
+        faults = ge_json_append(faults, ge_json_text(offer.fault.text));
+    ge_edition_release(offer.edition);
+    ge_reply_json(reply, json_pack("{si so so}", "revision", offer.revision, "stages", stages,
+                                   "faults", faults));
+}
+
+void ge_tune_pulse(const struct ge_request *request, struct ge_reply *reply)
+{
+    struct ge_tuner *tuner = request->context;
+    struct ge_offer offer = ge_shelf_take(&tuner->shelf);
+    ge_edition_release(offer.edition);
+    ge_reply_json(reply, json_pack("{si sf}", "revision", offer.revision, "progress",
+                                   (double)tuner->turns.progress.done));
+}
+
+/* The keys of a section that the command line set, and that the page may change. */
+static json_t *given_json(const struct ge_config *config, const char *section,
+                          const struct ge_param *params, const void *values)
+{
+    json_t *pairs = json_array();
+    for (const struct ge_param *param = params; param && param->name; param++) {
+        if (!ge_config_find(config, section, param->name) || ge_key_is_fixed(section, param->name))
+            continue;
+        struct ge_text value = {0};
+        ge_param_format(param, values, &value);
+        pairs = ge_json_append(pairs, json_pack("[so]", param->name, string_of(&value)));
+    }
+    return json_pack("{ss so}", "name", section, "values", pairs);
+}
+
+static json_t *job_json(const struct ge_loaded *given)
+{
+    const struct ge_recipe *recipe = &given->recipe;
+    json_t *sections = json_array(), *steps = json_array();
+    for (const struct ge_section *section = ge_sections; section->name; section++)
+        if (section->trust == GE_TRUST_JOB)
+            sections = ge_json_append(
+                sections, given_json(given->config, section->name, section->params,
+                                     (const char *)&recipe->settings + section->offset));
+    for (const struct ge_recipe_step *step = recipe->step; step < recipe->step + recipe->count;
+         step++)
+        steps = ge_json_append(
+            steps, given_json(given->config, step->name, step->stage->params, step->params));
+    return json_pack("{so so}", "sections", sections, "steps", steps);
+}
+
+/* The keys outside the stages that change what is seen. */
+static json_t *settings_json(void)
+{
+    static const char *const keys[][2] = {
+        {"input", "transform"}, {"input", "range"}, {"output", "type"}, {"output", "rescale"}};
+    json_t *settings = json_array();
+    for (int i = 0; i < GE_COUNT(keys); i++) {
+        const struct ge_param *param =
+            ge_param_find(ge_section_find(keys[i][0])->params, keys[i][1]);
+        settings = ge_json_append(
+            settings, json_pack("{ss so}", "section", keys[i][0], "param", param_json(param)));
+    }
+    return settings;
+}
+
+static json_t *scene_json(const struct ge_scene *scene)
+{
+    json_t *names = json_array();
+    for (int band = 0; band < scene->bands; band++) {
+        const char *name = scene->meta->band[band].name;
+        names = ge_json_append(names, ge_json_text(name ? name : ""));
+    }
+    const char *name = basename(scene->name);
+    return json_pack("{so si si ss so s[iii]}", "name", ge_json_text(*name ? name : scene->name),
+                     "width", scene->width, "height", scene->height, "type",
+                     ge_type_name(scene->type), "bands", names, "rgb", scene->rgb[0], scene->rgb[1],
+                     scene->rgb[2]);
+}
+
+void ge_tune_scene(const struct ge_request *request, struct ge_reply *reply)
+{
+    struct ge_tuner *tuner = request->context;
+    struct ge_engine_info engine;
+    ge_engine_info(tuner->engine, &engine);
+    ge_reply_json(reply, json_pack("{so so so so so so}", "scene",
+                                   scene_json(ge_source_scene(tuner->source)), "job",
+                                   job_json(&tuner->given), "settings", settings_json(), "jobFile",
+                                   ge_json_text(basename(tuner->job_file)), "devices",
+                                   ge_report_devices(&engine), "warnings",
+                                   ge_json_warnings(&tuner->source_warnings)));
+}

@@ -1,0 +1,146 @@
+/* Pictures of the scene under the page's job.
+ *
+ * A reply is one line of JSON and then planes, row by row: `before`, if it was asked for, and
+ * `after`. Nothing is compressed, since on loopback that would take longer than sending. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/syntax.h"
+#include "scheduler/report.h"
+#include "tools/tune/tuner.h"
+
+#define MOST_PIXELS ((int64_t)4096 * 4096)
+
+enum { SHADED_RUN = 4096 };
+
+typedef void encoder(const struct ge_thumbnail *picture, struct ge_text *out);
+
+/* Leaves `value` alone if the argument is absent. */
+static bool read_int(const struct ge_request *request, const char *name, int most, int *value)
+{
+    const char *text = ge_request_argument(request, name);
+    return !text || (ge_span_int(ge_span_of(text), value) && *value >= 0 && *value <= most);
+}
+
+static int read_view(const struct ge_request *request, struct ge_view *view, struct ge_error *err)
+{
+    *view = (struct ge_view){.shrink = 1, .bands = ge_request_argument(request, "grey") ? 1 : 3};
+    const struct {
+        const char *name;
+        int *value, most;
+    } arguments[] = {
+        {"x", &view->rect.x, GE_MAX_SIDE},      {"y", &view->rect.y, GE_MAX_SIDE},
+        {"w", &view->rect.w, GE_MAX_SIDE},      {"h", &view->rect.h, GE_MAX_SIDE},
+        {"shrink", &view->shrink, GE_MAX_SIDE}, {"grey", &view->band[0], GE_MAX_BANDS},
+        {"red", &view->band[0], GE_MAX_BANDS},  {"green", &view->band[1], GE_MAX_BANDS},
+        {"blue", &view->band[2], GE_MAX_BANDS},
+    };
+    for (int i = 0; i < GE_COUNT(arguments); i++)
+        if (!read_int(request, arguments[i].name, arguments[i].most, arguments[i].value))
+            return ge_fail(err, GE_ERR_USAGE, "%s must be a whole number, 0..%d", arguments[i].name,
+                           arguments[i].most);
+    if (view->shrink == 0 || view->shrink & (view->shrink - 1))
+        return ge_fail(err, GE_ERR_USAGE, "shrink must be a power of two");
+    if (ge_rect_area(ge_rect_cells(view->rect, view->shrink)) > MOST_PIXELS)
+        return ge_fail(err, GE_ERR_USAGE, "the picture would be too large; raise shrink");
+    return 0;
+}
+
+static size_t pixels_of(const struct ge_thumbnail *picture)
+{
+    return (size_t)picture->width * (size_t)picture->height;
+}
+
+/* A byte for each sample, and then a bit for each pixel, set where no band is valid. */
+static void add_shades(const struct ge_thumbnail *picture, struct ge_text *out)
+{
+    size_t pixels = pixels_of(picture), bits = GE_DIV_UP(pixels, 8);
+    uint8_t *shades = malloc((size_t)picture->bands * pixels + bits);
+    if (!shades) {
+        out->failed = true;
+        return;
+    }
+    uint8_t *mask = memset(shades + (size_t)picture->bands * pixels, 0, bits);
+    for (size_t at = 0; at < pixels; at += SHADED_RUN) {
+        uint8_t holes[SHADED_RUN];
+        size_t run = GE_MIN(pixels - at, SHADED_RUN);
+        memset(holes, 1, run);
+        for (size_t band = 0; band < (size_t)picture->bands; band++)
+            ge_shade(picture->samples + band * pixels + at, (int)run, picture->range[band],
+                     shades + band * pixels + at, holes);
+        if (memchr(holes, 1, run))
+            for (size_t i = 0; i < run; i++)
+                mask[(at + i) / 8] |= (uint8_t)(holes[i] << i % 8);
+    }
+    ge_text_add(out, shades, (size_t)picture->bands * pixels + bits);
+    free(shades);
+}
+
+static void add_floats(const struct ge_thumbnail *picture, struct ge_text *out)
+{
+    ge_text_add(out, picture->samples, (size_t)picture->bands * pixels_of(picture) * sizeof(float));
+}
+
+static json_t *ranges_json(const struct ge_thumbnail *picture)
+{
+    json_t *ranges = json_array();
+    for (int band = 0; band < picture->bands; band++)
+        ranges = ge_json_append(
+            ranges, json_pack("[ff]", picture->range[band].lo, picture->range[band].hi));
+    return ranges;
+}
+
+static json_t *heading_json(const struct ge_sight *sight, const struct ge_warnings *warnings)
+{
+    return json_pack("{si si si ss s{so so} so}", "width", sight->after.width, "height",
+                     sight->after.height, "outBands", sight->out_bands, "outType",
+                     ge_type_name(sight->out_type), "ranges", "before", ranges_json(&sight->before),
+                     "after", ranges_json(&sight->after), "warnings", ge_json_warnings(warnings));
+}
+
+/* Starts the reply with the picture's heading. */
+static int render(const struct ge_request *request, const struct ge_recipe *recipe,
+                  struct ge_sight *sight, struct ge_reply *reply, struct ge_error *err)
+{
+    struct ge_tuner *tuner = request->context;
+    struct ge_view view;
+    int status = read_view(request, &view, err);
+    if (status)
+        return status;
+    if (!ge_turn_begin(&tuner->turns, ge_request_argument(request, "patient")))
+        return ge_fail(err, GE_ERR_CANCELLED, "a newer view was asked for");
+    tuner->warnings.count = 0;
+    status = ge_viewer_render(tuner->viewer, recipe, &view, &tuner->turns.progress, sight, err);
+    if (!status)
+        ge_reply_json(reply, heading_json(sight, &tuner->warnings));
+    ge_turn_end(&tuner->turns);
+    return status;
+}
+
+static void serve(const struct ge_request *request, struct ge_reply *reply, encoder *encode)
+{
+    struct ge_trial trial;
+    struct ge_sight sight = {0};
+    struct ge_error err;
+    if (ge_trial_open(&trial, request, &err) ||
+        render(request, &trial.recipe, &sight, reply, &err)) {
+        ge_reply_error(reply, &err);
+    } else {
+        reply->type = "application/octet-stream";
+        if (ge_request_argument(request, "before"))
+            encode(&sight.before, &reply->body);
+        encode(&sight.after, &reply->body);
+    }
+    ge_sight_free(&sight);
+    ge_trial_close(&trial);
+}
+
+void ge_tune_view(const struct ge_request *request, struct ge_reply *reply)
+{
+    serve(request, reply, add_shades);
+}
+
+void ge_tune_values(const struct ge_request *request, struct ge_reply *reply)
+{
+    serve(request, reply, add_floats);
+}
