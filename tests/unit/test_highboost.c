@@ -1,4 +1,6 @@
 /* High-boost against a direct convolution. That is slow, so large radii get thin scenes. */
+#include <float.h>
+
 #include "tests/support/harness.h"
 
 static void check(void **state, const char *settings, int width, int height, int bands,
@@ -69,6 +71,23 @@ static void range_far_from_zero(void **state)
                                                 .features = HARNESS_SPECKS, .paint = paint_offset});
 }
 
+/* A fill value that nobody declared as nodata swamps its block, as in any transform. So the bound
+ * is as wide as floats are, and only validity is checked. */
+static void paint_largest_floats(const struct harness_case *test, float *samples,
+                                 struct ge_range *range)
+{
+    (void)range;
+    for (int i = 0; i < test->width * test->height; i += 397)
+        samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
+}
+
+static void largest_floats_stay_valid(void **state)
+{
+    harness_check(state, &(struct harness_case){"highboost", "radius = 8", 70, 70,
+                                                .features = HARNESS_SPECKS, .bound = 1e300,
+                                                .paint = paint_largest_floats});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +97,7 @@ int main(void)
         HARNESS_TEST(wide_taps),
         HARNESS_TEST(strongest_boost_beside_bright_targets),
         HARNESS_TEST(range_far_from_zero),
+        HARNESS_TEST(largest_floats_stay_valid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,7 +44,7 @@ static void extremes(void **state)
 static void defaults(void **state)
 {
     check(state, "", 170, 75, HARNESS_BRIGHT);
-    check(state, "", 70, 160, HARNESS_SPECKS | HARNESS_BRIGHT);
+    check(state, "", 66, 180, HARNESS_SPECKS | HARNESS_BRIGHT);
 }
 
 static void every_patch_radius(void **state)
@@ -56,6 +56,25 @@ static void every_patch_radius(void **state)
         test.features = patch % 3 ? HARNESS_BRIGHT : HARNESS_SPECKS;
         harness_check(state, &test);
     }
+}
+
+static void several_groups_of_offsets(void **state)
+{
+    check(state, "patch_radius = 3\nsearch_radius = 10\nstrength = 3", 68, 66, 0);
+    check(state, "patch_radius = 1\nsearch_radius = 12\nstrength = 3", 66, 190, HARNESS_BRIGHT);
+}
+
+/* Turing has room only for strips, and later desktop cards for pairs on four warps. */
+static void little_shared_memory(void **state)
+{
+    struct ge_device *device = (struct ge_device *)harness_lane(state)->device;
+    const size_t real = device->shared_memory;
+    for (size_t kib = 64; kib < 100; kib += 35) {
+        device->shared_memory = GE_MIN(real, kib * GE_KIB);
+        check(state, "search_radius = 4\nstrength = 3", 68, 130, HARNESS_BRIGHT);
+        check(state, "search_radius = 4\nh = adaptive", 66, 80, HARNESS_SPECKS);
+    }
+    device->shared_memory = real;
 }
 
 /* With a large h every weight counts, which is the worst case for rounding. */
@@ -115,6 +134,8 @@ int main(void)
         HARNESS_TEST(extremes),
         HARNESS_TEST(defaults),
         HARNESS_TEST(every_patch_radius),
+        HARNESS_TEST(several_groups_of_offsets),
+        {"little_shared_memory on CUDA", little_shared_memory, NULL, NULL, &harness_kinds[GE_CUDA]},
         HARNESS_TEST(wide_windows),
         HARNESS_TEST(h_at_its_limits),
         HARNESS_TEST(largest_floats_stay_valid),
