@@ -61,6 +61,16 @@ def test_a_workload_that_was_cut_down_has_no_published_figure(tmp_path):
     assert {(row["published_speedup"], row["copies"]) for row in rows} == {("", "yes")}
 
 
+def test_kernel_files_are_timed_where_they_are_found(tmp_path):
+    kernel = ROOT / "kernels/examples/blend.kernel"
+    folder = f"--set=engine.kernel_dir={tmp_path}"
+    table, rows = bench(tmp_path, "papers", "--only", "gpuip", folder, "--kernel", kernel)
+    assert [(row["stage"], row["bands"], row["serial_seconds"]) for row in rows] == [
+        ("blend", "2", "")
+    ]
+    assert "box_blur is not in engine.kernel_dir" in table
+
+
 def test_mistakes_are_refused(tmp_path):
     assert "wallis" in fails(64, "bench", "--only", "defaults,walis")
     assert "no group or stage ''" in fails(64, "bench", "--only", ",cube")

@@ -20,6 +20,7 @@ import numpy as np
 import peers
 import plots
 
+ROOT = Path(__file__).resolve().parents[2]
 MODULES = {"OpenCV": "cv2", "scikit-image": "skimage", "CuPy": "cupy", "plots": "matplotlib"}
 
 
@@ -84,7 +85,7 @@ def time_cpu_peers(ours: dict[str, plots.Row]) -> Iterator[Result]:
 
 
 def time_gpu_peers(ours: dict[str, plots.Row]) -> Iterator[Result]:
-    rows = [row for row in ours.values() if row["gpu_seconds"]]
+    rows = [row for row in ours.values() if row["gpu_seconds"] and row["stage"] in peers.GPU_PEERS]
     if not rows or not installed("CuPy"):
         return
     import cupy
@@ -97,8 +98,8 @@ def time_gpu_peers(ours: dict[str, plots.Row]) -> Iterator[Result]:
 
 
 def time_peers(rows: list[plots.Row], path: Path) -> None:
-    ours = {row["stage"]: row for row in rows if row["group"] == "defaults"}
-    print(f"\n{'stage':10} {'peer':13} {'on':24} {'side':>5} {'its Gpx/s':>10} {'ours':>10} ratio")
+    ours = {row["stage"]: row for row in rows if row["group"] in ("defaults", "kernels")}
+    print(f"\n{'stage':22} {'peer':13} {'on':24}  side  its Gpx/s       ours ratio")
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(Result._fields)
@@ -107,7 +108,7 @@ def time_peers(rows: list[plots.Row], path: Path) -> None:
                 writer.writerow(result)
                 stage, peer, device, side, theirs, rate = result
                 print(
-                    f"{stage:10} {peer:13} {device:24} {side:5} {theirs:10.3g} {rate:10.3g}"
+                    f"{stage:22} {peer:13} {device:24} {side:5} {theirs:10.3g} {rate:10.3g}"
                     f" {rate / theirs:5.1f}",
                     flush=True,
                 )
@@ -116,11 +117,11 @@ def time_peers(rows: list[plots.Row], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument(
-        "--gpuenh", default=Path(__file__).resolve().parents[2] / "build/bin/gpuenh"
-    )
+    parser.add_argument("--gpuenh", default=ROOT / "build/bin/gpuenh")
     parser.add_argument("--redraw", action="store_true", help="only plot FOLDER/bench.csv")
     args, bench_options = parser.parse_known_args()
+    if (examples := ROOT / "kernels/examples").is_dir():
+        bench_options.insert(0, f"--set=engine.kernel_dir={examples}")
     table = args.folder / "bench.csv"
     try:
         args.folder.mkdir(parents=True, exist_ok=True)

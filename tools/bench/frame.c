@@ -13,6 +13,8 @@ const struct ge_flag ge_bench_flags[] = {
     {"threads", 0, "N", "CPU threads (all); 0 times only the GPU"},
     {"size", 0, "N", "cut scenes down to N pixels a side"},
     {"time", 0, "MS", "milliseconds to spend on each timing (40)"},
+    GE_FLAG_SET,
+    GE_FLAG_KERNEL,
     {0},
 };
 
@@ -29,7 +31,7 @@ static int check_name(struct ge_bench_run *run, const char *name, const char *co
                       struct ge_error *err)
 {
     struct ge_hint hint = {.typed = name};
-    if (ge_stage_find(name)) {
+    if (ge_stage_among(run->bench.stages, name)) {
         run->some_stages = true;
         return 0;
     }
@@ -40,7 +42,7 @@ static int check_name(struct ge_bench_run *run, const char *name, const char *co
         }
         ge_hint_offer(&hint, *groups);
     }
-    for (const struct ge_stage *const *stage = ge_stages; *stage; stage++)
+    for (const struct ge_stage *const *stage = run->bench.stages; *stage; stage++)
         ge_hint_offer(&hint, (*stage)->name);
     return ge_fail(err, GE_ERR_USAGE, "--only: there is no group or stage '%s'; %s", name,
                    ge_hint_text(&hint));
@@ -116,7 +118,10 @@ int ge_bench_begin(struct ge_bench_run *run, const struct ge_invocation *call,
                                  .only = ge_flag_given(call, "only"),
                                  .size = GE_MAX_SIDE,
                                  .csv_name = ge_flag_given(call, "csv")};
-    int ordinal = -1, milliseconds = 40, status = check_names(run, groups, err);
+    int ordinal = -1, milliseconds = 40, status = ge_loaded_open(&run->loaded, &call->options, err);
+    run->bench.stages = run->loaded.catalog.stages;
+    if (!status)
+        status = check_names(run, groups, err);
     if (!status)
         status = ge_flag_int(call, "gpu", 0, 63, &ordinal, err);
     if (!status)
@@ -134,12 +139,26 @@ int ge_bench_begin(struct ge_bench_run *run, const struct ge_invocation *call,
 int ge_bench_end(struct ge_bench_run *run, int status, struct ge_error *err)
 {
     ge_bench_close(&run->bench);
+    ge_loaded_close(&run->loaded);
     if (!run->csv)
         return status;
     bool failed = ferror(run->csv);
     if ((fclose(run->csv) || failed) && !status)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", run->csv_name);
     return status;
+}
+
+bool ge_bench_has(const struct ge_bench_run *run, const struct ge_workload *workload)
+{
+    const char *const names[] = {workload->stage, workload->then};
+    for (int i = 0; i < GE_COUNT(names) && names[i]; i++) {
+        if (!ge_stage_among(run->bench.stages, names[i])) {
+            printf("%s is not in engine.kernel_dir; try -s engine.kernel_dir=kernels/examples\n",
+                   names[i]);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool ge_bench_limit(const struct ge_bench_run *run, struct ge_workload *workload)
@@ -153,11 +172,18 @@ bool ge_bench_limit(const struct ge_bench_run *run, struct ge_workload *workload
 
 static const char *const gap_names[] = {"", "30% collar", "1% holes"};
 
+static const char *name_of(char name[64], const struct ge_workload *workload)
+{
+    snprintf(name, 64, "%s%s%s", workload->stage, workload->then ? "+" : "",
+             workload->then ? workload->then : "");
+    return name;
+}
+
 void ge_bench_print_workload(const struct ge_workload *workload)
 {
-    char what[160] = "stage", scene[48] = "scene";
+    char name[64], what[192] = "stage", scene[48] = "scene";
     if (workload) {
-        snprintf(what, sizeof what, "%s %s%s%s", workload->stage, workload->settings,
+        snprintf(what, sizeof what, "%s %s%s%s", name_of(name, workload), workload->settings,
                  *workload->settings ? " " : "", gap_names[workload->gaps]);
         snprintf(scene, sizeof scene, workload->bands > 1 ? "%dx%dx%d" : "%dx%d", workload->width,
                  workload->height, workload->bands);
@@ -185,8 +211,9 @@ void ge_bench_csv_row(const struct ge_bench_run *run, const struct ge_workload *
     va_start(args, format);
     vfprintf(run->csv, format, args);
     va_end(args);
-    fprintf(run->csv, ",%s,%s,%d,%d,%d,%s,%s", workload->stage, workload->settings, workload->width,
-            workload->height, workload->bands, gap_names[workload->gaps],
+    char name[64];
+    fprintf(run->csv, ",%s,%s,%d,%d,%d,%s,%s", name_of(name, workload), workload->settings,
+            workload->width, workload->height, workload->bands, gap_names[workload->gaps],
             workload->copies ? "yes" : "no");
     const struct ge_lap each[] = {timings->gpu, timings->one_thread, timings->all_threads,
                                   timings->serial};

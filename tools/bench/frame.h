@@ -11,6 +11,7 @@ extern const struct ge_flag ge_bench_flags[];
 
 struct ge_bench_run {
     struct ge_bench bench;
+    struct ge_loaded loaded;       /* for users' kernels */
     const char *only;              /* words separated by commas */
     bool some_groups, some_stages; /* whether `only` names any */
     int size;                      /* the most that a side of a scene may be */
@@ -26,6 +27,9 @@ int ge_bench_end(struct ge_bench_run *run, int status, struct ge_error *err);
 
 /* Whether --only lets a row through. */
 bool ge_bench_wants(const struct ge_bench_run *run, const char *group, const char *stage);
+
+/* Whether the workload's kernel files were found. If not, a note says how to offer them. */
+bool ge_bench_has(const struct ge_bench_run *run, const struct ge_workload *workload);
 
 /* Cuts the workload down to --size, and says whether it had to. */
 bool ge_bench_limit(const struct ge_bench_run *run, struct ge_workload *workload);

@@ -43,25 +43,42 @@ static const struct ge_workload variants[] = {
     {.stage = "stretch", .settings = "gamma=2.2"},
 };
 
+/* The kernel files in kernels/examples. */
+static const struct ge_workload examples[] = {
+    {.stage = "ndvi", .bands = 2},
+    {.stage = "blend", .bands = 2},
+    {.stage = "box_blur"},
+    {.stage = "gaussian_blur"},
+    {.stage = "gaussian_x"},
+    {.stage = "gaussian_y"},
+    {.stage = "gaussian_x", .then = "gaussian_y"},
+    {.stage = "unsharp"},
+    {.stage = "lee"},
+};
+
 struct table {
     struct ge_bench_run run;
     const char *group;             /* of the last row */
     double plain[GE_COUNT(needs)]; /* each stage's rate with its defaults, once measured */
 };
 
-static const struct need *need_of(const char *stage)
+/* -1 for a kernel file. */
+static int need_of(const char *stage)
 {
-    const struct need *need = needs;
-    while (strcmp(need->stage, stage) != 0)
-        need++;
-    return need;
+    int i = GE_COUNT(needs) - 1;
+    while (i >= 0 && strcmp(needs[i].stage, stage) != 0)
+        i--;
+    return i;
 }
 
 /* Samples a second that the GPU could reach at best. */
 static double ceiling_of(const struct ge_bench *bench, const struct ge_workload *workload)
 {
-    int bytes = need_of(workload->stage)->bytes, side = 2 * workload->reach + 1;
-    return bytes ? bench->bandwidth / bytes : bench->exponentials / (side * side);
+    int need = need_of(workload->stage), side = 2 * workload->reach + 1;
+    if (need < 0) /* each pass reads every band and writes one */
+        return bench->bandwidth / (4 + 4.0 / workload->bands) / (workload->then ? 2 : 1);
+    return needs[need].bytes ? bench->bandwidth / needs[need].bytes
+                             : bench->exponentials / (side * side);
 }
 
 static double rate_of(const struct ge_workload *workload, struct ge_lap timing)
@@ -72,18 +89,16 @@ static double rate_of(const struct ge_workload *workload, struct ge_lap timing)
 static void print_row(struct table *table, const char *group, const struct ge_workload *workload,
                       const struct ge_laps *timings)
 {
-    if (table->group != group)
-        printf("\n%s\n", group);
-    table->group = group;
-    const struct need *need = need_of(workload->stage);
-    double rate = rate_of(workload, timings->gpu), *plain = &table->plain[need - needs];
+    int need = need_of(workload->stage);
+    double rate = rate_of(workload, timings->gpu);
     double share = rate > 0 ? rate / ceiling_of(&table->run.bench, workload) : 0;
-    if (strcmp(group, "defaults") == 0)
-        *plain = rate;
+    if (need >= 0 && strcmp(group, "defaults") == 0)
+        table->plain[need] = rate;
+    double plain = need >= 0 ? table->plain[need] : 0;
     ge_bench_print_workload(workload);
     ge_bench_print_number(rate * 1e-9, false);
     ge_bench_print_number(100 * share, false);
-    ge_bench_print_number(*plain > 0 ? 100 * rate / *plain : 0, false);
+    ge_bench_print_number(plain > 0 ? 100 * rate / plain : 0, false);
     const struct ge_lap others[] = {timings->one_thread, timings->all_threads, timings->serial};
     for (int i = 0; i < GE_COUNT(others); i++)
         ge_bench_print_number(rate_of(workload, others[i]) * 1e-9, others[i].sampled);
@@ -96,6 +111,11 @@ static int add_row(struct table *table, const char *group, struct ge_workload wo
                    unsigned others, struct ge_error *err)
 {
     if (!ge_bench_wants(&table->run, group, workload.stage))
+        return 0;
+    if (table->group != group)
+        printf("\n%s\n", group);
+    table->group = group;
+    if (!ge_bench_has(&table->run, &workload))
         return 0;
     workload.width = workload.width ? workload.width : SIDE;
     workload.height = workload.height ? workload.height : workload.width;
@@ -153,17 +173,21 @@ static int add_rows(struct table *table, struct ge_error *err)
         status = add_stages(table, "nodata", (struct ge_workload){.gaps = gaps}, others, err);
     if (!status)
         status = add_stages(table, "cube", cube, others, err);
-    return status ? status : add_sweeps(table, err);
+    if (!status)
+        status = add_sweeps(table, err);
+    for (int i = 0; i < GE_COUNT(examples) && !status; i++)
+        status = add_row(table, "kernels", examples[i], GE_ONE_THREAD, err);
+    return status;
 }
 
 static int bench(const struct ge_invocation *call, struct ge_error *err)
 {
-    static const char *const groups[] = {"defaults", "variants", "nodata", "cube",
-                                         "grid",     "radius",   "sizes",  NULL};
+    static const char *const groups[] = {"defaults", "variants", "nodata",  "cube", "grid",
+                                         "radius",   "sizes",    "kernels", NULL};
     struct table table = {0};
     int status = ge_bench_begin(&table.run, call, groups, "group,gpu_gpx_per_s,ceiling_share", err);
     if (!status) {
-        puts("Rates are in Gpx/s, counting every band.\n");
+        puts("Rates are in Gpx/s, counting every band of the input.\n");
         ge_bench_print_workload(NULL);
         printf(" %10s %10s %10s %10s %10s %10s\n", "GPU", "% ceiling", "% default", "1 thread",
                "threads", "serial");
@@ -176,15 +200,17 @@ const struct ge_command ge_command_bench = {
     .name = "bench",
     .operands = "",
     .summary = "time each stage on the GPU and the CPU",
-    .details = "Times every kernel and reduction of a stage on float32 planes that are already on\n"
-               "the device. The ceiling is measured first. For nlm it is one exponential for each\n"
-               "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
-               "highboost and stretch and 12 for the rest. The serial loop is the stage's\n"
-               "definition in double precision.\n\n"
-               "Groups: defaults, variants, nodata, cube, grid, radius, sizes.\n\n"
-               "Examples:\n"
-               "  gpuenh bench --csv bench.csv\n"
-               "  gpuenh bench --only defaults,nodata,wallis --threads 0\n",
+    .details =
+        "Times every kernel and reduction of a stage on float32 planes that are already on\n"
+        "the device. The ceiling is measured first. For nlm it is one exponential for each\n"
+        "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
+        "highboost and stretch and 12 for the other stages. The serial loop is the stage's\n"
+        "definition in double precision.\n\n"
+        "Groups: defaults, variants, nodata, cube, grid, radius, sizes, and kernels, which are\n"
+        "the example kernel files if engine.kernel_dir holds them.\n\n"
+        "Examples:\n"
+        "  gpuenh bench --csv bench.csv\n"
+        "  gpuenh bench --only defaults,nodata,wallis --threads 0\n",
     .flags = ge_bench_flags,
     .run = bench,
 };

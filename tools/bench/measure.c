@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "config/config.h"
+#include "tools/reference/reference.h"
 #include "tools/scene/scene.h"
 
 #define GROUND_SIDE 1024 /* of the made-up ground, which is mirrored to fill larger scenes */
@@ -127,14 +128,14 @@ static int bind_settings(const struct ge_workload *workload, struct ge_bound *bo
                                    bound->params, err);
 }
 
-static int bind_workload(const struct ge_workload *workload, struct ge_bound *bound,
-                         struct ge_error *err)
+static int bind_workload(const struct ge_bench *bench, const struct ge_workload *workload,
+                         struct ge_bound *bound, struct ge_error *err)
 {
-    *bound = (struct ge_bound){.stage = ge_stage_find(workload->stage)};
+    *bound = (struct ge_bound){.stage = ge_stage_among(bench->stages, workload->stage)};
     if (!bound->stage)
         return ge_fail(err, GE_ERR_USAGE, "there is no stage '%s'", workload->stage);
     bound->config = ge_config_new(NULL);
-    bound->params = calloc(1, bound->stage->params_size);
+    bound->params = calloc(1, bound->stage->params_size + 1);
     bound->range = calloc((size_t)workload->bands, sizeof *bound->range);
     if (!bound->config || !bound->params || !bound->range)
         return ge_fail_memory(err);
@@ -151,13 +152,13 @@ static void unbind(struct ge_bound *bound)
     free(bound->range);
 }
 
-int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload, unsigned others,
-                     struct ge_laps *timings, struct ge_error *err)
+static int measure_stage(struct ge_bench *bench, const struct ge_workload *workload,
+                         unsigned others, struct ge_laps *timings, struct ge_error *err)
 {
     *timings = (struct ge_laps){0};
     others = bench->threads ? others : 0;
     struct ge_bound bound;
-    int status = bind_workload(workload, &bound, err);
+    int status = bind_workload(bench, workload, &bound, err);
     if (!status && bench->lane.device)
         status = ge_time_gpu(bench, workload, &bound, &timings->gpu, err);
     if (status == GE_ERR_DEVICE_MEMORY) {
@@ -169,8 +170,33 @@ int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload,
         status = ge_time_cpu(bench, workload, &bound, 1, &timings->one_thread, err);
     if (!status && others & GE_ALL_THREADS)
         status = ge_time_cpu(bench, workload, &bound, bench->threads, &timings->all_threads, err);
-    if (!status && others & GE_SERIAL)
+    if (!status && others & GE_SERIAL && ge_reference_find(workload->stage))
         status = ge_time_serial(bench, workload, &bound, &timings->serial, err);
     unbind(&bound);
+    return status;
+}
+
+static void add_lap(struct ge_lap *to, struct ge_lap more)
+{
+    to->seconds = to->seconds > 0 && more.seconds > 0 ? to->seconds + more.seconds : 0;
+    to->sampled |= more.sampled;
+}
+
+int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload, unsigned others,
+                     struct ge_laps *timings, struct ge_error *err)
+{
+    int status = measure_stage(bench, workload, others, timings, err);
+    if (status || !workload->then)
+        return status;
+    struct ge_workload second = *workload;
+    second.stage = workload->then;
+    second.settings[0] = '\0';
+    second.copies = false;
+    struct ge_laps more;
+    status = measure_stage(bench, &second, others, &more, err);
+    add_lap(&timings->gpu, more.gpu);
+    add_lap(&timings->one_thread, more.one_thread);
+    add_lap(&timings->all_threads, more.all_threads);
+    add_lap(&timings->serial, more.serial);
     return status;
 }

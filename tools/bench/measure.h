@@ -8,6 +8,7 @@ enum ge_gaps { GE_NO_GAPS, GE_COLLAR, GE_HOLES }; /* 30% and 1% of the pixels */
 
 struct ge_workload {
     const char *stage;
+    const char *then;  /* a second stage, with its defaults, whose time is added; or NULL */
     char settings[96]; /* KEY=VALUE, separated by spaces */
     int width, height, bands;
     enum ge_gaps gaps;
@@ -22,6 +23,7 @@ struct ge_lap {
 };
 
 struct ge_bench {
+    const struct ge_stage *const *stages;
     double budget; /* seconds that one timing should take */
     int threads;   /* 0 leaves out the CPU */
     struct ge_device cpu, gpu;

@@ -12,7 +12,9 @@ struct paper {
 static int add_row(struct ge_bench_run *run, const struct paper *paper, struct ge_workload workload,
                    double published, struct ge_error *err)
 {
-    workload.stage = paper->stage;
+    workload.stage = workload.stage ? workload.stage : paper->stage;
+    if (!ge_bench_has(run, &workload))
+        return 0;
     workload.copies = paper->copies;
     workload.bands = GE_MAX(workload.bands, 1);
     if (ge_bench_limit(run, &workload))
@@ -115,6 +117,26 @@ static int satapathy(struct ge_bench_run *run, const struct paper *paper, struct
     return status;
 }
 
+static int gpuip(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+{
+    static const struct {
+        struct ge_workload workload;
+        double speedup;
+    } filters[] = {
+        {{.stage = "blend", .bands = 2}, 38 / 11.7},
+        {{.stage = "box_blur", .settings = "radius=4"}, 3024 / 24.3},
+        {{.stage = "gaussian_blur", .settings = "sigma=2"}, 7650 / 25.1},
+        {{.stage = "gaussian_x", .then = "gaussian_y", .settings = "sigma=2"}, 1802 / 11.3},
+    };
+    int status = 0;
+    for (int i = 0; i < GE_COUNT(filters) && !status; i++) {
+        struct ge_workload workload = filters[i].workload;
+        workload.width = 1920, workload.height = 1080;
+        status = add_row(run, paper, workload, filters[i].speedup, err);
+    }
+    return status;
+}
+
 static const struct paper papers[] = {
     {"xiao-sizes", "Xiao, Song and Zhou, GTX 580, against DPGrid; copies included", xiao_sizes,
      "wallis", true},
@@ -130,6 +152,10 @@ static const struct paper papers[] = {
      "Satapathy and Livingston, GTX 1050 Ti, against OpenCV; copies included. Published is their\n"
      "best case, 9 ms against 190. The serial loop here is not OpenCV",
      satapathy, "highboost", true},
+    {"gpuip",
+     "Karlsson's gpuip, GTX 760, as the example kernel files; copies included. Its size and radii\n"
+     "are not published, so these are ours",
+     gpuip, "", true},
 };
 
 static int bench_papers(const struct ge_invocation *call, struct ge_error *err)
@@ -157,9 +183,8 @@ const struct ge_command ge_command_bench_papers = {
     .summary = "repeat the published workloads",
     .details = "Prints the GPU's speed-up over one thread of the CPU back end, and over a plain\n"
                "serial loop, which is nearer to the papers' baselines. Copies move float32\n"
-               "planes to and from pinned memory. Karlsson's gpuip figures are left out, as\n"
-               "neither their size nor their radius is given.\n\n"
-               "Groups: xiao-sizes, xiao-grids, hyperion, seo, satapathy.\n\n"
+               "planes to and from pinned memory.\n\n"
+               "Groups: xiao-sizes, xiao-grids, hyperion, seo, satapathy, gpuip.\n\n"
                "Example:\n"
                "  gpuenh bench papers --only wallis --csv papers.csv\n",
     .flags = ge_bench_flags,

@@ -206,6 +206,18 @@ def cupy_retinex(plane: Array) -> Call:
     return call
 
 
+def cupy_box_blur(plane: Array) -> Call:
+    from cupyx.scipy.ndimage import uniform_filter
+
+    return lambda: uniform_filter(plane, 5)
+
+
+def cupy_gaussian_blur(plane: Array) -> Call:
+    from cupyx.scipy.ndimage import gaussian_filter
+
+    return lambda: gaussian_filter(plane, 2, truncate=3)
+
+
 Maker = Callable[[Array], Call]
 
 # Stage, library, maker, and the largest side to time it on.
@@ -221,4 +233,7 @@ GPU_PEERS: dict[str, Maker] = {
     "msr": cupy_msr,
     "highboost": cupy_highboost,
     "stretch": cupy_stretch,
+    "box_blur": cupy_box_blur,
+    "gaussian_blur": cupy_gaussian_blur,
+    "gaussian_x+gaussian_y": cupy_gaussian_blur,
 }

@@ -41,7 +41,7 @@ static int time_median(struct ge_bench *bench, queue_work *work, void *context, 
 struct stage_work {
     struct ge_runner runner;
     char *pinned; /* the input and then the output, if copies count */
-    size_t bytes;
+    size_t bytes, out_bytes;
 };
 
 static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err)
@@ -52,8 +52,8 @@ static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err
     if (!status)
         status = ge_runner_run(&work->runner, err);
     if (!status && work->pinned)
-        status = backend->copy(lane, work->pinned + work->bytes, work->runner.out.data, work->bytes,
-                               err);
+        status = backend->copy(lane, work->pinned + work->bytes, work->runner.out.data,
+                               work->out_bytes, err);
     return status;
 }
 
@@ -63,7 +63,8 @@ static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_er
     const struct ge_backend *backend = lane->device->backend;
     void *memory = NULL;
     work->bytes = ge_image_bytes(in->rect.w, in->rect.h, in->bands);
-    int status = backend->alloc_pinned(lane->device, 2 * work->bytes, &memory, err);
+    work->out_bytes = ge_image_bytes(in->rect.w, in->rect.h, work->runner.out.bands);
+    int status = backend->alloc_pinned(lane->device, work->bytes + work->out_bytes, &memory, err);
     work->pinned = memory;
     return status ? status : backend->copy(lane, work->pinned, in->data, work->bytes, err);
 }
@@ -83,7 +84,7 @@ int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
     if (!status)
         status = time_median(bench, queue_stage, &work, &timing->seconds, err);
     ge_runner_close(&work.runner);
-    bench->gpu.backend->free_pinned(&bench->gpu, work.pinned, 2 * work.bytes);
+    bench->gpu.backend->free_pinned(&bench->gpu, work.pinned, work.bytes + work.out_bytes);
     return status;
 }
 
