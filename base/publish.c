@@ -42,7 +42,8 @@ static int name_draft(struct ge_draft *draft)
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) != sizeof random)
         return -1;
-    snprintf(draft->name, sizeof draft->name, GE_DRAFT_PREFIX "%016" PRIx64, random);
+    snprintf(draft->name, sizeof draft->name, GE_DRAFT_PREFIX "%016" PRIx64 "%016" PRIx64,
+             draft->tag, random);
     int result;
     if (draft->fd < 0) {
         draft->fd = openat(draft->folder, draft->name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
@@ -57,9 +58,9 @@ static int name_draft(struct ge_draft *draft)
     return result;
 }
 
-int ge_draft_open(struct ge_draft *draft, int folder)
+int ge_draft_open_tagged(struct ge_draft *draft, int folder, uint64_t tag)
 {
-    *draft = (struct ge_draft){.fd = -1, .folder = folder};
+    *draft = (struct ge_draft){.fd = -1, .folder = folder, .tag = tag};
     if (access("/proc/self/fd", X_OK) == 0)
         draft->fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     return draft->fd >= 0 ? 0 : name_draft(draft);

@@ -5,7 +5,8 @@
 
 #include "base/common.h"
 
-/* Every temporary name starts so. */
+/* Every temporary name starts so. A draft's goes on with its tag and a random number, each as
+ * 16 hexadecimal digits. */
 #define GE_DRAFT_PREFIX ".gpuenh-draft-"
 
 /* With GE_KEEP_EXISTING a name that is taken gives EEXIST, even in a race. */
@@ -16,10 +17,16 @@ enum ge_clash { GE_KEEP_EXISTING, GE_REPLACE_EXISTING };
 struct ge_draft {
     int fd;        /* open for reading and writing */
     int folder;    /* the caller's, and must stay open */
+    uint64_t tag;  /* says whose it is, to whoever clears up after a kill */
     char name[48]; /* the temporary name, while it has one */
 };
 
-int ge_draft_open(struct ge_draft *draft, int folder);
+int ge_draft_open_tagged(struct ge_draft *draft, int folder, uint64_t tag);
+
+static inline int ge_draft_open(struct ge_draft *draft, int folder)
+{
+    return ge_draft_open_tagged(draft, folder, 0);
+}
 
 /* After EEXIST, it may be called again with another name. */
 int ge_draft_publish(struct ge_draft *draft, const char *name, enum ge_clash clash);

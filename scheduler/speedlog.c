@@ -212,13 +212,3 @@ int ge_speedlog_complete(const char *path, const char *rows, struct ge_error *er
     free(missing);
     return status;
 }
-
-int ge_speedlog_write(const char *path, const struct ge_outcome *outcome, struct ge_error *err)
-{
-    struct ge_text rows = {0};
-    int status = ge_speedlog_format(outcome, &rows, err);
-    if (!status)
-        status = ge_speedlog_append(path, rows.data, err);
-    free(rows.data);
-    return status;
-}

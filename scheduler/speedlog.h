@@ -15,7 +15,4 @@ int ge_speedlog_append(const char *path, const char *rows, struct ge_error *err)
  * the log nor in a rotated copy beside it. */
 int ge_speedlog_complete(const char *path, const char *rows, struct ge_error *err);
 
-/* Formats and appends. */
-int ge_speedlog_write(const char *path, const struct ge_outcome *outcome, struct ge_error *err);
-
 #endif

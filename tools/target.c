@@ -7,6 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
+uint64_t ge_target_tag(const char *path)
+{
+    const char *name = basename(path);
+    return ge_hash(name, strlen(name));
+}
+
 bool ge_is_png_name(const char *path)
 {
     const char *dot = strrchr(path, '.');
@@ -49,7 +57,7 @@ int ge_target_open(struct ge_target *target, const char *path, bool force, struc
         return ge_fail(err, GE_ERR_CREATE, "%s: there is no folder %s; make it first", path,
                        target->folder);
     target->open = folder >= 0;
-    if (folder < 0 || ge_draft_open(&target->draft, folder) != 0)
+    if (folder < 0 || ge_draft_open_tagged(&target->draft, folder, ge_target_tag(path)) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it; choose another folder",
                              path);
     return 0;

@@ -1,6 +1,7 @@
 #include "tools/task.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,20 +70,25 @@ static int protect_inputs(const struct ge_task *task, const char *path, struct g
     return 0;
 }
 
-static int open_target(struct ge_task *task, struct ge_target *target, const char *path,
+static int open_target(struct ge_task *task, struct ge_target *target, const char *path, bool force,
                        struct ge_error *err)
 {
     int status = protect_inputs(task, path, err);
-    return status ? status : ge_target_open(target, path, task->force, err);
+    return status ? status : ge_target_open(target, path, force, err);
+}
+
+void ge_preview_path(char path[PATH_MAX], const char *out)
+{
+    const char *name = basename(out), *dot = strrchr(name, '.');
+    int stem = (int)(dot && dot > name ? (size_t)(dot - out) : strlen(out));
+    snprintf(path, PATH_MAX, "%.*s.preview.png", stem, out);
 }
 
 static int open_preview(struct ge_task *task, struct ge_error *err)
 {
-    const char *dot = strrchr(task->output.name, '.');
-    int stem =
-        (int)(dot && dot > task->output.name ? (size_t)(dot - task->out) : strlen(task->out));
-    snprintf(task->preview_path, sizeof task->preview_path, "%.*s.preview.png", stem, task->out);
-    return open_target(task, &task->preview, task->preview_path, err);
+    ge_preview_path(task->preview_path, task->out);
+    return open_target(task, &task->preview, task->preview_path, task->force || task->force_preview,
+                       err);
 }
 
 int ge_task_open(struct ge_task *task, struct ge_error *err)
@@ -92,26 +98,29 @@ int ge_task_open(struct ge_task *task, struct ge_error *err)
     if (!status)
         status = ge_source_open(&task->source, task->in, &settings->input, 0, &task->warnings, err);
     if (!status)
-        status = open_target(task, &task->output, task->out, err);
+        status = open_target(task, &task->output, task->out, task->force, err);
     if (!status && settings->output.quicklook)
         status = open_preview(task, err);
     return status ? status : protect_inputs(task, settings->log.csv, err);
 }
 
-static int publish_preview(struct ge_task *task, struct ge_error *err)
+int ge_task_publish_preview(struct ge_task *task, struct ge_error *err)
 {
     const struct ge_text *png = &task->result.quicklook;
+    if (!task->preview.open)
+        return 0;
     if (ge_write_all(task->preview.draft.fd, png->data, png->length) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->preview_path);
     return ge_target_publish(&task->preview, err);
 }
 
-static int log_speed(const struct ge_task *task, struct ge_engine *engine, struct ge_error *err)
+int ge_task_format_rows(const struct ge_task *task, struct ge_engine *engine, const char *job,
+                        struct ge_text *rows, struct ge_error *err)
 {
     struct ge_engine_info info;
     ge_engine_info(engine, &info);
     struct ge_outcome outcome = {
-        .job = task->output.name,
+        .job = job,
         .scene = task->in,
         .output = task->out,
         .finished = time(NULL),
@@ -119,11 +128,21 @@ static int log_speed(const struct ge_task *task, struct ge_engine *engine, struc
         .engine = &info,
         .warnings = &task->warnings,
     };
-    return ge_speedlog_write(task->recipe.settings.log.csv, &outcome, err);
+    return ge_speedlog_format(&outcome, rows, err);
 }
 
-int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
-                struct ge_error *err)
+static int log_speed(const struct ge_task *task, struct ge_engine *engine, struct ge_error *err)
+{
+    struct ge_text rows = {0};
+    int status = ge_task_format_rows(task, engine, task->output.name, &rows, err);
+    if (!status)
+        status = ge_speedlog_append(task->recipe.settings.log.csv, rows.data, err);
+    free(rows.data);
+    return status;
+}
+
+int ge_task_compute(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
+                    struct ge_error *err)
 {
     struct ge_target *output = &task->output;
     struct ge_job job = {
@@ -135,15 +154,25 @@ int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progre
         .warnings = &task->warnings,
         .progress = progress,
     };
-    int status = ge_engine_run(engine, &job, &task->result, err);
+    return ge_engine_run(engine, &job, &task->result, err);
+}
+
+int ge_task_publish(struct ge_task *task, struct ge_error *err)
+{
+    struct ge_target *output = &task->output;
+    int status = ge_target_publish(output, err);
     if (!status)
-        status = ge_target_publish(output, err);
-    if (status)
-        return status;
-    ge_clear_stale_sidecars(output->draft.folder, output->name, output->existed, task->source,
-                            &task->warnings);
-    if (task->preview.open)
-        status = publish_preview(task, err);
+        ge_clear_stale_sidecars(output->draft.folder, output->name, output->existed, task->source,
+                                &task->warnings);
+    return status;
+}
+
+int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
+                struct ge_error *err)
+{
+    if (ge_task_compute(task, engine, progress, err) || ge_task_publish(task, err))
+        return (int)err->status;
+    int status = ge_task_publish_preview(task, err);
     if (!status && *task->recipe.settings.log.csv)
         status = log_speed(task, engine, err);
     if (status)

@@ -12,6 +12,7 @@ struct ge_task {
     const struct ge_config *config; /* only read, so tasks may share one */
     const struct ge_catalog *catalog;
     bool force;
+    bool force_preview; /* replace the quicklook even without `force` */
 
     struct ge_config *own_config;
     struct ge_recipe recipe;
@@ -33,6 +34,18 @@ int ge_task_open(struct ge_task *task, struct ge_error *err);
 /* Publishes the result, its quicklook and its rows in the log. `progress` may be NULL. */
 int ge_task_run(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
                 struct ge_error *err);
+
+/* The parts of ge_task_run(), for a caller that needs them in another order. `job` is for the
+ * log's column of that name. */
+int ge_task_compute(struct ge_task *task, struct ge_engine *engine, struct ge_progress *progress,
+                    struct ge_error *err);
+int ge_task_publish(struct ge_task *task, struct ge_error *err);
+int ge_task_publish_preview(struct ge_task *task, struct ge_error *err);
+int ge_task_format_rows(const struct ge_task *task, struct ge_engine *engine, const char *job,
+                        struct ge_text *rows, struct ge_error *err);
+
+/* The name of the quicklook of `out`. */
+void ge_preview_path(char path[PATH_MAX], const char *out);
 
 /* Call it also after a failure. */
 void ge_task_close(struct ge_task *task);

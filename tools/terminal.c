@@ -67,12 +67,14 @@ static void draw(const struct ge_bar *bar, bool finished)
     done = GE_CLAMP(done, 0, 1);
     char figures[64] = "", time[32], line[160];
     if (done > 0 && elapsed > 0) {
-        double rate = done * bar->pixels / elapsed / 1e6;
+        double rate = done * bar->amount / elapsed;
         format_time(time, sizeof time, finished ? elapsed : elapsed * (1 - done) / done,
                     finished ? " in all" : " left");
-        snprintf(figures, sizeof figures, "%.*f Mpx/s  %s", (rate < 100) + (rate < 10), rate, time);
+        snprintf(figures, sizeof figures, "%.*f %s/s  %s", (rate < 100) + (rate < 10), rate,
+                 bar->unit, time);
     }
-    int width = line_width(), cells = GE_CLAMP(width - 39, 0, (int)strlen(full));
+    int width = line_width();
+    int cells = GE_CLAMP(width - 36 - (int)strlen(bar->unit), 0, (int)strlen(full));
     snprintf(line, sizeof line, "[%-*.*s] %3d%%  %s", cells, (int)(done * cells), full,
              (int)(100 * done), figures);
     fprintf(stderr, "\r%-*.*s%s", width, width, cells ? line : line + 3, finished ? "\n" : "");
@@ -92,12 +94,35 @@ static void *keep_drawing(void *argument)
 
 void ge_bar_start(struct ge_bar *bar, const struct ge_progress *progress, double pixels)
 {
-    *bar = (struct ge_bar){.progress = progress, .pixels = pixels, .start = ge_now()};
+    ge_bar_start_counting(bar, progress, pixels / 1e6, "Mpx");
+}
+
+void ge_bar_start_counting(struct ge_bar *bar, const struct ge_progress *progress, double amount,
+                           const char *unit)
+{
+    *bar = (struct ge_bar){.progress = progress, .amount = amount, .start = ge_now(), .unit = unit};
     ge_cond_init(&bar->wake);
     pthread_mutex_init(&bar->lock, NULL);
     struct ge_error ignored; /* the work goes on without a bar */
     bar->shown =
         isatty(STDERR_FILENO) && !ge_thread_start(&bar->thread, "bar", keep_drawing, bar, &ignored);
+}
+
+static void erase(void)
+{
+    fprintf(stderr, "\r%*s\r", line_width(), "");
+}
+
+void ge_bar_hide(struct ge_bar *bar)
+{
+    pthread_mutex_lock(&bar->lock);
+    if (bar->shown)
+        erase();
+}
+
+void ge_bar_show(struct ge_bar *bar)
+{
+    pthread_mutex_unlock(&bar->lock);
 }
 
 void ge_bar_stop(struct ge_bar *bar, bool finished)
@@ -111,7 +136,7 @@ void ge_bar_stop(struct ge_bar *bar, bool finished)
         if (finished)
             draw(bar, true);
         else
-            fprintf(stderr, "\r%*s\r", line_width(), "");
+            erase();
     }
     pthread_cond_destroy(&bar->wake);
     pthread_mutex_destroy(&bar->lock);
