@@ -23,6 +23,7 @@ struct ge_reduction {
     size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
     const char *settles; /* for a survey: the key that, once given, makes it needless */
     bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
+    const char *ignores; /* or else, a key that it does not depend on */
 };
 
 /* What a step does to the meaning of the samples. Zero for one that only enhances them. */

@@ -121,8 +121,13 @@ static void make_key(const struct ge_viewer *viewer, const struct ge_pass *pass,
     for (int i = 0; i <= pass->last; i++) {
         const struct ge_stage *stage = chain->step[i].stage;
         ge_text_printf(key, "\n%s %ju", stage->name, (uintmax_t)stage->revision);
-        if (i < pass->last || !reduction->ignores_params)
-            ge_params_format(stage->params, chain->step[i].params, key);
+        for (const struct ge_param *param = stage->params; param->name; param++) {
+            bool ignored = reduction->ignores_params ||
+                           (reduction->ignores && strcmp(param->name, reduction->ignores) == 0);
+            ge_text_add(key, ";", 1);
+            if (i < pass->last || !ignored)
+                ge_param_format(param, chain->step[i].params, key);
+        }
     }
 }
 

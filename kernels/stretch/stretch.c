@@ -68,6 +68,7 @@ static int stretch_plan(struct ge_step *step, struct ge_error *err)
         .channels = 1,
         .table = GE_STRETCH_TABLE,
         .settles = "limits",
+        .ignores = "gamma",
     };
     return 0;
 }

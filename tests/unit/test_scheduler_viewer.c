@@ -78,6 +78,8 @@ static void only_what_changed_is_computed_again(void **state)
                      1);
     assert_true(check_view(LOCAL "job.pipeline=wallis,stretch", small) > 1);
     assert_true(check_view(LOCAL "job.pipeline=wallis,stretch;wallis.mean=20%", small) > 1);
+    assert_int_equal(
+        check_view(LOCAL "job.pipeline=wallis,stretch;wallis.mean=20%;stretch.gamma=2", small), 1);
 }
 
 static void a_distant_view_averages_and_a_cancel_spoils_nothing(void **state)
