@@ -13,6 +13,11 @@ packages_for() {
             python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin \
             dpkg-dev logrotate systemd
         ;;
+    web)
+        # To test the pages. Ubuntu has Chromium only as a snap, so there it is left to the user.
+        echo prometheus python3-selenium
+        grep -qi ubuntu /etc/os-release || echo chromium chromium-driver
+        ;;
     deb)
         echo dpkg-dev binutils
         ;;
@@ -20,7 +25,7 @@ packages_for() {
         echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|test|deb|ci..." >&2
+        echo "usage: $0 build|test|web|deb|ci..." >&2
         exit 64
         ;;
     esac

@@ -6,11 +6,13 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("helpers", "spooling")
+pytest.register_assert_rewrite("helpers", "spooling", "tuning")
 
 import spooling  # noqa: E402
 
+import browsing  # noqa: E402
 import helpers  # noqa: E402
+import tuning  # noqa: E402
 
 
 def pytest_configure(config):
@@ -70,3 +72,33 @@ def spool(new_spool):
 def tiff(tmp_path):
     """The bytes of a tiny scene."""
     return spooling.scene_bytes(tmp_path)
+
+
+@pytest.fixture
+def tune(tmp_path):
+    """A function that starts gpuenh tune. It must end cleanly when the test does."""
+    tuners = []
+
+    def start(*args, **options):
+        tuners.append(tuning.Tuner(tmp_path, *args, **options))
+        return tuners[-1]
+
+    yield start
+    for tuner in tuners:
+        tuner.stop()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with browsing.start_chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(chromium):
+    """The browser's tab. No script in it may fail."""
+    page = browsing.Page(chromium)
+    yield page
+    errors = page.script_errors()
+    chromium.get("about:blank")
+    assert not errors

@@ -3,9 +3,11 @@
 import csv
 import json
 import os
+import re
 import subprocess
 
 import helpers
+from browsing import request
 from helpers import wait_until
 
 # Every change that a job makes to the disk.
@@ -79,6 +81,13 @@ class Spool:
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(command, stderr=log, env=env)
         return self.process
+
+    def serve(self, settings=None, **options):
+        """Starts the daemon with its status page, and returns the address once it has a status."""
+        self.start(settings={"http.listen": "127.0.0.1:0"} | (settings or {}), **options)
+        url = wait_until(lambda: re.search(r"status page is at (\S+)\n", self.log()))[1]
+        wait_until(lambda: request(url, "/status.json").code == 200)
+        return url
 
     def once(self, *args, **options):
         """The exit code of a run with --once."""
