@@ -131,6 +131,15 @@ def test_saving_keeps_what_a_person_wrote(tmp_path, tune, scene):
     assert {"window = 11", "threads = 1", "strength = 2"} <= set(path.read_text().splitlines())
 
 
+def test_saved_job_forgets_a_kernel_that_was_removed(tmp_path, tune, scene):
+    path, kernel = tmp_path / "job.ini", write_kernel(tmp_path / "mine.kernel", "return 7;")
+    tuner = tune(scene, "-c", path, "--kernel", kernel)
+    tuner.get("save", "[job]\npipeline = mine, wallis, wallis:2")
+    assert "[mine]" in path.read_text()
+    tuner.get("save", PLAIN)
+    assert_array_equal(result_of(scene, path), read_tiff(scene))
+
+
 def test_bad_requests_are_refused_in_a_line(tune, scene):
     tuner = tune(scene)
     for name, job, query, code, cause in [

@@ -24,17 +24,18 @@ void ge_tune_job(const struct ge_request *request, struct ge_reply *reply)
     ge_trial_close(&trial);
 }
 
-/* Whether the page has a say in this section: all but the machine's, and stages left unused. */
-static bool is_tuned(const struct ge_recipe *recipe, const char *name)
+/* The machine's sections stay, and those of built-in stages left unused. That of an unused kernel
+ * would make the file need it still. */
+static bool is_carried(const struct ge_recipe *recipe, const char *name)
 {
     const struct ge_section *section = ge_section_find(name);
-    size_t stem = strcspn(name, ":");
-    for (int i = 0; i < recipe->count; i++) {
-        const char *stage = recipe->step[i].stage->name;
-        if (strlen(stage) == stem && strncmp(stage, name, stem) == 0)
-            return true;
-    }
-    return section && section->trust == GE_TRUST_JOB;
+    if (section)
+        return section->trust != GE_TRUST_JOB;
+    const struct ge_stage *stage = ge_stage_find(name);
+    for (int i = 0; i < recipe->count; i++)
+        if (recipe->step[i].stage == stage)
+            return false;
+    return stage != NULL;
 }
 
 static void add_entry(const struct ge_entry *entry, struct ge_text *out)
@@ -61,7 +62,7 @@ static void carry_over(const struct ge_text *old, const struct ge_recipe *recipe
     if (config && ge_config_parse(config, old->data, old->length, "", GE_TRUST_ADMIN, &err) == 0) {
         const struct ge_entry *entries = ge_config_entries(config, &count);
         for (int i = 0; i < count; i++)
-            if (!is_tuned(recipe, entries[i].section))
+            if (is_carried(recipe, entries[i].section))
                 add_entry(&entries[i], out);
     }
     ge_config_free(config);
@@ -88,8 +89,9 @@ static int write_file(const char *path, bool force, const struct ge_text *text, 
 static int back_up(const struct ge_tuner *tuner, const struct ge_text *old, char *backup,
                    size_t size, struct ge_error *err)
 {
-    if (old->length == 0 || (old->length == tuner->saved.length &&
-                             memcmp(old->data, tuner->saved.data, old->length) == 0))
+    if (!old->data || old->length == 0 ||
+        (old->length == tuner->saved.length &&
+         memcmp(old->data, tuner->saved.data, old->length) == 0))
         return 0;
     int number = 0;
     do

@@ -31,12 +31,16 @@ static uint64_t stamp_files(const struct ge_shelf *shelf)
     return stamp;
 }
 
-void ge_edition_release(struct ge_edition *edition)
+static void discard(struct ge_edition *edition)
 {
-    if (!edition || --edition->holders > 0)
-        return;
     ge_catalog_close(&edition->catalog);
     free(edition);
+}
+
+void ge_edition_release(struct ge_edition *edition)
+{
+    if (edition && --edition->holders == 0)
+        discard(edition);
 }
 
 static int read_edition(struct ge_shelf *shelf, struct ge_error *err)
@@ -49,10 +53,13 @@ static int read_edition(struct ge_shelf *shelf, struct ge_error *err)
     int status = config ? ge_catalog_open(&edition->catalog, config, shelf->options, false, err)
                         : ge_fail_memory(err);
     ge_config_free(config);
-    ge_edition_release(status ? edition : shelf->latest);
-    if (!status)
-        shelf->latest = edition;
-    return status;
+    if (status) {
+        discard(edition);
+        return status;
+    }
+    ge_edition_release(shelf->latest);
+    shelf->latest = edition;
+    return 0;
 }
 
 int ge_shelf_open(struct ge_shelf *shelf, struct ge_error *err)

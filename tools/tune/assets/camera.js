@@ -81,7 +81,8 @@ export class Camera {
       };
       const [x, w] = span(first.x, last.x, this.scene.width);
       const [y, h] = span(first.y, last.y, this.scene.height);
-      if (Math.ceil(w / shrink) * Math.ceil(h / shrink) <= MOST_PIXELS) return { x, y, w, h, shrink };
+      const pixels = Math.ceil(w / shrink) * Math.ceil(h / shrink);
+      if (pixels <= MOST_PIXELS) return { x, y, w, h, shrink };
     }
   }
 }

@@ -16,9 +16,9 @@ export function showHistogram(id, title, { counts, ranges }) {
     const outline = [...counts[band]].map((count, i) => `${i},${100 - (95 * count) / most}`);
     return svg("polygon", { class: channel, points: `0,100 ${outline.join(" ")} ${BINS - 1},100` });
   });
-  const frame = { viewBox: `0 0 ${BINS - 1} 100`, preserveAspectRatio: "none", "aria-hidden": "true" };
+  const viewBox = `0 0 ${BINS - 1} 100`;
   byId(id).replaceChildren(
-    svg("svg", frame, shapes),
+    svg("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": "true" }, shapes),
     html("figcaption", { class: "help" },
       html("span", { title: "Shown as black" }, endOf(ranges, 0)),
       html("b", {}, title),

@@ -72,7 +72,8 @@ export class Pipeline {
     return html("li", { class: step.off ? "card off" : "card" },
       this.header(step),
       html("p", { class: "help" }, stage?.summary ?? "Its kernel file is faulty or gone."),
-      html("div", { class: "controls", role: "group", "aria-label": step.name, hidden: step.folded },
+      html("div",
+        { class: "controls", role: "group", "aria-label": step.name, hidden: step.folded },
         stage?.params.map((param) => control(this.job, step, param))));
   }
 }

@@ -138,7 +138,9 @@ export class Viewport {
 
   draw() {
     const { context, camera, canvas, preview } = this, { width, height, scene } = camera;
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height) {
+      Object.assign(canvas, { width, height });
+    }
     context.clearRect(0, 0, width, height);
     context.fillStyle = this.nodata;
     const edge = Math.round(this.split * width);
