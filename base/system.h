@@ -18,4 +18,7 @@ int ge_cpu_count(void);
 /* Physical memory, or the cgroup's limit where that is lower. */
 size_t ge_memory_limit(void);
 
+/* Several jobs of a file for each band need more descriptors than the usual 1024. */
+void ge_allow_many_files(void);
+
 #endif

@@ -23,6 +23,14 @@ void ge_printable(char *out, size_t size, const char *text);
 /* FNV-1a: for names and checksums, not against forgery. */
 uint64_t ge_hash(const void *bytes, size_t length);
 
+/* SplitMix64's last step: every bit of the result depends on every bit of `x`. */
+static inline uint64_t ge_hash_mix(uint64_t x)
+{
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+}
+
 /* "512 MiB", "1.5 GiB". Returns `out`. */
 const char *ge_format_bytes(char out[16], uint64_t bytes);
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -242,12 +241,7 @@ static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
 /* Returns the descriptor that the signals arrive on. Call it before any thread starts. */
 static int prepare_process(void)
 {
-    /* Several jobs of a file for each band need more than the usual 1024. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    ge_allow_many_files();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGIO, SIG_IGN); /* a writer has broken a lease */

@@ -8,10 +8,6 @@
 #include "base/thread.h"
 #include "daemon/attempt.h"
 
-/* Three large jobs keep the disk busy: one reads, one computes and one syncs. */
-enum { MOST_LARGE_JOBS = 3, MOST_AUTO_JOBS = 64 };
-#define LARGE_BYTES (32 * GE_MIB)
-
 struct ge_ticket *ge_ticket_new(struct ge_daemon *daemon, struct ge_id id, const char *path,
                                 int priority, uint64_t bytes)
 {
@@ -22,7 +18,7 @@ struct ge_ticket *ge_ticket_new(struct ge_daemon *daemon, struct ge_id id, const
     ticket->id = id;
     ticket->path = ge_path_of("%s", path);
     ticket->priority = priority;
-    ticket->large = bytes >= LARGE_BYTES;
+    ticket->large = bytes >= GE_LARGE_JOB_BYTES;
     ticket->since = ge_now();
     return ticket;
 }
@@ -115,8 +111,7 @@ static bool has_room_for(const struct ge_daemon *daemon, const struct ge_ticket 
     int jobs = daemon->setup->recipe.settings.spool.jobs;
     if (jobs != GE_AUTO)
         return running < jobs;
-    return running < GE_CLAMP(daemon->threads, MOST_LARGE_JOBS, MOST_AUTO_JOBS) &&
-           (!new->large || large <= MOST_LARGE_JOBS);
+    return running < ge_auto_jobs(daemon->threads) && (!new->large || large <= GE_MOST_LARGE_JOBS);
 }
 
 static void launch(struct ge_ticket *ticket)

@@ -90,6 +90,16 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_
                   struct ge_error *err);
 void ge_result_free(struct ge_result *result);
 
+/* How many jobs to run at once. Three large ones keep the disk busy: one reads, one computes and
+ * one syncs. */
+enum { GE_MOST_LARGE_JOBS = 3, GE_MOST_JOBS = 64 };
+#define GE_LARGE_JOB_BYTES (32 * GE_MIB)
+
+static inline int ge_auto_jobs(int threads)
+{
+    return GE_CLAMP(threads, GE_MOST_LARGE_JOBS, GE_MOST_JOBS);
+}
+
 /* Appends the passes, tiles and memory that a job would take. Reads no samples. */
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
                       const struct ge_scene *scene, struct ge_text *out, struct ge_error *err);

@@ -21,6 +21,14 @@ struct ge_path ge_path_of(const char *format, ...) GE_PRINTF(1, 2);
 /* Links count, and are not followed. If this is false, errno tells why. */
 bool ge_exists(int folder, const char *name);
 
+static inline bool ge_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether both exist, and lead to one file. */
+bool ge_same_path(const char *a, const char *b);
+
 /* A rename that fails with EEXIST rather than replace. Unlike ge_rename(), it is one step on every
  * file system, so no crash leaves both names; in return, on NFS only the daemon may write to `to`.
  */

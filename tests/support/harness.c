@@ -39,10 +39,8 @@ static uint64_t seed(void)
 /* SplitMix64, as a fraction below 1. */
 static double next_fraction(struct harness_case *test)
 {
-    uint64_t z = test->random += 0x9e3779b97f4a7c15U;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9U;
-    z = (z ^ z >> 27) * 0x94d049bb133111ebU;
-    return (double)((z ^ z >> 31) >> 11) * 0x1p-53;
+    test->random += 0x9e3779b97f4a7c15U;
+    return (double)(ge_hash_mix(test->random) >> 11) * 0x1p-53;
 }
 
 int harness_int(struct harness_case *test, int least, int most)
