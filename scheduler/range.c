@@ -104,9 +104,11 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
     size_t floats = ge_scratch_size(ge_image_bytes(lattice.rect.w, lattice.rect.h, 1));
     size_t raw_bytes = ge_scratch_size(plane_bytes * (size_t)(1 + run->chain.covers));
     size_t scratch = ge_percentiles_scratch(GE_CPU, lattice.rect.w, lattice.rect.h, 1);
-    char *memory = aligned_alloc(256, floats + raw_bytes + ge_scratch_size(scratch));
-    if (!memory)
+    /* Before 2.38, glibc seldom reuses a block that aligned_alloc() made, and the heap swells. */
+    char *block = malloc(256 + floats + raw_bytes + scratch);
+    if (!block)
         return ge_fail_memory(err);
+    char *memory = block + -(uintptr_t)block % 256;
 
     double start = ge_thread_time();
     char *raw = memory + floats;
@@ -126,7 +128,7 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
         run->input_sink.take(run->input_sink.context, band, &lattice);
     if (!status)
         run->range[band] = ge_range_measure(&lattice, raw + raw_bytes);
-    free(memory);
+    free(block);
     ge_run_add_time(run, &run->surveying, ge_thread_time() - start);
     return status;
 }
