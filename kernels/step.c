@@ -47,6 +47,18 @@ int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
     return step->stage->prepare ? step->stage->prepare(step, device, err) : 0;
 }
 
+bool ge_step_format_resolved(const struct ge_step *step, const float *const *tables,
+                             const char *key, struct ge_text *out)
+{
+    for (int band = 0; band < ge_step_signals(step, step->bands); band++) {
+        if (band)
+            ge_text_printf(out, ", ");
+        if (!step->stage->resolved || !step->stage->resolved(step, tables, key, band, out))
+            return false;
+    }
+    return true;
+}
+
 void ge_step_free(struct ge_step *step)
 {
     free(step->params);

@@ -16,6 +16,11 @@ int ge_step_load(struct ge_step *step, const struct ge_range *range, float *cons
 int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
                     struct ge_error *err);
 
+/* Appends what the step's reductions made of a key, band by band. False if they did not settle it.
+ */
+bool ge_step_format_resolved(const struct ge_step *step, const float *const *tables,
+                             const char *key, struct ge_text *out);
+
 void ge_step_free(struct ge_step *step);
 
 size_t ge_step_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/step.h"
 #include "scheduler/run.h"
 
 struct listing {
@@ -44,7 +45,6 @@ static void add_section(struct listing *listing, const struct ge_settings *setti
     }
 }
 
-/* What the step's reductions made of a key, band by band. False if they did not settle it. */
 static bool format_measured(const struct ge_run *run, int index, const char *key,
                             struct ge_text *out)
 {
@@ -52,13 +52,7 @@ static bool format_measured(const struct ge_run *run, int index, const char *key
     const float *tables[GE_MAX_REDUCTIONS] = {0};
     for (int k = 0; k < step->reductions; k++)
         tables[k] = (const float *)run->tables.data + run->chain.table_at[index][k];
-    for (int band = 0; band < ge_step_signals(step, step->bands); band++) {
-        if (band)
-            ge_text_printf(out, ", ");
-        if (!step->stage->resolved || !step->stage->resolved(step, tables, key, band, out))
-            return false;
-    }
-    return true;
+    return ge_step_format_resolved(step, tables, key, out);
 }
 
 static void add_step(struct listing *listing, const struct ge_run *run, int index)
