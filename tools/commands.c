@@ -3,6 +3,8 @@
 
 extern const struct ge_command ge_command_run;
 extern const struct ge_command ge_command_tune;
+extern const struct ge_command ge_command_batch;
+extern const struct ge_command ge_command_survey;
 extern const struct ge_command ge_command_check;
 extern const struct ge_command ge_command_compare;
 extern const struct ge_command ge_command_info;
@@ -21,6 +23,8 @@ extern const struct ge_command ge_command_bench_files;
 const struct ge_command *const ge_commands[] = {
     &ge_command_run,
     &ge_command_tune,
+    &ge_command_batch,
+    &ge_command_survey,
     &ge_command_check,
     &ge_command_compare,
     &ge_command_info,

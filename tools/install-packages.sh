@@ -18,6 +18,10 @@ packages_for() {
         echo prometheus python3-selenium
         grep -qi ubuntu /etc/os-release || echo chromium chromium-driver
         ;;
+    slurm)
+        # To test batch --slurm on a private cluster.
+        echo slurmctld slurmd slurm-client munge
+        ;;
     deb)
         echo dpkg-dev binutils
         ;;
@@ -25,7 +29,7 @@ packages_for() {
         echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|test|web|deb|ci..." >&2
+        echo "usage: $0 build|test|web|slurm|deb|ci..." >&2
         exit 64
         ;;
     esac

@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("helpers", "spooling", "tuning")
+pytest.register_assert_rewrite("helpers", "spooling", "tuning", "batching")
 
 import spooling  # noqa: E402
 
+import batching  # noqa: E402
 import browsing  # noqa: E402
 import helpers  # noqa: E402
 import tuning  # noqa: E402
@@ -66,6 +67,11 @@ def new_spool(tmp_path, shim):
 @pytest.fixture
 def spool(new_spool):
     return new_spool()
+
+
+@pytest.fixture
+def archive(tmp_path, shim):
+    return batching.Archive(tmp_path, shim)
 
 
 @pytest.fixture

@@ -3,8 +3,10 @@
 Nothing here needs GDAL, which GPU hosts often lack.
 """
 
+import contextlib
 import functools
 import os
+import pty
 import re
 import subprocess
 import time
@@ -40,6 +42,19 @@ def fails(code, *args, **options):
     assert done.returncode == code, done.stderr
     assert re.fullmatch(r"gpuenh: [^\n]+\n", done.stderr), done.stderr
     return done.stderr
+
+
+def on_terminal(command, **options):
+    """The exit code, and the bytes shown, with a terminal as standard error."""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(command, stderr=theirs, **options) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # how a terminal says that the other side has closed
+            while piece := os.read(ours, 4096):
+                shown += piece
+    os.close(ours)
+    return process.returncode, shown
 
 
 def sets(settings):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
-from helpers import BIN, DEVICES, fails, picture, run, succeeds, wait_until, write_tiff
+from helpers import BIN, DEVICES, fails, on_terminal, picture, run, succeeds, wait_until, write_tiff
 
 gdal.UseExceptions()
 
@@ -149,16 +149,8 @@ def test_another_scene_keeps_its_sidecar(tmp_path, scene, stem, warned):
 
 
 def test_progress_bar_on_a_terminal(tmp_path, scene):
-    ours, theirs = pty.openpty()
-    command = [BIN / "gpuenh", "run", scene, tmp_path / "out.tif", "-d", DEVICES]
-    with subprocess.Popen(command, stderr=theirs) as process:
-        os.close(theirs)
-        shown = b""
-        with contextlib.suppress(OSError):  # how a terminal says that the other side has closed
-            while piece := os.read(ours, 4096):
-                shown += piece
-    os.close(ours)
-    assert process.returncode == 0
+    code, shown = on_terminal([BIN / "gpuenh", "run", scene, tmp_path / "out.tif", "-d", DEVICES])
+    assert code == 0
     assert re.search(rb"\r\[#+\] 100%  [\d.]+ Mpx/s  [\d.:]+ (s )?in all *\r\n", shown)
 
 

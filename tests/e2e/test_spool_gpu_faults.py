@@ -1,6 +1,7 @@
-"""The daemon's answers to failing GPUs. These need a build with CUDA=emulate."""
+"""The daemon's and batch's answers to failing GPUs. These need a build with CUDA=emulate."""
 
 import functools
+import os
 
 import pytest
 from spooling import products, tree
@@ -48,3 +49,20 @@ def test_other_gpu_carries_on_and_status_names_the_failed_one(spool, tiff):
     spool.await_status("devices", "'failed': True")
     assert "has failed" in helpers.succeeds("status", "--spool", spool.root).stdout
     spool.stop()
+
+
+def test_batch_starts_afresh_after_a_lost_gpu(archive):
+    names = archive.fill(8)
+    done = archive.batch("-d", "cuda", env=os.environ | {"GPUENH_EMULATE_FAULT": "0:20:poison"})
+    assert "starting the engine afresh" in done.stderr
+    assert archive.results() == names
+    assert all(map(archive.is_right, names))
+
+
+def test_batch_gives_up_on_a_gpu_that_always_fails(archive):
+    archive.fill(20)
+    fault = os.environ | {"GPUENH_EMULATE_FAULT": "0:1:poison"}
+    done = archive.batch("-d", "cuda", code=69, env=fault)
+    assert "8 times in a row" in done.stderr
+    assert " left" in done.stdout
+    assert archive.results() == []

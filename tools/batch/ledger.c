@@ -1,0 +1,186 @@
+/* Publishing that survives a kill. The order is: the quicklook, a note with the log's rows, the
+ * result, the rows, and last the note's removal. A note names the result's inode, so it counts only
+ * if that very draft was published. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "scheduler/speedlog.h"
+#include "tools/batch/batch.h"
+
+/* Then the result's tag and its inode, each in TAG_DIGITS digits. */
+#define NOTE_PREFIX ".gpuenh-rows-"
+#define TAG_DIGITS 16
+
+static struct ge_path note_name(const char *result, const struct stat *info)
+{
+    return ge_path_of(NOTE_PREFIX "%016" PRIx64 "%016" PRIx64, ge_target_tag(result),
+                      (uint64_t)info->st_ino);
+}
+
+/* Where there are no locks, two runs of one scene can fail each other, but spoil nothing. */
+static bool try_lock(int fd)
+{
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void ge_bulk_hold(const struct ge_task *task)
+{
+    try_lock(task->output.draft.fd);
+    if (task->preview.open)
+        try_lock(task->preview.draft.fd);
+}
+
+static int publish_with_rows(struct ge_task *task, const struct ge_text *rows, bool *published,
+                             struct ge_error *err)
+{
+    const struct ge_draft *draft = &task->output.draft;
+    struct stat info;
+    if (fstat(draft->fd, &info) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->out);
+    struct ge_path note = note_name(task->out, &info);
+    int fd =
+        openat(draft->folder, note.text, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd >= 0)
+        try_lock(fd);
+    int status = fd < 0 || ge_write_all(fd, rows->data, rows->length) != 0 || fsync(fd) != 0
+                     ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot write beside it", task->out)
+                     : ge_task_publish(task, err);
+    *published = !status;
+    if (!status)
+        status = ge_speedlog_append(task->recipe.settings.log.csv, rows->data, err);
+    /* A failure can come after the rename, and then the note is still needed. */
+    struct stat there;
+    if (!status || stat(task->out, &there) != 0 || !ge_same_file(&there, &info))
+        unlinkat(draft->folder, note.text, 0);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+int ge_bulk_publish(struct ge_task *task, struct ge_engine *engine, const char *job,
+                    bool *published, struct ge_error *err)
+{
+    int status = ge_task_publish_preview(task, err);
+    if (!status && !*task->recipe.settings.log.csv) {
+        status = ge_task_publish(task, err);
+        *published = !status;
+        return status;
+    }
+    struct ge_text rows = {0};
+    if (!status)
+        status = ge_task_format_rows(task, engine, job, &rows, err);
+    if (!status)
+        status = publish_with_rows(task, &rows, published, err);
+    free(rows.data);
+    return status;
+}
+
+/* A result or a quicklook that this batch answers for. */
+struct own {
+    uint64_t folder, tag;
+    const struct ge_item *item;
+};
+
+static int by_folder_and_tag(const void *a, const void *b)
+{
+    const struct own *left = a, *right = b;
+    if (left->folder != right->folder)
+        return left->folder < right->folder ? -1 : 1;
+    return (left->tag > right->tag) - (left->tag < right->tag);
+}
+
+static bool read_tag(const char *name, const char *prefix, uint64_t *tag)
+{
+    size_t length = strlen(prefix);
+    if (strncmp(name, prefix, length) != 0 || strlen(name + length) != 2 * (size_t)TAG_DIGITS)
+        return false;
+    *tag = strtoull(GE_PATH("%.*s", TAG_DIGITS, name + length), NULL, 16);
+    return true;
+}
+
+static int log_note(const struct ge_bulk *bulk, const struct ge_item *item, int fd,
+                    const char *note, struct ge_error *err)
+{
+    const char *csv = bulk->loaded.recipe.settings.log.csv;
+    struct stat info;
+    if (!*csv || stat(ge_bulk_path(bulk, item).text, &info) != 0 ||
+        strcmp(note_name(item->name, &info).text, basename(note)) != 0)
+        return 0;
+    /* Through `fd`, since on NFS closing any other would drop the lock. */
+    char *rows = fstat(fd, &info) == 0 ? calloc((size_t)info.st_size + 1, 1) : NULL;
+    int status = rows && ge_pread_all(fd, rows, (size_t)info.st_size, 0) == 0
+                     ? ge_speedlog_complete(csv, rows, err)
+                     : ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", note);
+    free(rows);
+    return status;
+}
+
+/* What cannot be removed, such as another user's, is in nobody's way. */
+static int clear(const struct ge_bulk *bulk, const struct ge_item *item, const char *path,
+                 bool is_note, struct ge_error *err)
+{
+    int fd = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), status = 0;
+    if (fd < 0)
+        return 0;
+    if (try_lock(fd)) {
+        status = is_note ? log_note(bulk, item, fd, path, err) : 0;
+        if (!status)
+            unlink(path);
+    }
+    close(fd);
+    return status;
+}
+
+/* All of `owns` are in one folder. */
+static int recover_folder(const struct ge_bulk *bulk, const struct own *owns, size_t count,
+                          struct ge_error *err)
+{
+    struct ge_path folder = ge_bulk_path(bulk, owns->item);
+    *basename(folder.text) = '\0';
+    struct ge_entries entries = {0};
+    if (ge_list(AT_FDCWD, folder.text, &entries) != 0)
+        return 0; /* it is yet to be made, or its scenes will fail with the reason */
+    int status = 0;
+    for (int i = 0; i < entries.count && !status; i++) {
+        struct own key = {.folder = owns->folder};
+        bool is_note = read_tag(entries.name[i], NOTE_PREFIX, &key.tag);
+        if (!is_note && !read_tag(entries.name[i], GE_DRAFT_PREFIX, &key.tag))
+            continue;
+        const struct own *own = bsearch(&key, owns, count, sizeof key, by_folder_and_tag);
+        if (own)
+            status =
+                clear(bulk, own->item, GE_PATH("%s%s", folder.text, entries.name[i]), is_note, err);
+    }
+    ge_entries_free(&entries);
+    return status;
+}
+
+int ge_bulk_recover(const struct ge_bulk *bulk, struct ge_error *err)
+{
+    const struct ge_roster *roster = &bulk->roster;
+    struct own *owns = calloc(2 * (size_t)roster->count + 1, sizeof *owns);
+    if (!owns)
+        return ge_fail_memory(err);
+    size_t count = 0;
+    for (const struct ge_item *item = roster->item; item < roster->item + roster->count; item++) {
+        char preview[PATH_MAX];
+        ge_preview_path(preview, item->name);
+        uint64_t folder = ge_hash(item->name, (size_t)(basename(item->name) - item->name));
+        owns[count++] = (struct own){folder, ge_target_tag(item->name), item};
+        owns[count++] = (struct own){folder, ge_target_tag(preview), item};
+    }
+    qsort(owns, count, sizeof *owns, by_folder_and_tag);
+    int status = 0;
+    for (size_t first = 0, end = 0; first < count && !status; first = end) {
+        while (end < count && owns[end].folder == owns[first].folder)
+            end++;
+        status = recover_folder(bulk, owns + first, end - first, err);
+    }
+    free(owns);
+    return status;
+}

@@ -1,0 +1,226 @@
+/* Finds the scenes in a list or a folder. */
+#include "tools/batch/roster.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "spool/delivery.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static const char *keep(struct ge_roster *roster, const char *text)
+{
+    return ge_arena_copy(&roster->arena, text, strlen(text));
+}
+
+static bool scenes_are_folders(const struct ge_roster *roster)
+{
+    return roster->settings->input.files.count > 0;
+}
+
+static struct ge_path without_final_slashes(const char *path)
+{
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return ge_path_of("%.*s", (int)length, path);
+}
+
+static struct ge_path result_name(const struct ge_roster *roster, const char *scene)
+{
+    int stem = scenes_are_folders(roster) ? (int)strlen(scene) : ge_stem_length(scene);
+    bool png = roster->settings->output.format == GE_FORMAT_PNG;
+    return ge_path_of("%.*s.%s", stem, scene, png ? "png" : "tif");
+}
+
+int ge_roster_add(struct ge_roster *roster, const char *in, const char *name, struct ge_error *err)
+{
+    struct ge_path own = result_name(roster, basename(without_final_slashes(in).text));
+    struct ge_item *items = ge_grow(roster->item, roster->count, sizeof *items);
+    if (!items)
+        return ge_fail_memory(err);
+    roster->item = items;
+    items[roster->count] = (struct ge_item){keep(roster, in), keep(roster, name ? name : own.text)};
+    if (roster->arena.failed)
+        return ge_fail_memory(err);
+    roster->count++;
+    return 0;
+}
+
+/* Each file below the output folder has only one such name, so clashes show as equal strings. */
+static bool is_plain_name(const char *name)
+{
+    struct ge_path framed = ge_path_of("/%s/", name);
+    return *framed.text && !strchr(name, '\t') && !strstr(framed.text, "//") &&
+           !strstr(framed.text, "/./") && !strstr(framed.text, "/../");
+}
+
+static int add_line(struct ge_roster *roster, char *line, size_t length, struct ge_error *err)
+{
+    if (strlen(line) != length || length >= 2 * (size_t)PATH_MAX)
+        return ge_fail(err, GE_ERR_USAGE,
+                       "is no list of scenes; give a folder, or UTF-8 text with a path a line");
+    while (length && strchr("\r\n", line[length - 1]))
+        line[--length] = '\0';
+    if (line[0] == '#' || !line[strspn(line, " \t")])
+        return 0;
+    char *name = line;
+    const char *in = strsep(&name, "\t");
+    if (!*in || (name && !is_plain_name(name)))
+        return ge_fail(err, GE_ERR_USAGE,
+                       "write a scene's path and, after one tab, at most a name within the output "
+                       "folder, such as 2024/a.tif");
+    return ge_roster_add(roster, in, name, err);
+}
+
+static int read_list(struct ge_roster *roster, const char *list, struct ge_error *err)
+{
+    FILE *file = strcmp(list, "-") == 0 ? stdin : fopen(list, "re");
+    if (!file)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open this list of scenes", list);
+    char *line = NULL;
+    size_t room = 0;
+    int status = 0, number = 0;
+    for (ssize_t length; !status && (length = getline(&line, &room, file)) > 0;) {
+        size_t mark = strlen(BYTE_ORDER_MARK);
+        size_t skip = number++ == 0 && strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+        status = add_line(roster, line + skip, (size_t)length - skip, err);
+    }
+    if (status)
+        ge_error_prefix(err, GE_PATH("%s:%d", list, number));
+    else if (!feof(file))
+        status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot read this list of scenes", list);
+    free(line);
+    if (file != stdin)
+        fclose(file);
+    return status;
+}
+
+struct search {
+    struct ge_roster *roster;
+    const char *top;
+    struct stat outdir;
+    int passed_over;
+    struct ge_path first_passed_over;
+};
+
+/* A folder, and those above it. */
+struct descent {
+    const char *below; /* the top: "" or "a/b/" */
+    struct stat info;
+    const struct descent *parent;
+};
+
+static bool is_envi(const char *path)
+{
+    int stem = ge_stem_length(path);
+    bool raw = !path[stem] || ge_has_suffix(path, ".dat") || ge_has_suffix(path, ".raw") ||
+               ge_has_suffix(path, ".bin");
+    return raw && (ge_exists(AT_FDCWD, GE_PATH("%.*s.hdr", stem, path)) ||
+                   ge_exists(AT_FDCWD, GE_PATH("%.*s.HDR", stem, path)) ||
+                   ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
+}
+
+static int search_folder(struct search *search, const struct descent *folder, struct ge_error *err);
+
+static int descend(struct search *search, const struct descent *folder, const char *name,
+                   const struct stat *info, struct ge_error *err)
+{
+    for (const struct descent *above = folder; above; above = above->parent)
+        if (ge_same_file(&above->info, info))
+            return 0; /* a link that leads back up */
+    struct ge_path below = ge_path_of("%s%s/", folder->below, name);
+    return search_folder(search, &(struct descent){below.text, *info, folder}, err);
+}
+
+static int consider(struct search *search, const struct descent *folder, const char *name,
+                    struct ge_error *err)
+{
+    enum ge_role role = ge_role_of(name);
+    if (role == GE_ROLE_IGNORED || ge_has_suffix(name, ".preview.png") ||
+        strcmp(name, "lost+found") == 0)
+        return 0;
+    struct ge_roster *roster = search->roster;
+    struct ge_path path = ge_path_of("%s/%s%s", search->top, folder->below, name);
+    if (!*path.text)
+        return ge_fail(err, GE_ERR_NOINPUT, "%s: a path in it is too long; shorten that of %s",
+                       search->top, name);
+    struct stat info;
+    bool is_folder = stat(path.text, &info) == 0 && S_ISDIR(info.st_mode);
+    if (is_folder ? ge_same_file(&info, &search->outdir) : role == GE_ROLE_COMPANION)
+        return 0;
+    if (is_folder && !scenes_are_folders(roster))
+        return descend(search, folder, name, &info, err);
+    if (scenes_are_folders(roster) ? is_folder : role == GE_ROLE_SCENE || is_envi(path.text))
+        return ge_roster_add(roster, path.text,
+                             result_name(roster, path.text + strlen(search->top) + 1).text, err);
+    if (search->passed_over++ == 0)
+        search->first_passed_over = path;
+    return 0;
+}
+
+static int search_folder(struct search *search, const struct descent *folder, struct ge_error *err)
+{
+    struct ge_entries entries = {0};
+    if (ge_list(AT_FDCWD, GE_PATH("%s/%s", search->top, folder->below), &entries) != 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s/%s: cannot list this folder", search->top,
+                             folder->below);
+    int status = 0;
+    for (int i = 0; i < entries.count && !status; i++)
+        status = consider(search, folder, entries.name[i], err);
+    ge_entries_free(&entries);
+    return status;
+}
+
+static int read_folder(struct ge_roster *roster, const char *folder, const struct stat *info,
+                       struct ge_error *err)
+{
+    struct ge_path top = without_final_slashes(folder);
+    struct search search = {.roster = roster, .top = top.text};
+    if (roster->outdir && stat(roster->outdir, &search.outdir) == 0 &&
+        ge_same_file(&search.outdir, info))
+        return ge_fail(err, GE_ERR_CREATE,
+                       "%s: holds the scenes, so it cannot take the results; choose another folder",
+                       roster->outdir);
+    int before = roster->count;
+    int status = search_folder(&search, &(struct descent){"", *info, NULL}, err);
+    if (!status && search.passed_over && roster->count > before)
+        ge_log(GE_LOG_NOTICE, "passing over %d file%s, such as %s; a list can name any format",
+               search.passed_over, search.passed_over == 1 ? "" : "s",
+               search.first_passed_over.text);
+    return status;
+}
+
+int ge_roster_read(struct ge_roster *roster, const char *list, struct ge_error *err)
+{
+    struct stat info;
+    bool is_folder = strcmp(list, "-") != 0 && stat(list, &info) == 0 && S_ISDIR(info.st_mode);
+    int before = roster->count;
+    int status = is_folder ? read_folder(roster, list, &info, err) : read_list(roster, list, err);
+    if (status || roster->count > before)
+        return status;
+    return ge_fail(err, GE_ERR_NOINPUT, "%s: has no scenes; %s", list,
+                   !is_folder                   ? "write one path a line"
+                   : scenes_are_folders(roster) ? "with input.files, each is a folder within it"
+                                                : "name those of a rare format in a list");
+}
+
+int ge_roster_format(const struct ge_item *item, struct ge_text *out, struct ge_error *err)
+{
+    if (strpbrk(item->in, "\t\r\n") || strpbrk(item->name, "\t\r\n"))
+        return ge_fail(err, GE_ERR_USAGE,
+                       "%s: a list cannot hold a name with a tab or a line break; rename it",
+                       item->in);
+    ge_text_printf(out, "%s%s\t%s\n", item->in[0] == '#' ? "./" : "", item->in, item->name);
+    return out->failed ? ge_fail_memory(err) : 0;
+}
+
+void ge_roster_free(struct ge_roster *roster)
+{
+    free(roster->item);
+    ge_arena_free(&roster->arena);
+}

@@ -1,0 +1,265 @@
+/* Talks to Slurm, through its own commands. */
+#include "tools/batch/slurm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum {
+    SCENES_PER_TASK = 100, /* enough to make up for a task's start */
+    USUAL_ARRAY_SIZE = 1001,
+    OWN_WORDS = 16, /* at most, in a command */
+};
+
+/* Appends what was written to `fd`, and closes it. */
+static void take_output(int fd, struct ge_text *out)
+{
+    char piece[4096];
+    ge_text_add(out, "", 0);
+    for (ssize_t got;
+         (got = pread(fd, piece, sizeof piece, (off_t)out->length)) > 0 && !out->failed;)
+        ge_text_add(out, piece, (size_t)got);
+    close(fd);
+}
+
+static void make_one_line(struct ge_text *text)
+{
+    while (text->length && text->data[text->length - 1] == '\n')
+        text->data[--text->length] = '\0';
+    for (char *at = text->data; (at = strchr(at, '\n'));)
+        *at = ' ';
+}
+
+/* Returns an errno. */
+static int spawn_and_wait(const char *const *words, int out, int complaints, int *outcome)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t child;
+    int code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO) ||
+                       posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO)
+                   ? EMFILE
+                   : posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return code || TEMP_FAILURE_RETRY(waitpid(child, outcome, 0)) >= 0 ? code : errno;
+}
+
+/* Runs a command, and keeps its standard output. Free that also after a failure. */
+static int ask(const char *const *words, struct ge_text *answer, struct ge_error *err)
+{
+    int out = memfd_create("out", MFD_CLOEXEC), errors = memfd_create("errors", MFD_CLOEXEC);
+    int outcome = 0, code = spawn_and_wait(words, out, errors, &outcome), status = 0;
+    struct ge_text complaint = {0};
+    take_output(out, answer);
+    take_output(errors, &complaint);
+    if (answer->failed || complaint.failed)
+        status = ge_fail_memory(err);
+    else
+        make_one_line(&complaint);
+    if (!status && code)
+        status = ge_fail(err, GE_ERR_DEVICE,
+                         "%s: cannot run it (%s); submit from a cluster's login node", words[0],
+                         strerror(code));
+    else if (!status && outcome)
+        status = ge_fail(err, GE_ERR_DEVICE, "Slurm refuses: %s",
+                         complaint.length ? complaint.data : words[0]);
+    else if (!status && complaint.length)
+        ge_log(GE_LOG_WARNING, "%s", complaint.data);
+    free(complaint.data);
+    return status;
+}
+
+static long number_after(const char *text, const char *key, long otherwise)
+{
+    const char *at = strstr(text, key);
+    return at ? strtol(at + strlen(key) + strspn(at + strlen(key), " ="), NULL, 10) : otherwise;
+}
+
+static int choose_tasks(struct ge_submission *submission, int scenes, struct ge_error *err)
+{
+    struct ge_text config = {0};
+    int status = ask(GE_WORDS("scontrol", "show", "config"), &config, err);
+    long most = status ? 0 : number_after(config.data, "\nMaxArraySize", USUAL_ARRAY_SIZE);
+    if (!status)
+        most = GE_MIN(most, number_after(config.data, "max_array_tasks", most));
+    free(config.data);
+    if (status)
+        return status;
+    if (most < 1)
+        return ge_fail(
+            err, GE_ERR_DEVICE,
+            "this cluster allows no job arrays (MaxArraySize is 0); submit a job for each --shard");
+    int wanted = submission->tasks == GE_AUTO ? GE_DIV_UP(scenes, SCENES_PER_TASK)
+                                              : GE_MIN(submission->tasks, scenes);
+    if (wanted > most && submission->tasks != GE_AUTO)
+        ge_log(GE_LOG_NOTICE, "using %ld tasks, the most that this cluster allows in an array",
+               most);
+    submission->tasks = (int)GE_MIN(wanted, most);
+    return 0;
+}
+
+static int gpus_needed(const struct ge_device_list *devices)
+{
+    int gpus = devices->mode != GE_DEVICES_CPU;
+    for (int i = 0; devices->mode == GE_DEVICES_LIST && i < devices->list.count; i++)
+        gpus = GE_MAX(gpus, devices->list.at[i] + 1);
+    return gpus;
+}
+
+static bool matches_any(const char *option, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, option, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+static bool asks_for_gpus(const char *option)
+{
+    return matches_any(option, GE_WORDS("--gres=*", "--gpus*", "-G*", "--tres-per-task=*"));
+}
+
+static bool is_only_for_tasks(const char *option)
+{
+    return asks_for_gpus(option) ||
+           matches_any(option,
+                       GE_WORDS("--gres-*", "--gpu-*", "--*-per-gpu=*", "--exclusive*", "--mem=*"));
+}
+
+int ge_slurm_check(const struct ge_submission *submission, struct ge_error *err)
+{
+    for (int i = 0; i < submission->extras; i++) {
+        const char *option = submission->extra[i];
+        if (option[0] != '-')
+            return ge_fail(
+                err, GE_ERR_USAGE,
+                "'%s' is no option of sbatch; write each as one word, such as --time=4:00:00",
+                option);
+        if (matches_any(option, GE_WORDS("-[aoe]*", "--array*", "--output*", "--error*",
+                                         "--open-mode*", "--wrap*", "--test-only")))
+            return ge_fail(
+                err, GE_ERR_USAGE,
+                "%s cannot go to sbatch, since the array and its logs are set here; see --tasks",
+                option);
+        if (asks_for_gpus(option) && submission->gpus != GE_AUTO)
+            return ge_fail(err, GE_ERR_USAGE, "%s asks for GPUs, as --gpus does; give only one",
+                           option);
+    }
+    return 0;
+}
+
+/* A call of sbatch, as it is put together. Of two options alike, the later wins. */
+struct request {
+    const char **word;
+    int count;
+    struct ge_arena arena;
+};
+
+static void add(struct request *request, const char *word)
+{
+    request->word[request->count++] = ge_arena_copy(&request->arena, word, strlen(word));
+}
+
+static void add_log(struct request *request, const char *folder, const char *name)
+{
+    struct ge_text option = {0};
+    ge_text_printf(&option, "--output=");
+    for (const char *at = folder; *at; at++)
+        ge_text_add(&option, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+    ge_text_printf(&option, "/%s", name);
+    request->arena.failed |= option.failed;
+    add(request, option.failed ? "" : option.data);
+    add(request, "--open-mode=append"); /* keeps what was said before a requeue */
+    free(option.data);
+}
+
+static void describe_array(const struct ge_submission *submission, struct request *request)
+{
+    const struct ge_engine_settings *engine = &submission->bulk->loaded.recipe.settings.engine;
+    int gpus = submission->gpus == GE_AUTO ? gpus_needed(&engine->devices) : submission->gpus;
+    add(request, "--job-name=gpuenh");
+    if (engine->threads != GE_AUTO)
+        add(request, GE_PATH("--cpus-per-task=%d", engine->threads));
+    for (int i = 0; i < submission->extras; i++) {
+        add(request, submission->extra[i]);
+        gpus = asks_for_gpus(submission->extra[i]) ? 0 : gpus;
+    }
+    if (gpus)
+        add(request, GE_PATH("--gres=gpu:%d", gpus));
+    add(request, GE_PATH("--array=0-%d", submission->tasks - 1));
+    add_log(request, submission->folder.text, "tasks/%a.log");
+    add(request, GE_PATH("%s/task.sh", submission->folder.text));
+}
+
+/* It keeps the user's account, partition and the like. */
+static void describe_merge(const struct ge_submission *submission, long array,
+                           struct request *request)
+{
+    add(request, "--job-name=gpuenh-merge");
+    for (int i = 0; i < submission->extras; i++)
+        if (!is_only_for_tasks(submission->extra[i]))
+            add(request, submission->extra[i]);
+    add(request, "--cpus-per-task=1");
+    add(request, GE_PATH("--dependency=afterany:%ld", array));
+    add_log(request, submission->folder.text, "merge.log");
+    add(request, GE_PATH("%s/merge.sh", submission->folder.text));
+}
+
+/* Submits the array if `after` is 0, and else the merge that follows that job. */
+static int sbatch(const struct ge_submission *submission, long after, long *job,
+                  struct ge_error *err)
+{
+    struct request request = {.word =
+                                  calloc((size_t)submission->extras + OWN_WORDS, sizeof(char *))};
+    if (!request.word)
+        return ge_fail_memory(err);
+    for (const char *const *word =
+             GE_WORDS("sbatch", "--parsable", "--requeue", "--nodes=1", "--ntasks=1");
+         *word; word++)
+        add(&request, *word);
+    if (after)
+        describe_merge(submission, after, &request);
+    else
+        describe_array(submission, &request);
+    struct ge_text answer = {0};
+    int status = request.arena.failed ? ge_fail_memory(err) : ask(request.word, &answer, err);
+    *job = answer.data ? strtol(answer.data, NULL, 10) : 0;
+    if (*job > 0) /* with --wait, sbatch fails if the job does */
+        status = 0;
+    else if (!status)
+        status = ge_fail(err, GE_ERR_DEVICE, "sbatch: named no job; see whether squeue shows one");
+    free(answer.data);
+    free((void *)request.word);
+    ge_arena_free(&request.arena);
+    return status;
+}
+
+int ge_slurm_submit(struct ge_submission *submission, struct ge_error *err)
+{
+    const char *folder = submission->folder.text;
+    int scenes = ge_bulk_count(submission->bulk, GE_WAITING);
+    long array, merge;
+    if (choose_tasks(submission, scenes, err) || ge_slurm_freeze(submission, err) ||
+        sbatch(submission, 0, &array, err)) {
+        if (*folder)
+            ge_remove(AT_FDCWD, folder);
+        return (int)err->status;
+    }
+    printf("job %ld: %d scene%s in %d task%s; %d finished before\n", array, scenes,
+           scenes == 1 ? "" : "s", submission->tasks, submission->tasks == 1 ? "" : "s",
+           submission->bulk->roster.count - scenes);
+    if (sbatch(submission, array, &merge, err))
+        ge_log(GE_LOG_WARNING, "no job will merge the logs; after job %ld, run sh %s/merge.sh (%s)",
+               array, folder, err->text);
+    else
+        printf("job %ld: merges the logs into %s/batch.log\n", merge, folder);
+    return 0;
+}

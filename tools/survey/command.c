@@ -1,0 +1,275 @@
+/* gpuenh survey: one mapping for many scenes. A stage surveys what reaches it, so the statistics
+ * are settled in the pipeline's order, with a round over the scenes for each. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "scheduler/range.h"
+#include "spool/disk.h"
+#include "tools/batch/roster.h"
+#include "tools/survey/pooled.h"
+#include "tools/survey/sample.h"
+#include "tools/terminal.h"
+
+#define MOST_SAMPLE_BYTES (256 * GE_MIB)
+
+struct survey {
+    struct ge_loaded loaded;
+    struct ge_roster roster;
+    bool keep_going;
+    struct ge_stratum *strata;
+    int scenes; /* those not left out */
+
+    struct ge_source *model; /* the first scene, which the others must resemble */
+    struct ge_warnings model_warnings;
+    struct ge_pooled pooled;
+
+    struct ge_engine *engine;
+    size_t sample_bytes;
+    struct ge_progress progress;
+    struct ge_bar bar;
+    double visits, visited;
+};
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct ge_item *)a)->in, ((const struct ge_item *)b)->in);
+}
+
+/* Sorted, so that the order given cannot show in the result. */
+static int list_scenes(struct survey *survey, const struct ge_invocation *call,
+                       struct ge_error *err)
+{
+    struct ge_roster *roster = &survey->roster;
+    const char *list = ge_flag_given(call, "list");
+    roster->settings = &survey->loaded.recipe.settings;
+    int status = list ? ge_roster_read(roster, list, err) : 0;
+    for (int i = 0; i < call->options.operands && !status; i++) {
+        const char *in = call->options.operand[i];
+        bool holds_scenes =
+            !roster->settings->input.files.count && ge_exists(AT_FDCWD, GE_PATH("%s/.", in));
+        status =
+            holds_scenes ? ge_roster_read(roster, in, err) : ge_roster_add(roster, in, NULL, err);
+    }
+    if (status)
+        return status;
+    qsort(roster->item, (size_t)roster->count, sizeof *roster->item, by_path);
+    for (int i = 0; i < roster->count; i++)
+        if (!survey->scenes || by_path(&roster->item[survey->scenes - 1], &roster->item[i]) != 0)
+            roster->item[survey->scenes++] = roster->item[i];
+    roster->count = survey->scenes;
+    survey->strata = calloc((size_t)roster->count + 1, sizeof *survey->strata);
+    return survey->strata ? 0 : ge_fail_memory(err);
+}
+
+/* Returns 0 if the survey can go on without the scene. */
+static int leave_out(struct survey *survey, int index, struct ge_error *err)
+{
+    int status = ge_error_prefix(err, survey->roster.item[index].in);
+    if (status != GE_ERR_SCENE && status != GE_ERR_TRUNCATED && status != GE_ERR_NOINPUT)
+        return status;
+    if (survey->scenes == 1)
+        return status;
+    if (!survey->keep_going)
+        return ge_fail(err, status, "%s (--keep-going leaves such scenes out)", err->text);
+    ge_log(GE_LOG_WARNING, "leaving out %s", err->text);
+    survey->strata[index].width = 0;
+    survey->scenes--;
+    return 0;
+}
+
+static int open_scene(const struct survey *survey, int index, struct ge_source **source,
+                      struct ge_warnings *warnings, struct ge_error *err)
+{
+    const struct ge_input_settings *input = &survey->loaded.recipe.settings.input;
+    int status = ge_source_open(source, survey->roster.item[index].in, input, 0, warnings, err);
+    if (status || !survey->model)
+        return status;
+    const struct ge_scene *scene = ge_source_scene(*source),
+                          *model = ge_source_scene(survey->model);
+    if (scene->bands != model->bands)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "has %d band%s, but %s has %d; survey them apart, or set input.bands",
+                       scene->bands, scene->bands == 1 ? "" : "s", model->name, model->bands);
+    if (input->range.word != GE_RANGE_GIVEN &&
+        ge_range_is_bytes(scene, input) != ge_range_is_bytes(model, input))
+        return ge_fail(
+            err, GE_ERR_SCENE,
+            "has %d-bit samples, but %s has %d-bit ones; survey them apart, or set input.range",
+            scene->bits, model->name, model->bits);
+    return 0;
+}
+
+/* Reads every header first: the sizes decide the scenes' parts, and most faults show at once. */
+static int inspect(struct survey *survey, int index, struct ge_error *err)
+{
+    struct ge_warnings own = {0}, *warnings = survey->model ? &own : &survey->model_warnings;
+    struct ge_source *source;
+    warnings->count = 0;
+    int status = open_scene(survey, index, &source, warnings, err);
+    if (!status) {
+        survey->strata[index].width = ge_source_scene(source)->width;
+        survey->strata[index].height = ge_source_scene(source)->height;
+        ge_print_warnings(warnings);
+    }
+    if (status || survey->model)
+        ge_source_close(source);
+    else
+        survey->model = source;
+    return status ? leave_out(survey, index, err) : 0;
+}
+
+static int visit(const struct survey *survey, const struct ge_recipe *recipe, int step, int index,
+                 struct ge_draw *draw, struct ge_error *err)
+{
+    const char *scratch = getenv("TMPDIR");
+    struct ge_warnings repeats = {0};
+    struct ge_source *source;
+    struct ge_viewer *viewer = NULL;
+    int status = open_scene(survey, index, &source, &repeats, err);
+    if (!status)
+        status = ge_viewer_open(&viewer, survey->engine, source,
+                                scratch && *scratch ? scratch : "/var/tmp", &repeats, err);
+    if (!status)
+        status = ge_viewer_survey(viewer, recipe, step, ge_draw_sink(draw), NULL, err);
+    ge_viewer_close(viewer);
+    ge_source_close(source);
+    return status;
+}
+
+static int fill(struct survey *survey, const struct ge_recipe *recipe, int step,
+                const struct ge_image *sample, struct ge_error *err)
+{
+    int status = 0;
+    for (int i = 0; i < survey->roster.count && !status; i++) {
+        struct ge_draw draw = {sample, &survey->strata[i]};
+        if (draw.stratum->count && visit(survey, recipe, step, i, &draw, err)) {
+            ge_draw_undo(&draw);
+            ge_bar_hide(&survey->bar);
+            status = leave_out(survey, i, err);
+            ge_bar_show(&survey->bar);
+        }
+        survey->progress.done = ++survey->visited / survey->visits;
+    }
+    return status;
+}
+
+/* From the very text that will be printed, so that later stages see what they will see then. */
+static int bind_so_far(const struct survey *survey, struct ge_config *config,
+                       struct ge_recipe *recipe, struct ge_error *err)
+{
+    struct ge_text text = {0};
+    ge_pooled_format(&survey->pooled, &text);
+    int status = text.failed || !config
+                     ? ge_fail_memory(err)
+                     : ge_config_parse(config, text.data, text.length, "the pooled settings",
+                                       GE_TRUST_ADMIN, err);
+    free(text.data);
+    if (!status)
+        status = ge_recipe_bind_from(survey->loaded.catalog.stages, config, recipe, err);
+    recipe->settings.engine = survey->loaded.recipe.settings.engine;
+    return status;
+}
+
+/* `step` may be GE_INPUT_LATTICE. */
+static int run_round(struct survey *survey, int step, struct ge_error *err)
+{
+    struct ge_pooled *pooled = &survey->pooled;
+    bool is_range = step == GE_INPUT_LATTICE;
+    int bands = ge_chain_bands(&pooled->chain, is_range ? 0 : step);
+    int signals = is_range ? bands : ge_step_signals(&pooled->chain.step[step], bands);
+    struct ge_config *config = ge_config_new(NULL);
+    struct ge_recipe recipe;
+    struct ge_image sample = {0};
+    bool failed = bind_so_far(survey, config, &recipe, err) ||
+                  ge_sample_open(&sample, survey->strata, survey->roster.count, signals,
+                                 survey->sample_bytes, err) ||
+                  fill(survey, &recipe, step, &sample, err) ||
+                  (is_range ? ge_pooled_settle_range(pooled, &sample, err)
+                            : ge_pooled_settle_step(pooled, step, &sample, err));
+    free(sample.data);
+    ge_config_free(config);
+    return failed ? (int)err->status : 0;
+}
+
+static int run_rounds(struct survey *survey, struct ge_error *err)
+{
+    struct ge_pooled *pooled = &survey->pooled;
+    int status = ge_engine_open(&survey->engine, &survey->loaded.recipe.settings.engine, err);
+    if (status)
+        return status;
+    struct ge_engine_info info;
+    ge_engine_info(survey->engine, &info);
+    if (survey->loaded.recipe.settings.engine.devices.mode == GE_DEVICES_AUTO)
+        ge_log(GE_LOG_NOTICE, "%s", info.choice);
+    survey->sample_bytes = GE_MIN(info.memory / 16, MOST_SAMPLE_BYTES);
+
+    int rounds = ge_pooled_measures_range(pooled);
+    for (int i = 0; i < pooled->chain.count; i++)
+        rounds += pooled->step[i].key != NULL;
+    survey->visits = (double)rounds * survey->roster.count;
+    ge_bar_start_counting(&survey->bar, &survey->progress, survey->visits, "scenes");
+    status = ge_pooled_measures_range(pooled) ? run_round(survey, GE_INPUT_LATTICE, err)
+                                              : ge_pooled_settle_range(pooled, NULL, err);
+    for (int i = 0; i < pooled->chain.count && !status; i++)
+        if (pooled->step[i].key)
+            status = run_round(survey, i, err);
+    ge_bar_stop(&survey->bar, false);
+    ge_engine_close(survey->engine);
+    return status;
+}
+
+static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
+{
+    if (!call->options.operands && !ge_flag_given(call, "list"))
+        return ge_fail(err, GE_ERR_USAGE, "survey needs IN... or --list; see gpuenh survey --help");
+    struct survey survey = {.keep_going = ge_flag_given(call, "keep-going"),
+                            .pooled.given = &survey.loaded};
+    int status = ge_loaded_open(&survey.loaded, &call->options, err);
+    if (!status)
+        status = list_scenes(&survey, call, err);
+    for (int i = 0; i < survey.roster.count && !status; i++)
+        status = inspect(&survey, i, err);
+    if (!status)
+        status = ge_pooled_open(&survey.pooled, ge_source_scene(survey.model), err);
+    if (!status)
+        status = run_rounds(&survey, err);
+    struct ge_text out = {0};
+    if (!status) {
+        ge_text_printf(&out, "; Pooled by gpuenh survey over %d scene%s\n", survey.scenes,
+                       survey.scenes == 1 ? "" : "s");
+        ge_pooled_format(&survey.pooled, &out);
+    }
+    ge_pooled_close(&survey.pooled);
+    ge_source_close(survey.model);
+    free(survey.strata);
+    ge_roster_free(&survey.roster);
+    ge_loaded_close(&survey.loaded);
+    return ge_print(&out, status, err);
+}
+
+static const struct ge_flag flags[] = {
+    GE_FLAG_CONFIG,
+    GE_FLAG_PIPELINE,
+    GE_FLAG_DEVICES,
+    GE_FLAG_SET,
+    GE_FLAG_KERNEL,
+    {"list", 0, "LIST", "take the scenes that batch would"},
+    {"keep-going", 0, NULL, "leave bad scenes out, with a warning"},
+    {0},
+};
+
+const struct ge_command ge_command_survey = {
+    .name = "survey",
+    .operands = "IN...",
+    .most = GE_ANY_NUMBER,
+    .summary = "pool scenes' statistics, so that a mosaic gets one mapping",
+    .details = "Each IN is a scene or a folder of scenes. Prints a job file: the settings given,\n"
+               "with the range, the noise and the stretch limits of all the scenes together.\n\n"
+               "Example:\n"
+               "  gpuenh survey tiles/ -p nlm,highboost,stretch >mosaic.ini\n"
+               "  gpuenh batch tiles/ out/ -c mosaic.ini\n",
+    .flags = flags,
+    .run = pool_scenes,
+};

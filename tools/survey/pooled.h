@@ -1,0 +1,38 @@
+/* A job, and the statistics that have been pooled for it so far. */
+#ifndef GE_TOOLS_SURVEY_POOLED_H
+#define GE_TOOLS_SURVEY_POOLED_H
+
+#include "scheduler/chain.h"
+#include "tools/command.h"
+
+/* Set `given`, and zero the rest. */
+struct ge_pooled {
+    const struct ge_loaded *given;
+    struct ge_range *range; /* for each band */
+    struct ge_text range_text;
+    struct ge_chain chain; /* of the given job, for the stages' own arithmetic */
+    float *constants;
+    struct ge_settled {
+        const char *key; /* NULL if the step has no survey to settle */
+        int reduction;
+        struct ge_text value;
+    } step[GE_MAX_STEPS];
+};
+
+/* Finds what there is to pool, in scenes like this one, which must outlive `pooled`. */
+int ge_pooled_open(struct ge_pooled *pooled, const struct ge_scene *scene, struct ge_error *err);
+void ge_pooled_close(struct ge_pooled *pooled);
+
+/* Whether the range is to come from a sample. */
+bool ge_pooled_measures_range(const struct ge_pooled *pooled);
+
+/* Each overwrites the sample. The range comes first, with NULL if it is not measured. */
+int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_image *sample,
+                           struct ge_error *err);
+int ge_pooled_settle_step(struct ge_pooled *pooled, int index, const struct ge_image *sample,
+                          struct ge_error *err);
+
+/* Appends a job file: the settings given, with what has been settled in place of each auto. */
+void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out);
+
+#endif

@@ -1,0 +1,90 @@
+#include "tools/survey/sample.h"
+
+#include <stdlib.h>
+
+#include "kernels/survey/survey.h"
+
+enum { ROW = 1024, MOST_POINTS = 1 << 20 };
+
+/* The pixels that one point of a scene's survey stands for. */
+static double weight_of(const struct ge_stratum *stratum)
+{
+    double step = stratum->width ? ge_survey_step(stratum->width, stratum->height) : 0;
+    return step * step;
+}
+
+static double area_of(const struct ge_stratum *stratum)
+{
+    if (!stratum->width)
+        return 0;
+    struct ge_rect whole = {0, 0, stratum->width, stratum->height};
+    return (double)ge_rect_area(ge_rect_cells(whole, ge_survey_step(whole.w, whole.h))) *
+           weight_of(stratum);
+}
+
+/* Returns the number of points. */
+static int apportion(struct ge_stratum *strata, int scenes, size_t most)
+{
+    double area = 0, weight = 1;
+    for (int i = 0; i < scenes; i++) {
+        area += area_of(&strata[i]);
+        weight = fmax(weight, weight_of(&strata[i]));
+    }
+    weight = fmax(weight, area / (double)most);
+    /* Rounding the running sum stays fair when scenes outnumber the points. */
+    int end = 0;
+    area = 0;
+    for (int i = 0; i < scenes; i++) {
+        area += area_of(&strata[i]);
+        strata[i].first = end;
+        end = (int)lround(area / weight);
+        strata[i].count = end - strata[i].first;
+    }
+    return end;
+}
+
+static void clear(const struct ge_image *sample, int first, int64_t count)
+{
+    for (int signal = 0; signal < sample->bands; signal++)
+        for (int64_t i = 0; i < count; i++)
+            sample->data[signal * sample->plane + first + i] = NAN;
+}
+
+int ge_sample_open(struct ge_image *sample, struct ge_stratum *strata, int scenes, int signals,
+                   size_t budget, struct ge_error *err)
+{
+    size_t most = GE_CLAMP(budget / sizeof(float) / (size_t)signals, ROW, MOST_POINTS);
+    int rows = GE_DIV_UP(apportion(strata, scenes, most), ROW);
+    struct ge_rect rect = {0, 0, ROW, GE_MAX(rows, 1)};
+    *sample =
+        ge_image_over(aligned_alloc(256, ge_image_bytes(rect.w, rect.h, signals)), rect, signals);
+    if (!sample->data)
+        return ge_fail_memory(err);
+    clear(sample, 0, sample->plane);
+    return 0;
+}
+
+/* One point from each of `count` equal runs of the lattice. A fixed place within the run could
+ * fall in step with the rows, and see only a few columns. */
+static void take(void *context, int signal, const struct ge_image *lattice)
+{
+    const struct ge_draw *draw = context;
+    const struct ge_stratum *stratum = draw->stratum;
+    float *out = draw->sample->data + signal * draw->sample->plane + stratum->first;
+    int64_t points = ge_rect_area(lattice->rect), width = lattice->rect.w;
+    for (int64_t i = 0; i < stratum->count; i++) {
+        uint64_t chance = ge_hash_mix((uint64_t)(stratum->first + i + 1)) % (uint64_t)points;
+        int64_t at = (i * points + (int64_t)chance) / stratum->count;
+        out[i] = lattice->data[at / width * lattice->pitch + at % width];
+    }
+}
+
+struct ge_lattice_sink ge_draw_sink(struct ge_draw *draw)
+{
+    return (struct ge_lattice_sink){take, draw};
+}
+
+void ge_draw_undo(const struct ge_draw *draw)
+{
+    clear(draw->sample, draw->stratum->first, draw->stratum->count);
+}
