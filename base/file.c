@@ -58,6 +58,12 @@ int ge_scratch_file(const char *folder)
     return fd;
 }
 
+const char *ge_scratch_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/var/tmp";
+}
+
 int ge_open_regular(int folder, const char *name)
 {
     struct stat info;

@@ -12,6 +12,9 @@ int ge_write_all(int fd, const void *data, size_t size);
 /* Returns the descriptor of a file in `folder` that has no name, so no crash leaves it behind. */
 int ge_scratch_file(const char *folder);
 
+/* For scratch files with no output to lie beside: TMPDIR, or /var/tmp, as /tmp is often memory. */
+const char *ge_scratch_folder(void);
+
 /* Opens a regular file for reading; anything else gives EINVAL. Returns its descriptor. */
 int ge_open_regular(int folder, const char *name);
 

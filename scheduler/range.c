@@ -90,7 +90,7 @@ struct ge_range ge_range_measure(const struct ge_image *lattice, void *scratch)
     if (isnan(lo))
         return (struct ge_range){0, 1};
     /* Past 2^53, adding 1 changes nothing. */
-    return (struct ge_range){lo, hi > lo ? hi : fmax(lo + 1.0, nextafter(lo, INFINITY))};
+    return (struct ge_range){lo, hi > lo ? hi : fmax(lo + 1.0, nextafter((double)lo, INFINITY))};
 }
 
 static int measure_band(struct ge_task *task, struct ge_error *err)

@@ -123,14 +123,13 @@ static int inspect(struct survey *survey, int index, struct ge_error *err)
 static int visit(const struct survey *survey, const struct ge_recipe *recipe, int step, int index,
                  struct ge_draw *draw, struct ge_error *err)
 {
-    const char *scratch = getenv("TMPDIR");
     struct ge_warnings repeats = {0};
     struct ge_source *source;
     struct ge_viewer *viewer = NULL;
     int status = open_scene(survey, index, &source, &repeats, err);
     if (!status)
-        status = ge_viewer_open(&viewer, survey->engine, source,
-                                scratch && *scratch ? scratch : "/var/tmp", &repeats, err);
+        status =
+            ge_viewer_open(&viewer, survey->engine, source, ge_scratch_folder(), &repeats, err);
     if (!status)
         status = ge_viewer_survey(viewer, recipe, step, ge_draw_sink(draw), NULL, err);
     ge_viewer_close(viewer);

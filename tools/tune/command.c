@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "tools/terminal.h"
@@ -24,13 +25,9 @@ static int load_settings(struct ge_tuner *tuner, struct ge_options options, stru
     return ge_loaded_open(&tuner->given, &options, err);
 }
 
-/* There is no output for it to lie beside, and /tmp is often memory itself. */
 static const char *scratch_dir_of(const struct ge_engine_settings *settings)
 {
-    const char *temporary = getenv("TMPDIR");
-    return *settings->scratch_dir    ? settings->scratch_dir
-           : temporary && *temporary ? temporary
-                                     : "/var/tmp";
+    return *settings->scratch_dir ? settings->scratch_dir : ge_scratch_folder();
 }
 
 static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
