@@ -326,12 +326,14 @@ ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, const g
     if (pass.patch > MOST_PATCH || pass.search < LEAST_SEARCH || GE_MIN(rect.w, rect.h) < 32)
         return {};
     const int halo = halo_for(pass.patch, pass.search), beat = beat_rows(pass.patch);
+    if (halo > MOST_HALO)
+        return {};
     const int lists = 2 * pass.search + 1,
               columns = GE_DIV_UP(rect.w, SPAN - halo) * pass.out.bands;
     ge_nlm_tiling best = {};
     int64_t least = INT64_MAX;
     for (int warps = most_warps(pass.patch, pass.sweep); warps > 0 && !best.warps; warps -= 4) {
-        if (halo > MOST_HALO || std::gcd(warps, lists) > 1)
+        if (std::gcd(warps, lists) > 1)
             continue;
         /* A warp's q must stay above the next warp's p for a whole beat. */
         for (int beats = warps * (GE_DIV_UP(pass.search, beat) + 1);; beats++) {

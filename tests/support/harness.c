@@ -1,5 +1,6 @@
 #include "tests/support/harness.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -144,7 +145,9 @@ static int compute_reference(struct bench *bench, ge_reference *reference)
     const struct harness_case *test = &bench->test;
     double *in = bench->whole; /* not yet in use */
     for (size_t i = 0; i < bench->count; i++)
-        in[i] = bench->in[i];
+        in[i] = bench->want[i] = bench->in[i];
+    if (test->no_reference)
+        return 0;
     struct ge_reference_job job = {bench->params, test->width, test->height, test->bands,
                                    bench->range,  in,          bench->want};
     return reference(&job) ? 0 : ge_fail_memory(&bench->err);
@@ -256,7 +259,9 @@ static int compare(struct bench *bench, const double *want, double bound, const 
 
 static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_runner_job *tiled)
 {
-    double bound = bench->test.bound > 0 ? bench->test.bound : STAGE_BOUND;
+    double bound = bench->test.no_reference ? DBL_MAX
+                   : bench->test.bound > 0  ? bench->test.bound
+                                            : STAGE_BOUND;
     int status = compute(bench, lane, &bench->job);
     if (!status)
         status = compare(bench, bench->want, bound, "whole against the reference");

@@ -51,6 +51,7 @@ struct harness_case {
     int width, height, bands;
     unsigned features;
     double bound;        /* of the error, as a share of the range; 0: 1e-3 */
+    bool no_reference;   /* checks only validity, the guards, and that tiles do not show */
     size_t table_budget; /* 0: the runner's default */
     uint64_t random;     /* the state of harness_int() and harness_real() */
 

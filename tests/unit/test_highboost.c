@@ -71,8 +71,8 @@ static void range_far_from_zero(void **state)
                                                 .features = HARNESS_SPECKS, .paint = paint_offset});
 }
 
-/* A fill value that nobody declared as nodata swamps its block, as in any transform. So the bound
- * is as wide as floats are, and only validity is checked. */
+/* A fill value that nobody declared as nodata swamps its block, as in any transform. So only
+ * validity is checked. */
 static void paint_largest_floats(const struct harness_case *test, float *samples,
                                  struct ge_range *range)
 {
@@ -84,7 +84,7 @@ static void paint_largest_floats(const struct harness_case *test, float *samples
 static void largest_floats_stay_valid(void **state)
 {
     harness_check(state, &(struct harness_case){"highboost", "radius = 8", 70, 70,
-                                                .features = HARNESS_SPECKS, .bound = 1e300,
+                                                .features = HARNESS_SPECKS, .no_reference = true,
                                                 .paint = paint_largest_floats});
 }
 

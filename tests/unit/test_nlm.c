@@ -84,6 +84,17 @@ static void wide_windows(void **state)
     check(state, "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, HARNESS_PLATEAU);
 }
 
+/* The scene is empty, so that little more than the choice of a kernel is done. */
+static void search_radii_find_a_kernel(void **state)
+{
+    for (int search = 1; search <= 256; search += 5) {
+        struct harness_case test = {"nlm", "h = 1%", 64, 64, .features = HARNESS_EMPTY};
+        harness_set(&test, "search_radius = %d", search);
+        test.no_reference = true;
+        harness_check(state, &test);
+    }
+}
+
 static void h_at_its_limits(void **state)
 {
     check(state, "search_radius = 2\nh = 0", 70, 70, HARNESS_PLATEAU | HARNESS_BRIGHT);
@@ -137,6 +148,7 @@ int main(void)
         HARNESS_TEST(several_groups_of_offsets),
         {"little_shared_memory on CUDA", little_shared_memory, NULL, NULL, &harness_kinds[GE_CUDA]},
         HARNESS_TEST(wide_windows),
+        HARNESS_TEST(search_radii_find_a_kernel),
         HARNESS_TEST(h_at_its_limits),
         HARNESS_TEST(largest_floats_stay_valid),
         cmocka_unit_test(auto_h_is_reported),

@@ -1,0 +1,66 @@
+/* Walks each size parameter through its range, since launches and blocks are worked out from it.
+ * A real GPU takes every value. The CPU and the emulator are too slow for more than a few. */
+#include "tests/support/harness.h"
+
+#define FEW 3
+
+struct walk {
+    const char *stage, *settings, *key;
+    int least, most, step, side;
+};
+
+static bool is_fast(void **state)
+{
+    bool fast = !harness_lane(state)->device->backend->is_host;
+#ifdef GE_EMULATED
+    fast = false;
+#endif
+    return fast;
+}
+
+static void check(void **state, struct walk walk)
+{
+    int values = (walk.most - walk.least) / walk.step + 1, taken = is_fast(state) ? values : FEW;
+    for (int i = 0; i < taken; i++) {
+        struct harness_case test = {.stage = walk.stage, .no_reference = true};
+        test.width = taken == values ? walk.side : walk.side / 8;
+        test.height = taken == values ? 72 : 12;
+        test.features = i % 2 ? HARNESS_SPECKS : 0;
+        harness_set(&test, "%s\n%s = %d", walk.settings, walk.key,
+                    walk.least + walk.step * (i * (values - 1) / (taken - 1)));
+        harness_check(state, &test);
+    }
+}
+
+static void nlm(void **state)
+{
+    check(state, (struct walk){"nlm", "", "search_radius", 1, 256, 1, 80});
+    check(state, (struct walk){"nlm", "patch_radius = 1", "search_radius", 1, 40, 1, 300});
+    check(state, (struct walk){"nlm", "patch_radius = 3", "search_radius", 1, 40, 1, 300});
+    check(state, (struct walk){"nlm", "h = adaptive", "search_radius", 1, 40, 1, 300});
+}
+
+static void wallis(void **state)
+{
+    check(state, (struct walk){"wallis", "", "window", 3, 1023, 2, 600});
+    check(state, (struct walk){"wallis", "grid = 3", "window", 3, 1023, 2, 600});
+    check(state, (struct walk){"wallis", "window = 1023", "grid", 1, 1023, 1, 600});
+}
+
+static void highboost(void **state)
+{
+    check(state, (struct walk){"highboost", "", "radius", 8, 512, 1, 600});
+}
+
+static void illumination(void **state)
+{
+    check(state, (struct walk){"retinex", "", "iterations", 1, 32, 1, 600});
+    check(state, (struct walk){"msr", "", "scales", 2, 1000, 1, 600});
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {HARNESS_TEST(nlm), HARNESS_TEST(wallis),
+                                       HARNESS_TEST(highboost), HARNESS_TEST(illumination)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
