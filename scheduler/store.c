@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define LINE 64 /* bytes in a line of the cache */
+
 void ge_store_close(struct ge_store *store)
 {
     if (store)
@@ -31,9 +37,35 @@ static inline void pick(char *to, const char *from, size_t count, size_t step, s
         memcpy(to + i * size, from + i * step * size, size);
 }
 
-static void copy_row(char *to, const char *from, size_t count, size_t step, size_t size)
+/* An ordinary store first fetches its line from memory, and short rows far apart hide that from
+ * the processor's prefetcher. These stores fetch nothing. */
+static void stream_row(char *to, const char *from, size_t bytes)
 {
-    if (step == 1)
+#ifdef __SSE2__
+    size_t head = GE_MIN(-(uintptr_t)to % LINE, bytes);
+    memcpy(to, from, head);
+    for (to += head, from += head, bytes -= head; bytes >= LINE; bytes -= LINE) {
+        __builtin_prefetch(from + 32 * (ptrdiff_t)LINE);
+        for (int i = 0; i < LINE / 16; i++, to += 16, from += 16)
+            _mm_stream_si128((__m128i *)to, _mm_loadu_si128((const __m128i *)from));
+    }
+#endif
+    memcpy(to, from, bytes);
+}
+
+static void finish_streaming(void)
+{
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
+}
+
+static void copy_row(char *to, const char *from, size_t count, size_t step, size_t size,
+                     bool stream)
+{
+    if (step == 1 && stream)
+        stream_row(to, from, count * size);
+    else if (step == 1)
         memcpy(to, from, count * size);
     else if (size == 1)
         pick(to, from, count, step, 1);
@@ -56,8 +88,10 @@ void ge_patch_copy(const struct ge_patch *to, const struct ge_patch *from, enum 
             copy_row((char *)to->data + size * (to_at + (size_t)(y - all.y) * to->pitch),
                      (const char *)from->data +
                          size * (from_at + (size_t)(y * step - from->rect.y) * from->pitch),
-                     (size_t)cells.w, (size_t)step, size);
+                     (size_t)cells.w, (size_t)step, size, to->for_device);
     }
+    if (to->for_device)
+        finish_streaming();
 }
 
 int64_t ge_store_chunks(const struct ge_store *store, const struct ge_patch *patch)

@@ -15,6 +15,9 @@ struct ge_patch {
     /* For reading. Above 1, only the samples at its multiples: ge_rect_cells(rect, step). */
     int step;
 
+    /* For reading. Only a GPU will look at the samples, so they need not pass the CPU's caches. */
+    bool for_device;
+
     /* For reading; optional. No later read needs what lies wholly before all three. */
     struct {
         int x, y, plane;

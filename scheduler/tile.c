@@ -52,6 +52,7 @@ static struct ge_patch raw_patch(const struct ge_route *route, const struct ge_t
         .planes = (covers ? cover_count : shape.bands) * each,
         .pitch = (size_t)shape.pitch,
         .stride = (size_t)shape.plane,
+        .for_device = !route->plan->budget.backend->is_host,
     };
 }
 
