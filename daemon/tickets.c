@@ -111,7 +111,8 @@ static bool has_room_for(const struct ge_daemon *daemon, const struct ge_ticket 
     int jobs = daemon->setup->recipe.settings.spool.jobs;
     if (jobs != GE_AUTO)
         return running < jobs;
-    return running < ge_auto_jobs(daemon->threads) && (!new->large || large <= GE_MOST_LARGE_JOBS);
+    return running < ge_auto_jobs(daemon->threads) &&
+           (!new->large || large <= ge_auto_large_jobs(daemon->threads));
 }
 
 static void launch(struct ge_ticket *ticket)

@@ -90,14 +90,19 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_
                   struct ge_error *err);
 void ge_result_free(struct ge_result *result);
 
-/* How many jobs to run at once. Three large ones keep the disk busy: one reads, one computes and
- * one syncs. */
-enum { GE_MOST_LARGE_JOBS = 3, GE_MOST_JOBS = 64 };
+/* How many jobs to run at once. Three keep the disk busy: one reads, one computes and one syncs. */
+enum { GE_LEAST_JOBS = 3, GE_MOST_JOBS = 64 };
 #define GE_LARGE_JOB_BYTES (32 * GE_MIB)
 
 static inline int ge_auto_jobs(int threads)
 {
-    return GE_CLAMP(threads, GE_MOST_LARGE_JOBS, GE_MOST_JOBS);
+    return GE_CLAMP(threads, GE_LEAST_JOBS, GE_MOST_JOBS);
+}
+
+/* Many cores decode faster than one file can be written, and so need more than three. */
+static inline int ge_auto_large_jobs(int threads)
+{
+    return ge_auto_jobs(threads / 3);
 }
 
 /* Appends the passes, tiles and memory that a job would take. Reads no samples. */

@@ -1,11 +1,13 @@
 /* On a disk, buffered writes whose write-back starts at once are as fast as O_DIRECT, and need no
  * alignment. The kernel admits one writer to a file at a time and lets the others spin, so here
- * they sleep. On tmpfs that one writer is the limit, so a few more go round it through mappings. */
+ * they sleep. On tmpfs that one writer is the limit, so a few more go round it through mappings.
+ * Those cost more CPU time, so they are used only while no other file is being written. */
 #include "io/write/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -22,6 +24,8 @@
 #define LEAST_MAPPED (128 * GE_KIB)
 #define GROWTH (256 * GE_MIB)
 
+static atomic_int open_sinks;
+
 /* Mappings need the file longer than it will be, which a limit on file sizes would punish. */
 static bool suits_mapping(int fd)
 {
@@ -36,10 +40,12 @@ void ge_sink_open(struct ge_sink *sink, int fd)
     *sink = (struct ge_sink){.fd = fd, .free_mappers = suits_mapping(fd) ? MAPPERS : 0};
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->turn, NULL);
+    open_sinks++;
 }
 
 void ge_sink_close(struct ge_sink *sink)
 {
+    open_sinks--;
     pthread_cond_destroy(&sink->turn);
     pthread_mutex_destroy(&sink->lock);
 }
@@ -48,7 +54,7 @@ void ge_sink_close(struct ge_sink *sink)
 static bool enter(struct ge_sink *sink, bool may_map)
 {
     pthread_mutex_lock(&sink->lock);
-    while (sink->writing && !(may_map && sink->free_mappers))
+    while (sink->writing && !(may_map && sink->free_mappers && open_sinks == 1))
         pthread_cond_wait(&sink->turn, &sink->lock);
     bool mapping = sink->writing;
     sink->free_mappers -= mapping;

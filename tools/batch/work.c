@@ -269,7 +269,8 @@ bool ge_bulk_work(const struct ge_bulk *bulk, const struct ge_progress *interrup
     }
     bool automatic = bulk->jobs == GE_AUTO;
     ge_cond_init(&shift.idle);
-    sem_init(&shift.large, 0, automatic ? GE_MOST_LARGE_JOBS : (unsigned)bulk->jobs);
+    sem_init(&shift.large, 0,
+             (unsigned)(automatic ? ge_auto_large_jobs(info.threads) : bulk->jobs));
     ge_bar_start_counting(&shift.bar, &shift.overall, shift.total, "scenes");
     run_all(&shift, GE_SUSPECT, 1, interrupts);
     run_all(&shift, GE_WAITING, automatic ? ge_auto_jobs(info.threads) : bulk->jobs, interrupts);

@@ -122,7 +122,7 @@ static void read_cpu_time(pid_t pid, double seconds[GE_SPENDERS])
 /* As many as run at once, so that the daemon has made all its buffers. */
 static int warm_up_scenes(const struct ge_queue *queue)
 {
-    return GE_MIN(queue->scenes, GE_MAX(3, queue->scenes / 20));
+    return GE_MIN(queue->scenes, GE_MAX(ge_auto_large_jobs(ge_cpu_count()), queue->scenes / 20));
 }
 
 static int time_queue(struct ge_queue *queue, const struct ge_site *site, struct ge_child *daemon,
