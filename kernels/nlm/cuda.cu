@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(WIDE *HIGH)
             sum = {sum.x + across[y + i][column].x, sum.y + across[y + i][column].y};
         if (ge_rect_has(out.rect, left + column, top + y))
             *ge_image_at(&out, band, left + column, top + y) =
-                samples[y + patch][column + patch] - sum.x * ge_nlm_reciprocal(sum.y);
+                samples[y + patch][column + patch] - sum.x * ge_reciprocal(sum.y);
     }
 }
 
@@ -73,6 +73,8 @@ ge_rect interior(const ge_nlm_pass &pass)
 
 int sweep(const ge_call *call, const ge_nlm_pass &pass)
 {
+    if (ge_nlm_blocks_suit(pass))
+        return ge_nlm_blocks(call, pass);
     const ge_rect all = pass.out.rect, inner = interior(pass);
     const ge_nlm_tiling tiling = ge_nlm_pairs_tiling(pass, inner, *call->lane->device);
     if (!tiling.warps)

@@ -1,7 +1,8 @@
-/* Non-local means on CUDA. There are two kernels for a sweep over the search window:
+/* Non-local means on CUDA. There are three kernels for a sweep over the search window:
  *
  *   pairs   computes each weight once for both of its pixels. It needs a small patch and window,
  *           and most of a multiprocessor's shared memory.
+ *   blocks  has the least to set up, which is what counts in the smallest windows.
  *   strips  takes any radii on any device, and the narrow frame along the scene's edge. */
 #ifndef GE_KERNELS_NLM_CUDA_CUH
 #define GE_KERNELS_NLM_CUDA_CUH
@@ -29,6 +30,9 @@ struct ge_nlm_parts {
 
 int ge_nlm_strips(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_parts &parts);
 
+bool ge_nlm_blocks_suit(const ge_nlm_pass &pass);
+int ge_nlm_blocks(const ge_call *call, const ge_nlm_pass &pass);
+
 /* How the pairs kernel cuts up a rectangle. */
 struct ge_nlm_tiling {
     ge_rect rect;
@@ -54,15 +58,30 @@ static __device__ __forceinline__ ge_nlm_scale ge_nlm_input_scale(const ge_nlm_p
     return pass.sweep == GE_NLM_NEAREST ? ge_nlm_scale{0, 1, 1, scale.reach} : scale;
 }
 
-/* One special-function instruction. */
-static __device__ __forceinline__ float ge_nlm_reciprocal(float x)
+/* Each window is the end of one stretch of terms plus the start of the next: no subtraction, which
+ * would fail beside a bright target, and under three additions whatever the patch. */
+template <int PATCH, int RUN>
+static __device__ __forceinline__ void ge_nlm_sum_windows(const float *term, float *sum)
 {
-#ifdef __CUDA_ARCH__
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-#else
-    return 1 / x;
-#endif
+    constexpr int SIDE = 2 * PATCH + 1;
+#pragma unroll
+    for (int first = 0; first < RUN; first += SIDE) {
+        float end = term[first + SIDE - 1];
+#pragma unroll
+        for (int i = SIDE - 1; i >= 0; i--) {
+            end = i == SIDE - 1 ? end : end + term[first + i];
+            if (first + i < RUN)
+                sum[first + i] = end;
+        }
+        float start = 0;
+#pragma unroll
+        for (int i = 1; i < SIDE; i++) {
+            if (first + i < RUN) {
+                start = i == 1 ? term[first + SIDE] : start + term[first + SIDE + i - 1];
+                sum[first + i] += start;
+            }
+        }
+    }
 }
 
 /* The output for the sample x. `total` is the weighted sum, or the least distance. */
@@ -71,7 +90,7 @@ static __device__ __forceinline__ float ge_nlm_result(ge_nlm_sweep sweep, ge_nlm
 {
     if (sweep == GE_NLM_NEAREST)
         return ge_nlm_gain(scale, total);
-    return ge_nlm_shifted(scale, x, total * ge_nlm_reciprocal(weight) - ge_nlm_scaled(scale, x));
+    return ge_nlm_shifted(scale, x, total * ge_reciprocal(weight) - ge_nlm_scaled(scale, x));
 }
 
 #endif

@@ -240,7 +240,7 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
         for (int i = 0; i < COLUMNS; i++) {
             const float offset_count =
                 __uint_as_float(__byte_perm(missing, 0x4b000000, 0x7440 + i));
-            factor[i] = ge_nlm_reciprocal(
+            factor[i] = ge_reciprocal(
                 fmaf(offset_count, -1 / MASKED_GAIN, (TWO_23 + SIDE * SIDE) / MASKED_GAIN));
         }
     }

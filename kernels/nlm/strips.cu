@@ -61,36 +61,11 @@ __device__ Strip find_strip(const ge_nlm_parts &parts, int length, int index)
             lying};
 }
 
-/* Each window is the end of one stretch of terms plus the start of the next: no subtraction, which
- * would fail beside a bright target, and under three additions whatever the patch. */
-template <int PATCH> __device__ __forceinline__ void sum_windows(const float *term, float *sum)
-{
-    constexpr int SIDE = 2 * PATCH + 1;
-#pragma unroll
-    for (int first = 0; first < RUN; first += SIDE) {
-        float end = term[first + SIDE - 1];
-#pragma unroll
-        for (int i = SIDE - 1; i >= 0; i--) {
-            end = i == SIDE - 1 ? end : end + term[first + i];
-            if (first + i < RUN)
-                sum[first + i] = end;
-        }
-        float start = 0;
-#pragma unroll
-        for (int i = 1; i < SIDE; i++) {
-            if (first + i < RUN) {
-                start = i == 1 ? term[first + SIDE] : start + term[first + SIDE + i - 1];
-                sum[first + i] += start;
-            }
-        }
-    }
-}
-
 template <int PATCH>
 __device__ __forceinline__ void store_across(const float *term, float (*to)[SUMS_PITCH])
 {
     float sum[RUN];
-    sum_windows<PATCH>(term, sum);
+    ge_nlm_sum_windows<PATCH, RUN>(term, sum);
 #pragma unroll
     for (int i = 0; i < RUN; i++)
         to[i][threadIdx.x] = sum[i];
@@ -106,7 +81,7 @@ template <int PATCH> __device__ __forceinline__ void sum_along(const float *from
         term[4 * i] = quad.x, term[4 * i + 1] = quad.y;
         term[4 * i + 2] = quad.z, term[4 * i + 3] = quad.w;
     }
-    sum_windows<PATCH>(term, sum);
+    ge_nlm_sum_windows<PATCH, RUN>(term, sum);
 }
 
 template <int PATCH> struct Thread {
@@ -140,7 +115,7 @@ template <int PATCH> struct Thread {
         for (int k = 0; k < RUN; k++) {
             q[k] = shared.window[along + k + j + PATCH][across + i + PATCH];
             if (MASKED)
-                square[k] *= ge_nlm_reciprocal(count[k]);
+                square[k] *= ge_reciprocal(count[k]);
         }
         accumulate<MASKED>(square, q);
     }

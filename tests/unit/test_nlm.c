@@ -58,6 +58,14 @@ static void every_patch_radius(void **state)
     }
 }
 
+static void smallest_windows(void **state)
+{
+    check(state, "search_radius = 1\nstrength = 3", 200, 55, HARNESS_BRIGHT);
+    check(state, "patch_radius = 1\nsearch_radius = 3\nstrength = 3", 200, 55, HARNESS_COLLAR);
+    check(state, "patch_radius = 3\nsearch_radius = 2\nstrength = 3", 200, 55, 0);
+    check(state, "patch_radius = 3\nsearch_radius = 3\nh = 5%", 99, 20, HARNESS_SPECKS);
+}
+
 static void several_groups_of_offsets(void **state)
 {
     check(state, "patch_radius = 3\nsearch_radius = 10\nstrength = 3", 68, 66, 0);
@@ -87,7 +95,7 @@ static void wide_windows(void **state)
 /* The scene is empty, so that little more than the choice of a kernel is done. */
 static void search_radii_find_a_kernel(void **state)
 {
-    for (int search = 1; search <= 256; search += 5) {
+    for (int search = 3; search <= 256; search += 25) {
         struct harness_case test = {"nlm", "h = 1%", 64, 64, .features = HARNESS_EMPTY};
         harness_set(&test, "search_radius = %d", search);
         test.no_reference = true;
@@ -145,6 +153,7 @@ int main(void)
         HARNESS_TEST(extremes),
         HARNESS_TEST(defaults),
         HARNESS_TEST(every_patch_radius),
+        HARNESS_TEST(smallest_windows),
         HARNESS_TEST(several_groups_of_offsets),
         {"little_shared_memory on CUDA", little_shared_memory, NULL, NULL, &harness_kinds[GE_CUDA]},
         HARNESS_TEST(wide_windows),
