@@ -118,6 +118,7 @@ int ge_source_open(struct ge_source **source, const char *path,
     struct ge_delivery *delivery = &made->delivery;
     delivery->warnings = warnings;
     delivery->probing = flags & GE_OPEN_NO_SIDECARS;
+    delivery->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
     delivery->folder.heap = &delivery->heap;
     delivery->folder.confined = flags & GE_OPEN_CONFINED;
     delivery->folder.no_holes = flags & GE_OPEN_NO_HOLES;

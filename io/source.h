@@ -44,6 +44,8 @@ enum ge_open_flag {
     GE_OPEN_NO_SIDECARS = 2,
     /* For a file that may be preallocated: a TIFF block in a hole gives GE_ERR_TRUNCATED. */
     GE_OPEN_NO_HOLES = 4,
+    /* For an archive at rest: its folder is listed again only if its time of change has moved. */
+    GE_OPEN_ONE_OF_MANY = 8,
 };
 
 /* `path` is a scene, or the folder in which input->files are found. Reads headers and sidecars,

@@ -96,7 +96,8 @@ int ge_task_open(struct ge_task *task, struct ge_error *err)
     const struct ge_settings *settings = &task->recipe.settings;
     int status = bind_settings(task, err);
     if (!status)
-        status = ge_source_open(&task->source, task->in, &settings->input, 0, &task->warnings, err);
+        status = ge_source_open(&task->source, task->in, &settings->input, task->open_flags,
+                                &task->warnings, err);
     if (!status)
         status = open_target(task, &task->output, task->out, task->force, err);
     if (!status && settings->output.quicklook)

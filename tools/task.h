@@ -12,7 +12,8 @@ struct ge_task {
     const struct ge_config *config; /* only read, so tasks may share one */
     const struct ge_catalog *catalog;
     bool force;
-    bool force_preview; /* replace the quicklook even without `force` */
+    bool force_preview;  /* replace the quicklook even without `force` */
+    unsigned open_flags; /* for ge_source_open() */
 
     struct ge_config *own_config;
     struct ge_recipe recipe;

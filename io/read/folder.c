@@ -118,7 +118,7 @@ static int compare_naturally(const void *first, const void *second)
     return order ? order : strcmp(whole[0], whole[1]);
 }
 
-static int append(struct ge_listing *listing, const char *name, struct ge_error *err)
+int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error *err)
 {
     size_t count = (size_t)listing->count;
     if (!name)
@@ -149,7 +149,7 @@ int ge_folder_list(struct ge_folder *folder, const char *subfolder,
     int status = 0, first = listing->count;
     for (const struct dirent *entry; !status && (entry = readdir(entries));)
         if (wanted(entry->d_name, context))
-            status = append(listing, join(folder->heap, subfolder, entry->d_name), err);
+            status = ge_listing_add(listing, join(folder->heap, subfolder, entry->d_name), err);
     closedir(entries);
     if (listing->count > first)
         qsort(listing->names + first, (size_t)(listing->count - first), sizeof *listing->names,
@@ -202,12 +202,12 @@ static int expand(struct ge_folder *folder, const char *pattern, int flags,
     if (!parts)
         return ge_fail_memory(err);
     struct ge_listing paths = {0};
-    int status = append(&paths, ge_heap_copy(folder->heap, pattern, fixed), err);
+    int status = ge_listing_add(&paths, ge_heap_copy(folder->heap, pattern, fixed), err);
     for (char *part = strtok_r(parts, "/", &rest); !status && part;
          part = strtok_r(NULL, "/", &rest))
         status = descend(folder, &paths, part == parts, &(struct pattern){part, flags}, err);
     for (int i = 0; !status && i < paths.count; i++)
-        status = append(listing, paths.names[i], err);
+        status = ge_listing_add(listing, paths.names[i], err);
     free(paths.names);
     return status;
 }
@@ -224,7 +224,7 @@ int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_list
                    struct ge_error *err)
 {
     if (!strpbrk(pattern, WILDCARDS))
-        return append(listing, pattern, err);
+        return ge_listing_add(listing, pattern, err);
     int before = listing->count, status = check_name(folder, pattern, err);
     if (!status)
         status = expand(folder, pattern, 0, listing, err);

@@ -28,6 +28,9 @@ struct ge_listing {
     const char **names; /* in natural order, in the folder's heap; the caller frees the array */
 };
 
+/* A NULL name stands for a failed allocation. */
+int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error *err);
+
 /* Opens `path` if that is a folder, and sets *name to NULL; else opens the one that it is in. */
 int ge_folder_open(struct ge_folder *folder, const char *path, const char **name,
                    struct ge_error *err);

@@ -76,6 +76,7 @@ struct ge_delivery {
     struct ge_folder folder;
     struct ge_warnings *warnings;
     bool probing;              /* sidecars do not matter */
+    bool one_of_many;          /* one file, whose neighbours will be opened too */
     struct ge_raster *rasters; /* all that must be closed */
     const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */
     struct ge_listing sidecars;

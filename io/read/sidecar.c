@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "io/meta/parse.h"
+#include "io/read/memo.h"
 #include "io/read/raster.h"
 #include "io/source.h"
 
@@ -164,6 +165,9 @@ static int list_sidecars(struct ge_delivery *delivery, const struct ge_input *fi
     delivery->listed = ge_heap_copy(&delivery->heap, file->name, length);
     if (!delivery->listed)
         return ge_fail_memory(err);
+    if (delivery->one_of_many)
+        return ge_memo_list_sidecars(&delivery->folder, file->name, may_be_sidecar,
+                                     &delivery->sidecars, err);
     return ge_folder_list(&delivery->folder, delivery->listed, may_be_sidecar, NULL,
                           &delivery->sidecars, err);
 }

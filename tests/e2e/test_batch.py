@@ -33,6 +33,15 @@ def test_folder_is_mirrored_without_its_sidecars(archive, tmp_path):
     assert archive.is_right("a.tif", "a.TIF")
 
 
+def test_each_scene_gets_its_own_sidecars(archive, tmp_path):
+    gis = pytest.importorskip("gis")
+    names = archive.add("a.tif", "ab.tif", "b.tif", "x/a.tif", "x/b.tif")
+    for number, name in enumerate(names):
+        (tmp_path / "in" / name).with_suffix(".TFW").write_text(f"2\n0\n0\n-2\n{number + 1}\n9\n")
+    archive.batch()
+    assert [gis.load(archive.out / name).GetGeoTransform()[0] for name in names] == [0, 1, 2, 3, 4]
+
+
 def test_envi_files_are_known_by_their_headers(archive, tmp_path):
     gis = pytest.importorskip("gis")
     archive.add("a.tif")

@@ -70,6 +70,16 @@ def test_scenes_overlap(archive):
     assert archive.results() == names
 
 
+def test_sidecar_that_arrives_meanwhile_is_read(archive, tmp_path):
+    gis = pytest.importorskip("gis")
+    archive.fill(2)
+    with held(archive, "rename * */s0.tif", "-j", "1") as process:
+        (tmp_path / "in/s1.tfw").write_text("2\n0\n0\n-2\n71\n9\n")
+        archive.lift()
+        assert process.wait(60) == 0
+    assert gis.load(archive.out / "s1.tif").GetGeoTransform()[0] == 70
+
+
 def test_leftovers_of_other_shares_are_left_alone(archive):
     archive.fill(2)
     with held(archive, "rename * */s0.tif", "-j", "1"):

@@ -162,7 +162,8 @@ static void run_scene(struct slot *slot, int index)
                  .out = attempt.out.text,
                  .config = bulk->loaded.config,
                  .catalog = &bulk->loaded.catalog,
-                 .force_preview = true},
+                 .force_preview = true,
+                 .open_flags = GE_OPEN_ONE_OF_MANY},
         .out = ge_bulk_path(bulk, item),
     };
     int status = enhance(slot, item, &attempt);

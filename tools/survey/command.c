@@ -83,7 +83,8 @@ static int open_scene(const struct survey *survey, int index, struct ge_source *
                       struct ge_warnings *warnings, struct ge_error *err)
 {
     const struct ge_input_settings *input = &survey->loaded.recipe.settings.input;
-    int status = ge_source_open(source, survey->roster.item[index].in, input, 0, warnings, err);
+    int status = ge_source_open(source, survey->roster.item[index].in, input, GE_OPEN_ONE_OF_MANY,
+                                warnings, err);
     if (status || !survey->model)
         return status;
     const struct ge_scene *scene = ge_source_scene(*source),
