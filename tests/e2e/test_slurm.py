@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -130,6 +132,19 @@ def test_what_the_array_asks_for(tmp_path, stand_ins, options, config, wanted):
     assert "--dependency=afterany:7 " in merge
     lists = [path.read_text() for path in tmp_path.glob("out/slurm-*/tasks/*.list")]
     assert sorted(line.split()[0] for line in "".join(lists).splitlines()) == sorted(scenes.split())
+
+
+def test_merge_logs_for_a_task_that_never_came_back(archive, tmp_path, stand_ins):
+    names = archive.fill(3)
+    archive.batch("--slurm", "--tasks", "2", "-j", "1", "-s", "log.csv=log.csv", env=stand_ins)
+    (folder,) = archive.out.glob("slurm-*")
+    env = archive.fault("write */tasks/0.csv", "kill") | {"SLURM_ARRAY_TASK_ID": "0"}
+    assert subprocess.run(["sh", folder / "task.sh"], env=env).returncode == -signal.SIGKILL
+    for _ in range(2):
+        assert subprocess.run(["sh", folder / "merge.sh"]).returncode == 65
+        assert archive.results() == names[:1]
+        assert archive.logged() == {names[0]: 3}
+    assert len((folder / "unfinished.list").read_text().splitlines()) == 2
 
 
 def test_clusters_that_refuse(archive, tmp_path, stand_ins):

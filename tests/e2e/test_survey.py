@@ -41,22 +41,24 @@ def landscape(width=600, height=200, bands=2):
     )
 
 
-def test_overlapping_cuts_agree_only_when_pooled(tmp_path):
+@pytest.mark.parametrize(
+    ("pipeline", "x", "y", "reach"), [(CHAIN, 201, 7, 8 + 2 + 32), ("wallis", 208, 16, 31 + 16)]
+)
+def test_overlapping_cuts_agree_only_when_pooled(tmp_path, pipeline, x, y, reach):
     whole = landscape()
     left = write_tiff(tmp_path / "left.tif", whole[:, :, :400])
-    right = write_tiff(tmp_path / "right.tif", whole[:, 7:, 201:])
-    text = survey(left, right, "-p", CHAIN)
+    right = write_tiff(tmp_path / "right.tif", whole[:, y:, x:])
+    text = survey(left, right, "-p", pipeline)
     (tmp_path / "pooled.ini").write_text(text)
     span = np.diff(numbers(text, "input", "range")).reshape(-1, 1, 1)
 
     def seam(*options):
-        reach = 10 + 32  # of nlm and highboost
-        a, b = enhance(left, *options)[:, 7:, 201:], enhance(right, *options)[:, :, :199]
+        a, b = enhance(left, *options)[:, y:, x:], enhance(right, *options)[:, :, : 400 - x]
         assert (a.std(axis=(1, 2)) > 0.05 * span.ravel()).all()
         return (abs(a - b) / span)[:, reach:, reach:-reach].max()
 
     assert seam("-c", tmp_path / "pooled.ini") < 2e-4  # the bound between tile sizes
-    assert seam("-p", CHAIN) > 0.1
+    assert seam("-p", pipeline) > 0.1
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ uint64_t ge_recipe_hash(const struct ge_recipe *recipe)
     ge_params_format(ge_section_find("output")->params, &recipe->settings.output, &text);
     for (const struct ge_recipe_step *step = recipe->step; step < recipe->step + recipe->count;
          step++) {
-        ge_text_printf(&text, "\n%s", step->stage->name);
+        ge_text_printf(&text, "\n%s %" PRIx64, step->stage->name, step->stage->revision);
         ge_params_format(step->stage->params, step->params, &text);
     }
     uint64_t hash = ge_hash(text.data, text.length);
