@@ -238,6 +238,17 @@ static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
     return 0;
 }
 
+sigset_t ge_daemon_hold_signals(void)
+{
+    sigset_t handled;
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &handled, NULL);
+    return handled;
+}
+
 /* Returns the descriptor that the signals arrive on. Call it before any thread starts. */
 static int prepare_process(void)
 {
@@ -245,12 +256,7 @@ static int prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGIO, SIG_IGN); /* a writer has broken a lease */
-    sigset_t handled;
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGINT);
-    sigaddset(&handled, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &handled, NULL);
+    sigset_t handled = ge_daemon_hold_signals();
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 

@@ -7,6 +7,7 @@
 #define GE_DAEMON_DAEMON_H
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "daemon/setup.h"
 #include "daemon/web/history.h"
@@ -124,6 +125,9 @@ struct ge_daemon {
 
 /* Serves the spool until a signal or, with `once`, until it is drained. */
 int ge_daemon_run(const struct ge_options *options, bool once, struct ge_error *err);
+
+/* Blocks the signals that ge_daemon_run() handles, so that they wait for it, and returns them. */
+sigset_t ge_daemon_hold_signals(void);
 
 /* Ends the process cleanly, with `why` as its error. Takes the lock. */
 void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why);

@@ -53,6 +53,15 @@ static int run(struct ge_options *options, int argc, char **argv, struct ge_erro
     return status ? status : ge_daemon_run(options, once, err);
 }
 
+/* The libraries take milliseconds to start, and a stop or a reload may come meanwhile. */
+static void hold_signals(void)
+{
+    ge_daemon_hold_signals();
+}
+
+__attribute__((section(".preinit_array"),
+               used)) static void (*before_libraries)(void) = hold_signals;
+
 int main(int argc, char **argv)
 {
     struct ge_options options = {0};

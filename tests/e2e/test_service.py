@@ -98,6 +98,15 @@ def test_lines_carry_priorities_in_the_journal(spool, tiff):
         assert f"\n{line}" in spool.log()
 
 
+@pytest.mark.unsanitized
+def test_a_stop_while_the_libraries_start_is_clean(spool, tmp_path):
+    source = "#include <signal.h>\n__attribute__((constructor)) void stop(void) {raise(SIGTERM);}"
+    library = tmp_path / "stop.so"
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert spool.start(env={"LD_PRELOAD": str(library)}).wait(60) == 0
+
+
 def test_one_daemon_holds_a_spool(spool):
     spool.start()
     spool.await_running()
