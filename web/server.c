@@ -1,12 +1,12 @@
 #include "web/server.h"
 
-#include <microhttpd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
+#include "web/library.h"
 #include "web/listener.h"
 
 enum {
@@ -47,7 +47,7 @@ static const char *const standard_headers[][2] = {
 
 const char *ge_request_argument(const struct ge_request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return ge_mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 void ge_reply_line(struct ge_reply *reply, int code, const char *line)
@@ -75,18 +75,19 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct ge_r
 {
     if (reply->body.failed)
         ge_reply_line(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "out of memory");
-    struct MHD_Response *response = MHD_create_response_from_buffer(
+    struct MHD_Response *response = ge_mhd.create_response_from_buffer(
         reply->body.length, reply->body.data, MHD_RESPMEM_MUST_FREE);
     if (!response) {
         free(reply->body.data);
         return MHD_NO;
     }
-    bool whole = MHD_add_response_header(response, "Content-Type", reply->type);
+    bool whole = ge_mhd.add_response_header(response, "Content-Type", reply->type);
     for (int i = 0; whole && i < GE_COUNT(standard_headers); i++)
-        whole = MHD_add_response_header(response, standard_headers[i][0], standard_headers[i][1]);
+        whole =
+            ge_mhd.add_response_header(response, standard_headers[i][0], standard_headers[i][1]);
     enum MHD_Result sent =
-        whole ? MHD_queue_response(connection, (unsigned)reply->code, response) : MHD_NO;
-    MHD_destroy_response(response);
+        whole ? ge_mhd.queue_response(connection, (unsigned)reply->code, response) : MHD_NO;
+    ge_mhd.destroy_response(response);
     return sent;
 }
 
@@ -119,7 +120,7 @@ static struct exchange find(const struct ge_site *site, const char *path)
 /* It takes the same time wherever the two differ. */
 static bool has_token(const struct ge_server *server, struct MHD_Connection *connection)
 {
-    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
+    const char *given = ge_mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
     if (!given || strlen(given) != TOKEN_DIGITS)
         return false;
     volatile int difference = 0;
@@ -130,7 +131,7 @@ static bool has_token(const struct ge_server *server, struct MHD_Connection *con
 
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return ge_mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
 /* Judges a request by its headers, and fills `reply` if it is refused. */
@@ -186,10 +187,10 @@ static enum MHD_Result answer(const struct ge_server *server, struct MHD_Connect
         const struct ge_request request = {server->site.context, body->data ? body->data : "",
                                            body->length, connection};
         /* A long computation is no idle connection. */
-        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+        ge_mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
         exchange->endpoint->handle(&request, &reply);
-        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
-                                  (unsigned)IDLE_SECONDS);
+        ge_mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                     (unsigned)IDLE_SECONDS);
     }
     return send_reply(connection, &reply);
 }
@@ -238,7 +239,7 @@ static int start(struct ge_server *server, struct ge_error *err)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     /* clang-format off */
-    server->library = MHD_start_daemon(
+    server->library = ge_mhd.start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
         0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, server->listener.fd,
@@ -259,7 +260,7 @@ int ge_server_open(struct ge_server **opened, const struct ge_site *site, struct
     if (!server)
         return ge_fail_memory(err);
     server->site = *site;
-    if ((site->wants_token && make_token(server, err)) ||
+    if (ge_mhd_load(err) || (site->wants_token && make_token(server, err)) ||
         ge_listener_open(&server->listener, site->listen, site->setting, err) ||
         start(server, err)) {
         free(server);
@@ -274,7 +275,7 @@ int ge_server_open(struct ge_server **opened, const struct ge_site *site, struct
 void ge_server_close(struct ge_server *server)
 {
     if (server)
-        MHD_stop_daemon(server->library);
+        ge_mhd.stop_daemon(server->library);
     free(server);
 }
 
