@@ -37,11 +37,15 @@ def result_of(scene, job, *options):
 @pytest.mark.parametrize(
     "job",
     [
-        "pipeline = nlm, wallis, stretch\n[nlm]\nsearch_radius = 2\n[output]\ntype = uint8",
+        pytest.param(
+            "pipeline = nlm, wallis, stretch\n[nlm]\nsearch_radius = 2\n[output]\ntype = uint8",
+            marks=pytest.mark.skipif(DEVICES != "cpu", reason="a GPU's sums follow its tiles"),
+        ),
+        "pipeline = wallis, stretch\n[output]\ntype = uint8",
         "pipeline = retinex\n[input]\ntransform = sqrt\n[output]\ntype = uint16",
         "pipeline = msr, wallis:a, wallis:b\n[wallis]\nwindow = 31\n[wallis:b]\ncontrast = 0.6",
     ],
-    ids=["nlm", "retinex", "msr"],
+    ids=["nlm", "wallis", "retinex", "msr"],
 )
 def test_full_zoom_equals_what_the_saved_job_gives(tmp_path, tune, job):
     scene, job = collared(tmp_path / "in.tif", 420, 300), f"[job]\n{job}\n"
@@ -53,9 +57,10 @@ def test_full_zoom_equals_what_the_saved_job_gives(tmp_path, tune, job):
         assert_array_equal(tuner.values(job, x, y, w, h, **RGB), np.where(cut, cut, np.nan))
 
 
-def test_highboost_differs_only_as_its_transforms_round(tmp_path, tune):
+@pytest.mark.parametrize("stage", ["highboost", "nlm"])
+def test_sums_in_another_order_differ_only_as_they_round(tmp_path, tune, stage):
     """They cover other blocks in a view than in a run, as with another engine.tile."""
-    scene, job = collared(tmp_path / "in.tif"), "[job]\npipeline = highboost\n"
+    scene, job = collared(tmp_path / "in.tif"), f"[job]\npipeline = {stage}\n"
     tuner = tune(scene, "-c", tmp_path / "job.ini")
     tuner.get("save", job)
     cut = result_of(scene, tmp_path / "job.ini")[:, 61:190, 103:204]

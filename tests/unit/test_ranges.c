@@ -58,8 +58,11 @@ static void illumination(void **state)
     check(state, (struct walk){"msr", "", "scales", 2, 1000, 1, 600});
 }
 
-int main(void)
+/* An argument is a pattern for the tests to run. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {HARNESS_TEST(nlm), HARNESS_TEST(wallis),
                                        HARNESS_TEST(highboost), HARNESS_TEST(illumination)};
     return cmocka_run_group_tests(tests, NULL, NULL);
