@@ -115,7 +115,7 @@ def test_unit_is_valid_and_hardened(prefix):
 @pytest.mark.parametrize(
     ("line", "offers"),
     [
-        ("gpuenh su", ["submit"]),
+        ("gpuenh su", ["submit", "survey"]),
         ("gpuenh bench f", ["files"]),
         ("gpuenh submit --w", ["--wait"]),
         ("gpuenh run a b -p nlm,wa", ["nlm,wallis"]),

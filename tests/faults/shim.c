@@ -2,7 +2,7 @@
  *
  * Each call below becomes a line: "create PATH", "write PATH", "truncate PATH", "sync PATH",
  * "rename FROM TO", "unlink PATH", "mkdir PATH", "read PATH", "watch PATH" or "alloc CALLER".
- * The last is seen only with FAULT_ON=alloc.
+ * The last is seen only with FAULT_ON=alloc, and from main() on.
  *
  *     FAULT_ON     the lines to act on, as a pattern of fnmatch() with its extensions
  *     FAULT_AT     only the Nth of them, from 1
@@ -47,7 +47,23 @@ __attribute__((constructor)) static void read_variables(void)
     only = getenv("FAULT_AT") ? atol(getenv("FAULT_AT")) : 0;
     if (getenv("FAULT_TRACE"))
         trace = REAL(open64)(getenv("FAULT_TRACE"), O_WRONLY | O_CREAT | O_APPEND, 0666);
+}
+
+typedef int program(int argc, char **argv, char **environment);
+static program *real_main;
+
+/* Before main(), the CUDA runtime registers its kernels without checking its allocations. */
+static int start_main(int argc, char **argv, char **environment)
+{
     on_alloc = pattern && strcmp(pattern, "alloc") == 0;
+    return real_main(argc, argv, environment);
+}
+
+int __libc_start_main(program *main, int argc, char **argv, void *init, void *fini,
+                      void *loader_fini, void *stack)
+{
+    real_main = main;
+    return REAL(__libc_start_main)(start_main, argc, argv, init, fini, loader_fini, stack);
 }
 
 static bool gate_is_open(void)
