@@ -1,5 +1,6 @@
 /* One job from plan to result, with a second try on smaller tiles and its measured baseline. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -194,7 +195,7 @@ void ge_result_free(struct ge_result *result)
     free(result->setting);
     free(result->tiles_per_worker);
     free(result->quicklook.data);
-    *result = (struct ge_result){0};
+    memset(result, 0, sizeof *result);
 }
 
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,

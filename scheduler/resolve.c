@@ -74,7 +74,8 @@ static void add_step(struct listing *listing, const struct ge_run *run, int inde
 static void resolve_nodata(const struct ge_scene *scene, struct ge_nodata *nodata)
 {
     for (int band = 1; band < scene->bands; band++)
-        if (memcmp(&scene->nodata[band], &scene->nodata[0], sizeof(float)) != 0)
+        if (scene->nodata[band] != scene->nodata[0] &&
+            !(isnan(scene->nodata[band]) && isnan(scene->nodata[0])))
             return;
     if (nodata->mode == GE_NODATA_AUTO)
         *nodata = (struct ge_nodata){scene->has_nodata ? GE_NODATA_VALUE : GE_NODATA_NONE,
