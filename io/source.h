@@ -22,7 +22,11 @@ struct ge_scene {
     float alpha_max;     /* the value of opaque */
     bool has_nodata;     /* some band has a nodata value, if only NaN */
     const float *nodata; /* for each band; NaN where there is none */
-    int rgb[3];          /* the bands to show as red, green and blue; all the same for grey */
+    /* input.nodata and alpha as they came out. Auto stays where no other value would do the same.
+     */
+    struct ge_nodata nodata_setting;
+    enum ge_alpha_mode alpha_setting;
+    int rgb[3]; /* the bands to show as red, green and blue; all the same for grey */
     const struct ge_meta *meta;
 
     /* Chunks form a grid from (0, 0). Each is at most a few MiB a plane where the file allows. */

@@ -71,17 +71,6 @@ static void add_step(struct listing *listing, const struct ge_run *run, int inde
     }
 }
 
-static void resolve_nodata(const struct ge_scene *scene, struct ge_nodata *nodata)
-{
-    for (int band = 1; band < scene->bands; band++)
-        if (scene->nodata[band] != scene->nodata[0] &&
-            !(isnan(scene->nodata[band]) && isnan(scene->nodata[0])))
-            return;
-    if (nodata->mode == GE_NODATA_AUTO)
-        *nodata = (struct ge_nodata){scene->has_nodata ? GE_NODATA_VALUE : GE_NODATA_NONE,
-                                     scene->nodata[0]};
-}
-
 static void resolve_engine(const struct ge_run *run, struct ge_engine_settings *engine,
                            int ordinals[GE_MAX_WORKERS])
 {
@@ -112,8 +101,8 @@ int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge
         range[2 * band + 1].value = run->range[band].hi;
         settings.input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, range};
     }
-    resolve_nodata(chain->scene, &settings.input.nodata);
-    settings.input.alpha = chain->scene->alpha ? GE_ALPHA_AUTO : GE_ALPHA_NONE;
+    settings.input.nodata = chain->scene->nodata_setting;
+    settings.input.alpha = chain->scene->alpha_setting;
     settings.output.type = (int)chain->format.type;
     settings.output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;
     settings.output.interleave =

@@ -21,6 +21,7 @@ struct stacker {
     int count;
     struct ge_pick *covers; /* whatever makes up the mask */
     int cover_count;
+    bool has_alpha; /* some band was taken for alpha, if only to become the mask */
 };
 
 static struct ge_pick plain_pick(struct ge_raster *raster, int sample)
@@ -242,6 +243,25 @@ static void choose_rgb(struct ge_source *source)
         scene->rgb[i] = scene->bands >= 3 ? i : 0;
 }
 
+/* The value is the stored one, which the setting is compared with, and not what it becomes. */
+static struct ge_nodata resolve_nodata(const struct stacker *stacker)
+{
+    const struct ge_source *source = stacker->source;
+    const struct ge_conversion *first = &source->picks[0].conversion;
+    bool keep = stacker->input->nodata.mode != GE_NODATA_AUTO || source->keyed;
+    for (int i = 0; i < stacker->cover_count; i++)
+        keep |= stacker->covers[i].conversion.table != NULL;
+    for (int i = 0; i < source->scene.bands; i++) {
+        const struct ge_conversion *band = &source->picks[i].conversion;
+        bool same = band->nodata == first->nodata || (isnan(band->nodata) && isnan(first->nodata));
+        keep |= band->has_nodata != first->has_nodata || (band->has_nodata && !same) ||
+                (band->table && source->picks[i].raster->meta.band[0].has_nodata);
+    }
+    return keep ? stacker->input->nodata
+                : (struct ge_nodata){first->has_nodata ? GE_NODATA_VALUE : GE_NODATA_NONE,
+                                     first->nodata};
+}
+
 static void finish_scene(const struct stacker *stacker, float *nodata)
 {
     struct ge_source *source = stacker->source;
@@ -260,6 +280,8 @@ static void finish_scene(const struct stacker *stacker, float *nodata)
         source->picks[source->pick_count++] = stacker->covers[i];
     }
     choose_rgb(source);
+    scene->nodata_setting = resolve_nodata(stacker);
+    scene->alpha_setting = stacker->has_alpha ? GE_ALPHA_AUTO : GE_ALPHA_NONE;
 
     const struct ge_raster *first = source->picks[0].raster;
     source->watch_collar = stacker->input->nodata.mode == GE_NODATA_AUTO && !scene->has_nodata &&
@@ -311,6 +333,8 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
     for (int i = 0; !status && i < count; i++) {
         int first = stacker.count;
         add_raster(&stacker, rasters[i]);
+        for (int band = first; band < stacker.count; band++)
+            stacker.has_alpha |= stacker.bands[band].alpha;
         if (count > 1)
             adapt_to_stack(&stacker, first);
     }

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from gis import assert_reads_as, convert, gdal, load, make, samples, valid
-from helpers import picture, succeeds, write_tiff
+from helpers import DEVICES, picture, succeeds, write_tiff
 
 TILED = "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=48"
 
@@ -125,6 +125,38 @@ def test_the_setting_overrides_the_tag(tmp_path):
     source = make(tmp_path / "in.tif", pixels, nodata=50)
     assert np.array_equal(valid(convert(source, {"input.nodata": 7})[0]), outside_hole(pixels))
     assert valid(convert(source, {"input.nodata": "none"})[0]).all()
+
+
+def with_palette(dataset):
+    table = gdal.ColorTable()
+    table.CreateColorRamp(0, (0, 9, 0), 255, (255, 99, 50))
+    dataset.GetRasterBand(1).SetColorTable(table)
+
+
+def with_color_key(dataset):
+    dataset.SetMetadataItem("NODATA_VALUES", "7 7 7")
+
+
+@pytest.mark.parametrize(
+    ("bands", "dtype", "hole", "making", "settings"),
+    [
+        (4, "u1", 0, {"options": "PHOTOMETRIC=RGB ALPHA=YES"}, {"input.bands": "1-3"}),
+        (3, "u1", 7, {"edit": with_color_key}, {}),
+        (1, "u1", 7, {"edit": with_palette, "nodata": 7}, {}),
+        (1, "u1", 7, {"options": "PHOTOMETRIC=MINISWHITE", "nodata": 7}, {}),
+        (1, "u4", 2**32 - 1, {"nodata": 2**32 - 1}, {}),
+        (1, "f8", np.finfo("f8").min, {"nodata": float(np.finfo("f8").min)}, {}),
+    ],
+)
+def test_recorded_settings_hide_the_same_pixels(tmp_path, bands, dtype, hole, making, settings):
+    pixels = with_hole(noise(bands, dtype, 8, 100), hole)
+    source = make(tmp_path / "in.tif", pixels, **making)
+    first, _ = convert(source, settings)
+    job, again = tmp_path / "job.ini", tmp_path / "again.tif"
+    job.write_text(load(first).GetMetadataItem("GPUENH_SETTINGS"))
+    succeeds("run", source, again, "-c", job, "-d", DEVICES)
+    assert np.array_equal(valid(again), outside_hole(pixels))
+    assert np.array_equal(samples(again), samples(first), equal_nan=True)
 
 
 def test_an_untagged_collar_is_pointed_out(tmp_path):
