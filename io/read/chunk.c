@@ -1,5 +1,7 @@
 /* The chunk grid, and the way from rasters' rows to a chunk's planes. */
 #include <libdeflate.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -10,6 +12,7 @@
 #define MOST_GROUPED (4 * GE_MIB)  /* unless all planes together would pass this */
 #define MOST_MIXED (16 * GE_MIB)   /* a plane, where files have different blocks */
 #define LEAST_SIDE 256             /* small tiles are grouped up to this */
+#define HUGE_FILL 1e20F /* climate models' fill value; netCDF's and ArcGIS's are larger */
 
 /* A pixel's state while the mask is gathered. */
 enum { HIDDEN = 1, NOT_KEY = 2 };
@@ -258,38 +261,111 @@ static int read_planes(const struct chunk *chunk, struct ge_error *err)
     return 0;
 }
 
-static bool all_zero(const struct chunk *chunk, struct ge_rect part)
+static float sample_of(const struct chunk *chunk, int plane, size_t place)
 {
-    size_t bytes = (size_t)part.w * ge_type_size(chunk->source->scene.type);
+    return ge_sample_at(address_of(chunk, plane, place), chunk->source->scene.type, 0);
+}
+
+static bool is_constant(const struct chunk *chunk, struct ge_rect part)
+{
+    size_t size = ge_type_size(chunk->source->scene.type), bytes = (size_t)part.w * size;
+    const uint8_t *first = address_of(chunk, 0, place_of(chunk, part.x, part.y));
     for (int plane = 0; plane < chunk->planes; plane++)
         for (int y = part.y; y < part.y + part.h; y++) {
             const uint8_t *row = address_of(chunk, plane, place_of(chunk, part.x, y));
-            if (row[0] || memcmp(row, row + 1, bytes - 1) != 0)
+            if (memcmp(row, first, size) != 0 || memcmp(row, row + size, bytes - size) != 0)
                 return false;
         }
     return true;
 }
 
-/* A collar shows as a corner of nothing but zeros in a scene that has something else. */
+/* Zero, or a value that producers choose because no measurement gives it. */
+static bool is_usual_fill(float value)
+{
+    return isfinite(value) && (value == 0 || value <= -999 || value == INT16_MAX ||
+                               value == UINT16_MAX || value >= (float)INT32_MAX);
+}
+
+/* The setting is compared with samples as they are stored, so it cannot always be spelled out. */
+static void warn_of_fill(const struct chunk *chunk, int plane, const char *what, float value)
+{
+    const struct ge_source *source = chunk->source;
+    const struct ge_conversion *conversion = &source->picks[plane].conversion;
+    int exact_bits = conversion->from.number == GE_REAL ? 32 : 24;
+    bool exact =
+        !conversion->invert && (conversion->from.bits <= exact_bits || fabsf(value) < 1e6F);
+    char number[32];
+    for (int digits = 6; digits <= 9; digits++) {
+        snprintf(number, sizeof number, "%.*g", digits, value);
+        if (strtof(number, NULL) == value)
+            break;
+    }
+    ge_warn(source->delivery.warnings,
+            "%s: looks as if it has %s of %s that its nodata value does not cover; if so, set "
+            "input.nodata %s%s",
+            source->scene.name, what, value == 0 ? "zeros" : number, exact ? "= " : "",
+            exact ? number : "to that value, exactly as the file stores it");
+}
+
+/* A collar shows as a corner of nothing but fill in a scene that has something else. */
 static void watch_for_collar(const struct chunk *chunk)
 {
     struct ge_source *source = chunk->source;
     int w = source->scene.width, h = source->scene.height;
     int side = GE_CLAMP(GE_MIN(w, h) / 32, 3, 16);
     for (int i = 0; i < 4; i++) {
+        int x = i & 1 ? w - 1 : 0, y = i & 2 ? h - 1 : 0;
         struct ge_rect corner = {i & 1 ? w - side : 0, i & 2 ? h - side : 0, side, side};
-        if (ge_rect_has(chunk->rect, i & 1 ? w - 1 : 0, i & 2 ? h - 1 : 0) &&
-            all_zero(chunk, ge_rect_clip(corner, chunk->rect)))
+        if (!ge_rect_has(chunk->rect, x, y))
+            continue;
+        float value = sample_of(chunk, 0, place_of(chunk, x, y));
+        /* Where a scene declares another value, zeros are data. */
+        bool declared =
+            source->scene.has_nodata && (value == 0 || value == source->scene.nodata[0]);
+        if (is_usual_fill(value) && !declared &&
+            is_constant(chunk, ge_rect_clip(corner, chunk->rect))) {
+            source->corner_value = value;
             source->empty_corner = true;
+        }
     }
-    if (!source->some_signal && !all_zero(chunk, chunk->rect))
+    if (!source->some_signal &&
+        (!is_usual_fill(sample_of(chunk, 0, 0)) || !is_constant(chunk, chunk->rect)))
         source->some_signal = true;
-    if (source->empty_corner && source->some_signal &&
-        atomic_exchange(&source->watch_collar, false))
-        ge_warn(source->delivery.warnings,
-                "%s: looks as if it has a collar of zeros, but has no nodata value; "
-                "if so, set input.nodata = 0",
-                source->scene.name);
+    if (source->empty_corner && source->some_signal && atomic_exchange(&source->watch_fill, false))
+        warn_of_fill(chunk, 0, "a collar", source->corner_value);
+}
+
+/* Returns one such sample, or 0. */
+static float find_huge(const float *row, int count, float nodata)
+{
+    typedef float floats __attribute__((vector_size(16)));
+    typedef int32_t flags __attribute__((vector_size(16)));
+    flags any = {0};
+    int i = 0;
+    for (floats v; i + 4 <= count; i += 4) {
+        memcpy(&v, row + i, sizeof v);
+        any |= ((floats)((flags)v & INT32_MAX) >= HUGE_FILL) & (v != nodata);
+    }
+    for (i = any[0] | any[1] | any[2] | any[3] ? 0 : i; i < count; i++)
+        if (isfinite(row[i]) && fabsf(row[i]) >= HUGE_FILL && row[i] != nodata)
+            return row[i];
+    return 0;
+}
+
+/* Even one such sample drowns its neighbours in a mean, and a whole block in a transform. */
+static void watch_for_huge(const struct chunk *chunk)
+{
+    struct ge_source *source = chunk->source;
+    for (int plane = chunk->first_plane; plane < chunk->first_plane + chunk->planes; plane++)
+        for (int y = chunk->rect.y; y < chunk->rect.y + chunk->rect.h; y++) {
+            const void *row = address_of(chunk, plane, place_of(chunk, chunk->rect.x, y));
+            float value = find_huge(row, chunk->rect.w, source->scene.nodata[plane]);
+            if (value == 0)
+                continue;
+            if (atomic_exchange(&source->watch_fill, false))
+                warn_of_fill(chunk, plane, "fill values", value);
+            return;
+        }
 }
 
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
@@ -311,7 +387,9 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
         return ge_fail_memory(err);
     int status = read_planes(&chunk, err);
     return_reader(source, chunk.reader);
-    if (!status && layer == 0 && source->watch_collar)
+    if (!status && layer == 0 && source->watch_fill)
         watch_for_collar(&chunk);
+    if (!status && scene->type == GE_FLOAT32 && source->watch_fill)
+        watch_for_huge(&chunk);
     return status;
 }

@@ -284,9 +284,8 @@ static void finish_scene(const struct stacker *stacker, float *nodata)
     scene->alpha_setting = stacker->has_alpha ? GE_ALPHA_AUTO : GE_ALPHA_NONE;
 
     const struct ge_raster *first = source->picks[0].raster;
-    source->watch_collar = stacker->input->nodata.mode == GE_NODATA_AUTO && !scene->has_nodata &&
-                           !scene->alpha && !scene->mask && first->coding.bits >= 8 &&
-                           !first->palette.size;
+    source->watch_fill = stacker->input->nodata.mode == GE_NODATA_AUTO && !scene->alpha &&
+                         !scene->mask && first->coding.bits >= 8 && !first->palette.size;
 }
 
 static int select_planes(struct stacker *stacker, const struct ge_meta *first, bool one_file,

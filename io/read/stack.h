@@ -36,7 +36,8 @@ struct ge_source {
     pthread_mutex_t order_lock; /* held while a sequential raster is read */
 
     /* For warnings that only the samples can give. */
-    atomic_bool watch_collar, empty_corner, some_signal, rounded;
+    atomic_bool watch_fill, empty_corner, some_signal, rounded;
+    _Atomic float corner_value;
 };
 
 /* Fills in the picks, the metadata and all of the scene but its chunks. */

@@ -169,6 +169,28 @@ def test_an_untagged_collar_is_pointed_out(tmp_path):
     assert "input.nodata" not in convert(source, {"input.nodata": "none"})[1]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "fill", "where", "nodata"),
+    [
+        ("i2", -9999, np.s_[:, -30:, :30], None),
+        ("u2", 65535, np.s_[:, :30, :30], 0),
+        ("f4", -9999, np.s_[:, :30, -30:], np.nan),
+        ("f4", np.finfo("f4").min, np.s_[1, 40, 50], None),
+        ("f4", 9.96921e36, np.s_[0, 40, 130], -9999),
+    ],
+)
+def test_undeclared_fill_is_named_with_the_setting_that_masks_it(
+    tmp_path, dtype, fill, where, nodata
+):
+    pixels = noise(2, dtype, 8, 100)
+    pixels[where] = fill
+    source = make(tmp_path / "in.tif", pixels, "INTERLEAVE=BAND", nodata=nodata)
+    advice = convert(source)[1].partition("set input.nodata = ")[2].strip()
+    result, _ = convert(source, {"input.nodata": advice})
+    assert np.array_equal([valid(result, 1), valid(result, 2)], pixels != pixels[where].max())
+    assert "input.nodata" not in convert(make(source, pixels, nodata=float(fill)))[1]
+
+
 @pytest.mark.parametrize("nodata", [None, -5])
 @pytest.mark.parametrize("options", ["BLOCKYSIZE=4", f"COMPRESS=DEFLATE {TILED}"])
 def test_sparse_blocks(tmp_path, options, nodata):
