@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "spool/scan.h"
 
 /* A file that is still open is claimed after this many times spool.settle, and then waits in
  * work/, where its writer can go on. */
@@ -124,27 +125,91 @@ static bool has_globs(const struct ge_names *files)
     return false;
 }
 
+/* Of what a job folder holds, only the names of the highest rank may be its scene. */
+enum rank { NO_SCENE, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
+
+struct search {
+    enum rank rank;
+    int depth, found;
+    struct ge_path first, second; /* below the job folder */
+    struct ge_path ini;           /* beside the first, and named after it */
+};
+
+static enum rank rank_of(const struct ge_delivery *delivery)
+{
+    const char *name = delivery->member[0].name;
+    if (ge_role_of(name) == GE_ROLE_SCENE)
+        return SCENE_NAME;
+    for (int i = 1; i < delivery->count; i++)
+        if (ge_is_sidecar(delivery->member[i].name))
+            return WITH_SIDECAR;
+    return strcasecmp(name, "ready") != 0 ? ANY_FILE : NO_SCENE;
+}
+
+/* Within a rank, the files nearest the top count: those below are previews and masks. */
+static int consider(struct search *search, const struct ge_entries *listing, const char *below,
+                    const char *name, int depth)
+{
+    struct ge_delivery delivery;
+    bool failed = ge_delivery_start(&delivery, "", false) ||
+                  ge_delivery_add(&delivery, name, false) ||
+                  ge_gather_companions(&delivery, listing);
+    enum rank rank = failed ? NO_SCENE : rank_of(&delivery);
+    if (rank > search->rank || (rank && rank == search->rank && depth < search->depth)) {
+        const char *ini = ge_delivery_find(&delivery, ".ini");
+        *search = (struct search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
+        if (ini && (depth || strcasecmp(ini, "job.ini") != 0))
+            search->ini = ge_path_of("%s%s", below, ini);
+    } else if (rank && rank == search->rank && depth == search->depth && search->found++ == 1) {
+        search->second = ge_path_of("%s%s", below, name);
+    }
+    ge_delivery_free(&delivery);
+    return failed ? -1 : 0;
+}
+
+static int search_folder(struct search *search, int parent, const char *name, const char *below,
+                         int depth)
+{
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return depth && errno == EACCES ? 0 : -1;
+    struct ge_entries listing = {0};
+    int status = ge_list(folder, ".", &listing);
+    for (int i = 0; !status && i < listing.count; i++) {
+        const char *entry = listing.name[i];
+        enum ge_role role = ge_role_of(entry);
+        struct stat info;
+        if (role == GE_ROLE_IGNORED || role == GE_ROLE_COMPANION)
+            continue;
+        if (fstatat(folder, entry, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
+            status = consider(search, &listing, below, entry, depth);
+        else if (depth + 1 < GE_MAX_DEPTH)
+            status =
+                search_folder(search, folder, entry, GE_PATH("%s%s/", below, entry), depth + 1);
+    }
+    ge_entries_free(&listing);
+    close(folder);
+    return status;
+}
+
 /* A job folder without input.files holds one scene. */
 static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_path *path)
 {
     const char *job = scene_name(attempt);
-    struct ge_entries listing = {0};
-    if (ge_list(folder, job, &listing) != 0)
+    struct search search = {0};
+    if (search_folder(&search, folder, job, "", 0) != 0)
         return ge_fail_errno(&attempt->err, GE_ERR_IO, "%s: cannot list", job);
-    int found = 0;
-    struct ge_path scene;
-    for (int pass = 0; pass < 2 && !found; pass++)
-        for (int i = 0; i < listing.count; i++)
-            if (ge_role_of(listing.name[i]) == (pass ? GE_ROLE_UNKNOWN : GE_ROLE_SCENE) &&
-                strcasecmp(listing.name[i], "ready") != 0 && !found++)
-                scene = ge_path_of("%s/%s", path->text, listing.name[i]);
-    ge_entries_free(&listing);
-    if (found == 0)
+    if (search.found == 0)
         return ge_fail(&attempt->err, GE_ERR_NOINPUT, "%s: holds no scene; add one", job);
-    if (found > 1)
+    if (search.found > 1)
         return ge_fail(&attempt->err, GE_ERR_SETTING,
-                       "%s: holds %d scenes; list the bands in input.files", job, found);
-    *path = scene;
+                       "%s: holds %d scenes (%s, %s%s); name the one, or the bands, in input.files",
+                       job, search.found, search.first.text, search.second.text,
+                       search.found > 2 ? ", ..." : "");
+    if (*search.ini.text)
+        ge_warn(&attempt->warnings, "%s/%s is not read; in a job folder, settings go in job.ini",
+                job, search.ini.text);
+    *path = ge_path_of("%s/%s", path->text, search.first.text);
     return 0;
 }
 

@@ -319,3 +319,21 @@ def test_keep_done_deletes_only_old_finished_jobs(spool, tiff):
     spool.drain(keep_done=2)
     assert sorted(os.listdir(spool.done)) == [spool.report("new")["job"], "mine"]
     assert len(spool.errors()) == 1
+
+
+def test_job_folder_finds_its_scene_among_other_files(spool, tiff):
+    world = "2\n0\n0\n-2\n1\n-1\n"
+    jobs = {
+        "unzipped": {"product/IMG/x.tif": tiff, "product/a.jpg": "", "product/IMG/m/y.tif": ""},
+        "raw": {"x.dat": tiff, "x.wld": world, "README.md": "", "docs/a.pdf": ""},
+        "named": {"x.tif": tiff, "x.ini": "[job]\npipeline = stretch\n"},
+        "two": {"a/x.tif": tiff, "b/x.tif": tiff},
+    }
+    for job, files in jobs.items():
+        for name, data in (files | {"job.ini": NONE}).items():
+            spool.drop(f"{job}.job/{name}", data)
+    spool.drain()
+    assert tree(spool.output) == products("unzipped", "raw", "named")
+    assert "named.job/x.ini is not read" in str(spool.report("named")["warnings"])
+    (error,) = spool.errors()
+    assert "holds 2 scenes (a/x.tif, b/x.tif)" in error
