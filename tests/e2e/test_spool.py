@@ -337,3 +337,13 @@ def test_job_folder_finds_its_scene_among_other_files(spool, tiff):
     assert "named.job/x.ini is not read" in str(spool.report("named")["warnings"])
     (error,) = spool.errors()
     assert "holds 2 scenes (a/x.tif, b/x.tif)" in error
+
+
+def test_late_sidecars_are_called_late(spool, tiff):
+    late = ["x.tfw", "x.tif.aux.xml", "x.tif.ini", "x_RPC.TXT"]
+    spool.drop("x.tif", tiff)
+    spool.drain()
+    for name in (*late, "x.2024.tfw"):
+        spool.drop(name, "")
+    spool.drain()
+    assert sorted(re.findall(r"incoming/(\S+): left alone: it came too late", spool.log())) == late
