@@ -59,15 +59,20 @@ static bool is_named_after(const char *name, const char *scene)
            strncasecmp(name, scene, length) == 0;
 }
 
-static bool belongs_to(const char *name, const struct ge_delivery *delivery)
+bool ge_is_companion_of(const char *name, const char *scene)
 {
-    const char *scene = delivery->member[0].name;
     if (ge_has_suffix(name, ".ready"))
         return is_named_after(name, scene);
-    if (delivery->is_job || is_default_ini(name) || ge_role_of(name) != GE_ROLE_COMPANION)
+    if (is_default_ini(name) || ge_role_of(name) != GE_ROLE_COMPANION)
         return false;
     return ge_has_suffix(name, ".ini") ? is_named_after(name, scene)
                                        : ge_is_sidecar_of(name, scene);
+}
+
+static bool belongs_to(const char *name, const struct ge_delivery *delivery)
+{
+    return (!delivery->is_job || ge_has_suffix(name, ".ready")) &&
+           ge_is_companion_of(name, delivery->member[0].name);
 }
 
 static bool has_member(const struct ge_delivery *delivery, const char *name)

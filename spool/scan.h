@@ -32,4 +32,7 @@ int ge_scan_find(const struct ge_scan *scan, const char *path);
 /* Adds to `delivery` each name in `listing` that belongs to its scene. */
 int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *listing);
 
+/* Whether `name` is the INI, the ready marker or a sidecar of `scene`. Both lack a folder. */
+bool ge_is_companion_of(const char *name, const char *scene);
+
 #endif

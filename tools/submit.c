@@ -142,11 +142,6 @@ static int deliver(int incoming, const char *draft, bool is_folder, struct submi
 static int submit_one(int incoming, const char *ini, struct submission *job, struct ge_error *err)
 {
     bool is_folder = ge_exists(AT_FDCWD, GE_PATH("%s/", job->in));
-    struct ge_path copy = ge_path_of("%s", job->in);
-    enum ge_role role = ge_role_of(basename(copy.text));
-    if (!is_folder && role != GE_ROLE_SCENE && role != GE_ROLE_UNKNOWN)
-        return ge_fail(err, GE_ERR_SCENE, "%s: the spool takes no scene by such a name; rename it",
-                       job->in);
     struct ge_path draft = ge_path_of(GE_DRAFT_PREFIX "%s-%d", ge_id_new().text, (int)getpid());
     struct stat info = {0};
     int to = mkdirat(incoming, draft.text, 0777) == 0
@@ -267,11 +262,50 @@ static int check_ini(const char *path, const char *root, struct ge_error *err)
     return status;
 }
 
+static const char *name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_scene_name(const char *name)
+{
+    return ge_role_of(name) == GE_ROLE_SCENE || ge_role_of(name) == GE_ROLE_UNKNOWN;
+}
+
+/* A shell's scene.* names the sidecars too, which travel with their scene anyway. */
+static bool travels_with_another(const struct ge_options *options, const char *path)
+{
+    const char *name = name_of(path);
+    if (ge_role_of(name) != GE_ROLE_COMPANION)
+        return false;
+    for (int i = 0; i < options->operands; i++) {
+        const char *other = options->operand[i], *scene = name_of(other);
+        if (scene - other == name - path && strncmp(other, path, (size_t)(name - path)) == 0 &&
+            is_scene_name(scene) && ge_is_companion_of(name, scene))
+            return true;
+    }
+    return false;
+}
+
+static int check_name(const char *path, struct ge_error *err)
+{
+    const char *name = name_of(path);
+    if (is_scene_name(name) || ge_exists(AT_FDCWD, GE_PATH("%s/", path)))
+        return 0;
+    if (ge_is_sidecar(name) || ge_has_suffix(name, ".ini"))
+        return ge_fail(err, GE_ERR_SCENE, "%s: is no scene; name the one that it belongs to", path);
+    return ge_fail(err, GE_ERR_SCENE, "%s: the spool takes no scene by such a name; rename it",
+                   path);
+}
+
 /* The daemon would wait long for the rest of a cut-off scene. All else is for it to judge. */
 static int check_input(const char *path, struct ge_error *err)
 {
     if (access(path, R_OK) != 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
+    if (check_name(path, err) != 0)
+        return (int)err->status;
     struct ge_source *source;
     struct ge_warnings warnings = {0};
     int status = ge_source_open(&source, path, &(struct ge_input_settings){0}, GE_OPEN_NO_SIDECARS,
@@ -282,7 +316,7 @@ static int check_input(const char *path, struct ge_error *err)
 }
 
 static int submit_all(const struct ge_invocation *call, const char *root, struct submission *jobs,
-                      struct ge_error *err)
+                      int count, struct ge_error *err)
 {
     struct ge_path path = ge_path_of("%s/incoming", root);
     int incoming = ge_make_folders(path.text) == 0 ? ge_open_below(path.text, "") : -1, status = 0;
@@ -290,8 +324,7 @@ static int submit_all(const struct ge_invocation *call, const char *root, struct
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open it", path.text);
     interrupt = ge_catch_interrupts();
     umask(umask(0) & 0007); /* the daemon gets at the folder through its group */
-    for (int i = 0; !status && i < call->options.operands; i++) {
-        jobs[i].in = call->options.operand[i];
+    for (int i = 0; !status && i < count; i++) {
         status = submit_one(incoming, call->options.file, &jobs[i], err);
         if (!status && !ge_flag_given(call, "wait"))
             ge_say("%s: queued as %s", jobs[i].in, jobs[i].name);
@@ -310,14 +343,22 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
     int status = ge_client_spool(call, &root, err);
     if (!status && options->file)
         status = check_ini(options->file, root.text, err);
-    for (int i = 0; !status && i < options->operands; i++)
-        status = check_input(options->operand[i], err);
     if (status)
         return status;
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);
-    status = jobs ? submit_all(call, root.text, jobs, err) : ge_fail_memory(err);
+    if (!jobs)
+        return ge_fail_memory(err);
+    int count = 0;
+    for (int i = 0; !status && i < options->operands; i++) {
+        if (travels_with_another(options, options->operand[i]))
+            continue;
+        jobs[count++].in = options->operand[i];
+        status = check_input(options->operand[i], err);
+    }
+    if (!status)
+        status = submit_all(call, root.text, jobs, count, err);
     if (!status && ge_flag_given(call, "wait"))
-        status = await_all(root.text, jobs, options->operands, err);
+        status = await_all(root.text, jobs, count, err);
     free(jobs);
     return status;
 }

@@ -49,7 +49,18 @@ def test_submit_refuses_mistakes_before_it_delivers_anything(spool, scene, tiff,
     assert "admin.ini:" in helpers.fails(78, "submit", scene, "-c", tmp_path / "admin.ini", *at)
     assert "none.tif" in helpers.fails(66, "submit", scene, tmp_path / "none.tif", *at)
     assert "cut off" in helpers.fails(65, "submit", scene, tmp_path / "cut.tif", *at)
+    for name, said in (("x.tmp", "rename it"), ("x.hdr", "belongs to")):
+        (tmp_path / name).write_bytes(tiff)
+        assert said in helpers.fails(65, "submit", scene, tmp_path / name, *at)
     assert os.listdir(spool.incoming) == []
+
+
+def test_submit_takes_a_glob_that_names_the_sidecars_too(spool, scene, tmp_path):
+    for name in ("scene.ini", "scene.tfw", "scene.tif.aux.xml"):
+        (tmp_path / name).touch()
+    helpers.succeeds("submit", *sorted(tmp_path.glob("scene.*")), "--spool", spool.root)
+    names = ("job.ini", "ready", "scene.tfw", "scene.tif", "scene.tif.aux.xml")
+    assert tree(spool.incoming) == [f"scene.job/{name}" for name in names]
 
 
 def test_submit_reports_a_failure_and_retry_runs_it_again(spool, scene, tmp_path):
