@@ -51,6 +51,25 @@ static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
     return status;
 }
 
+/* Reflectances from 0 to 1 would come out as nothing but zeros and ones. */
+static void warn_if_flattened(const struct ge_run *run)
+{
+    enum { FEW_STEPS = 4 };
+    const struct ge_chain *chain = &run->chain;
+    bool fractions = chain->scene->type == GE_FLOAT32 || chain->change.units ||
+                     chain->settings->input.transform != GE_TRANSFORM_NONE;
+    if (!run->range || !fractions || chain->rescale || chain->format.type == GE_FLOAT32)
+        return;
+    const struct ge_range *range = ge_chain_out_range(chain, run->range);
+    for (int band = 0; band < chain->format.bands; band++)
+        if (range[band].hi - range[band].lo >= FEW_STEPS)
+            return;
+    ge_warn(run->job->warnings,
+            "%s: %s rounds values from %.3g to %.3g to whole numbers; set output.rescale = yes, "
+            "or output.type = float32",
+            run->job->name, ge_type_name(chain->format.type), range->lo, range->hi);
+}
+
 static int open_writer(struct ge_run *run, struct ge_result *result, struct ge_error *err)
 {
     struct ge_text ini = {0};
@@ -68,6 +87,7 @@ static int open_writer(struct ge_run *run, struct ge_result *result, struct ge_e
                 "%s has no georeferencing, so neither has the output; if it "
                 "came with a world file or RPCs, put them beside it",
                 run->chain.scene->name);
+    warn_if_flattened(run);
     struct ge_writer_spec spec = ge_plan_writer_spec(&run->plan, run->job->name);
     spec.fd = run->job->fd;
     spec.scratch_dir = run->scratch_dir;

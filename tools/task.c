@@ -24,6 +24,17 @@ int ge_task_config(const struct ge_options *options, struct ge_config **config,
     return status ? status : ge_catalog_open(catalog, *config, options, false, err);
 }
 
+static bool names_another_format(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    const char *const *ending =
+        GE_WORDS(".jpg", ".jpeg", ".jp2", ".j2k", ".webp", ".bmp", ".gif", ".img", ".dat", ".bil",
+                 ".bip", ".bsq", ".ntf", ".nitf", ".nc", ".h5", ".hdf", ".vrt", ".gpkg");
+    while (dot && *ending && strcasecmp(dot, *ending) != 0)
+        ending++;
+    return dot && *ending;
+}
+
 static int bind_settings(struct ge_task *task, struct ge_error *err)
 {
     task->own_config = ge_config_new(task->config);
@@ -41,6 +52,10 @@ static int bind_settings(struct ge_task *task, struct ge_error *err)
         settings->log.baseline = GE_BASELINE_OFF;
     if (settings->output.format == GE_FORMAT_PNG && !ge_is_png_name(task->out))
         ge_warn(&task->warnings, "%s is a PNG, as output.format asks; give it a name in .png",
+                task->out);
+    else if (names_another_format(task->out))
+        ge_warn(&task->warnings,
+                "%s is a GeoTIFF, since only that and PNG are written; give it a name in .tif",
                 task->out);
     return 0;
 }

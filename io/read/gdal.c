@@ -98,6 +98,11 @@ static int open_dataset(const struct ge_raster *raster, struct dataset **dataset
         made->handle = gdal->GDALOpenEx(state->name, OPEN_RASTER | OPEN_VERBOSE, NULL, NULL, NULL);
     if (!status && !made->handle && strstr(gdal->CPLGetLastErrorMsg(), "is too small"))
         status = ge_fail_truncated(raster->file, err);
+    else if (!status && !made->handle && raster->file->folder->confined && state->header)
+        status = ge_fail(err, GE_ERR_SCENE,
+                         "%s: %s is not a valid ENVI header, and the spool reads no other kind; "
+                         "convert the scene to GeoTIFF, or use gpuenh run",
+                         raster->file->path, ge_base_name(state->header->name));
     else if (!status && !made->handle)
         status = ge_fail(err, GE_ERR_SCENE,
                          "%s: is not a TIFF or a PNG, and GDAL cannot open it (%s); get a good "

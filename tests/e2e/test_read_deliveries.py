@@ -112,6 +112,7 @@ def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):
     incoming.mkdir(parents=True)
     for name, (driver, options) in OTHER_FORMATS.items():
         make(incoming / name.replace("in", driver), pixels, options, driver=driver)
+    make(incoming / "esri.bil", pixels, driver="EHdr")
     outside = make(tmp_path / "outside.tif", pixels)
     (incoming / "pointer.tif").write_text(
         '<VRTDataset rasterXSize="300" rasterYSize="200"><VRTRasterBand dataType="UInt16">'
@@ -127,8 +128,9 @@ def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):
         result = incoming.parent / f"output/{driver}.tif"
         assert np.array_equal(samples(result), pixels)
         assert load(result).GetGeoTransform() == pytest.approx(TRANSFORM)
-    (error,) = incoming.parent.glob("failed/*/error.txt")
-    assert "pointer.tif: is not in a format" in error.read_text()
+    esri, pointer = sorted(path.read_text() for path in incoming.parent.glob("failed/*/error.txt"))
+    assert "esri.hdr is not a valid ENVI header" in esri
+    assert "pointer.tif: is not in a format" in pointer
 
 
 def test_no_output_replaces_a_file_of_the_input(folder):

@@ -201,3 +201,19 @@ def test_file_that_appears_meanwhile_is_kept(tmp_path):
         assert process.wait(120) == 73
     assert names(tmp_path) == ["out.tif", "scene.tif"]
     assert (tmp_path / "out.tif").read_text() == "first"
+
+
+def test_name_of_a_format_that_is_not_written_gets_a_warning(tmp_path, scene):
+    for name, warned in (("out.JPG", True), ("out.jp2", True), ("out.v2", False)):
+        said = succeeds("run", scene, tmp_path / name, "-p", "none", "-d", DEVICES).stderr
+        assert ("is a GeoTIFF" in said) == warned
+
+
+@pytest.mark.parametrize(
+    ("top", "rescale", "warned"), [(1, "auto", True), (1, "yes", False), (1000, "auto", False)]
+)
+def test_rounding_that_flattens_a_scene_gets_a_warning(tmp_path, top, rescale, warned):
+    source = write_tiff(tmp_path / "in.tif", picture(dtype="float32") / 255 * top)
+    options = ["-d", DEVICES, "-soutput.type=int16", f"-soutput.rescale={rescale}"]
+    said = succeeds("run", source, tmp_path / "out.tif", *options).stderr
+    assert ("output.rescale = yes" in said) == warned
