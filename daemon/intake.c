@@ -125,7 +125,7 @@ static bool has_globs(const struct ge_names *files)
     return false;
 }
 
-/* Of what a job folder holds, only the names of the highest rank may be its scene. */
+/* How much a file in a job folder looks like its scene. */
 enum rank { NO_SCENE, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
 
 struct search {
@@ -138,7 +138,8 @@ struct search {
 static enum rank rank_of(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
-    if (ge_role_of(name) == GE_ROLE_SCENE)
+    if (ge_role_of(name) == GE_ROLE_SCENE ||
+        (ge_is_raw_name(name) && ge_delivery_find(delivery, ".hdr")))
         return SCENE_NAME;
     for (int i = 1; i < delivery->count; i++)
         if (ge_is_sidecar(delivery->member[i].name))
@@ -146,7 +147,15 @@ static enum rank rank_of(const struct ge_delivery *delivery)
     return strcasecmp(name, "ready") != 0 ? ANY_FILE : NO_SCENE;
 }
 
-/* Within a rank, the files nearest the top count: those below are previews and masks. */
+/* Positive if this file is a better choice. What lies below a likely scene is a preview or a mask.
+ */
+static int compare_with(const struct search *search, enum rank rank, int depth)
+{
+    int higher = (int)rank - (int)search->rank, nearer = search->depth - depth;
+    bool both_likely = rank >= WITH_SIDECAR && search->rank >= WITH_SIDECAR;
+    return (both_likely && nearer) || !higher ? nearer : higher;
+}
+
 static int consider(struct search *search, const struct ge_entries *listing, const char *below,
                     const char *name, int depth)
 {
@@ -155,12 +164,13 @@ static int consider(struct search *search, const struct ge_entries *listing, con
                   ge_delivery_add(&delivery, name, false) ||
                   ge_gather_companions(&delivery, listing);
     enum rank rank = failed ? NO_SCENE : rank_of(&delivery);
-    if (rank > search->rank || (rank && rank == search->rank && depth < search->depth)) {
+    int order = rank ? compare_with(search, rank, depth) : -1;
+    if (order > 0) {
         const char *ini = ge_delivery_find(&delivery, ".ini");
         *search = (struct search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
         if (ini && (depth || strcasecmp(ini, "job.ini") != 0))
             search->ini = ge_path_of("%s%s", below, ini);
-    } else if (rank && rank == search->rank && depth == search->depth && search->found++ == 1) {
+    } else if (order == 0 && search->found++ == 1) {
         search->second = ge_path_of("%s%s", below, name);
     }
     ge_delivery_free(&delivery);
@@ -193,7 +203,7 @@ static int search_folder(struct search *search, int parent, const char *name, co
 }
 
 /* A job folder without input.files holds one scene. */
-static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_path *path)
+static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_path *scene)
 {
     const char *job = scene_name(attempt);
     struct search search = {0};
@@ -209,7 +219,7 @@ static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_pat
     if (*search.ini.text)
         ge_warn(&attempt->warnings, "%s/%s is not read; in a job folder, settings go in job.ini",
                 job, search.ini.text);
-    *path = ge_path_of("%s/%s", path->text, search.first.text);
+    *scene = search.first;
     return 0;
 }
 
@@ -234,13 +244,15 @@ static int open_source(struct ge_attempt *attempt, int folder, bool patient,
     }
     opened->path =
         ge_path_of("%s%s", folder_path(attempt, is_claimed(attempt)).text, scene_name(attempt));
+    struct ge_path scene = {""};
     if (delivery->is_job && !input->files.count)
-        status = find_only_scene(attempt, folder, &opened->path);
+        status = find_only_scene(attempt, folder, &scene);
     unsigned flags = GE_OPEN_CONFINED | (is_claimed(attempt) ? 0 : GE_OPEN_NO_SIDECARS) |
                      (patient && !opened->look.ready ? GE_OPEN_NO_HOLES : 0);
     return status ? status
-                  : ge_source_open(&opened->source, opened->path.text, input, flags,
-                                   &attempt->warnings, err);
+                  : ge_source_open_below(&opened->source, opened->path.text,
+                                         *scene.text ? scene.text : NULL, input, flags,
+                                         &attempt->warnings, err);
 }
 
 /* Errors that more bytes could cure. */

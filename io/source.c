@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/read/stack.h"
 
@@ -84,13 +85,17 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     return ge_stack_bands(source, rasters, count, input, err);
 }
 
-static int open_scene(struct ge_source *source, const struct ge_input_settings *input,
-                      struct ge_error *err)
+static int open_scene(struct ge_source *source, const char *path, const char *below,
+                      const struct ge_input_settings *input, struct ge_error *err)
 {
     const char *name;
-    int status = ge_folder_open(&source->delivery.folder, source->scene.name, &name, err);
+    int status = ge_folder_open(&source->delivery.folder, path, &name, err);
     if (status)
         return status;
+    if (below && name)
+        return ge_fail(err, GE_ERR_NOINPUT, "%s: is no folder; deliver it again", path);
+    if (below)
+        name = source->scene.name + strlen(path) + 1;
     if (name && input->files.count)
         ge_warn(source->delivery.warnings,
                 "%s: is one file, so input.files is ignored; give the folder to stack its files",
@@ -105,9 +110,9 @@ static int open_scene(struct ge_source *source, const struct ge_input_settings *
     return status;
 }
 
-int ge_source_open(struct ge_source **source, const char *path,
-                   const struct ge_input_settings *input, unsigned flags,
-                   struct ge_warnings *warnings, struct ge_error *err)
+int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
+                         const struct ge_input_settings *input, unsigned flags,
+                         struct ge_warnings *warnings, struct ge_error *err)
 {
     struct ge_source *made = calloc(1, sizeof *made);
     *source = NULL;
@@ -122,9 +127,13 @@ int ge_source_open(struct ge_source **source, const char *path,
     delivery->folder.heap = &delivery->heap;
     delivery->folder.confined = flags & GE_OPEN_CONFINED;
     delivery->folder.no_holes = flags & GE_OPEN_NO_HOLES;
-    made->scene.name = ge_heap_text(&delivery->heap, path);
+    char *name = ge_heap_alloc(&delivery->heap, strlen(path) + (below ? strlen(below) : 0) + 2);
+    if (name)
+        stpcpy(stpcpy(stpcpy(name, path), below ? "/" : ""), below ? below : "");
+    made->scene.name = name;
 
-    int status = made->scene.name ? open_scene(made, input, err) : ge_fail_memory(err);
+    int status =
+        name ? open_scene(made, below ? path : name, below, input, err) : ge_fail_memory(err);
     if (status) {
         ge_source_close(made);
         return status;
@@ -132,6 +141,13 @@ int ge_source_open(struct ge_source **source, const char *path,
     ge_plan_chunks(made);
     *source = made;
     return 0;
+}
+
+int ge_source_open(struct ge_source **source, const char *path,
+                   const struct ge_input_settings *input, unsigned flags,
+                   struct ge_warnings *warnings, struct ge_error *err)
+{
+    return ge_source_open_below(source, path, NULL, input, flags, warnings, err);
 }
 
 void ge_source_close(struct ge_source *source)

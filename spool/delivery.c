@@ -44,6 +44,11 @@ enum ge_role ge_role_of(const char *name)
     return GE_ROLE_UNKNOWN;
 }
 
+bool ge_is_raw_name(const char *name)
+{
+    return !name[ge_stem_length(name)] || has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
+}
+
 int ge_stem_length(const char *name)
 {
     const char *dot = strrchr(basename(name), '.');

@@ -70,4 +70,7 @@ int ge_delivery_look(const struct ge_delivery *delivery, int folder, struct ge_l
 /* Adds one file to `look`. */
 void ge_look_add(struct ge_look *look, const char *name, const struct stat *info);
 
+/* Whether a file so called is an ENVI scene, if it has a header beside it. */
+bool ge_is_raw_name(const char *name);
+
 #endif

@@ -325,7 +325,8 @@ def test_job_folder_finds_its_scene_among_other_files(spool, tiff):
     world = "2\n0\n0\n-2\n1\n-1\n"
     jobs = {
         "unzipped": {"product/IMG/x.tif": tiff, "product/a.jpg": "", "product/IMG/m/y.tif": ""},
-        "raw": {"x.dat": tiff, "x.wld": world, "README.md": "", "docs/a.pdf": ""},
+        "raw": {"x.dat": tiff, "x.wld": world, "README.md": "", "browse/a.png": ""},
+        "envi": {"x.dat": tiff, "x.hdr": "", "browse.png": ""},
         "named": {"x.tif": tiff, "x.ini": "[job]\npipeline = stretch\n"},
         "two": {"a/x.tif": tiff, "b/x.tif": tiff},
     }
@@ -335,8 +336,8 @@ def test_job_folder_finds_its_scene_among_other_files(spool, tiff):
     spool.drain()
     assert tree(spool.output) == products("unzipped", "raw", "named")
     assert "named.job/x.ini is not read" in str(spool.report("named")["warnings"])
-    (error,) = spool.errors()
-    assert "holds 2 scenes (a/x.tif, b/x.tif)" in error
+    envi, two = sorted(spool.errors())
+    assert "holds 2 scenes (browse.png, x.dat)" in envi and "(a/x.tif, b/x.tif)" in two
 
 
 def test_late_sidecars_are_called_late(spool, tiff):

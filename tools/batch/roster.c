@@ -118,11 +118,9 @@ struct descent {
 static bool is_envi(const char *path)
 {
     int stem = ge_stem_length(path);
-    bool raw = !path[stem] || ge_has_suffix(path, ".dat") || ge_has_suffix(path, ".raw") ||
-               ge_has_suffix(path, ".bin");
-    return raw && (ge_exists(AT_FDCWD, GE_PATH("%.*s.hdr", stem, path)) ||
-                   ge_exists(AT_FDCWD, GE_PATH("%.*s.HDR", stem, path)) ||
-                   ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
+    return ge_is_raw_name(path) && (ge_exists(AT_FDCWD, GE_PATH("%.*s.hdr", stem, path)) ||
+                                    ge_exists(AT_FDCWD, GE_PATH("%.*s.HDR", stem, path)) ||
+                                    ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
 }
 
 static int search_folder(struct search *search, const struct descent *folder, struct ge_error *err);
