@@ -134,6 +134,7 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
         .scene = scene,
         .whole = {0, 0, scene->width, scene->height},
         .covers = scene->alpha + scene->mask,
+        .opaque = scene->alpha_max,
     };
     const struct ge_levels *range = &recipe->settings.input.range;
     if (range->word == GE_RANGE_GIVEN &&

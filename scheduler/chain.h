@@ -10,7 +10,8 @@ struct ge_chain {
     const struct ge_settings *settings;
     const struct ge_scene *scene;
     struct ge_rect whole;
-    int covers; /* alpha and mask planes */
+    int covers;   /* alpha and mask planes */
+    float opaque; /* in the input's alpha; the survey may correct it */
     int count;
     struct ge_step step[GE_MAX_STEPS];
 
@@ -67,5 +68,12 @@ void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, doubl
 
 /* A reduction's summary for some bands, with no data. */
 struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int reduction, int bands);
+
+/* Alpha keeps its values unless the new type has another value for opaque. */
+static inline bool ge_chain_scales_alpha(const struct ge_chain *chain)
+{
+    return chain->format.alpha && chain->format.type != chain->scene->type &&
+           chain->format.type != GE_FLOAT32;
+}
 
 #endif

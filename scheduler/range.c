@@ -29,6 +29,11 @@ bool ge_range_needs_survey(const struct ge_chain *chain)
            !ge_range_is_bytes(chain->scene, &chain->settings->input);
 }
 
+bool ge_opaque_needs_survey(const struct ge_chain *chain)
+{
+    return ge_chain_scales_alpha(chain) && chain->scene->type != GE_UINT8;
+}
+
 static struct ge_image lattice_shape(const struct ge_scene *scene)
 {
     struct ge_rect whole = {0, 0, scene->width, scene->height};
@@ -133,6 +138,22 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
     return status;
 }
 
+/* A file's type does not tell: widening an 8-bit scene leaves its alpha at 255, and a 12-bit camera
+ * writes 4095. Scaled by the type's maximum, those would be all but transparent. */
+static void find_opaque(struct ge_chain *chain, const struct ge_patch *alpha)
+{
+    struct ge_rect cells = lattice_shape(chain->scene).rect;
+    float most = 0;
+    for (int y = 0; y < cells.h; y++)
+        for (int x = 0; x < cells.w; x++)
+            most = fmaxf(most, ge_sample_at(alpha->data, chain->scene->type,
+                                            (size_t)y * alpha->pitch + (size_t)x));
+    /* 15 bits would be half of 16. */
+    for (int bits = 8; bits <= 16; bits++)
+        if (bits != 15 && most == (float)((1 << bits) - 1))
+            chain->opaque = most;
+}
+
 static int survey_input(struct ge_run *run, struct ge_error *err)
 {
     static const struct ge_task_ops measuring = {.load = measure_band};
@@ -150,7 +171,12 @@ static int survey_input(struct ge_run *run, struct ge_error *err)
     struct survey survey = {.run = run, .bands = patch, .covers = patch};
     survey.bands.data = run->summary.data + ge_range_lattice_bytes(scene) * (size_t)patch.planes;
 
-    int status = pick(&survey, &survey.covers, 0, err);
+    bool only_alpha = !ge_range_needs_survey(&run->chain);
+    int status = pick(&survey, &survey.covers, only_alpha ? run->plan.survey_worth : 0, err);
+    if (!status && ge_opaque_needs_survey(&run->chain))
+        find_opaque(&run->chain, &survey.covers);
+    if (only_alpha)
+        return status;
     for (int band = 0; band < scene->bands && !status; band += run->plan.survey_sweep) {
         int bands = GE_MIN(run->plan.survey_sweep, scene->bands - band);
         survey.bands.plane = band;
@@ -188,7 +214,7 @@ int ge_range_find(struct ge_run *run, struct ge_error *err)
     const struct ge_levels *given = &run->chain.settings->input.range;
     int bands = run->chain.scene->bands;
     if (!is_needed(&run->chain))
-        return 0;
+        return run->plan.survey ? survey_input(run, err) : 0;
     run->range = malloc((size_t)bands * sizeof *run->range);
     if (!run->range)
         return ge_fail_memory(err);

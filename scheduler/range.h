@@ -8,6 +8,9 @@ struct ge_run;
 
 bool ge_range_needs_survey(const struct ge_chain *chain);
 
+/* Whether the survey must find which value of alpha is opaque. */
+bool ge_opaque_needs_survey(const struct ge_chain *chain);
+
 /* The survey's memory for each plane. */
 size_t ge_range_lattice_bytes(const struct ge_scene *scene);
 

@@ -147,10 +147,8 @@ struct ge_pack ge_tile_pack_shape(const struct ge_plan *plan, const struct ge_pa
         .covers = ge_image_over(NULL, tile->rect, covers),
         .alpha_gain = 1,
     };
-    /* Alpha keeps its values unless the new type has another value for opaque. */
-    if (chain->format.alpha && chain->format.type != chain->scene->type &&
-        chain->format.type != GE_FLOAT32)
-        pack.alpha_gain = ge_type_max(chain->format.type) / chain->scene->alpha_max;
+    if (ge_chain_scales_alpha(chain))
+        pack.alpha_gain = ge_type_max(chain->format.type) / chain->opaque;
     if (pass->carry)
         pack.carry =
             ge_image_over(NULL, ge_rect_cells(tile->rect, 1 << pass->levels), 2 * (bands + covers));

@@ -231,3 +231,21 @@ def test_an_output_past_four_gibibytes(tmp_path, compress):
             assert np.array_equal(file.ReadAsArray(at, at, block, block), tile)
     finally:
         os.remove(target)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "opaque", "settings"),
+    [
+        ("uint16", 65535, {}),
+        ("uint16", 255, {}),
+        ("uint16", 4095, {"input.range": "0 255"}),
+        ("int16", 255, {"output.rescale": "no"}),
+        ("float32", 255, {}),
+    ],
+)
+def test_opaque_stays_opaque_in_another_type(tmp_path, dtype, opaque, settings):
+    pixels = picture(bands=4, dtype=dtype)
+    pixels[3], pixels[3, :50], pixels[3, :20] = opaque, opaque // 5, 0
+    source = gis.make(tmp_path / "in.tif", pixels, "PHOTOMETRIC=RGB ALPHA=YES")
+    result, _ = gis.convert(source, {"output.type": "uint8"} | settings)
+    assert list(gis.samples(result)[3, [0, 30, 100], 7]) == [0, 51, 255]
