@@ -62,6 +62,7 @@ struct ge_meta {
     int bands;
     struct ge_band_meta *band;
     bool premultiplied;
+    bool renumbered; /* the bands are not the file's own, in its order */
     int kept_count;
     struct ge_tag kept[GE_MAX_KEPT_TAGS]; /* copied to the output as they are */
     struct ge_tag profile;                /* ICC; true only of the file's own set of bands */

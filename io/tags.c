@@ -96,8 +96,17 @@ static bool is_listed(const char *name, const char *const *patterns)
     return false;
 }
 
-static bool is_stale(const struct ge_item *item, const struct ge_changes *changes)
+/* GDAL lists an ENVI cube's wavelengths as Band_1, Band_2 and so on. */
+static bool names_a_band(const char *name)
 {
+    size_t prefix = strlen("Band_");
+    return !strncasecmp(name, "Band_", prefix) && name[prefix] &&
+           !name[prefix + strspn(name + prefix, "0123456789")];
+}
+
+static bool is_stale(const struct maker *maker, const struct ge_item *item)
+{
+    const struct ge_changes *changes = maker->changes;
     /* These describe the input file, or have tags of their own. */
     static const char *const domains[] = {
         "IMAGE_STRUCTURE",     "TILING_SCHEME", "RPC",      "SUBDATASETS",
@@ -108,7 +117,8 @@ static bool is_stale(const struct ge_item *item, const struct ge_changes *change
     static const char *const about_values[] = {"scale_factor", "add_offset", "valid_*",
                                                "actual_range", "units",      NULL};
     return is_listed(item->domain, domains) || is_listed(item->name, names) ||
-           ((changes->values || changes->gain) && is_listed(item->name, about_values));
+           ((changes->values || changes->gain) && is_listed(item->name, about_values)) ||
+           ((maker->meta->renumbered || changes->new_bands) && names_a_band(item->name));
 }
 
 struct aged_item {
@@ -144,7 +154,7 @@ static void add_items(struct maker *maker, int band, const struct ge_item *list)
     qsort(sorted, count, sizeof *sorted, compare_items);
     for (size_t i = 0; i < count; i++) {
         const struct ge_item *item = sorted[i].item;
-        if ((!i || compare_keys(item, sorted[i - 1].item)) && !is_stale(item, maker->changes))
+        if ((!i || compare_keys(item, sorted[i - 1].item)) && !is_stale(maker, item))
             add_item(maker, band, "domain", item->domain, item->name, item->value);
     }
     free(sorted);

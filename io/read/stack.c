@@ -314,7 +314,8 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
     finish_scene(stacker, nodata);
     source->meta.bands = scene->bands;
     source->meta.premultiplied &= scene->alpha;
-    if (!one_file || stacker->input->bands.count)
+    source->meta.renumbered = !one_file || stacker->input->bands.count;
+    if (source->meta.renumbered)
         source->meta.profile = (struct ge_tag){0};
     return 0;
 }

@@ -228,3 +228,11 @@ def test_info(tmp_path):
         "system    EPSG:32633",
         "band 1    B2 & co, Green, nodata 0, scale 0.002, offset -0.2, in K",
     ]
+
+
+def test_items_that_count_bands_go_when_bands_are_chosen(tmp_path):
+    items = {"Band_1": "400 nm", "Band_2": "500 nm", "Band_width": "10 nm"}
+    source = make(tmp_path / "in.tif", picture(bands=2), edit=lambda file: file.SetMetadata(items))
+    for bands, kept in (("all", set(items)), ("2", {"Band_width"})):
+        result, _ = convert(source, {"input.bands": bands})
+        assert set(load(result).GetMetadata()) & set(items) == kept
