@@ -223,6 +223,20 @@ static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_pat
     return 0;
 }
 
+/* A .msk is a TIFF too, and may be as far from whole as its scene. */
+static int check_mask(struct ge_attempt *attempt, unsigned flags)
+{
+    const char *name = ge_delivery_find(&attempt->journal.delivery, ".msk");
+    if (!name)
+        return 0;
+    struct ge_source *mask;
+    struct ge_warnings ignored = {0};
+    int status = ge_source_open(&mask, GE_PATH("%s%s", folder_path(attempt, false).text, name),
+                                &(struct ge_input_settings){0}, flags, &ignored, &attempt->err);
+    ge_source_close(mask);
+    return status == GE_ERR_TRUNCATED ? status : 0;
+}
+
 static int open_source(struct ge_attempt *attempt, int folder, bool patient,
                        struct ge_opened *opened)
 {
@@ -247,8 +261,12 @@ static int open_source(struct ge_attempt *attempt, int folder, bool patient,
     struct ge_path scene = {""};
     if (delivery->is_job && !input->files.count)
         status = find_only_scene(attempt, folder, &scene);
-    unsigned flags = GE_OPEN_CONFINED | (is_claimed(attempt) ? 0 : GE_OPEN_NO_SIDECARS) |
+    /* Looking for sidecars would list all of incoming/, but a job folder is small. */
+    bool sidecars = is_claimed(attempt) || delivery->is_job;
+    unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
                      (patient && !opened->look.ready ? GE_OPEN_NO_HOLES : 0);
+    if (!status && !sidecars)
+        status = check_mask(attempt, flags);
     return status ? status
                   : ge_source_open_below(&opened->source, opened->path.text,
                                          *scene.text ? scene.text : NULL, input, flags,

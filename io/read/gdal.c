@@ -292,7 +292,7 @@ static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
         return 0;
     return ge_fail(err, GE_ERR_SCENE,
                    "%s: is not in a format that the spool reads (TIFF, PNG, JPEG 2000, JPEG, NITF "
-                   "or ENVI); convert it to GeoTIFF, or use gpuenh run",
+                   "or ENVI with its .hdr); convert it to GeoTIFF, or use gpuenh run",
                    file->path);
 }
 

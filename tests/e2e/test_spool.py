@@ -348,3 +348,16 @@ def test_late_sidecars_are_called_late(spool, tiff):
         spool.drop(name, "")
     spool.drain()
     assert sorted(re.findall(r"incoming/(\S+): left alone: it came too late", spool.log())) == late
+
+
+@pytest.mark.parametrize("folder", ["", "x.job/"])
+def test_mask_that_is_cut_off_is_waited_for(spool, tmp_path, folder):
+    mask = helpers.write_tiff(tmp_path / "mask.tif", np.ones((1, 64, 96), "uint8")).read_bytes()
+    spool.drop(folder + ("job.ini" if folder else "x.ini"), NONE)
+    spool.drop(f"{folder}x.tif", scene_bytes(tmp_path))
+    spool.drop(f"{folder}x.tif.msk", mask[:3000])
+    spool.drain()
+    assert "x.tif.msk: the file is cut off" in spool.log() and not spool.errors()
+    spool.drop(f"{folder}x.tif.msk", mask)
+    spool.drain()
+    assert tree(spool.output) == products("x")
