@@ -179,7 +179,7 @@ def cost_of_draining(spool, tiff, count):
         spool.drop(f"s{number}.tif", tiff)
         spool.drop(f"s{number}.ini", "[job]\npipeline = none\n")
     spool.skip_syncs()
-    daemon = spool.start( settings={"output.block": 256})
+    daemon = spool.start(settings={"output.block": 256})
     process = Path(f"/proc/{daemon.pid}")
     while len(os.listdir(spool.done)) < count or os.listdir(spool.work):
         assert daemon.poll() is None and not os.listdir(spool.failed)
