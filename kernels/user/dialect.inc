@@ -16,6 +16,7 @@
 #include <stdbool.h>
 #include <tgmath.h>
 #undef I
+#define abs(x) ((x) < 0 ? -(x) : (x))
 #define GE_INLINE static inline __attribute__((always_inline))
 #define GE_UNROLL _Pragma("GCC unroll 64")
 #define GE_TILE

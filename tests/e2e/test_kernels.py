@@ -140,6 +140,12 @@ def test_coordinates_and_ranges_are_the_scenes(tmp_path):
     assert np.array_equal(got, x + 1000 * y + 230 * 5 + 10 * (band + 1) - 1 + band)
 
 
+def test_abs_takes_whole_numbers_and_floats(tmp_path):
+    got = apply_own(tmp_path, picture(9, 4), "return abs(X - 5) + abs(0.5f - Y);", "", {})
+    y, x = np.ogrid[:4, :9]
+    assert np.array_equal(got[0], abs(x - 5) + abs(0.5 - y))
+
+
 @pytest.mark.parametrize("header", ["", "//! bands: n -> n"])
 def test_survey_is_of_what_reaches_the_kernel(tmp_path, header):
     calls = [f"survey_{name}(BAND)" for name in ("min", "max", "mean", "stddev", "median")]
