@@ -28,13 +28,14 @@ ISA_FLAGS_avx2 := -DGE_BUILD_AVX2 -mavx2 -mfma
 ISA_FLAGS_avx512 := -DGE_BUILD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma \
 	-mprefer-vector-width=512
 ISAS := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+VECTOR_LEVEL := -O3
 SIMD_SOURCES := $(filter %simd.c,$(LIB_SOURCES) $(TOOL_SOURCES))
 SIMD_OBJECTS := $(foreach isa,$(ISAS),$(call objects,$(SIMD_SOURCES:=.$(isa))))
 LIB_OBJECTS += $(SIMD_OBJECTS)
-$(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS := -O3 -ffp-contract=fast
+$(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=fast
 # Packing must round as the GPU does, so nothing in it is fused.
 $(call objects,$(addprefix kernels/pack/pack_simd.c,.avx2 .avx512) kernels/pack/pack_simd.c): \
-	LAST_CFLAGS := -O3 -ffp-contract=off -fno-trapping-math
+	LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=off -fno-trapping-math
 $(call objects,io/quicklook.c): LAST_CFLAGS := -O3 -fno-trapping-math
 
 ifeq ($(CUDA),yes)

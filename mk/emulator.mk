@@ -2,10 +2,12 @@
 # See tests/emulator/cuda_runtime.h.
 
 ifeq ($(CUDA),emulate)
-GE_CPPFLAGS += -DGE_HAVE_CUDA -DGE_EMULATED
+GE_CPPFLAGS += -DGE_HAVE_CUDA
 GE_LIBS += -lstdc++
 EMULATED_OBJECTS := $(call objects,$(CUDA_SOURCES) $(wildcard tests/emulator/*.cpp))
 $(LIB): $(EMULATED_OBJECTS)
+# The product's C files compile as for a real GPU, so a compiler cache can share them.
+$(EMULATED_OBJECTS) $(call objects,$(wildcard tests/unit/*.c)): GE_CPPFLAGS += -DGE_EMULATED
 
 # Kernels read floats as vectors and as integers, which nvcc allows. Fibers have no shadow stack.
 $(EMULATED_OBJECTS): $(BUILD)/obj/%.o: % $(BUILD)/flags

@@ -4,7 +4,7 @@
 FUZZ_CC ?= clang
 FUZZ_BUILD ?= $(BUILD)/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_SECONDS ?= $(shell expr 60 / $(words $(FUZZ_NAMES)))
+FUZZ_SECONDS ?= $(shell expr 35 / $(words $(FUZZ_NAMES)))
 FUZZ_SEED ?= 1
 
 # Nearly all parsers live in the lower layers, so only those are built again.

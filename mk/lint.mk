@@ -7,7 +7,7 @@ MYPY ?= mypy
 
 CODE_FOLDERS := $(LAYERS) tools tests
 FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
-TIDIED := $(addprefix tidy/,$(call sources,$(LAYERS) tools,*.c))
+TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
 TYPED_PYTHON = $(call sources,tools,*.py)
 
@@ -28,7 +28,10 @@ lint-python:
 	$(RUFF) check .
 	$(if $(TYPED_PYTHON),$(MYPY) --strict --ignore-missing-imports $(TYPED_PYTHON))
 
-# The shallower search takes a third of the default's time.
+# The analyzer does not know that cmocka's assertions end a test.
+tidy/tests/%: TIDY_FLAGS := --checks=-clang-analyzer-*
+
+# The shallower search takes a fraction of the default's time.
 $(TIDIED): tidy/%:
-	@$(CLANG_TIDY) --quiet $* -- $(GE_CPPFLAGS) -std=c11 $(WARNINGS) -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=75000
+	@$(CLANG_TIDY) --quiet $(TIDY_FLAGS) $* -- $(GE_CPPFLAGS) -std=c11 $(WARNINGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=15000

@@ -26,7 +26,7 @@ packages_for() {
         echo dpkg-dev binutils
         ;;
     ci)
-        echo clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
+        echo ccache clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
         echo "usage: $0 build|test|web|slurm|deb|ci..." >&2

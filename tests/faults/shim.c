@@ -59,12 +59,16 @@ static int start_main(int argc, char **argv, char **environment)
     return real_main(argc, argv, environment);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __libc_start_main(program *main, int argc, char **argv, void *init, void *fini,
+                      void *loader_fini, void *stack);
 int __libc_start_main(program *main, int argc, char **argv, void *init, void *fini,
                       void *loader_fini, void *stack)
 {
     real_main = main;
     return REAL(__libc_start_main)(start_main, argc, argv, init, fini, loader_fini, stack);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static bool gate_is_open(void)
 {
@@ -250,10 +254,12 @@ int inotify_add_watch(int fd, const char *name, uint32_t mask)
 }
 
 /* glibc's own names, since dlsym() allocates. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *old, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static bool allocation_fails(const void *caller)
 {

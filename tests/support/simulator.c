@@ -39,7 +39,7 @@ static int open_device(struct ge_device *device, int ordinal, struct ge_error *e
 static int take(struct simulator_meter *meter, size_t room, size_t size, void **memory,
                 struct ge_error *err)
 {
-    size_t now = meter->now += size;
+    size_t now = atomic_fetch_add(&meter->now, size) + size;
     char *data =
         room && now > room ? NULL : aligned_alloc(HEADER, HEADER + GE_ROUND_UP(size, HEADER));
     if (!data) {
