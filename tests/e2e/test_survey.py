@@ -138,6 +138,13 @@ def test_what_cannot_be_pooled_is_said(scene):
     assert "retinex depends on" in succeeds("survey", scene, "-p", "retinex", "-d", DEVICES).stderr
 
 
+def test_a_band_with_no_samples_is_named(tmp_path):
+    pixels = picture(bands=2)
+    pixels[1] = 0
+    said = succeeds("survey", write_tiff(tmp_path / "a.tif", pixels, 0), "-d", DEVICES).stderr
+    assert "band 2 has no valid sample" in said and "band 1" not in said
+
+
 def test_bad_scenes(tmp_path, scene):
     other = tmp_path / "z.tif"
     assert "IN..." in fails(64, "survey")

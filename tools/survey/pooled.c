@@ -54,6 +54,15 @@ bool ge_pooled_measures_range(const struct ge_pooled *pooled)
     return input->range.word != GE_RANGE_GIVEN && !ge_range_is_bytes(pooled->chain.scene, input);
 }
 
+static bool has_samples(const struct ge_image *plane)
+{
+    for (int y = plane->rect.y; y < plane->rect.y + plane->rect.h; y++)
+        for (int x = plane->rect.x; x < plane->rect.x + plane->rect.w; x++)
+            if (!isnan(*ge_image_at(plane, 0, x, y)))
+                return true;
+    return false;
+}
+
 static int measure_range(struct ge_range *range, const struct ge_image *sample,
                          struct ge_error *err)
 {
@@ -64,6 +73,10 @@ static int measure_range(struct ge_range *range, const struct ge_image *sample,
     for (int band = 0; band < sample->bands; band++) {
         struct ge_image plane = ge_image_view(sample, sample->rect, band, 1);
         range[band] = ge_range_measure(&plane, scratch);
+        if (!has_samples(&plane))
+            ge_log(GE_LOG_WARNING,
+                   "band %d has no valid sample in these scenes, so its numbers mean nothing",
+                   band + 1);
     }
     free(scratch);
     return 0;
