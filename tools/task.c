@@ -147,12 +147,23 @@ int ge_task_format_rows(const struct ge_task *task, struct ge_engine *engine, co
     return ge_speedlog_format(&outcome, rows, err);
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 static int log_speed(const struct ge_task *task, struct ge_engine *engine, struct ge_error *err)
 {
+    const char *csv = task->recipe.settings.log.csv;
+    if (is_same_file(csv, task->out) || is_same_file(csv, task->preview_path))
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%s: is a result of this job; give log.csv another name", csv);
     struct ge_text rows = {0};
     int status = ge_task_format_rows(task, engine, task->output.name, &rows, err);
     if (!status)
-        status = ge_speedlog_append(task->recipe.settings.log.csv, rows.data, err);
+        status = ge_speedlog_append(csv, rows.data, err);
     free(rows.data);
     return status;
 }

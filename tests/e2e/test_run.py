@@ -57,6 +57,12 @@ def test_quicklook_and_log_on_request(tmp_path, scene):
     assert rows[-1]["scene"] == "scene.tif" and float(rows[-1]["speedup"]) > 0
 
 
+def test_the_log_is_never_added_to_the_result(tmp_path, scene):
+    out = tmp_path / "out.tif"
+    assert "log.csv" in fails(78, "run", scene, out, "-d", DEVICES, "-s", f"log.csv={out}")
+    assert b"finished,job" not in out.read_bytes()
+
+
 def test_choice_of_device_and_warnings_are_shown(tmp_path, scene):
     chosen = succeeds("run", scene, tmp_path / "a.tif").stderr
     told = succeeds("run", scene, tmp_path / "b.tif", "-d", DEVICES).stderr
