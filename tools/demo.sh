@@ -38,8 +38,13 @@ trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
 daemon=$!
 sleep 0.3
 "$bin/gpuenh" submit --spool "$spool" -c "$folder/job.ini" --wait -- "$scene" >"$folder/result" &
-# Whichever ends first: a daemon that cannot start would leave the other waiting.
-wait -n
+sender=$!
+# A daemon that cannot start would leave the sender waiting. `wait -n` misses one that has ended.
+while kill -0 "$sender" 2>/dev/null; do
+    kill -0 "$daemon" 2>/dev/null || { wait "$daemon" && exit 75 || exit; }
+    sleep 0.05
+done
+wait "$sender"
 kill "$daemon"
 wait "$daemon"
 result=$(<"$folder/result")
