@@ -50,7 +50,7 @@ LIB_OBJECTS += $(call objects,$(CUDA_SOURCES))
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(LAUNCHER) $(NVCC) -std=c++17 -I. -DGE_HAVE_CUDA $(GENCODE) $(NVCCFLAGS) \
+	$(LAUNCHER) $(NVCC) -std=c++17 -I. -DGE_HAVE_CUDA $(GENCODE) --threads=0 $(NVCCFLAGS) \
 		$(if $(WERROR),-Werror all-warnings) -Xcompiler -Wall,-Wextra -MMD -MP -c $< -o $@
 endif
 
