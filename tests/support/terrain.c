@@ -1,5 +1,7 @@
 #include "tests/support/terrain.h"
 
+#include <float.h>
+
 #define WAVES 5
 
 static float *sample_at(const struct harness_case *test, float *plane, int x, int y)
@@ -113,4 +115,12 @@ void terrain_fill(struct harness_case *test, float *samples, struct ge_range *ra
             (test->features & HARNESS_EMPTY_BAND && band == test->bands - 1))
             fill(test, plane, all, NAN);
     }
+}
+
+void terrain_paint_largest_floats(const struct harness_case *test, float *samples,
+                                  struct ge_range *range)
+{
+    (void)range;
+    for (int i = 0; i < test->width * test->height; i += 397)
+        samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
 }

@@ -7,4 +7,8 @@
 /* Fills dense planes and a range for each band, drawing on the case's random state. */
 void terrain_fill(struct harness_case *test, float *samples, struct ge_range *range);
 
+/* For a case's `paint`: fill values that nobody declared as nodata. */
+void terrain_paint_largest_floats(const struct harness_case *test, float *samples,
+                                  struct ge_range *range);
+
 #endif

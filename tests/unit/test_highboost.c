@@ -1,7 +1,5 @@
 /* High-boost against a direct convolution. That is slow, so large radii get thin scenes. */
-#include <float.h>
-
-#include "tests/support/harness.h"
+#include "tests/support/terrain.h"
 
 static void check(void **state, const char *settings, int width, int height, int bands,
                   unsigned features)
@@ -73,19 +71,11 @@ static void range_far_from_zero(void **state)
 
 /* A fill value that nobody declared as nodata swamps its block, as in any transform. So only
  * validity is checked. */
-static void paint_largest_floats(const struct harness_case *test, float *samples,
-                                 struct ge_range *range)
-{
-    (void)range;
-    for (int i = 0; i < test->width * test->height; i += 397)
-        samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
-}
-
 static void largest_floats_stay_valid(void **state)
 {
     harness_check(state, &(struct harness_case){"highboost", "radius = 8", 70, 70,
                                                 .features = HARNESS_SPECKS, .no_reference = true,
-                                                .paint = paint_largest_floats});
+                                                .paint = terrain_paint_largest_floats});
 }
 
 int main(void)

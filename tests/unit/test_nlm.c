@@ -4,7 +4,7 @@
 
 #include "kernels/nlm/nlm.h"
 #include "kernels/step.h"
-#include "tests/support/harness.h"
+#include "tests/support/terrain.h"
 
 static void check(void **state, const char *settings, int width, int height, unsigned features)
 {
@@ -110,20 +110,11 @@ static void h_at_its_limits(void **state)
     check(state, "search_radius = 2\nh = adaptive\nstrength = 1e30", 70, 70, HARNESS_PLATEAU);
 }
 
-/* Fill values that nobody declared as nodata. */
-static void paint_largest_floats(const struct harness_case *test, float *samples,
-                                 struct ge_range *range)
-{
-    (void)range;
-    for (int i = 0; i < test->width * test->height; i += 397)
-        samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
-}
-
 static void largest_floats_stay_valid(void **state)
 {
     harness_check(state, &(struct harness_case){"nlm", "search_radius = 2\nh = 3%", 70, 70,
                                                 .features = HARNESS_BRIGHT,
-                                                .paint = paint_largest_floats});
+                                                .paint = terrain_paint_largest_floats});
 }
 
 static void auto_h_is_reported(void **state)
