@@ -70,10 +70,10 @@ struct ge_ticket {
     bool running, ended;
     pthread_t thread;
     double started, not_before, waiting_since;
-    struct ge_path output; /* the name that it has reserved below output/, less the extension */
-    enum ge_verdict verdict;
-    struct ge_error why; /* it waits */
-    uint64_t strict;     /* the arrival's, when it was taken */
+    struct ge_path output;   /* the name that it has reserved below output/, less the extension */
+    enum ge_verdict verdict; /* of the last attempt at its delivery */
+    struct ge_error why;     /* it waits */
+    uint64_t strict;         /* the arrival's, when it was taken */
 
     /* Its thread's. */
     struct ge_delivery fresh; /* until there is a journal */

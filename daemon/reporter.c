@@ -27,6 +27,12 @@ struct reporter {
     char line[2048]; /* the last one sent to systemd */
 };
 
+static bool is_unclaimed(const struct ge_ticket *ticket)
+{
+    return ticket->verdict == GE_JOB_RETURNED || ticket->verdict == GE_JOB_STRAY ||
+           ticket->verdict == GE_JOB_GONE;
+}
+
 static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
 {
     const char *id = ticket->id.text, *scene = ticket->path.text;
@@ -34,7 +40,9 @@ static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
     if (ticket->running && ticket->progress.wants_memory) {
         ge_lists_add(lists, GE_LIST_WAITING, id, scene, "other jobs hold the memory budget");
     } else if (*ticket->why.text && (!ticket->running || done == 0)) {
-        ge_lists_add(lists, GE_LIST_WAITING, id, scene, ticket->why.text);
+        /* Each try at a delivery in incoming/ has a new ID, which only a claim makes last. */
+        ge_lists_add(lists, GE_LIST_WAITING, is_unclaimed(ticket) ? NULL : id, scene,
+                     ticket->why.text);
     } else if (!ticket->running) {
         ge_lists_add(lists, GE_LIST_QUEUED, id, scene, NULL);
     } else {

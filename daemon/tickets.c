@@ -159,8 +159,10 @@ static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)
     if (daemon->once) /* so that the waits of earlier runs count */
         ticket->since =
             fmin(ticket->since, ge_now() - difftime(time(NULL), arrival->look.changed + 1));
-    if (place->hold.why) /* so that it is not logged again */
+    if (place->hold.why) { /* so that it is not logged again */
         ge_error_set(&ticket->why, GE_OK, "%s", place->hold.why);
+        ticket->verdict = GE_JOB_RETURNED;
+    }
     return ticket;
 }
 

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import signal
 import time
 
 import numpy as np
@@ -155,12 +156,18 @@ def test_once_leaves_what_may_still_be_arriving(spool, tiff):
     assert spool.log().count(": waiting: ") == 2
 
 
-def test_ini_within_settle_counts_and_a_later_one_gets_a_warning(spool, tiff):
-    spool.start(settle=1)
+def test_ini_within_settle_counts_and_a_later_one_gets_a_warning(spool, tiff, tmp_path):
+    ini = tmp_path / "gpuenhd.ini"
+    ini.write_text("[spool]\nsettle = 3600\n")
+    daemon = spool.start("-c", ini, settle=None)
     spool.drop("x.tif", tiff)
     spool.await_status("queued", "settling")
     spool.drop("x.ini", NONE)
-    spool.await_ended(1)
+    spool.drop("y.tif", tiff)
+    spool.await_status("queued", "y.tif")  # so a scan has seen the INI
+    ini.write_text("[spool]\nsettle = 0.2\n")
+    daemon.send_signal(signal.SIGHUP)
+    spool.await_ended(2)
     assert spool.report("x")["settings"]["job"]["pipeline"] == "none"
     spool.drop("x.ini", NONE)
     spool.await_status("unclaimed", "too late")

@@ -44,20 +44,34 @@ def test_job_waits_and_says_why(spool, tiff, on, error):
     assert spool.order() == ["bay.tif"]
 
 
+@unsanitized
+def test_unclaimed_delivery_shows_no_id_while_it_is_tried_again(spool, tiff):
+    spool.drop("bay.tif", tiff)
+    spool.start(env=spool.fault("create */work/*", errno.ENOSPC, gated=True) | {"FAULT_HOLD": "2"})
+    wait_until(lambda: len(spool.trace()) == 2)
+    spool.drop("lonely.tfw", "")
+    spool.await_status("unclaimed", "lonely.tfw")  # so the status is newer than the hold
+    assert [sorted(entry) for entry in spool.status()["waiting"]] == [["scene", "why"]]
+    spool.lift()
+    spool.await_ended(1)
+    assert tree(spool.output) == products("bay")
+
+
 def test_really_full_disk(spool, tmp_path):
     mount = ["mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", spool.root]
     if subprocess.run(mount, capture_output=True, check=False).returncode:
         pytest.skip("may not mount")
     try:
-        spool.start(settle=0.3, settings={"output.compress": "none"})
-        spool.await_running()
         spool.drop("bay.tif", scene_bytes(tmp_path, size=(512, 512)))
+        spool.start(require_ready="yes", settings={"output.compress": "none"})
+        spool.await_status("waiting", "ready marker")
         with pytest.raises(OSError), open(spool.root / "filler", "wb", buffering=0) as filler:
             while True:
                 filler.write(bytes(65536))
+        spool.drop("bay.ready", "")
         assert "job" not in spool.await_status("waiting", "No space left")
         os.truncate(spool.root / "filler", (spool.root / "filler").stat().st_size - 300_000)
-        spool.await_status("waiting", "the result needs more than")
+        assert "job" in spool.await_status("waiting", "the result needs more than")
         (spool.root / "filler").unlink()
         spool.await_ended(1)
         assert tree(spool.output) == products("bay")

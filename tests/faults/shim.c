@@ -8,6 +8,7 @@
  *     FAULT_AT     only the Nth of them, from 1
  *     FAULT_WHILE  only while this file exists
  *     FAULT_DO     kill (a write is torn), crash, hold (until FAULT_WHILE is gone), or an errno
+ *     FAULT_HOLD   the Nth of them is held first, whatever FAULT_DO says
  *     FAULT_TRACE  a file that gets each matching line, with ! before those acted on
  *
  * FAULT_PLAIN_RENAME makes rename refuse all flags, as it does on NFS. */
@@ -34,7 +35,7 @@
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 static const char *pattern, *action, *gate;
-static long only;
+static long only, held;
 static int trace = -1;
 static bool on_alloc;
 static atomic_long matches;
@@ -45,6 +46,7 @@ __attribute__((constructor)) static void read_variables(void)
     action = getenv("FAULT_DO");
     gate = getenv("FAULT_WHILE");
     only = getenv("FAULT_AT") ? atol(getenv("FAULT_AT")) : 0;
+    held = getenv("FAULT_HOLD") ? atol(getenv("FAULT_HOLD")) : 0;
     if (getenv("FAULT_TRACE"))
         trace = REAL(open64)(getenv("FAULT_TRACE"), O_WRONLY | O_CREAT | O_APPEND, 0666);
 }
@@ -93,7 +95,7 @@ static bool act(void)
         raise(SIGKILL);
     if (strcmp(action, "crash") == 0)
         raise(SIGSEGV);
-    while (strcmp(action, "hold") == 0 && gate_is_open())
+    while ((strcmp(action, "hold") == 0 || matches == held) && gate_is_open())
         usleep(2000);
     errno = atoi(action);
     return errno != 0;
