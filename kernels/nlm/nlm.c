@@ -12,6 +12,7 @@
 
 #include "kernels/survey/survey.h"
 
+#define H_PER_MEDIAN (1.4826 / 6)
 #define AT(field) .name = #field, .offset = offsetof(struct ge_nlm_params, field)
 
 static const struct ge_param params[] = {
@@ -48,21 +49,26 @@ static int plan(struct ge_step *step, struct ge_error *err)
     return p->h.word ? 0 : ge_levels_check(&p->h, step->bands, step->name, "h", err);
 }
 
+/* The upper limit is far past where all weights are 1; it keeps the scale a normal float. */
+static float strengthened(double h, double strength)
+{
+    return (float)fmin(h * strength, 1e36);
+}
+
 static struct ge_nlm_band describe_band(const struct ge_step *step, int band)
 {
     const struct ge_nlm_params *p = step->params;
     struct ge_range range = step->range[band];
     double span = range.hi - range.lo, h;
     if (p->h.word == GE_NLM_AUTO)
-        h = 1.4826 / 6;
+        h = H_PER_MEDIAN;
     else if (p->h.word == GE_NLM_ADAPTIVE)
         h = sqrt(p->delta);
     else
         h = ge_level_span(p->h.at[ge_levels_index(&p->h, band)], range);
-    /* The upper limit is far past where all weights are 1; it keeps the scale a normal float. */
     return (struct ge_nlm_band){
         .lo = (float)GE_CLAMP(range.lo, -FLT_MAX, FLT_MAX),
-        .h = (float)fmin(h * p->strength, 1e36),
+        .h = strengthened(h, p->strength),
         .least = (float)GE_CLAMP(1e-4 * span, 1e-36, 1e36),
         .most = (float)GE_CLAMP(1e10 * span, 1e-36, 1e36),
     };
@@ -84,7 +90,9 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
     if (p->h.word != GE_NLM_AUTO || strcmp(key, "h") != 0)
         return false;
     float median = tables[0][(size_t)band * GE_NLM_TABLE];
-    ge_text_printf(out, "%.6g", isnan(median) ? 0 : median * 1.4826 / 6);
+    /* Rounded as the kernels round it, so that the recorded value gives the same bits. */
+    float h = isnan(median) ? 0 : strengthened(H_PER_MEDIAN, p->strength) * median;
+    ge_text_printf(out, "%.9g", strengthened(h, 1) / p->strength);
     return true;
 }
 

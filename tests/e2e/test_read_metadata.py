@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gis import TRANSFORM, convert, crs, gdal, load, make, samples
-from helpers import picture, succeeds, write_tiff
+from helpers import DEVICES, picture, succeeds, write_tiff
 
 ROTATED = (1000.5, 2.0, 0.25, 9000.0, 0.5, -3.0)
 LAMBERT = "+proj=lcc +lat_1=30 +lat_2=50 +lat_0=40 +lon_0=11 +ellps=GRS80 +units=m"
@@ -214,6 +214,17 @@ def test_the_latest_pipeline_is_recorded(tmp_path):
     file = load(convert(once, {"wallis.window": 21}, pipeline="wallis")[0])
     assert file.GetMetadataItem("GPUENH_PIPELINE") == "wallis"
     assert "window = 21" in file.GetMetadataItem("GPUENH_SETTINGS")
+
+
+@pytest.mark.parametrize("strength", [1, 0.7])
+def test_recorded_settings_give_the_same_bits(tmp_path, strength):
+    source = make(tmp_path / "in.tif", picture(bands=4, dtype="float32"))
+    first, _ = convert(source, {"nlm.strength": strength}, pipeline="nlm, stretch")
+    job, again = tmp_path / "job.ini", tmp_path / "again.tif"
+    job.write_text(load(first).GetMetadataItem("GPUENH_SETTINGS"))
+    assert "h = auto" not in job.read_text()
+    succeeds("run", source, again, "-c", job, "-d", DEVICES)
+    assert np.array_equal(samples(again), samples(first))
 
 
 def test_info(tmp_path):

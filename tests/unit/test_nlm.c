@@ -132,7 +132,7 @@ static void auto_h_is_reported(void **state)
     assert_true(stage->resolved(&step, tables, "h", 0, &text));
     ge_text_printf(&text, ", ");
     assert_true(stage->resolved(&step, tables, "h", 1, &text));
-    assert_string_equal(text.data, "14.826, 0");
+    assert_string_equal(text.data, "14.8260002, 0");
     free(text.data);
     ge_step_free(&step);
 }
