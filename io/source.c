@@ -23,8 +23,28 @@ static bool same_transform(const struct ge_raster *a, const struct ge_raster *b)
     return true;
 }
 
+static bool has_system(const struct ge_geo *geo)
+{
+    return ge_geo_key(geo, GE_KEY_MODEL) || ge_geo_epsg(geo);
+}
+
+static bool same_tag(const struct ge_tag *a, const struct ge_tag *b, size_t size)
+{
+    return a->count == b->count && (!a->count || memcmp(a->data, b->data, a->count * size) == 0);
+}
+
+/* Without two codes, one system can be spelt in many ways, so a difference is no proof. */
+static bool systems_may_differ(const struct ge_geo *a, const struct ge_geo *b)
+{
+    if (!has_system(a) || !has_system(b) || (ge_geo_epsg(a) && ge_geo_epsg(b)))
+        return false;
+    return !same_tag(&a->keys, &b->keys, sizeof(uint16_t)) ||
+           !same_tag(&a->doubles, &b->doubles, sizeof(double));
+}
+
 /* The first raster speaks for all, and takes from the others what it does not know. */
-static int check_grid(struct ge_raster *first, const struct ge_raster *other, struct ge_error *err)
+static int check_grid(struct ge_raster *first, const struct ge_raster *other,
+                      struct ge_warnings *warnings, struct ge_error *err)
 {
     struct ge_geo *a = &first->meta.geo;
     const struct ge_geo *b = &other->meta.geo;
@@ -41,8 +61,17 @@ static int check_grid(struct ge_raster *first, const struct ge_raster *other, st
                        "resample it, or leave it out of input.files",
                        other->file->path, first->file->name,
                        shifted ? "origin or pixel size" : "coordinate system");
-    if (!ge_geo_located(a) && ge_geo_located(b))
-        *a = *b;
+    if (systems_may_differ(a, b))
+        ge_warn(warnings,
+                "%s: not all files stacked with it define the same coordinate system; the result "
+                "gets the first, so compare them with gdalsrsinfo",
+                first->file->name);
+    bool adds_system = b->has_transform && has_system(b) && a->has_transform && !has_system(a);
+    if (adds_system || (!ge_geo_located(a) && ge_geo_located(b))) {
+        const double *rpc = a->rpc ? a->rpc : b->rpc;
+        *a = *b; /* whole, as the keys also say whether the transform is of corners or centres */
+        a->rpc = rpc;
+    }
     return 0;
 }
 
@@ -72,7 +101,9 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     struct ge_scene *scene = &source->scene;
     for (int i = 0, bands = 0; i < count; i++) {
         int status = ge_raster_open(&source->delivery, names[i], &rasters[i], err);
-        if (status || (i && (status = check_grid(rasters[0], rasters[i], err))))
+        if (!status && i)
+            status = check_grid(rasters[0], rasters[i], source->delivery.warnings, err);
+        if (status)
             return status;
         bands += rasters[i]->meta.bands;
         if ((status = ge_check_size(scene->name, 1, 1, bands, err)))

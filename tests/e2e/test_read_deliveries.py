@@ -12,6 +12,7 @@ import tifffile
 from gis import TRANSFORM, assert_reads_as, convert, crs, load, make, refused, samples, valid
 from helpers import BIN, DEVICES, fails, picture, succeeds, write_tiff
 
+SINUSOIDAL = "+proj=sinu +lon_0={} +R=6371007.181"
 OTHER_FORMATS = {
     "in.jp2": ("JP2OpenJPEG", "REVERSIBLE=YES QUALITY=100 BLOCKXSIZE=128 BLOCKYSIZE=128"),
     "in.ntf": ("NITF", "ICORDS=N"),
@@ -73,6 +74,28 @@ def test_grids_must_agree(folder, width, edit, cause):
     error = refused(folder, {"input.files": "B*.tif"})
     assert "B2.tif" in error
     assert cause in error
+
+
+def test_a_later_file_supplies_the_coordinate_system(folder):
+    make(folder / "B1.tif", picture(), located=False, edit=lambda d: d.SetGeoTransform(TRANSFORM))
+    make(folder / "B2.tif", picture(), edit=lambda d: d.SetMetadataItem("AREA_OR_POINT", "Point"))
+    file = load(convert(folder, {"input.files": "B*.tif"})[0])
+    assert file.GetSpatialRef().GetAuthorityCode(None) == "32633"
+    assert file.GetGeoTransform() == TRANSFORM
+    make(folder / "B3.tif", picture(), edit=lambda d: d.SetSpatialRef(crs("EPSG:32634")))
+    assert "coordinate system" in refused(folder, {"input.files": "B*.tif"})
+
+
+@pytest.mark.parametrize(
+    ("other", "warnings"),
+    [(SINUSOIDAL.format(0), 0), (SINUSOIDAL.format(90), 1), ("EPSG:32633", 1)],
+)
+def test_systems_without_a_code_are_compared(folder, other, warnings):
+    for band, system in enumerate([SINUSOIDAL.format(0), other, other]):
+        make(folder / f"B{band}.tif", picture(), edit=lambda d, s=system: d.SetSpatialRef(crs(s)))
+    target, said = convert(folder, {"input.files": "B*.tif"})
+    assert said.count("coordinate system") == warnings
+    assert load(target).GetSpatialRef().IsSame(load(folder / "B0.tif").GetSpatialRef())
 
 
 def test_mistakes_in_a_delivery_are_named(folder):
