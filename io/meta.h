@@ -87,6 +87,8 @@ int ge_geo_key(const struct ge_geo *geo, int key);
 /* The EPSG code of the coordinate system, or 0. */
 int ge_geo_epsg(const struct ge_geo *geo);
 
+bool ge_geo_has_system(const struct ge_geo *geo);
+
 static inline bool ge_geo_located(const struct ge_geo *geo)
 {
     return geo->has_transform || geo->gcp_count || geo->rpc;

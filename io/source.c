@@ -23,11 +23,6 @@ static bool same_transform(const struct ge_raster *a, const struct ge_raster *b)
     return true;
 }
 
-static bool has_system(const struct ge_geo *geo)
-{
-    return ge_geo_key(geo, GE_KEY_MODEL) || ge_geo_epsg(geo);
-}
-
 static bool same_tag(const struct ge_tag *a, const struct ge_tag *b, size_t size)
 {
     return a->count == b->count && (!a->count || memcmp(a->data, b->data, a->count * size) == 0);
@@ -36,7 +31,7 @@ static bool same_tag(const struct ge_tag *a, const struct ge_tag *b, size_t size
 /* Without two codes, one system can be spelt in many ways, so a difference is no proof. */
 static bool systems_may_differ(const struct ge_geo *a, const struct ge_geo *b)
 {
-    if (!has_system(a) || !has_system(b) || (ge_geo_epsg(a) && ge_geo_epsg(b)))
+    if (!ge_geo_has_system(a) || !ge_geo_has_system(b) || (ge_geo_epsg(a) && ge_geo_epsg(b)))
         return false;
     return !same_tag(&a->keys, &b->keys, sizeof(uint16_t)) ||
            !same_tag(&a->doubles, &b->doubles, sizeof(double));
@@ -66,7 +61,8 @@ static int check_grid(struct ge_raster *first, const struct ge_raster *other,
                 "%s: not all files stacked with it define the same coordinate system; the result "
                 "gets the first, so compare them with gdalsrsinfo",
                 first->file->name);
-    bool adds_system = b->has_transform && has_system(b) && a->has_transform && !has_system(a);
+    bool adds_system =
+        b->has_transform && ge_geo_has_system(b) && a->has_transform && !ge_geo_has_system(a);
     if (adds_system || (!ge_geo_located(a) && ge_geo_located(b))) {
         const double *rpc = a->rpc ? a->rpc : b->rpc;
         *a = *b; /* whole, as the keys also say whether the transform is of corners or centres */

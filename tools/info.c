@@ -44,7 +44,7 @@ static void add_location(struct ge_text *out, const struct ge_geo *geo)
         ge_text_printf(out, "location  none\n");
     if (ge_geo_epsg(geo))
         ge_text_printf(out, "system    EPSG:%d\n", ge_geo_epsg(geo));
-    else if (ge_geo_key(geo, GE_KEY_MODEL))
+    else if (ge_geo_has_system(geo))
         ge_text_printf(out, "system    user-defined\n");
 }
 

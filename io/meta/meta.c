@@ -143,3 +143,8 @@ int ge_geo_epsg(const struct ge_geo *geo)
     int code = ge_geo_key(geo, geographic ? GE_KEY_GEOGRAPHIC : GE_KEY_PROJECTED);
     return code < GE_USER_DEFINED ? code : 0;
 }
+
+bool ge_geo_has_system(const struct ge_geo *geo)
+{
+    return ge_geo_key(geo, GE_KEY_MODEL) || ge_geo_epsg(geo);
+}

@@ -252,12 +252,11 @@ static bool parse_rpc_xml(struct scene *scene, const char *text)
 static bool parse(struct scene *scene, enum kind kind, const char *text)
 {
     struct ge_meta *meta = &scene->raster->meta;
-    int model = ge_geo_key(&meta->geo, GE_KEY_MODEL);
     switch (kind) {
     case WORLD:
         return meta->geo.has_transform || meta->geo.gcp_count || ge_parse_world_file(meta, text);
     case PRJ:
-        return model || ge_geo_epsg(&meta->geo) || ge_parse_crs(meta, text);
+        return ge_geo_has_system(&meta->geo) || ge_parse_crs(meta, text);
     case DIM_XML:
         ge_parse_tile_size(meta, text, scene->tile_size);
         return true;

@@ -50,9 +50,9 @@ static int plan(struct ge_step *step, struct ge_error *err)
 }
 
 /* The upper limit is far past where all weights are 1; it keeps the scale a normal float. */
-static float strengthened(double h, double strength)
+static float capped(double h)
 {
-    return (float)fmin(h * strength, 1e36);
+    return (float)fmin(h, 1e36);
 }
 
 static struct ge_nlm_band describe_band(const struct ge_step *step, int band)
@@ -68,7 +68,7 @@ static struct ge_nlm_band describe_band(const struct ge_step *step, int band)
         h = ge_level_span(p->h.at[ge_levels_index(&p->h, band)], range);
     return (struct ge_nlm_band){
         .lo = (float)GE_CLAMP(range.lo, -FLT_MAX, FLT_MAX),
-        .h = strengthened(h, p->strength),
+        .h = capped(h * p->strength),
         .least = (float)GE_CLAMP(1e-4 * span, 1e-36, 1e36),
         .most = (float)GE_CLAMP(1e10 * span, 1e-36, 1e36),
     };
@@ -91,8 +91,8 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
         return false;
     float median = tables[0][(size_t)band * GE_NLM_TABLE];
     /* Rounded as the kernels round it, so that the recorded value gives the same bits. */
-    float h = isnan(median) ? 0 : strengthened(H_PER_MEDIAN, p->strength) * median;
-    ge_text_printf(out, "%.9g", strengthened(h, 1) / p->strength);
+    float h = isnan(median) ? 0 : capped(H_PER_MEDIAN * p->strength) * median;
+    ge_text_printf(out, "%.9g", capped(h) / p->strength);
     return true;
 }
 
