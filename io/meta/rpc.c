@@ -75,6 +75,9 @@ void ge_rpc_from_items(struct ge_meta *meta)
 bool ge_parse_rpc_text(struct ge_meta *meta, const char *text)
 {
     static const char separators[] = " \t\r\n;:=(";
+    const char *list = strrchr(text, '(');
+    if (list && !strchr(list, ')')) /* cut off, perhaps before the last term's exponent */
+        return false;
     struct model model = {0};
     for (text += strspn(text, separators); *text;) {
         char word[32];

@@ -129,6 +129,17 @@ def test_rpcs(tmp_path, options, sidecar):
     assert "georeferencing" not in warnings
 
 
+def test_an_rpb_cut_off_in_its_last_term_is_not_believed(tmp_path):
+    options = "PROFILE=BASELINE RPB=YES"
+    source = make(tmp_path / "in.tif", picture(), options, located=False, edit=add_rpc)
+    (tmp_path / "in.tif.aux.xml").unlink(missing_ok=True)
+    text = (tmp_path / "in.RPB").read_text()
+    (tmp_path / "in.RPB").write_text(text[: text.rindex(")") - 1])
+    target, warnings = convert(source)
+    assert "in.RPB: this sidecar is damaged" in warnings
+    assert not load(target).GetMetadata("RPC")
+
+
 def test_pleiades_rpcs_follow_the_tile(tmp_path):
     def elements(pairs):
         return "".join(f"<{name}>{value}</{name}>" for name, value in pairs)
