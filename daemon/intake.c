@@ -105,6 +105,11 @@ static int weigh_doubts(struct ge_attempt *attempt, const struct ge_look *look,
                      doubts->writing);
         return ge_attempt_postpone(attempt, fmin(left, settle));
     }
+    /* A remote writer cannot be seen. But the scene is of use without its sidecar. */
+    if (*doubts->empty && !look->ready && !is_claimed(attempt) && left > 0) {
+        ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "%s is still empty", doubts->empty);
+        return ge_attempt_postpone(attempt, left);
+    }
     if (!*doubts->hollow || look->ready)
         return 0;
     if (has_time_left(attempt)) {

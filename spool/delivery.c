@@ -161,6 +161,8 @@ static void inspect(int folder, const char *name, const struct stat *info, struc
         doubt(doubts->hollow, name);
     else if (starts_with_zeros(fd))
         doubt(doubts->blank, name);
+    if (!size && ge_is_sidecar(name))
+        doubt(doubts->empty, name);
     if (is_being_written(fd))
         doubt(doubts->writing, name);
     close(fd);

@@ -60,6 +60,7 @@ struct ge_doubts {
     char writing[NAME_MAX + 1];   /* open for writing */
     char hollow[NAME_MAX + 1];    /* its end was never written */
     char blank[NAME_MAX + 1];     /* starts with zeros, so its format is unknown */
+    char empty[NAME_MAX + 1];     /* a sidecar with nothing in it yet */
 };
 
 /* Looks at the delivery in `folder`. It opens files only if `doubts` is given, which needs SIGIO

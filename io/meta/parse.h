@@ -29,6 +29,14 @@ bool ge_parse_rpc_xml(struct ge_meta *meta, const char *text, double column, dou
 /* The width and height of a product's tiles, from Airbus's DIM_*.XML. */
 bool ge_parse_tile_size(struct ge_meta *meta, const char *text, double size[2]);
 
+struct ge_envi_header {
+    bool cut; /* it ends before a value, or inside a list */
+    bool has_type, has_interleave, has_byte_order;
+};
+
+/* Returns false for a text that does not start as an ENVI header does. */
+bool ge_parse_envi_header(struct ge_envi_header *header, const char *text);
+
 /* Takes RPCs from the items of GDAL's "RPC" domain, if they are all there. */
 void ge_rpc_from_items(struct ge_meta *meta);
 

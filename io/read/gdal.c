@@ -81,6 +81,26 @@ static int open_confined(const struct ge_raster *raster, struct dataset *dataset
     return 0;
 }
 
+static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
+{
+    const struct ge_input *header = ((const struct state *)raster->state)->header;
+    const char *cause = ge_gdal()->CPLGetLastErrorMsg();
+    if (strstr(cause, "is too small"))
+        return ge_fail_truncated(raster->file, err);
+    int status = header ? ge_envi_check_header(header, err) : 0;
+    if (status)
+        return status;
+    if (header && raster->file->folder->confined)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: %s is not a valid ENVI header, and the spool reads no other kind; "
+                       "convert the scene to GeoTIFF, or use gpuenh run",
+                       raster->file->path, ge_base_name(header->name));
+    return ge_fail(err, GE_ERR_SCENE,
+                   "%s: is not a TIFF or a PNG, and GDAL cannot open it (%s); get a good copy, or "
+                   "convert it to GeoTIFF",
+                   raster->file->path, cause);
+}
+
 static int open_dataset(const struct ge_raster *raster, struct dataset **dataset,
                         struct ge_error *err)
 {
@@ -96,18 +116,8 @@ static int open_dataset(const struct ge_raster *raster, struct dataset **dataset
         status = open_confined(raster, made, err);
     else
         made->handle = gdal->GDALOpenEx(state->name, OPEN_RASTER | OPEN_VERBOSE, NULL, NULL, NULL);
-    if (!status && !made->handle && strstr(gdal->CPLGetLastErrorMsg(), "is too small"))
-        status = ge_fail_truncated(raster->file, err);
-    else if (!status && !made->handle && raster->file->folder->confined && state->header)
-        status = ge_fail(err, GE_ERR_SCENE,
-                         "%s: %s is not a valid ENVI header, and the spool reads no other kind; "
-                         "convert the scene to GeoTIFF, or use gpuenh run",
-                         raster->file->path, ge_base_name(state->header->name));
-    else if (!status && !made->handle)
-        status = ge_fail(err, GE_ERR_SCENE,
-                         "%s: is not a TIFF or a PNG, and GDAL cannot open it (%s); get a good "
-                         "copy, or convert it to GeoTIFF",
-                         raster->file->path, gdal->CPLGetLastErrorMsg());
+    if (!status && !made->handle)
+        status = explain_refusal(raster, err);
     if (status)
         close_dataset(made);
     else
@@ -223,8 +233,10 @@ static void note_files(struct ge_folder *folder, void *dataset)
     ge_gdal()->CSLDestroy(paths);
 }
 
-static int describe(struct ge_raster *raster, void *dataset, struct ge_error *err)
+static int describe(struct ge_raster *raster, struct ge_warnings *warnings, struct ge_error *err)
 {
+    const struct state *state = raster->state;
+    void *dataset = state->own->handle;
     const struct ge_gdal *gdal = ge_gdal();
     const char *driver = gdal->GDALGetDescription(gdal->GDALGetDatasetDriver(dataset));
     int status = ge_raster_set_size(raster, gdal->GDALGetRasterXSize(dataset),
@@ -232,7 +244,8 @@ static int describe(struct ge_raster *raster, void *dataset, struct ge_error *er
                                     gdal->GDALGetRasterCount(dataset), err);
     if (status || (status = read_coding(raster, dataset, err)) ||
         (status = read_layout(raster, dataset, driver, err)) ||
-        (!strcmp(driver, "ENVI") && (status = ge_gdal_check_envi(raster, dataset, err))))
+        (!strcmp(driver, "ENVI") &&
+         (status = ge_envi_check(raster, state->header, dataset, warnings, err))))
         return status;
     if (!raster->file->folder->confined)
         note_files(raster->file->folder, dataset);
@@ -290,6 +303,11 @@ static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
     state->driver = header ? "ENVI" : NULL;
     if (header || !delivery->folder.confined)
         return 0;
+    if (ge_envi_needs_header(file))
+        return ge_fail(err, GE_ERR_TRUNCATED,
+                       "%s: has no ENVI header (.hdr) beside it; deliver that too, or convert the "
+                       "scene to GeoTIFF",
+                       file->path);
     return ge_fail(err, GE_ERR_SCENE,
                    "%s: is not in a format that the spool reads (TIFF, PNG, JPEG 2000, JPEG, NITF "
                    "or ENVI with its .hdr); convert it to GeoTIFF, or use gpuenh run",
@@ -321,7 +339,7 @@ int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct 
     if (status == GE_ERR_SCENE && !state->driver && starts_blank(raster->file))
         return ge_fail_truncated(raster->file, err);
     if (!status)
-        status = describe(raster, state->own->handle, err);
+        status = describe(raster, delivery->warnings, err);
     if (!raster->sequential) {
         close_dataset(state->own);
         state->own = NULL;

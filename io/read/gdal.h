@@ -79,8 +79,15 @@ const struct ge_gdal *ge_gdal(void);
  * is cut off, which GDAL would notice late or never. */
 int ge_gdal_identify(const struct ge_input *file, const char **driver, struct ge_error *err);
 
-/* Likewise for an ENVI scene, given its header. */
-int ge_gdal_check_envi(const struct ge_raster *raster, void *dataset, struct ge_error *err);
+/* Whether a file in no known format is named as bare samples are. */
+bool ge_envi_needs_header(const struct ge_input *file);
+
+/* Fails if this is the start of an ENVI header, and passes any other kind. */
+int ge_envi_check_header(const struct ge_input *header, struct ge_error *err);
+
+/* Fails if an ENVI scene that GDAL has opened is not whole. `header` may be NULL. */
+int ge_envi_check(const struct ge_raster *raster, const struct ge_input *header, void *dataset,
+                  struct ge_warnings *warnings, struct ge_error *err);
 
 int ge_gdal_read_meta(struct ge_raster *raster, void *dataset, struct ge_error *err);
 

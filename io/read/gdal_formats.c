@@ -114,15 +114,3 @@ int ge_gdal_identify(const struct ge_input *file, const char **driver, struct ge
         }
     return status;
 }
-
-/* GDAL reads what a short ENVI file lacks as zeros. */
-int ge_gdal_check_envi(const struct ge_raster *raster, void *dataset, struct ge_error *err)
-{
-    const char *skipped = ge_gdal()->GDALGetMetadataItem(dataset, "header_offset", "ENVI");
-    const char *zipped = ge_gdal()->GDALGetMetadataItem(dataset, "file_compression", "ENVI");
-    uint64_t needed = (uint64_t)raster->width * (uint64_t)raster->height *
-                          (uint64_t)raster->meta.bands * ge_unpacked_size(raster->coding) +
-                      (skipped ? strtoull(skipped, NULL, 10) : 0);
-    bool plain = !zipped || !strtol(zipped, NULL, 10);
-    return plain && needed > raster->file->size ? ge_fail_truncated(raster->file, err) : 0;
-}

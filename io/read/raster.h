@@ -121,6 +121,9 @@ int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct 
 /* Adds what the raster's sidecars say. */
 int ge_read_sidecars(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
 
+/* Gives a string to free: an empty one if the file is too large to be what its name says. */
+int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err);
+
 /* Opens the ENVI header beside a file. *header is NULL if there is none. */
 int ge_open_envi_header(struct ge_delivery *delivery, const struct ge_input *file,
                         struct ge_input **header, struct ge_error *err);

@@ -215,8 +215,7 @@ static void normalise(char *text, size_t size)
     }
 }
 
-/* Gives a string to free: an empty one if the file is too large to be what its name says. */
-static int load_text(const struct ge_input *file, char **text, struct ge_error *err)
+int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err)
 {
     size_t size = file->size > MAX_SIDECAR ? 0 : file->size;
     *text = calloc(size + 1, 1);
@@ -276,7 +275,7 @@ static int read_text(struct scene *scene, enum kind kind, struct ge_error *err)
     if (status || !sidecar)
         return status;
     char *text;
-    status = load_text(sidecar, &text, err);
+    status = ge_load_sidecar(sidecar, &text, err);
     if (!status && !parse(scene, kind, text))
         ge_warn(scene->delivery->warnings,
                 "%s: this sidecar is damaged or of an unknown kind, so what it says may not reach "

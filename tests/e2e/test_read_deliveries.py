@@ -1,6 +1,7 @@
 """Scenes of many files, formats that GDAL reads, and files that must be refused."""
 
 import os
+import re
 import resource
 import struct
 import subprocess
@@ -117,6 +118,34 @@ def test_other_formats(tmp_path, name):
     assert "cut off" in refused(source)
 
 
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize(
+    "end", ["", "EN", "lines", "Standard\n", "type = 1", "leave = bi", "info =", "North,", "Band 1"]
+)
+def test_an_envi_header_that_is_cut_off_is_refused(tmp_path, bands, end):
+    pixels = picture(40, 30, bands)
+    source = make(tmp_path / "in.img", pixels, "INTERLEAVE=BIL", driver="ENVI")
+    text = (tmp_path / "in.hdr").read_text()
+    (tmp_path / "in.hdr").write_text(text[: text.index(end) + len(end)])
+    if (bands, end) == (1, "leave = bi"):
+        assert_reads_as(source, pixels)
+    else:
+        assert re.search("in.hdr: .* is cut off", refused(source))
+
+
+def test_an_envi_header_as_people_type_it(tmp_path):
+    pixels, source = picture(40, 30, 2), tmp_path / "in.raw"
+    pixels.astype("<u2").tofile(source)
+    text = "ENVI\r\n; typed\r\nsamples=40\r\nlines=30\r\nbands=2\r\nData Type=12\r\ninterleave=BSQ"
+    (tmp_path / "in.hdr").write_text(text)
+    assert_reads_as(source, pixels)
+    assert "in.hdr: gives no byte order" in convert(source)[1]
+    pixels.astype(">u2").tofile(source)
+    (tmp_path / "in.hdr").write_text(text + "\r\nsensor type =\r\nbyte order = 1")
+    assert_reads_as(source, pixels)
+    assert "byte order" not in convert(source)[1]
+
+
 def test_the_first_array_of_a_container_is_read(tmp_path):
     pixels = picture(bands=2, dtype="int16")
     source = make(tmp_path / "in.nc", pixels, "FORMAT=NC4", driver="netCDF")
@@ -136,6 +165,7 @@ def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):
     for name, (driver, options) in OTHER_FORMATS.items():
         make(incoming / name.replace("in", driver), pixels, options, driver=driver)
     make(incoming / "esri.bil", pixels, driver="EHdr")
+    make(incoming / "imagine.img", pixels, driver="HFA")
     outside = make(tmp_path / "outside.tif", pixels)
     (incoming / "pointer.tif").write_text(
         '<VRTDataset rasterXSize="300" rasterYSize="200"><VRTRasterBand dataType="UInt16">'
@@ -151,7 +181,9 @@ def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):
         result = incoming.parent / f"output/{driver}.tif"
         assert np.array_equal(samples(result), pixels)
         assert load(result).GetGeoTransform() == pytest.approx(TRANSFORM)
-    esri, pointer = sorted(path.read_text() for path in incoming.parent.glob("failed/*/error.txt"))
+    errors = incoming.parent.glob("failed/*/error.txt")
+    esri, imagine, pointer = sorted(path.read_text() for path in errors)
+    assert "imagine.img: is not in a format" in imagine
     assert "esri.hdr is not a valid ENVI header" in esri
     assert "pointer.tif: is not in a format" in pointer
 

@@ -32,6 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ge_parse_rpc_xml(&meta, text, 1, 2);
     ge_parse_tile_size(&meta, text, tile);
     ge_parse_aux_xml(&meta, text);
+    ge_parse_envi_header(&(struct ge_envi_header){0}, text);
     check_location(&meta.geo);
 
     char *slash = strchr(text, '/');
