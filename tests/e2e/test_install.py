@@ -28,7 +28,8 @@ def needs(program):
 
 def make(checkout, *args):
     """Takes the programs under test as they are."""
-    env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
+    # An outer make exports its BUILD, DESTDIR and the like, which must not steer this one.
+    env = {key: os.environ[key] for key in ("PATH", "LD_LIBRARY_PATH") if key in os.environ}
     keep = "make -o build/bin/gpuenh -o build/bin/gpuenhd"
     output_of(*keep.split(), "-s", f"MAKE={keep}", "SETUP=no", *args, cwd=checkout, env=env)
 
