@@ -115,31 +115,35 @@ bool ge_conversion_is_copy(const struct ge_conversion *conversion)
            (conversion->to != GE_FLOAT32 || conversion->from.number == GE_REAL);
 }
 
-/* Inversion mirrors the range of the coding: x becomes this less x. */
-static double white(struct ge_coding coding)
+/* Mirrors the range of the coding. Past an unsigned range lies only nodata, as 65535 does for
+ * 12 bits: it stays, since its mirror image would fit no unsigned type. */
+static void invert(double *values, size_t count, struct ge_coding coding)
 {
-    return coding.number == GE_REAL     ? 1
-           : coding.number == GE_SIGNED ? -1
-                                        : ldexp(1, coding.bits) - 1;
+    const bool is_unsigned = coding.number == GE_UNSIGNED;
+    const double white = is_unsigned                ? ldexp(1, coding.bits) - 1
+                         : coding.number == GE_REAL ? 1
+                                                    : -1;
+    for (size_t i = 0; i < count; i++)
+        values[i] = is_unsigned && values[i] > white ? values[i] : white - values[i];
 }
 
-/* The nodata value as it compares with stored samples. */
-static double stored_nodata(const struct ge_conversion *conversion)
+/* The nodata value as it compares with samples that are converted but not yet rounded. */
+static double exact_nodata(const struct ge_conversion *conversion)
 {
     if (!conversion->has_nodata)
         return NAN;
     bool single = conversion->from.number == GE_REAL && conversion->from.bits <= 32;
-    return single ? to_float(conversion->nodata) : conversion->nodata;
+    double value = single ? to_float(conversion->nodata) : conversion->nodata;
+    if (conversion->invert)
+        invert(&value, 1, conversion->from);
+    return value;
 }
 
 float ge_converted_nodata(const struct ge_conversion *conversion)
 {
-    double value = stored_nodata(conversion);
-    if (conversion->invert)
-        value = white(conversion->from) - value;
+    double value = exact_nodata(conversion);
     bool too_large = isfinite(value) && fabs(value) >= PAST_FLT_MAX;
-    bool below_zero = value < 0 && conversion->from.number == GE_UNSIGNED;
-    return too_large || below_zero ? NAN : to_float(value);
+    return too_large ? NAN : to_float(value);
 }
 
 #define COPY(to_type, from_type)                                                                   \
@@ -187,9 +191,7 @@ static bool store_floats(float *to, const double *from, size_t count,
 {
     const float marker = ge_converted_nodata(conversion);
     const bool extreme = has_extreme_nodata(conversion);
-    double nodata = stored_nodata(conversion);
-    if (conversion->invert)
-        nodata = white(conversion->from) - nodata;
+    const double nodata = exact_nodata(conversion);
     bool exact = true;
     for (size_t i = 0; i < count; i++) {
         double value = from[i];
@@ -240,7 +242,6 @@ bool ge_convert(void *to, const void *from, size_t count, const struct ge_conver
         unify_extremes(to, from, count, ge_converted_nodata(conversion));
         return true;
     }
-    const double top = white(conversion->from);
     bool exact = true;
     for (size_t done = 0; done < count; done += BATCH) {
         double values[BATCH];
@@ -249,8 +250,8 @@ bool ge_convert(void *to, const void *from, size_t count, const struct ge_conver
         load(values, (const char *)from + done * size, batch, conversion->from);
         for (size_t i = 0; conversion->table && i < batch; i++)
             values[i] = conversion->table[(size_t)values[i]];
-        for (size_t i = 0; conversion->invert && i < batch; i++)
-            values[i] = top - values[i];
+        if (conversion->invert)
+            invert(values, batch, conversion->from);
         if (conversion->to == GE_FLOAT32)
             exact &= store_floats(out, values, batch, conversion);
         else

@@ -224,6 +224,26 @@ def test_white_is_zero_inverts_samples_and_nodata(tmp_path):
     assert np.array_equal(valid(assert_reads_as(source, 65535 - pixels)), outside_hole(pixels))
 
 
+@pytest.mark.parametrize(
+    "dtype, bits, nodata", [("u1", 1, 2), ("u1", 4, 255), ("u2", 12, 65535), ("u4", 20, 2**24)]
+)
+def test_white_is_zero_keeps_sparse_blocks_invalid_when_nodata_is_past_white(
+    tmp_path, dtype, bits, nodata
+):
+    pixels = noise(1, dtype, 0, 2**bits)
+    pixels[:, :32] = nodata
+    options = f"BLOCKYSIZE=16 NBITS={bits} PHOTOMETRIC=MINISWHITE"
+    source = make(tmp_path / "in.tif", pixels, options, nodata=nodata)
+    # GDAL leaves out only the blocks that it is never given.
+    with tifffile.TiffFile(source, mode="r+b") as file:
+        for name in "StripOffsets", "StripByteCounts":
+            tag = file.pages[0].tags[name]
+            tag.overwrite((0, 0, *tag.value[2:]))
+    target, _ = convert(source)
+    assert np.array_equal(valid(target), pixels[0] != nodata)
+    assert np.array_equal(samples(target)[:, 32:], 2**bits - 1 - pixels[:, 32:])
+
+
 def test_only_the_first_page_is_read(tmp_path):
     source = write_tiff(tmp_path / "in.tif", picture())
     write_tiff(source, picture(50, 40), append=True)

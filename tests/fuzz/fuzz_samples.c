@@ -14,9 +14,15 @@ static void check_nodata(const void *samples, const void *converted, size_t coun
                          const struct ge_conversion *conversion)
 {
     size_t size = ge_unpacked_size(conversion->from);
-    uint8_t marked[8];
+    _Alignas(double) uint8_t marked[8];
     ge_store_sample(marked, conversion->from, conversion->nodata);
     float marker = ge_converted_nodata(conversion);
+
+    /* Sparse blocks hold nodata even where the coding has too few bits to store it. */
+    float sparse;
+    ge_convert(&sparse, marked, 1, conversion);
+    REQUIRE(isnan(marker) || ge_sample_at(&sparse, conversion->to, 0) == marker);
+
     for (size_t i = 0; i < count; i++) {
         bool is_nodata = !memcmp((const char *)samples + i * size, marked, size);
         float value = ge_sample_at(converted, conversion->to, i);
