@@ -48,6 +48,17 @@ static void windows_and_grids_at_their_limits(void **state)
     }
 }
 
+/* The GPU has a kernel for each count up to four, and another for more. */
+static void windows_of_one_to_five_cells(void **state)
+{
+    for (int window = 5; window <= 27; window += 2) {
+        struct harness_case test = {.stage = "wallis", .width = 270, .height = 40};
+        test.features = HARNESS_SPECKS;
+        harness_set(&test, "window = %d\ngrid = 5", window);
+        harness_check(state, &test);
+    }
+}
+
 static void levels_for_each_band(void **state)
 {
     struct harness_case test = {.stage = "wallis",
@@ -105,6 +116,7 @@ int main(void)
         HARNESS_TEST(random_scenes),
         HARNESS_TEST(extremes),
         HARNESS_TEST(windows_and_grids_at_their_limits),
+        HARNESS_TEST(windows_of_one_to_five_cells),
         HARNESS_TEST(levels_for_each_band),
         HARNESS_TEST(flat_bright_ground_keeps_its_variance),
         HARNESS_TEST(huge_samples_stay_valid),
