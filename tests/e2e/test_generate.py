@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from osgeo import gdal
 
+from gis import gdal
 from helpers import fails, read_tiff, succeeds
-
-gdal.UseExceptions()
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from osgeo import gdal
 
+from gis import gdal
 from helpers import BIN, DEVICES, fails, on_terminal, picture, run, succeeds, wait_until, write_tiff
-
-gdal.UseExceptions()
 
 STALE_NODATA = (
     '<PAMDataset><PAMRasterBand band="1"><NoDataValue>9</NoDataValue></PAMRasterBand></PAMDataset>'
