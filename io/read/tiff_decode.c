@@ -23,7 +23,15 @@ static int fail_block(const struct piece *piece, const char *cause, struct ge_er
     char text[400];
     snprintf(text, sizeof text, "the %s at x %d, y %d: %s", piece->tiff->tiled ? "tile" : "strip",
              piece->x, piece->y, cause);
-    return ge_fail_damaged(piece->raster->file, text, err);
+    const struct ge_raster *raster = piece->raster;
+    /* Older libtiff fails on the masks that newer ones write into such blocks, as on damage. */
+    if (piece->tiff->compression == COMPRESSION_LERC && raster->coding.number == GE_REAL &&
+        ge_raster_stride(raster) > 1)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: cannot decode %s; LERC with interleaved float bands may need libtiff "
+                       "4.7, so rewrite it with INTERLEAVE=BAND, or get a good copy if that fails",
+                       raster->file->path, text);
+    return ge_fail_damaged(raster->file, text, err);
 }
 
 static size_t piece_bytes(const struct piece *piece)

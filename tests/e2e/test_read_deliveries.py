@@ -201,16 +201,35 @@ def test_complex_and_cmyk_are_refused_by_name(tmp_path):
     assert "CMYK" in refused(make(tmp_path / "c.tif", inks, "PHOTOMETRIC=CMYK"))
 
 
-@pytest.mark.parametrize("codec", ["DEFLATE", "LZW", "ZSTD", "PACKBITS", "JPEG", "LZMA"])
-def test_a_bad_block_is_located(tmp_path, codec):
-    pixels = picture(600, 600, dtype="uint8") // 8
-    source = make(tmp_path / "in.tif", pixels, f"TILED=YES COMPRESS={codec}")
+def spoil_fifth_block(source):
     with tifffile.TiffFile(source) as file:
         start, size = file.pages[0].dataoffsets[4], file.pages[0].databytecounts[4]
     with source.open("r+b") as file:
         file.seek(start + size // 4)
         file.write(bytes(size - size // 4))
-    assert "damaged (the tile at x 256, y 256" in refused(source)
+    return source
+
+
+@pytest.mark.parametrize("codec", ["DEFLATE", "LZW", "ZSTD", "PACKBITS", "JPEG", "LZMA"])
+def test_a_bad_block_is_located(tmp_path, codec):
+    pixels = picture(600, 600, dtype="uint8") // 8
+    source = make(tmp_path / "in.tif", pixels, f"TILED=YES COMPRESS={codec}")
+    assert "damaged (the tile at x 256, y 256" in refused(spoil_fifth_block(source))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "interleave", "cause"),
+    [
+        ("float32", "PIXEL", "libtiff 4.7"),
+        ("float32", "BAND", "damaged"),
+        ("uint16", "PIXEL", "damaged"),
+    ],
+)
+def test_lerc_that_may_only_be_too_new_is_not_called_damaged(tmp_path, dtype, interleave, cause):
+    options = f"TILED=YES COMPRESS=LERC INTERLEAVE={interleave}"
+    source = make(tmp_path / "in.tif", picture(600, 600, 2, dtype), options)
+    error = refused(spoil_fifth_block(source))
+    assert "the tile at x 256, y 256" in error and cause in error
 
 
 @pytest.mark.parametrize(
