@@ -5,6 +5,7 @@
 #include "scheduler/crew_internal.h"
 
 #define CANCEL_POLL 0.05 /* seconds; a signal handler can set a flag but wake nobody */
+#define READER_NICENESS 5
 
 struct ge_hand {
     struct ge_crew *crew;
@@ -168,6 +169,10 @@ static void *run_reader(void *argument)
 {
     struct ge_hand *hand = argument;
     struct ge_crew *crew = hand->crew;
+    /* Readers fill every core. A GPU's worker or a file's writer that has to share one equally
+     * holds up its whole job, and in the end the readers too. */
+    if (crew->spec.workers)
+        ge_thread_give_way(READER_NICENESS);
     pthread_mutex_lock(&crew->lock);
     while (!crew->closing) {
         struct ge_batch *batch = next_batch(crew);

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "scheduler/run.h"
 #include "tests/support/harness.h"
 #include "tests/support/rig.h"
 #include "tests/support/simulator.h"
@@ -276,6 +278,39 @@ static void a_cancel_reaches_running_and_waiting_jobs(void **state)
     close_engine(engine, &first);
 }
 
+struct niceness {
+    int steps, of_step[3];
+};
+
+static int note_niceness(struct ge_task *task, struct ge_error *err)
+{
+    (void)err;
+    struct niceness *seen = task->batch->context;
+    seen->of_step[seen->steps++] = getpriority(PRIO_PROCESS, 0);
+    return 0;
+}
+
+static void only_the_readers_of_a_gpu_give_way(void **state)
+{
+    (void)state;
+    static const struct ge_task_ops ops = {note_niceness, note_niceness, NULL, note_niceness};
+    int ours = getpriority(PRIO_PROCESS, 0);
+    for (int gpus = 0; gpus <= 1; gpus++) {
+        struct rig_job job;
+        struct ge_engine *engine = open_engine(&job, "", simulator_start(gpus));
+        struct ge_progress progress = {0};
+        struct niceness seen = {0};
+        struct ge_batch batch = {.ops = &ops, .context = &seen, .count = 1, .progress = &progress};
+        assert_int_equal(ge_crew_run(engine->crew, &batch, &job.err), 0);
+        assert_int_equal(seen.steps, 3);
+        assert_int_equal(seen.of_step[0], gpus ? GE_MIN(ours + 5, 19) : ours);
+        assert_int_equal(seen.of_step[1], ours);
+        assert_int_equal(seen.of_step[2], ours);
+        close_engine(engine, &job);
+    }
+    assert_int_equal(getpriority(PRIO_PROCESS, 0), ours);
+}
+
 static void a_fall_back_says_why(void **state)
 {
     (void)state;
@@ -308,6 +343,7 @@ int main(void)
         cmocka_unit_test(buffers_stay_within_the_budgets),
         cmocka_unit_test(jobs_share_an_engine),
         cmocka_unit_test(a_cancel_reaches_running_and_waiting_jobs),
+        cmocka_unit_test(only_the_readers_of_a_gpu_give_way),
         cmocka_unit_test(a_fall_back_says_why),
     };
     return cmocka_run_group_tests_name("scheduler", tests, set_up, tear_down);
