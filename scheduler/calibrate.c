@@ -13,6 +13,7 @@
 
 #define TRIAL_WORK 4e7 /* nanoseconds that a step's trial should stay within */
 #define QUICK 0.02     /* seconds; a quicker trial is repeated, now that caches are warm */
+#define WRITING_ROUNDS 3
 #define LEAST_SHARE 0.05
 
 double ge_valid_share(const struct ge_run *run, struct ge_rect rect)
@@ -283,6 +284,27 @@ static int time_reading(const struct ge_trial *trial, double *seconds, struct ge
     return status;
 }
 
+/* The first round pays for the encoder's pages and tables, which a real pass does only once. */
+static int time_output(const struct ge_trial *trial, struct ge_pass pass, double *seconds,
+                       struct ge_error *err)
+{
+    *seconds = INFINITY;
+    double in_all = 0;
+    for (int round = 0; round < WRITING_ROUNDS && in_all < 2 * QUICK; round++) {
+        struct bench bench;
+        struct ge_spent spent = {0};
+        bool failed = bench_open(&bench, trial, pass, trial->tile, err) ||
+                      ge_tile_load(&bench.route, &bench.tile, err) ||
+                      time_writing(&bench, trial, &spent, err);
+        bench_close(&bench);
+        if (failed)
+            return (int)err->status;
+        *seconds = GE_MIN(*seconds, spent.write);
+        in_all += spent.write;
+    }
+    return 0;
+}
+
 int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
                        struct ge_error *err)
 {
@@ -295,16 +317,10 @@ int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates
                            .reduction = -1,
                            .output = true,
                            .levels = output->levels};
-    struct bench bench;
-    struct ge_spent spent = {0};
-    double reading = 0, samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
-    bool failed = bench_open(&bench, trial, pass, trial->tile, err) ||
-                  ge_tile_load(&bench.route, &bench.tile, err) ||
-                  time_writing(&bench, trial, &spent, err);
-    bench_close(&bench);
-    if (failed || time_reading(trial, &reading, err))
+    double reading = 0, writing, samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
+    if (time_output(trial, pass, &writing, err) || time_reading(trial, &reading, err))
         return (int)err->status;
     rates->read = reading / samples;
-    rates->write = spent.write / (samples * (1 - pow(0.25, pass.levels)) / 0.75);
+    rates->write = writing / (samples * (1 - pow(0.25, pass.levels)) / 0.75);
     return 0;
 }
