@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "base/system.h"
@@ -26,12 +25,6 @@ int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
     }
     pthread_setname_np(*thread, name);
     return 0;
-}
-
-void ge_thread_give_way(int steps)
-{
-    /* On Linux each thread has its own value. */
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + steps);
 }
 
 void ge_cond_init(pthread_cond_t *cond)

@@ -10,9 +10,6 @@
 int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                     struct ge_error *err);
 
-/* Raises the calling thread's nice value for good, where that is allowed. */
-void ge_thread_give_way(int steps);
-
 /* For conditions that ge_cond_wait_for() is used on. */
 void ge_cond_init(pthread_cond_t *cond);
 void ge_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *lock, double seconds);

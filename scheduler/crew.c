@@ -1,5 +1,6 @@
 /* Batches, and the host threads that start and end their tasks. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "scheduler/crew_internal.h"
@@ -170,9 +171,9 @@ static void *run_reader(void *argument)
     struct ge_hand *hand = argument;
     struct ge_crew *crew = hand->crew;
     /* Readers fill every core. A GPU's worker or a file's writer that has to share one equally
-     * holds up its whole job, and in the end the readers too. */
+     * holds up its whole job, and in the end the readers too. Linux nices only this thread. */
     if (crew->spec.workers)
-        ge_thread_give_way(READER_NICENESS);
+        (void)!nice(READER_NICENESS);
     pthread_mutex_lock(&crew->lock);
     while (!crew->closing) {
         struct ge_batch *batch = next_batch(crew);
