@@ -7,11 +7,12 @@ import signal
 import numpy as np
 import pytest
 import tifffile
-from osgeo_utils.samples.validate_cloud_optimized_geotiff import validate
 
 import gis
 from gis import gdal
 from helpers import picture, run, succeeds
+
+validate = pytest.importorskip("osgeo_utils.samples.validate_cloud_optimized_geotiff").validate
 
 
 @pytest.fixture(autouse=True)
