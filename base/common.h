@@ -16,6 +16,7 @@
 #define GE_KIB ((size_t)1 << 10)
 #define GE_MIB ((size_t)1 << 20)
 #define GE_GIB ((size_t)1 << 30)
+#define GE_HUGE_PAGE (2 * GE_MIB)
 
 /* These evaluate their arguments more than once. */
 #define GE_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -1,7 +1,8 @@
 /* On a disk, buffered writes whose write-back starts at once are as fast as O_DIRECT, and need no
  * alignment. The kernel admits one writer to a file at a time and lets the others spin, so here
- * they sleep. On tmpfs that one writer is the limit, so a few more go round it through mappings.
- * Those cost more CPU time, so they are used only while no other file is being written. */
+ * they sleep. On tmpfs that one writer is the limit, and huge pages lighten its work. Without them
+ * a few more writers go round it through mappings. Those cost more CPU time, so they are used only
+ * while no other file is being written. */
 #include "io/write/sink.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@
 
 static atomic_int open_sinks;
 
-/* Mappings need the file longer than it will be, which a limit on file sizes would punish. */
+/* Huge pages and mappings need the file longer than it will be, which a size limit would punish. */
 static bool suits_mapping(int fd)
 {
     struct statfs system;
@@ -37,7 +38,8 @@ static bool suits_mapping(int fd)
 
 void ge_sink_open(struct ge_sink *sink, int fd)
 {
-    *sink = (struct ge_sink){.fd = fd, .free_mappers = suits_mapping(fd) ? MAPPERS : 0};
+    *sink = (struct ge_sink){.fd = fd, .in_memory = suits_mapping(fd), .free_mappers = MAPPERS};
+    ge_huge_open(&sink->huge, fd);
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->turn, NULL);
     open_sinks++;
@@ -46,6 +48,7 @@ void ge_sink_open(struct ge_sink *sink, int fd)
 void ge_sink_close(struct ge_sink *sink)
 {
     open_sinks--;
+    ge_huge_close(&sink->huge);
     pthread_cond_destroy(&sink->turn);
     pthread_mutex_destroy(&sink->lock);
 }
@@ -124,7 +127,8 @@ int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, ui
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
-    bool mapping = enter(sink, size >= LEAST_MAPPED);
+    bool small_pages = sink->in_memory && !ge_huge_prepare(&sink->huge, offset, size);
+    bool mapping = enter(sink, small_pages && size >= LEAST_MAPPED);
     int result = 0;
     if (!mapping || !write_mapped(sink, parts, count, offset, size))
         result = write_plainly(sink->fd, parts, count, offset);

@@ -5,12 +5,14 @@
 #include <pthread.h>
 #include <sys/uio.h>
 
-#include "base/common.h"
+#include "io/write/huge.h"
 
 #define GE_SINK_PARTS 768
 
 struct ge_sink {
     int fd;
+    bool in_memory; /* on tmpfs, and free to grow beyond its final size */
+    struct ge_huge huge;
     pthread_mutex_t lock;
     pthread_cond_t turn;
     bool writing;          /* a thread is in the kernel's write */

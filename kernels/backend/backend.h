@@ -29,7 +29,6 @@ struct ge_device {
 
 #define GE_MAX_MARKS 48
 #define GE_LANE_KEEPS 8
-#define GE_HUGE_PAGE (2 * GE_MIB)
 
 /* An ordered queue of work on one device, used by one thread at a time. */
 struct ge_lane {
