@@ -107,6 +107,7 @@ int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane, const struct 
     if (!runner->ops)
         return ge_fail(err, GE_ERR_DEVICE, "%s does not run on the %s back end; choose another",
                        job->stage->name, backend->name);
+    ge_lane_watch(lane, NULL, NULL);
     struct ge_rect scene = {0, 0, job->width, job->height};
     int status =
         ge_step_plan(&runner->step, job->stage, job->stage->name, job->params, scene, job->bands,
@@ -151,11 +152,17 @@ void ge_runner_close(struct ge_runner *runner)
     *runner = (struct ge_runner){0};
 }
 
+static int await(struct ge_runner *runner, struct ge_error *err)
+{
+    int status = backend_of(runner)->wait(runner->lane, err);
+    return status ? status : ge_lane_verdict(runner->lane, err);
+}
+
 static int copy_and_wait(struct ge_runner *runner, const struct ge_image *to,
                          const struct ge_image *from, struct ge_error *err)
 {
     int status = backend_of(runner)->copy_image(runner->lane, to, from, err);
-    return status ? status : backend_of(runner)->wait(runner->lane, err);
+    return status ? status : await(runner, err);
 }
 
 int ge_runner_upload(struct ge_runner *runner, const struct ge_image *from, struct ge_error *err)
@@ -294,7 +301,7 @@ static int run_marked(struct ge_runner *runner, struct ge_error *err)
         if (!status)
             status = backend->mark(runner->lane, pass + 1, err);
     }
-    return status ? status : backend->wait(runner->lane, err);
+    return status ? status : await(runner, err);
 }
 
 static int by_value(const void *a, const void *b)

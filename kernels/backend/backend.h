@@ -3,6 +3,7 @@
 #define GE_KERNELS_BACKEND_H
 
 #include "base/error.h"
+#include "kernels/backend/pulse.h"
 #include "kernels/image.h"
 
 enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
@@ -30,11 +31,22 @@ struct ge_device {
 #define GE_MAX_MARKS 48
 #define GE_LANE_KEEPS 8
 
+/* Hears that work on a lane is getting on. Returns whether its result is still wanted. */
+typedef bool ge_watcher(void *context);
+
 /* An ordered queue of work on one device, used by one thread at a time. */
 struct ge_lane {
     const struct ge_device *device;
     void *stream; /* a cudaStream_t */
     void *own;    /* the back end's */
+
+    ge_watcher *watcher;
+    void *context;
+    volatile struct ge_pulse *pulse; /* NULL where kernels run on the calling thread */
+    unsigned heard;                  /* its last beat */
+    /* Set by whoever queues a kernel that can give up. */
+    int (*explain)(const void *culprit, int fault, struct ge_error *err);
+
     struct ge_kept {
         char key[96];
         void *value;
@@ -49,6 +61,20 @@ void ge_lane_keep(struct ge_lane *lane, const char *key, void *value, void (*des
 
 int ge_lane_open(struct ge_lane *lane, const struct ge_device *device, struct ge_error *err);
 void ge_lane_close(struct ge_lane *lane);
+
+/* Sets who watches the next task, which may be nobody. The lane must be idle. */
+void ge_lane_watch(struct ge_lane *lane, ge_watcher *watcher, void *context);
+
+/* For the CPU's kernels, between pieces of work that take from microseconds to a tenth of a second.
+ * Fails with GE_ERR_CANCELLED once the watcher wants no more. */
+int ge_lane_beat(struct ge_lane *lane, struct ge_error *err);
+
+/* The same for a GPU's kernels: brings their beats to the watcher, and its answer back. Call it
+ * several times a second while the lane is busy, from a thread that never waits for the GPU. */
+void ge_lane_tend(struct ge_lane *lane);
+
+/* Once the lane is idle: fails if a kernel was stopped or gave up, and so left no result. */
+int ge_lane_verdict(struct ge_lane *lane, struct ge_error *err);
 
 /* Failures are GE_ERR_DEVICE_MEMORY, GE_ERR_DEVICE, or GE_ERR_RESTART for a poisoned context. */
 struct ge_backend {
@@ -80,7 +106,8 @@ struct ge_backend {
     int (*copy_image)(struct ge_lane *lane, const struct ge_image *to, const struct ge_image *from,
                       struct ge_error *err);
 
-    /* Queues a time stamp, for `elapsed` to read in seconds once the lane is idle. */
+    /* Queues a time stamp, for `elapsed` to read in seconds once the lane is idle.
+     * On the CPU it also beats. */
     int (*mark)(struct ge_lane *lane, int index, struct ge_error *err);
     double (*elapsed)(struct ge_lane *lane, int from, int to);
 

@@ -94,10 +94,9 @@ static int cpu_copy_image(struct ge_lane *lane, const struct ge_image *to,
 
 static int cpu_mark(struct ge_lane *lane, int index, struct ge_error *err)
 {
-    (void)err;
     double *marks = lane->own;
     marks[index] = ge_now();
-    return 0;
+    return ge_lane_beat(lane, err);
 }
 
 static double cpu_elapsed(struct ge_lane *lane, int from, int to)
