@@ -84,6 +84,8 @@ struct ge_backend {
 
     /* Counts the devices. If there is none, `err` says why. */
     int (*count)(struct ge_error *err);
+    /* Fills the name and the UUID, and does not start the device: it may be one to keep off. */
+    int (*describe)(struct ge_device *device, int ordinal, struct ge_error *err);
     int (*open)(struct ge_device *device, int ordinal, struct ge_error *err);
 
     /* Makes the device current. A thread calls this before it touches the device's lanes. */

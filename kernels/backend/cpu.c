@@ -123,6 +123,7 @@ const struct ge_backend ge_backend_cpu = {
     .kind = GE_CPU,
     .is_host = true,
     .count = cpu_count,
+    .describe = cpu_open,
     .open = cpu_open,
     .use = cpu_use,
     .alloc = cpu_alloc,
