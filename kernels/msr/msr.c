@@ -170,6 +170,7 @@ static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
         .channels = 1,
         .halo = step->halo,
         .table = GE_MSR_LIMITS,
+        .survey = true,
         .settles = "limits",
     };
 }

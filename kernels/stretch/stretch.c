@@ -67,6 +67,7 @@ static int stretch_plan(struct ge_step *step, struct ge_error *err)
         .cell = ge_survey_step(step->width, step->height),
         .channels = 1,
         .table = GE_STRETCH_TABLE,
+        .survey = true,
         .settles = "limits",
         .ignores = "gamma",
     };
