@@ -193,6 +193,18 @@ const struct ge_scene *ge_source_scene(const struct ge_source *source)
     return &source->scene;
 }
 
+void ge_source_forbid_rounding(struct ge_source *source)
+{
+    source->exact = true;
+}
+
+void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spare)
+{
+    source->scene.sample_type = type;
+    source->scene.has_spare = true;
+    source->scene.spare = spare;
+}
+
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode)
 {
     for (const struct ge_input *file = source->delivery.folder.inputs; file; file = file->next)

@@ -17,11 +17,17 @@ struct ge_scene {
     int width, height;
     int bands; /* alpha aside */
     enum ge_type type;
+    /* What output.type = same means. `type` is wider where a band with a mask of its own needs a
+     * nodata value that no sample can have. */
+    enum ge_type sample_type;
     int bits; /* of a sample as stored, after palettes are expanded */
     bool alpha, mask;
     float alpha_max;     /* the value of opaque */
     bool has_nodata;     /* some band has a nodata value, if only NaN */
     const float *nodata; /* for each band; NaN where there is none */
+    bool nodata_differs; /* what marks one band's invalid samples may be valid in another */
+    bool has_spare;      /* `spare`, which may be NaN, is known to be no band's valid sample */
+    float spare;
     /* input.nodata and alpha as they came out. Auto stays where no other value would do the same.
      */
     struct ge_nodata nodata_setting;
@@ -72,6 +78,12 @@ const struct ge_scene *ge_source_scene(const struct ge_source *source);
  * What lies outside the scene is undefined. Any number of threads may call it at once. */
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
                    struct ge_error *err);
+
+/* From now on, a read that would round a valid sample fails. */
+void ge_source_forbid_rounding(struct ge_source *source);
+
+/* Sets the scene's spare value, and a sample type that holds it. No read may be under way. */
+void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spare);
 
 /* Whether the file with this device and inode is one of the scene's, sidecars included. */
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);

@@ -17,6 +17,7 @@ struct ge_tag {
 struct ge_changes {
     const struct ge_block_format *format;
     bool values;                   /* a stage or a transform ran */
+    bool keeps_units;              /* yet the samples measure what they did */
     bool new_bands;                /* the bands are not the input's: names and colours go */
     const char *const *band_names; /* for new bands; may be NULL */
     const double *gain, *offset;   /* for each band, out = gain * x + offset; NULL for no rescale */

@@ -163,7 +163,8 @@ static void take(const struct chunk *chunk, const struct ge_pick *pick, const ui
     }
     if (pick->use != GE_PICK_COPY)
         apply_cover(chunk->reader->cover.data + place, to, count, pick);
-    else if (!exact && !chunk->source->rounded && !atomic_exchange(&chunk->source->rounded, true))
+    else if (!exact && !chunk->source->rounded && !atomic_exchange(&chunk->source->rounded, true) &&
+             !chunk->source->exact)
         ge_warn(chunk->source->delivery.warnings,
                 "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
                 "precision of about 7 digits",
@@ -387,6 +388,11 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
         return ge_fail_memory(err);
     int status = read_planes(&chunk, err);
     return_reader(source, chunk.reader);
+    if (!status && source->exact && source->rounded)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: no output type holds its %d-bit samples exactly; to have them rounded "
+                       "to about 7 digits, set output.type = float32",
+                       scene->name, scene->bits);
     if (!status && layer == 0 && source->watch_fill)
         watch_for_collar(&chunk);
     if (!status && scene->type == GE_FLOAT32 && source->watch_fill)

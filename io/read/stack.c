@@ -274,6 +274,9 @@ static void finish_scene(const struct stacker *stacker, float *nodata)
             conversion->has_nodata && (scene->type == GE_FLOAT32 || !isnan(nodata[i]));
     }
     scene->nodata = nodata;
+    scene->sample_type = scene->type;
+    for (int i = 1; i < scene->bands; i++)
+        scene->nodata_differs |= nodata[i] != nodata[0] && !(isnan(nodata[i]) && isnan(nodata[0]));
     scene->mask = stacker->cover_count > 0;
     for (int i = 0; i < stacker->cover_count; i++) {
         stacker->covers[i].plane = scene->bands + scene->alpha;

@@ -31,6 +31,8 @@ struct ge_source {
     struct ge_pick *picks; /* by plane */
     bool keyed;            /* some pick is a GE_PICK_KEY */
 
+    bool exact; /* rounding a valid sample is an error */
+
     pthread_mutex_t pool_lock;
     struct ge_reader *idle;
     pthread_mutex_t order_lock; /* held while a sequential raster is read */
