@@ -27,6 +27,7 @@ void ge_batch_fail(struct ge_crew *crew, struct ge_batch *batch, const struct ge
     if (batch->error.status)
         return;
     batch->error = *err;
+    batch->failed = true;
     for (struct ge_task *task = TAILQ_FIRST(&crew->ready), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);
         if (task->batch == batch) {
@@ -36,6 +37,13 @@ void ge_batch_fail(struct ge_crew *crew, struct ge_batch *batch, const struct ge
     }
     pthread_cond_signal(&batch->ended);
     pthread_cond_signal(&crew->can_load);
+}
+
+bool ge_batch_beat(void *context)
+{
+    struct ge_batch *batch = context;
+    batch->progress->beats++;
+    return !batch->failed;
 }
 
 static void notice_cancel(struct ge_crew *crew, struct ge_batch *batch)
@@ -103,6 +111,7 @@ static int compute_here(struct ge_hand *hand, struct ge_task *task, struct ge_er
 {
     task->lane = &hand->lane;
     task->worker = hand->index;
+    ge_lane_watch(task->lane, ge_batch_beat, task->batch);
     int status = task->batch->ops->queue(task, err);
     if (!status && task->batch->ops->timed)
         task->batch->ops->timed(task, 1);
@@ -216,6 +225,7 @@ int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *e
 {
     batch->started = batch->in_flight = 0;
     batch->failed_on = 0;
+    batch->failed = false;
     ge_cond_init(&batch->ended);
 
     pthread_mutex_lock(&crew->lock);
@@ -231,6 +241,8 @@ int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *e
     while (batch->in_flight || (!batch->error.status && batch->started < batch->count)) {
         ge_cond_wait_for(&batch->ended, &crew->lock, CANCEL_POLL);
         notice_cancel(crew, batch);
+        for (int i = 0; i < crew->spec.workers; i++)
+            ge_worker_tend(&crew->worker[i], batch);
     }
     TAILQ_REMOVE(&crew->batches, batch, link);
     pthread_mutex_unlock(&crew->lock);

@@ -58,6 +58,7 @@ struct ge_batch {
     int in_flight;
     uint64_t failed_on;
     struct ge_error error;
+    atomic_bool failed; /* for kernels, which cannot take the lock */
 };
 
 struct ge_crew_spec {

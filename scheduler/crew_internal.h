@@ -57,6 +57,12 @@ struct ge_crew {
 void ge_batch_fail(struct ge_crew *crew, struct ge_batch *batch, const struct ge_error *err);
 void ge_task_finished(struct ge_crew *crew, struct ge_task *task);
 
+/* The ge_watcher of a batch's lanes. */
+bool ge_batch_beat(void *batch);
+
+/* Needs the lock. The job's own thread calls this, since a slow kernel can block its worker. */
+void ge_worker_tend(struct ge_worker *worker, const struct ge_batch *batch);
+
 int ge_worker_start(struct ge_worker *worker, struct ge_error *err);
 void ge_worker_join(struct ge_worker *worker);
 

@@ -103,6 +103,7 @@ static struct ge_flight *take(struct ge_worker *worker)
     flight->fair_start = site->fair_time;
     worker->in_flight++;
     task->lane = &flight->lane;
+    ge_lane_watch(task->lane, ge_batch_beat, task->batch);
     task->site = worker->site;
     task->device_pool = &site->pool;
     task->worker = worker->index;
@@ -197,6 +198,8 @@ static double collect(struct ge_worker *worker)
         struct ge_error err;
         bool idle = false;
         int status = device_of(worker)->backend->poll(&flight->lane, &idle, &err);
+        if (!status && idle)
+            status = ge_lane_verdict(&flight->lane, &err);
         if (status)
             fail(worker, flight, &err);
         else if (idle)
@@ -234,6 +237,14 @@ static void *run_worker(void *argument)
     }
     pthread_mutex_unlock(&crew->lock);
     return NULL;
+}
+
+void ge_worker_tend(struct ge_worker *worker, const struct ge_batch *batch)
+{
+    for (struct ge_flight *flight = worker->flight; flight < worker->flight + GE_LANES_EACH;
+         flight++)
+        if (flight->task && flight->task->batch == batch)
+            ge_lane_tend(&flight->lane);
 }
 
 int ge_worker_start(struct ge_worker *worker, struct ge_error *err)
