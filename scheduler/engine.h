@@ -64,12 +64,23 @@ struct ge_timing {
     double baseline; /* on one CPU thread; 0 if not measured */
 };
 
+/* Fill that the scene did not declare. */
+struct ge_found_fill {
+    float value;
+    bool collar; /* masked only outside the footprint, and not wherever it occurs */
+    int bands;   /* how many have it */
+};
+
+#define GE_MAX_FILLS 8
+
 struct ge_result {
     int width, height, bands; /* of the input, alpha aside */
     int out_bands;
     enum ge_type out_type;
     int tile_w, tile_h, passes;
     uint64_t clipped; /* valid samples clamped to the output type */
+    int fills;
+    struct ge_found_fill fill[GE_MAX_FILLS];
     uint64_t file_size;
     int workers; /* GPU workers, or CPU threads */
     uint64_t *tiles_per_worker;

@@ -77,6 +77,10 @@ static void copy_row(char *to, const char *from, size_t count, size_t step, size
 
 void ge_patch_copy(const struct ge_patch *to, const struct ge_patch *from, enum ge_type type)
 {
+    if (to->visit) {
+        to->visit(to, from);
+        return;
+    }
     size_t size = ge_type_size(type);
     int step = step_of(to), end = GE_MIN(to->plane + to->planes, from->plane + from->planes);
     struct ge_rect cells = shared_cells(to, from), all = ge_rect_cells(to->rect, step);

@@ -22,6 +22,10 @@ struct ge_patch {
     struct {
         int x, y, plane;
     } spent;
+
+    /* For reading; optional. In place of a copy, it is shown each chunk where that lies. */
+    void (*visit)(const struct ge_patch *patch, const struct ge_patch *chunk);
+    void *context;
 };
 
 struct ge_store {
