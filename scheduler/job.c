@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "scheduler/lossless.h"
 #include "scheduler/range.h"
 #include "scheduler/run.h"
 
@@ -182,7 +183,9 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job *given, struct g
         job.progress = &unwatched;
     *result = (struct ge_result){0};
     struct means means = means_for(engine, job.recipe);
-    int status = attempt_ever_smaller(&means, &job, result, err);
+    int status = ge_make_lossless(engine, &job, err);
+    if (!status)
+        status = attempt_ever_smaller(&means, &job, result, err);
     if (!status && result->baseline == GE_BASELINE_FULL)
         excuse_baseline(&job, result, measure_full_baseline(engine, &job, result, err), err);
     return status;
