@@ -127,6 +127,30 @@ size_t ge_memory_limit(void)
     return (size_t)fmin(physical, group);
 }
 
+static size_t room_under(int resource, size_t used)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur - GE_MIN(limit.rlim_cur, used);
+}
+
+size_t ge_address_room(void)
+{
+    enum { SIZE = 0, DATA = 5, FIELDS }; /* of statm, in pages */
+    char line[256] = "", *rest = line;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (file) {
+        (void)!fgets(line, sizeof line, file);
+        fclose(file);
+    }
+    size_t used[FIELDS];
+    for (int i = 0; i < FIELDS; i++)
+        used[i] = strtoull(rest, &rest, 10) * (size_t)sysconf(_SC_PAGESIZE);
+    size_t all = room_under(RLIMIT_AS, used[SIZE]), data = room_under(RLIMIT_DATA, used[DATA]);
+    return GE_MIN(all, data);
+}
+
 void ge_allow_many_files(void)
 {
     struct rlimit files;

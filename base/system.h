@@ -18,6 +18,9 @@ int ge_cpu_count(void);
 /* Physical memory, or the cgroup's limit where that is lower. */
 size_t ge_memory_limit(void);
 
+/* What `ulimit -v` and `ulimit -d` still let this process map; SIZE_MAX if neither is set. */
+size_t ge_address_room(void);
+
 /* Several jobs of a file for each band need more descriptors than the usual 1024. */
 void ge_allow_many_files(void);
 

@@ -27,6 +27,16 @@ int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
     return 0;
 }
 
+size_t ge_thread_stack_bytes(void)
+{
+    pthread_attr_t defaults;
+    size_t bytes = 0;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &bytes);
+    pthread_attr_destroy(&defaults);
+    return bytes;
+}
+
 void ge_cond_init(pthread_cond_t *cond)
 {
     pthread_condattr_t attributes;

@@ -10,6 +10,9 @@
 int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                     struct ge_error *err);
 
+/* The address space that each such thread takes. */
+size_t ge_thread_stack_bytes(void);
+
 /* For conditions that ge_cond_wait_for() is used on. */
 void ge_cond_init(pthread_cond_t *cond);
 void ge_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *lock, double seconds);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/heap.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
 
@@ -66,6 +67,7 @@ int main(int argc, char **argv)
 {
     struct ge_options options = {0};
     struct ge_error err;
+    ge_heap_adopt();
     ge_log_open("gpuenhd", GE_LOG_INFO);
     int status = run(&options, argc, argv, &err);
     if (status)

@@ -1,17 +1,39 @@
 /* The engine's life, its budgets, and the admission of jobs against them. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "base/system.h"
 #include "base/thread.h"
 #include "scheduler/run.h"
+
+/* With the finishers, and the callers' threads for as many jobs as the engine takes at once. */
+static size_t stack_bytes(int threads)
+{
+    return (size_t)(2 * threads + ge_auto_jobs(threads)) * ge_thread_stack_bytes();
+}
+
+static int auto_threads(void)
+{
+    int threads = ge_cpu_count();
+    for (size_t room = ge_address_room(); threads > 1 && stack_bytes(threads) > room / 3;)
+        threads--;
+    return threads;
+}
+
+/* The other half is for the page cache, libraries loaded later, and whatever else runs here. */
+static size_t auto_memory(int threads)
+{
+    size_t room = ge_address_room(), stacks = stack_bytes(threads), limit = ge_memory_limit();
+    return GE_MIN(limit, room - GE_MIN(stacks, room / 4 * 3)) / 2;
+}
 
 static void set_budget(struct ge_engine *engine, const struct ge_engine_settings *settings)
 {
     struct ge_budget *budget = &engine->budget;
     budget->backend = engine->sites ? engine->site[0].backend : &ge_backend_cpu;
     budget->threads = engine->info.threads;
-    /* The other half is for the page cache, and for whatever else runs here. */
-    budget->memory = settings->memory ? settings->memory : ge_memory_limit() / 2;
+    budget->memory = settings->memory ? settings->memory : auto_memory(budget->threads);
+    ge_heap_limit(budget->memory / 10, budget->threads);
     for (int i = 0; i < engine->sites; i++) {
         /* Kernels and FFT plans take memory of their own as they are first used. */
         size_t usable = engine->site[i].free_memory / 5 * 4;
@@ -26,7 +48,7 @@ static void set_budget(struct ge_engine *engine, const struct ge_engine_settings
 static int start(struct ge_engine *engine, const struct ge_engine_settings *settings,
                  const struct ge_backend *gpus, struct ge_error *err)
 {
-    engine->info.threads = settings->threads > 0 ? settings->threads : ge_cpu_count();
+    engine->info.threads = settings->threads > 0 ? settings->threads : auto_threads();
     int status = ge_engine_choose_devices(engine, &settings->devices, gpus, err);
     if (status)
         return status;
@@ -117,6 +139,14 @@ int ge_engine_admit(struct ge_run *run, struct ge_error *err)
     pthread_cond_broadcast(&engine->released);
     pthread_mutex_unlock(&engine->lock);
     return run->rank ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+}
+
+void ge_engine_trim(struct ge_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    size_t unreserved = ge_budget_jobs(&engine->budget) - engine->host_reserved;
+    pthread_mutex_unlock(&engine->lock);
+    ge_pool_keep_idle(&engine->job_pool, unreserved);
 }
 
 void ge_engine_release(struct ge_run *run)

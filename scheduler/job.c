@@ -86,7 +86,10 @@ static int carry_out(struct ge_run *run, double start, struct ge_result *result,
 {
     if (start_result(run, result, err) || ge_engine_admit(run, err) ||
         ge_run_take_tables(run, err) || ge_run_open_thumbs(run, err) ||
-        ge_run_open_source(run, err) || ge_range_find(run, err) || ge_run_load_steps(run, err))
+        ge_run_open_source(run, err))
+        return (int)err->status;
+    ge_engine_trim(run->engine); /* only now, so that this job has had its pick of them */
+    if (ge_range_find(run, err) || ge_run_load_steps(run, err))
         return (int)err->status;
     const struct ge_pass *pass = run->plan.pass;
     for (; !pass->output; pass++)

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/pages.h"
+#include "base/text.h"
+
 struct ge_idle_buffer {
     struct ge_idle_buffer *next;
     void *data;
@@ -22,36 +25,77 @@ size_t ge_pool_size(size_t size)
     return GE_ROUND_UP(size, grain);
 }
 
+static bool is_plain(const struct ge_pool *pool)
+{
+    return pool->device->backend->is_host;
+}
+
+static int fail_plain(size_t size, struct ge_error *err)
+{
+    char bytes[16];
+    return ge_fail(err, GE_ERR_NOMEM, "cannot allocate %s; lower engine.memory",
+                   ge_format_bytes(bytes, size));
+}
+
 static int allocate(struct ge_pool *pool, size_t size, void **data, struct ge_error *err)
 {
-    const struct ge_backend *backend = pool->device->backend;
-    return (pool->pinned ? backend->alloc_pinned : backend->alloc)(pool->device, size, data, err);
+    const struct ge_device *device = pool->device;
+    if (is_plain(pool))
+        return (*data = ge_pages_alloc(size)) ? 0 : fail_plain(size, err);
+    return (pool->pinned ? device->backend->alloc_pinned : device->backend->alloc)(device, size,
+                                                                                   data, err);
 }
 
 static void release(struct ge_pool *pool, void *data, size_t size)
 {
-    if (pool->pinned)
-        pool->device->backend->free_pinned(pool->device, data, size);
+    const struct ge_device *device = pool->device;
+    if (is_plain(pool))
+        ge_pages_free(data, size);
+    else if (pool->pinned)
+        device->backend->free_pinned(device, data, size);
     else
-        pool->device->backend->free(pool->device, data);
+        device->backend->free(device, data);
 }
 
-/* Frees the oldest idle buffers until the pool holds at most `total`. Returns whether any went. */
+/* Takes out the oldest idle buffer, if the pool holds more than `total`. */
+static struct ge_idle_buffer *evict(struct ge_pool *pool, size_t total)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct ge_idle_buffer *idle = pool->used + pool->idle > total ? pool->oldest : NULL;
+    if (idle) {
+        pool->oldest = idle->next;
+        pool->idle -= idle->size;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return idle;
+}
+
+/* Frees idle buffers until the pool holds at most `total`. Returns whether any went. */
 static bool trim(struct ge_pool *pool, size_t total)
 {
-    for (bool freed = false;; freed = true) {
-        pthread_mutex_lock(&pool->lock);
-        struct ge_idle_buffer *idle = pool->used + pool->idle > total ? pool->oldest : NULL;
-        if (idle) {
-            pool->oldest = idle->next;
-            pool->idle -= idle->size;
-        }
-        pthread_mutex_unlock(&pool->lock);
-        if (!idle)
-            return freed;
+    bool freed = false;
+    for (struct ge_idle_buffer *idle; (idle = evict(pool, total)); freed = true) {
         release(pool, idle->data, idle->size);
         free(idle);
     }
+    return freed;
+}
+
+void ge_pool_keep_idle(struct ge_pool *pool, size_t most)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t used = pool->used;
+    pthread_mutex_unlock(&pool->lock);
+    trim(pool, used + most);
+}
+
+/* Makes a buffer out of one that must go anyway. NULL if there is none. */
+static void *recycle(struct ge_pool *pool, size_t size, size_t total)
+{
+    struct ge_idle_buffer *idle = is_plain(pool) ? evict(pool, total) : NULL;
+    void *data = idle ? ge_pages_recycle(idle->data, idle->size, size) : NULL;
+    free(idle);
+    return data;
 }
 
 void ge_pool_destroy(struct ge_pool *pool)
@@ -97,7 +141,10 @@ int ge_buffer_take(struct ge_buffer *buffer, struct ge_pool *pool, size_t size,
 
     int status = 0;
     if (!data) {
+        data = recycle(pool, size, total);
         trim(pool, total);
+    }
+    if (!data) {
         status = allocate(pool, size, &data, err);
         if (status && trim(pool, 0))
             status = allocate(pool, size, &data, err);

@@ -25,6 +25,9 @@ struct ge_buffer {
 void ge_pool_init(struct ge_pool *pool, const struct ge_device *device, bool pinned, size_t cap);
 void ge_pool_destroy(struct ge_pool *pool);
 
+/* Frees the oldest idle buffers, down to `most` bytes of them. */
+void ge_pool_keep_idle(struct ge_pool *pool, size_t most);
+
 /* What a request really takes. Sizes are rounded up so that similar jobs share buffers. */
 size_t ge_pool_size(size_t size);
 

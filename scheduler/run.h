@@ -79,6 +79,9 @@ int ge_run_load_steps(struct ge_run *run, struct ge_error *err);
 int ge_engine_admit(struct ge_run *run, struct ge_error *err);
 void ge_engine_release(struct ge_run *run);
 
+/* Frees the idle buffers that stand in the room which jobs have reserved for their other needs. */
+void ge_engine_trim(struct ge_engine *engine);
+
 /* devices.c: fills the engine's devices and workers, and says why. */
 int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_list *wanted,
                              const struct ge_backend *gpus, struct ge_error *err);
