@@ -1,0 +1,109 @@
+#include "io/clutter.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+/* clang-format off */
+static const char *const housekeeping[] = {
+    "@eaDir", "@tmp", "@sharebin", "#recycle", "#snapshot",                 /* Synology */
+    "@Recycle", "@Recently-Snapshot", "@__thumb", "@Transcode",             /* QNAP */
+    "~snapshot", "~snapshtable",                                            /* NetApp */
+    "$RECYCLE.BIN", "RECYCLER", "System Volume Information", "DfsrPrivate", /* Windows */
+    "Thumbs.db", "desktop.ini",
+    "__MACOSX", "Network Trash Folder", "Temporary Items",                  /* macOS */
+    "TheVolumeSettingsFolder", "TheFindByContentFolder", "Icon\r",
+    ".DS_Store", ".AppleDouble", ".@__thumb", ".snapshot", ".recycle",
+    "lost+found", "_gsdata_", NULL,
+};
+
+static const char *const temporary_endings[] = {
+    ".part", ".partial", ".tmp", ".temp", ".incomplete", ".inprogress",
+    ".uploading", ".downloading",
+    ".crdownload", ".crswap", ".download", ".opdownload", ".fdmdownload", /* browsers */
+    ".filepart",                                                          /* WinSCP */
+    ".gstmp", ".minio", "._COPYING_",                                     /* object stores */
+    ".!qB", ".!ut", ".!bt", ".bc!", ".az!", ".parts",                     /* torrents */
+    ".!sync", ".ffs_tmp", ".ffs_lock", ".ffs_db",                         /* synchronisers */
+    ".lock", ".lck", ".swp", "~",                                         /* editors */
+    ":Zone.Identifier", NULL,                                             /* Windows, under WSL */
+};
+/* clang-format on */
+
+static const char *const progress_endings[] = {".aria2", ".lftp-pget-status", ".aspera-ckpt",
+                                               ".aspx", NULL};
+
+/* The length of what comes before the first of `endings` that fits, or 0. */
+static size_t before_ending(const char *name, const char *const *endings)
+{
+    size_t length = strlen(name);
+    for (; *endings; endings++) {
+        size_t tail = strlen(*endings);
+        if (length > tail && strcasecmp(name + length - tail, *endings) == 0)
+            return length - tail;
+    }
+    return 0;
+}
+
+/* In a shape, 9 stands for a digit and f for a hexadecimal one. */
+static const char *skip_shape(const char *text, const char *shape)
+{
+    for (; *shape; shape++, text++)
+        if (*shape == '9'   ? !isdigit((unsigned char)*text)
+            : *shape == 'f' ? !isxdigit((unsigned char)*text)
+                            : *text != *shape)
+            return NULL;
+    return text;
+}
+
+static bool has_shape(const char *text, const char *shape)
+{
+    const char *end = skip_shape(text, shape);
+    return end && !*end;
+}
+
+/* The AWS tools write a.tif.6eF5b5da, Cyberduck a.tif-UUID and s5cmd a.tif2790216113. */
+static bool is_random_tag(const char *text)
+{
+    bool is_date = has_shape(text, ".20999999") || has_shape(text, ".19999999");
+    const char *rest = skip_shape(text, "999999");
+    return (has_shape(text, ".ffffffff") && !is_date) ||
+           has_shape(text, "-ffffffff-ffff-ffff-ffff-ffffffffffff") ||
+           (rest && !rest[strspn(rest, "0123456789")]);
+}
+
+/* Only after a familiar extension, since folders and raw scenes have such names of their own. */
+static bool has_random_tag(const char *name)
+{
+    static const char *const extensions[] = {
+        ".tif", ".tiff", ".png", ".jp2", ".j2k", ".jpg", ".ntf", ".nitf", ".img", ".bil", ".bip",
+        ".bsq", ".dat",  ".raw", ".h5",  ".he5", ".hdf", ".nc",  ".vrt",  ".msk", ".ovr", ".hdr",
+        ".ini", ".xml",  ".tfw", ".prj", ".rpb", ".txt", ".btf", ".gpkg", ".jpeg"};
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
+        for (int i = 0; i < GE_COUNT(extensions); i++)
+            if (strncasecmp(dot, extensions[i], strlen(extensions[i])) == 0 &&
+                is_random_tag(dot + strlen(extensions[i])))
+                return true;
+    return false;
+}
+
+bool ge_is_housekeeping(const char *name)
+{
+    const char *const *known = housekeeping;
+    while (*known && strcasecmp(name, *known) != 0)
+        known++;
+    return *known;
+}
+
+size_t ge_progress_file_stem(const char *name)
+{
+    return before_ending(name, progress_endings);
+}
+
+bool ge_is_clutter(const char *name)
+{
+    bool is_autosave = name[0] == '#' && name[strlen(name) - 1] == '#';
+    return name[0] == '.' || strncmp(name, "~$", 2) == 0 || is_autosave ||
+           before_ending(name, temporary_endings) || ge_progress_file_stem(name) ||
+           has_random_tag(name) || ge_is_housekeeping(name);
+}
