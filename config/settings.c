@@ -13,7 +13,7 @@ enum { YEAR = 365 * 24 * 3600 };
 static const struct ge_param job_params[] = {
     {KEY(job, pipeline, CUSTOM, "wallis"), .syntax = &ge_syntax_pipeline, .words = GE_WORDS("none"),
      .help = "the stages to run; none only converts"},
-    {KEY(job, priority, INT, "0"), .help = "in the spool, higher starts first"},
+    {KEY(job, priority, INT, "0"), .help = "in the spool, higher overtakes running jobs"},
     {0},
 };
 
@@ -86,6 +86,7 @@ static const struct ge_param spool_params[] = {
     {KEY(spool, incomplete_timeout, REAL, "600"), .max = YEAR, .unit = "s",
      .help = "how long an unchanged, cut-off file is waited for"},
     {KEY(spool, require_ready, BOOL, "no"), .help = "wait for NAME.ready"},
+    {KEY(spool, allow_replace, BOOL, "no"), .help = "let senders set output.exists = replace"},
     {KEY(spool, attempts, INT, "3"), .min = 1, .max = INFINITY,
      .help = "crashes before a job is set aside"},
     {KEY(spool, keep_done, REAL, "forever"), .words = GE_WORDS("forever"), .max = 36500,

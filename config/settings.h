@@ -80,7 +80,7 @@ struct ge_log_settings {
 struct ge_spool_settings {
     const char *dir;
     double settle, scan_interval, incomplete_timeout; /* seconds */
-    bool require_ready;
+    bool require_ready, allow_replace;
     int attempts;
     double keep_done; /* days; negative for forever */
     int jobs;         /* running at once, or GE_AUTO */

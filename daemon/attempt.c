@@ -33,9 +33,10 @@ static int begin_journal(struct ge_attempt *attempt)
 {
     struct ge_ticket *ticket = attempt->ticket;
     struct ge_defaults defaults = {0};
+    attempt->appeared = ticket->fresh.appeared;
     int status = ge_defaults_read(&defaults, attempt->root, ticket->fresh.folder, &attempt->err);
-    attempt->stray = status == GE_ERR_SETTING && !ticket->cancelled &&
-                     ge_role_of(basename(ticket->path.text)) == GE_ROLE_UNKNOWN;
+    attempt->stray =
+        status == GE_ERR_SETTING && !ticket->cancelled && !ge_delivery_is_certain(&ticket->fresh);
     bool refused = status == GE_ERR_SETTING && !attempt->stray;
     if (refused)
         ge_defaults_free(&defaults);
@@ -71,9 +72,9 @@ static bool is_cancelled(struct ge_attempt *attempt)
     return true;
 }
 
-/* `again`: an earlier attempt may have written some of the rows. */
-static int log_rows(struct ge_attempt *attempt, bool again)
+static int log_rows(struct ge_attempt *attempt)
 {
+    bool again = !attempt->staged; /* an earlier attempt may have written some of the rows */
     const char *csv = attempt->setup->recipe.settings.log.csv;
     const char *rows = attempt->journal.publication.rows.data;
     struct ge_path path =
@@ -90,7 +91,7 @@ static bool is_ready_for_archive(const struct ge_journal *journal)
     return journal->phase == (journal->failure.data ? GE_PHASE_CLAIMED : GE_PHASE_LOGGED);
 }
 
-static int take_step(struct ge_attempt *attempt, bool resumed_publishing)
+static int take_step(struct ge_attempt *attempt)
 {
     const struct ge_journal *journal = &attempt->journal;
     if (journal->phase <= GE_PHASE_CLAIMED && !journal->failure.data &&
@@ -102,11 +103,12 @@ static int take_step(struct ge_attempt *attempt, bool resumed_publishing)
     case GE_PHASE_CLAIMING:
         return ge_claim_move(attempt);
     case GE_PHASE_CLAIMED:
+        attempt->staged = true;
         return ge_process(attempt);
     case GE_PHASE_PUBLISHING:
         return ge_output_publish(attempt);
     case GE_PHASE_PUBLISHED:
-        return log_rows(attempt, resumed_publishing);
+        return ge_output_finish(attempt) ? (int)attempt->err.status : log_rows(attempt);
     default:
         return ge_fail(&attempt->err, GE_ERR_IO, "%s: incomplete", journal->path.text);
     }
@@ -115,10 +117,9 @@ static int take_step(struct ge_attempt *attempt, bool resumed_publishing)
 static int advance(struct ge_attempt *attempt)
 {
     struct ge_journal *journal = &attempt->journal;
-    bool resumed_publishing = journal->phase >= GE_PHASE_PUBLISHING;
     int status = 0;
     while (!status && !is_ready_for_archive(journal))
-        status = take_step(attempt, resumed_publishing);
+        status = take_step(attempt);
     if (!status && journal->failure.data) {
         ge_output_discard(attempt);
         status = ge_journal_sync(journal, &attempt->err);

@@ -14,8 +14,10 @@ struct ge_attempt {
     struct ge_journal journal;
     struct ge_path work; /* work/ID */
 
-    double delay; /* if above 0, the error is no fault: the job is only not ready */
-    bool stray;   /* it is no scene after all */
+    time_t appeared; /* as in ge_delivery, which the journal does not record */
+    bool staged;     /* this attempt has made the files that are to be published */
+    double delay;    /* if above 0, the error is no fault: the job is only not ready */
+    bool stray;      /* it is no scene after all */
     struct ge_error err;
     struct ge_warnings warnings;
     struct ge_tally tally;
@@ -74,5 +76,8 @@ void ge_output_discard(const struct ge_attempt *attempt);
 
 /* From PUBLISHING to PUBLISHED, or back to CLAIMED. */
 int ge_output_publish(struct ge_attempt *attempt);
+
+/* Publishes the report, unless that has been done. */
+int ge_output_finish(struct ge_attempt *attempt);
 
 #endif

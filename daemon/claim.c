@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/publish.h"
+#include "spool/late.h"
 
 /* The headers are read only now that there is a journal, so that a scene which crashes its reader
  * is set aside like any other. */
@@ -62,6 +63,9 @@ static int move_members(struct ge_attempt *attempt, int from, int to)
     const struct ge_delivery *delivery = &attempt->journal.delivery;
     if (move_member(from, to, &delivery->member[0]) != 0)
         return withdraw(attempt);
+    if (ge_late_note_claim(attempt->root, delivery, attempt->journal.path.text) != 0)
+        return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot note the claim",
+                             attempt->root);
     for (int i = 1; i < delivery->count; i++)
         if (move_member(from, to, &delivery->member[i]) != 0 && errno != ENOENT)
             return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot move it to work/",

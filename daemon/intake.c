@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "spool/late.h"
 #include "spool/scan.h"
 
 /* A file that is still open is claimed after this many times spool.settle, and then waits in
@@ -50,7 +51,7 @@ void ge_intake_shorten(const struct ge_attempt *attempt, char *text)
 /* Only its content can make a file with an unknown extension a job. */
 static int refuse(struct ge_attempt *attempt)
 {
-    if (is_claimed(attempt) || ge_role_of(scene_name(attempt)) != GE_ROLE_UNKNOWN)
+    if (is_claimed(attempt) || ge_delivery_is_certain(&attempt->journal.delivery))
         return ge_attempt_doom(attempt);
     attempt->stray = true;
     return attempt->err.status == GE_ERR_SETTING
@@ -87,6 +88,7 @@ static bool has_time_left(const struct ge_attempt *attempt)
     return time_left(attempt, INFINITY) > 0 &&
            !(is_claimed(attempt) && attempt->ticket->stamp == attempt->journal.stamp);
 }
+
 static int await_the_rest(struct ge_attempt *attempt)
 {
     double left = time_left(attempt, INFINITY);
@@ -95,30 +97,45 @@ static int await_the_rest(struct ge_attempt *attempt)
         attempt, is_claimed(attempt) ? fmin(left, attempt->spool->scan_interval) : left);
 }
 
+/* Waits for the rest until the time is up, and then fails the job. */
+static int await_or_doom(struct ge_attempt *attempt)
+{
+    return has_time_left(attempt) ? await_the_rest(attempt) : ge_attempt_doom(attempt);
+}
+
+/* Returns 0 also if the job is doomed. */
 static int weigh_doubts(struct ge_attempt *attempt, const struct ge_look *look,
                         const struct ge_doubts *doubts)
 {
+    struct ge_error *err = &attempt->err;
     double settle = attempt->spool->settle;
     double left = time_left(attempt, is_claimed(attempt) ? INFINITY : SETTLES_WHILE_OPEN * settle);
-    if (*doubts->writing && left > 0) {
-        ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "%s is still open for writing",
-                     doubts->writing);
-        return ge_attempt_postpone(attempt, fmin(left, settle));
+    if (*doubts->writing && (left > 0 || is_claimed(attempt))) {
+        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still open for writing%s", doubts->writing,
+                     left > 0 ? "" : "; close it, then gpuenh retry");
+        return left > 0 ? ge_attempt_postpone(attempt, fmin(left, settle))
+                        : ge_attempt_doom(attempt);
     }
     /* A remote writer cannot be seen. But the scene is of use without its sidecar. */
     if (*doubts->empty && !look->ready && !is_claimed(attempt) && left > 0) {
-        ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "%s is still empty", doubts->empty);
+        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still empty", doubts->empty);
         return ge_attempt_postpone(attempt, left);
     }
-    if (!*doubts->hollow || look->ready)
-        return 0;
-    if (has_time_left(attempt)) {
-        ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "%s: its end has never been written",
-                     doubts->hollow);
-        return await_the_rest(attempt);
-    }
-    ge_warn(&attempt->warnings, "%s: its end was never written, and reads as zeros",
-            doubts->hollow);
+    return ge_doubts_check(doubts, look->ready, err) ? await_or_doom(attempt) : 0;
+}
+
+/* With such a companion the result could be wrong, and so it could without. */
+static int check_companions(struct ge_attempt *attempt, int folder)
+{
+    struct ge_delivery delivery = attempt->journal.delivery;
+    delivery.appeared = attempt->appeared;
+    for (int i = 1; !is_claimed(attempt) && i < delivery.count; i++)
+        if (ge_shapes_result(delivery.member[i].name) &&
+            ge_is_late(attempt->root, folder, &delivery, i, attempt->spool->settle))
+            return ge_fail(&attempt->err, GE_ERR_SETTING,
+                           "%s came well before this %s, and may be an earlier one's; if so, take "
+                           "it away, then gpuenh retry",
+                           delivery.member[i].name, scene_name(attempt));
     return 0;
 }
 
@@ -131,7 +148,7 @@ static bool has_globs(const struct ge_names *files)
 }
 
 /* How much a file in a job folder looks like its scene. */
-enum rank { NO_SCENE, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
+enum rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
 
 struct search {
     enum rank rank;
@@ -143,9 +160,10 @@ struct search {
 static enum rank rank_of(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
-    if (ge_role_of(name) == GE_ROLE_SCENE ||
-        (ge_is_raw_name(name) && ge_delivery_find(delivery, ".hdr")))
+    if (ge_role_of(name) != GE_ROLE_JOB && ge_delivery_is_certain(delivery))
         return SCENE_NAME;
+    if (ge_is_document(name))
+        return DOCUMENT;
     for (int i = 1; i < delivery->count; i++)
         if (ge_is_sidecar(delivery->member[i].name))
             return WITH_SIDECAR;
@@ -242,8 +260,7 @@ static int check_mask(struct ge_attempt *attempt, unsigned flags)
     return status == GE_ERR_TRUNCATED ? status : 0;
 }
 
-static int open_source(struct ge_attempt *attempt, int folder, bool patient,
-                       struct ge_opened *opened)
+static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened *opened)
 {
     const struct ge_delivery *delivery = &attempt->journal.delivery;
     struct ge_error *err = &attempt->err;
@@ -269,7 +286,7 @@ static int open_source(struct ge_attempt *attempt, int folder, bool patient,
     /* Looking for sidecars would list all of incoming/, but a job folder is small. */
     bool sidecars = is_claimed(attempt) || delivery->is_job;
     unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
-                     (patient && !opened->look.ready ? GE_OPEN_NO_HOLES : 0);
+                     (opened->look.ready ? 0 : GE_OPEN_NO_HOLES);
     if (!status && !sidecars)
         status = check_mask(attempt, flags);
     return status ? status
@@ -278,12 +295,24 @@ static int open_source(struct ge_attempt *attempt, int folder, bool patient,
                                          &attempt->warnings, err);
 }
 
+/* Whether a file with an unknown extension opens as a scene, but for what was never written. */
+static bool is_hollow_scene(const struct ge_opened *opened)
+{
+    struct ge_source *source;
+    struct ge_warnings ignored = {0};
+    struct ge_error err;
+    int status = ge_source_open(&source, opened->path.text, &(struct ge_input_settings){0},
+                                GE_OPEN_CONFINED | GE_OPEN_NO_SIDECARS, &ignored, &err);
+    ge_source_close(source);
+    return !status;
+}
+
 /* Errors that more bytes could cure. */
 static bool may_be_incomplete(const struct ge_attempt *attempt, int status,
-                              const struct ge_doubts *doubts)
+                              const struct ge_opened *opened, const struct ge_doubts *doubts)
 {
-    if (ge_role_of(scene_name(attempt)) == GE_ROLE_UNKNOWN)
-        return false;
+    if (!ge_delivery_is_certain(&attempt->journal.delivery))
+        return status == GE_ERR_TRUNCATED && is_hollow_scene(opened);
     return status == GE_ERR_TRUNCATED || (status == GE_ERR_SCENE && *doubts->blank) ||
            (status == GE_ERR_NOINPUT && attempt->journal.delivery.is_job);
 }
@@ -302,13 +331,14 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
         return refuse(attempt);
     }
     int status = weigh_doubts(attempt, &opened->look, &doubts);
-    if (status)
+    if (status || attempt->journal.failure.data)
         return status;
-    bool patient = has_time_left(attempt);
-    status = open_source(attempt, folder, patient, opened);
+    status = open_source(attempt, folder, opened);
     if (status)
         opened->source = NULL;
-    if (!status || status == GE_ERR_NOMEM || attempt->delay > 0)
+    if (!status)
+        return check_companions(attempt, folder) ? ge_attempt_doom(attempt) : 0;
+    if (status == GE_ERR_NOMEM || attempt->delay > 0)
         return status;
     /* The error may be only the trace of a writer. */
     int changed = ge_intake_confirm(attempt, opened);
@@ -319,8 +349,8 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
                      "%s: gpuenhd may not read it; chmod g+r, then gpuenh retry", doubts.forbidden);
         return refuse(attempt);
     }
-    return patient && may_be_incomplete(attempt, status, &doubts) ? await_the_rest(attempt)
-                                                                  : refuse(attempt);
+    return may_be_incomplete(attempt, status, opened, &doubts) ? await_or_doom(attempt)
+                                                               : refuse(attempt);
 }
 
 int ge_intake_open(struct ge_attempt *attempt, struct ge_opened *opened)

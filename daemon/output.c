@@ -58,9 +58,15 @@ static int fail_naming(struct ge_attempt *attempt, const char *path)
     return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot write there", path);
 }
 
+static bool is_quicklook_name(const char *name)
+{
+    return ge_has_suffix(name, ".preview.png");
+}
+
 /* Sets `taken` if one of the three names is in the way. */
 static int try_name(struct ge_attempt *attempt, const char *result, bool replace, bool *taken)
 {
+    *taken |= is_quicklook_name(result);
     for (int product = 0; product < GE_PRODUCTS; product++) {
         struct ge_path path = final_path(attempt, product, result);
         struct stat info;
@@ -72,6 +78,25 @@ static int try_name(struct ge_attempt *attempt, const char *result, bool replace
     return 0;
 }
 
+/* The operator's own output.exists = replace holds for every sender. */
+static bool may_replace(const struct ge_attempt *attempt)
+{
+    return attempt->spool->allow_replace ||
+           attempt->setup->recipe.settings.output.exists == GE_EXISTS_REPLACE;
+}
+
+static int refuse_name(struct ge_attempt *attempt, enum ge_exists exists, const char *result)
+{
+    const char *why = "it or its report exists; move that away, or set output.exists = number";
+    if (is_quicklook_name(result))
+        why = "such names are for quicklooks; deliver the scene under another";
+    else if (exists == GE_EXISTS_REPLACE && !may_replace(attempt))
+        why = "it or its report exists, and output.exists = replace needs spool.allow_replace in "
+              "the daemon's file";
+    return ge_fail(&attempt->err, GE_ERR_SETTING, "output/%s%s: %s",
+                   attempt->journal.delivery.folder, result, why);
+}
+
 int ge_output_name(struct ge_attempt *attempt, const struct ge_output_settings *settings,
                    struct ge_publication *publication)
 {
@@ -79,7 +104,7 @@ int ge_output_name(struct ge_attempt *attempt, const struct ge_output_settings *
     const char *scene = attempt->journal.delivery.member[0].name;
     if (ge_make_folders(output_folder(attempt).text) != 0)
         return fail_naming(attempt, output_folder(attempt).text);
-    publication->replace = settings->exists == GE_EXISTS_REPLACE;
+    publication->replace = settings->exists == GE_EXISTS_REPLACE && may_replace(attempt);
     for (int number = 1;; number++) {
         struct ge_path stem = ge_path_of("%.*s", ge_stem_length(scene), scene);
         if (number > 1)
@@ -99,10 +124,7 @@ int ge_output_name(struct ge_attempt *attempt, const struct ge_output_settings *
             return status;
         }
         if (settings->exists != GE_EXISTS_NUMBER)
-            return ge_fail(&attempt->err, GE_ERR_SETTING,
-                           "output/%s%s: it or its report exists; move that away, or set "
-                           "output.exists = number",
-                           folder, result.text);
+            return refuse_name(attempt, settings->exists, result.text);
     }
 }
 
@@ -164,7 +186,7 @@ static int publish_product(const struct ge_attempt *attempt, enum ge_product pro
     struct ge_path from = staged_path(attempt, product, publication->staged_in_output);
     struct ge_path to = final_path(attempt, product, publication->result);
     if (!ge_exists(AT_FDCWD, from.text))
-        return errno == ENOENT ? 0 : -1;
+        return errno == ENOENT && !(product == GE_RESULT && attempt->staged) ? 0 : -1;
     if (product == GE_RESULT && publication->replace)
         return clear_the_way(attempt) != 0 ? -1 : rename(from.text, to.text);
     if (ge_move(AT_FDCWD, from.text, AT_FDCWD, to.text) == 0)
@@ -175,14 +197,18 @@ static int publish_product(const struct ge_attempt *attempt, enum ge_product pro
     return unlink(from.text);
 }
 
-/* Files staged in output/ go wherever that folder goes. Better a second run than no result. */
+static bool is_missing(struct ge_path path)
+{
+    return !ge_exists(AT_FDCWD, path.text) && (errno == ENOENT || errno == ENOTDIR);
+}
+
+/* Files staged in output/ go wherever that folder goes. */
 static bool is_lost(const struct ge_attempt *attempt)
 {
     const struct ge_publication *publication = &attempt->journal.publication;
-    return publication->staged_in_output &&
-           !ge_exists(AT_FDCWD, staged_path(attempt, GE_RESULT, true).text) &&
-           !ge_exists(AT_FDCWD, staged_path(attempt, GE_REPORT, true).text) &&
-           !ge_exists(AT_FDCWD, final_path(attempt, GE_RESULT, publication->result).text);
+    return publication->staged_in_output && is_missing(staged_path(attempt, GE_RESULT, true)) &&
+           is_missing(staged_path(attempt, GE_REPORT, true)) &&
+           is_missing(final_path(attempt, GE_RESULT, publication->result));
 }
 
 static int redo(struct ge_attempt *attempt)
@@ -191,22 +217,54 @@ static int redo(struct ge_attempt *attempt)
     return status ? status : ge_journal_sync(&attempt->journal, &attempt->err);
 }
 
+/* A folder that was lost before the rename looks just like one that was collected after it. */
+static int give_up(struct ge_attempt *attempt)
+{
+    const struct ge_journal *journal = &attempt->journal;
+    ge_error_set(&attempt->err, GE_ERR_IO,
+                 "output/%s%s: its folder was emptied while publishing was cut short; unless the "
+                 "result was collected, gpuenh retry",
+                 journal->delivery.folder, journal->publication.result);
+    int status = journal->failure.data ? 0 : ge_attempt_doom(attempt);
+    return status ? status : redo(attempt);
+}
+
+static int fail_publishing(struct ge_attempt *attempt)
+{
+    return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish",
+                         output_folder(attempt).text);
+}
+
 int ge_output_publish(struct ge_attempt *attempt)
 {
     struct ge_path folder = output_folder(attempt);
     int status = ge_journal_sync(&attempt->journal, &attempt->err);
     if (status)
         return status;
-    if (is_lost(attempt))
-        return redo(attempt);
+    if (attempt->journal.failure.data || (!attempt->staged && is_lost(attempt)))
+        return give_up(attempt);
     if (ge_make_folders(folder.text) != 0 || publish_product(attempt, GE_RESULT) != 0)
-        return errno == EEXIST || errno == EXDEV || errno == EISDIR || errno == ENOTDIR
+        return errno == EEXIST || errno == EXDEV || errno == EISDIR || errno == ENOTDIR ||
+                       (errno == ENOENT && attempt->staged)
                    ? redo(attempt)
-                   : ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
+                   : fail_publishing(attempt);
     clear_sidecars(attempt, folder.text);
     /* The report says that the others are there, so they must be durable first. */
-    if (publish_product(attempt, GE_PREVIEW) != 0 || ge_sync_path(folder.text) != 0 ||
-        publish_product(attempt, GE_REPORT) != 0 || ge_sync_path(folder.text) != 0)
-        return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
+    if (publish_product(attempt, GE_PREVIEW) != 0 || ge_sync_path(folder.text) != 0)
+        return fail_publishing(attempt);
     return ge_journal_add(&attempt->journal, GE_EVENT_PUBLISHED, NULL, &attempt->err);
+}
+
+/* Once the report is out, anybody may take the whole folder, so the journal must know by then. */
+int ge_output_finish(struct ge_attempt *attempt)
+{
+    struct ge_path folder = output_folder(attempt);
+    bool in_output = attempt->journal.publication.staged_in_output;
+    int status = in_output ? ge_journal_sync(&attempt->journal, &attempt->err) : 0;
+    if (status)
+        return status;
+    bool failed = !is_missing(staged_path(attempt, GE_REPORT, in_output)) &&
+                  (ge_make_folders(folder.text) != 0 || publish_product(attempt, GE_REPORT) != 0);
+    return failed || (ge_sync_path(folder.text) != 0 && errno != ENOENT) ? fail_publishing(attempt)
+                                                                         : 0;
 }

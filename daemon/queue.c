@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "daemon/tickets.h"
-#include "io/source.h"
+#include "spool/late.h"
 
 /* While a job is claimed, its sidecars are alone for a moment. */
 #define LEAST_STRAY_AGE 0.25
@@ -54,40 +54,18 @@ static int read_priority(const struct update *update, const struct ge_delivery *
     return priority;
 }
 
-/* Whether a scene whose path starts with `stem` characters of `path` is running or has a result. */
-static bool was_claimed(struct ge_daemon *daemon, const char *path, int stem)
-{
-    pthread_mutex_lock(&daemon->lock);
-    bool running = ge_tickets_namesake(daemon, GE_PATH("%.*s.tif", stem, path));
-    pthread_mutex_unlock(&daemon->lock);
-    return running ||
-           ge_exists(AT_FDCWD, GE_PATH("%s/output/%.*s.json", daemon->root.text, stem, path));
-}
-
-/* x.ini, x.tif.ini, x.tif.aux.xml and x_RPC.TXT all belong to x.tif. */
-static bool came_too_late(struct ge_daemon *daemon, const char *path)
-{
-    if (!ge_has_suffix(path, ".ini") && !ge_is_sidecar(basename(path)))
-        return false;
-    struct ge_path owner = ge_path_of("%.*s", ge_stem_length(path), path);
-    for (const char *const *part = GE_WORDS(".aux", ".msk", "_rpc"); *part; part++)
-        if (ge_has_suffix(owner.text, *part))
-            owner.text[strlen(owner.text) - strlen(*part)] = '\0';
-    bool whole_name = ge_role_of(basename(owner.text)) == GE_ROLE_SCENE;
-    return was_claimed(daemon, path,
-                       whole_name ? ge_stem_length(owner.text) : (int)strlen(owner.text));
-}
-
 static void watch_stray(struct update *update, struct ge_arrival *arrival, struct ge_place *place)
 {
+    bool late = ge_shapes_result(basename(arrival->path)) &&
+                ge_late_follows_claim(update->daemon->root.text, arrival->path);
     double due = place->since + fmax(update->spool->settle, LEAST_STRAY_AGE);
     if (due > update->now && !update->first_of_once) {
         update->outlook.due = fmin(update->outlook.due, due);
         return;
     }
-    if (came_too_late(update->daemon, arrival->path))
-        arrival->stray = "it came too late: its scene was claimed without it. Send it first or "
-                         "within spool.settle. This one will apply to the next scene of its name";
+    if (late)
+        arrival->stray = "it came too late: its scene was claimed without it. Deliver both again "
+                         "now, or remove it; a later scene of its name would fail";
     if (!place->reported)
         ge_log(GE_LOG_WARNING, "incoming/%s: left alone: %s", arrival->path, arrival->stray);
     place->reported = true;

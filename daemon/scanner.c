@@ -15,17 +15,19 @@
 #include "daemon/queue.h"
 #include "daemon/recover.h"
 #include "spool/archive.h"
+#include "spool/late.h"
 
 /* A scan costs in proportion to the queue. Resting many times as long as it took keeps the cost
  * of draining a queue linear. */
 enum { REST_FACTOR = 10 };
 #define LEAST_REST 0.01
 #define EXPIRY_SECONDS 0.5
+#define SWEEP_INTERVAL (24 * 3600.)
 
 struct scanner {
     struct ge_daemon *daemon;
     int inotify; /* or -1 */
-    double next_expiry;
+    double next_expiry, next_sweep;
 };
 
 static void watch(const char *path, void *context)
@@ -69,7 +71,10 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
             ge_read_file(folder, requests.name[i], PATH_MAX, &cancels.at[i].word) != 0)
             cancels.at[i].matched = true;
 
-    struct ge_scan scan = {.entering = watch, .context = scanner};
+    struct ge_scan scan = {.settle = setup->recipe.settings.spool.settle,
+                           .previous = &daemon->queue.scan,
+                           .entering = watch,
+                           .context = scanner};
     if (!status && ge_scan_incoming(daemon->root.text, &scan) != 0)
         status = ge_fail_errno(err, GE_ERR_IO, "%s/incoming: cannot read", daemon->root.text);
     if (!status)
@@ -114,6 +119,10 @@ static int scan_spool(struct scanner *scanner, const struct ge_setup *setup,
 
 static void expire(struct scanner *scanner, const struct ge_spool_settings *spool)
 {
+    if (ge_now() >= scanner->next_sweep) {
+        ge_late_expire(scanner->daemon->root.text);
+        scanner->next_sweep = ge_now() + SWEEP_INTERVAL;
+    }
     double began = ge_now();
     if (spool->keep_done < 0 || began < scanner->next_expiry)
         return;
@@ -163,7 +172,7 @@ static bool is_stopping(struct ge_daemon *daemon)
 void *ge_scanner_run(void *argument)
 {
     struct ge_daemon *daemon = argument;
-    struct scanner scanner = {daemon, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), 0};
+    struct scanner scanner = {daemon, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), 0, 0};
     if (scanner.inotify < 0)
         ge_log(GE_LOG_NOTICE, "no inotify (%m): deliveries are found every spool.scan_interval");
     for (drain_events(&scanner); !is_stopping(daemon); drain_events(&scanner)) {

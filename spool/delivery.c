@@ -2,58 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "io/source.h"
-
-const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.INI", "DEFAULT.INI",
-                                        NULL};
-
-bool ge_has_suffix(const char *name, const char *suffix)
-{
-    size_t length = strlen(name), wanted = strlen(suffix);
-    return length > wanted && strcasecmp(name + length - wanted, suffix) == 0;
-}
-
-static bool has_any_suffix(const char *name, const char *const *suffixes)
-{
-    while (*suffixes && !ge_has_suffix(name, *suffixes))
-        suffixes++;
-    return *suffixes;
-}
-
-enum ge_role ge_role_of(const char *name)
-{
-    if (name[0] == '.' ||
-        has_any_suffix(name, GE_WORDS(".part", ".tmp", ".filepart", ".crdownload")))
-        return GE_ROLE_IGNORED;
-    if (ge_has_suffix(name, ".job"))
-        return GE_ROLE_JOB;
-    if (has_any_suffix(name, GE_WORDS(".ini", ".ready", ".txt")) || ge_is_sidecar(name))
-        return GE_ROLE_COMPANION;
-    if (has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
-                                      ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
-                                      ".bsq", ".h5", ".he5", ".hdf")))
-        return GE_ROLE_SCENE;
-    return GE_ROLE_UNKNOWN;
-}
-
-bool ge_is_raw_name(const char *name)
-{
-    return !name[ge_stem_length(name)] || has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
-}
-
-int ge_stem_length(const char *name)
-{
-    const char *dot = strrchr(basename(name), '.');
-    return (int)(dot ? (size_t)(dot - name) : strlen(name));
-}
+#include "io/clutter.h"
 
 int ge_delivery_start(struct ge_delivery *delivery, const char *folder, bool is_job)
 {
@@ -77,6 +30,7 @@ int ge_delivery_add(struct ge_delivery *delivery, const char *name, bool shared)
 int ge_delivery_copy(struct ge_delivery *to, const struct ge_delivery *from)
 {
     int status = ge_delivery_start(to, from->folder, from->is_job);
+    to->appeared = from->appeared;
     for (int i = 0; !status && i < from->count; i++)
         status = ge_delivery_add(to, from->member[i].name, from->member[i].shared);
     return status;
@@ -97,6 +51,13 @@ const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suf
         if (ge_has_suffix(delivery->member[i].name, suffix))
             return delivery->member[i].name;
     return NULL;
+}
+
+bool ge_delivery_is_certain(const struct ge_delivery *delivery)
+{
+    const char *name = delivery->member[0].name;
+    return ge_role_of(name) != GE_ROLE_UNKNOWN ||
+           (ge_is_raw_name(name) && ge_delivery_find(delivery, ".hdr"));
 }
 
 /* Stamps are in journals: a change here makes jobs in work/ settle once more. */
@@ -121,53 +82,6 @@ void ge_look_add(struct ge_look *look, const char *name, const struct stat *info
     look->changed = GE_MAX(look->changed, info->st_ctim.tv_sec);
 }
 
-/* The kernel grants no read lease on a file that is open for writing. It answers only the file's
- * owner or a holder of CAP_LEASE, and on NFS or SMB a refusal means something else. */
-static bool is_being_written(int fd)
-{
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0 || system.f_type == NFS_SUPER_MAGIC ||
-        (uint32_t)system.f_type == CIFS_SUPER_MAGIC || (uint32_t)system.f_type == SMB2_SUPER_MAGIC)
-        return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-}
-
-static bool starts_with_zeros(int fd)
-{
-    uint64_t bytes;
-    return ge_pread_all(fd, &bytes, sizeof bytes, 0) == 0 && bytes == 0;
-}
-
-static void doubt(char field[NAME_MAX + 1], const char *name)
-{
-    snprintf(field, NAME_MAX + 1, "%s", name);
-}
-
-static void inspect(int folder, const char *name, const struct stat *info, struct ge_doubts *doubts)
-{
-    if (!S_ISREG(info->st_mode))
-        doubt(doubts->irregular, name);
-    int fd = ge_open_regular(folder, name);
-    if (fd < 0 && errno == EACCES)
-        doubt(doubts->forbidden, name);
-    if (fd < 0)
-        return;
-    /* Reading would make a preallocated range look written, so it comes last. */
-    off_t size = info->st_size;
-    if (size && lseek(fd, size - 1, SEEK_HOLE) == size - 1)
-        doubt(doubts->hollow, name);
-    else if (starts_with_zeros(fd))
-        doubt(doubts->blank, name);
-    if (!size && ge_is_sidecar(name))
-        doubt(doubts->empty, name);
-    if (is_being_written(fd))
-        doubt(doubts->writing, name);
-    close(fd);
-}
-
 /* `levels` is how far down folders may be entered. */
 static int look_at(int folder, const char *name, int levels, struct ge_look *look,
                    struct ge_doubts *doubts)
@@ -178,7 +92,7 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
     if (!S_ISDIR(info.st_mode) || levels == 0) {
         ge_look_add(look, name, &info);
         if (doubts)
-            inspect(folder, name, &info, doubts);
+            ge_doubts_add(doubts, folder, name, &info);
         return 0;
     }
     look->changed = GE_MAX(look->changed, info.st_ctim.tv_sec);
@@ -188,9 +102,12 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
     struct ge_entries listing = {0};
     int status = ge_list(inner, ".", &listing);
     for (int i = 0; !status && i < listing.count; i++) {
+        if (ge_is_housekeeping(listing.name[i]))
+            continue;
         look->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
-        if (look_at(inner, listing.name[i], levels - 1, look, doubts) != 0 && errno != ENOENT &&
-            errno != EACCES)
+        if (look_at(inner, listing.name[i], levels - 1, look,
+                    ge_is_clutter(name) ? NULL : doubts) != 0 &&
+            errno != ENOENT && errno != EACCES)
             status = -1;
     }
     ge_entries_free(&listing);

@@ -6,8 +6,9 @@
  *   check -> claim -> claimed -> publish -> published -> logged      then done/ID
  *                        ^---------' redo
  *
- * `fail` may come at any time before `publish`; the job is then claimed and goes to failed/ID.
- * `start` and `pause` enclose all reading of the scene, so an open `start` reveals a crash. */
+ * `fail` may come at any time before `publish`, or with `redo`; the job is then claimed and goes to
+ * failed/ID. `start` and `pause` enclose all reading of the scene, so an open `start` reveals a
+ * crash. */
 #ifndef GE_SPOOL_JOURNAL_H
 #define GE_SPOOL_JOURNAL_H
 
@@ -19,8 +20,8 @@ enum ge_job_phase {
     GE_PHASE_CHECKING,   /* the files are in incoming/, and may stay there */
     GE_PHASE_CLAIMING,   /* they are moving to work/ID */
     GE_PHASE_CLAIMED,    /* they are there; staged files mean nothing yet */
-    GE_PHASE_PUBLISHING, /* the staged files are whole, and moving to their names */
-    GE_PHASE_PUBLISHED,  /* the rows are being logged */
+    GE_PHASE_PUBLISHING, /* the staged files are whole; all but the report are moving */
+    GE_PHASE_PUBLISHED,  /* the report is moving, and the rows are being logged */
     GE_PHASE_LOGGED,     /* work/ID is moving to done/ */
 };
 

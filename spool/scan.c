@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/source.h"
+#include "io/clutter.h"
+#include "spool/late.h"
 
 /* One folder while it is being sorted. */
 struct folder {
@@ -16,14 +17,6 @@ struct folder {
     struct ge_entries listing;
     int *users; /* for each name, the deliveries that it belongs to */
 };
-
-static bool is_default_ini(const char *name)
-{
-    const char *const *known = ge_default_names;
-    while (*known && strcmp(name, *known) != 0)
-        known++;
-    return *known;
-}
 
 static int first_with_prefix(const struct ge_entries *listing, const char *prefix)
 {
@@ -51,28 +44,27 @@ static int index_of(const struct ge_entries *listing, const char *name)
     return index;
 }
 
-/* NAME.ini or NAME.tif.ini, and the same for NAME.ready. */
-static bool is_named_after(const char *name, const char *scene)
+static bool is_listed(const struct ge_entries *listing, const char *name)
 {
-    size_t length = (size_t)ge_stem_length(name);
-    return (length == (size_t)ge_stem_length(scene) || length == strlen(scene)) &&
-           strncasecmp(name, scene, length) == 0;
+    int index = first_with_prefix(listing, name);
+    return index < listing->count && strcasecmp(listing->name[index], name) == 0;
 }
 
-bool ge_is_companion_of(const char *name, const char *scene)
+/* a.tif.aux.xml fits a.tif.png too, but is a.tif's if that is there. */
+static bool is_anothers(const char *name, const char *scene, const struct ge_entries *listing)
 {
-    if (ge_has_suffix(name, ".ready"))
-        return is_named_after(name, scene);
-    if (is_default_ini(name) || ge_role_of(name) != GE_ROLE_COMPANION)
-        return false;
-    return ge_has_suffix(name, ".ini") ? is_named_after(name, scene)
-                                       : ge_is_sidecar_of(name, scene);
+    struct ge_path other = ge_path_of("%.*s", ge_stem_length(scene), scene);
+    return strchr(other.text, '.') && strcmp(other.text, scene) != 0 &&
+           is_listed(listing, other.text) && ge_is_companion_of(name, other.text) &&
+           strncasecmp(name, GE_PATH("%s.", scene), strlen(scene) + 1) != 0;
 }
 
-static bool belongs_to(const char *name, const struct ge_delivery *delivery)
+static bool belongs_to(const char *name, const struct ge_delivery *delivery,
+                       const struct ge_entries *listing)
 {
+    const char *scene = delivery->member[0].name;
     return (!delivery->is_job || ge_has_suffix(name, ".ready")) &&
-           ge_is_companion_of(name, delivery->member[0].name);
+           ge_is_companion_of(name, scene) && !is_anothers(name, scene, listing);
 }
 
 static bool has_member(const struct ge_delivery *delivery, const char *name)
@@ -87,7 +79,8 @@ static int gather_with_prefix(struct ge_delivery *delivery, const struct ge_entr
                               const char *prefix)
 {
     for (int i = first_with_prefix(listing, prefix); has_prefix(listing, i, prefix); i++)
-        if (belongs_to(listing->name[i], delivery) && !has_member(delivery, listing->name[i]) &&
+        if (belongs_to(listing->name[i], delivery, listing) &&
+            !has_member(delivery, listing->name[i]) &&
             ge_delivery_add(delivery, listing->name[i], false) != 0)
             return -1;
     return 0;
@@ -131,27 +124,69 @@ static int add_stray(struct ge_scan *scan, struct folder *folder, int index, con
     return add_arrival(scan, folder, index, false, why) ? 0 : -1;
 }
 
+/* A late marker would vouch for the wrong scene. What would change the result stays a member, and
+ * fails the job. */
+static void drop_late_papers(const struct ge_scan *scan, const struct folder *folder,
+                             struct ge_delivery *delivery)
+{
+    int kept = 1;
+    for (int i = 1; i < delivery->count; i++) {
+        char *name = delivery->member[i].name;
+        if (!ge_shapes_result(name) && !ge_is_clutter(name) &&
+            ge_is_late(folder->root, folder->fd, delivery, i, scan->settle))
+            free(name);
+        else
+            delivery->member[kept++] = delivery->member[i];
+    }
+    delivery->count = kept;
+}
+
 static int add_delivery(struct ge_scan *scan, struct folder *folder, int index, bool is_job)
 {
     struct ge_arrival *arrival = add_arrival(scan, folder, index, is_job, NULL);
     if (!arrival || ge_gather_companions(&arrival->delivery, &folder->listing) != 0)
         return -1;
+    int before = scan->previous ? ge_scan_find(scan->previous, arrival->path) : -1;
+    if (before >= 0)
+        arrival->delivery.appeared = scan->previous->at[before].delivery.appeared;
+    drop_late_papers(scan, folder, &arrival->delivery);
     for (int i = 1; i < arrival->delivery.count; i++)
         arrival->behind |=
             folder->users[index_of(&folder->listing, arrival->delivery.member[i].name)]++ > 0;
     /* What may be no scene at all must not hold up another. */
-    arrival->behind &= ge_role_of(folder->listing.name[index]) != GE_ROLE_UNKNOWN;
+    arrival->behind &= ge_delivery_is_certain(&arrival->delivery);
     return 0;
 }
 
-/* x.log beside x.tif is not tried as a scene, lest it take x.ini. */
-static bool has_scene_of_same_stem(const struct ge_entries *listing, const char *name)
+/* An ENVI scene is known by its header. */
+static bool is_surely_scene(const struct ge_entries *listing, const char *name)
 {
-    struct ge_path prefix = ge_path_of("%.*s.", ge_stem_length(name), name);
-    for (int i = first_with_prefix(listing, prefix.text); has_prefix(listing, i, prefix.text); i++)
-        if (ge_role_of(listing->name[i]) == GE_ROLE_SCENE &&
-            ge_stem_length(listing->name[i]) == ge_stem_length(name))
+    return ge_role_of(name) == GE_ROLE_SCENE ||
+           (ge_is_raw_name(name) &&
+            (is_listed(listing, GE_PATH("%.*s.hdr", ge_stem_length(name), name)) ||
+             is_listed(listing, GE_PATH("%s.hdr", name))));
+}
+
+static bool outranks(const struct ge_entries *listing, const char *other, const char *name)
+{
+    if (ge_role_of(other) == GE_ROLE_UNKNOWN && !ge_is_document(other) && ge_is_document(name))
+        return true;
+    return is_surely_scene(listing, other) &&
+           (ge_role_of(other) == GE_ROLE_SCENE || !is_surely_scene(listing, name));
+}
+
+/* x.log and x.tif.bak are not tried as scenes while x.tif is there, lest they keep its x.ini. */
+static bool is_outranked(const struct ge_entries *listing, const char *name)
+{
+    int stem = ge_stem_length(name);
+    struct ge_path prefix = ge_path_of("%.*s", stem, name);
+    for (int i = first_with_prefix(listing, prefix.text);
+         has_prefix(listing, i, prefix.text) && (unsigned char)listing->name[i][stem] <= '.'; i++) {
+        const char *other = listing->name[i];
+        if (other != name && (!other[stem] || ge_stem_length(other) == stem) &&
+            outranks(listing, other, name))
             return true;
+    }
     return false;
 }
 
@@ -193,19 +228,24 @@ static int sort_name(struct ge_scan *scan, struct folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
     enum ge_role role = ge_role_of(name);
-    if (role == GE_ROLE_IGNORED || is_default_ini(name)) {
-        folder->users[index]++;
+    if (role == GE_ROLE_IGNORED || ge_is_default_ini(name))
         return 0;
-    }
     if (is_folder(folder, name)) {
         if (role != GE_ROLE_JOB)
             return descend(scan, folder, index);
         announce(scan, folder, name);
         return add_delivery(scan, folder, index, true);
     }
-    bool may_be_scene = role == GE_ROLE_UNKNOWN ? !has_scene_of_same_stem(&folder->listing, name)
-                                                : role != GE_ROLE_COMPANION;
+    bool may_be_scene = role == GE_ROLE_UNKNOWN
+                            ? !folder->users[index] && !is_outranked(&folder->listing, name)
+                            : role != GE_ROLE_COMPANION;
     return may_be_scene ? add_delivery(scan, folder, index, false) : 0;
+}
+
+static bool is_unclaimed(const struct folder *folder, int index)
+{
+    const char *name = folder->listing.name[index];
+    return !folder->users[index] && !ge_is_clutter(name) && !ge_is_default_ini(name);
 }
 
 static void finish_arrival(const struct folder *folder, struct ge_arrival *arrival)
@@ -217,6 +257,8 @@ static void finish_arrival(const struct folder *folder, struct ge_arrival *arriv
     /* After a failure the stamp matches nothing, and the next scan looks again. */
     if (ge_delivery_look(delivery, folder->fd, &arrival->look, NULL) == 0)
         arrival->look.strict += folder->defaults;
+    if (!delivery->appeared)
+        delivery->appeared = arrival->look.changed;
 }
 
 static void stamp_defaults(struct folder *folder)
@@ -233,10 +275,13 @@ static int sort_folder(struct ge_scan *scan, struct folder *folder)
 {
     int first = scan->count, status = 0;
     stamp_defaults(folder);
+    /* Documents come last, when it is known which of them describe a scene. */
+    for (int documents = 0; documents <= 1; documents++)
+        for (int i = 0; !status && i < folder->listing.count; i++)
+            if (ge_is_document(folder->listing.name[i]) == documents)
+                status = sort_name(scan, folder, i);
     for (int i = 0; !status && i < folder->listing.count; i++)
-        status = sort_name(scan, folder, i);
-    for (int i = 0; !status && i < folder->listing.count; i++)
-        if (!folder->users[i])
+        if (is_unclaimed(folder, i))
             status = add_stray(scan, folder, i, "no scene here claims it");
     for (int i = first; !status && i < scan->count; i++)
         if (strcmp(scan->at[i].delivery.folder, folder->path) == 0)

@@ -17,6 +17,9 @@ struct ge_scan {
     int count;
     struct ge_arrival *at; /* in the order of strcmp() on their paths */
 
+    double settle;                  /* spool.settle */
+    const struct ge_scan *previous; /* may be NULL */
+
     /* If set, is called for each folder before that is read. */
     void (*entering)(const char *path, void *context);
     void *context;
@@ -31,8 +34,5 @@ int ge_scan_find(const struct ge_scan *scan, const char *path);
 
 /* Adds to `delivery` each name in `listing` that belongs to its scene. */
 int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *listing);
-
-/* Whether `name` is the INI, the ready marker or a sidecar of `scene`. Both lack a folder. */
-bool ge_is_companion_of(const char *name, const char *scene);
 
 #endif

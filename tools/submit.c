@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "spool/archive.h"
 #include "spool/scan.h"
 #include "tools/client.h"
+#include "tools/parcel.h"
 #include "tools/terminal.h"
 
 struct submission {
@@ -22,100 +24,6 @@ struct submission {
     char name[NAME_MAX + 1]; /* in incoming/ */
     ino_t inode;             /* of the job folder, by which it is followed */
 };
-
-/* Signals are caught so that no half-made copy is left in incoming/. */
-static const struct ge_progress *interrupt;
-
-static int copy_in(const char *path, int to, const char *name, struct ge_error *err)
-{
-    struct stat info;
-    int from = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), status = 0;
-    if (from < 0)
-        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    if (fstat(from, &info) != 0 || !S_ISREG(info.st_mode))
-        status = ge_fail(err, GE_ERR_NOINPUT, "%s: not a regular file", path);
-    else if (ge_copy_file(from, to, name) != 0)
-        status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
-    else if (interrupt->cancel)
-        status = ge_fail(err, GE_ERR_CANCELLED, "%s: interrupted", path);
-    close(from);
-    return status;
-}
-
-static int copy_tree(const char *path, int to, int depth, struct ge_error *err);
-
-static int copy_subfolder(const char *path, int to, const char *name, int depth,
-                          struct ge_error *err)
-{
-    if (depth == GE_MAX_DEPTH)
-        return ge_fail(err, GE_ERR_SCENE, "%s: folders are nested too deep", path);
-    int inner = mkdirat(to, name, 0777) == 0 ? openat(to, name, O_RDONLY | O_CLOEXEC) : -1;
-    if (inner < 0)
-        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
-    int status = copy_tree(path, inner, depth, err);
-    if (!status && ge_sync_folder(inner) != 0)
-        status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot sync its copy", path);
-    close(inner);
-    return status;
-}
-
-static int copy_tree(const char *path, int to, int depth, struct ge_error *err)
-{
-    struct ge_entries entries = {0};
-    if (ge_list(AT_FDCWD, path, &entries) != 0)
-        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot list it", path);
-    int status = 0;
-    for (int i = 0; !status && i < entries.count; i++) {
-        const char *name = entries.name[i];
-        struct ge_path child = ge_path_of("%s/%s", path, name);
-        if (ge_role_of(name) == GE_ROLE_IGNORED)
-            continue;
-        status = ge_exists(AT_FDCWD, GE_PATH("%s/", child.text))
-                     ? copy_subfolder(child.text, to, name, depth + 1, err)
-                     : copy_in(child.text, to, name, err);
-    }
-    ge_entries_free(&entries);
-    return status;
-}
-
-/* NAME.ini beside the scene becomes job.ini, as it would count in incoming/. */
-static int copy_scene(const char *path, int to, struct ge_error *err)
-{
-    struct ge_path folder_copy = ge_path_of("%s", path), name_copy = folder_copy;
-    const char *folder = dirname(folder_copy.text), *name = basename(name_copy.text);
-    int status = copy_in(path, to, name, err);
-    struct ge_entries entries = {0};
-    struct ge_delivery delivery = {0};
-    if (!status &&
-        (ge_list(AT_FDCWD, folder, &entries) || ge_delivery_start(&delivery, "", false) ||
-         ge_delivery_add(&delivery, name, false) || ge_gather_companions(&delivery, &entries)))
-        status = ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot look for sidecars", folder);
-    for (int i = 1; !status && i < delivery.count; i++) {
-        const char *member = delivery.member[i].name;
-        if (!ge_has_suffix(member, ".ready"))
-            status = copy_in(GE_PATH("%s/%s", folder, member), to,
-                             ge_has_suffix(member, ".ini") ? "job.ini" : member, err);
-    }
-    ge_delivery_free(&delivery);
-    ge_entries_free(&entries);
-    return status;
-}
-
-static int create_empty(int folder, const char *name)
-{
-    return ge_fill_file(openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666), "", 0);
-}
-
-static int fill_folder(const char *in, bool is_folder, const char *ini, int to,
-                       struct ge_error *err)
-{
-    int status = is_folder ? copy_tree(in, to, 0, err) : copy_scene(in, to, err);
-    if (!status && ini)
-        status = copy_in(ini, to, "job.ini", err);
-    if (!status && (create_empty(to, "job.ini") || create_empty(to, "ready") || ge_sync_folder(to)))
-        status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
-    return status;
-}
 
 /* A name that is still in incoming/ gets a number, as its result would. */
 static int deliver(int incoming, const char *draft, bool is_folder, struct submission *job)
@@ -139,7 +47,8 @@ static int deliver(int incoming, const char *draft, bool is_folder, struct submi
     }
 }
 
-static int submit_one(int incoming, const char *ini, struct submission *job, struct ge_error *err)
+static int submit_one(int incoming, const struct ge_parcel *parcel, struct submission *job,
+                      struct ge_error *err)
 {
     bool is_folder = ge_exists(AT_FDCWD, GE_PATH("%s/", job->in));
     struct ge_path draft = ge_path_of(GE_DRAFT_PREFIX "%s-%d", ge_id_new().text, (int)getpid());
@@ -149,7 +58,7 @@ static int submit_one(int incoming, const char *ini, struct submission *job, str
                  : -1;
     int status = to < 0 || fstat(to, &info) != 0
                      ? ge_fail_errno(err, GE_ERR_CREATE, "cannot write to the spool's incoming/")
-                     : fill_folder(job->in, is_folder, ini, to, err);
+                     : ge_parcel_fill(parcel, job->in, is_folder, to, err);
     if (!status && deliver(incoming, draft.text, is_folder, job) != 0)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot deliver it", job->in);
     if (status)
@@ -277,7 +186,7 @@ static bool is_scene_name(const char *name)
 static bool travels_with_another(const struct ge_options *options, const char *path)
 {
     const char *name = name_of(path);
-    if (ge_role_of(name) != GE_ROLE_COMPANION)
+    if (ge_role_of(name) == GE_ROLE_SCENE)
         return false;
     for (int i = 0; i < options->operands; i++) {
         const char *other = options->operand[i], *scene = name_of(other);
@@ -299,33 +208,25 @@ static int check_name(const char *path, struct ge_error *err)
                    path);
 }
 
-/* The daemon would wait long for the rest of a cut-off scene. All else is for it to judge. */
-static int check_input(const char *path, struct ge_error *err)
+static int check_input(const struct ge_parcel *parcel, const char *path, struct ge_error *err)
 {
     if (access(path, R_OK) != 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    if (check_name(path, err) != 0)
-        return (int)err->status;
-    struct ge_source *source;
-    struct ge_warnings warnings = {0};
-    int status = ge_source_open(&source, path, &(struct ge_input_settings){0}, GE_OPEN_NO_SIDECARS,
-                                &warnings, err);
-    if (!status)
-        ge_source_close(source);
-    return status == GE_ERR_TRUNCATED ? status : 0;
+    return check_name(path, err) ? (int)err->status : ge_parcel_check(parcel, path, err);
 }
 
-static int submit_all(const struct ge_invocation *call, const char *root, struct submission *jobs,
-                      int count, struct ge_error *err)
+static int submit_all(const struct ge_invocation *call, struct ge_parcel *parcel, const char *root,
+                      struct submission *jobs, int count, struct ge_error *err)
 {
     struct ge_path path = ge_path_of("%s/incoming", root);
     int incoming = ge_make_folders(path.text) == 0 ? ge_open_below(path.text, "") : -1, status = 0;
     if (incoming < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open it", path.text);
-    interrupt = ge_catch_interrupts();
+    parcel->interrupt = ge_catch_interrupts(); /* so that no half-made copy is left */
+    signal(SIGIO, SIG_IGN);
     umask(umask(0) & 0007); /* the daemon gets at the folder through its group */
     for (int i = 0; !status && i < count; i++) {
-        status = submit_one(incoming, call->options.file, &jobs[i], err);
+        status = submit_one(incoming, parcel, &jobs[i], err);
         if (!status && !ge_flag_given(call, "wait"))
             ge_say("%s: queued as %s", jobs[i].in, jobs[i].name);
     }
@@ -348,15 +249,16 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);
     if (!jobs)
         return ge_fail_memory(err);
+    struct ge_parcel parcel = {.ini = options->file, .vouched = ge_flag_given(call, "ready")};
     int count = 0;
     for (int i = 0; !status && i < options->operands; i++) {
         if (travels_with_another(options, options->operand[i]))
             continue;
         jobs[count++].in = options->operand[i];
-        status = check_input(options->operand[i], err);
+        status = check_input(&parcel, options->operand[i], err);
     }
     if (!status)
-        status = submit_all(call, root.text, jobs, count, err);
+        status = submit_all(call, &parcel, root.text, jobs, count, err);
     if (!status && ge_flag_given(call, "wait"))
         status = await_all(root.text, jobs, count, err);
     free(jobs);
@@ -366,6 +268,7 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
 static const struct ge_flag flags[] = {
     GE_FLAG_CONFIG,
     GE_FLAG_SPOOL,
+    {"ready", 0, NULL, "vouch that the files are whole, even with holes"},
     {"wait", 'w', NULL, "wait for the results, and print their paths"},
     {0},
 };

@@ -13,6 +13,15 @@ from helpers import wait_until
 # Every change that a job makes to the disk.
 CHANGES = "@(create|write|truncate|sync|rename|unlink|mkdir) */spool/!(*status*|.lock)"
 
+TEMPORARY_ENDINGS = (
+    *(".0f3a9c21.partial", ".6eF5b5da", "2790216113", "_.gstmp", "._COPYING_", ".!qB", ".aria2"),
+    *("-1b4e28ba-2fa1-11d2-883f-0016d3cca427", ".part.minio", ".opdownload", "~", ".lock"),
+)
+SERVERS_FOLDERS = (
+    *("@eaDir", "#recycle", "#snapshot", "@Recycle", "~snapshot", "lost+found", "$RECYCLE.BIN"),
+    *("System Volume Information", "__MACOSX"),
+)
+
 
 def scene_bytes(folder, seed=1, size=(96, 64), **options):
     path = helpers.write_tiff(folder / "made.tif", helpers.picture(*size, seed=seed), **options)

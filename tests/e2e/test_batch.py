@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from spooling import SERVERS_FOLDERS, TEMPORARY_ENDINGS
 
 from batching import counts
 from helpers import DEVICES, fails, on_terminal, read_tiff, sets, succeeds
@@ -22,7 +23,8 @@ def test_results_equal_those_of_run(archive, tmp_path):
 
 def test_folder_is_mirrored_without_its_sidecars(archive, tmp_path):
     archive.add("a.TIF", "2024/a.tif", "2024/06/b.v2.tiff", ".hidden.tif", "c.tif.part")
-    archive.add("a.TIF.ovr", "a.preview.png")
+    archive.add("a.TIF.ovr", "a.preview.png", *(f"{name}/a.tif" for name in SERVERS_FOLDERS))
+    archive.add(*(f"c.tif{end}" for end in TEMPORARY_ENDINGS))
     (tmp_path / "in/a.tfw").write_text("30\n0\n0\n-30\n15\n15\n")
     for name in ("a.ini", "notes.txt", "a.json", "README.md"):
         (tmp_path / "in" / name).write_text("x")

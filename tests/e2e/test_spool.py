@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 import tifffile
-from spooling import products, scene_bytes, tree
+from spooling import SERVERS_FOLDERS, TEMPORARY_ENDINGS, products, scene_bytes, tree
 
 import helpers
 from helpers import wait_until
@@ -96,11 +96,38 @@ def test_repeated_names(spool, tmp_path):
             (spool.output / "x.tif.aux.xml").write_text("<PAMDataset/>")
         spool.drop("x.ini", f"{NONE}[output]\nexists = {exists}\n")
         spool.drop("x.tif", scene_bytes(tmp_path, seed))
-        spool.drain()
+        spool.drain(allow_replace="yes")
     assert tree(spool.output) == products("x", "x.2")
     assert np.array_equal(pixels(spool, "x.2.tif"), helpers.picture(96, 64, seed=1))
     assert np.array_equal(pixels(spool, "x.tif"), helpers.picture(96, 64, seed=2))
     assert ["output.exists" in error for error in spool.errors()] == [True]
+
+
+@pytest.mark.parametrize("ini", ["x.ini", "default.ini", "x.job/job.ini"])
+def test_only_the_operator_lets_a_sender_replace_a_result(spool, tmp_path, ini):
+    (tmp_path / "daemon.ini").write_text("[output]\nexists = replace\n")
+    for seed in (1, 2):
+        spool.drop(ini, f"{NONE}[output]\nexists = replace\n")
+        spool.drop(os.path.join(os.path.dirname(ini), "x.tif"), scene_bytes(tmp_path, seed))
+        spool.drain()
+        assert np.array_equal(pixels(spool, "x.tif"), helpers.picture(96, 64, seed=1))
+    assert ["spool.allow_replace" in error for error in spool.errors()] == [True]
+    helpers.succeeds("retry", "x", "--spool", spool.root)
+    spool.drain("-c", tmp_path / "daemon.ini")
+    assert np.array_equal(pixels(spool, "x.tif"), helpers.picture(96, 64, seed=2))
+
+
+def test_no_result_takes_the_name_of_a_quicklook(spool, tiff):
+    spool.drop("x.tif", tiff)
+    spool.drain()
+    quicklook = (spool.output / "x.preview.png").read_bytes()
+    for name, exists in (("x", "replace"), ("y", "number")):
+        spool.drop(f"{name}.preview.ini", f"[output]\nformat = png\nexists = {exists}\n")
+        spool.drop(f"{name}.preview.tif", tiff)
+    spool.drain(allow_replace="yes")
+    assert (spool.output / "x.preview.png").read_bytes() == quicklook
+    assert ["for quicklooks" in error for error in spool.errors()] == [True]
+    assert spool.report("y.preview.2")["output"]["name"] == "y.preview.2.png"
 
 
 def test_higher_priority_goes_first_then_the_older(spool, tiff):
@@ -227,6 +254,8 @@ def test_bad_deliveries_fail_alone_with_their_cause(spool, tiff):
 
 def test_temporaries_are_ignored_and_strays_reported_once(spool, tiff):
     ignored = [".x.tif.Ab12Cd", "x.tif.part", "x.TMP", "x.filepart", "x.crdownload", ".d/x.tif"]
+    ignored += [f"x.tif{end}" for end in TEMPORARY_ENDINGS] + ["~$x.tif", "#x.tif#", "desktop.ini"]
+    ignored += [f"{folder}/x.tif" for folder in (*SERVERS_FOLDERS, "x.tif.download")]
     strays = ["lonely.tfw", "notes.doc", "readme.txt"]
     for name in ignored + strays:
         spool.drop(name, tiff if name in ignored else "some words of no importance")
@@ -234,12 +263,24 @@ def test_temporaries_are_ignored_and_strays_reported_once(spool, tiff):
     spool.start()
     for name in strays:
         spool.await_status("unclaimed", name)
-    spool.drop("y.tif", tiff)
+    spool.drop("y.tif.20260131", tiff)
     spool.await_ended(2)
     assert [entry["scene"] for entry in spool.status()["unclaimed"]] == strays
     assert [spool.log().count(f"incoming/{name}:") for name in strays] == [1, 1, 1]
     assert tree(spool.incoming) == sorted(ignored + strays)
-    assert tree(spool.output) == products("scene-without-extension", "y")
+    assert tree(spool.output) == products("scene-without-extension", "y.tif")
+
+
+def test_job_folder_and_its_globs_ignore_the_same_names(spool, tiff):
+    for job, ini in (("one", NONE), ("all", f"{NONE}[input]\nfiles = */x*\n")):
+        for name in ("a/x.tif", "a/x.tif.0f3a9c21.partial", "ready"):
+            spool.drop(f"{job}.job/{name}", tiff)
+        for folder in SERVERS_FOLDERS:
+            spool.drop(f"{job}.job/{folder}/x.tif", tiff)
+        (spool.incoming / f"{job}.job/@eaDir/link").symlink_to("x.tif")
+        spool.drop(f"{job}.job/job.ini", ini)
+    spool.drain()
+    assert [spool.report(job)["scene"]["bands"] for job in ("one", "all")] == [1, 1]
 
 
 def test_a_sender_gains_nothing(spool, tiff, tmp_path):

@@ -84,8 +84,10 @@ def test_kill_at_every_step_and_again_during_recovery(new_spool, files, want):
         assert_done_once(spool, files, want)
 
 
-def test_kill_at_every_step_with_output_elsewhere_and_renames_as_on_nfs(new_spool, files, want):
-    if os.stat("/dev/shm").st_dev == os.stat(new_spool().root).st_dev:
+@pytest.fixture
+def prepare_elsewhere(tmp_path, files):
+    """A function that delivers the files to a spool, and puts its output/ on another disk."""
+    if os.stat("/dev/shm").st_dev == os.stat(tmp_path).st_dev:
         pytest.skip("needs a second file system")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
 
@@ -96,9 +98,53 @@ def test_kill_at_every_step_with_output_elsewhere_and_renames_as_on_nfs(new_spoo
             spool.output.rmdir()
             spool.output.symlink_to(target)
 
-        for _, spool in each_step(new_spool, prepare, "kill", FAULT_PLAIN_RENAME="1"):
-            spool.drain(settings=CPU)
-            assert_done_once(spool, files, want)
+        yield prepare
+
+
+def test_kill_at_every_step_with_output_elsewhere_and_renames_as_on_nfs(
+    new_spool, prepare_elsewhere, files, want
+):
+    """After each kill, a collector takes whatever has appeared, and returns it at the end."""
+    for _, spool in each_step(new_spool, prepare_elsewhere, "kill", FAULT_PLAIN_RENAME="1"):
+        taken = {path: path.read_bytes() for path in spool.output.glob("coast/bay.*")}
+        for path in taken:
+            path.unlink()
+        spool.drain(settings=CPU)
+        for path, data in taken.items():
+            assert not path.exists()
+            path.write_bytes(data)
+        assert_done_once(spool, files, want)
+
+
+@pytest.mark.parametrize(
+    ("on", "at", "shelf"), [("sync */output/coast", 3, "done"), ("rename *.png", 1, "failed")]
+)
+def test_folder_collected_from_elsewhere_is_not_filled_again(
+    spool, prepare_elsewhere, files, on, at, shelf
+):
+    prepare_elsewhere(spool)
+    spool.once(env=spool.fault(on, "kill", at=at), settings=CPU)
+    assert (spool.output / "coast/bay.tif").exists()
+    assert (spool.output / "coast/bay.json").exists() == (shelf == "done")
+    shutil.rmtree(spool.output / "coast")
+    spool.drain(settings=CPU)
+    assert tree(spool.output) == []
+    assert spool.originals(spool.root / shelf) == files
+    if shelf == "failed":
+        assert "unless the result was collected" in spool.errors()[0]
+        helpers.succeeds("retry", "bay", "--spool", spool.root)
+        spool.drain(settings=CPU)
+        assert tree(spool.output) == products("coast/bay")
+
+
+def test_folder_elsewhere_that_vanishes_before_publishing(spool, prepare_elsewhere, files, want):
+    prepare_elsewhere(spool)
+    spool.start(env=spool.fault("rename * */bay.tif", "hold", gated=True, at=2), settings=CPU)
+    wait_until(spool.struck)
+    shutil.rmtree(spool.output / "coast")
+    spool.lift()
+    spool.await_ended(1)
+    assert_done_once(spool, files, want)
 
 
 def test_kill_at_every_step_of_failing_and_of_a_retry(new_spool, files, want):
@@ -247,3 +293,22 @@ def test_journal_of_version_1_opens_and_a_later_one_is_left_alone(spool, tiff):
     assert [row["step"] for row in spool.rows()] == STEPS
     assert tree(spool.work) == [f"{job}.journal", f"{job}/a b.tif"]
     assert "later release" in spool.log()
+
+
+@pytest.mark.parametrize("last", ["", "published\n"])
+def test_journal_of_version_1_that_ends_in_publishing(spool, tiff, last):
+    job = "20260101-000000-000001"
+    (spool.work / job).mkdir()
+    (spool.work / job / "a.tif").write_bytes(tiff)
+    (spool.output / "a.tif").write_text("result")
+    (spool.output / ("a.json" if last else f".{job}.report.tmp")).write_text("report")
+    (spool.work / f"{job}.journal").write_text(
+        "gpuenhd-journal 1\ndelivery scene 1f \nmove a.tif\ncheck\nstart\nclaim\nclaimed\n"
+        f"publish a.tif replace output \n{last}"
+    )
+    spool.drain()
+    assert {p.name: p.read_text() for p in spool.output.iterdir()} == {
+        "a.tif": "result",
+        "a.json": "report",
+    }
+    assert tree(spool.done) == [f"{job}/a.tif"]

@@ -1,10 +1,18 @@
-"""Scenes whose describing files are slow to arrive."""
+"""The files that describe a scene: slow, early, late, and leaving with it."""
+
+import os
+import time
 
 import numpy as np
 import pytest
+from spooling import products, tree
 
 from gis import load, samples
-from helpers import picture, wait_until
+from helpers import picture, succeeds, wait_until
+
+NONE = "[job]\npipeline = none\n"
+WORLD = "2\n0\n0\n-2\n11\n19\n"
+TOO_EARLY = 1.2  # seconds ahead of a scene, with spool.settle = 0
 
 
 @pytest.mark.parametrize("folder", ["", "x.job/"])
@@ -33,3 +41,80 @@ def test_empty_sidecar_is_waited_for_but_not_for_ever(spool, tiff):
     spool.await_ended(2)
     assert load(spool.output / "x.tif").GetGeoTransform() == (10, 2, 0, 20, 0, -2)
     assert "y.tfw: this sidecar is damaged" in str(spool.report("y")["warnings"])
+
+
+def test_companions_leave_with_their_scene_and_no_other(spool, tiff):
+    own = {"a.tif.aux.xml": "<PAMDataset/>", "a.tif.ini": NONE, "a.json": "{}", "a.tif.asc": "sig"}
+    own |= dict.fromkeys(["a.tif.md5", "a.SHA256", "a.tif.vat.dbf"], "0" * 32)
+    others = {"a.tif.foo": "some words", "b.log": "some words", "b.ini": NONE}
+    for name, data in (own | others | dict.fromkeys(["a.tif", "a.tif.tif", "b.foo"], tiff)).items():
+        spool.drop(name, data)
+    spool.drain()
+    assert sorted(map(tree, spool.done.iterdir())) == [
+        sorted([*own, "a.tif"]),
+        ["a.tif.tif"],
+        ["b.foo", "b.ini"],
+    ]
+    assert tree(spool.incoming) == ["a.tif.foo", "b.log"]
+
+
+def test_late_companions_are_not_put_on_the_next_scene(spool, tiff):
+    """Nothing of the first scenes is left to tell of them, and no daemon sees the rest arrive."""
+    late = {"a.tfw": WORLD, "b.INI": NONE, "c.tif.md5": "0" * 32, "d.tfw": WORLD}
+    for name in "abc":
+        spool.drop(f"{name}.tif", tiff)
+    spool.drain(keep_done=0)
+    for path in spool.output.iterdir():
+        path.unlink()
+    for name, data in late.items():
+        spool.drop(name, data)
+    time.sleep(TOO_EARLY)
+    for name in "abcd":
+        spool.drop(f"{name}.tif", tiff)
+    spool.drain()
+    assert tree(spool.output) == products("c", "d")
+    assert load(spool.output / "d.tif").GetGeoTransform()[0] == 10  # it follows no scene
+    assert tree(spool.incoming) == ["c.tif.md5"]
+    assert sorted(spool.originals(spool.failed)) == ["a.tfw", "a.tif", "b.INI", "b.tif"]
+    assert [error.split()[0] for error in sorted(spool.errors())] == ["a.tfw", "b.INI"]
+
+    next(spool.failed.glob("*/a.tfw")).unlink()
+    succeeds("retry", "a", "b", "--spool", spool.root)
+    spool.drain()
+    assert not load(spool.output / "a.tif").GetGeoTransform(can_return_null=True)
+    assert spool.report("b")["settings"]["job"]["pipeline"] == "none"
+
+
+def test_early_companions_of_a_repeated_name_count(spool, tiff):
+    names = ("copied", "renamed", "yesterdays")
+    spool.drop("yesterdays.tif", tiff)
+    spool.drain()
+    (note,) = (spool.root / ".claimed").iterdir()
+    os.utime(note, (time.time() - 86400,) * 2)
+    for name in names[:2]:
+        spool.drop(f"{name}.tif", tiff)
+    spool.drain()
+    slow = [spool.incoming / "copied.tif", spool.incoming / ".renamed.tif.Ab12Cd"]
+    for name in names:
+        spool.drop(f"{name}.ini", NONE)
+    for path in slow:
+        path.write_bytes(tiff[:100])
+    time.sleep(TOO_EARLY)
+    for path in slow:
+        path.write_bytes(tiff)
+    os.utime(slow[1], (1e9, 1e9))  # as rsync -t does
+    slow[1].rename(spool.incoming / "renamed.tif")
+    spool.drop("yesterdays.tif", tiff)
+    spool.drain()
+    assert [spool.report(f"{n}.2")["settings"]["job"]["pipeline"] for n in names] == ["none"] * 3
+
+
+def test_old_claims_are_forgotten_unless_a_late_file_waits(spool, tiff):
+    for name in "ab":
+        spool.drop(f"{name}.tif", tiff)
+    spool.drain()
+    spool.drop("a.tfw", WORLD)
+    for note in (spool.root / ".claimed").iterdir():
+        os.utime(note, (1e9, 1e9))
+    spool.drain()
+    assert len(os.listdir(spool.root / ".claimed")) == 1

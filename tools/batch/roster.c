@@ -139,8 +139,7 @@ static int consider(struct search *search, const struct descent *folder, const c
                     struct ge_error *err)
 {
     enum ge_role role = ge_role_of(name);
-    if (role == GE_ROLE_IGNORED || ge_has_suffix(name, ".preview.png") ||
-        strcmp(name, "lost+found") == 0)
+    if (role == GE_ROLE_IGNORED || ge_has_suffix(name, ".preview.png"))
         return 0;
     struct ge_roster *roster = search->roster;
     struct ge_path path = ge_path_of("%s/%s%s", search->top, folder->below, name);

@@ -1,0 +1,117 @@
+#include "spool/names.h"
+
+#include <string.h>
+
+#include "io/clutter.h"
+#include "io/source.h"
+
+const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.INI", "DEFAULT.INI",
+                                        NULL};
+
+/* These follow a scene's name, with or without its extension. */
+static const char *const orders[] = {".ini", ".ready", NULL};
+static const char *const checksums[] = {
+    ".md5",    ".md5sum",    ".sha1", ".sha1sum", ".sha224", ".sha256", ".sha384", ".sha256sum",
+    ".sha512", ".sha512sum", ".sha",  ".sfv",     ".crc",    ".crc32",  ".cksum",  NULL};
+static const char *const descriptions[] = {
+    ".xml",     ".json",    ".qml",    ".clr",     ".stx",        ".rrd", ".enp",
+    ".vat.dbf", ".vat.cpg", ".points", ".md5.txt", ".sha256.txt", NULL};
+/* These count only after the whole name: a.asc is a grid, and a.txt may be anybody's. */
+static const char *const remarks[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
+
+bool ge_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name), wanted = strlen(suffix);
+    return length > wanted && strcasecmp(name + length - wanted, suffix) == 0;
+}
+
+static bool has_any_suffix(const char *name, const char *const *suffixes)
+{
+    while (*suffixes && !ge_has_suffix(name, *suffixes))
+        suffixes++;
+    return *suffixes;
+}
+
+enum ge_role ge_role_of(const char *name)
+{
+    if (ge_is_clutter(name))
+        return GE_ROLE_IGNORED;
+    if (ge_has_suffix(name, ".job"))
+        return GE_ROLE_JOB;
+    if (has_any_suffix(name, orders) || has_any_suffix(name, checksums) ||
+        ge_has_suffix(name, ".txt") || ge_is_sidecar(name))
+        return GE_ROLE_COMPANION;
+    if (has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
+                                      ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
+                                      ".bsq", ".h5", ".he5", ".hdf")))
+        return GE_ROLE_SCENE;
+    return GE_ROLE_UNKNOWN;
+}
+
+int ge_stem_length(const char *name)
+{
+    const char *dot = strrchr(basename(name), '.');
+    return (int)(dot ? (size_t)(dot - name) : strlen(name));
+}
+
+bool ge_is_default_ini(const char *name)
+{
+    const char *const *known = ge_default_names;
+    while (*known && strcmp(name, *known) != 0)
+        known++;
+    return *known;
+}
+
+bool ge_is_raw_name(const char *name)
+{
+    return !name[ge_stem_length(name)] || has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
+}
+
+bool ge_is_document(const char *name)
+{
+    return has_any_suffix(name, descriptions) ||
+           has_any_suffix(name, GE_WORDS(".log", ".md", ".csv", ".html", ".pdf", ".geojson", ".kml",
+                                         ".kmz", ".shp", ".shx", ".dbf", ".cpg", ".yaml", ".yml",
+                                         ".zip", ".tar", ".gz", ".sig", ".met"));
+}
+
+/* Whether `name` is `length` characters of `scene`, and then one of `endings`. */
+static bool extends(const char *name, const char *scene, size_t length, const char *const *endings)
+{
+    if (strncasecmp(name, scene, length) != 0)
+        return false;
+    while (*endings && strcasecmp(name + length, *endings) != 0)
+        endings++;
+    return *endings;
+}
+
+static bool is_named_after(const char *name, const char *scene, const char *const *endings)
+{
+    return extends(name, scene, (size_t)ge_stem_length(scene), endings) ||
+           extends(name, scene, strlen(scene), endings);
+}
+
+bool ge_is_companion_of(const char *name, const char *scene)
+{
+    size_t whole = strlen(scene);
+    if (whole && ge_progress_file_stem(name) == whole)
+        return strncmp(name, scene, whole) == 0;
+    if (ge_is_default_ini(name) || ge_is_clutter(name) || strcasecmp(name, scene) == 0)
+        return false;
+    bool has_extension = scene[ge_stem_length(scene)];
+    return is_named_after(name, scene, orders) || is_named_after(name, scene, checksums) ||
+           is_named_after(name, scene, descriptions) ||
+           (has_extension && extends(name, scene, whole, remarks)) ||
+           (ge_is_sidecar(name) && ge_is_sidecar_of(name, scene));
+}
+
+bool ge_shapes_result(const char *name)
+{
+    return ge_has_suffix(name, ".ini") || ge_is_sidecar(name);
+}
+
+bool ge_is_text_companion(const char *name)
+{
+    return ge_shapes_result(name) &&
+           !has_any_suffix(name, GE_WORDS(".msk", ".ovr", ".aux", ".rrd", ".sta"));
+}

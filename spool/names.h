@@ -1,0 +1,40 @@
+/* What a file's name says about it. Letter case does not count. */
+#ifndef GE_SPOOL_NAMES_H
+#define GE_SPOOL_NAMES_H
+
+#include "base/common.h"
+
+enum ge_role {
+    GE_ROLE_IGNORED, /* a writer's temporary, or a file server's own */
+    GE_ROLE_SCENE,
+    GE_ROLE_JOB,       /* NAME.job */
+    GE_ROLE_COMPANION, /* an INI, a marker, a sidecar, a checksum or plain text: never a scene */
+    GE_ROLE_UNKNOWN,   /* a scene if it opens as one */
+};
+
+enum ge_role ge_role_of(const char *name);
+bool ge_has_suffix(const char *name, const char *suffix);
+
+/* The length of a name or path without its extension. */
+int ge_stem_length(const char *name);
+
+/* The spellings of default.ini that count, NULL-terminated. Any other is reported as unclaimed. */
+extern const char *const ge_default_names[];
+bool ge_is_default_ini(const char *name);
+
+/* Whether a file so called is an ENVI scene, if it has a header beside it. */
+bool ge_is_raw_name(const char *name);
+
+/* Whether it is a log, a table, an archive or the like, and so hardly a scene. */
+bool ge_is_document(const char *name);
+
+/* Whether `name` travels with `scene`. Both lack a folder. */
+bool ge_is_companion_of(const char *name, const char *scene);
+
+/* Whether a companion so called has a say in the result: it is an INI or a sidecar. */
+bool ge_shapes_result(const char *name);
+
+/* Whether it is one of those, and holds text. */
+bool ge_is_text_companion(const char *name);
+
+#endif
