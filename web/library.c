@@ -12,6 +12,7 @@ int ge_mhd_load(struct ge_error *err)
         {"MHD_add_response_header", &ge_mhd.add_response_header},
         {"MHD_create_response_from_buffer", &ge_mhd.create_response_from_buffer},
         {"MHD_destroy_response", &ge_mhd.destroy_response},
+        {"MHD_get_connection_info", &ge_mhd.get_connection_info},
         {"MHD_lookup_connection_value", &ge_mhd.lookup_connection_value},
         {"MHD_queue_response", &ge_mhd.queue_response},
         {"MHD_set_connection_option", &ge_mhd.set_connection_option},

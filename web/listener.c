@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BACKLOG = 64 };
-
 /* Returns the socket, or -1 with errno set. */
 static int listen_on(const struct addrinfo *place)
 {
@@ -15,7 +13,7 @@ static int listen_on(const struct addrinfo *place)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, BACKLOG) == 0)
+    if (bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     int cause = errno;
     close(fd);

@@ -6,11 +6,12 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "web/clients.h"
 #include "web/library.h"
 #include "web/listener.h"
 
 enum {
-    MOST_CONNECTIONS = 64,
+    MOST_CONNECTIONS = 8 * GE_MOST_CLIENTS, /* with those that are on their way out */
     IDLE_SECONDS = 15,
     HEADER_BYTES = 32 * GE_KIB,
     BODY_BYTES = 64 * GE_KIB,
@@ -24,6 +25,7 @@ struct ge_server {
     struct ge_listener listener;
     char token[TOKEN_DIGITS + 1];
     char url[512];
+    struct ge_clients clients;
     struct MHD_Daemon *library;
 };
 
@@ -175,7 +177,7 @@ static enum MHD_Result admit(const struct ge_server *server, struct MHD_Connecti
     return MHD_YES;
 }
 
-static enum MHD_Result answer(const struct ge_server *server, struct MHD_Connection *connection,
+static enum MHD_Result answer(struct ge_server *server, struct MHD_Connection *connection,
                               const struct exchange *exchange)
 {
     struct ge_reply reply = {.code = MHD_HTTP_OK, .type = PLAIN_TEXT};
@@ -188,10 +190,12 @@ static enum MHD_Result answer(const struct ge_server *server, struct MHD_Connect
                                            body->length, connection};
         /* A long computation is no idle connection. */
         ge_mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+        ge_clients_serve(&server->clients, connection, true);
         exchange->endpoint->handle(&request, &reply);
         ge_mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
                                      (unsigned)IDLE_SECONDS);
     }
+    ge_clients_serve(&server->clients, connection, false);
     return send_reply(connection, &reply);
 }
 
@@ -222,6 +226,19 @@ static void on_end(void *unused, struct MHD_Connection *connection, void **state
     *state = NULL;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    (void)unused;
+    struct ge_server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        ge_clients_add(
+            &server->clients, connection,
+            ge_mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else
+        ge_clients_remove(&server->clients, connection);
+}
+
 static int make_token(struct ge_server *server, struct ge_error *err)
 {
     uint8_t bytes[TOKEN_DIGITS / 2];
@@ -247,6 +264,7 @@ static int start(struct ge_server *server, struct ge_error *err)
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
         MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_END);
     /* clang-format on */
     int status = server->library ? 0 : ge_fail_errno(err, GE_ERR_IO, "cannot start the web server");
@@ -260,6 +278,7 @@ int ge_server_open(struct ge_server **opened, const struct ge_site *site, struct
     if (!server)
         return ge_fail_memory(err);
     server->site = *site;
+    pthread_mutex_init(&server->clients.lock, NULL);
     if (ge_mhd_load(err) || (site->wants_token && make_token(server, err)) ||
         ge_listener_open(&server->listener, site->listen, site->setting, err) ||
         start(server, err)) {

@@ -4,11 +4,13 @@ import contextlib
 import errno
 import json
 import os
+import socket
 import subprocess
+import urllib.parse
 
 import pytest
 
-from browsing import connect, request, require
+from browsing import request, require
 from helpers import wait_until
 
 
@@ -48,20 +50,29 @@ def test_size_of_requests_is_limited(tune, scene):
     assert request(tuner.url, path, "").code == 200
 
 
-def test_connections_are_limited(tune, scene):
-    url = tune(scene).url
+@pytest.mark.parametrize(
+    "sent", [b"", b"GET /healthz HT", b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"]
+)
+def test_slow_and_idle_clients_make_way_for_new_ones(spool, sent):
+    url = spool.serve()
 
-    def is_served():
+    def is_open(client):
         with contextlib.suppress(ConnectionError):
-            return request(url, "/icon.svg").code == 200
+            try:
+                while client.recv(4096, socket.MSG_DONTWAIT):
+                    pass
+            except BlockingIOError:
+                return True
 
     with contextlib.ExitStack() as held:
-        for _ in range(64):
-            connection = held.enter_context(contextlib.closing(connect(url)))
-            connection.request("GET", "/icon.svg")
-            assert connection.getresponse().read()
-        assert not is_served()
-    wait_until(is_served)
+        clients = []
+        for _ in range(150):
+            address = ("127.0.0.1", urllib.parse.urlsplit(url).port)
+            clients.append(held.enter_context(socket.create_connection(address)))
+            clients[-1].sendall(sent)
+        assert request(url, "/healthz")[::2] == (200, b"ok\n")
+        assert sum(bool(is_open(client)) for client in clients) == 63
+    spool.stop()
 
 
 def fetch_json(url, path):
