@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "config/lines.h"
+
 enum { LONGEST_HEADING = 48 }; /* inih silently cuts longer names */
 
 struct reader {
@@ -18,50 +20,6 @@ struct reader {
     struct ge_error *err;
     int status;
 };
-
-static void add_code_point(struct ge_text *out, uint32_t code)
-{
-    static const unsigned char lead[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
-    int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-    for (int i = length - 1; i > 0; i--, code >>= 6)
-        bytes[i] = 0x80 | (code & 0x3f);
-    bytes[0] = (unsigned char)(lead[length] | code);
-    ge_text_add(out, bytes, (size_t)length);
-}
-
-/* Returns false if the bytes are not UTF-16 after all. */
-static bool add_utf16(struct ge_text *out, const unsigned char *bytes, size_t size, bool big)
-{
-    uint32_t high = 0;
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint32_t unit = (uint32_t)bytes[i + !big] << 8 | bytes[i + big];
-        if ((high != 0) != (unit >> 10 == 0x37))
-            return false;
-        if (unit >> 10 != 0x36)
-            add_code_point(out, high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
-        high = unit >> 10 == 0x36 ? unit : 0;
-    }
-    return size % 2 == 0 && !high;
-}
-
-/* A BOM stays, to be skipped as a blank. Other 8-bit encodings pass through as bytes. */
-static bool decode(struct ge_text *out, const unsigned char *bytes, size_t size)
-{
-    bool little = size >= 2 && ((bytes[0] == 0xff && bytes[1] == 0xfe) || bytes[1] == 0);
-    bool big = size >= 2 && ((bytes[0] == 0xfe && bytes[1] == 0xff) || bytes[0] == 0);
-    ge_text_add(out, bytes, little || big ? 0 : size);
-    if ((little || big) && !add_utf16(out, bytes, size, big))
-        return false;
-    return out->failed || strlen(out->data) == out->length;
-}
-
-static struct ge_span take_line(struct ge_span *rest)
-{
-    struct ge_span line = {rest->at, rest->at + strcspn(rest->at, "\r\n")};
-    rest->at = line.end + (*line.end != '\0') + (strncmp(line.end, "\r\n", 2) == 0);
-    return line;
-}
 
 /* Drops the comment and the blanks from the line, and finds its value. */
 static int clean_line(struct reader *reader, struct ge_span line)
@@ -108,7 +66,7 @@ static char *read_line(char *buffer, int size, void *user)
         reader->status = refuse_line(reader);
     while (!reader->status && reader->rest.at < reader->rest.end) {
         reader->number++;
-        reader->status = clean_line(reader, take_line(&reader->rest));
+        reader->status = clean_line(reader, ge_lines_take(&reader->rest));
         if (reader->status || reader->line.at == reader->line.end)
             continue;
         reader->state = *reader->line.at == '[' ? HEADING_GIVEN : SETTING_GIVEN;
@@ -139,7 +97,7 @@ int ge_ini_parse(const void *bytes, size_t size, const char *name, ge_ini_visit 
 {
     struct ge_text text = {0};
     struct reader reader = {.visit = visit, .user = user, .err = err};
-    if (!decode(&text, bytes, size)) {
+    if (!ge_lines_decode(&text, bytes, size)) {
         reader.number = 1;
         reader.status = ge_fail(err, GE_ERR_SETTING, "this is not a text file; save it as UTF-8");
     } else if (text.failed) {

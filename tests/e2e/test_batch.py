@@ -83,6 +83,30 @@ def test_list_syntax(archive):
     assert counts(archive.batch(scenes="-", input="in/a b.tif\n")) == (0, 1, 0)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        b" in/a b.tif \t\n\tin/c.tif\t\t d/e.tif \n  # no scene\n",
+        b"\"in/a b.tif\"\r'in/c.tif' \t\"d/e.tif\"\r\x1a",
+        "\u201cin/a b.tif\u201d\u00a0\r\nin/c.tif\td/e.tif\r\n".encode("utf-16"),
+    ],
+)
+def test_list_as_typed(archive, tmp_path, text):
+    archive.add("a b.tif", "c.tif")
+    (tmp_path / "list").write_bytes(text)
+    archive.batch(scenes="list")
+    assert archive.results() == ["a b.tif", "d/e.tif"]
+    done = succeeds("survey", "--list", "list", "-p", "stretch", "-d", DEVICES, cwd=tmp_path)
+    assert "over 2 scenes" in done.stdout
+
+
+def test_blanks_and_quotes_that_belong_to_a_name_stay(archive):
+    archive.add("a.tif", "a.tif ", 'b"c.tif')
+    archive.listed('in/a.tif \tx.tif\n"in/a.tif "\t" y.tif"\n"in/b""c.tif"\n')
+    assert archive.results() == [" y.tif", 'b"c.tif', "x.tif"]
+    assert archive.is_right("x.tif", "a.tif ") and archive.is_right(" y.tif", "a.tif ")
+
+
 def test_png_and_quicklooks(archive):
     archive.add("a.tif", dtype="uint8")
     archive.batch(*sets({"output.format": "png", "output.quicklook": "yes"}))
@@ -170,6 +194,7 @@ def test_scene_that_changed_since_is_pointed_out(archive):
         ("in/a.tif", ["--slurm", "--", "--array=1-3"], 64, "--array=1-3"),
         ("in/a.tif", ["--slurm", "--", "-p", "gpu"], 64, "one word"),
         ("in/a.tif", ["--slurm", "--gpus", "2", "--", "--gres=gpu:1"], 64, "only one"),
+        ("in/a.tif", ["--slurm", "--", "-c4", "--cpus-per-gpu=4"], 64, "only one of -c4 and"),
     ],
 )
 def test_refused_before_any_work(archive, tmp_path, lines, options, code, words):

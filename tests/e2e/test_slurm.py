@@ -15,6 +15,8 @@ from helpers import ROOT, fails, succeeds, wait_until
 
 pytestmark = pytest.mark.unsanitized
 
+SIX = ["-s", "engine.threads=6", "--"]
+
 
 @pytest.fixture
 def cluster():
@@ -125,6 +127,16 @@ def stand_ins(tmp_path):
         (["-d", "0,3"], "MaxArraySize = 2", "--gres=gpu:4 --array=0-1 "),
         (["-d", "cpu"], "SchedulerParameters = max_array_tasks=1", "=gpuenh --array=0-0 "),
         (["-s", "engine.threads=6", "--gpus", "0"], "", "--cpus-per-task=6 --array"),
+        (["--", "--gres=scratch:9"], "", "=gpuenh --gres=scratch:9,gpu:1 --array"),
+        (["--gpus", "2", "--", "--gres=gpumem:9g"], "", "=gpuenh --gres=gpumem:9g,gpu:2 --array"),
+        (["-d", "cpu", "--", "--gres=scratch:9"], "", "=gpuenh --gres=scratch:9 --array"),
+        (["--", "--gres=gpu:2", "--gres=none"], "", "=gpuenh --gres=gpu:1 --array"),
+        (["--", "--gres=scratch:9,gpu:h100:2"], "", "=gpuenh --gres=scratch:9,gpu:h100:2 --array"),
+        (["--", "--gres=shard:1"], "", "=gpuenh --gres=shard:1 --array"),
+        (["--", "--gres=scratch:9", "-G1"], "", "=gpuenh -G1 --gres=scratch:9 --array"),
+        (["--", "--tres-per-task=gres/gpu=1"], "", "=gpuenh --tres-per-task=gres/gpu=1 --array"),
+        ([*SIX, "--tres-per-task=cpu=8"], "", "=gpuenh --tres-per-task=cpu=8 --gres=gpu:1 "),
+        ([*SIX, "--cpus-per-gpu=8"], "", "=gpuenh --cpus-per-gpu=8 --gres=gpu:1 "),
     ],
 )
 def test_what_the_array_asks_for(tmp_path, stand_ins, options, config, wanted):
@@ -133,7 +145,7 @@ def test_what_the_array_asks_for(tmp_path, stand_ins, options, config, wanted):
     succeeds("batch", "-", "out", "--slurm", *options, input=scenes, cwd=tmp_path, env=env)
     array, merge = (tmp_path / "calls").read_text().splitlines()
     assert wanted in array
-    assert "--dependency=afterany:7 " in merge
+    assert "=gpuenh-merge --cpus-per-task=1 --dependency=afterany:7 " in merge
     lists = [path.read_text() for path in tmp_path.glob("out/slurm-*/tasks/*.list")]
     assert sorted(line.split()[0] for line in "".join(lists).splitlines()) == sorted(scenes.split())
 
@@ -149,6 +161,14 @@ def test_merge_logs_for_a_task_that_never_came_back(archive, tmp_path, stand_ins
         assert archive.results() == names[:1]
         assert archive.logged() == {names[0]: 3}
     assert len((folder / "unfinished.list").read_text().splitlines()) == 2
+
+
+def test_odd_names_reach_the_tasks_as_they_are(archive, stand_ins):
+    names = archive.add(" a.tif", "'b'.tif", "#c.tif", '"d.tif')
+    archive.batch("--slurm", env=stand_ins)
+    (folder,) = archive.out.glob("slurm-*")
+    subprocess.run(["sh", folder / "task.sh"], env={"SLURM_ARRAY_TASK_ID": "0"}, check=True)
+    assert archive.results() == names
 
 
 def test_clusters_that_refuse(archive, tmp_path, stand_ins):

@@ -8,9 +8,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "config/lines.h"
 #include "spool/delivery.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *keep(struct ge_roster *roster, const char *text)
 {
@@ -59,22 +58,60 @@ static bool is_plain_name(const char *name)
            !strstr(framed.text, "/./") && !strstr(framed.text, "/../");
 }
 
-static int add_line(struct ge_roster *roster, char *line, size_t length, struct ge_error *err)
+static int refuse_list(struct ge_error *err)
 {
-    if (strlen(line) != length || length >= 2 * (size_t)PATH_MAX)
-        return ge_fail(err, GE_ERR_USAGE,
-                       "is no list of scenes; give a folder, or UTF-8 text with a path a line");
-    while (length && strchr("\r\n", line[length - 1]))
-        line[--length] = '\0';
-    if (line[0] == '#' || !line[strspn(line, " \t")])
+    return ge_fail(err, GE_ERR_USAGE,
+                   "is no list of scenes; give a folder, or UTF-8 text with a path a line");
+}
+
+/* Blanks and quotes around a path are stray, unless a file has just that name. NULL without memory.
+ */
+static const char *path_in(struct ge_span field, struct ge_arena *arena)
+{
+    const char *clean = ge_span_unquote(field, arena);
+    if (!clean || strlen(clean) == ge_span_length(field))
+        return clean;
+    const char *literal = ge_arena_copy(arena, field.at, ge_span_length(field));
+    return literal && ge_exists(AT_FDCWD, literal) ? literal : clean;
+}
+
+static int add_line(struct ge_roster *roster, struct ge_span line, struct ge_error *err)
+{
+    struct ge_span content = ge_span_trim(line);
+    if (content.at == content.end || *content.at == '#')
         return 0;
-    char *name = line;
-    const char *in = strsep(&name, "\t");
-    if (!*in || (name && !is_plain_name(name)))
-        return ge_fail(err, GE_ERR_USAGE,
-                       "write a scene's path and, after one tab, at most a name within the output "
-                       "folder, such as 2024/a.tif");
-    return ge_roster_add(roster, in, name, err);
+    if (ge_span_length(line) >= 2 * (size_t)PATH_MAX)
+        return refuse_list(err);
+    const char *tab = memchr(content.at, '\t', (size_t)(line.end - content.at));
+    tab = tab ? tab : line.end;
+    struct ge_arena arena = {0};
+    const char *in = path_in((struct ge_span){line.at, tab}, &arena);
+    const char *name = ge_span_unquote((struct ge_span){tab, line.end}, &arena);
+    int status = !in || !name ? ge_fail_memory(err)
+                 : *in && (!*name || is_plain_name(name))
+                     ? ge_roster_add(roster, in, *name ? name : NULL, err)
+                     : ge_fail(err, GE_ERR_USAGE,
+                               "write a scene's path and, after a tab, at most a name within the "
+                               "output folder, such as 2024/a.tif");
+    ge_arena_free(&arena);
+    return status;
+}
+
+static int add_lines(struct ge_roster *roster, const char *list, const struct ge_text *bytes,
+                     struct ge_error *err)
+{
+    struct ge_text text = {0};
+    int status = ge_lines_decode(&text, (const unsigned char *)bytes->data, bytes->length)
+                     ? 0
+                     : refuse_list(err);
+    if (text.failed)
+        status = ge_fail_memory(err);
+    int number = 0;
+    for (struct ge_span rest = ge_span_of(status ? "" : text.data); !status && rest.at < rest.end;
+         number++)
+        status = add_line(roster, ge_lines_take(&rest), err);
+    free(text.data);
+    return status ? ge_error_prefix(err, number ? GE_PATH("%s:%d", list, number) : list) : 0;
 }
 
 static int read_list(struct ge_roster *roster, const char *list, struct ge_error *err)
@@ -82,19 +119,18 @@ static int read_list(struct ge_roster *roster, const char *list, struct ge_error
     FILE *file = strcmp(list, "-") == 0 ? stdin : fopen(list, "re");
     if (!file)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open this list of scenes", list);
-    char *line = NULL;
-    size_t room = 0;
-    int status = 0, number = 0;
-    for (ssize_t length; !status && (length = getline(&line, &room, file)) > 0;) {
-        size_t mark = strlen(BYTE_ORDER_MARK);
-        size_t skip = number++ == 0 && strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-        status = add_line(roster, line + skip, (size_t)length - skip, err);
-    }
-    if (status)
-        ge_error_prefix(err, GE_PATH("%s:%d", list, number));
-    else if (!feof(file))
-        status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot read this list of scenes", list);
-    free(line);
+    struct ge_text bytes = {0};
+    char piece[16 * GE_KIB];
+    size_t got;
+    do { /* not all of a scene that was given by mistake */
+        got = fread(piece, 1, sizeof piece, file);
+        ge_text_add(&bytes, piece, got);
+    } while (got == sizeof piece && !bytes.failed && !memmem(piece, got, "\0\0\0", 3));
+    int status = ferror(file)
+                     ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read this list of scenes", list)
+                 : bytes.failed ? ge_fail_memory(err)
+                                : add_lines(roster, list, &bytes, err);
+    free(bytes.data);
     if (file != stdin)
         fclose(file);
     return status;
@@ -212,7 +248,10 @@ int ge_roster_format(const struct ge_item *item, struct ge_text *out, struct ge_
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: a list cannot hold a name with a tab or a line break; rename it",
                        item->in);
-    ge_text_printf(out, "%s%s\t%s\n", item->in[0] == '#' ? "./" : "", item->in, item->name);
+    ge_quote(out, item->in);
+    ge_text_add(out, "\t", 1);
+    ge_quote(out, item->name);
+    ge_text_add(out, "\n", 1);
     return out->failed ? ge_fail_memory(err) : 0;
 }
 

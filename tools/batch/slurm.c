@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "config/scan.h"
 
 enum {
     SCENES_PER_TASK = 100, /* enough to make up for a task's start */
@@ -122,16 +123,61 @@ static bool matches_any(const char *option, const char *const *patterns)
     return *patterns;
 }
 
+/* Whether a list of resources, such as gpu:h100:2,scratch:10 or gres/gpu=1, has one of `names`. */
+static bool lists_any(const char *option, const char *const *names)
+{
+    struct ge_span rest = ge_span_of(strchr(option, '=') + 1), item;
+    while (ge_span_token(&rest, ",", &item)) {
+        if (!ge_span_drop_prefix(&item, "gres/"))
+            ge_span_drop_prefix(&item, "gres:");
+        if (ge_span_word((struct ge_span){item.at, item.at + strcspn(item.at, ":=,")}, names) >= 0)
+            return true;
+    }
+    return false;
+}
+
+static bool lists_resources(const char *option)
+{
+    return matches_any(option, GE_WORDS("--gres=*", "--tres-per-task=*"));
+}
+
+/* mps and shard are parts of a GPU, and Slurm refuses them beside a whole one. */
 static bool asks_for_gpus(const char *option)
 {
-    return matches_any(option, GE_WORDS("--gres=*", "--gpus*", "-G*", "--tres-per-task=*"));
+    return lists_resources(option) ? lists_any(option, GE_WORDS("gpu", "mps", "shard"))
+                                   : matches_any(option, GE_WORDS("--gpus*", "-G*"));
+}
+
+static bool asks_for_cpus_per_task(const char *option)
+{
+    return lists_resources(option) ? lists_any(option, GE_WORDS("cpu"))
+                                   : matches_any(option, GE_WORDS("--cpus-per-t*", "-c*"));
+}
+
+static bool asks_for_cpus_per_gpu(const char *option)
+{
+    return matches_any(option, GE_WORDS("--cpus-per-g*"));
+}
+
+static bool is_gres(const char *option)
+{
+    return matches_any(option, GE_WORDS("--gres=*"));
 }
 
 static bool is_only_for_tasks(const char *option)
 {
-    return asks_for_gpus(option) ||
-           matches_any(option,
-                       GE_WORDS("--gres-*", "--gpu-*", "--*-per-gpu=*", "--exclusive*", "--mem=*"));
+    return asks_for_gpus(option) || asks_for_cpus_per_gpu(option) ||
+           matches_any(option, GE_WORDS("--gres*", "--tres-*", "--gpu-*", "--*-per-gpu=*",
+                                        "--exclusive*", "--mem=*"));
+}
+
+/* The last of the user's options that passes `test`, or NULL. */
+static const char *last_extra(const struct ge_submission *submission, bool (*test)(const char *))
+{
+    for (int i = submission->extras - 1; i >= 0; i--)
+        if (test(submission->extra[i]))
+            return submission->extra[i];
+    return NULL;
 }
 
 int ge_slurm_check(const struct ge_submission *submission, struct ge_error *err)
@@ -153,6 +199,10 @@ int ge_slurm_check(const struct ge_submission *submission, struct ge_error *err)
             return ge_fail(err, GE_ERR_USAGE, "%s asks for GPUs, as --gpus does; give only one",
                            option);
     }
+    const char *per_task = last_extra(submission, asks_for_cpus_per_task);
+    const char *per_gpu = last_extra(submission, asks_for_cpus_per_gpu);
+    if (per_task && per_gpu)
+        return ge_fail(err, GE_ERR_USAGE, "Slurm takes only one of %s and %s", per_task, per_gpu);
     return 0;
 }
 
@@ -181,19 +231,41 @@ static void add_log(struct request *request, const char *folder, const char *nam
     free(option.data);
 }
 
+static void add_cpus(int cpus, struct request *request)
+{
+    if (!getenv("SBATCH_CPUS_PER_GPU"))
+        add(request, GE_PATH("--cpus-per-task=%d", cpus));
+}
+
+/* A second --gres would replace the first, so the user's list is extended. */
+static void add_gpus(const char *gres, int gpus, struct request *request)
+{
+    if (gres && gres[strlen("--gres=")] && !lists_any(gres, GE_WORDS("none")))
+        add(request, GE_PATH("%s,gpu:%d", gres, gpus));
+    else
+        add(request, GE_PATH("--gres=gpu:%d", gpus));
+}
+
 static void describe_array(const struct ge_submission *submission, struct request *request)
 {
     const struct ge_engine_settings *engine = &submission->bulk->loaded.recipe.settings.engine;
     int gpus = submission->gpus == GE_AUTO ? gpus_needed(&engine->devices) : submission->gpus;
     add(request, "--job-name=gpuenh");
-    if (engine->threads != GE_AUTO)
-        add(request, GE_PATH("--cpus-per-task=%d", engine->threads));
+    if (engine->threads != GE_AUTO && !last_extra(submission, asks_for_cpus_per_task) &&
+        !last_extra(submission, asks_for_cpus_per_gpu))
+        add_cpus(engine->threads, request);
+    const char *gres = last_extra(submission, is_gres);
     for (int i = 0; i < submission->extras; i++) {
-        add(request, submission->extra[i]);
-        gpus = asks_for_gpus(submission->extra[i]) ? 0 : gpus;
+        const char *option = submission->extra[i];
+        if (is_gres(option))
+            continue;
+        add(request, option);
+        gpus = asks_for_gpus(option) ? 0 : gpus;
     }
-    if (gpus)
-        add(request, GE_PATH("--gres=gpu:%d", gpus));
+    if (gpus && !(gres && asks_for_gpus(gres)))
+        add_gpus(gres, gpus, request);
+    else if (gres)
+        add(request, gres);
     add(request, GE_PATH("--array=0-%d", submission->tasks - 1));
     add_log(request, submission->folder.text, "tasks/%a.log");
     add(request, GE_PATH("%s/task.sh", submission->folder.text));
@@ -207,7 +279,7 @@ static void describe_merge(const struct ge_submission *submission, long array,
     for (int i = 0; i < submission->extras; i++)
         if (!is_only_for_tasks(submission->extra[i]))
             add(request, submission->extra[i]);
-    add(request, "--cpus-per-task=1");
+    add_cpus(1, request);
     add(request, GE_PATH("--dependency=afterany:%ld", array));
     add_log(request, submission->folder.text, "merge.log");
     add(request, GE_PATH("%s/merge.sh", submission->folder.text));
