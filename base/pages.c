@@ -37,7 +37,7 @@ static size_t whole_pages(size_t size)
 /* Fewer faults and TLB misses. Only advice, so a refusal does not matter. */
 static void *advise(void *pages, size_t size)
 {
-    if (size >= 2 * GE_HUGE_PAGE)
+    if (size >= GE_HUGE_PAGE)
         madvise(pages, size, MADV_HUGEPAGE);
     return pages;
 }
@@ -45,7 +45,7 @@ static void *advise(void *pages, size_t size)
 void *ge_pages_alloc(size_t size)
 {
     size = whole_pages(size);
-    size_t slack = size >= 2 * GE_HUGE_PAGE ? GE_HUGE_PAGE : 0;
+    size_t slack = size >= GE_HUGE_PAGE ? GE_HUGE_PAGE : 0;
     char *room =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)

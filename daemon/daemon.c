@@ -234,7 +234,7 @@ static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
     ge_engine_info(daemon->engine, &info);
     daemon->threads = info.threads;
     ge_log(GE_LOG_NOTICE, "version " GE_VERSION ", serving %s", daemon->root.text);
-    ge_log(info.fell_back ? GE_LOG_WARNING : GE_LOG_NOTICE, "%s", info.choice);
+    ge_log(info.fell_back || info.incomplete ? GE_LOG_WARNING : GE_LOG_NOTICE, "%s", info.choice);
     return 0;
 }
 

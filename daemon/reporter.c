@@ -33,12 +33,22 @@ static bool is_unclaimed(const struct ge_ticket *ticket)
            ticket->verdict == GE_JOB_GONE;
 }
 
+static bool is_overtaken(const struct ge_ticket *ticket)
+{
+    for (const struct ge_ticket *other = ticket->daemon->tickets; other; other = other->next)
+        if (other->running && other->priority > ticket->priority && !other->progress.wants_memory)
+            return true;
+    return false;
+}
+
 static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
 {
     const char *id = ticket->id.text, *scene = ticket->path.text;
     double done = ticket->progress.done, seconds = ge_now() - ticket->started;
     if (ticket->running && ticket->progress.wants_memory) {
         ge_lists_add(lists, GE_LIST_WAITING, id, scene, "other jobs hold the memory budget");
+    } else if (ticket->running && is_overtaken(ticket)) {
+        ge_lists_add(lists, GE_LIST_WAITING, id, scene, "paused for a job of higher priority");
     } else if (*ticket->why.text && (!ticket->running || done == 0)) {
         /* Each try at a delivery in incoming/ has a new ID, which only a claim makes last. */
         ge_lists_add(lists, GE_LIST_WAITING, is_unclaimed(ticket) ? NULL : id, scene,

@@ -94,7 +94,8 @@ int ge_tickets_reap(struct ge_daemon *daemon)
     return running;
 }
 
-/* A lower priority waits until a higher one is through, and so takes no worker from it. */
+/* A lower priority waits until a higher one is through, and so takes no worker from it. If it is
+ * running already, the engine pauses it, and it takes up no place. */
 static bool has_room_for(const struct ge_daemon *daemon, const struct ge_ticket *new)
 {
     int running = 0, large = new->large;
@@ -105,8 +106,8 @@ static bool has_room_for(const struct ge_daemon *daemon, const struct ge_ticket 
             continue;
         if (ticket->alone || new->alone || ticket->priority > new->priority)
             return false;
-        running++;
-        large += ticket->large;
+        running += ticket->priority == new->priority;
+        large += ticket->priority == new->priority && ticket->large;
     }
     int jobs = daemon->setup->recipe.settings.spool.jobs;
     if (jobs != GE_AUTO)
@@ -126,20 +127,25 @@ static void launch(struct ge_ticket *ticket)
         ticket->not_before = ticket->started + 1;
 }
 
-/* Jobs in work/ go before those in incoming/. Returns false if one of them is left wanting. */
-static bool start_waiting(struct ge_daemon *daemon)
+#define NONE_WANTING INT64_MIN
+#define ALL_WANTING INT64_MAX
+
+/* Jobs in work/ go before those of their priority in incoming/. Returns the highest priority that
+ * is left wanting. */
+static int64_t start_waiting(struct ge_daemon *daemon)
 {
-    bool room = true;
+    int64_t wanting = NONE_WANTING;
     double now = ge_now();
     for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
         if (ticket->running || ticket->not_before > now ||
             (!ticket->cancelled && ge_tickets_namesake(daemon, ticket->path.text) != ticket))
             continue;
-        room = room && has_room_for(daemon, ticket);
-        if (room || ticket->cancelled)
+        if (ticket->cancelled || (ticket->priority > wanting && has_room_for(daemon, ticket)))
             launch(ticket);
+        else /* one that must run alone would never find the others gone */
+            wanting = ticket->alone ? ALL_WANTING : GE_MAX(wanting, ticket->priority);
     }
-    return room;
+    return wanting;
 }
 
 static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)
@@ -166,13 +172,14 @@ static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)
     return ticket;
 }
 
-static void start_offered(struct ge_daemon *daemon, bool only_cancelled)
+static void start_offered(struct ge_daemon *daemon, int64_t wanting)
 {
     struct ge_queue *queue = &daemon->queue;
     for (int at = queue->next; at < queue->offers; at++) {
         int index = queue->offer[at];
         struct ge_place *place = &queue->place[index];
-        if (!place->cancelled && (only_cancelled || daemon->ticket_count >= GE_MAX_TICKETS))
+        if (!place->cancelled &&
+            (place->priority <= wanting || daemon->ticket_count >= GE_MAX_TICKETS))
             return;
         /* Scenes of one name go in turn, which keeps their numbers in the order of arrival. */
         if (!place->taken && !ge_tickets_namesake(daemon, queue->scan.at[index].path)) {
@@ -193,7 +200,7 @@ static void start_offered(struct ge_daemon *daemon, bool only_cancelled)
 double ge_tickets_start(struct ge_daemon *daemon)
 {
     double now = ge_now(), due = INFINITY;
-    start_offered(daemon, !start_waiting(daemon));
+    start_offered(daemon, start_waiting(daemon));
     for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
         if (!ticket->running && ticket->not_before > now)
             due = fmin(due, ticket->not_before);

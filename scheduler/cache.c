@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "base/system.h"
+#include "scheduler/crew.h"
 #include "scheduler/store.h"
 
 #define MAX_DEFERRED 64
@@ -80,7 +81,9 @@ static int decode(struct cache *cache, struct slot *slot, const struct ge_patch 
 {
     const struct ge_store *store = &cache->store;
     double start = ge_thread_time();
-    int status = ge_source_read(cache->source, chunk->rect.x / store->chunk_w,
+    int status = ge_crew_beat(err); /* one tile may need thousands of chunks of a slow codec */
+    if (!status)
+        status = ge_source_read(cache->source, chunk->rect.x / store->chunk_w,
                                 chunk->rect.y / store->chunk_h, chunk->plane / store->chunk_planes,
                                 chunk->data, err);
     double seconds = ge_thread_time() - start;

@@ -1,4 +1,5 @@
 /* Batches, and the host threads that start and end their tasks. */
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -16,9 +17,28 @@ struct ge_hand {
     struct ge_lane lane; /* on the CPU */
 };
 
+static _Thread_local struct ge_batch *loading;
+
+static bool goes_before(struct ge_rank a, struct ge_rank b)
+{
+    return a.priority != b.priority ? a.priority > b.priority : a.order < b.order;
+}
+
+/* Behind the tasks of its own priority or a higher one. */
+static void enqueue(struct ge_task_list *list, struct ge_task *task)
+{
+    struct ge_task *ahead = TAILQ_LAST(list, ge_task_list);
+    while (ahead && ahead->batch->rank.priority < task->batch->rank.priority)
+        ahead = TAILQ_PREV(ahead, ge_task_list, link);
+    if (ahead)
+        TAILQ_INSERT_AFTER(list, ahead, task, link);
+    else
+        TAILQ_INSERT_HEAD(list, task, link);
+}
+
 void ge_task_finished(struct ge_crew *crew, struct ge_task *task)
 {
-    TAILQ_INSERT_TAIL(&crew->finished, task, link);
+    enqueue(&crew->finished, task);
     pthread_cond_signal(&crew->can_deliver);
 }
 
@@ -46,6 +66,11 @@ bool ge_batch_beat(void *context)
     return !batch->failed;
 }
 
+int ge_crew_beat(struct ge_error *err)
+{
+    return !loading || ge_batch_beat(loading) ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+}
+
 static void notice_cancel(struct ge_crew *crew, struct ge_batch *batch)
 {
     static const struct ge_error cancelled = {GE_ERR_CANCELLED, "cancelled"};
@@ -53,7 +78,7 @@ static void notice_cancel(struct ge_crew *crew, struct ge_batch *batch)
         ge_batch_fail(crew, batch, &cancelled);
 }
 
-/* The oldest batch that can start a task now. */
+/* The first batch that can start a task now. */
 static struct ge_batch *next_batch(struct ge_crew *crew)
 {
     /* Enough to keep every thread and lane busy. The rest of the budget is for other jobs, which
@@ -64,12 +89,13 @@ static struct ge_batch *next_batch(struct ge_crew *crew)
     TAILQ_FOREACH(batch, &crew->batches, link)
     {
         notice_cancel(crew, batch);
-        if (batch->error.status || batch->started == batch->count || batch->in_flight >= most)
+        if (batch->error.status || batch->started == batch->count || batch->in_flight >= most ||
+            batch->rank.priority < crew->paused_below)
             continue;
         if (!batch->host_bytes)
             return batch;
         size_t reserved = crew->host_reserved;
-        /* Younger batches with smaller tasks must not starve one that is waiting for memory. */
+        /* Later batches with smaller tasks must not starve one that is waiting for memory. */
         memory_is_taken |=
             reserved && reserved + ge_pool_size(batch->host_bytes) > crew->spec.host_cap;
         if (!memory_is_taken)
@@ -125,14 +151,16 @@ static void advance(struct ge_hand *hand, struct ge_task *task)
     const struct ge_task_ops *ops = task->batch->ops;
     struct ge_error err;
     double start = ge_now();
+    loading = task->batch;
     int status = call(ops->load, task, &err);
+    loading = NULL;
     if (!status && ops->queue && crew->spec.workers) {
         pthread_mutex_lock(&crew->lock);
         task->reload = false;
         if (task->batch->error.status) {
             ge_task_finished(crew, task);
         } else {
-            TAILQ_INSERT_TAIL(&crew->ready, task, link);
+            enqueue(&crew->ready, task);
             pthread_cond_broadcast(&crew->can_queue);
         }
         return;
@@ -145,6 +173,23 @@ static void advance(struct ge_hand *hand, struct ge_task *task)
     if (!crew->spec.workers) {
         crew->worker[0].tiles += ops->queue != NULL;
         crew->worker[0].busy_seconds += (ge_now() - start) / crew->spec.threads;
+    }
+}
+
+/* Memory is pinned through one GPU for all. If that one is lost, the next takes over. */
+static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, struct ge_error *err)
+{
+    for (;;) {
+        const struct ge_device *through = crew->host_pool.device;
+        int status = ge_buffer_take(&task->host, &crew->host_pool, task->batch->host_bytes, err);
+        if (status != GE_ERR_DEVICE && status != GE_ERR_RESTART)
+            return status;
+        pthread_mutex_lock(&crew->lock);
+        ge_site_lost(crew, (int)(through - crew->spec.site_device), err);
+        bool hopeless = crew->fatal.status;
+        pthread_mutex_unlock(&crew->lock);
+        if (hopeless)
+            return status;
     }
 }
 
@@ -169,7 +214,7 @@ static void start_task(struct ge_hand *hand, struct ge_batch *batch)
     }
     task->batch = batch;
     task->index = index;
-    if (ge_buffer_take(&task->host, &crew->host_pool, batch->host_bytes, &err))
+    if (take_host_buffer(crew, task, &err))
         end_task(crew, task, &err);
     else
         advance(hand, task);
@@ -224,14 +269,16 @@ static void *run_finisher(void *argument)
 int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *err)
 {
     batch->started = batch->in_flight = 0;
-    batch->failed_on = 0;
+    batch->failed_on = batch->barred;
     batch->failed = false;
     ge_cond_init(&batch->ended);
 
     pthread_mutex_lock(&crew->lock);
     batch->error = crew->fatal;
+    if (!batch->error.status && batch->ops->queue && crew->live && !(crew->live & ~batch->barred))
+        ge_error_set(&batch->error, GE_ERR_DEVICE, "the job's GPUs are out of service");
     struct ge_batch *later = TAILQ_FIRST(&crew->batches);
-    while (later && later->rank <= batch->rank)
+    while (later && !goes_before(batch->rank, later->rank))
         later = TAILQ_NEXT(later, link);
     if (later)
         TAILQ_INSERT_BEFORE(later, batch, link);
@@ -289,6 +336,8 @@ int ge_crew_open(struct ge_crew **opened, const struct ge_crew_spec *spec, struc
     if (!crew)
         return ge_fail_memory(err);
     crew->spec = *spec;
+    crew->paused_below = INT_MIN;
+    crew->culprit = -1;
     pthread_mutex_init(&crew->lock, NULL);
     ge_cond_init(&crew->can_load);
     ge_cond_init(&crew->can_queue);
@@ -299,8 +348,8 @@ int ge_crew_open(struct ge_crew **opened, const struct ge_crew_spec *spec, struc
     ge_pool_init(&crew->host_pool, spec->sites ? spec->site_device : spec->cpu, spec->sites > 0,
                  spec->host_cap);
     for (int i = 0; i < spec->sites; i++) {
-        ge_pool_init(&crew->site[i].pool, &spec->site_device[i], false, spec->device_budget);
-        crew->site[i].cap = spec->device_cap;
+        ge_pool_init(&crew->site[i].pool, &spec->site_device[i], false, spec->device_budget[i]);
+        crew->site[i].cap = spec->device_cap[i];
     }
     for (int i = 0; i < spec->workers; i++) {
         crew->worker[i] =
@@ -343,11 +392,33 @@ void ge_crew_close(struct ge_crew *crew)
     free(crew);
 }
 
-void ge_crew_worker_info(struct ge_crew *crew, int worker, struct ge_worker_info *info)
+void ge_crew_limit(struct ge_crew *crew, int priority, size_t host_cap)
+{
+    ge_pool_set_cap(&crew->host_pool, host_cap);
+    pthread_mutex_lock(&crew->lock);
+    crew->spec.host_cap = host_cap;
+    crew->paused_below = priority;
+    if (next_batch(crew))
+        pthread_cond_signal(&crew->can_load);
+    pthread_mutex_unlock(&crew->lock);
+}
+
+uint64_t ge_crew_live_workers(struct ge_crew *crew)
 {
     pthread_mutex_lock(&crew->lock);
-    info->failed = crew->worker[worker].retired;
-    info->tiles = crew->worker[worker].tiles;
-    info->busy_seconds = crew->worker[worker].busy_seconds;
+    uint64_t live = crew->live;
+    pthread_mutex_unlock(&crew->lock);
+    return live;
+}
+
+void ge_crew_info(struct ge_crew *crew, struct ge_engine_info *info)
+{
+    pthread_mutex_lock(&crew->lock);
+    info->culprit = crew->culprit;
+    for (int i = 0; i < info->workers; i++) {
+        info->worker[i].failed = crew->worker[i].retired;
+        info->worker[i].tiles = crew->worker[i].tiles;
+        info->worker[i].busy_seconds = crew->worker[i].busy_seconds;
+    }
     pthread_mutex_unlock(&crew->lock);
 }

@@ -42,12 +42,19 @@ struct ge_task_ops {
     int (*deliver)(struct ge_task *task, struct ge_error *err);
 };
 
+/* The higher priority is served first, and within one the lower order. */
+struct ge_rank {
+    int priority;
+    uint64_t order;
+};
+
 struct ge_batch {
     const struct ge_task_ops *ops;
     void *context;
     int64_t count;                   /* tasks, started in order */
     size_t host_bytes, device_bytes; /* for each */
-    uint64_t rank;                   /* the lowest is served first */
+    struct ge_rank rank;
+    uint64_t barred; /* the GPU workers that may not take its tasks, as bits */
     struct ge_progress *progress;
     double worth; /* what each task adds to progress->done */
 
@@ -64,9 +71,9 @@ struct ge_batch {
 struct ge_crew_spec {
     const struct ge_device *cpu;
     int threads;
-    size_t host_cap, device_cap; /* for the buffers of tasks in flight; the second on each GPU */
-    size_t device_budget;        /* device_cap, and room for the jobs' tables */
-    int sites, workers;          /* 0 on the CPU */
+    size_t host_cap, device_cap[GE_MAX_WORKERS]; /* for the buffers of tasks in flight */
+    size_t device_budget[GE_MAX_WORKERS];        /* device_cap, and room for the jobs' tables */
+    int sites, workers;                          /* 0 on the CPU */
     const struct ge_device *site_device;
     const int *worker_site;
 };
@@ -78,7 +85,20 @@ void ge_crew_close(struct ge_crew *crew);
 /* Returns when every task is delivered, or after a failure, when none is in flight. */
 int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *err);
 
-/* Fills failed, tiles and busy_seconds. On the CPU, worker 0 stands for all threads. */
-void ge_crew_worker_info(struct ge_crew *crew, int worker, struct ge_worker_info *info);
+/* For long work in a task's `load`: tells the watchdog, and fails once the batch has ended. */
+int ge_crew_beat(struct ge_error *err);
+
+/* Until the next call, batches below this priority start no tasks, and this host_cap holds. */
+void ge_crew_limit(struct ge_crew *crew, int priority, size_t host_cap);
+
+/* Takes the workers of one GPU out of service. */
+void ge_crew_retire(struct ge_crew *crew, int site, const char *cause);
+
+/* The GPU workers in service, as bits. */
+uint64_t ge_crew_live_workers(struct ge_crew *crew);
+
+/* Fills the culprit, and each worker's failed, tiles and busy_seconds. On the CPU, worker 0 stands
+ * for all threads. */
+void ge_crew_info(struct ge_crew *crew, struct ge_engine_info *info);
 
 #endif

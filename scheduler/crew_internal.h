@@ -46,8 +46,10 @@ struct ge_crew {
     TAILQ_HEAD(, ge_batch) batches; /* by rank */
     struct ge_task_list ready, finished;
     size_t host_reserved;
+    int paused_below; /* a priority */
     bool closing;
     uint64_t live;         /* workers, as bits */
+    int culprit;           /* a worker, or -1 */
     struct ge_error fatal; /* once set, no batch can run */
     struct ge_site site[GE_MAX_WORKERS];
     struct ge_worker worker[GE_MAX_WORKERS];
@@ -63,6 +65,10 @@ bool ge_batch_beat(void *batch);
 /* Needs the lock. The job's own thread calls this, since a slow kernel can block its worker. */
 void ge_worker_tend(struct ge_worker *worker, const struct ge_batch *batch);
 
+/* Needs the lock. Answers a GE_ERR_DEVICE or GE_ERR_RESTART that no task can have caused. */
+void ge_site_lost(struct ge_crew *crew, int site, const struct ge_error *err);
+
+/* A worker whose GPU fails is retired, which is an error only for the last. */
 int ge_worker_start(struct ge_worker *worker, struct ge_error *err);
 void ge_worker_join(struct ge_worker *worker);
 

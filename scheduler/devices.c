@@ -5,60 +5,61 @@
 
 #include "scheduler/run.h"
 
-static int add_worker(struct ge_engine *engine, const struct ge_backend *gpus, int ordinal,
-                      struct ge_error *err)
+struct choosing {
+    struct ge_engine *engine;
+    const struct ge_backend *gpus;
+    const char *const *left_out;
+    struct ge_text notes; /* on the GPUs that were not taken */
+};
+
+static int open_gpu(const struct choosing *choosing, struct ge_device *gpu, int ordinal,
+                    struct ge_error *err)
 {
+    int status = choosing->gpus->describe(gpu, ordinal, err);
+    if (status)
+        return status;
+    for (const char *const *uuid = choosing->left_out; uuid && *uuid; uuid++)
+        if (strcasecmp(*uuid, gpu->uuid) == 0)
+            return ge_fail(err, GE_ERR_DEVICE, "%s is left out as faulty", gpu->uuid);
+    return choosing->gpus->open(gpu, ordinal, err) ? ge_error_prefix(err, gpu->uuid) : 0;
+}
+
+static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *err)
+{
+    struct ge_engine *engine = choosing->engine;
     int site = 0;
     while (site < engine->sites && engine->site[site].ordinal != ordinal)
         site++;
     if (site == engine->sites) {
-        int status = gpus->open(&engine->site[site], ordinal, err);
-        if (status)
-            return status;
+        if (open_gpu(choosing, &engine->site[site], ordinal, err)) {
+            ge_text_printf(&choosing->notes, "; not GPU %d: %s", ordinal, err->text);
+            return;
+        }
         engine->sites++;
     }
     engine->worker_site[engine->info.workers] = site;
     engine->info.worker[engine->info.workers++].device = engine->site[site];
-    return 0;
 }
 
-static int add_listed(struct ge_engine *engine, const struct ge_backend *gpus, int count,
-                      const struct ge_indices *list, struct ge_error *err)
+/* Goes on without the GPUs that do not work, as long as one does. */
+static int add_gpus(struct choosing *choosing, const struct ge_device_list *wanted,
+                    struct ge_error *err)
 {
-    for (int i = 0; i < list->count; i++) {
-        if (list->at[i] >= count)
-            return ge_fail(err, GE_ERR_DEVICE, "there is no GPU %d, only %d numbered from 0",
-                           list->at[i], count);
-        int status = add_worker(engine, gpus, list->at[i], err);
-        if (status)
-            return status;
-    }
-    return 0;
-}
-
-/* Fails only if no GPU is usable. Those left out are named in `notes`. */
-static int add_usable(struct ge_engine *engine, const struct ge_backend *gpus, int count,
-                      struct ge_text *notes, struct ge_error *err)
-{
-    int status = 0;
-    for (int ordinal = 0; ordinal < GE_MIN(count, GE_MAX_WORKERS); ordinal++) {
-        status = add_worker(engine, gpus, ordinal, err);
-        if (status)
-            ge_text_printf(notes, "; not GPU %d: %s", ordinal, err->text);
-    }
-    return engine->sites ? 0 : status;
-}
-
-static int add_gpus(struct ge_engine *engine, const struct ge_device_list *wanted,
-                    const struct ge_backend *gpus, struct ge_text *notes, struct ge_error *err)
-{
-    if (!gpus)
+    if (!choosing->gpus)
         return ge_fail(err, GE_ERR_DEVICE, "this program was built without CUDA");
-    int count = gpus->count(err);
+    int count = choosing->gpus->count(err);
     if (count <= 0)
-        return GE_ERR_DEVICE;
-    return wanted->mode == GE_DEVICES_LIST ? add_listed(engine, gpus, count, &wanted->list, err)
-                                           : add_usable(engine, gpus, count, notes, err);
+        return err->status == GE_ERR_RESTART ? GE_ERR_RESTART : GE_ERR_DEVICE;
+    bool listed = wanted->mode == GE_DEVICES_LIST;
+    for (int i = 0; i < (listed ? wanted->list.count : GE_MIN(count, GE_MAX_WORKERS)); i++) {
+        int ordinal = listed ? wanted->list.at[i] : i;
+        if (ordinal >= count)
+            return ge_fail(err, GE_ERR_DEVICE, "there is no GPU %d, only %d numbered from 0",
+                           ordinal, count);
+        add_worker(choosing, ordinal, err);
+    }
+    choosing->engine->info.incomplete = choosing->notes.length > 0;
+    return choosing->engine->sites ? 0 : GE_ERR_DEVICE;
 }
 
 static void describe_gpus(struct ge_engine *engine, struct ge_text *choice)
@@ -88,16 +89,21 @@ static void take_cpu(struct ge_engine *engine, struct ge_text *choice)
 }
 
 int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_list *wanted,
-                             const struct ge_backend *gpus, struct ge_error *err)
+                             const struct ge_backend *gpus, const char *const *left_out,
+                             struct ge_error *err)
 {
     int status = ge_backend_cpu.open(&engine->cpu, 0, err);
     if (status)
         return status;
-    struct ge_text notes = {0}, choice = {0};
+    struct choosing choosing = {engine, gpus, left_out, {0}};
+    struct ge_text choice = {0};
     bool automatic = wanted->mode == GE_DEVICES_AUTO;
     if (wanted->mode != GE_DEVICES_CPU)
-        status = add_gpus(engine, wanted, gpus, &notes, err);
+        status = add_gpus(&choosing, wanted, err);
 
+    /* The driver is not ready. A daemon that fell back now would stay on the CPU for good. */
+    if (status == GE_ERR_RESTART)
+        return status;
     if (status && !automatic) {
         status = ge_fail(err, GE_ERR_DEVICE, "engine.devices: %s; see `gpuenh devices`, or use cpu",
                          err->text);
@@ -109,10 +115,10 @@ int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_li
     } else {
         (engine->sites ? describe_gpus : take_cpu)(engine, &choice);
         ge_text_printf(&choice, ", %s%s", automatic ? "as found" : "as engine.devices says",
-                       notes.data ? notes.data : "");
+                       choosing.notes.data ? choosing.notes.data : "");
     }
     snprintf(engine->info.choice, sizeof engine->info.choice, "%s", choice.data ? choice.data : "");
-    free(notes.data);
+    free(choosing.notes.data);
     free(choice.data);
     return status;
 }

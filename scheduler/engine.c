@@ -1,5 +1,6 @@
-/* The engine's life, its budgets, and the admission of jobs against them. */
+/* The engine's life and its budgets. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/heap.h"
 #include "base/system.h"
@@ -39,17 +40,19 @@ static void set_budget(struct ge_engine *engine, const struct ge_engine_settings
         size_t usable = engine->site[i].free_memory / 5 * 4;
         size_t wanted = settings->device_memory ? settings->device_memory : usable;
         wanted = GE_CLAMP(wanted, 1, GE_MAX(engine->site[i].free_memory, 1));
-        budget->device_memory = i ? GE_MIN(budget->device_memory, wanted) : wanted;
+        engine->gpu_budget[i] = *budget;
+        engine->gpu_budget[i].device_memory = wanted;
+        budget->device_memory = GE_MAX(budget->device_memory, wanted);
     }
     engine->info.memory = budget->memory;
     engine->info.device_memory = budget->device_memory;
 }
 
 static int start(struct ge_engine *engine, const struct ge_engine_settings *settings,
-                 const struct ge_backend *gpus, struct ge_error *err)
+                 const struct ge_backend *gpus, const char *const *left_out, struct ge_error *err)
 {
     engine->info.threads = settings->threads > 0 ? settings->threads : auto_threads();
-    int status = ge_engine_choose_devices(engine, &settings->devices, gpus, err);
+    int status = ge_engine_choose_devices(engine, &settings->devices, gpus, left_out, err);
     if (status)
         return status;
     set_budget(engine, settings);
@@ -61,18 +64,21 @@ static int start(struct ge_engine *engine, const struct ge_engine_settings *sett
         .cpu = &engine->cpu,
         .threads = engine->budget.threads,
         .host_cap = ge_budget_tiles(&engine->budget),
-        .device_cap = ge_budget_device_tiles(&engine->budget),
-        .device_budget = engine->budget.device_memory,
         .sites = engine->sites,
         .workers = engine->sites ? engine->info.workers : 0,
         .site_device = engine->site,
         .worker_site = engine->worker_site,
     };
+    for (int i = 0; i < engine->sites; i++) {
+        spec.device_cap[i] = ge_budget_device_tiles(&engine->gpu_budget[i]);
+        spec.device_budget[i] = engine->gpu_budget[i].device_memory;
+    }
     return ge_crew_open(&engine->crew, &spec, err);
 }
 
-int ge_engine_open_on(struct ge_engine **opened, const struct ge_engine_settings *settings,
-                      const struct ge_backend *gpus, struct ge_error *err)
+int ge_engine_open_without(struct ge_engine **opened, const struct ge_engine_settings *settings,
+                           const struct ge_backend *gpus, const char *const *left_out,
+                           struct ge_error *err)
 {
     struct ge_engine *engine = calloc(1, sizeof *engine);
     if (!engine)
@@ -80,12 +86,19 @@ int ge_engine_open_on(struct ge_engine **opened, const struct ge_engine_settings
     pthread_mutex_init(&engine->lock, NULL);
     ge_cond_init(&engine->released);
     TAILQ_INIT(&engine->waiting);
-    int status = start(engine, settings, gpus, err);
+    TAILQ_INIT(&engine->running);
+    int status = start(engine, settings, gpus, left_out, err);
     if (status)
         ge_engine_close(engine);
     else
         *opened = engine;
     return status;
+}
+
+int ge_engine_open_on(struct ge_engine **engine, const struct ge_engine_settings *settings,
+                      const struct ge_backend *gpus, struct ge_error *err)
+{
+    return ge_engine_open_without(engine, settings, gpus, NULL, err);
 }
 
 int ge_engine_open(struct ge_engine **engine, const struct ge_engine_settings *settings,
@@ -109,54 +122,12 @@ void ge_engine_close(struct ge_engine *engine)
 void ge_engine_info(struct ge_engine *engine, struct ge_engine_info *info)
 {
     *info = engine->info;
-    for (int i = 0; i < info->workers; i++)
-        ge_crew_worker_info(engine->crew, i, &info->worker[i]);
+    ge_crew_info(engine->crew, info);
 }
 
-static bool has_room(const struct ge_engine *engine, const struct ge_plan *plan)
+void ge_engine_retire(struct ge_engine *engine, const char *uuid, const char *cause)
 {
-    return engine->host_reserved + plan->host_bytes <= ge_budget_jobs(&engine->budget) &&
-           engine->device_reserved + plan->device_bytes <= ge_budget_device_tables(&engine->budget);
-}
-
-int ge_engine_admit(struct ge_run *run, struct ge_error *err)
-{
-    struct ge_engine *engine = run->engine;
-    pthread_mutex_lock(&engine->lock);
-    TAILQ_INSERT_TAIL(&engine->waiting, run, link);
-    while (!run->rank && !run->progress->cancel) {
-        if (TAILQ_FIRST(&engine->waiting) == run && has_room(engine, &run->plan)) {
-            engine->host_reserved += run->plan.host_bytes;
-            engine->device_reserved += run->plan.device_bytes;
-            run->rank = ++engine->admitted;
-        } else {
-            run->progress->wants_memory = true;
-            ge_cond_wait_for(&engine->released, &engine->lock, 0.1);
-        }
-    }
-    run->progress->wants_memory = false;
-    TAILQ_REMOVE(&engine->waiting, run, link);
-    pthread_cond_broadcast(&engine->released);
-    pthread_mutex_unlock(&engine->lock);
-    return run->rank ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
-}
-
-void ge_engine_trim(struct ge_engine *engine)
-{
-    pthread_mutex_lock(&engine->lock);
-    size_t unreserved = ge_budget_jobs(&engine->budget) - engine->host_reserved;
-    pthread_mutex_unlock(&engine->lock);
-    ge_pool_keep_idle(&engine->job_pool, unreserved);
-}
-
-void ge_engine_release(struct ge_run *run)
-{
-    struct ge_engine *engine = run->engine;
-    if (!run->rank)
-        return;
-    pthread_mutex_lock(&engine->lock);
-    engine->host_reserved -= run->plan.host_bytes;
-    engine->device_reserved -= run->plan.device_bytes;
-    pthread_cond_broadcast(&engine->released);
-    pthread_mutex_unlock(&engine->lock);
+    for (int i = 0; i < engine->sites; i++)
+        if (strcmp(engine->site[i].uuid, uuid) == 0)
+            ge_crew_retire(engine->crew, i, cause);
 }

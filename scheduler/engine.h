@@ -15,9 +15,11 @@ struct ge_engine_info {
     char devices[256]; /* for logs: "cpu", or "0,1" */
     char choice[1280]; /* one line: which devices were taken, and why */
     bool fell_back;    /* auto found no usable GPU */
+    bool incomplete;   /* it names a GPU that was not taken */
     int threads;
-    size_t memory, device_memory; /* the budgets; device_memory is 0 on the CPU */
+    size_t memory, device_memory; /* the budgets: the second is the largest GPU's, or 0 */
     int workers;                  /* one for each entry of the device list; 1 on the CPU */
+    int culprit;                  /* the worker that reported the latest fault, or -1 */
     struct ge_worker_info {
         struct ge_device device;
         bool failed;
@@ -33,6 +35,14 @@ int ge_engine_open(struct ge_engine **engine, const struct ge_engine_settings *s
 /* The same, with `gpus` in place of CUDA. */
 int ge_engine_open_on(struct ge_engine **engine, const struct ge_engine_settings *settings,
                       const struct ge_backend *gpus, struct ge_error *err);
+
+/* The same, keeping off the GPUs with these UUIDs. NULL ends the list, or stands for none. */
+int ge_engine_open_without(struct ge_engine **engine, const struct ge_engine_settings *settings,
+                           const struct ge_backend *gpus, const char *const *left_out,
+                           struct ge_error *err);
+
+/* Gives a GPU no more tiles. */
+void ge_engine_retire(struct ge_engine *engine, const char *uuid, const char *cause);
 
 /* No job may be running. */
 void ge_engine_close(struct ge_engine *engine);
@@ -56,6 +66,7 @@ struct ge_job {
     const char *scratch_dir; /* for what exceeds the budget, unless engine.scratch_dir is set */
     struct ge_warnings *warnings;
     struct ge_progress *progress; /* may be NULL */
+    const char *only_gpu;         /* a UUID, or NULL for all that have room */
 };
 
 struct ge_timing {
@@ -96,7 +107,8 @@ struct ge_result {
 };
 
 /* Runs a job to its end, leaving job->fd complete and synced. Several threads may each run one;
- * their tiles share the workers, oldest job first. Free the result also after a failure. */
+ * their tiles share the workers, oldest job first, and a job pauses those of lower priority.
+ * Free the result also after a failure. */
 int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_result *result,
                   struct ge_error *err);
 void ge_result_free(struct ge_result *result);

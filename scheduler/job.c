@@ -119,20 +119,29 @@ static int attempt(struct means *means, const struct ge_job *job, double start,
     return status;
 }
 
-/* Another program may have taken a GPU's memory since the engine counted it. */
+/* Another program may have taken a GPU's memory since the engine counted it, or the GPUs that were
+ * large enough may have been lost. */
+static bool wants_smaller_tiles(const struct means *means, int status)
+{
+    return status == GE_ERR_DEVICE_MEMORY ||
+           (status == GE_ERR_DEVICE &&
+            ge_engine_budget(means->engine).device_memory < means->budget.device_memory);
+}
+
 static int attempt_ever_smaller(struct means *means, const struct ge_job *job,
                                 struct ge_result *result, struct ge_error *err)
 {
     double start = ge_now();
     int status = attempt(means, job, start, result, err);
-    while (status == GE_ERR_DEVICE_MEMORY) {
+    while (wants_smaller_tiles(means, status)) {
         struct ge_error shortage = *err;
         ge_result_free(result);
         if (ftruncate(job->fd, 0) != 0)
             return ge_fail_errno(err, GE_ERR_IO, "%s", job->name);
         job->progress->done = 0;
-        means->budget.device_memory =
-            GE_MIN(means->budget.device_memory / 2, 3 * means->task_device);
+        size_t half = GE_MIN(means->budget.device_memory / 2, 3 * means->task_device);
+        size_t left = ge_engine_budget(means->engine).device_memory;
+        means->budget.device_memory = status == GE_ERR_DEVICE ? left : half;
         means->tile = (struct ge_size){0, 0};
         status = attempt(means, job, start, result, err);
         if (status == GE_ERR_SETTING && !means->task_device)
@@ -174,7 +183,8 @@ static int measure_full_baseline(struct ge_engine *engine, const struct ge_job *
 
 static struct means means_for(struct ge_engine *engine, const struct ge_recipe *recipe)
 {
-    return (struct means){engine, engine->crew, engine->budget, recipe->settings.engine.tile, 0};
+    return (struct means){engine, engine->crew, ge_engine_budget(engine),
+                          recipe->settings.engine.tile, 0};
 }
 
 int ge_engine_run(struct ge_engine *engine, const struct ge_job *given, struct ge_result *result,

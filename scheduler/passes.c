@@ -7,6 +7,7 @@ int ge_run_batch(struct ge_run *run, struct ge_batch *batch, double worth, struc
     if (!batch->count)
         return 0;
     batch->rank = run->rank;
+    batch->barred = run->barred;
     batch->progress = run->progress;
     batch->worth = worth / (double)batch->count;
     return ge_crew_run(run->crew, batch, err);

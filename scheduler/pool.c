@@ -27,7 +27,8 @@ size_t ge_pool_size(size_t size)
 
 static bool is_plain(const struct ge_pool *pool)
 {
-    return pool->device->backend->is_host;
+    const struct ge_device *device = pool->device;
+    return device->backend->is_host;
 }
 
 static int fail_plain(size_t size, struct ge_error *err)
@@ -79,6 +80,13 @@ static bool trim(struct ge_pool *pool, size_t total)
         free(idle);
     }
     return freed;
+}
+
+void ge_pool_set_cap(struct ge_pool *pool, size_t cap)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->cap = cap;
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void ge_pool_keep_idle(struct ge_pool *pool, size_t most)
@@ -140,10 +148,9 @@ int ge_buffer_take(struct ge_buffer *buffer, struct ge_pool *pool, size_t size,
     pthread_mutex_unlock(&pool->lock);
 
     int status = 0;
-    if (!data) {
+    if (!data)
         data = recycle(pool, size, total);
-        trim(pool, total);
-    }
+    trim(pool, total);
     if (!data) {
         status = allocate(pool, size, &data, err);
         if (status && trim(pool, 0))

@@ -9,7 +9,7 @@
 
 struct ge_pool {
     pthread_mutex_t lock;
-    const struct ge_device *device;
+    const struct ge_device *_Atomic device; /* a pinned pool may be moved to another */
     bool pinned;
     size_t cap; /* idle buffers are freed to keep the total within this */
     size_t used, idle, peak;
@@ -24,6 +24,9 @@ struct ge_buffer {
 
 void ge_pool_init(struct ge_pool *pool, const struct ge_device *device, bool pinned, size_t cap);
 void ge_pool_destroy(struct ge_pool *pool);
+
+/* Holds from the next ge_buffer_take() on. */
+void ge_pool_set_cap(struct ge_pool *pool, size_t cap);
 
 /* Frees the oldest idle buffers, down to `most` bytes of them. */
 void ge_pool_keep_idle(struct ge_pool *pool, size_t most);

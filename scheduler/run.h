@@ -10,7 +10,8 @@ struct ge_calibrations;
 
 struct ge_engine {
     struct ge_engine_info info; /* as at the start */
-    struct ge_budget budget;
+    struct ge_budget budget;    /* with the largest GPU's */
+    struct ge_budget gpu_budget[GE_MAX_WORKERS];
     struct ge_device cpu;
     int sites; /* physical GPUs */
     struct ge_device site[GE_MAX_WORKERS];
@@ -21,8 +22,8 @@ struct ge_engine {
 
     pthread_mutex_t lock; /* for admission */
     pthread_cond_t released;
-    TAILQ_HEAD(, ge_run) waiting;
-    size_t host_reserved, device_reserved;
+    TAILQ_HEAD(, ge_run) waiting, running;
+    size_t host_reserved, device_reserved[GE_MAX_WORKERS];
     uint64_t admitted;
 };
 
@@ -41,7 +42,8 @@ struct ge_run {
     struct ge_chain chain;
     struct ge_plan plan;
     TAILQ_ENTRY(ge_run) link;
-    uint64_t rank; /* 0 until admitted */
+    struct ge_rank rank; /* its order is 0 until it is admitted */
+    uint64_t barred;     /* the workers that may not take its tiles, as bits */
 
     struct ge_range *range; /* of the input; NULL if nothing needs it */
     struct ge_buffer tables, summary;
@@ -75,7 +77,10 @@ int ge_run_take_tables(struct ge_run *run, struct ge_error *err);
 void ge_run_drop_tables(struct ge_run *run);
 int ge_run_load_steps(struct ge_run *run, struct ge_error *err);
 
-/* engine.c: waits, in turn, until the plan's memory is free. */
+/* admission.c: the budget to plan for, which is that of the largest GPU still in service. */
+struct ge_budget ge_engine_budget(struct ge_engine *engine);
+
+/* Waits until the plan's memory is free. An urgent job's plan may be changed to keep less. */
 int ge_engine_admit(struct ge_run *run, struct ge_error *err);
 void ge_engine_release(struct ge_run *run);
 
@@ -84,7 +89,8 @@ void ge_engine_trim(struct ge_engine *engine);
 
 /* devices.c: fills the engine's devices and workers, and says why. */
 int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_list *wanted,
-                             const struct ge_backend *gpus, struct ge_error *err);
+                             const struct ge_backend *gpus, const char *const *left_out,
+                             struct ge_error *err);
 
 /* passes.c */
 int ge_run_batch(struct ge_run *run, struct ge_batch *batch, double worth, struct ge_error *err);

@@ -34,21 +34,54 @@ static void fail_stranded_batches(struct ge_crew *crew, const struct ge_error *e
         ge_batch_fail(crew, batch, err);
 }
 
+/* Notes which GPU a fault came from, and returns the error with its name. */
+static struct ge_error blame(struct ge_worker *worker, enum ge_status status, const char *cause)
+{
+    const struct ge_device *device = device_of(worker);
+    if (!worker->crew->fatal.status)
+        worker->crew->culprit = worker->index;
+    struct ge_error err;
+    ge_error_set(&err, status, "GPU %d (%s): %s", device->ordinal, device->uuid, cause);
+    return err;
+}
+
+static void poison(struct ge_worker *worker, const char *cause)
+{
+    struct ge_error err = blame(worker, GE_ERR_RESTART, cause);
+    fail_everything(worker->crew, &err);
+}
+
 static void retire(struct ge_worker *worker, const char *cause)
 {
     if (worker->retired)
         return;
     struct ge_crew *crew = worker->crew;
-    const struct ge_device *device = device_of(worker);
     worker->retired = true;
     crew->live &= ~bit(worker);
-    struct ge_error err;
-    ge_error_set(&err, GE_ERR_DEVICE, "GPU %d (%s) is out of service until a restart: %s",
-                 device->ordinal, device->uuid, cause);
-    if (crew->live)
-        ge_log(GE_LOG_WARNING, "%s; the others take its tiles", err.text);
+    struct ge_error err = blame(worker, GE_ERR_DEVICE, cause);
+    if (crew->live) {
+        ge_log(GE_LOG_WARNING, "%s; it is out of service, and the others take its tiles", err.text);
+        crew->host_pool.device = device_of(&crew->worker[__builtin_ctzll(crew->live)]);
+    }
     fail_stranded_batches(crew, &err);
     pthread_cond_broadcast(&crew->can_queue);
+}
+
+void ge_site_lost(struct ge_crew *crew, int site, const struct ge_error *err)
+{
+    for (struct ge_worker *worker = crew->worker; worker < crew->worker + crew->spec.workers;
+         worker++)
+        if (worker->site == site)
+            (err->status == GE_ERR_RESTART ? poison : retire)(worker, err->text);
+}
+
+void ge_crew_retire(struct ge_crew *crew, int site, const char *cause)
+{
+    struct ge_error err;
+    ge_error_set(&err, GE_ERR_DEVICE, "%s", cause);
+    pthread_mutex_lock(&crew->lock);
+    ge_site_lost(crew, site, &err);
+    pthread_mutex_unlock(&crew->lock);
 }
 
 static void tick(struct ge_site *site, int change)
@@ -138,7 +171,7 @@ static void succeed(struct ge_worker *worker, struct ge_flight *flight)
         if (task->failed_on & bit(&crew->worker[i]))
             retire(&crew->worker[i], "it failed on a tile that another GPU completed");
     if (task->index + 1 == task->batch->count) /* a shortage may be over by the next pass */
-        crew->site[worker->site].cap = crew->spec.device_cap;
+        crew->site[worker->site].cap = crew->spec.device_cap[worker->site];
     pthread_mutex_unlock(&crew->lock);
     if (task->batch->ops->timed)
         task->batch->ops->timed(task, share);
@@ -158,7 +191,7 @@ static void fail(struct ge_worker *worker, struct ge_flight *flight, const struc
     vacate(worker, flight);
 
     if (err->status == GE_ERR_RESTART || broken == GE_ERR_RESTART) {
-        fail_everything(crew, err->status == GE_ERR_RESTART ? err : &later);
+        poison(worker, err->status == GE_ERR_RESTART ? err->text : later.text);
     } else if (broken) {
         retire(worker, err->text);
     } else if (err->status == GE_ERR_DEVICE_MEMORY && site->reserved) {
@@ -166,10 +199,10 @@ static void fail(struct ge_worker *worker, struct ge_flight *flight, const struc
     } else if (err->status == GE_ERR_DEVICE || err->status == GE_ERR_DEVICE_MEMORY) {
         task->batch->failed_on |= bit(worker);
         task->failed_on |= err->status == GE_ERR_DEVICE ? bit(worker) : 0;
-        fail_stranded_batches(crew, err);
+        struct ge_error named = blame(worker, err->status, err->text);
+        fail_stranded_batches(crew, &named);
         if (!task->batch->error.status)
-            ge_log(GE_LOG_WARNING, "GPU %d: %s; trying another", device_of(worker)->ordinal,
-                   err->text);
+            ge_log(GE_LOG_WARNING, "%s; trying another", named.text);
     } else {
         ge_batch_fail(crew, task->batch, err);
     }
@@ -253,8 +286,15 @@ int ge_worker_start(struct ge_worker *worker, struct ge_error *err)
     int status = device->backend->use(device, err);
     for (int i = 0; i < GE_LANES_EACH && !status; i++)
         status = ge_lane_open(&worker->flight[i].lane, device, err);
-    if (status)
+    if (status == GE_ERR_NOMEM)
         return status;
+    if (status) {
+        pthread_mutex_lock(&worker->crew->lock);
+        retire(worker, err->text);
+        *err = worker->crew->fatal;
+        pthread_mutex_unlock(&worker->crew->lock);
+        return (int)err->status;
+    }
     char name[16];
     snprintf(name, sizeof name, "ge-gpu%d", device->ordinal);
     status = ge_thread_start(&worker->thread, name, run_worker, worker, err);

@@ -180,6 +180,7 @@ int ge_task_compute(struct ge_task *task, struct ge_engine *engine, struct ge_pr
         .scratch_dir = output->folder,
         .warnings = &task->warnings,
         .progress = progress,
+        .only_gpu = task->only_gpu,
     };
     return ge_engine_run(engine, &job, &task->result, err);
 }

@@ -12,8 +12,9 @@ struct ge_task {
     const struct ge_config *config; /* only read, so tasks may share one */
     const struct ge_catalog *catalog;
     bool force;
-    bool force_preview;  /* replace the quicklook even without `force` */
-    unsigned open_flags; /* for ge_source_open() */
+    bool force_preview;   /* replace the quicklook even without `force` */
+    unsigned open_flags;  /* for ge_source_open() */
+    const char *only_gpu; /* as in struct ge_job */
 
     struct ge_config *own_config;
     struct ge_recipe recipe;

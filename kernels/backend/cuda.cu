@@ -1,21 +1,28 @@
 /* NVIDIA GPUs, through the statically linked runtime, which loads the driver on first use. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
+#include "base/pages.h"
 #include "base/system.h"
 #include "kernels/pack/pack.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
 }
 
+/* By number, as older toolkits lack their names and newer drivers return them all the same. */
+enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721 };
+
 /* After these, every later call in the process fails too. */
 static bool is_sticky(cudaError_t code)
 {
-    switch (code) {
+    switch (int(code)) {
+    case CONTAINED:
+    case TENSOR_MEMORY_LEAK:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorExternalDevice:
     case cudaErrorIllegalAddress:
     case cudaErrorLaunchTimeout:
     case cudaErrorAssert:
@@ -42,6 +49,10 @@ int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err)
     if (code == cudaErrorMemoryAllocation)
         return ge_fail(err, GE_ERR_DEVICE_MEMORY,
                        "%s: out of GPU memory; lower engine.device_memory or engine.tile", what);
+    if (code == cudaErrorSystemNotReady || code == cudaErrorMpsServerNotReady)
+        return ge_fail(err, GE_ERR_RESTART, "%s: %s; try again once %s has started", what,
+                       cudaGetErrorString(code),
+                       code == cudaErrorSystemNotReady ? "nvidia-fabricmanager" : "the MPS server");
     if (is_sticky(code))
         return ge_fail(err, GE_ERR_RESTART, "%s: the GPU failed: %s; restart the program", what,
                        cudaGetErrorString(code));
@@ -133,15 +144,13 @@ static int check_code(const struct ge_device *device, struct ge_error *err)
                    device->name, arch);
 }
 
-static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err)
+static int cuda_describe(struct ge_device *device, int ordinal, struct ge_error *err)
 {
     *device = {};
     device->backend = ge_backend_cuda();
     device->ordinal = ordinal;
-    char what[32];
-    snprintf(what, sizeof what, "opening GPU %d", ordinal);
     cudaDeviceProp card;
-    int status = ge_cuda_check(cudaGetDeviceProperties(&card, ordinal), what, err);
+    int status = ge_cuda_check(cudaGetDeviceProperties(&card, ordinal), "querying the GPU", err);
     if (status)
         return status;
     snprintf(device->name, sizeof device->name, "%.127s", card.name);
@@ -150,7 +159,15 @@ static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err
     device->minor = card.minor;
     device->multiprocessors = card.multiProcessorCount;
     device->shared_memory = card.sharedMemPerBlockOptin;
+    return 0;
+}
 
+static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err)
+{
+    const char *what = "opening the GPU";
+    int status = cuda_describe(device, ordinal, err);
+    if (status)
+        return status;
     visit there(ordinal);
     if ((status = ge_cuda_check(there.code, what, err)) || (status = check_code(device, err)))
         return status;
@@ -189,14 +206,13 @@ static void *pin_huge_pages(int ordinal, size_t size)
 {
     int same_address = 0;
     cudaDeviceGetAttribute(&same_address, cudaDevAttrCanUseHostPointerForRegisteredMem, ordinal);
-    void *memory;
     size = GE_ROUND_UP(size, GE_HUGE_PAGE);
-    if (!same_address || posix_memalign(&memory, GE_HUGE_PAGE, size))
+    void *memory = same_address ? ge_pages_alloc(size) : nullptr;
+    if (!memory)
         return nullptr;
-    madvise(memory, size, MADV_HUGEPAGE);
     if (cudaHostRegister(memory, size, cudaHostRegisterPortable | cudaHostRegisterMapped)) {
         cudaGetLastError();
-        free(memory);
+        ge_pages_free(memory, size);
         return nullptr;
     }
     return memory;
@@ -226,7 +242,7 @@ static void cuda_free_pinned(const struct ge_device *device, void *memory, size_
         return;
     visit there(device->ordinal);
     if (worth_huge_pages(size) && cudaHostUnregister(memory) == cudaSuccess)
-        free(memory);
+        ge_pages_free(memory, GE_ROUND_UP(size, GE_HUGE_PAGE));
     else
         cudaFreeHost(memory);
     cudaGetLastError();
@@ -355,6 +371,7 @@ static constexpr struct ge_backend make_backend()
     cuda.name = "cuda";
     cuda.kind = GE_CUDA;
     cuda.count = cuda_count;
+    cuda.describe = cuda_describe;
     cuda.open = cuda_open;
     cuda.use = cuda_use;
     cuda.alloc = cuda_alloc;

@@ -86,6 +86,20 @@ def test_watchdog_follows_progress(spool, manager, tiff, stuck):
     manager.expect("WATCHDOG=1")
 
 
+@pytest.mark.unsanitized
+def test_urgent_job_needs_no_free_place(spool, tiff):
+    spool.drop("long.tif", tiff)
+    spool.start(env=spool.fault("read */work/*/long.tif", "hold", gated=True), jobs=1)
+    wait_until(spool.struck)
+    spool.drop("usual.tif", tiff)
+    spool.drop("urgent.ini", "[job]\npriority = 1\n")
+    spool.drop("urgent.tif", tiff)
+    wait_until((spool.output / "urgent.json").exists)
+    spool.lift()
+    spool.await_ended(3)
+    assert spool.order() == ["urgent.tif", "long.tif", "usual.tif"]
+
+
 def test_lines_carry_priorities_in_the_journal(spool, tiff):
     spool.log_file.touch()
     stream = spool.log_file.stat()

@@ -9,11 +9,16 @@
  * These variables are read whenever the devices are counted:
  *
  *     GPUENH_EMULATE_DEVICES  how many there are (1)
- *     GPUENH_EMULATE_MEMORY   MiB on each (1024)
+ *     GPUENH_EMULATE_MEMORY   MiB on each (1024), or on each in turn, with commas
  *     GPUENH_EMULATE_SHARED   KiB of shared memory that a block may have (227)
+ *     GPUENH_EMULATE_START    the number of an error that CUDA gives at once
  *     GPUENH_EMULATE_FAULT    DEVICE:N:KIND, or several with commas. N counts that device's
  *                             launches from 1. KIND is `once` (that launch fails), `fail` (so do
- *                             all later ones) or `poison` (it breaks the context when it runs). */
+ *                             all later ones), `poison` (it breaks the context when it runs), the
+ *                             number of an error to break it with, or `lost` (every call on the
+ *                             device fails from then on; with an N of 0, from the start)
+ *     GPUENH_EMULATE_TRAP     an upload that starts with this uint16 breaks any device's context,
+ *                             as a scene would that a kernel cannot cope with */
 #ifndef GE_EMULATOR_CUDA_RUNTIME_H
 #define GE_EMULATOR_CUDA_RUNTIME_H
 
@@ -24,7 +29,7 @@
 
 #define CUDART_VERSION 13000
 
-enum cudaError_t {
+enum cudaError_t : int {
     cudaSuccess,
     cudaErrorInvalidValue,
     cudaErrorMemoryAllocation,
@@ -51,6 +56,11 @@ enum cudaError_t {
     cudaErrorInvalidAddressSpace,
     cudaErrorInvalidPc,
     cudaErrorLaunchFailure,
+    cudaErrorSystemNotReady = 802,
+    cudaErrorMpsServerNotReady = 807,
+    cudaErrorMpsClientTerminated = 810,
+    cudaErrorExternalDevice = 911,
+    cudaErrorUnknown = 999,
 };
 
 enum cudaMemcpyKind {

@@ -32,7 +32,7 @@ constexpr int MAX_DEVICES = 16, PINNED = -1, PAGEABLE = -2;
 constexpr size_t DEFAULT_SHARED = 48 << 10;
 
 struct Device {
-    size_t used;
+    size_t memory, used;
     long launches;
     std::atomic<cudaError_t> sticky;
     std::map<const void *, size_t> shared_allowed;
@@ -46,7 +46,8 @@ struct Region {
 struct Machine {
     std::mutex mutex;
     std::atomic<int> count{1};
-    size_t memory = 0, shared = 0;
+    size_t shared = 0;
+    std::atomic<long> trap{-1};
     std::string faults;
     Device devices[MAX_DEVICES] = {};
     std::map<const char *, Region> regions;
@@ -153,20 +154,39 @@ cudaError_t check_limits(const cudaLaunchConfig_t &config, const void *kernel)
                                                                        : cudaSuccess;
 }
 
+cudaError_t fault_named(const std::string &kind)
+{
+    return isdigit(kind[0])   ? cudaError_t(stoi(kind))
+           : kind == "poison" ? cudaErrorIllegalAddress
+           : kind == "lost"   ? cudaErrorUnknown
+                              : cudaErrorLaunchOutOfResources;
+}
+
+/* Needs the lock. */
+cudaError_t fault_at(int ordinal, long launch)
+{
+    long at;
+    int device, length;
+    char kind[8];
+    for (const char *rest = machine.faults.c_str();
+         sscanf(rest, "%d:%ld:%7[a-z0-9]%n", &device, &at, kind, &length) == 3;
+         rest += length + (rest[length] == ',')) {
+        if (device == ordinal && (launch == at || (launch > at && strcmp(kind, "fail") == 0)))
+            return fault_named(kind);
+    }
+    return cudaSuccess;
+}
+
 /* Counts a launch, and returns the fault that is due. */
 cudaError_t next_fault()
 {
     Lock lock(machine.mutex);
-    long launch = ++machine.devices[current].launches, at;
-    int device, length;
-    char kind[8];
-    for (const char *rest = machine.faults.c_str();
-         sscanf(rest, "%d:%ld:%7[a-z]%n", &device, &at, kind, &length) == 3;
-         rest += length + (rest[length] == ',')) {
-        if (device == current && (launch == at || (launch > at && strcmp(kind, "fail") == 0)))
-            return strcmp(kind, "poison") ? cudaErrorLaunchOutOfResources : cudaErrorIllegalAddress;
-    }
-    return cudaSuccess;
+    return fault_at(current, ++machine.devices[current].launches);
+}
+
+cudaError_t break_later(cudaStream_t stream, cudaError_t fault)
+{
+    return emulated_enqueue(stream, [=] { machine.devices[stream->device].sticky = fault; });
 }
 
 } // namespace
@@ -184,6 +204,10 @@ const char *cudaGetErrorString(cudaError_t code)
         return "the stream is not on the current device";
     case cudaErrorIllegalAddress:
         return "injected illegal memory access";
+    case cudaErrorUnknown:
+        return "the device has fallen off the bus";
+    case cudaErrorSystemNotReady:
+        return "system not yet initialized";
     case cudaErrorLaunchOutOfResources:
         return "injected launch failure";
     default:
@@ -206,15 +230,23 @@ cudaError_t cudaGetDeviceCount(int *count)
     bool hidden = visible && (!*visible || *visible == '-');
     *count = hidden ? 0 : std::clamp<long>(setting("GPUENH_EMULATE_DEVICES", 1), 0, MAX_DEVICES);
     machine.count = *count;
-    machine.memory = setting("GPUENH_EMULATE_MEMORY", 1024) << 20;
+    machine.trap = setting("GPUENH_EMULATE_TRAP", -1);
+    const char *sizes = getenv("GPUENH_EMULATE_MEMORY");
+    for (Device &device : machine.devices) {
+        device.memory = (sizes ? atol(sizes) : 1024) << 20;
+        if (sizes && strchr(sizes, ','))
+            sizes = strchr(sizes, ',') + 1;
+    }
     machine.shared = setting("GPUENH_EMULATE_SHARED", 227) << 10;
     if (machine.faults != (faults ? faults : "")) {
         machine.faults = faults ? faults : "";
-        for (Device &device : machine.devices) {
-            device.launches = 0;
-            device.sticky = cudaSuccess;
+        for (int i = 0; i < MAX_DEVICES; i++) {
+            machine.devices[i].launches = 0;
+            machine.devices[i].sticky = fault_at(i, 0);
         }
     }
+    if (long code = setting("GPUENH_EMULATE_START", 0))
+        return cudaError_t(code);
     return *count ? cudaSuccess : cudaErrorNoDevice;
 }
 
@@ -245,8 +277,8 @@ cudaError_t cudaSetDevice(int ordinal)
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total)
 {
     Lock lock(machine.mutex);
-    *total = machine.memory;
-    *available = machine.memory - std::min(machine.memory, machine.devices[current].used);
+    *total = machine.devices[current].memory;
+    *available = *total - std::min(*total, machine.devices[current].used);
     return health(current);
 }
 
@@ -256,9 +288,8 @@ cudaError_t cudaMalloc(void **memory, size_t size)
         return health(current);
     {
         Lock lock(machine.mutex);
-        size_t &used = machine.devices[current].used;
-        if (size > machine.memory || used + size > machine.memory ||
-            posix_memalign(memory, 256, size))
+        size_t &used = machine.devices[current].used, all = machine.devices[current].memory;
+        if (size > all || used + size > all || posix_memalign(memory, 256, size))
             return cudaErrorMemoryAllocation;
         used += size;
     }
@@ -275,6 +306,8 @@ cudaError_t cudaFree(void *memory)
 
 cudaError_t cudaHostAlloc(void **memory, size_t size, unsigned)
 {
+    if (health(current))
+        return health(current);
     if (posix_memalign(memory, 256, size))
         return cudaErrorMemoryAllocation;
     return add_region(*memory, size, PINNED);
@@ -284,7 +317,7 @@ cudaError_t cudaFreeHost(void *memory) { return cudaFree(memory); }
 
 cudaError_t cudaHostRegister(void *memory, size_t size, unsigned)
 {
-    return add_region(memory, size, PINNED);
+    return health(current) ? health(current) : add_region(memory, size, PINNED);
 }
 
 cudaError_t cudaHostUnregister(void *memory) { return remove_region(memory); }
@@ -315,6 +348,10 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *parameters, cudaStream_t 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
+    uint16_t first;
+    if (machine.trap >= 0 && size >= sizeof first && owner(from, size) == PINNED &&
+        *static_cast<uint16_t *>(memcpy(&first, from, sizeof first)) == machine.trap)
+        return break_later(stream, cudaErrorIllegalAddress);
     cudaMemcpy3DParms copy = {
         {const_cast<void *>(from), size, size, 1}, {to, size, size, 1}, {size, 1, 1}, kind};
     return cudaMemcpy3DAsync(&copy, stream);
@@ -407,11 +444,8 @@ cudaError_t emulated_launch(const cudaLaunchConfig_t &config, const void *kernel
     if (cudaError_t code = check_limits(config, kernel))
         return code;
     cudaError_t fault = next_fault();
-    if (fault == cudaErrorIllegalAddress)
-        return emulated_enqueue(
-            config.stream, [device = current, fault] { machine.devices[device].sticky = fault; });
     if (fault)
-        return fault;
+        return fault == cudaErrorLaunchOutOfResources ? fault : break_later(config.stream, fault);
     return emulated_enqueue(config.stream, [config, thread = std::move(thread)] {
         emulated_run_grid(config.gridDim, config.blockDim, config.dynamicSmemBytes, thread);
     });

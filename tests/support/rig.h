@@ -29,6 +29,7 @@ struct rig_job {
     struct ge_result result;
     struct ge_error err;
     int fd;
+    const char *only_gpu;
 };
 
 /* `settings` are SECTION.KEY=VALUE, separated by semicolons. */

@@ -27,11 +27,12 @@ static int count_devices(struct ge_error *err)
 static int open_device(struct ge_device *device, int ordinal, struct ge_error *err)
 {
     (void)err;
+    size_t spare = simulator.device[ordinal].free_memory;
     *device = (struct ge_device){.backend = &backend,
                                  .ordinal = ordinal,
                                  .name = "simulated",
                                  .memory = CLAIMED_MEMORY,
-                                 .free_memory = CLAIMED_MEMORY};
+                                 .free_memory = spare ? spare : CLAIMED_MEMORY};
     snprintf(device->uuid, sizeof device->uuid, "SIM-%d", ordinal);
     return 0;
 }
@@ -78,7 +79,9 @@ static void free_device(const struct ge_device *device, void *memory)
 static int alloc_pinned(const struct ge_device *device, size_t size, void **memory,
                         struct ge_error *err)
 {
-    (void)device;
+    const struct simulator_device *own = &simulator.device[device->ordinal];
+    if (own->fault == SIMULATOR_BREAKS && own->tiles >= own->fault_after)
+        return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU cannot pin memory");
     return take(&simulator.pinned, 0, size, memory, err);
 }
 
@@ -90,6 +93,8 @@ static void free_pinned(const struct ge_device *device, void *memory, size_t siz
 
 static int open_lane(struct ge_lane *lane, struct ge_error *err)
 {
+    if (simulator.device[lane->device->ordinal].has_no_lanes)
+        return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU makes no stream");
     lane->own = calloc(1, sizeof(struct queue));
     return lane->own ? 0 : ge_fail_memory(err);
 }
@@ -137,7 +142,7 @@ const struct ge_backend *simulator_start(int count)
     backend.name = "simulated";
     backend.is_host = false;
     backend.count = count_devices;
-    backend.open = open_device;
+    backend.describe = backend.open = open_device;
     backend.alloc = alloc_device;
     backend.free = free_device;
     backend.alloc_pinned = alloc_pinned;

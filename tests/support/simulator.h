@@ -13,7 +13,7 @@
 enum simulator_fault {
     SIMULATOR_SOUND,
     SIMULATOR_REFUSES, /* launches fail, but the lane stays usable */
-    SIMULATOR_BREAKS,  /* queued work is lost, and the lane reports it */
+    SIMULATOR_BREAKS,  /* queued work is lost, the lane reports it, and pinning fails */
     SIMULATOR_POISONS,
 };
 
@@ -22,8 +22,10 @@ struct simulator_meter {
 };
 
 struct simulator_device {
-    double seconds; /* for each tile */
-    size_t room;    /* what can really be allocated; 0 for all that the device claims to have */
+    _Atomic double seconds; /* for each tile */
+    size_t room;        /* what can really be allocated; 0 for all that the device claims to have */
+    size_t free_memory; /* what it claims, if it is busy */
+    bool has_no_lanes;
     enum simulator_fault fault;
     int fault_after; /* tiles that go well first */
 

@@ -192,6 +192,62 @@ static void a_device_short_of_memory_gets_smaller_tiles(void **state)
     close_engine(engine, &job);
 }
 
+static void the_first_device_is_lost_like_any_other(void **state)
+{
+    (void)state;
+    for (int when = 0; when < 3; when++) {
+        struct rig_job job;
+        const struct ge_backend *gpus = simulator_start(2);
+        simulator.device[0].has_no_lanes = when == 0;
+        simulator.device[0].fault = SIMULATOR_BREAKS;
+        simulator.device[0].fault_after = when == 2;
+        simulator.device[1].seconds = 0.005;
+        struct ge_engine *engine = open_engine(&job, JOB "engine.devices=0,1", gpus);
+        assert_int_equal(rig_job_run(&job, engine), 0);
+        assert_usual_pixels(&job);
+        assert_true(has_failed(engine, 0));
+        rig_job_close(&job);
+        assert_true(rig_job_open(&job, &scene, "engine.tile=512")); /* needs new pinned buffers */
+        assert_int_equal(rig_job_run(&job, engine), 0);
+        close_engine(engine, &job);
+    }
+}
+
+static void a_busy_device_limits_only_itself(void **state)
+{
+    (void)state;
+    struct rig_job job;
+    const struct ge_backend *gpus = simulator_start(2);
+    simulator.device[0].free_memory = 6 * GE_MIB;
+    simulator.device[1].seconds = 0.005;
+    struct ge_engine *engine = open_engine(&job, JOB "engine.tile=1024", gpus);
+    assert_int_equal(rig_job_run(&job, engine), 0);
+    assert_int_equal(job.result.tile_w, 1024);
+    assert_int_equal(simulator.device[0].memory.peak, 0);
+
+    assert_next_job_gives(engine, 0); /* whose small tiles it can take */
+    assert_in_range(simulator.device[0].memory.peak, 1, 6 * GE_MIB);
+
+    rig_job_close(&job);
+    assert_true(rig_job_open(&job, &scene, JOB "engine.tile=auto"));
+    simulator.device[1].fault = SIMULATOR_BREAKS;
+    assert_int_equal(rig_job_run(&job, engine), 0);
+    assert_in_range(simulator.device[0].memory.peak, 1, 6 * GE_MIB);
+    close_engine(engine, &job);
+}
+
+static void a_job_can_be_held_to_one_device(void **state)
+{
+    (void)state;
+    struct rig_job job;
+    struct ge_engine *engine = open_engine(&job, JOB, simulator_start(3));
+    job.only_gpu = "SIM-1";
+    assert_int_equal(rig_job_run(&job, engine), 0);
+    assert_usual_pixels(&job);
+    assert_int_equal(simulator.device[0].tiles + simulator.device[2].tiles, 0);
+    close_engine(engine, &job);
+}
+
 static void buffers_stay_within_the_budgets(void **state)
 {
     (void)state;
@@ -278,6 +334,37 @@ static void a_cancel_reaches_running_and_waiting_jobs(void **state)
     close_engine(engine, &first);
 }
 
+static void an_urgent_job_overtakes_a_running_one(void **state)
+{
+    (void)state;
+    /* In the second, the running job leaves too little for the urgent one to keep its scene. */
+    static const char *const engines[] = {"engine.memory=256M", "engine.memory=16M"};
+    static struct runner running, waiting, urgent;
+    for (int i = 0; i < GE_COUNT(engines); i++) {
+        struct rig_job first;
+        struct ge_engine *engine = open_engine(&first, engines[i], simulator_start(1));
+        simulator.device[0].seconds = 0.03;
+        start_job(&running, engine, JOB);
+        while (!simulator.device[0].tiles)
+            ge_sleep(0.001);
+        start_job(&waiting, engine, JOB);
+        while (!waiting.job.progress.wants_memory && waiting.job.progress.done == 0)
+            ge_sleep(0.001);
+        assert_int_equal(waiting.job.progress.wants_memory, i == 1);
+        start_job(&urgent, engine, JOB "job.priority=1");
+        while (urgent.job.progress.done == 0)
+            ge_sleep(0.001);
+        simulator.device[0].seconds = 0.002;
+        while (urgent.job.progress.done < 0.95)
+            ge_sleep(0.001);
+        assert_true(running.job.progress.done < 0.95);
+        finish_job(&urgent, 0);
+        finish_job(&running, 0);
+        finish_job(&waiting, 0);
+        close_engine(engine, &first);
+    }
+}
+
 struct niceness {
     int steps, of_step[3];
 };
@@ -340,9 +427,13 @@ int main(void)
         cmocka_unit_test(a_job_that_fails_everywhere_retires_no_device),
         cmocka_unit_test(nothing_runs_after_a_fatal_fault),
         cmocka_unit_test(a_device_short_of_memory_gets_smaller_tiles),
+        cmocka_unit_test(the_first_device_is_lost_like_any_other),
+        cmocka_unit_test(a_busy_device_limits_only_itself),
+        cmocka_unit_test(a_job_can_be_held_to_one_device),
         cmocka_unit_test(buffers_stay_within_the_budgets),
         cmocka_unit_test(jobs_share_an_engine),
         cmocka_unit_test(a_cancel_reaches_running_and_waiting_jobs),
+        cmocka_unit_test(an_urgent_job_overtakes_a_running_one),
         cmocka_unit_test(only_the_readers_of_a_gpu_give_way),
         cmocka_unit_test(a_fall_back_says_why),
     };
