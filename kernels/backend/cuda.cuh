@@ -6,8 +6,11 @@
 #include <math.h>
 
 extern "C" {
+#include "base/system.h"
 #include "kernels/stage.h"
 }
+
+#include "kernels/backend/pulse.cuh"
 
 constexpr unsigned GE_WARP_ALL = 0xffffffffU;
 

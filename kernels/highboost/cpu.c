@@ -1,6 +1,8 @@
 /* High-boost on the CPU: cuts a call into blocks, and pairs up those that have no holes. */
 #include "kernels/highboost/cpu.h"
 
+#include "kernels/highboost/team.h"
+
 /* The transform that covers `extent` outputs in the least work, counted in points. */
 static int best_size(int extent, int radius)
 {
@@ -18,8 +20,10 @@ static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which
     (void)phase, (void)which, (void)bands;
     const struct ge_boost_params *p = step->params;
     int size = ge_boost_size(p->radius), least = 2 * GE_MAX_LANES;
-    return ge_boost_pair_scratch(GE_CLAMP(2 * (width + 2 * p->radius), least, size),
-                                 GE_CLAMP(2 * (height + 2 * p->radius), least, size));
+    size_t pair = ge_boost_pair_scratch(GE_CLAMP(2 * (width + 2 * p->radius), least, size),
+                                        GE_CLAMP(2 * (height + 2 * p->radius), least, size));
+    size_t strip = 2 * sizeof(double) * GE_TEAM_LINES(size) * (size_t)ge_boost_redo_size(p->radius);
+    return GE_MAX(pair, strip + ge_boost_redo_bytes(p->radius));
 }
 
 static void leave_empty(const struct ge_image *out, struct ge_boost_block block)
@@ -31,15 +35,17 @@ static void leave_empty(const struct ge_image *out, struct ge_boost_block block)
     }
 }
 
-/* Filters a block, or leaves it in `waiting` until it has a partner. */
-static void add_block(struct ge_boost_pair *waiting, struct ge_boost_block block)
+/* Filters a block, or leaves it in `waiting` until it has a partner.
+ * Returns whether it sees an outlier. */
+static bool add_block(struct ge_boost_pair *waiting, struct ge_boost_block block)
 {
     const struct ge_image *in = waiting->in;
     struct ge_rect seen = ge_rect_clip(ge_rect_grow(block.rect, waiting->view.radius), in->rect);
-    int64_t holes = GE_ISA_PICK(ge_boost_holes)(in, block.band, seen);
-    if (holes == ge_rect_area(seen)) {
+    struct ge_boost_band band = waiting->view.bands[block.band];
+    struct ge_boost_census census = GE_ISA_PICK(ge_boost_census)(in, block.band, seen, band.middle);
+    if (census.holes == ge_rect_area(seen)) {
         leave_empty(waiting->out, block);
-    } else if (holes > 0) {
+    } else if (census.holes > 0) {
         struct ge_boost_pair alone = *waiting;
         alone.block[0] = block;
         alone.holed = true;
@@ -51,6 +57,7 @@ static void add_block(struct ge_boost_pair *waiting, struct ge_boost_block block
         GE_ISA_PICK(ge_boost_pair)(waiting);
         memset(waiting->block, 0, sizeof waiting->block);
     }
+    return census.farthest * band.factor > waiting->view.limit;
 }
 
 static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
@@ -62,17 +69,20 @@ static int run(const struct ge_call *call, const struct ge_image *in, const stru
     pair.height = best_size(all.h, pair.view.radius);
     const int width = pair.width - 2 * pair.view.radius,
               height = pair.height - 2 * pair.view.radius;
+    bool outliers = false;
     for (int band = 0; band < out->bands; band++) {
         for (int y = all.y; y < all.y + all.h; y += height) {
             for (int x = all.x; x < all.x + all.w; x += width) {
                 struct ge_rect rect = ge_rect_clip((struct ge_rect){x, y, width, height}, all);
-                add_block(&pair, (struct ge_boost_block){band, rect});
+                outliers |= add_block(&pair, (struct ge_boost_block){band, rect});
+                if (ge_lane_beat(call->lane, call->err))
+                    return (int)call->err->status;
             }
         }
     }
     if (!ge_rect_empty(pair.block[0].rect))
         GE_ISA_PICK(ge_boost_pair)(&pair);
-    return 0;
+    return outliers ? GE_ISA_PICK(ge_boost_redo)(call, in, out) : 0;
 }
 
 const struct ge_stage_ops ge_boost_cpu = {.scratch = scratch, .run = run};

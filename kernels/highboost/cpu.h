@@ -28,7 +28,17 @@ static inline size_t ge_boost_pair_scratch(int width, int height)
 
 GE_ISA_DECLARE(void, ge_boost_pair, (const struct ge_boost_pair *pair));
 
-/* Counts the invalid samples of a band in a rectangle of the image. */
-GE_ISA_DECLARE(int64_t, ge_boost_holes, (const struct ge_image *in, int band, struct ge_rect rect));
+/* Of a band, in a rectangle of the image. */
+struct ge_boost_census {
+    int64_t holes;
+    float farthest; /* from the middle of the range */
+};
+
+GE_ISA_DECLARE(struct ge_boost_census, ge_boost_census,
+               (const struct ge_image *in, int band, struct ge_rect rect, float middle));
+
+/* See redo.h. */
+GE_ISA_DECLARE(int, ge_boost_redo,
+               (const struct ge_call *call, const struct ge_image *in, const struct ge_image *out));
 
 #endif

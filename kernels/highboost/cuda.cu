@@ -1,4 +1,5 @@
 /* High-boost on CUDA: lays out the blocks, and picks the transforms. */
+#include <atomic>
 #include <initializer_list>
 
 #include "kernels/highboost/cuda.cuh"
@@ -28,17 +29,28 @@ size_t scratch(const ge_step *step, ge_phase /*phase*/, int /*which*/, int width
 {
     const int radius = static_cast<const ge_boost_params *>(step->params)->radius;
     const int size = ge_boost_size(radius);
-    if (size > GE_BOOST_MOST_FUSED)
-        return ge_boost_cufft_scratch(size);
-    return ge_boost_fused_scratch(size, ge_boost_mosaic_of(radius, width, height, bands).count());
+    const int blocks = ge_boost_mosaic_of(radius, width, height, bands).count();
+    const size_t bytes = size > GE_BOOST_MOST_FUSED ? ge_boost_cufft_scratch(size)
+                                                    : ge_boost_fused_scratch(size, blocks);
+    return ge_scratch_size(sizeof(ge_boost_notes)) + GE_MAX(bytes, ge_boost_redo_bytes(radius));
 }
 
-int run(const ge_call *call, const ge_image *in, const ge_image *out)
+int run(const ge_call *given, const ge_image *in, const ge_image *out)
 {
-    const ge_boost_filter_view view = ge_boost_view(call);
-    const ge_boost_job job = {
-        view, ge_boost_mosaic_of(view.radius, out->rect.w, out->rect.h, out->bands), *in, *out};
-    return view.size > GE_BOOST_MOST_FUSED ? ge_boost_cufft(call, job) : ge_boost_fused(call, job);
+    static std::atomic<unsigned> serial;
+    ge_call call = *given;
+    void *notes = ge_scratch_take(&call.scratch, sizeof(ge_boost_notes));
+    call.scratch_size -= ge_scratch_size(sizeof(ge_boost_notes));
+    const ge_boost_filter_view view = ge_boost_view(&call);
+    const ge_boost_job job = {view,
+                              ge_boost_mosaic_of(view.radius, out->rect.w, out->rect.h, out->bands),
+                              *in,
+                              *out,
+                              static_cast<ge_boost_notes *>(notes),
+                              ++serial};
+    const int status =
+        view.size > GE_BOOST_MOST_FUSED ? ge_boost_cufft(&call, job) : ge_boost_fused(&call, job);
+    return status ? status : ge_boost_redo(&call, job);
 }
 
 } // namespace

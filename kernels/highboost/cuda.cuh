@@ -36,10 +36,25 @@ struct ge_boost_mosaic {
 
 ge_boost_mosaic ge_boost_mosaic_of(int radius, int width, int height, int bands);
 
+/* In scratch memory, and never cleared: a false alarm only costs a look at the samples. */
+struct ge_boost_notes {
+    unsigned outlier; /* the serial of the last job that may have one */
+    unsigned looked;  /* for ge_pulse_stops() */
+};
+
 struct ge_boost_job {
     ge_boost_filter_view view;
     ge_boost_mosaic mosaic;
     ge_image in, out;
+    ge_boost_notes *notes;
+    unsigned serial;
+
+    /* `magnitude` is at least that of each scaled sample that a thread has read. */
+    __device__ void note(float magnitude) const
+    {
+        if (magnitude >= view.limit)
+            notes->outlier = serial;
+    }
 };
 
 /* Transforms in shared memory, for blocks up to this size. */
@@ -50,6 +65,9 @@ int ge_boost_fused(const ge_call *call, const ge_boost_job &job);
 /* Transforms by cuFFT, for any size. */
 size_t ge_boost_cufft_scratch(int size);
 int ge_boost_cufft(const ge_call *call, const ge_boost_job &job);
+
+/* See redo.h. It needs ge_boost_redo_bytes() of scratch memory, and is quicker with more. */
+int ge_boost_redo(const ge_call *call, const ge_boost_job &job);
 
 /* NaN stays NaN. */
 static __device__ __forceinline__ float ge_boost_limit(float x, float limit)
@@ -109,10 +127,10 @@ struct ge_boost_piece {
         return has(row) ? __ldg(in(image, row)) : float4{};
     }
 
-    __device__ float4 scaled(float4 raw) const
+    __device__ float4 scaled(const ge_boost_job &job, float4 raw) const
     {
         auto one = [&](float sample) {
-            return ge_boost_limit((sample - scale.middle) * scale.factor, GE_BOOST_LIMIT);
+            return ge_boost_limit((sample - scale.middle) * scale.factor, job.view.limit);
         };
         return {one(raw.x), one(raw.y), one(raw.z), one(raw.w)};
     }
@@ -146,7 +164,7 @@ struct ge_boost_piece {
                               float4 low) const
     {
         const float gain = __fdividef(job.view.boost, scale.factor);
-        const float4 own = scaled(raw);
+        const float4 own = scaled(job, raw);
         auto add = [&](float sum, float detail) {
             return ge_boost_limit(fmaf(gain, detail, sum), FLT_MAX);
         };

@@ -141,7 +141,8 @@ __device__ float4 *own_points(const ge_boost_job &job, float2 *points, int2 plac
 __global__ void fill_block(ge_boost_job job, int block, float2 *points)
 {
     const ge_boost_piece piece(job, job.in.rect, 0, block, own_place(0));
-    const float4 x = piece.kept(piece.scaled(piece.load(job.in, 0)), 0);
+    const float4 x = piece.kept(piece.scaled(job, piece.load(job.in, 0)), 0);
+    job.note(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
     auto split = [](float a, float b) {
         return float4{isnan(a) ? 0 : a, isnan(a) ? 1.0F : 0, isnan(b) ? 0 : b, isnan(b) ? 1.0F : 0};
     };

@@ -123,7 +123,7 @@ __device__ __forceinline__ float stage_rows(const ge_boost_job &job, Batch batch
     for (int i = 0; i < pieces.COUNT; i++) {
 #pragma unroll
         for (int row = 0; row < Shape<SIZE>::LINES; row++) {
-            const float4 x = pieces.at[i].kept(pieces.at[i].scaled(pieces.raw[i][row]), row);
+            const float4 x = pieces.at[i].kept(pieces.at[i].scaled(job, pieces.raw[i][row]), row);
             pieces.staged(i, row) = x;
             sum += (fabsf(x.x) + fabsf(x.y)) + (fabsf(x.z) + fabsf(x.w));
         }
@@ -154,6 +154,7 @@ __global__ void __launch_bounds__(THREADS, 4) rows_forward(ge_boost_job job, Bat
             sum += fabsf(point.x) + fabsf(point.y);
         }
     }
+    job.note(sum);
     const bool any = __syncthreads_or(sum > 0);
     if (threadIdx.x == 0)
         batch.flag<SIZE>(group) = int(any) << SAMPLES | int(holed) << HOLES;

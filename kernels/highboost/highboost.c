@@ -6,7 +6,7 @@
  *
  * so a missing neighbour counts as equal to the centre, and borders do not ring. Both back ends
  * convolve by overlap-save. conv(l, m) is the sum of the taps inside the scene, from a table, less
- * a convolution of the holes, for the blocks that have any. */
+ * a convolution of the holes, for the blocks that have any. Outliers take a second step: redo.h. */
 #include "kernels/highboost/highboost.h"
 
 #define AT(field) .name = #field, .offset = offsetof(struct ge_boost_params, field)

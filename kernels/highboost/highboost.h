@@ -26,6 +26,7 @@ struct ge_boost_filter_view {
     int radius;
     int size; /* of the square blocks that overlap-save transforms */
     float boost;
+    float limit; /* scaled samples beyond this are outliers; see redo.h */
 
     /* The taps' transform on a block, over size^2, at [fy * ge_boost_pitch(size) + fx] for
      * frequencies 0..size/2. It is real, even and symmetric. */
@@ -35,13 +36,40 @@ struct ge_boost_filter_view {
      * where both are at least 0. Taps on an axis count half, so four quadrants make a whole. */
     const float *quadrant;
 
+    /* The response again, on a block of ge_boost_redo_size() and with no padding. */
+    const double *precise;
+    const double *cosine; /* see struct ge_strip */
+
     const struct ge_boost_band *bands;
 };
+
+#define GE_BOOST_MOST_SIZE 2048
 
 /* Few sizes, each at least four radii, so that a quarter or more of a block is output. */
 static inline int ge_boost_size(int radius)
 {
-    return radius <= 64 ? 512 : radius <= 256 ? 1024 : 2048;
+    return radius <= 64 ? 512 : radius <= 256 ? 1024 : GE_BOOST_MOST_SIZE;
+}
+
+/* The side of the grid on which the taps are defined. */
+static inline int ge_boost_grid(int radius)
+{
+    int grid = 1;
+    while (grid < 4 * radius)
+        grid *= 2;
+    return grid;
+}
+
+/* Small, so that little is redone for a lone outlier. */
+static inline int ge_boost_redo_size(int radius)
+{
+    return GE_MAX(ge_boost_grid(radius), 128);
+}
+
+static inline size_t ge_boost_redo_bytes(int radius)
+{
+    size_t size = (size_t)ge_boost_redo_size(radius);
+    return 2 * sizeof(double) * size * size;
 }
 
 GE_INLINE int ge_boost_pitch(int size)
@@ -49,16 +77,27 @@ GE_INLINE int ge_boost_pitch(int size)
     return size / 2 + 16;
 }
 
-/* Where the quadrant and the bands start among the constants. */
+/* Where each part starts among the constants. */
 static inline size_t ge_boost_quadrant_at(int radius)
 {
     int size = ge_boost_size(radius);
     return (size_t)ge_boost_pitch(size) * (size_t)(size / 2 + 1);
 }
 
-static inline size_t ge_boost_bands_at(int radius)
+static inline size_t ge_boost_cosine_at(int radius)
 {
     return ge_boost_quadrant_at(radius) + GE_ROUND_UP((size_t)(radius + 1) * (radius + 1), 4);
+}
+
+static inline size_t ge_boost_precise_at(int radius)
+{
+    return ge_boost_cosine_at(radius) + GE_BOOST_MOST_SIZE / 2 * sizeof(double) / sizeof(float);
+}
+
+static inline size_t ge_boost_bands_at(int radius)
+{
+    size_t side = (size_t)ge_boost_redo_size(radius) / 2 + 1;
+    return ge_boost_precise_at(radius) + side * side * sizeof(double) / sizeof(float);
 }
 
 /* Bands count from the call's first. */
@@ -69,8 +108,12 @@ static inline struct ge_boost_filter_view ge_boost_view(const struct ge_call *ca
         p->radius,
         ge_boost_size(p->radius),
         (float)p->boost,
+        /* Even a block full of such samples then rounds to under 1e-4 of the range. */
+        (float)(256 / GE_MAX(p->boost, 1)),
         call->constants,
         call->constants + ge_boost_quadrant_at(p->radius),
+        (const double *)(call->constants + ge_boost_precise_at(p->radius)),
+        (const double *)(call->constants + ge_boost_cosine_at(p->radius)),
         (const struct ge_boost_band *)(call->constants + ge_boost_bands_at(p->radius)) + call->band,
     };
     return view;
@@ -87,9 +130,7 @@ GE_INLINE float ge_boost_taps_inside(const struct ge_boost_filter_view *view, st
     return (sum[up + left] + sum[up + right]) + (sum[down + left] + sum[down + right]);
 }
 
-#define GE_BOOST_LIMIT 1e25F /* on scaled samples, so that no transform overflows */
-
-/* Fills the response and the quadrant. Returns false if memory ran out. */
+/* Fills all the constants but the bands. Returns false if memory ran out. */
 bool ge_boost_design(const struct ge_boost_params *params, float *constants);
 
 extern const struct ge_stage ge_stage_highboost;

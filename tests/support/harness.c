@@ -230,6 +230,7 @@ static double error_of(const struct bench *bench, struct ge_range range, double 
     if (isnan(got) || isnan(want))
         return isnan(got) && isnan(want) ? 0 : INFINITY;
     double unit = range.hi - range.lo;
+    want = GE_CLAMP(want, -FLT_MAX, FLT_MAX);
     if (bench->test.features & HARNESS_BRIGHT)
         unit = fmax(unit, fabs(want));
     return fabs(got - want) / unit;

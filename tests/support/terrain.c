@@ -124,3 +124,12 @@ void terrain_paint_largest_floats(const struct harness_case *test, float *sample
     for (int i = 0; i < test->width * test->height; i += 397)
         samples[i] = i % 2 ? FLT_MAX : -FLT_MAX;
 }
+
+void terrain_paint_targets(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    static const double heights[] = {1e8, -1e8, 3e9, 1e5};
+    int area = test->width * test->height, last = test->bands - 1;
+    for (int i = 0; i < GE_COUNT(heights); i++)
+        samples[(ptrdiff_t)last * area + area / 7 * i + i * test->width / 5] =
+            (float)(range[last].lo + heights[i] * (range[last].hi - range[last].lo));
+}

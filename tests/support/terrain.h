@@ -11,4 +11,7 @@ void terrain_fill(struct harness_case *test, float *samples, struct ge_range *ra
 void terrain_paint_largest_floats(const struct harness_case *test, float *samples,
                                   struct ge_range *range);
 
+/* A few targets of either sign, 50 to 95 dB over the range, in the last band. */
+void terrain_paint_targets(const struct harness_case *test, float *samples, struct ge_range *range);
+
 #endif

@@ -1,4 +1,5 @@
 /* High-boost against a direct convolution. That is slow, so large radii get thin scenes. */
+#include "base/text.h"
 #include "tests/support/terrain.h"
 
 static void check(void **state, const char *settings, int width, int height, int bands,
@@ -69,13 +70,80 @@ static void range_far_from_zero(void **state)
                                                 .features = HARNESS_SPECKS, .paint = paint_offset});
 }
 
-/* A fill value that nobody declared as nodata swamps its block, as in any transform. So only
- * validity is checked. */
-static void largest_floats_stay_valid(void **state)
+static void check_painted(void **state, struct harness_case test,
+                          void (*paint)(const struct harness_case *, float *, struct ge_range *))
 {
-    harness_check(state, &(struct harness_case){"highboost", "radius = 8", 70, 70,
-                                                .features = HARNESS_SPECKS, .no_reference = true,
-                                                .paint = terrain_paint_largest_floats});
+    test.stage = "highboost";
+    test.features |= HARNESS_BRIGHT;
+    test.paint = paint;
+    harness_check(state, &test);
+}
+
+static void targets_80_db_over_the_clutter(void **state)
+{
+    static const struct harness_case cases[] = {
+        {.settings = "", 300, 100, 2},
+        {.settings = "filter = gaussian\nradius = 12\nboost = 10",
+         530,
+         270,
+         .features = HARNESS_GAPS},
+        {.settings = "filter = ideal\nradius = 70", 20, 400, .features = HARNESS_SPECKS},
+        {.settings = "radius = 260", 600, 3},
+    };
+    for (int i = 0; i < GE_COUNT(cases); i++)
+        check_painted(state, cases[i], terrain_paint_targets);
+}
+
+/* The left third is one rough target, which fills the transforms with clamped samples. */
+static void paint_city(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    for (int i = 0; i < test->width * test->height; i++)
+        if (i % test->width < test->width / 3)
+            samples[i] += (float)((range->hi - range->lo) * 1e5 * (double)(ge_hash_mix(i) % 1000));
+}
+
+static void a_crowd_of_targets(void **state)
+{
+    check_painted(state, (struct harness_case){.settings = "radius = 10", 520, 280}, paint_city);
+    check_painted(state,
+                  (struct harness_case){.settings = "radius = 8\nboost = 10\ncutoff = 0.5",
+                                        520,
+                                        280,
+                                        .features = HARNESS_SPECKS},
+                  paint_city);
+}
+
+static void paint_narrow_range(const struct harness_case *test, float *samples,
+                               struct ge_range *range)
+{
+    for (int i = 0; i < test->width * test->height; i++)
+        samples[i] = (float)((samples[i] - range->lo) / (range->hi - range->lo) * 60000);
+    *range = (struct ge_range){0, 0.01};
+}
+
+static void a_range_far_too_narrow(void **state)
+{
+    check_painted(state,
+                  (struct harness_case){
+                      .settings = "radius = 12\nboost = 3", 300, 140, .features = HARNESS_COLLAR},
+                  paint_narrow_range);
+}
+
+/* Fill values that nobody declared, so far apart that none may hide the next. */
+static void paint_fills(const struct harness_case *test, float *samples, struct ge_range *range)
+{
+    static const float fills[] = {-FLT_MAX, 9.97e36F, 1e30F, -1e20F, 1e12F, FLT_MAX};
+    (void)range;
+    for (int i = 0; i < GE_COUNT(fills); i++)
+        samples[test->height / 2 * test->width + (5 + 24 * i) % test->width] = fills[i];
+}
+
+static void the_largest_floats(void **state)
+{
+    const struct harness_case test = {
+        .settings = "radius = 8", 300, 40, .features = HARNESS_SPECKS};
+    check_painted(state, test, paint_fills);
+    check_painted(state, test, terrain_paint_largest_floats);
 }
 
 int main(void)
@@ -87,7 +155,10 @@ int main(void)
         HARNESS_TEST(wide_taps),
         HARNESS_TEST(strongest_boost_beside_bright_targets),
         HARNESS_TEST(range_far_from_zero),
-        HARNESS_TEST(largest_floats_stay_valid),
+        HARNESS_TEST(targets_80_db_over_the_clutter),
+        HARNESS_TEST(a_crowd_of_targets),
+        HARNESS_TEST(a_range_far_too_narrow),
+        HARNESS_TEST(the_largest_floats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,7 +45,7 @@ static bool design(const struct ge_boost_params *p, int radius, double *taps)
     }
     for (int dx = 0; dx <= radius; dx++) {
         for (int dy = 0; dy <= radius; dy++) {
-            double taper = cos(M_PI / 2 * GE_CLAMP(2 * hypot(dx, dy) / radius - 1, 0, 1));
+            double taper = sin(M_PI / 2 * GE_CLAMP(2 - 2 * hypot(dx, dy) / radius, 0, 1));
             taps[dy * (radius + 1) + dx] =
                 inverse(columns + dx * half, cosine, size, dy) * taper * taper;
         }
