@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
 #include "scheduler/calibrate.h"
 
 #define REMEMBERED 256
@@ -64,18 +65,29 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
     ge_params_format(step->stage->params, step->params, key);
 }
 
+static int await_turn(struct ge_calibrations *known, const struct ge_progress *progress,
+                      struct ge_error *err)
+{
+    while (pthread_mutex_trylock(&known->lock) != 0) {
+        if (progress->cancel)
+            return ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+        ge_sleep(1e-3);
+    }
+    return 0;
+}
+
 static int find_rates(const struct ge_trial *trial, int index, union rates *rates,
                       struct ge_error *err)
 {
     struct ge_calibrations *known = trial->run->engine->calibrations;
     struct ge_text key = {0};
     make_key(trial->plan, index, &key);
-    if (key.failed) {
+    int status = key.failed ? ge_fail_memory(err) : await_turn(known, trial->run->progress, err);
+    if (status) {
         free(key.data);
-        return ge_fail_memory(err);
+        return status;
     }
-    pthread_mutex_lock(&known->lock);
-    int at = 0, status = 0;
+    int at = 0;
     while (at < REMEMBERED && !(known->at[at].key && strcmp(known->at[at].key, key.data) == 0))
         at++;
     if (at < REMEMBERED)

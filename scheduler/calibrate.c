@@ -11,8 +11,9 @@
 #include "kernels/pack/unpack.h"
 #include "kernels/step.h"
 
-#define TRIAL_WORK 4e7 /* nanoseconds that a step's trial should stay within */
-#define QUICK 0.02     /* seconds; a quicker trial is repeated, now that caches are warm */
+#define TRIAL_WORK 4e7  /* nanoseconds that a step's trial should stay within */
+#define SLOW_WORK 2.5e5 /* nanoseconds a sample */
+#define QUICK 0.02      /* seconds; a quicker trial is repeated, now that caches are warm */
 #define WRITING_ROUNDS 3
 #define LEAST_SHARE 0.05
 
@@ -92,6 +93,13 @@ struct bench {
     const float *tables;
 };
 
+static bool beat(void *context)
+{
+    struct ge_progress *progress = context;
+    progress->beats++;
+    return !progress->cancel;
+}
+
 static int bench_open(struct bench *bench, const struct ge_trial *trial, struct ge_pass pass,
                       struct ge_rect rect, struct ge_error *err)
 {
@@ -120,7 +128,9 @@ static int bench_open(struct bench *bench, const struct ge_trial *trial, struct 
     if (!bench->tile.host)
         return ge_fail_memory(err);
     memset(bench->tile.host, 0, bytes); /* real passes reuse their pages */
-    return ge_lane_open(&bench->lane, &run->engine->cpu, err);
+    int status = ge_lane_open(&bench->lane, &run->engine->cpu, err);
+    ge_lane_watch(&bench->lane, beat, run->progress);
+    return status;
 }
 
 static void bench_close(struct bench *bench)
@@ -201,9 +211,11 @@ static int time_finish(struct bench *bench, const struct ge_trial *trial, double
 static struct ge_rect affordable(const struct ge_trial *trial, const struct ge_step *step)
 {
     struct ge_rect rect = trial->tile;
+    /* Narrow pieces would misjudge vector code, but a slow enough step cannot afford more. */
+    int least = step->work > SLOW_WORK ? 16 : 128;
     while ((double)ge_rect_area(rect) * trial->plan->group * step->work > TRIAL_WORK &&
-           GE_MAX(rect.w, rect.h) >= 128) {
-        bool wide = rect.w > 2 * rect.h || rect.h < 128;
+           GE_MAX(rect.w, rect.h) >= least) {
+        bool wide = rect.h < least || (rect.w > 2 * rect.h && rect.w >= least);
         int *at = wide ? &rect.x : &rect.y, *size = wide ? &rect.w : &rect.h;
         *at += *size / 16 * 4;
         *size = *size / 8 * 4;

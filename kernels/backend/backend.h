@@ -23,6 +23,7 @@ struct ge_device {
     char name[128];             /* "NVIDIA H200"; "CPU (AVX-512)" */
     char uuid[48];              /* empty for the CPU */
     int major, minor;           /* compute capability */
+    int driver;                 /* the newest CUDA that it supports, such as 12040 for 12.4 */
     int multiprocessors;        /* 0 for the CPU */
     size_t shared_memory;       /* the most that a block of threads may ask for */
     size_t memory, free_memory; /* when it was opened; 0 for the CPU */

@@ -13,20 +13,21 @@ static __device__ __forceinline__ unsigned ge_milliseconds()
 #endif
 }
 
-/* Beats, and returns whether the kernel should end at once. The pulse is across the bus, so few
- * threads go there: `looked`, a word of device memory that may start as anything, says when one
- * last did and found all well. */
-static __device__ __forceinline__ bool ge_pulse_stops(volatile ge_pulse *pulse,
-                                                      volatile unsigned *looked)
+/* Beats, and returns whether the kernel should end at once. The pulse is across the bus, so only
+ * one thread that `leads` goes there every 16 ms, until it finds a stop. They take turns through
+ * `looked`, a word of device memory that may start as anything. */
+static __device__ __forceinline__ bool ge_pulse_stops(volatile ge_pulse *pulse, unsigned *looked,
+                                                      bool leads = true)
 {
-    const unsigned now = ge_milliseconds() / 16;
-    if (*looked == now)
+    const unsigned stopping = ~0U, now = ge_milliseconds() / 16 + 1;
+    const unsigned last = *static_cast<volatile unsigned *>(looked);
+    if (last != stopping && (last == now || !leads || atomicExch(looked, now) == now))
         return false;
-    if (pulse->stop)
-        return true;
-    *looked = now;
-    pulse->beat = now;
-    return false;
+    const bool stop = pulse->stop;
+    if (!stop)
+        pulse->beat = now;
+    *static_cast<volatile unsigned *>(looked) = stop ? stopping : now;
+    return stop;
 }
 
 #endif

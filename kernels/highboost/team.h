@@ -19,9 +19,16 @@
 #define GE_TEAM static inline __attribute__((always_inline))
 #define GE_TEAM_SYNC() (void)0
 #define GE_TEAM_LINES(size) 8
+#ifdef __clang__
+#define GE_TEAM_LANES
+#else
+#define GE_TEAM_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares them
 #define GE_TEAM_EACH(point, count, line, lines)                                                    \
     for (int point = 0; point < (count); point++)                                                  \
-    _Pragma("GCC ivdep") _Pragma("GCC unroll 1") for (int line = 0; line < (lines); line++)
+    GE_TEAM_LANES for (int line = 0; line < (lines); line++)
+// NOLINTEND(bugprone-macro-parentheses)
 #endif
 
 /* GE_TEAM_LINES(size) signals, with their points at [point * lines + line]. */

@@ -115,7 +115,9 @@ static int climb_to(const struct ge_call *call, const struct stack *stack, struc
                 ? *out
                 : ge_image_over(ge_scratch_take(&climb->room, plane_bytes(stack, climb->level, 2)),
                                 lit, 2 * stack->signals);
-        status = kernels_of(call)->shrink(call, &climb->source, shift, &sums);
+        status = ge_lane_beat(call->lane, call->err);
+        if (!status)
+            status = kernels_of(call)->shrink(call, &climb->source, shift, &sums);
         climb->source = (struct ge_light_image){sums, NULL};
     }
     return status;
@@ -160,7 +162,9 @@ static int add_stack(const struct ge_call *call, struct stack stack,
         if (out && i == stack.first)
             surround.out = *out;
         *field = (struct ge_msr_field){surround.out, scale->level};
-        status = kernels_of(call)->surround(call, &surround);
+        status = ge_lane_beat(call->lane, call->err);
+        if (!status)
+            status = kernels_of(call)->surround(call, &surround);
     }
     return status;
 }

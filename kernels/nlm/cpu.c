@@ -7,7 +7,7 @@ enum { SAMPLES, RESIDUAL, GAIN, SHIFT, WEIGHT, PLANES };
 
 /* Planes over a block and its margins. Pointers are at the block's first pixel. */
 struct workspace {
-    int margin_x, margin_y, rows;
+    int halo_x, halo_y, margin_x, margin_y, rows;
     ptrdiff_t pitch;
     float *plane[PLANES];
     bool *holed;
@@ -17,9 +17,11 @@ struct workspace {
 static struct workspace measure(const struct ge_step *step, int width, int height)
 {
     struct workspace space = {
-        .margin_x = GE_ROUND_UP(step->halo + 2 * GE_MAX_LANES, GE_MAX_LANES),
-        .margin_y = step->halo + GE_NLM_ROWS,
+        .halo_x = GE_ROUND_UP(ge_nlm_halo(step, step->width), 4),
+        .halo_y = GE_ROUND_UP(ge_nlm_halo(step, step->height), 4),
     };
+    space.margin_x = GE_ROUND_UP(space.halo_x + 2 * GE_MAX_LANES, GE_MAX_LANES);
+    space.margin_y = space.halo_y + GE_NLM_ROWS;
     space.pitch = GE_ROUND_UP(GE_MIN(width, GE_NLM_BLOCK_WIDTH), GE_MAX_LANES) + 2 * space.margin_x;
     space.pitch |= GE_MAX_LANES; /* an odd number of cache lines spreads rows over the cache */
     space.rows = GE_MIN(height, GE_NLM_BLOCK_HEIGHT) + 2 * space.margin_y;
@@ -59,16 +61,22 @@ static void fill(const struct workspace *space, int plane, float value)
         v_store(first + i, v_all(value));
 }
 
-/* Scales the samples within `halo` of the block. Those beyond only reach sums that are dropped.
+static struct ge_rect grown(struct ge_rect rect, int x, int y)
+{
+    return (struct ge_rect){rect.x - x, rect.y - y, rect.w + 2 * x, rect.h + 2 * y};
+}
+
+/* Scales the samples within the block's halo. Those beyond only reach sums that are dropped.
  * Returns whether the block itself has a valid sample. */
 static bool fetch(const struct workspace *space, const struct ge_image *in, int band,
-                  struct ge_rect block, int halo, struct ge_nlm_scale scale)
+                  struct ge_rect block, struct ge_nlm_scale scale)
 {
-    struct ge_rect wanted = ge_rect_grow(block, halo), held = ge_rect_clip(wanted, in->rect);
+    struct ge_rect wanted = grown(block, space->halo_x, space->halo_y);
+    struct ge_rect held = ge_rect_clip(wanted, in->rect);
     bool any = false;
     fill(space, SAMPLES, NAN);
     memset(space->holed - space->margin_y, 0, (size_t)space->rows);
-    memset(space->holed - halo, 1, (size_t)wanted.h);
+    memset(space->holed - space->halo_y, 1, (size_t)wanted.h);
     for (int y = held.y - block.y; y < held.y + held.h - block.y; y++) {
         const float *from = ge_image_at(in, band, held.x, block.y + y);
         float *row = space->plane[SAMPLES] + y * space->pitch, *to = row + (held.x - block.x);
@@ -84,14 +92,16 @@ static bool fetch(const struct workspace *space, const struct ge_image *in, int 
     return any;
 }
 
-/* Each sample less the mean of its valid patch, within `reach` of the block. */
-static void subtract_means(const struct workspace *space, const struct ge_nlm_block *block,
-                           int reach)
+/* Each sample less the mean of its valid patch, as far as the search looks. */
+static void subtract_means(const struct workspace *space, const struct ge_nlm_block *block)
 {
     const ptrdiff_t pitch = space->pitch;
-    fill(space, RESIDUAL, 0);
-    for (int y = -reach; y < block->height + reach; y++) {
-        for (int x = -reach; x < block->width + reach; x += GE_LANES) {
+    const struct ge_rect own = {0, 0, block->width, block->height};
+    const struct ge_rect rect = ge_rect_clip(
+        grown(own, block->search_x + block->patch, block->search_y + block->patch), block->held);
+    fill(space, RESIDUAL, NAN);
+    for (int y = rect.y; y < rect.y + rect.h; y++) {
+        for (int x = rect.x; x < rect.x + rect.w; x += GE_LANES) {
             const float *at = space->plane[SAMPLES] + y * pitch + x;
             vfloat centre = v_load(at), sum = {0};
             vint count = {0};
@@ -108,31 +118,35 @@ static void subtract_means(const struct workspace *space, const struct ge_nlm_bl
     }
 }
 
-static void find_gains(const struct workspace *space, struct ge_nlm_block block,
-                       struct ge_nlm_scale scale)
+static int find_gains(const struct workspace *space, struct ge_nlm_block block,
+                      struct ge_nlm_scale scale)
 {
-    subtract_means(space, &block, block.search + block.patch);
+    subtract_means(space, &block);
     fill(space, SHIFT, INFINITY);
     fill(space, GAIN, 1);
     block.samples = space->plane[RESIDUAL];
-    GE_ISA_PICK(ge_nlm_sweep)(&block, GE_NLM_NEAREST);
+    int status = GE_ISA_PICK(ge_nlm_sweep)(&block, GE_NLM_NEAREST);
     for (int y = 0; y < block.height; y++)
         for (ptrdiff_t at = y * space->pitch; at < y * space->pitch + block.width; at++)
             space->plane[GAIN][at] = ge_nlm_gain(scale, block.shift[at]);
+    return status;
 }
 
-static void filter_block(const struct ge_call *call, const struct workspace *space,
-                         const struct ge_image *in, const struct ge_image *out, int band,
-                         struct ge_rect rect)
+static int filter_block(const struct ge_call *call, const struct workspace *space,
+                        const struct ge_image *in, const struct ge_image *out, int band,
+                        struct ge_rect rect)
 {
     const struct ge_nlm_params *p = call->step->params;
     struct ge_nlm_scales scales = ge_nlm_scales_of(call);
     struct ge_nlm_scale scale = ge_nlm_scale_of(&scales, band);
     struct ge_nlm_block block = {
+        .call = call,
         .width = rect.w,
         .height = rect.h,
         .patch = p->patch_radius,
-        .search = p->search_radius,
+        .search_x = ge_nlm_search(call->step, call->step->width),
+        .search_y = ge_nlm_search(call->step, call->step->height),
+        .held = {in->rect.x - rect.x, in->rect.y - rect.y, in->rect.w, in->rect.h},
         .pitch = space->pitch,
         .samples = space->plane[SAMPLES],
         .holed = space->holed,
@@ -140,13 +154,14 @@ static void filter_block(const struct ge_call *call, const struct workspace *spa
         .shift = space->plane[SHIFT],
         .weight = space->plane[WEIGHT],
     };
-    bool any = fetch(space, in, band, rect, call->step->halo, scale);
-    if (any && scales.adaptive)
-        find_gains(space, block, scale);
+    bool any = fetch(space, in, band, rect, scale);
+    if (any && scales.adaptive && find_gains(space, block, scale))
+        return (int)call->err->status;
     fill(space, SHIFT, 0);
     fill(space, WEIGHT, 0);
-    if (any)
-        GE_ISA_PICK(ge_nlm_sweep)(&block, scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER);
+    if (any &&
+        GE_ISA_PICK(ge_nlm_sweep)(&block, scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER))
+        return (int)call->err->status;
     for (int y = 0; y < rect.h; y++) {
         const float *from = ge_image_at(in, band, rect.x, rect.y + y);
         const float *shift = block.shift + y * block.pitch,
@@ -155,6 +170,7 @@ static void filter_block(const struct ge_call *call, const struct workspace *spa
         for (int x = 0; x < rect.w; x++)
             to[x] = ge_nlm_shifted(scale, from[x], shift[x] / (1 + weight[x]));
     }
+    return ge_lane_beat(call->lane, call->err);
 }
 
 static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
@@ -165,7 +181,8 @@ static int run(const struct ge_call *call, const struct ge_image *in, const stru
         for (int y = all.y; y < all.y + all.h; y += GE_NLM_BLOCK_HEIGHT) {
             for (int x = all.x; x < all.x + all.w; x += GE_NLM_BLOCK_WIDTH) {
                 struct ge_rect block = {x, y, GE_NLM_BLOCK_WIDTH, GE_NLM_BLOCK_HEIGHT};
-                filter_block(call, &space, in, out, band, ge_rect_clip(block, all));
+                if (filter_block(call, &space, in, out, band, ge_rect_clip(block, all)))
+                    return (int)call->err->status;
             }
         }
     }

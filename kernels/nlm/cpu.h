@@ -14,7 +14,9 @@
 
 /* The planes share one pitch, point at the block's first pixel, and have margins all round. */
 struct ge_nlm_block {
-    int width, height, patch, search;
+    const struct ge_call *call;
+    int width, height, patch, search_x, search_y;
+    struct ge_rect held; /* the samples that there are, from its first pixel */
     ptrdiff_t pitch;
     const float *samples; /* scaled; NaN where invalid */
     const bool *holed;    /* for each row: whether a sample that matters is invalid */
@@ -23,7 +25,7 @@ struct ge_nlm_block {
     float *weight; /* sum of w, without the pixel's own */
 };
 
-/* Adds every offset but (0, 0) into `shift` and `weight`. */
-GE_ISA_DECLARE(void, ge_nlm_sweep, (const struct ge_nlm_block *block, enum ge_nlm_sweep sweep));
+/* Adds every offset but (0, 0) into `shift` and `weight`. Fails only if it is cancelled. */
+GE_ISA_DECLARE(int, ge_nlm_sweep, (const struct ge_nlm_block *block, enum ge_nlm_sweep sweep));
 
 #endif

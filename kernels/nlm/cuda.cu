@@ -8,8 +8,9 @@ extern "C" {
 namespace
 {
 
-constexpr int WIDE = 32, HIGH = 8; /* threads in a block */
-constexpr int RUN = 8;             /* rows of residuals for each thread */
+constexpr int WIDE = 32, HIGH = 8;   /* threads in a block */
+constexpr int RUN = 8;               /* rows of residuals for each thread */
+constexpr size_t LOOKED_BYTES = 256; /* scratch memory starts with the word for ge_pulse_stops() */
 
 __global__ void survey_noise(ge_image in, int cell, ge_image part)
 {
@@ -92,7 +93,7 @@ int find_gains(const ge_call *call, ge_nlm_pass pass)
 {
     const ge_rect rect = ge_rect_clip(
         ge_rect_grow(pass.out.rect, GE_ROUND_UP(pass.search + pass.patch, 4)), pass.in.rect);
-    const ge_image residuals = ge_image_over(call->scratch, rect, pass.out.bands);
+    const ge_image residuals = ge_image_over(call->scratch + LOOKED_BYTES, rect, pass.out.bands);
     const dim3 grid(GE_DIV_UP(rect.w, WIDE), GE_DIV_UP(rect.h, HIGH * RUN), residuals.bands);
     const int status = ge_launch(call->lane, call->err, subtract_means, grid, dim3(WIDE, HIGH), 0,
                                  pass.in, pass.scales, pass.patch, residuals);
@@ -105,12 +106,15 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
 {
     const auto *p = static_cast<const ge_nlm_params *>(call->step->params);
     const ge_nlm_scales scales = ge_nlm_scales_of(call);
-    const ge_nlm_pass pass = {scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER,
-                              p->patch_radius,
-                              p->search_radius,
-                              scales,
-                              *in,
-                              *out};
+    const ge_nlm_pass pass = {
+        scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER,
+        p->patch_radius,
+        ge_nlm_search(call->step, GE_MAX(call->step->width, call->step->height)),
+        scales,
+        *in,
+        *out,
+        call->lane->pulse,
+        reinterpret_cast<unsigned *>(call->scratch)};
     const int status = scales.adaptive ? find_gains(call, pass) : 0;
     return status ? status : sweep(call, pass);
 }
@@ -122,8 +126,9 @@ size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, in
     if (phase == GE_FINISH)
         return ge_percentiles_scratch(GE_CUDA, width, height, bands);
     if (phase == GE_RUN && p->h.word == GE_NLM_ADAPTIVE)
-        return ge_image_bytes(width + margins, height + margins, bands);
-    return 0;
+        return LOOKED_BYTES + ge_image_bytes(GE_MIN(width + margins, step->width),
+                                             GE_MIN(height + margins, step->height), bands);
+    return phase == GE_RUN ? LOOKED_BYTES : 0;
 }
 
 int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,

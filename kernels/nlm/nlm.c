@@ -33,9 +33,11 @@ static const struct ge_param params[] = {
 static int plan(struct ge_step *step, struct ge_error *err)
 {
     const struct ge_nlm_params *p = step->params;
-    int sweeps = p->h.word == GE_NLM_ADAPTIVE ? 2 : 1, window = 2 * p->search_radius + 1;
-    step->halo = p->search_radius + sweeps * p->patch_radius;
-    step->work = sweeps * window * window * (0.1 + 0.04 * p->patch_radius);
+    int sweeps = p->h.word == GE_NLM_ADAPTIVE ? 2 : 1;
+    int window =
+        (2 * ge_nlm_search(step, step->width) + 1) * (2 * ge_nlm_search(step, step->height) + 1);
+    step->halo = ge_nlm_halo(step, GE_MAX(step->width, step->height));
+    step->work = sweeps * window * (0.1 + 0.04 * p->patch_radius);
     step->constants = (size_t)step->bands * sizeof(struct ge_nlm_band) / sizeof(float);
     if (p->h.word == GE_NLM_AUTO)
         step->reduction[step->reductions++] = (struct ge_reduction){
@@ -43,6 +45,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
             .channels = 1,
             .halo = 1,
             .table = GE_NLM_TABLE,
+            .survey = true,
             .settles = "h",
             .ignores_params = true,
         };

@@ -17,6 +17,19 @@ struct ge_nlm_params {
     double strength, delta;
 };
 
+/* The search radius along a side of the scene: no pixel of it is farther away. */
+static inline int ge_nlm_search(const struct ge_step *step, int side)
+{
+    return GE_CLAMP(side - 1, 1, ((const struct ge_nlm_params *)step->params)->search_radius);
+}
+
+/* How far a pixel looks along that side. */
+static inline int ge_nlm_halo(const struct ge_step *step, int side)
+{
+    const struct ge_nlm_params *p = (const struct ge_nlm_params *)step->params;
+    return ge_nlm_search(step, side) + (p->h.word == GE_NLM_ADAPTIVE ? 2 : 1) * p->patch_radius;
+}
+
 /* What a sweep over the search window makes of the patch distances. */
 enum ge_nlm_sweep {
     GE_NLM_FILTER,         /* the weighted mean */

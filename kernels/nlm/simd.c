@@ -3,6 +3,7 @@
 #include "kernels/nlm/cpu.h"
 
 #define ROWS GE_NLM_ROWS
+#define BEAT 16 /* rows of offsets between beats */
 #define LINE GE_ROUND_UP(GE_NLM_BLOCK_WIDTH + GE_NLM_CPU_PAIRED + 3 * GE_MAX_LANES, GE_MAX_LANES)
 
 /* Arguments that choose a variant are constants once these are inlined. */
@@ -194,21 +195,37 @@ static bool in_block(const struct ge_nlm_block *block, int y)
     return y > -ROWS && y < block->height;
 }
 
+/* The offsets that lead from a pixel of the rows to one of the scene. */
+static struct ge_rect useful_offsets(const struct ge_nlm_block *block, struct ge_rect rows)
+{
+    const struct ge_rect held = block->held, own = ge_rect_clip(rows, held);
+    const struct ge_rect window = {-block->search_x, -block->search_y, 2 * block->search_x + 1,
+                                   2 * block->search_y + 1};
+    const struct ge_rect reach = {held.x - own.x - own.w + 1, held.y - own.y - own.h + 1,
+                                  held.w + own.w - 1, held.h + own.h - 1};
+    return ge_rect_empty(own) ? (struct ge_rect){0} : ge_rect_clip(reach, window);
+}
+
 /* Paired, only offsets to the right or straight down are visited, and p starts outside the block
  * so that every q inside is reached. */
-void GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep sweep)
+int GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep sweep)
 {
-    const int search = block->search;
-    struct band_of_rows rows = {.block = block, .paired = search <= GE_NLM_CPU_PAIRED};
-    const int outside = rows.paired ? GE_ROUND_UP(search, ROWS) : 0;
-    rows.width = block->width + outside;
-    for (int y = -outside; y < block->height + outside; y += ROWS) {
-        rows.p = y * block->pitch - outside;
-        for (int dy = -search; dy <= search; dy++) {
+    struct band_of_rows rows = {
+        .block = block, .paired = GE_MAX(block->search_x, block->search_y) <= GE_NLM_CPU_PAIRED};
+    const int left = rows.paired ? GE_ROUND_UP(block->search_x, ROWS) : 0;
+    const int above = rows.paired ? GE_ROUND_UP(block->search_y, ROWS) : 0;
+    rows.width = block->width + left;
+    for (int y = -above; y < block->height + above; y += ROWS) {
+        const struct ge_rect offsets =
+            useful_offsets(block, (struct ge_rect){-left, y, rows.width, ROWS});
+        rows.p = y * block->pitch - left;
+        for (int dy = offsets.y; dy < offsets.y + offsets.h; dy++) {
             if (!in_block(block, y) && !in_block(block, y + dy))
                 continue;
+            if (dy % BEAT == 0 && ge_lane_beat(block->call->lane, block->call->err))
+                return (int)block->call->err->status;
             bool masked = any_holed(block, y) || any_holed(block, y + dy);
-            for (int dx = rows.paired ? dy <= 0 : -search; dx <= search; dx++) {
+            for (int dx = rows.paired ? dy <= 0 : offsets.x; dx < offsets.x + offsets.w; dx++) {
                 rows.offset = dy * block->pitch + dx;
                 if (rows.offset != 0 && masked)
                     visit(&rows, true, sweep);
@@ -219,4 +236,5 @@ void GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep sw
                 flush(&rows);
         }
     }
+    return 0;
 }

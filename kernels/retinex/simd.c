@@ -179,12 +179,13 @@ static void store_row(struct strip *strip, const struct ge_light_image *out, int
 
 static int sweep_level(const struct ge_call *call, const struct ge_retinex_sweep *sweep)
 {
-    (void)call;
     struct ge_rect out = sweep->out.image.rect;
     int reach = ge_retinex_reach(sweep->iterations), lag = 3 * sweep->iterations;
     int stride = STRIP - 2 * reach;
     struct strip strip;
     for (int x = out.x; x < out.x + out.w; x += stride) {
+        if (ge_lane_beat(call->lane, call->err))
+            return (int)call->err->status;
         struct ge_rect part = ge_rect_clip((struct ge_rect){x, out.y, stride, out.h}, out);
         struct ge_rect seen = ge_rect_clip(ge_rect_grow(part, reach), sweep->level.image.rect);
         begin_strip(&strip, seen.x, seen.w);

@@ -3,12 +3,14 @@
 #include "kernels/simd.h"
 #include "kernels/wallis/wallis.h"
 
-GE_ISA_DECLARE(void, ge_wallis_signal,
-               (const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
-                const struct ge_image *in, const struct ge_image *out));
+GE_ISA_DECLARE(int, ge_wallis_signal,
+               (const struct ge_call *call, const struct ge_wallis *wallis,
+                const struct ge_wallis_rows *rows, const struct ge_image *in,
+                const struct ge_image *out));
 
 #define ROWS_AT_ONCE 8 /* few enough streams for the prefetcher and the ways of the cache */
 #define AHEAD 64       /* samples to prefetch */
+#define BEAT 128       /* rows of pixels between beats */
 
 /* For functions that are called with constants, to get a copy for each. */
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -267,11 +269,14 @@ static void apply_nodes(const struct ge_wallis *wallis, const struct ge_wallis_r
                    (struct ge_rect){area.x, area.y + y, area.w, GE_MIN(area.h - y, most)});
 }
 
-void GE_ISA(ge_wallis_signal)(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
-                              const struct ge_image *in, const struct ge_image *out)
+int GE_ISA(ge_wallis_signal)(const struct ge_call *call, const struct ge_wallis *wallis,
+                             const struct ge_wallis_rows *rows, const struct ge_image *in,
+                             const struct ge_image *out)
 {
     const size_t size = GE_MOMENTS * (size_t)rows->pitch;
     for (int row = 0; row < wallis->rows; row++) {
+        if (row % GE_DIV_UP(BEAT, wallis->grid) == 0 && ge_lane_beat(call->lane, call->err))
+            return (int)call->err->status;
         int top = wallis->y + row * wallis->grid, place = row % wallis->whole;
         double *slot =
             rows->run + (size_t)place * size; /* a suffix of the last run, until reused */
@@ -296,4 +301,5 @@ void GE_ISA(ge_wallis_signal)(const struct ge_wallis *wallis, const struct ge_wa
         for (; place == wallis->whole - 1 && slot > rows->run; slot -= size)
             add_moments(wallis, rows, slot - size, slot);
     }
+    return 0;
 }

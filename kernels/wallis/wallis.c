@@ -9,9 +9,10 @@
 
 #include "kernels/simd.h"
 
-GE_ISA_DECLARE(void, ge_wallis_signal,
-               (const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
-                const struct ge_image *in, const struct ge_image *out));
+GE_ISA_DECLARE(int, ge_wallis_signal,
+               (const struct ge_call *call, const struct ge_wallis *wallis,
+                const struct ge_wallis_rows *rows, const struct ge_image *in,
+                const struct ge_image *out));
 
 #define DEFAULT_GRID 16
 #define AT(field) offsetof(struct ge_wallis_params, field)
@@ -206,7 +207,8 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     for (int band = 0; band < in->bands; band += bands, wallis.bands += bands) {
         struct ge_image from = ge_image_view(in, in->rect, band, bands);
         struct ge_image to = ge_image_view(out, out->rect, band, bands);
-        GE_ISA_PICK(ge_wallis_signal)(&wallis, &rows, &from, &to);
+        if (GE_ISA_PICK(ge_wallis_signal)(call, &wallis, &rows, &from, &to))
+            return (int)call->err->status;
     }
     return 0;
 }

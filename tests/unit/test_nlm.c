@@ -92,6 +92,29 @@ static void wide_windows(void **state)
     check(state, "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, HARNESS_PLATEAU);
 }
 
+static void the_search_ends_with_the_scene(void **state)
+{
+    static const int sides[][2] = {{1, 1}, {9, 7}, {30, 12}, {300, 1}, {2, 270}};
+    for (int i = 0; i < GE_COUNT(sides); i++)
+        check(state, i % 2 ? "search_radius = 256\nh = 30%" : "search_radius = 256\nh = adaptive",
+              sides[i][0], sides[i][1], i ? HARNESS_SPECKS : 0);
+}
+
+static void targets_80_db_over_the_clutter(void **state)
+{
+    static const char *const settings[] = {"search_radius = 2", "search_radius = 5\nh = 20%",
+                                           "search_radius = 4\nh = adaptive"};
+    for (int i = 0; i < GE_COUNT(settings); i++) {
+        struct harness_case test = {.stage = "nlm",
+                                    .width = 90,
+                                    .height = 70,
+                                    .features = HARNESS_BRIGHT,
+                                    .paint = terrain_paint_targets};
+        harness_set(&test, "%s", settings[i]);
+        harness_check(state, &test);
+    }
+}
+
 /* The scene is empty, so that little more than the choice of a kernel is done. */
 static void search_radii_find_a_kernel(void **state)
 {
@@ -148,6 +171,8 @@ int main(void)
         HARNESS_TEST(several_groups_of_offsets),
         {"little_shared_memory on CUDA", little_shared_memory, NULL, NULL, &harness_kinds[GE_CUDA]},
         HARNESS_TEST(wide_windows),
+        HARNESS_TEST(the_search_ends_with_the_scene),
+        HARNESS_TEST(targets_80_db_over_the_clutter),
         HARNESS_TEST(search_radii_find_a_kernel),
         HARNESS_TEST(h_at_its_limits),
         HARNESS_TEST(largest_floats_stay_valid),

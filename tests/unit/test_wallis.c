@@ -1,4 +1,4 @@
-#include "tests/support/harness.h"
+#include "tests/support/terrain.h"
 
 static const struct harness_case wallis = {.stage = "wallis"};
 
@@ -90,6 +90,17 @@ static void flat_bright_ground_keeps_its_variance(void **state)
                                          .paint = paint_snow});
 }
 
+static void targets_80_db_over_the_clutter(void **state)
+{
+    struct harness_case test = {
+        "wallis", "", 300, 280, .features = HARNESS_BRIGHT, .paint = terrain_paint_targets};
+    harness_check(state, &test);
+    test.bands = 3;
+    harness_check(state, &test);
+    harness_set(&test, "window = 15\ngrid = 1\ncolor = bands");
+    harness_check(state, &test);
+}
+
 /* The lowest float is a common nodata value, and scenes arrive with its tag lost. */
 static void paint_lowest(const struct harness_case *test, float *samples, struct ge_range *range)
 {
@@ -119,6 +130,7 @@ int main(void)
         HARNESS_TEST(windows_of_one_to_five_cells),
         HARNESS_TEST(levels_for_each_band),
         HARNESS_TEST(flat_bright_ground_keeps_its_variance),
+        HARNESS_TEST(targets_80_db_over_the_clutter),
         HARNESS_TEST(huge_samples_stay_valid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
