@@ -149,27 +149,6 @@ def test_broken_file_is_neither_a_result_nor_replaced(archive):
     assert (archive.out / "s0.tif").stat().st_size == 900
 
 
-def test_results_remember_what_they_were_made_from(archive, tmp_path):
-    try:
-        os.setxattr(tmp_path, "user.test", b"")
-    except OSError:
-        pytest.skip("no extended attributes here")
-    archive.add("x/a.tif", "y/a.tif")
-    archive.listed("in/x/a.tif")
-    assert "in/x/a.tif; delete it" in archive.listed("in/y/a.tif", code=73).stderr
-    assert "other settings" in archive.listed("in/x/a.tif", "-p", "wallis").stderr
-    (tmp_path / "in/x").rename(tmp_path / "moved")
-    done = archive.listed("moved/a.tif")
-    assert (counts(done), done.stderr) == ((0, 1, 0), "")
-
-
-def test_scene_that_changed_since_is_pointed_out(archive):
-    archive.fill(1)
-    archive.batch()
-    os.utime(archive.out / "s0.tif", (0, 0))
-    assert "before the scene last changed" in archive.batch().stderr
-
-
 @pytest.mark.parametrize(
     ("lines", "options", "code", "words"),
     [

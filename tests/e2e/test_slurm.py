@@ -163,6 +163,17 @@ def test_merge_logs_for_a_task_that_never_came_back(archive, tmp_path, stand_ins
     assert len((folder / "unfinished.list").read_text().splitlines()) == 2
 
 
+def test_result_on_other_terms_is_unfinished(archive, stand_ins):
+    archive.fill(2)
+    archive.listed("in/s0.tif", "-s", "output.block=256")
+    assert "2 scenes in 1 task; 0 finished" in archive.batch("--slurm", env=stand_ins).stdout
+    (folder,) = archive.out.glob("slurm-*")
+    for script, code in (("task.sh", 73), ("merge.sh", 65)):
+        done = subprocess.run(["sh", folder / script], env={"SLURM_ARRAY_TASK_ID": "0"})
+        assert done.returncode == code
+    assert (folder / "unfinished.list").read_text() == "in/s0.tif\ts0.tif\n"
+
+
 def test_odd_names_reach_the_tasks_as_they_are(archive, stand_ins):
     names = archive.add(" a.tif", "'b'.tif", "#c.tif", '"d.tif')
     archive.batch("--slurm", env=stand_ins)

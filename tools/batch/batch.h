@@ -4,6 +4,7 @@
 
 #include "spool/disk.h"
 #include "tools/batch/roster.h"
+#include "tools/batch/terms.h"
 #include "tools/command.h"
 #include "tools/task.h"
 
@@ -32,8 +33,8 @@ struct ge_tally {
 struct ge_bulk {
     struct ge_loaded loaded;
     struct ge_roster roster;
-    int jobs;               /* scenes at once, or GE_AUTO */
-    uint64_t settings_hash; /* of all that shapes a result */
+    struct ge_terms terms;
+    int jobs; /* scenes at once, or GE_AUTO */
     struct ge_tally *tally;
 };
 
@@ -44,19 +45,12 @@ static inline struct ge_path ge_bulk_path(const struct ge_bulk *bulk, const stru
 
 /* results.c */
 
-uint64_t ge_recipe_hash(const struct ge_recipe *recipe);
-
-enum ge_finding { GE_NO_RESULT, GE_RESULT, GE_OLD_RESULT };
-
 /* Fails if something other than the scene's result has its name. */
-int ge_bulk_find(const struct ge_bulk *bulk, const struct ge_item *item, enum ge_finding *finding,
+int ge_bulk_find(const struct ge_bulk *bulk, const struct ge_item *item, bool *found,
                  struct ge_error *err);
 
 /* Marks the scenes that have their results as GE_FOUND. */
 void ge_bulk_find_all(const struct ge_bulk *bulk);
-
-/* Records on a result's draft what it is made from, where the file system can. */
-void ge_bulk_mark(const struct ge_bulk *bulk, const struct ge_task *task);
 
 /* ledger.c */
 

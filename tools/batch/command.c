@@ -64,11 +64,11 @@ static int open_bulk(struct ge_bulk *bulk, const struct ge_options *options, str
     if (ge_same_path(list, loaded->recipe.settings.log.csv))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: is the list, and cannot be log.csv too; choose another name", list);
-    bulk->settings_hash = ge_recipe_hash(&loaded->recipe);
     bulk->roster = (struct ge_roster){.settings = &loaded->recipe.settings, .outdir = outdir};
     if (!*outdir)
         return ge_fail(err, GE_ERR_USAGE, "OUTDIR is empty; name a folder for the results");
-    if (ge_roster_read(&bulk->roster, list, err) || ge_roster_check(&bulk->roster, err))
+    if (ge_terms_list(&bulk->terms, loaded->config, &loaded->recipe, err) ||
+        ge_roster_read(&bulk->roster, list, err) || ge_roster_check(&bulk->roster, err))
         return (int)err->status;
     ge_roster_shard(&bulk->roster, share.index, share.shares);
     if (ge_make_folders(outdir) != 0)
@@ -86,6 +86,7 @@ static void close_bulk(struct ge_bulk *bulk)
 {
     if (bulk->tally)
         munmap(bulk->tally, tally_bytes(bulk));
+    ge_terms_free(&bulk->terms);
     ge_roster_free(&bulk->roster);
     ge_loaded_close(&bulk->loaded);
 }

@@ -8,6 +8,8 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "tools/batch/batch.h"
+#include "tools/batch/fingerprint.h"
+#include "tools/batch/mark.h"
 #include "tools/terminal.h"
 
 #define REPORT_SECONDS 60 /* between lines of progress, where no bar is shown */
@@ -38,7 +40,7 @@ struct shift {
 struct attempt {
     struct ge_task task;
     struct ge_path out;
-    enum ge_finding finding;
+    bool found;
     bool published;
     struct ge_error err;
 };
@@ -71,29 +73,40 @@ static int make_folder_of(const char *path, struct ge_error *err)
     return 0;
 }
 
+/* The scene is looked at first, so that a change during the work shows in the next run. */
+static int make_draft(struct slot *slot, struct ge_task *task, struct ge_error *err)
+{
+    uint64_t stamp = ge_scene_stamp(task->in);
+    struct ge_fingerprint print;
+    if (ge_task_open(task, err))
+        return (int)err->status;
+    ge_bulk_hold(task);
+    if (ge_fingerprint_take(&print, task->in, task->source, err) || compute(slot, task, err))
+        return (int)err->status;
+    bool is_png = task->recipe.settings.output.format == GE_FORMAT_PNG;
+    if (ge_mark_write(task->output.draft.fd, is_png, &slot->shift->bulk->terms, task->in,
+                      print.content, stamp) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->out);
+    return 0;
+}
+
 static int enhance(struct slot *slot, const struct ge_item *item, struct attempt *attempt)
 {
     const struct ge_bulk *bulk = slot->shift->bulk;
     struct ge_task *task = &attempt->task;
     struct ge_error *err = &attempt->err;
-    int status = ge_bulk_find(bulk, item, &attempt->finding, err);
-    if (status || attempt->finding)
+    int status = ge_bulk_find(bulk, item, &attempt->found, err);
+    if (status || attempt->found)
         return status;
     if (make_folder_of(task->out, err))
         return (int)err->status;
-    status = ge_task_open(task, err);
-    if (!status) {
-        ge_bulk_hold(task);
-        status = compute(slot, task, err);
-    }
-    if (!status) {
-        ge_bulk_mark(bulk, task);
+    status = make_draft(slot, task, err);
+    if (!status)
         status = ge_bulk_publish(task, slot->shift->engine, item->name, &attempt->published, err);
-    }
     /* Another run may have been quicker. */
     if (status == GE_ERR_CREATE && !attempt->published &&
-        (ge_bulk_find(bulk, item, &attempt->finding, err) || attempt->finding))
-        return attempt->finding ? 0 : (int)err->status;
+        (ge_bulk_find(bulk, item, &attempt->found, err) || attempt->found))
+        return attempt->found ? 0 : (int)err->status;
     return status;
 }
 

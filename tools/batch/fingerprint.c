@@ -1,0 +1,113 @@
+#include "tools/batch/fingerprint.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/clutter.h"
+#include "io/meta.h"
+#include "spool/delivery.h"
+
+/* A larger file is read in so many pieces, the first and last of which hold its directories. */
+enum { WHOLE_BYTES = GE_MIB, PIECES = 16, PIECE_BYTES = 32 * GE_KIB };
+
+struct walk {
+    const char *top;
+    const struct ge_source *source;
+    struct ge_fingerprint *print; /* NULL if only the stamp is wanted */
+    uint64_t stamp;
+};
+
+static int add_content(struct ge_fingerprint *print, const char *path, const char *below,
+                       uint64_t size)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), status = 0;
+    if (fd < 0)
+        return -1;
+    bool whole = size <= WHOLE_BYTES;
+    uint64_t step = whole ? PIECE_BYTES : (size - PIECE_BYTES) / (PIECES - 1);
+    uint64_t pieces = whole ? GE_DIV_UP(size, PIECE_BYTES) : PIECES;
+    uint32_t crc = 0;
+    for (uint64_t i = 0; !status && i < pieces; i++) {
+        char piece[PIECE_BYTES];
+        uint64_t offset = !whole && i == pieces - 1 ? size - PIECE_BYTES : i * step;
+        size_t length = GE_MIN(sizeof piece, size - offset);
+        status = ge_pread_all(fd, piece, length, offset);
+        crc = libdeflate_crc32(crc, piece, status ? 0 : length);
+    }
+    close(fd);
+    print->content += ge_hash_mix(ge_hash_mix(ge_hash(below, strlen(below)) + size) + crc);
+    print->sampled |= !whole;
+    return status;
+}
+
+static int add_file(struct walk *walk, const char *path, const char *below, const struct stat *info)
+{
+    struct ge_look look = {0};
+    ge_look_add(&look, below, info);
+    walk->stamp += look.strict;
+    if (!walk->print || (*below && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
+        return 0;
+    /* A time of modification can be set to the future. */
+    walk->print->changed =
+        fmax(walk->print->changed, fmin(look.modified, ge_seconds_of(info->st_ctim)));
+    /* A VRT only names its files, and those of other days may be called the same. */
+    char real[PATH_MAX];
+    if (ge_has_suffix(path, ".vrt") && realpath(path, real))
+        below = real;
+    return add_content(walk->print, path, below, (uint64_t)info->st_size);
+}
+
+/* Sidecars are left out, as GIS programs rewrite them at will. */
+static int visit(struct walk *walk, const char *below, int depth)
+{
+    struct ge_path path = ge_path_of("%s%s", walk->top, below);
+    struct stat info;
+    if (stat(path.text, &info) != 0)
+        return depth ? 0 : -1;
+    if (!S_ISDIR(info.st_mode))
+        return add_file(walk, path.text, below, &info);
+    struct ge_entries entries = {0};
+    int status = 0;
+    if (depth < GE_MAX_DEPTH)
+        ge_list(AT_FDCWD, path.text, &entries);
+    for (int i = 0; !status && i < entries.count; i++)
+        if (!ge_is_sidecar(entries.name[i]) && !ge_is_housekeeping(entries.name[i]))
+            status = visit(walk, GE_PATH("%s/%s", below, entries.name[i]), depth + 1);
+    ge_entries_free(&entries);
+    return status;
+}
+
+int ge_fingerprint_take(struct ge_fingerprint *print, const char *scene,
+                        const struct ge_source *source, struct ge_error *err)
+{
+    *print = (struct ge_fingerprint){0};
+    if (visit(&(struct walk){scene, source, print, 0}, "", 0) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", scene);
+    return 0;
+}
+
+uint64_t ge_scene_stamp(const char *scene)
+{
+    struct walk walk = {.top = scene};
+    visit(&walk, "", 0);
+    return walk.stamp;
+}
+
+/* A pixel's leeway lets the conventions for corners and centres differ. */
+bool ge_scenes_lie_apart(const struct ge_scene *a, const struct ge_scene *b)
+{
+    const struct ge_geo *one = &a->meta->geo, *other = &b->meta->geo;
+    if (a->width != b->width || a->height != b->height ||
+        (ge_geo_epsg(one) && ge_geo_epsg(other) && ge_geo_epsg(one) != ge_geo_epsg(other)))
+        return true;
+    if (!one->has_transform || !other->has_transform)
+        return false;
+    double s[6], t[6];
+    ge_geo_get_transform(one, s);
+    ge_geo_get_transform(other, t);
+    return hypot(s[0] - t[0], s[3] - t[3]) > hypot(s[1], s[4]);
+}
