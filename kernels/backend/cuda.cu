@@ -155,6 +155,7 @@ static int cuda_describe(struct ge_device *device, int ordinal, struct ge_error 
         return status;
     snprintf(device->name, sizeof device->name, "%.127s", card.name);
     format_uuid(device->uuid, card.uuid);
+    cudaDriverGetVersion(&device->driver);
     device->major = card.major;
     device->minor = card.minor;
     device->multiprocessors = card.multiProcessorCount;
