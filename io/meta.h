@@ -27,10 +27,16 @@ void ge_item_add(struct ge_heap *heap, const struct ge_item **list, const char *
                  const char *name, const char *value);
 const char *ge_item_find(const struct ge_item *list, const char *domain, const char *name);
 
+/* scale * sample + offset */
+struct ge_linear {
+    double scale, offset;
+};
+
 struct ge_band_meta {
     const char *name, *unit; /* or NULL */
     const char *color;       /* GDAL's word, such as "Red" or "Alpha"; or NULL */
     double scale, offset;
+    struct ge_linear height; /* GeoTIFF's way to say the same of heights; the scale is 0 for none */
     bool has_nodata;
     double nodata;
     const struct ge_item *items;
@@ -53,7 +59,7 @@ struct ge_geo {
 };
 
 #define GE_RPC_COUNT 92
-#define GE_MAX_KEPT_TAGS 16
+#define GE_MAX_KEPT_TAGS 20
 
 struct ge_meta {
     struct ge_heap *heap;
@@ -61,8 +67,8 @@ struct ge_meta {
     const struct ge_item *items;
     int bands;
     struct ge_band_meta *band;
+    struct ge_band_meta alpha; /* of a scene, which counts it apart from its bands */
     bool premultiplied;
-    bool renumbered; /* the bands are not the file's own, in its order */
     int kept_count;
     struct ge_tag kept[GE_MAX_KEPT_TAGS]; /* copied to the output as they are */
     struct ge_tag profile;                /* ICC; true only of the file's own set of bands */
@@ -70,6 +76,9 @@ struct ge_meta {
 
 /* Returns false if memory ran out. */
 bool ge_meta_init(struct ge_meta *meta, struct ge_heap *heap, int bands);
+
+/* Adds a tag to those kept, unless it has no data or one of its id is there. */
+void ge_meta_keep(struct ge_meta *meta, struct ge_tag tag);
 
 /* Colours the first three bands. */
 void ge_meta_set_rgb(struct ge_meta *meta);

@@ -1,75 +1,10 @@
 #include "io/source.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/read/same_grid.h"
 #include "io/read/stack.h"
-
-/* Files of one delivery may differ by this much of a pixel, anywhere in the scene. */
-#define GRID_TOLERANCE 0.01
-
-static bool same_transform(const struct ge_raster *a, const struct ge_raster *b)
-{
-    double s[6], t[6];
-    ge_geo_get_transform(&a->meta.geo, s);
-    ge_geo_get_transform(&b->meta.geo, t);
-    double tolerance = GRID_TOLERANCE * fmin(hypot(s[1], s[4]), hypot(s[2], s[5]));
-    for (int i = 0; i < 6; i += 3)
-        if (fabs(s[i] - t[i]) + fabs(s[i + 1] - t[i + 1]) * a->width +
-                fabs(s[i + 2] - t[i + 2]) * a->height >
-            tolerance)
-            return false;
-    return true;
-}
-
-static bool same_tag(const struct ge_tag *a, const struct ge_tag *b, size_t size)
-{
-    return a->count == b->count && (!a->count || memcmp(a->data, b->data, a->count * size) == 0);
-}
-
-/* Without two codes, one system can be spelt in many ways, so a difference is no proof. */
-static bool systems_may_differ(const struct ge_geo *a, const struct ge_geo *b)
-{
-    if (!ge_geo_has_system(a) || !ge_geo_has_system(b) || (ge_geo_epsg(a) && ge_geo_epsg(b)))
-        return false;
-    return !same_tag(&a->keys, &b->keys, sizeof(uint16_t)) ||
-           !same_tag(&a->doubles, &b->doubles, sizeof(double));
-}
-
-/* The first raster speaks for all, and takes from the others what it does not know. */
-static int check_grid(struct ge_raster *first, const struct ge_raster *other,
-                      struct ge_warnings *warnings, struct ge_error *err)
-{
-    struct ge_geo *a = &first->meta.geo;
-    const struct ge_geo *b = &other->meta.geo;
-    if (other->width != first->width || other->height != first->height)
-        return ge_fail(err, GE_ERR_SCENE,
-                       "%s: its size, %d x %d px, differs from the grid of %s, %d x %d px; "
-                       "resample it, or leave it out of input.files",
-                       other->file->path, other->width, other->height, first->file->name,
-                       first->width, first->height);
-    bool shifted = a->has_transform && b->has_transform && !same_transform(first, other);
-    if (shifted || (ge_geo_epsg(a) && ge_geo_epsg(b) && ge_geo_epsg(a) != ge_geo_epsg(b)))
-        return ge_fail(err, GE_ERR_SCENE,
-                       "%s: lies on another grid than %s (its %s differs); "
-                       "resample it, or leave it out of input.files",
-                       other->file->path, first->file->name,
-                       shifted ? "origin or pixel size" : "coordinate system");
-    if (systems_may_differ(a, b))
-        ge_warn(warnings,
-                "%s: not all files stacked with it define the same coordinate system; the result "
-                "gets the first, so compare them with gdalsrsinfo",
-                first->file->name);
-    bool adds_system =
-        b->has_transform && ge_geo_has_system(b) && a->has_transform && !ge_geo_has_system(a);
-    if (adds_system || (!ge_geo_located(a) && ge_geo_located(b))) {
-        const double *rpc = a->rpc ? a->rpc : b->rpc;
-        *a = *b; /* whole, as the keys also say whether the transform is of corners or centres */
-        a->rpc = rpc;
-    }
-    return 0;
-}
 
 static int list_files(struct ge_source *source, const struct ge_names *patterns,
                       struct ge_listing *files, struct ge_error *err)
@@ -98,7 +33,7 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     for (int i = 0, bands = 0; i < count; i++) {
         int status = ge_raster_open(&source->delivery, names[i], &rasters[i], err);
         if (!status && i)
-            status = check_grid(rasters[0], rasters[i], source->delivery.warnings, err);
+            status = ge_join_grid(rasters[0], rasters[i], err);
         if (status)
             return status;
         bands += rasters[i]->meta.bands;

@@ -20,7 +20,9 @@ struct ge_scene {
     /* What output.type = same means. `type` is wider where a band with a mask of its own needs a
      * nodata value that no sample can have. */
     enum ge_type sample_type;
-    int bits; /* of a sample as stored, after palettes are expanded */
+    int bits;      /* of a sample as stored, after palettes are expanded */
+    bool verbatim; /* every band's samples are as stored, so input.nodata can name any of them */
+    bool lossy;    /* some file is coded in JPEG or WebP, which rings around edges */
     bool alpha, mask;
     float alpha_max;     /* the value of opaque */
     bool has_nodata;     /* some band has a nodata value, if only NaN */
@@ -52,7 +54,7 @@ enum ge_open_flag {
     GE_OPEN_CONFINED = 1,
     /* For asking whether a scene is whole: finding sidecars in any letter case lists its folder. */
     GE_OPEN_NO_SIDECARS = 2,
-    /* For a file that may be preallocated: a TIFF block in a hole gives GE_ERR_TRUNCATED. */
+    /* For a file that may be preallocated: samples in a hole give GE_ERR_TRUNCATED. */
     GE_OPEN_NO_HOLES = 4,
     /* For an archive at rest: its folder is listed again only if its time of change has moved. */
     GE_OPEN_ONE_OF_MANY = 8,

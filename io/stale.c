@@ -12,9 +12,10 @@
 #include "base/publish.h"
 
 /* Endings after the whole name belong to that file alone. Those after its stem may be shared. */
-static const char *const own_endings[] = {".aux.xml", ".ovr", ".msk", ".msk.ovr", ".ovr.aux.xml"};
+static const char *const own_endings[] = {".aux.xml", ".ovr",         ".msk",
+                                          ".msk.ovr", ".ovr.aux.xml", ".aux"};
 static const char *const stem_endings[] = {".rpb", "_rpc.txt", ".rpc", ".tfw", ".tifw", ".tiffw",
-                                           ".pgw", ".pngw",    ".wld", ".prj", ".aux"};
+                                           ".pgw", ".pngw",    ".wld", ".prj", ".aux",  ".tab"};
 
 struct sweep {
     int folder;

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <tiff.h>
+#include <tiffio.h>
 
+#include "io/meta/lists.h"
 #include "io/meta/xml.h"
 
 #define MAX_TAGS (GE_MAX_KEPT_TAGS + 16)
@@ -23,7 +24,8 @@ static void add_tag(struct maker *maker, int id, int type, size_t count, const v
 {
     if (!count)
         return;
-    size_t size = type == TIFF_DOUBLE || type == TIFF_RATIONAL ? 8 : type == TIFF_SHORT ? 2 : 1;
+    size_t size =
+        type == TIFF_IFD ? sizeof(struct ge_tag) : (size_t)TIFFDataWidth((TIFFDataType)type);
     void *copy = malloc(size * count);
     if (!copy) {
         maker->failed = true;
@@ -43,17 +45,38 @@ static void add_text(struct maker *maker, int id, const char *text)
     add_tag(maker, id, TIFF_ASCII, strlen(text) + 1, text);
 }
 
+static bool keeps_units(const struct ge_changes *changes)
+{
+    return !changes->new_bands && (!changes->values || changes->keeps_units);
+}
+
+/* What leads from a band's stored values to what the input's led to. */
+static struct ge_linear undo_rescale(const struct ge_changes *changes, int band,
+                                     struct ge_linear map)
+{
+    if (changes->gain) {
+        map.scale /= changes->gain[band];
+        map.offset -= map.scale * changes->offset[band];
+    }
+    return map;
+}
+
 static void add_location(struct maker *maker)
 {
     const struct ge_geo *geo = &maker->meta->geo;
     const double *t = geo->transform;
+    struct ge_linear z = {0, 0};
+    if (keeps_units(maker->changes) && maker->meta->band[0].height.scale != 0)
+        z = undo_rescale(maker->changes, 0, maker->meta->band[0].height);
     if (!geo->has_transform) {
         add_tag(maker, GE_TAG_TIE_POINTS, TIFF_DOUBLE, 6 * (size_t)geo->gcp_count, geo->gcps);
     } else if (t[2] == 0 && t[4] == 0 && t[1] > 0 && t[5] < 0) {
-        add_tag(maker, GE_TAG_PIXEL_SCALE, TIFF_DOUBLE, 3, (double[]){t[1], -t[5], 0});
-        add_tag(maker, GE_TAG_TIE_POINTS, TIFF_DOUBLE, 6, (double[]){0, 0, 0, t[0], t[3], 0});
+        add_tag(maker, GE_TAG_PIXEL_SCALE, TIFF_DOUBLE, 3, (double[]){t[1], -t[5], z.scale});
+        add_tag(maker, GE_TAG_TIE_POINTS, TIFF_DOUBLE, 6,
+                (double[]){0, 0, 0, t[0], t[3], z.offset});
     } else {
-        double matrix[16] = {t[1], t[2], 0, t[0], t[4], t[5], 0, t[3], [15] = 1};
+        double matrix[16] = {t[1], t[2],           0,        t[0],    t[4], t[5], 0,
+                             t[3], [10] = z.scale, z.offset, [15] = 1};
         add_tag(maker, GE_TAG_TRANSFORM, TIFF_DOUBLE, 16, matrix);
     }
     copy_tag(maker, &geo->keys);
@@ -96,29 +119,48 @@ static bool is_listed(const char *name, const char *const *patterns)
     return false;
 }
 
-/* GDAL lists an ENVI cube's wavelengths as Band_1, Band_2 and so on. */
-static bool names_a_band(const char *name)
-{
-    size_t prefix = strlen("Band_");
-    return !strncasecmp(name, "Band_", prefix) && name[prefix] &&
-           !name[prefix + strspn(name + prefix, "0123456789")];
-}
-
-static bool is_stale(const struct maker *maker, const struct ge_item *item)
+static bool is_stale(const struct maker *maker, int band, const struct ge_item *item)
 {
     const struct ge_changes *changes = maker->changes;
     /* These describe the input file, or have tags of their own. */
-    static const char *const domains[] = {
-        "IMAGE_STRUCTURE",     "TILING_SCHEME", "RPC",      "SUBDATASETS",
-        "DERIVED_SUBDATASETS", "rio_*",         "xml:ESRI", NULL};
+    static const char *const domains[] = {"IMAGE_STRUCTURE", "TILING_SCHEME", "RPC",
+                                          "SUBDATASETS",     "OVERVIEWS",     "DERIVED_SUBDATASETS",
+                                          "rio_*",           "xml:ESRI",      NULL};
     static const char *const names[] = {
         "STATISTICS_*", "OVR_RESAMPLING_ALG", "NODATA_VALUES", "AREA_OR_POINT",    "GPUENH_*",
         "_FillValue",   "missing_value",      "TIFFTAG_M*",    "TIFFTAG_SOFTWARE", NULL};
-    static const char *const about_values[] = {"scale_factor", "add_offset", "valid_*",
-                                               "actual_range", "units",      NULL};
-    return is_listed(item->domain, domains) || is_listed(item->name, names) ||
-           ((changes->values || changes->gain) && is_listed(item->name, about_values)) ||
-           ((maker->meta->renumbered || changes->new_bands) && names_a_band(item->name));
+    static const char *const envi_layout[] = {"samples",
+                                              "lines",
+                                              "bands",
+                                              "header_offset",
+                                              "file_*",
+                                              "data_type",
+                                              "interleave",
+                                              "byte_order",
+                                              "map_info",
+                                              "projection_info",
+                                              "coordinate_system_string",
+                                              "geo_points",
+                                              "rpc_info",
+                                              "data_ignore_value",
+                                              "major_frame_offsets",
+                                              NULL};
+    static const char *const about_units[] = {"scale_factor",
+                                              "add_offset",
+                                              "units",
+                                              "data_gain_*",
+                                              "data_offset_*",
+                                              "data_reflectance_*",
+                                              "reflectance_scale_factor",
+                                              NULL};
+    static const char *const about_values[] = {"valid_*", "actual_range", NULL};
+    const char *name = item->name;
+    return is_listed(item->domain, domains) || is_listed(name, names) ||
+           (!strcasecmp(item->domain, "ENVI") && is_listed(name, envi_layout)) ||
+           ((!keeps_units(changes) || changes->gain) && is_listed(name, about_units)) ||
+           ((changes->values || changes->gain) && is_listed(name, about_values)) ||
+           (changes->new_bands && band < 0 &&
+            ge_item_counts_bands(item, maker->meta->bands + changes->format->alpha));
 }
 
 struct aged_item {
@@ -154,31 +196,27 @@ static void add_items(struct maker *maker, int band, const struct ge_item *list)
     qsort(sorted, count, sizeof *sorted, compare_items);
     for (size_t i = 0; i < count; i++) {
         const struct ge_item *item = sorted[i].item;
-        if ((!i || compare_keys(item, sorted[i - 1].item)) && !is_stale(maker, item))
+        if ((!i || compare_keys(item, sorted[i - 1].item)) && !is_stale(maker, band, item))
             add_item(maker, band, "domain", item->domain, item->name, item->value);
     }
     free(sorted);
 }
 
-/* Scale and offset lead from samples to physical units, which no stage preserves. */
+/* Scale and offset lead from samples to physical units. */
 static void add_units(struct maker *maker, int index)
 {
     const struct ge_band_meta *band = &maker->meta->band[index];
-    const struct ge_changes *changes = maker->changes;
-    double scale = band->scale, offset = band->offset;
-    if (changes->values || (scale == 1 && offset == 0 && !band->unit))
+    if (!keeps_units(maker->changes) || (band->scale == 1 && band->offset == 0 && !band->unit))
         return;
-    if (changes->gain) {
-        scale /= changes->gain[index];
-        offset -= scale * changes->offset[index];
-    }
+    struct ge_linear map =
+        undo_rescale(maker->changes, index, (struct ge_linear){band->scale, band->offset});
     add_item(maker, index, "role", "unittype", "UNITTYPE", band->unit);
-    if (scale == 1 && offset == 0)
+    if (map.scale == 1 && map.offset == 0)
         return;
     char number[32];
-    snprintf(number, sizeof number, "%.17g", offset);
+    snprintf(number, sizeof number, "%.17g", map.offset);
     add_item(maker, index, "role", "offset", "OFFSET", number);
-    snprintf(number, sizeof number, "%.17g", scale);
+    snprintf(number, sizeof number, "%.17g", map.scale);
     add_item(maker, index, "role", "scale", "SCALE", number);
 }
 
@@ -208,6 +246,11 @@ static void add_metadata(struct maker *maker)
     add_item(maker, -1, "", "", "GPUENH_SETTINGS", changes->settings);
     for (int i = 0; i < changes->format->bands; i++)
         add_band(maker, i);
+    if (changes->format->alpha) {
+        const struct ge_band_meta *alpha = &maker->meta->alpha;
+        add_items(maker, changes->format->bands, alpha->items);
+        add_item(maker, changes->format->bands, "role", "description", "DESCRIPTION", alpha->name);
+    }
     ge_text_printf(&maker->xml, "</GDALMetadata>\n");
     if (!maker->xml.failed)
         add_text(maker, GE_TAG_GDAL_METADATA, maker->xml.data);

@@ -10,7 +10,7 @@ struct ge_meta;
 struct ge_tag {
     uint16_t id, type; /* TIFF's numbers */
     uint32_t count;
-    void *data; /* in the host's byte order */
+    void *data; /* in the host's byte order; for TIFF_IFD, the tags of that directory */
 };
 
 /* What the job did to the scene, which decides what stays true. */

@@ -88,6 +88,15 @@ bool ge_meta_init(struct ge_meta *meta, struct ge_heap *heap, int bands)
     return true;
 }
 
+void ge_meta_keep(struct ge_meta *meta, struct ge_tag tag)
+{
+    for (int i = 0; i < meta->kept_count; i++)
+        if (meta->kept[i].id == tag.id)
+            return;
+    if (tag.data && meta->kept_count < GE_MAX_KEPT_TAGS)
+        meta->kept[meta->kept_count++] = tag;
+}
+
 void ge_meta_set_rgb(struct ge_meta *meta)
 {
     meta->band[0].color = "Red";

@@ -1,4 +1,5 @@
 /* Numbers in text, and the world file, which is nothing else. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "io/meta/parse.h"
 
 #define BLANKS " \t\r\n"
+#define DIGITS "0123456789"
 
 /* Reads the word at *text, and moves past it. */
 static bool parse_word(const char **text, double *value)
@@ -50,15 +52,31 @@ int ge_parse_reals(const char *text, double *values, int most)
     return count;
 }
 
-bool ge_parse_world_file(struct ge_meta *meta, const char *text)
+/* Whether there are commas, and each could as well part thousands, as in 500,005. */
+static bool commas_are_ambiguous(const char *text)
+{
+    bool any = false;
+    for (const char *comma = text; (comma = strchr(comma, ',')); comma++, any = true) {
+        const char *start = comma;
+        while (start > text && isdigit((unsigned char)start[-1]))
+            start--;
+        if (comma == start || comma - start > 3 || *start == '0' || strspn(comma + 1, DIGITS) != 3)
+            return false;
+    }
+    return any;
+}
+
+bool ge_parse_world_file(double transform[6], const char *text)
 {
     static const int order[] = {1, 4, 2, 5, 0, 3};
-    double t[6];
+    double *t = transform;
+    if (text[strspn(text, BLANKS DIGITS "+-.,eE")] || commas_are_ambiguous(text))
+        return false;
     for (int i = 0; i < 6; i++)
         if (!parse_word(&text, &t[order[i]]))
             return false;
     /* The file gives the centre of the first pixel. */
     t[0] = t[0] - 0.5 * t[1] - 0.5 * t[2];
     t[3] = t[3] - 0.5 * t[4] - 0.5 * t[5];
-    return ge_geo_set_transform(&meta->geo, t);
+    return !text[strspn(text, BLANKS)] && ge_geo_set_transform(&(struct ge_geo){0}, t);
 }

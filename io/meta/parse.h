@@ -14,20 +14,8 @@ int ge_parse_reals(const char *text, double *values, int most);
 /* The XML in GDAL's TIFF tag. */
 bool ge_parse_gdal_metadata(struct ge_meta *meta, const char *text);
 
-bool ge_parse_aux_xml(struct ge_meta *meta, const char *text);
-bool ge_parse_world_file(struct ge_meta *meta, const char *text);
-
-/* A coordinate system: WKT in OGC's or Esri's dialect, or "EPSG:N". */
-bool ge_parse_crs(struct ge_meta *meta, const char *text);
-
-/* An .RPB or _RPC.TXT file. */
-bool ge_parse_rpc_text(struct ge_meta *meta, const char *text);
-
-/* Airbus's RPC_*.XML, for a tile that starts at this pixel of the product. */
-bool ge_parse_rpc_xml(struct ge_meta *meta, const char *text, double column, double row);
-
-/* The width and height of a product's tiles, from Airbus's DIM_*.XML. */
-bool ge_parse_tile_size(struct ge_meta *meta, const char *text, double size[2]);
+/* Six numbers and nothing else. Gives the transform of pixel corners. */
+bool ge_parse_world_file(double transform[6], const char *text);
 
 struct ge_envi_header {
     bool cut; /* it ends before a value, or inside a list */
@@ -38,6 +26,9 @@ struct ge_envi_header {
 bool ge_parse_envi_header(struct ge_envi_header *header, const char *text);
 
 /* Takes RPCs from the items of GDAL's "RPC" domain, if they are all there. */
-void ge_rpc_from_items(struct ge_meta *meta);
+void ge_rpc_from_items(struct ge_meta *meta, const struct ge_item *items);
+
+/* Whether two models see the ground within so many pixels of each other. */
+bool ge_rpc_agree(const double *a, const double *b, double tolerance);
 
 #endif

@@ -1,129 +1,61 @@
-/* Rational polynomial camera models, in the spellings of their vendors. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
+/* Rational polynomial camera models. */
+#include <math.h>
 
 #include "io/meta/parse.h"
-#include "io/meta/xml.h"
 
-enum { ERRORS = 2, LINE_OFFSET = 2, SAMPLE_OFFSET = 3, SCALARS = 12, TERMS = 20 };
+enum { ERRORS = 2, OFFSETS = 2, SCALES = 7, SCALARS = 12, TERMS = 20 };
+enum { LINE, SAMPLE, LATITUDE, LONGITUDE, HEIGHT };
 
 /* In the order of the TIFF tag. The last four are polynomials. */
-static const struct {
-    const char *name, *rpb_name;
-} fields[] = {
-    {"ERR_BIAS", "errBias"},           {"ERR_RAND", "errRand"},
-    {"LINE_OFF", "lineOffset"},        {"SAMP_OFF", "sampOffset"},
-    {"LAT_OFF", "latOffset"},          {"LONG_OFF", "longOffset"},
-    {"HEIGHT_OFF", "heightOffset"},    {"LINE_SCALE", "lineScale"},
-    {"SAMP_SCALE", "sampScale"},       {"LAT_SCALE", "latScale"},
-    {"LONG_SCALE", "longScale"},       {"HEIGHT_SCALE", "heightScale"},
-    {"LINE_NUM_COEFF", "lineNumCoef"}, {"LINE_DEN_COEFF", "lineDenCoef"},
-    {"SAMP_NUM_COEFF", "sampNumCoef"}, {"SAMP_DEN_COEFF", "sampDenCoef"},
+static const char *const fields[] = {
+    "ERR_BIAS",       "ERR_RAND",       "LINE_OFF",       "SAMP_OFF",
+    "LAT_OFF",        "LONG_OFF",       "HEIGHT_OFF",     "LINE_SCALE",
+    "SAMP_SCALE",     "LAT_SCALE",      "LONG_SCALE",     "HEIGHT_SCALE",
+    "LINE_NUM_COEFF", "LINE_DEN_COEFF", "SAMP_NUM_COEFF", "SAMP_DEN_COEFF",
 };
 
-struct model {
-    double values[GE_RPC_COUNT];
-    bool known[GE_RPC_COUNT];
-};
-
-/* `name` is a field's, or that of one term, such as LINE_NUM_COEFF_7. Others are ignored. */
-static void set_field(struct model *model, const char *name, const char *value)
+void ge_rpc_from_items(struct ge_meta *meta, const struct ge_item *items)
 {
+    double values[GE_RPC_COUNT] = {-1, -1}, *at = values; /* the errors may be unknown */
     for (int i = 0; i < GE_COUNT(fields); i++) {
-        int first = i < SCALARS ? i : SCALARS + (i - SCALARS) * TERMS;
         int count = i < SCALARS ? 1 : TERMS;
-        size_t length = strlen(fields[i].name);
-        if (i >= SCALARS && !strncasecmp(name, fields[i].name, length) && name[length] == '_') {
-            long term = strtol(name + length + 1, NULL, 10);
-            if (term < 1 || term > TERMS)
-                return;
-            first += (int)term - 1;
-            count = 1;
-        } else if (strcasecmp(name, fields[i].name) != 0 &&
-                   strcasecmp(name, fields[i].rpb_name) != 0) {
-            continue;
-        }
-        count = ge_parse_reals(value, model->values + first, count);
-        memset(model->known + first, true, (size_t)count);
-        return;
+        if (ge_parse_reals(ge_item_find(items, "RPC", fields[i]), at, count) < count && i >= ERRORS)
+            return;
+        at += count;
     }
+    meta->geo.rpc = ge_heap_copy(meta->heap, values, sizeof values);
 }
 
-static bool adopt(struct ge_meta *meta, struct model *model)
+/* The line or the sample at which the camera sees a latitude, longitude and height. */
+static double project(const double *rpc, int axis, const double ground[3])
 {
-    for (int i = 0; i < GE_RPC_COUNT; i++) {
-        if (!model->known[i] && i >= ERRORS)
-            return false;
-        if (!model->known[i])
-            model->values[i] = -1; /* the tag's "unknown" */
+    double unit[3];
+    for (int i = 0; i < 3; i++)
+        unit[i] = (ground[i] - rpc[OFFSETS + LATITUDE + i]) / rpc[SCALES + LATITUDE + i];
+    double p = unit[0], l = unit[1], h = unit[2], above = 0, below = 0;
+    const double terms[TERMS] = {1,         l,         p,         h,         l * p,
+                                 l * h,     p * h,     l * l,     p * p,     h * h,
+                                 p * l * h, l * l * l, l * p * p, l * h * h, l * l * p,
+                                 p * p * p, p * h * h, l * l * h, p * p * h, h * h * h};
+    for (int i = 0; i < TERMS; i++) {
+        above += terms[i] * rpc[SCALARS + 2 * axis * TERMS + i];
+        below += terms[i] * rpc[SCALARS + (2 * axis + 1) * TERMS + i];
     }
-    meta->geo.rpc = ge_heap_copy(meta->heap, model->values, sizeof model->values);
-    return true;
+    return above / below * rpc[SCALES + axis] + rpc[OFFSETS + axis];
 }
 
-void ge_rpc_from_items(struct ge_meta *meta)
+bool ge_rpc_agree(const double *a, const double *b, double tolerance)
 {
-    struct model model = {0};
-    for (int i = 0; i < GE_COUNT(fields); i++)
-        set_field(&model, fields[i].name, ge_item_find(meta->items, "RPC", fields[i].name));
-    adopt(meta, &model);
-}
-
-/* Entries are "name = value;", "name = (values);" or "NAME: value unit". */
-bool ge_parse_rpc_text(struct ge_meta *meta, const char *text)
-{
-    static const char separators[] = " \t\r\n;:=(";
-    const char *list = strrchr(text, '(');
-    if (list && !strchr(list, ')')) /* cut off, perhaps before the last term's exponent */
-        return false;
-    struct model model = {0};
-    for (text += strspn(text, separators); *text;) {
-        char word[32];
-        size_t length = strcspn(text, separators);
-        snprintf(word, sizeof word, "%.*s", (int)GE_MIN(length, sizeof word - 1), text);
-        text += length;
-        text += strspn(text, separators);
-        set_field(&model, word, text);
+    bool same = true, near = true;
+    for (int i = ERRORS; i < GE_RPC_COUNT; i++)
+        same &= a[i] == b[i];
+    for (int point = 0; !same && point < 27; point++) {
+        const int steps[] = {point % 3 - 1, point / 3 % 3 - 1, point / 9 - 1};
+        double ground[3];
+        for (int i = 0; i < 3; i++)
+            ground[i] = a[OFFSETS + LATITUDE + i] + steps[i] * a[SCALES + LATITUDE + i];
+        for (int axis = LINE; axis <= SAMPLE; axis++)
+            near &= fabs(project(a, axis, ground) - project(b, axis, ground)) <= tolerance;
     }
-    return adopt(meta, &model);
-}
-
-static void set_children(struct model *model, const struct ge_xml *element)
-{
-    for (const struct ge_xml *child = element ? element->child : NULL; child; child = child->next)
-        set_field(model, child->name, child->text);
-}
-
-bool ge_parse_rpc_xml(struct ge_meta *meta, const char *text, double column, double row)
-{
-    struct ge_xml_document document;
-    if (!ge_xml_parse(&document, text, meta->heap))
-        return false;
-    struct model model = {0};
-    const struct ge_xml *global = ge_xml_descendant(document.root, "Global_RFM");
-    const struct ge_xml *validity = ge_xml_child(global, "RFM_Validity");
-    set_children(&model, ge_xml_child(global, "Inverse_Model"));
-    set_children(&model, ge_xml_child(global, "GroundtoImage_Values"));
-    set_children(&model, validity);
-
-    /* Pleiades and SPOT count pixels from 1; Pleiades Neo, like the tag, from 0. */
-    int first = ge_xml_child(global, "GroundtoImage_Values") ? 0 : 1;
-    model.values[LINE_OFFSET] -= first + row;
-    model.values[SAMPLE_OFFSET] -= first + column;
-    ge_xml_free(&document);
-    return adopt(meta, &model);
-}
-
-bool ge_parse_tile_size(struct ge_meta *meta, const char *text, double size[2])
-{
-    struct ge_xml_document document;
-    if (!ge_xml_parse(&document, text, meta->heap))
-        return false;
-    const struct ge_xml *tiles = ge_xml_descendant(document.root, "NTILES_SIZE");
-    bool found = ge_parse_reals(ge_xml_attribute(tiles, "ncols", NULL), &size[0], 1) &&
-                 ge_parse_reals(ge_xml_attribute(tiles, "nrows", NULL), &size[1], 1);
-    ge_xml_free(&document);
-    return found;
+    return near;
 }

@@ -112,8 +112,7 @@ static void on_start(void *context, const char *name, const char **attributes)
     *element = (struct ge_xml){.name = ge_heap_text(heap, name),
                                .text = "",
                                .attributes = copies,
-                               .parent = builder->open,
-                               .begin = (size_t)XML_GetCurrentByteIndex(builder->parser)};
+                               .parent = builder->open};
     if (builder->closed)
         builder->closed->next = element;
     else if (builder->open)
@@ -135,8 +134,6 @@ static void on_end(void *context, const char *name)
     if (!element->child && builder->text.length)
         element->text =
             ge_heap_copy(&builder->document->heap, builder->text.data, builder->text.length);
-    element->end = (size_t)XML_GetCurrentByteIndex(builder->parser) +
-                   (size_t)XML_GetCurrentByteCount(builder->parser);
     builder->closed = element;
     builder->open = element->parent;
     builder->depth--;
@@ -201,33 +198,4 @@ const char *ge_xml_attribute(const struct ge_xml *element, const char *name, con
         if (!strcasecmp(element->attributes[i], name))
             return element->attributes[i + 1];
     return otherwise;
-}
-
-const struct ge_xml *ge_xml_child(const struct ge_xml *element, const char *name)
-{
-    const struct ge_xml *child = element ? element->child : NULL;
-    while (child && !ge_xml_is(child, name))
-        child = child->next;
-    return child;
-}
-
-const struct ge_xml *ge_xml_descendant(const struct ge_xml *element, const char *name)
-{
-    const struct ge_xml *at = element ? element->child : NULL;
-    while (at && !ge_xml_is(at, name)) {
-        if (at->child) {
-            at = at->child;
-            continue;
-        }
-        while (!at->next && at->parent != element)
-            at = at->parent;
-        at = at->next;
-    }
-    return at;
-}
-
-const char *ge_xml_value(const struct ge_xml *element, const char *name)
-{
-    const struct ge_xml *child = ge_xml_child(element, name);
-    return child ? child->text : NULL;
 }

@@ -10,7 +10,6 @@ struct ge_xml {
     const char *text;        /* of an element with no children; else "" */
     const char **attributes; /* names and values in turn, then NULL */
     struct ge_xml *parent, *child, *next;
-    size_t begin, end; /* where the element lies in the document's text */
 };
 
 struct ge_xml_document {
@@ -27,11 +26,6 @@ void ge_xml_free(struct ge_xml_document *document);
 /* These ignore letter case, and take NULL for an element that is absent. */
 bool ge_xml_is(const struct ge_xml *element, const char *name);
 const char *ge_xml_attribute(const struct ge_xml *element, const char *name, const char *otherwise);
-const struct ge_xml *ge_xml_child(const struct ge_xml *element, const char *name);
-const struct ge_xml *ge_xml_descendant(const struct ge_xml *element, const char *name);
-
-/* The text of a child, or NULL. */
-const char *ge_xml_value(const struct ge_xml *element, const char *name);
 
 /* Appends any bytes as text that is valid in an element or an attribute. */
 void ge_xml_escape(struct ge_text *out, const char *text);

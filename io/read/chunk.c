@@ -1,7 +1,5 @@
 /* The chunk grid, and the way from rasters' rows to a chunk's planes. */
 #include <libdeflate.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -12,7 +10,6 @@
 #define MOST_GROUPED (4 * GE_MIB)  /* unless all planes together would pass this */
 #define MOST_MIXED (16 * GE_MIB)   /* a plane, where files have different blocks */
 #define LEAST_SIDE 256             /* small tiles are grouped up to this */
-#define HUGE_FILL 1e20F /* climate models' fill value; netCDF's and ArcGIS's are larger */
 
 /* A pixel's state while the mask is gathered. */
 enum { HIDDEN = 1, NOT_KEY = 2 };
@@ -65,7 +62,7 @@ void ge_plan_chunks(struct ge_source *source)
         const struct ge_raster *raster = source->picks[i].raster;
         int rows = GE_ROUND_UP(h, raster->unit_h) + (h % raster->unit_h ? raster->unit_h : 0);
         size_t bytes = (size_t)raster->unit_w * (size_t)rows * ge_raster_pixel_bytes(raster) +
-                       raster->work_bytes + scene->mask * (size_t)w * (size_t)h;
+                       raster->work_bytes + (scene->mask || source->keyed) * (size_t)w * (size_t)h;
         scene->reader_bytes = GE_MAX(scene->reader_bytes, bytes);
     }
 }
@@ -102,6 +99,7 @@ void ge_free_readers(struct ge_source *source)
         free(reader->unpacked.data);
         free(reader->line.data);
         free(reader->cover.data);
+        free(reader->picks.data);
         free(reader);
     }
 }
@@ -144,6 +142,42 @@ static void apply_cover(uint8_t *states, const void *values, size_t count,
             states[i] |= ((const float *)values)[i] > 0 ? 0 : HIDDEN;
 }
 
+static bool hides_bands(const struct chunk *chunk, const struct ge_pick *pick)
+{
+    return pick->use != GE_PICK_COPY && pick->plane < chunk->source->scene.bands;
+}
+
+/* Puts nodata into the pick's planes, where a pixel's state is not NOT_KEY. */
+static void hide_bands(const struct chunk *chunk, const struct ge_pick *pick, const uint8_t *states,
+                       size_t count, size_t place)
+{
+    const struct ge_scene *scene = &chunk->source->scene;
+    int end = GE_MIN(pick->plane + pick->planes, chunk->first_plane + chunk->planes);
+    for (int plane = GE_MAX(pick->plane, chunk->first_plane); plane < end; plane++) {
+        void *samples = address_of(chunk, plane, place);
+        float nodata = scene->nodata[plane];
+        for (size_t i = 0; i < count; i++) {
+            if (states[i] == NOT_KEY)
+                continue;
+            if (scene->type == GE_FLOAT32)
+                ((float *)samples)[i] = nodata;
+            else if (scene->type == GE_UINT8)
+                ((uint8_t *)samples)[i] = (uint8_t)nodata;
+            else
+                ((uint16_t *)samples)[i] = (uint16_t)(int)nodata;
+        }
+    }
+}
+
+static void note_rounding(struct ge_source *source, const struct ge_raster *raster)
+{
+    if (!source->rounded && !atomic_exchange(&source->rounded, true) && !source->exact)
+        ge_warn(source->delivery.warnings,
+                "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
+                "precision of about 7 digits",
+                source->scene.name, raster->coding.bits);
+}
+
 /* Takes one pick's samples from `count` pixels. */
 static void take(const struct chunk *chunk, const struct ge_pick *pick, const uint8_t *pixels,
                  size_t count, size_t place)
@@ -161,14 +195,15 @@ static void take(const struct chunk *chunk, const struct ge_pick *pick, const ui
         ge_gather(gathered, pixels, count, size, stride, index);
         exact = ge_convert(to, gathered, count, &pick->conversion);
     }
-    if (pick->use != GE_PICK_COPY)
+    if (pick->use == GE_PICK_COVER && hides_bands(chunk, pick)) {
+        memset(gathered, NOT_KEY, count);
+        apply_cover(gathered, to, count, pick);
+        hide_bands(chunk, pick, gathered, count, place);
+    } else if (pick->use != GE_PICK_COPY) {
         apply_cover(chunk->reader->cover.data + place, to, count, pick);
-    else if (!exact && !chunk->source->rounded && !atomic_exchange(&chunk->source->rounded, true) &&
-             !chunk->source->exact)
-        ge_warn(chunk->source->delivery.warnings,
-                "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
-                "precision of about 7 digits",
-                chunk->source->scene.name, raster->coding.bits);
+    } else if (!exact) {
+        note_rounding(chunk->source, raster);
+    }
 }
 
 static int read_raster(const struct chunk *chunk, const struct ge_pick *pick, struct ge_rect area,
@@ -236,137 +271,58 @@ static void store_mask(const struct chunk *chunk, size_t count)
             ((uint16_t *)plane)[i] = states[i] == NOT_KEY;
 }
 
+/* Lists the chunk's picks. Those that hide pixels follow the planes of their own file, with which
+ * they may decode together. */
+static int list_picks(const struct chunk *chunk, struct ge_pick *list)
+{
+    const struct ge_source *source = chunk->source;
+    const struct ge_pick *picks = source->picks;
+    int copies = source->scene.bands + source->scene.alpha, count = 0;
+    int end = chunk->first_plane + chunk->planes;
+    for (int first = chunk->first_plane, next; first < end; first = next) {
+        for (next = first; next < GE_MIN(end, copies) && picks[next].raster == picks[first].raster;
+             next++)
+            list[count++] = picks[next];
+        next = GE_MAX(next, first + 1);
+        for (int i = copies; i < source->pick_count; i++)
+            if (picks[i].plane < next && picks[i].plane + picks[i].planes > first)
+                list[count++] = picks[i];
+    }
+    return count;
+}
+
 static int read_planes(const struct chunk *chunk, struct ge_error *err)
 {
     const struct ge_source *source = chunk->source;
-    int end_plane = chunk->first_plane + chunk->planes;
-    bool masked = source->scene.mask && end_plane == ge_scene_planes(&source->scene);
+    struct ge_reader *reader = chunk->reader;
+    bool masked =
+        source->scene.mask && chunk->first_plane + chunk->planes == ge_scene_planes(&source->scene);
     size_t pixels = (size_t)source->scene.chunk_w * (size_t)chunk->rect.h;
-    if (masked && !ge_buffer_reserve(&chunk->reader->cover, pixels))
+    struct ge_pick *picks =
+        ge_buffer_reserve(&reader->picks, sizeof *picks * (size_t)source->pick_count);
+    if (!picks || ((masked || source->keyed) && !ge_buffer_reserve(&reader->cover, pixels)))
         return ge_fail_memory(err);
-    if (masked)
-        memset(chunk->reader->cover.data, source->keyed ? 0 : NOT_KEY, pixels);
+    if (masked || source->keyed)
+        memset(reader->cover.data, source->keyed ? 0 : NOT_KEY, pixels);
 
-    /* Each plane has one pick, but for the mask, which is last. */
-    int end = masked ? source->pick_count : end_plane;
-    for (int first = chunk->first_plane, next; first < end; first = next) {
+    int count = list_picks(chunk, picks);
+    for (int first = 0, next; first < count; first = next) {
         next = first + 1;
-        while (next < end && decode_together(&source->picks[first], &source->picks[next]))
+        while (next < count && decode_together(&picks[first], &picks[next]))
             next++;
-        int status = read_picks(chunk, &source->picks[first], next - first, err);
+        int status = read_picks(chunk, &picks[first], next - first, err);
         if (status)
             return status;
+        const struct ge_pick *last = &picks[next - 1];
+        if (last->use == GE_PICK_KEY && hides_bands(chunk, last) &&
+            (next == count || picks[next].use != GE_PICK_KEY)) {
+            hide_bands(chunk, last, reader->cover.data, pixels, 0);
+            memset(reader->cover.data, 0, pixels);
+        }
     }
     if (masked)
         store_mask(chunk, pixels);
     return 0;
-}
-
-static float sample_of(const struct chunk *chunk, int plane, size_t place)
-{
-    return ge_sample_at(address_of(chunk, plane, place), chunk->source->scene.type, 0);
-}
-
-static bool is_constant(const struct chunk *chunk, struct ge_rect part)
-{
-    size_t size = ge_type_size(chunk->source->scene.type), bytes = (size_t)part.w * size;
-    const uint8_t *first = address_of(chunk, 0, place_of(chunk, part.x, part.y));
-    for (int plane = 0; plane < chunk->planes; plane++)
-        for (int y = part.y; y < part.y + part.h; y++) {
-            const uint8_t *row = address_of(chunk, plane, place_of(chunk, part.x, y));
-            if (memcmp(row, first, size) != 0 || memcmp(row, row + size, bytes - size) != 0)
-                return false;
-        }
-    return true;
-}
-
-/* Zero, or a value that producers choose because no measurement gives it. */
-static bool is_usual_fill(float value)
-{
-    return isfinite(value) && (value == 0 || value <= -999 || value == INT16_MAX ||
-                               value == UINT16_MAX || value >= (float)INT32_MAX);
-}
-
-/* The setting is compared with samples as they are stored, so it cannot always be spelled out. */
-static void warn_of_fill(const struct chunk *chunk, int plane, const char *what, float value)
-{
-    const struct ge_source *source = chunk->source;
-    const struct ge_conversion *conversion = &source->picks[plane].conversion;
-    int exact_bits = conversion->from.number == GE_REAL ? 32 : 24;
-    bool exact =
-        !conversion->invert && (conversion->from.bits <= exact_bits || fabsf(value) < 1e6F);
-    char number[32];
-    for (int digits = 6; digits <= 9; digits++) {
-        snprintf(number, sizeof number, "%.*g", digits, value);
-        if (strtof(number, NULL) == value)
-            break;
-    }
-    ge_warn(source->delivery.warnings,
-            "%s: looks as if it has %s of %s that its nodata value does not cover; if so, set "
-            "input.nodata %s%s",
-            source->scene.name, what, value == 0 ? "zeros" : number, exact ? "= " : "",
-            exact ? number : "to that value, exactly as the file stores it");
-}
-
-/* A collar shows as a corner of nothing but fill in a scene that has something else. */
-static void watch_for_collar(const struct chunk *chunk)
-{
-    struct ge_source *source = chunk->source;
-    int w = source->scene.width, h = source->scene.height;
-    int side = GE_CLAMP(GE_MIN(w, h) / 32, 3, 16);
-    for (int i = 0; i < 4; i++) {
-        int x = i & 1 ? w - 1 : 0, y = i & 2 ? h - 1 : 0;
-        struct ge_rect corner = {i & 1 ? w - side : 0, i & 2 ? h - side : 0, side, side};
-        if (!ge_rect_has(chunk->rect, x, y))
-            continue;
-        float value = sample_of(chunk, 0, place_of(chunk, x, y));
-        /* Where a scene declares another value, zeros are data. */
-        bool declared =
-            source->scene.has_nodata && (value == 0 || value == source->scene.nodata[0]);
-        if (is_usual_fill(value) && !declared &&
-            is_constant(chunk, ge_rect_clip(corner, chunk->rect))) {
-            source->corner_value = value;
-            source->empty_corner = true;
-        }
-    }
-    if (!source->some_signal &&
-        (!is_usual_fill(sample_of(chunk, 0, 0)) || !is_constant(chunk, chunk->rect)))
-        source->some_signal = true;
-    if (source->empty_corner && source->some_signal && atomic_exchange(&source->watch_fill, false))
-        warn_of_fill(chunk, 0, "a collar", source->corner_value);
-}
-
-/* Returns one such sample, or 0. */
-static float find_huge(const float *row, int count, float nodata)
-{
-    typedef float floats __attribute__((vector_size(16)));
-    typedef int32_t flags __attribute__((vector_size(16)));
-    flags any = {0};
-    int i = 0;
-    for (floats v; i + 4 <= count; i += 4) {
-        memcpy(&v, row + i, sizeof v);
-        any |= ((floats)((flags)v & INT32_MAX) >= HUGE_FILL) & (v != nodata);
-    }
-    for (i = any[0] | any[1] | any[2] | any[3] ? 0 : i; i < count; i++)
-        if (isfinite(row[i]) && fabsf(row[i]) >= HUGE_FILL && row[i] != nodata)
-            return row[i];
-    return 0;
-}
-
-/* Even one such sample drowns its neighbours in a mean, and a whole block in a transform. */
-static void watch_for_huge(const struct chunk *chunk)
-{
-    struct ge_source *source = chunk->source;
-    for (int plane = chunk->first_plane; plane < chunk->first_plane + chunk->planes; plane++)
-        for (int y = chunk->rect.y; y < chunk->rect.y + chunk->rect.h; y++) {
-            const void *row = address_of(chunk, plane, place_of(chunk, chunk->rect.x, y));
-            float value = find_huge(row, chunk->rect.w, source->scene.nodata[plane]);
-            if (value == 0)
-                continue;
-            if (atomic_exchange(&source->watch_fill, false))
-                warn_of_fill(chunk, plane, "fill values", value);
-            return;
-        }
 }
 
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
@@ -393,9 +349,5 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
                        "%s: no output type holds its %d-bit samples exactly; to have them rounded "
                        "to about 7 digits, set output.type = float32",
                        scene->name, scene->bits);
-    if (!status && layer == 0 && source->watch_fill)
-        watch_for_collar(&chunk);
-    if (!status && scene->type == GE_FLOAT32 && source->watch_fill)
-        watch_for_huge(&chunk);
     return status;
 }

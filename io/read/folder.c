@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "io/clutter.h"
 #include "io/source.h"
 
 #define MAX_DESCRIPTORS 16
@@ -164,14 +165,13 @@ struct pattern {
 
 static bool matches(const char *name, const void *context)
 {
-    static const char *const never[] = {"*.ini", "ready",      "*.ready",      "*.part",
-                                        "*.tmp", "*.filepart", "*.crdownload", ".*"};
+    static const char *const never[] = {"*.ini", "ready", "*.ready"};
     const struct pattern *pattern = context;
     for (int i = 0; i < GE_COUNT(never); i++)
         if (!fnmatch(never[i], name, FNM_CASEFOLD))
             return false;
     return (!strcmp(pattern->text, name) || !fnmatch(pattern->text, name, pattern->flags)) &&
-           !ge_is_sidecar(name);
+           !ge_is_sidecar(name) && !ge_is_clutter(name);
 }
 
 /* Replaces each of `paths` with its entries that match one part of a glob. */
@@ -300,12 +300,14 @@ int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **
     file->fd = ge_input_reopen(file);
     if (file->fd < 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
+    bool short_of_memory =
+        folder->no_holes && !ge_holes_find(&file->holes, file->fd, file->size, folder->heap);
     if (++folder->descriptors > MAX_DESCRIPTORS) {
         close(file->fd);
         file->fd = -1;
     }
     *input = folder->inputs = file;
-    return 0;
+    return short_of_memory ? ge_fail_memory(err) : 0;
 }
 
 int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
@@ -313,6 +315,10 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
 {
     if (offset > input->size || size > input->size - offset)
         return ge_fail_truncated(input, err);
+    if (input->bytes) {
+        memcpy(data, (const char *)input->bytes + offset, size);
+        return 0;
+    }
     int fd = input->fd >= 0 ? input->fd : ge_input_reopen(input);
     bool failed = fd < 0 || ge_pread_all(fd, data, size, offset);
     if (fd >= 0 && input->fd < 0)
@@ -323,27 +329,12 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
     return failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", input->path) : 0;
 }
 
-int ge_input_check_written(const struct ge_input *input, const uint64_t *offsets,
-                           const uint64_t *sizes, uint32_t count, struct ge_error *err)
+int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err)
 {
-    int fd = input->folder->no_holes ? ge_input_reopen(input) : -1;
-    if (fd < 0)
-        return 0;
-    bool written = true;
-    uint64_t start = 0, end = 0; /* known to hold data */
-    for (uint32_t i = 0; written && i < count; i++) {
-        if (!offsets[i] || !sizes[i])
-            continue;
-        if (offsets[i] < start || offsets[i] + sizes[i] > end) {
-            start = offsets[i];
-            end = (uint64_t)lseek(fd, (off_t)start, SEEK_HOLE); /* an error passes every block */
-        }
-        written = offsets[i] + sizes[i] <= end;
-    }
-    close(fd);
-    return written ? 0
-                   : ge_fail(err, GE_ERR_TRUNCATED, "%s: parts of it have never been written",
-                             input->path);
+    return ge_fail(err, GE_ERR_TRUNCATED,
+                   "%s: parts of it have never been written; copy it again or, if it is whole and "
+                   "they are meant to be zeros, add a ready marker",
+                   input->path);
 }
 
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err)

@@ -2,16 +2,30 @@
 #ifndef GE_IO_READ_FOLDER_H
 #define GE_IO_READ_FOLDER_H
 
-#include "io/meta.h"
+#include "io/read/holes.h"
 
 struct ge_input {
     struct ge_folder *folder;
     const char *path; /* for messages */
     const char *name; /* relative to the folder */
     uint64_t size, device, inode;
-    int fd; /* or -1: a delivery of many files opens them for each read */
+    int fd;                /* or -1: a delivery of many files opens them for each read */
+    const void *bytes;     /* the contents, if they are in memory instead */
+    struct ge_holes holes; /* looked for only if the folder has no_holes */
     struct ge_input *next;
 };
+
+/* Bytes in memory, under the name of the file that they come from. */
+static inline struct ge_input ge_input_over(const struct ge_input *file, const void *bytes,
+                                            size_t size)
+{
+    return (struct ge_input){.folder = file->folder,
+                             .path = file->path,
+                             .name = file->name,
+                             .size = size,
+                             .fd = -1,
+                             .bytes = bytes};
+}
 
 /* Zero it and set `heap` and `confined` to start. */
 struct ge_folder {
@@ -57,11 +71,8 @@ int ge_input_reopen(const struct ge_input *input);
 int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
                   struct ge_error *err);
 
-/* With no_holes, fails if part of a block was never written. Blocks at offset 0 are absent. */
-int ge_input_check_written(const struct ge_input *input, const uint64_t *offsets,
-                           const uint64_t *sizes, uint32_t count, struct ge_error *err);
-
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err);
+int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err);
 int ge_fail_damaged(const struct ge_input *input, const char *cause, struct ge_error *err);
 
 /* What follows the last slash. */

@@ -1,84 +1,31 @@
-/* The driver for every other format. When confined, GDAL gets one driver and never learns where
- * the scene is: it sees only descriptors that were opened here. */
+/* The driver for every other format. */
 #include "io/read/gdal.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "io/read/exif.h"
+#include "io/read/gdal_view.h"
+#include "io/read/sidecar.h"
 
 #define GIANT_BLOCK (32 * GE_MIB) /* read in windows, from GDAL's cache */
 
-enum { OPEN_RASTER = 0x02, OPEN_VERBOSE = 0x40, MASK_PER_DATASET = 0x02 };
-
-struct dataset {
-    void *handle;
-    int fds[2];            /* the scene and its ENVI header, or -1 */
-    char aliases[2][48];   /* in GDAL's memory; or "" */
-    char contents[2][320]; /* of those */
-};
+enum { MASK_OF_BAND = 0, MASK_PER_DATASET = 0x02 };
 
 struct state {
-    const char *name;   /* for GDAL, unless confined */
-    const char *driver; /* the only one allowed, if confined */
+    const char *name; /* for GDAL, if it may see the real folder */
     const struct ge_input *header;
     int type;
-    struct dataset *own; /* for a sequential format */
+    struct ge_gdal_view *own; /* for a sequential format */
 };
 
 static void close_dataset(void *handle)
 {
-    struct dataset *dataset = handle;
-    if (dataset && dataset->handle)
-        ge_gdal()->GDALClose(dataset->handle);
-    for (int i = 0; dataset && i < 2; i++) {
-        if (*dataset->aliases[i])
-            ge_gdal()->VSIUnlink(dataset->aliases[i]);
-        if (dataset->fds[i] >= 0)
-            close(dataset->fds[i]);
-    }
-    free(dataset);
-}
-
-/* ENVI finds its header by name, so the two descriptors get a pair of names. */
-static void make_alias(struct dataset *dataset, int i, uint64_t size)
-{
-    snprintf(dataset->aliases[i], sizeof dataset->aliases[i], "/vsimem/gpuenh/%d.%s",
-             dataset->fds[0], i ? "hdr" : "img");
-    int length = snprintf(dataset->contents[i], sizeof dataset->contents[i],
-                          "<VSISparseFile><Length>%llu</Length><SubfileRegion>"
-                          "<Filename>/proc/self/fd/%d</Filename><RegionLength>%llu</RegionLength>"
-                          "</SubfileRegion></VSISparseFile>",
-                          (unsigned long long)size, dataset->fds[i], (unsigned long long)size);
-    void *file = ge_gdal()->VSIFileFromMemBuffer(dataset->aliases[i], dataset->contents[i],
-                                                 (uint64_t)length, false);
-    if (file)
-        ge_gdal()->VSIFCloseL(file);
-}
-
-static int open_confined(const struct ge_raster *raster, struct dataset *dataset,
-                         struct ge_error *err)
-{
-    const struct state *state = raster->state;
-    const struct ge_input *files[] = {raster->file, state->header};
-    for (int i = 0; i < 2 && files[i]; i++) {
-        if ((dataset->fds[i] = ge_input_reopen(files[i])) < 0)
-            return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", files[i]->path);
-        if (state->header)
-            make_alias(dataset, i, files[i]->size);
-    }
-    char name[64];
-    if (state->header)
-        snprintf(name, sizeof name, "/vsisparse/%s", dataset->aliases[0]);
-    else
-        snprintf(name, sizeof name, "/proc/self/fd/%d", dataset->fds[0]);
-    const char *drivers[] = {state->driver, NULL};
-    const char *siblings[] = {ge_base_name(name),
-                              state->header ? ge_base_name(dataset->aliases[1]) : NULL, NULL};
-    dataset->handle =
-        ge_gdal()->GDALOpenEx(name, OPEN_RASTER | OPEN_VERBOSE, drivers, NULL, siblings);
-    return 0;
+    if (handle)
+        ge_view_close(handle);
+    free(handle);
 }
 
 static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
@@ -101,27 +48,28 @@ static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
                    raster->file->path, cause);
 }
 
-static int open_dataset(const struct ge_raster *raster, struct dataset **dataset,
+static int open_dataset(const struct ge_raster *raster, struct ge_gdal_view **dataset,
                         struct ge_error *err)
 {
     const struct state *state = raster->state;
-    const struct ge_gdal *gdal = ge_gdal();
-    struct dataset *made = calloc(1, sizeof *made);
-    if (!made)
+    struct ge_gdal_view *view = calloc(1, sizeof *view);
+    if (!view)
         return ge_fail_memory(err);
-    made->fds[0] = made->fds[1] = -1;
-    gdal->CPLErrorReset();
-    int status = 0;
-    if (raster->file->folder->confined)
-        status = open_confined(raster, made, err);
-    else
-        made->handle = gdal->GDALOpenEx(state->name, OPEN_RASTER | OPEN_VERBOSE, NULL, NULL, NULL);
-    if (!status && !made->handle)
-        status = explain_refusal(raster, err);
-    if (status)
-        close_dataset(made);
-    else
-        *dataset = made;
+    ge_gdal()->CPLErrorReset();
+    if (raster->driver) {
+        ge_view_add(view, ge_base_name(raster->file->name), raster->file);
+        if (state->header)
+            ge_view_add(view, ge_base_name(state->header->name), state->header);
+        ge_view_open(view, raster->driver);
+    } else {
+        view->dataset = ge_gdal()->GDALOpenEx(state->name, GE_GDAL_OPEN_FLAGS, NULL, NULL, NULL);
+    }
+    if (view->dataset) {
+        *dataset = view;
+        return 0;
+    }
+    int status = explain_refusal(raster, err);
+    close_dataset(view);
     return status;
 }
 
@@ -137,17 +85,19 @@ static int read_window(const struct ge_raster *raster, void *dataset, struct ge_
                                            type, raster->interleaved ? bands : 1,
                                            raster->interleaved ? NULL : &(int){sample + 1}, pixel,
                                            pixel * area.w, size);
-    if (!failed && raster->cover && (raster->interleaved || sample == bands))
-        failed = gdal->GDALRasterIO(gdal->GDALGetMaskBand(gdal->GDALGetRasterBand(dataset, 1)), 0,
-                                    area.x, area.y, w, area.h, out + pixel - size, w, area.h, type,
-                                    pixel, pixel * area.w);
+    int last = raster->interleaved ? raster->samples - 1 : sample;
+    for (int i = GE_MAX(sample, bands); !failed && i <= last; i++)
+        failed = gdal->GDALRasterIO(
+            gdal->GDALGetMaskBand(gdal->GDALGetRasterBand(dataset, i - bands + 1)), 0, area.x,
+            area.y, w, area.h, out + (ptrdiff_t)(i - sample) * size, w, area.h, type, pixel,
+            pixel * area.w);
     return failed;
 }
 
 static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
                      int sample, void *out, struct ge_error *err)
 {
-    struct dataset *dataset = ((const struct state *)raster->state)->own;
+    struct ge_gdal_view *dataset = ((const struct state *)raster->state)->own;
     if (!dataset && reader->owner != raster) {
         int status = open_dataset(raster, &dataset, err);
         if (status)
@@ -157,9 +107,10 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
     if (!dataset)
         dataset = reader->handle;
     ge_gdal()->CPLErrorReset();
-    if (read_window(raster, dataset->handle, area, sample, out))
-        return ge_fail_damaged(raster->file, ge_gdal()->CPLGetLastErrorMsg(), err);
-    return 0;
+    ge_view_enter(dataset);
+    int failed = read_window(raster, dataset->dataset, area, sample, out);
+    ge_view_enter(NULL);
+    return failed ? ge_fail_damaged(raster->file, ge_gdal()->CPLGetLastErrorMsg(), err) : 0;
 }
 
 static void close_raster(struct ge_raster *raster)
@@ -192,14 +143,38 @@ static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error 
     return 0;
 }
 
+static int mask_flags(void *dataset, int band)
+{
+    return ge_gdal()->GDALGetMaskFlags(ge_gdal()->GDALGetRasterBand(dataset, band + 1));
+}
+
+/* Other masks only repeat nodata or alpha. */
+static int read_masks(struct ge_raster *raster, void *dataset, struct ge_error *err)
+{
+    int bands = raster->meta.bands, shared = 0, own = 0;
+    for (int band = 0; band < bands; band++) {
+        shared += mask_flags(dataset, band) == MASK_PER_DATASET;
+        own += mask_flags(dataset, band) == MASK_OF_BAND;
+    }
+    if (!shared && !own)
+        return 0;
+    raster->samples += shared == bands ? 1 : bands;
+    int status = ge_raster_set_mask(raster, raster, bands, raster->samples - bands, err);
+    for (int band = 0; !status && band < bands; band++)
+        if (mask_flags(dataset, band) & ~MASK_PER_DATASET)
+            raster->mask_sample[band] = -1;
+    return status;
+}
+
 static int read_layout(struct ge_raster *raster, void *dataset, const char *driver,
                        struct ge_error *err)
 {
     const struct ge_gdal *gdal = ge_gdal();
     void *first = gdal->GDALGetRasterBand(dataset, 1);
     const char *order = gdal->GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE");
-    raster->cover = gdal->GDALGetMaskFlags(first) == MASK_PER_DATASET;
-    raster->samples += raster->cover;
+    const char *codec = gdal->GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE");
+    raster->lossy =
+        !strcmp(driver, "JPEG") || !strcmp(driver, "WEBP") || (codec && !strcmp(codec, "JPEG"));
     raster->interleaved = raster->meta.bands <= 4 || (order && !strcmp(order, "PIXEL"));
     raster->sequential =
         !strcmp(driver, "JPEG") || !strcmp(driver, "WEBP") || strstr(driver, "GIF");
@@ -233,23 +208,27 @@ static void note_files(struct ge_folder *folder, void *dataset)
     ge_gdal()->CSLDestroy(paths);
 }
 
-static int describe(struct ge_raster *raster, struct ge_warnings *warnings, struct ge_error *err)
+static int describe(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
 {
+    struct ge_warnings *warnings = delivery->warnings;
     const struct state *state = raster->state;
-    void *dataset = state->own->handle;
+    void *dataset = state->own->dataset;
     const struct ge_gdal *gdal = ge_gdal();
     const char *driver = gdal->GDALGetDescription(gdal->GDALGetDatasetDriver(dataset));
     int status = ge_raster_set_size(raster, gdal->GDALGetRasterXSize(dataset),
                                     gdal->GDALGetRasterYSize(dataset),
                                     gdal->GDALGetRasterCount(dataset), err);
     if (status || (status = read_coding(raster, dataset, err)) ||
+        (status = read_masks(raster, dataset, err)) ||
         (status = read_layout(raster, dataset, driver, err)) ||
         (!strcmp(driver, "ENVI") &&
          (status = ge_envi_check(raster, state->header, dataset, warnings, err))))
         return status;
-    if (!raster->file->folder->confined)
+    if (!raster->driver)
         note_files(raster->file->folder, dataset);
-    return ge_gdal_read_meta(raster, dataset, err);
+    if (!strcmp(driver, "JPEG") && !ge_read_jpeg_exif(&raster->meta, raster->file))
+        ge_warn_of_exif(warnings, raster->file);
+    return ge_gdal_read_meta(delivery, raster, dataset, err);
 }
 
 /* Like a TIFF's pages, the arrays of an HDF or netCDF file give way to the first. */
@@ -261,7 +240,7 @@ static int open_first_image(struct ge_delivery *delivery, struct ge_raster *rast
     int status = open_dataset(raster, &state->own, err);
     if (status)
         return status;
-    void *whole = state->own->handle;
+    void *whole = state->own->dataset;
     char **images = gdal->GDALGetMetadata(whole, "SUBDATASETS");
     const char *first = gdal->CSLFetchNameValue(images, "SUBDATASET_1_NAME");
     if (gdal->CSLFetchNameValue(images, "SUBDATASET_2_NAME"))
@@ -269,7 +248,7 @@ static int open_first_image(struct ge_delivery *delivery, struct ge_raster *rast
             delivery->warnings,
             "%s: has several images, and only the first is read; gdal_translate extracts others",
             raster->file->path);
-    if (gdal->GDALGetRasterCount(whole) || !first || delivery->folder.confined)
+    if (gdal->GDALGetRasterCount(whole) || !first || raster->driver)
         return 0;
     state->name = ge_heap_text(&delivery->heap, first);
     close_dataset(state->own);
@@ -293,16 +272,19 @@ static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
 {
     struct state *state = raster->state;
     const struct ge_input *file = raster->file;
-    int status = ge_gdal_identify(file, &state->driver, err);
-    if (status || state->driver)
+    int status = ge_gdal_identify(file, &raster->driver, err);
+    if (status || raster->driver)
         return status;
     struct ge_input *header;
-    if ((status = ge_open_envi_header(delivery, file, &header, err)))
+    if ((status = ge_open_sidecar(delivery, file, GE_SIDECAR_HEADER, &header, err)))
         return status;
     state->header = header;
-    state->driver = header ? "ENVI" : NULL;
-    if (header || !delivery->folder.confined)
+    if (!delivery->folder.confined)
         return 0;
+    if (header) {
+        raster->driver = "ENVI";
+        return ge_envi_check_confined(header, err);
+    }
     if (ge_envi_needs_header(file))
         return ge_fail(err, GE_ERR_TRUNCATED,
                        "%s: has no ENVI header (.hdr) beside it; deliver that too, or convert the "
@@ -325,21 +307,21 @@ int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct 
     stpcpy(stpcpy(name, path[0] == '/' ? "" : "./"), path);
     state->name = name;
     raster->state = state;
+    raster->by_gdal = true;
     raster->read = read_area;
     raster->close = close_raster;
 
     int status = choose_driver(delivery, raster, err);
-    if (!status && !ge_gdal())
-        status = ge_fail(err, GE_ERR_SCENE,
-                         "%s: is not a TIFF or a PNG, and other formats need GDAL; install it, or "
-                         "convert the scene to GeoTIFF",
-                         path);
+    if (!status)
+        status =
+            ge_gdal_require(raster->file, "is not a TIFF or a PNG, and other formats need", err);
     if (!status)
         status = open_first_image(delivery, raster, err);
-    if (status == GE_ERR_SCENE && !state->driver && starts_blank(raster->file))
+    if (status == GE_ERR_SCENE && !raster->driver && !state->header && starts_blank(raster->file))
         return ge_fail_truncated(raster->file, err);
     if (!status)
-        status = describe(raster, delivery->warnings, err);
+        status = describe(delivery, raster, err);
+    ge_view_enter(NULL);
     if (!raster->sequential) {
         close_dataset(state->own);
         state->own = NULL;

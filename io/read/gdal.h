@@ -5,6 +5,8 @@
 
 #include "io/read/raster.h"
 
+enum { GE_GDAL_OPEN_FLAGS = 0x02 | 0x40 }; /* a raster; say why if it fails */
+
 struct ge_gdal_gcp {
     char *id, *info;
     double column, row, x, y, z;
@@ -16,17 +18,37 @@ struct ge_gdal_color {
 
 #define GE_GDAL_FUNCTIONS(X)                                                                       \
     X(void, GDALAllRegister, (void))                                                               \
+    X(int, GDALGetDriverCount, (void))                                                             \
+    X(void *, GDALGetDriver, (int))                                                                \
+    X(void *, GDALGetDriverByName, (const char *))                                                 \
+    X(void, GDALDeregisterDriver, (void *))                                                        \
+    X(void, GDALDestroyDriver, (void *))                                                           \
     X(void, GDALSetCacheMax64, (int64_t))                                                          \
     X(void, CPLSetConfigOption, (const char *, const char *))                                      \
     X(void, CPLQuietErrorHandler, (int, int, const char *))                                        \
     X(void *, CPLSetErrorHandler, (void (*)(int, int, const char *)))                              \
+    X(void, CPLPushErrorHandlerEx, (void (*)(int, int, const char *), void *))                     \
+    X(void *, CPLGetErrorHandlerUserData, (void))                                                  \
+    X(void, CPLPopErrorHandler, (void))                                                            \
+    X(void *, CPLParseXMLString, (const char *))                                                   \
+    X(void *, CPLGetXMLNode, (void *, const char *))                                               \
+    X(char *, CPLSerializeXMLTree, (const void *))                                                 \
+    X(void, CPLDestroyXMLNode, (void *))                                                           \
+    X(char **, CSLAddString, (char **, const char *))                                              \
+    X(char **, CSLTokenizeString2, (const char *, const char *, int))                              \
+    X(void *, VSIAllocFilesystemPluginCallbacksStruct, (void))                                     \
+    X(int, VSIInstallPluginHandler, (const char *, const void *))                                  \
+    X(void, VSIFreeFilesystemPluginCallbacksStruct, (void *))                                      \
+    X(uint8_t *, VSIGetMemFileBuffer, (const char *, uint64_t *, int))                             \
+    X(void *, GDALCreate, (void *, const char *, int, int, int, int, const char *const *))         \
+    X(int, GDALSetSpatialRef, (void *, void *))                                                    \
+    X(int, GDALSetMetadataItem, (void *, const char *, const char *, const char *))                \
+    X(char **, GDALGetMetadataDomainList, (void *))                                                \
     X(void, CPLErrorReset, (void))                                                                 \
     X(const char *, CPLGetLastErrorMsg, (void))                                                    \
     X(const char *, CSLFetchNameValue, (char **, const char *))                                    \
     X(void, CSLDestroy, (char **))                                                                 \
     X(void, VSIFree, (void *))                                                                     \
-    X(void *, VSIFileFromMemBuffer, (const char *, void *, uint64_t, int))                         \
-    X(int, VSIFCloseL, (void *))                                                                   \
     X(int, VSIUnlink, (const char *))                                                              \
     X(void *, GDALOpenEx,                                                                          \
       (const char *, unsigned, const char *const *, const char *const *, const char *const *))     \
@@ -45,7 +67,17 @@ struct ge_gdal_color {
     X(void *, GDALGetSpatialRef, (void *))                                                         \
     X(void *, GDALGetGCPSpatialRef, (void *))                                                      \
     X(void *, OSRClone, (void *))                                                                  \
-    X(int, OSRAutoIdentifyEPSG, (void *))                                                          \
+    X(void *, OSRNewSpatialReference, (const char *))                                              \
+    X(int, OSRImportFromEPSG, (void *, int))                                                       \
+    X(int, OSRImportFromWkt, (void *, char **))                                                    \
+    X(int, OSRImportFromESRI, (void *, char **))                                                   \
+    X(const char *, OSRGetAuthorityCode, (void *, const char *))                                   \
+    X(void **, OSRFindMatches, (void *, char **, int *, int **))                                   \
+    X(void, OSRFreeSRSArray, (void **))                                                            \
+    X(void, OSRSetAxisMappingStrategy, (void *, int))                                              \
+    X(const int *, OSRGetDataAxisToSRSAxisMapping, (void *, int *))                                \
+    X(int, OSRIsSame, (void *, void *))                                                            \
+    X(int, OSRExportToProj4, (void *, char **))                                                    \
     X(int, OSRExportToWktEx, (void *, char **, const char *const *))                               \
     X(void, OSRRelease, (void *))                                                                  \
     X(void *, GDALGetRasterBand, (void *, int))                                                    \
@@ -72,7 +104,11 @@ struct ge_gdal {
 #undef GE_GDAL_MEMBER
 };
 
-/* Loads the library that GPUENH_GDAL names, or else any GDAL 3. NULL if there is none. */
+/* Loads the library that GPUENH_GDAL names, or else any GDAL 3. `need` says why `file` needs it,
+ * and ends in a verb. A confined file leaves the whole process only the drivers that are safe. */
+int ge_gdal_require(const struct ge_input *file, const char *need, struct ge_error *err);
+
+/* Only after that. */
 const struct ge_gdal *ge_gdal(void);
 
 /* The driver for a file in a format that holds everything itself, or NULL. Fails if such a file
@@ -82,6 +118,8 @@ int ge_gdal_identify(const struct ge_input *file, const char **driver, struct ge
 /* Whether a file in no known format is named as bare samples are. */
 bool ge_envi_needs_header(const struct ge_input *file);
 
+int ge_envi_check_confined(const struct ge_input *header, struct ge_error *err);
+
 /* Fails if this is the start of an ENVI header, and passes any other kind. */
 int ge_envi_check_header(const struct ge_input *header, struct ge_error *err);
 
@@ -89,6 +127,11 @@ int ge_envi_check_header(const struct ge_input *header, struct ge_error *err);
 int ge_envi_check(const struct ge_raster *raster, const struct ge_input *header, void *dataset,
                   struct ge_warnings *warnings, struct ge_error *err);
 
-int ge_gdal_read_meta(struct ge_raster *raster, void *dataset, struct ge_error *err);
+/* Lays what GDAL knows of the dataset over the raster's metadata. */
+int ge_gdal_read_meta(struct ge_delivery *delivery, struct ge_raster *raster, void *dataset,
+                      struct ge_error *err);
+
+/* Takes the dataset's RPCs, if it has any. */
+void ge_gdal_read_rpc(struct ge_meta *meta, void *dataset);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "io/meta/parse.h"
 #include "io/read/gdal.h"
+#include "io/read/sidecar.h"
 
 bool ge_envi_needs_header(const struct ge_input *file)
 {
@@ -36,6 +37,16 @@ static int read_header(const struct ge_input *file, struct ge_envi_header *heade
     if (header->cut)
         return ge_fail_truncated(file, err);
     return header->has_type ? 0 : fail_lacking(file, "data type", err);
+}
+
+int ge_envi_check_confined(const struct ge_input *header, struct ge_error *err)
+{
+    char *text;
+    int status = ge_load_sidecar(header, &text, err);
+    if (!status)
+        status = ge_check_confined(header, text, err);
+    free(text);
+    return status;
 }
 
 int ge_envi_check_header(const struct ge_input *header, struct ge_error *err)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <tiff.h>
 
+#include "io/read/exif.h"
 #include "io/read/raster.h"
 
 struct decoder {
@@ -72,7 +73,7 @@ static int start(struct decoder *decoder, struct ge_error *err)
     png_read_info(decoder->png, decoder->info);
     png_set_packing(decoder->png);
     png_set_swap(decoder->png);
-    if (decoder->raster->cover)
+    if (decoder->raster->mask == decoder->raster)
         png_set_tRNS_to_alpha(decoder->png);
     decoder->passes = png_set_interlace_handling(decoder->png);
     return 0;
@@ -179,15 +180,15 @@ static int read_colors(const struct decoder *decoder, struct ge_error *err)
     if (type & PNG_COLOR_MASK_ALPHA) {
         meta->band[meta->bands - 1].color = "Alpha";
     } else if (png_get_tRNS(decoder->png, decoder->info, NULL, NULL, &clear)) {
-        raster->cover = type == PNG_COLOR_TYPE_RGB;
-        raster->samples += raster->cover;
-        meta->band[0].has_nodata = !raster->cover;
+        if (type == PNG_COLOR_TYPE_RGB)
+            return ge_raster_set_mask(raster, raster, raster->samples++, 1, err);
+        meta->band[0].has_nodata = true;
         meta->band[0].nodata = clear->gray;
     }
     return 0;
 }
 
-static void read_descriptions(const struct decoder *decoder)
+static void read_descriptions(const struct decoder *decoder, struct ge_warnings *warnings)
 {
     struct ge_meta *meta = &decoder->raster->meta;
     png_textp texts;
@@ -202,9 +203,17 @@ static void read_descriptions(const struct decoder *decoder)
     if (png_get_iCCP(decoder->png, decoder->info, &name, &compression, &profile, &size))
         meta->profile = (struct ge_tag){TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, size,
                                         ge_heap_copy(meta->heap, profile, size)};
+
+    png_bytep exif;
+    if (png_get_eXIf_1(decoder->png, decoder->info, &size, &exif)) {
+        struct ge_input chunk = ge_input_over(decoder->raster->file, exif, size);
+        if (!ge_read_exif(meta, &chunk, 0))
+            ge_warn_of_exif(warnings, &chunk);
+    }
 }
 
-static int read_header(const struct decoder *decoder, struct ge_error *err)
+static int read_header(const struct decoder *decoder, struct ge_warnings *warnings,
+                       struct ge_error *err)
 {
     struct ge_raster *raster = decoder->raster;
     int status = ge_raster_set_size(raster, png_get_image_width(decoder->png, decoder->info),
@@ -214,7 +223,7 @@ static int read_header(const struct decoder *decoder, struct ge_error *err)
         (struct ge_coding){GE_UNSIGNED, png_get_bit_depth(decoder->png, decoder->info)};
     if (status || (status = read_colors(decoder, err)))
         return status;
-    read_descriptions(decoder);
+    read_descriptions(decoder, warnings);
     raster->interleaved = raster->sequential = true;
     raster->unit_w = raster->width;
     raster->unit_h = 1;
@@ -231,11 +240,12 @@ int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct g
         return ge_fail_memory(err);
     decoder->raster = raster;
     raster->state = decoder;
+    raster->driver = "PNG";
     raster->read = read_rows;
     raster->close = stop;
     int status = start(decoder, err);
     if (!status)
-        status = read_header(decoder, err);
+        status = read_header(decoder, delivery->warnings, err);
     stop(raster);
     return status ? status : check_end(raster->file, err);
 }

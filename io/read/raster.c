@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "io/read/sidecar.h"
 
 void *ge_buffer_reserve(struct ge_buffer *buffer, size_t size)
 {
@@ -69,10 +70,14 @@ static int open_format(struct ge_delivery *delivery, struct ge_raster *raster, s
     int status = ge_input_read(raster->file, magic, sizeof magic, 0, err);
     if (status)
         return status;
+    int (*open)(struct ge_delivery *, struct ge_raster *, struct ge_error *) = ge_gdal_open;
     for (int i = 0; i < GE_COUNT(formats); i++)
         if (!memcmp(magic, formats[i].magic, sizeof magic))
-            return formats[i].open(delivery, raster, err);
-    return ge_gdal_open(delivery, raster, err);
+            open = formats[i].open;
+    /* Only in a TIFF can a hole be told to be harmless. */
+    if (open != ge_tiff_open && raster->file->holes.count)
+        return ge_fail_unwritten(raster->file, err);
+    return open(delivery, raster, err);
 }
 
 int ge_raster_open(struct ge_delivery *delivery, const char *name, struct ge_raster **raster,
@@ -135,6 +140,19 @@ int ge_check_unit(const struct ge_raster *raster, double bytes, struct ge_error 
                    "rewrite the scene in smaller tiles",
                    raster->file->path, ge_format_bytes(size, (uint64_t)GE_MIN(bytes, 1e19)),
                    ge_format_bytes(limit, GE_MAX_UNIT_BYTES));
+}
+
+int ge_raster_set_mask(struct ge_raster *raster, struct ge_raster *mask, int first, int count,
+                       struct ge_error *err)
+{
+    int bands = raster->meta.bands;
+    raster->mask = mask;
+    raster->mask_sample = ge_heap_alloc(raster->meta.heap, sizeof(int) * (size_t)bands);
+    if (!raster->mask_sample)
+        return ge_fail_memory(err);
+    for (int band = 0; band < bands; band++)
+        raster->mask_sample[band] = count == 1 ? first : band < count ? first + band : -1;
+    return 0;
 }
 
 int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err)

@@ -20,7 +20,7 @@ void *ge_buffer_reserve(struct ge_buffer *buffer, size_t size);
 /* What one thread needs while it decodes. These are pooled, so that reads allocate nothing. */
 struct ge_reader {
     struct ge_buffer stored, packed, row; /* the driver's */
-    struct ge_buffer unpacked, line, cover;
+    struct ge_buffer unpacked, line, cover, picks;
     struct libdeflate_decompressor *inflater;
     struct ZSTD_DCtx_s *zstd;
 
@@ -45,18 +45,22 @@ struct ge_palette {
 struct ge_raster {
     const struct ge_input *file;
     char format[96];
+    const char *driver; /* GDAL's name for the format; NULL where GDAL has seen the real folder */
+    bool by_gdal;       /* GDAL decodes it */
+    uint64_t later_directory; /* a TIFF's, where the first is only a thumbnail */
     int width, height;
-    int samples; /* of a pixel. Those past meta.bands are padding, or `cover` */
+    int samples; /* of a pixel. Those past meta.bands are padding, or masks */
     struct ge_coding coding;
     bool interleaved; /* all samples decode together */
     bool sequential;  /* going back starts again, and only one thread may read at a time */
     int unit_w, unit_h;
     size_t work_bytes; /* what a read holds besides its result */
 
-    bool white_is_zero;
+    bool lossy, white_is_zero;
     struct ge_palette palette; /* of the first sample, if it has a size */
-    bool cover;                /* the last sample is 0 where the pixel is invalid */
-    struct ge_raster *mask;    /* 0 in any of its samples makes the pixel invalid */
+    struct ge_raster
+        *mask;        /* holds samples that are 0 where this one's are invalid; may be itself */
+    int *mask_sample; /* for each band, which of those; -1 for none */
     struct ge_meta meta;
 
     /* Decodes unpacked rows of unit_w pixels: every sample if interleaved, else just `sample`.
@@ -97,6 +101,10 @@ int ge_check_size(const char *name, int64_t width, int64_t height, int64_t bands
                   struct ge_error *err);
 int ge_check_unit(const struct ge_raster *raster, double bytes, struct ge_error *err);
 
+/* `count` samples of `mask`, from `first` on, serve a band each; or one serves all. */
+int ge_raster_set_mask(struct ge_raster *raster, struct ge_raster *mask, int first, int count,
+                       struct ge_error *err);
+
 /* Gives the raster a black, opaque palette. */
 int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err);
 
@@ -117,15 +125,5 @@ static inline size_t ge_raster_pixel_bytes(const struct ge_raster *raster)
 int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
 int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
 int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
-
-/* Adds what the raster's sidecars say. */
-int ge_read_sidecars(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
-
-/* Gives a string to free: an empty one if the file is too large to be what its name says. */
-int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err);
-
-/* Opens the ENVI header beside a file. *header is NULL if there is none. */
-int ge_open_envi_header(struct ge_delivery *delivery, const struct ge_input *file,
-                        struct ge_input **header, struct ge_error *err);
 
 #endif

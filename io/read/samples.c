@@ -115,14 +115,19 @@ bool ge_conversion_is_copy(const struct ge_conversion *conversion)
            (conversion->to != GE_FLOAT32 || conversion->from.number == GE_REAL);
 }
 
+double ge_coding_white(struct ge_coding coding)
+{
+    return coding.number == GE_UNSIGNED ? ldexp(1, coding.bits) - 1
+           : coding.number == GE_REAL   ? 1
+                                        : -1;
+}
+
 /* Mirrors the range of the coding. Past an unsigned range lies only nodata, as 65535 does for
  * 12 bits: it stays, since its mirror image would fit no unsigned type. */
 static void invert(double *values, size_t count, struct ge_coding coding)
 {
     const bool is_unsigned = coding.number == GE_UNSIGNED;
-    const double white = is_unsigned                ? ldexp(1, coding.bits) - 1
-                         : coding.number == GE_REAL ? 1
-                                                    : -1;
+    const double white = ge_coding_white(coding);
     for (size_t i = 0; i < count; i++)
         values[i] = is_unsigned && values[i] > white ? values[i] : white - values[i];
 }
@@ -192,6 +197,8 @@ static bool store_floats(float *to, const double *from, size_t count,
     const float marker = ge_converted_nodata(conversion);
     const bool extreme = has_extreme_nodata(conversion);
     const double nodata = exact_nodata(conversion);
+    /* From here on, a 64-bit integer may have been rounded on its way to a double. */
+    const double doubtful = conversion->from.number == GE_REAL ? INFINITY : 0x1p53;
     bool exact = true;
     for (size_t i = 0; i < count; i++) {
         double value = from[i];
@@ -202,7 +209,7 @@ static bool store_floats(float *to, const double *from, size_t count,
         to[i] = to_float(value);
         if (to[i] == marker)
             to[i] = nextafterf(marker, value > nodata ? FLT_MAX : -FLT_MAX);
-        exact &= to[i] == value || isnan(value);
+        exact &= (to[i] == value && fabs(value) < doubtful) || !isfinite(value);
     }
     return exact;
 }

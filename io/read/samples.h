@@ -24,6 +24,9 @@ enum ge_type ge_coding_type(struct ge_coding coding);
 /* Whether the unpacked type can hold a nodata value. */
 bool ge_coding_holds(struct ge_coding coding, double value);
 
+/* A white-is-zero sample x becomes this less x. */
+double ge_coding_white(struct ge_coding coding);
+
 /* Writes one unpacked sample, which must be able to hold the value. */
 void ge_store_sample(void *to, struct ge_coding coding, double value);
 

@@ -1,315 +1,315 @@
-/* Which files belong beside a scene, and in what order their word counts. */
-#include <ctype.h>
-#include <fnmatch.h>
-#include <limits.h>
+/* What a scene's sidecars add. GDAL reads those that it knows, so that a result lies where GDAL
+ * says that its input does. It passes over a damaged one in silence, and so that is checked here.
+ */
+#include "io/read/sidecar.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "io/meta/parse.h"
-#include "io/read/memo.h"
-#include "io/read/raster.h"
-#include "io/source.h"
+#include "io/read/gdal.h"
+#include "io/read/gdal_system.h"
+#include "io/read/gdal_view.h"
 
-#define MAX_SIDECAR (64 * GE_MIB)
+#define NEED "such sidecars need"
 
-enum kind {
-    NONE,
-    WORLD,
-    PRJ,
-    AUX_XML,
-    MASK,
-    RPB,
-    RPC_TEXT,
-    RPC_XML,
-    DIM_XML,
-    ENVI_HEADER,
-    UNREAD, /* travels with the scene, but says nothing that the output keeps */
-};
+enum { GDAL_WARNING = 2, GDAL_FAILURE = 3 };
 
-/* What follows the scene's name, with or without its extension. */
-static const struct {
-    const char *suffix;
-    enum kind kind;
-} suffixes[] = {
-    {".aux.xml", AUX_XML}, {".msk", MASK},           {".prj", PRJ},
-    {".rpb", RPB},         {"_rpc.txt", RPC_TEXT},   {".rpc", RPC_TEXT},
-    {".hdr", ENVI_HEADER}, {".wld", WORLD},          {".ovr", UNREAD},
-    {".msk.ovr", UNREAD},  {".msk.aux.xml", UNREAD}, {".imd", UNREAD},
-    {".sta", UNREAD},
-};
-
-static const char *const world_suffixes[] = {".tfw", ".tifw", ".tiffw", ".pgw", ".pngw",
-                                             ".jgw", ".jpgw", ".jpegw", ".j2w", ".jp2w",
-                                             ".nfw", ".bpw",  ".gfw",   ".blw"};
-
-static size_t stem_length(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && dot > name ? (size_t)(dot - name) : strlen(name);
-}
-
-/* .tif has .tfw or .tifw. */
-static bool is_world_suffix(const char *suffix, const char *extension)
-{
-    size_t length = strlen(extension);
-    if (length < 3)
-        return false;
-    char brief[] = {'.', extension[1], extension[length - 1], 'w', '\0'};
-    return !strcasecmp(suffix, brief) ||
-           (!strncasecmp(suffix, extension, length) && !strcasecmp(suffix + length, "w"));
-}
-
-/* Airbus calls tiles IMG_<product>_R2C1.TIF. Returns the length of the name up to that ending. */
-static size_t parse_tile(const char *scene, long *row, long *column)
-{
-    size_t stem = stem_length(scene);
-    const char *mark = memrchr(scene, '_', stem);
-    *row = *column = 1;
-    if (!mark || toupper((unsigned char)mark[1]) != 'R')
-        return stem;
-    char *end;
-    long r = strtol(mark + 2, &end, 10);
-    long c = toupper((unsigned char)*end) == 'C' ? strtol(end + 1, &end, 10) : 0;
-    if (r < 1 || c < 1 || end != scene + stem)
-        return stem;
-    *row = r;
-    *column = c;
-    return (size_t)(mark - scene);
-}
-
-static bool names_product(const char *name, const char *product, size_t length)
-{
-    return !strncasecmp(name, product, length) && !strcasecmp(name + length, ".xml");
-}
-
-static enum kind airbus_kind(const char *name, const char *scene)
-{
-    enum kind kind = !strncasecmp(name, "RPC_", 4)   ? RPC_XML
-                     : !strncasecmp(name, "DIM_", 4) ? DIM_XML
-                                                     : NONE;
-    if (!kind || names_product(name + 4, scene, stem_length(scene)))
-        return kind;
-    long row, column;
-    size_t end = parse_tile(scene, &row, &column), start = strncasecmp(scene, "IMG_", 4) ? 0 : 4;
-    if (end <= start)
-        return NONE;
-    if (names_product(name + 4, scene + start, end - start))
-        return kind;
-    /* Pleiades Neo adds the bands, as in _RGB_R1C1. */
-    const char *mark = memrchr(scene + start, '_', end - start);
-    bool bands = mark && (!strncasecmp(mark, "_RGB_", 5) || !strncasecmp(mark, "_NED_", 5) ||
-                          !strncasecmp(mark, "_P_", 3));
-    return bands && names_product(name + 4, scene + start, (size_t)(mark - scene) - start) ? kind
-                                                                                           : NONE;
-}
-
-static enum kind kind_of(const char *name, const char *scene)
-{
-    size_t stem = stem_length(scene), whole = strlen(scene);
-    if (!strcasecmp(name, scene))
-        return NONE;
-    if (!strncasecmp(name, scene, stem)) {
-        const char *after_whole = strncasecmp(name, scene, whole) ? "" : name + whole;
-        for (int i = 0; i < GE_COUNT(suffixes); i++)
-            if (!strcasecmp(name + stem, suffixes[i].suffix) ||
-                !strcasecmp(after_whole, suffixes[i].suffix))
-                return suffixes[i].kind;
-        if (is_world_suffix(name + stem, scene + stem))
-            return WORLD;
-    }
-    return airbus_kind(name, scene);
-}
-
-bool ge_is_sidecar_of(const char *name, const char *scene)
-{
-    return kind_of(name, scene) != NONE;
-}
-
-static bool ends_with(const char *name, const char *suffix)
-{
-    size_t length = strlen(name), tail = strlen(suffix);
-    return length > tail && !strcasecmp(name + length - tail, suffix);
-}
-
-bool ge_is_sidecar(const char *name)
-{
-    if (ends_with(name, ".tif")) /* most of a large folder */
-        return false;
-    for (int i = 0; i < GE_COUNT(suffixes); i++)
-        if (ends_with(name, suffixes[i].suffix))
-            return true;
-    for (int i = 0; i < GE_COUNT(world_suffixes); i++)
-        if (ends_with(name, world_suffixes[i]))
-            return true;
-    return !fnmatch("RPC_*.XML", name, FNM_CASEFOLD) || !fnmatch("DIM_*.XML", name, FNM_CASEFOLD);
-}
-
-static bool may_be_sidecar(const char *name, const void *context)
-{
-    (void)context;
-    return ge_is_sidecar(name) || ends_with(name, "w");
-}
-
-/* Only a listing finds a name in any letter case. One serves all the files of a folder. */
-static int list_sidecars(struct ge_delivery *delivery, const struct ge_input *file,
-                         struct ge_error *err)
-{
-    size_t length = (size_t)(ge_base_name(file->name) - file->name);
-    if (delivery->listed && strlen(delivery->listed) == length &&
-        !strncmp(delivery->listed, file->name, length))
-        return 0;
-    free(delivery->sidecars.names);
-    delivery->sidecars = (struct ge_listing){0};
-    delivery->listed = ge_heap_copy(&delivery->heap, file->name, length);
-    if (!delivery->listed)
-        return ge_fail_memory(err);
-    if (delivery->one_of_many)
-        return ge_memo_list_sidecars(&delivery->folder, file->name, may_be_sidecar,
-                                     &delivery->sidecars, err);
-    return ge_folder_list(&delivery->folder, delivery->listed, may_be_sidecar, NULL,
-                          &delivery->sidecars, err);
-}
-
-/* Of several, the one that spells most of the scene's name exactly. */
-static int open_sidecar(struct ge_delivery *delivery, const struct ge_input *file, enum kind kind,
-                        struct ge_input **sidecar, struct ge_error *err)
-{
-    const char *scene = ge_base_name(file->name), *best = NULL;
-    size_t most = 0;
-    for (int i = 0; i < delivery->sidecars.count; i++) {
-        const char *name = ge_base_name(delivery->sidecars.names[i]);
-        if (kind_of(name, scene) != kind)
-            continue;
-        size_t same = 0;
-        while (scene[same] && name[same] == scene[same])
-            same++;
-        if (!best || same > most) {
-            best = delivery->sidecars.names[i];
-            most = same;
-        }
-    }
-    *sidecar = NULL;
-    return best ? ge_input_open(&delivery->folder, best, sidecar, err) : 0;
-}
-
-int ge_open_envi_header(struct ge_delivery *delivery, const struct ge_input *file,
-                        struct ge_input **header, struct ge_error *err)
-{
-    int status = list_sidecars(delivery, file, err);
-    return status ? status : open_sidecar(delivery, file, ENVI_HEADER, header, err);
-}
-
-/* Drops a byte order mark. Of UTF-16, which Windows editors write, it keeps the Latin letters. */
-static void normalise(char *text, size_t size)
-{
-    bool little = !strncmp(text, "\xff\xfe", 2);
-    if (little || !strncmp(text, "\xfe\xff", 2)) {
-        size_t length = 0;
-        for (size_t i = 2; i + 1 < size; i += 2)
-            text[length++] = (char)(text[i + little] ? '?' : text[i + !little]);
-        text[length] = '\0';
-    } else if (!strncmp(text, "\xef\xbb\xbf", 3)) {
-        memmove(text, text + 3, size - 2);
-    }
-}
-
-int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err)
-{
-    size_t size = file->size > MAX_SIDECAR ? 0 : file->size;
-    *text = calloc(size + 1, 1);
-    int status = *text ? ge_input_read(file, *text, size, 0, err) : ge_fail_memory(err);
-    if (!status)
-        normalise(*text, size);
-    return status;
-}
-
-struct scene {
+struct sidecars {
     struct ge_delivery *delivery;
     struct ge_raster *raster;
-    double tile_size[2]; /* 0 if unknown */
+    struct ge_input *file[GE_SIDECAR_UNREAD];
+    char *text[GE_SIDECAR_UNREAD];
+    bool locates;        /* the .aux.xml has a transform or a system */
+    char complaint[300]; /* GDAL's first */
 };
 
-static bool parse_rpc_xml(struct scene *scene, const char *text)
+static int load(struct sidecars *found, enum ge_sidecar kind, struct ge_error *err)
 {
-    long row, column;
-    parse_tile(ge_base_name(scene->raster->file->name), &row, &column);
-    if ((row > 1 || column > 1) && !(scene->tile_size[0] > 0 && scene->tile_size[1] > 0)) {
-        ge_warn(scene->delivery->warnings,
-                "%s: its RPCs are dropped, since only the product's DIM_*.XML says where this tile "
-                "lies; put that beside it",
-                scene->raster->file->path);
-        return true;
-    }
-    return ge_parse_rpc_xml(&scene->raster->meta, text, (double)(column - 1) * scene->tile_size[0],
-                            (double)(row - 1) * scene->tile_size[1]);
+    if (found->text[kind])
+        return 0;
+    int status = ge_load_sidecar(found->file[kind], &found->text[kind], err);
+    return status ? status : ge_check_confined(found->file[kind], found->text[kind], err);
 }
 
-/* As in GDAL, a scene's own location outranks a world file and a .prj, and the others outrank it.
- */
-static bool parse(struct scene *scene, enum kind kind, const char *text)
+static bool starts_with(const struct ge_input *file, const char *mark, size_t length, size_t within)
 {
-    struct ge_meta *meta = &scene->raster->meta;
-    switch (kind) {
-    case WORLD:
-        return meta->geo.has_transform || meta->geo.gcp_count || ge_parse_world_file(meta, text);
-    case PRJ:
-        return ge_geo_has_system(&meta->geo) || ge_parse_crs(meta, text);
-    case DIM_XML:
-        ge_parse_tile_size(meta, text, scene->tile_size);
-        return true;
-    case RPC_XML:
-        return parse_rpc_xml(scene, text);
-    case AUX_XML:
-        return ge_parse_aux_xml(meta, text);
-    default:
-        return ge_parse_rpc_text(meta, text);
-    }
+    char head[256];
+    size_t size = GE_MIN(GE_MIN(within + length, sizeof head), file->size);
+    struct ge_error ignored;
+    return !ge_input_read(file, head, size, 0, &ignored) && memmem(head, size, mark, length);
 }
 
-static int read_text(struct scene *scene, enum kind kind, struct ge_error *err)
+/* Opens those that could matter. */
+static int find_all(struct sidecars *found, struct ge_error *err)
 {
-    struct ge_input *sidecar;
-    int status = open_sidecar(scene->delivery, scene->raster->file, kind, &sidecar, err);
-    if (status || !sidecar)
+    const struct ge_raster *raster = found->raster;
+    const struct ge_geo *geo = &raster->meta.geo;
+    bool gridded = !raster->by_gdal && geo->has_transform;
+    for (enum ge_sidecar kind = GE_NO_SIDECAR + 1; kind < GE_SIDECAR_UNREAD; kind++) {
+        if ((gridded && (kind == GE_SIDECAR_WORLD || kind == GE_SIDECAR_TAB)) ||
+            (!raster->by_gdal && kind == GE_SIDECAR_HEADER))
+            continue;
+        int status = ge_open_sidecar(found->delivery, raster->file, kind, &found->file[kind], err);
+        if (status)
+            return status;
+    }
+    /* Other programs use these extensions too. The NUL keeps drivers for text off an .aux. */
+    struct ge_input **aux = &found->file[GE_SIDECAR_AUX], **xml = &found->file[GE_SIDECAR_XML];
+    if (*aux && !starts_with(*aux, "EHFA_HEADER_TAG", sizeof "EHFA_HEADER_TAG", 0))
+        *aux = NULL;
+    if (*xml && ge_geo_has_system(geo) && !starts_with(*xml, "<isd", 4, 200))
+        *xml = NULL;
+    return 0;
+}
+
+static const struct ge_input *first_of(const struct sidecars *found, enum ge_sidecar first,
+                                       enum ge_sidecar last)
+{
+    while (first < last && !found->file[first])
+        first++;
+    return found->file[first];
+}
+
+static const struct ge_input *camera_of(const struct sidecars *found)
+{
+    return first_of(found, GE_SIDECAR_RPB, GE_SIDECAR_ALOS_RPC);
+}
+
+static void note_complaint(int level, int code, const char *text)
+{
+    (void)code;
+    struct sidecars *found = ge_gdal()->CPLGetErrorHandlerUserData();
+    bool counts = level >= GDAL_FAILURE || (level == GDAL_WARNING && strstr(text, "GeoTransform"));
+    if (counts && !*found->complaint)
+        snprintf(found->complaint, sizeof found->complaint, " (%.*s)", (int)strcspn(text, "\n"),
+                 text);
+}
+
+static int fail_unread(const struct sidecars *found, const struct ge_input *file,
+                       struct ge_error *err)
+{
+    char cause[400];
+    snprintf(cause, sizeof cause, "is cut off, damaged or of a kind that GDAL does not read%s",
+             found->complaint);
+    return ge_fail_sidecar(file, cause, err);
+}
+
+static int check_aux_xml(struct sidecars *found, struct ge_error *err)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    const struct ge_input *file = found->file[GE_SIDECAR_AUX_XML];
+    int status = load(found, GE_SIDECAR_AUX_XML, err);
+    if (status)
         return status;
-    char *text;
-    status = ge_load_sidecar(sidecar, &text, err);
-    if (!status && !parse(scene, kind, text))
-        ge_warn(scene->delivery->warnings,
-                "%s: this sidecar is damaged or of an unknown kind, so what it says may not reach "
-                "the output",
-                sidecar->path);
-    free(text);
+    void *tree = gdal->CPLParseXMLString(found->text[GE_SIDECAR_AUX_XML]);
+    void *root = gdal->CPLGetXMLNode(tree, "=PAMDataset");
+    found->locates = gdal->CPLGetXMLNode(root, "SRS") ||
+                     gdal->CPLGetXMLNode(root, "GeoTransform") ||
+                     gdal->CPLGetXMLNode(root, "GCPList");
+    if (!root) {
+        status = fail_unread(found, file, err);
+    } else if (file->folder->confined) { /* again, now that character references are spelt out */
+        char *plain = gdal->CPLSerializeXMLTree(tree);
+        status = plain ? ge_check_confined(file, plain, err) : ge_fail_memory(err);
+        gdal->VSIFree(plain);
+    }
+    gdal->CPLDestroyXMLNode(tree);
     return status;
 }
 
-static int read_mask(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+/* Adds the sidecars up to the kind `last`. */
+static int fill_view(struct sidecars *found, struct ge_gdal_view *view, enum ge_sidecar last,
+                     struct ge_error *err)
 {
-    struct ge_input *file;
-    int status = open_sidecar(delivery, raster->file, MASK, &file, err);
-    if (status || !file || raster->mask || raster->cover)
+    for (enum ge_sidecar kind = GE_NO_SIDECAR + 1; kind <= last; kind++) {
+        const struct ge_input *file = found->file[kind];
+        if (!file)
+            continue;
+        struct ge_input shown = *file;
+        if (kind != GE_SIDECAR_AUX) {
+            int status = load(found, kind, err);
+            if (status)
+                return status;
+            shown = ge_input_over(file, found->text[kind], strlen(found->text[kind]));
+        }
+        ge_view_add(view, ge_sidecar_usual_name(found->raster->file, kind, file), &shown);
+    }
+    return 0;
+}
+
+static int ask_about_scene(struct sidecars *found, struct ge_error *err)
+{
+    struct ge_raster *raster = found->raster;
+    struct ge_gdal_view view = {.first_directory = raster->later_directory};
+    ge_view_add(&view, ge_base_name(raster->file->name), raster->file);
+    int status = fill_view(found, &view, GE_SIDECAR_WORLD, err);
+    if (status)
         return status;
-    struct ge_raster *mask = ge_raster_new(delivery, file);
-    if (!mask)
-        return ge_fail_memory(err);
-    if ((status = ge_tiff_open(delivery, mask, err)))
+    if (ge_view_open(&view, raster->driver)) {
+        ge_gdal()->GDALGetSpatialRef(view.dataset); /* which reads the .aux.xml */
+        status = found->locates && *found->complaint
+                     ? fail_unread(found, found->file[GE_SIDECAR_AUX_XML], err)
+                     : ge_gdal_read_meta(found->delivery, raster, view.dataset, err);
+    } else {
+        status = ge_fail(err, GE_ERR_SCENE,
+                         "%s: GDAL, which reads its sidecars, cannot open it%s; rewrite it, or "
+                         "remove them",
+                         raster->file->path, found->complaint);
+    }
+    ge_view_close(&view);
+    return status;
+}
+
+/* GDAL looks for cameras beside only some formats, so a TIFF stands in for the scene. */
+static int ask_about_camera(struct sidecars *found, enum ge_sidecar last, struct ge_meta *meta,
+                            struct ge_error *err)
+{
+    const struct ge_input *file = found->raster->file;
+    struct ge_input tiff = ge_stand_in(file, &(struct ge_geo){0});
+    struct ge_gdal_view view = {0};
+    ge_view_add(&view, ge_base_name(file->name), &tiff);
+    int status = tiff.bytes ? fill_view(found, &view, last, err) : ge_fail_memory(err);
+    if (!status && ge_view_open(&view, "GTiff"))
+        ge_gdal_read_rpc(meta, view.dataset);
+    ge_view_close(&view);
+    return status;
+}
+
+static int check_camera(struct sidecars *found, struct ge_error *err)
+{
+    struct ge_raster *raster = found->raster;
+    struct ge_meta whole = {.heap = raster->meta.heap};
+    int status = ask_about_camera(found, GE_SIDECAR_ALOS_HEADER, &whole, err);
+    if (!status && !whole.geo.rpc)
+        status = fail_unread(found, camera_of(found), err);
+    if (!status && !raster->meta.geo.rpc)
+        status = ask_about_camera(found, GE_SIDECAR_AIRBUS_PRODUCT, &raster->meta, err);
+    /* Where nothing says which part of the product a tile is, GDAL takes it for the first. */
+    const double **rpc = &raster->meta.geo.rpc;
+    if (!status && *rpc && camera_of(found) == found->file[GE_SIDECAR_AIRBUS_RPC] &&
+        ge_is_later_tile(ge_base_name(raster->file->name)) && ge_rpc_agree(*rpc, whole.geo.rpc, 0))
+        return ge_fail(
+            err, GE_ERR_SCENE,
+            "%s: only the product's DIM_*.XML says where this tile lies in its RPCs; put "
+            "that beside it",
+            raster->file->path);
+    return status;
+}
+
+static int ask_gdal(struct sidecars *found, struct ge_error *err)
+{
+    const struct ge_raster *raster = found->raster;
+    const struct ge_input *reason = camera_of(found);
+    if (!reason)
+        reason = first_of(found, GE_SIDECAR_AUX_XML, GE_SIDECAR_XML);
+    if (!reason && raster->by_gdal)
+        reason = first_of(found, GE_SIDECAR_ALOS_HEADER, GE_SIDECAR_WORLD);
+    int status = reason ? ge_gdal_require(reason, NEED, err) : 0;
+    if (status || !reason)
+        return status;
+    ge_gdal()->CPLPushErrorHandlerEx(note_complaint, found);
+    if (found->file[GE_SIDECAR_AUX_XML])
+        status = check_aux_xml(found, err);
+    if (!status && raster->driver)
+        status = ask_about_scene(found, err);
+    if (!status && found->file[GE_SIDECAR_TAB] && !ge_geo_located(&raster->meta.geo) &&
+        !found->file[GE_SIDECAR_WORLD])
+        status = fail_unread(found, found->file[GE_SIDECAR_TAB], err);
+    if (!status && camera_of(found))
+        status = check_camera(found, err);
+    ge_gdal()->CPLPopErrorHandler();
+    return status;
+}
+
+/* As in GDAL, it outranks a TIFF's control points. Whatever else GDAL finds outranks it. */
+static int read_world_file(struct sidecars *found, double transform[6], struct ge_error *err)
+{
+    int status = load(found, GE_SIDECAR_WORLD, err);
+    if (!status && !ge_parse_world_file(transform, found->text[GE_SIDECAR_WORLD]))
+        return ge_fail_sidecar(found->file[GE_SIDECAR_WORLD],
+                               "is not a world file, which has six numbers with no marks between "
+                               "thousands, and nothing else",
+                               err);
+    if (!found->raster->by_gdal)
+        found->raster->meta.geo.gcp_count = 0;
+    return status;
+}
+
+/* GDAL reads a .prj beside only a few formats. */
+static int read_prj(struct sidecars *found, struct ge_error *err)
+{
+    const struct ge_input *file = found->file[GE_SIDECAR_PRJ];
+    int status = ge_gdal_require(file, NEED, err);
+    if (status || (status = load(found, GE_SIDECAR_PRJ, err)))
+        return status;
+    void *system = ge_gdal_parse_system(found->text[GE_SIDECAR_PRJ]);
+    if (!system)
+        return ge_fail_sidecar(file, "holds no coordinate system that GDAL can read", err);
+    struct ge_raster *raster = found->raster;
+    status =
+        ge_gdal_set_system(raster, system, raster->meta.geo.point, found->delivery->warnings, err);
+    ge_gdal()->OSRRelease(system);
+    return status;
+}
+
+/* GDAL lists which bands have a mask. Without that list, all have. */
+static void read_mask_flags(struct ge_raster *raster)
+{
+    enum { PER_DATASET = 0x02 };
+    bool listed = false;
+    for (const struct ge_item *item = raster->mask->meta.items; item; item = item->earlier)
+        listed |= !strncmp(item->name, "INTERNAL_MASK_FLAGS_", strlen("INTERNAL_MASK_FLAGS_"));
+    for (int band = 0; listed && band < raster->meta.bands; band++) {
+        char name[40];
+        snprintf(name, sizeof name, "INTERNAL_MASK_FLAGS_%d", band + 1);
+        const char *flags = ge_item_find(raster->mask->meta.items, "", name);
+        if (!flags)
+            raster->mask_sample[band] = -1;
+        else if (strtol(flags, NULL, 10) & PER_DATASET)
+            raster->mask_sample[band] = 0;
+    }
+}
+
+static int read_mask(struct sidecars *found, struct ge_error *err)
+{
+    struct ge_raster *raster = found->raster;
+    struct ge_raster *mask = ge_raster_new(found->delivery, found->file[GE_SIDECAR_MASK]);
+    int status = mask ? ge_tiff_open(found->delivery, mask, err) : ge_fail_memory(err);
+    if (status)
         return status;
     if (mask->width != raster->width || mask->height != raster->height)
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: this mask is %d x %d px, but its scene is %d x %d; remove or remake it",
-                       file->path, mask->width, mask->height, raster->width, raster->height);
-    raster->mask = mask;
-    return 0;
+                       mask->file->path, mask->width, mask->height, raster->width, raster->height);
+    if (!(status = ge_raster_set_mask(raster, mask, 0, mask->meta.bands, err)))
+        read_mask_flags(raster);
+    return status;
+}
+
+static int read_all(struct sidecars *found, struct ge_error *err)
+{
+    struct ge_geo *geo = &found->raster->meta.geo;
+    double world[6];
+    int status = find_all(found, err);
+    bool has_world = found->file[GE_SIDECAR_WORLD];
+    if (status || (has_world && (status = read_world_file(found, world, err))) ||
+        (status = ask_gdal(found, err)))
+        return status;
+    if (has_world && !geo->has_transform && !geo->gcp_count)
+        ge_geo_set_transform(geo, world);
+    if (found->file[GE_SIDECAR_PRJ] && !ge_geo_has_system(geo))
+        status = read_prj(found, err);
+    return status || !found->file[GE_SIDECAR_MASK] || found->raster->mask ? status
+                                                                          : read_mask(found, err);
 }
 
 int ge_read_sidecars(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
 {
-    static const enum kind order[] = {WORLD, PRJ, DIM_XML, RPC_XML, RPC_TEXT, RPB, AUX_XML};
-    struct scene scene = {.delivery = delivery, .raster = raster};
-    int status = list_sidecars(delivery, raster->file, err);
-    for (int i = 0; !status && i < GE_COUNT(order); i++)
-        status = read_text(&scene, order[i], err);
-    return status ? status : read_mask(delivery, raster, err);
+    struct sidecars found = {.delivery = delivery, .raster = raster};
+    int status = read_all(&found, err);
+    for (int i = 0; i < GE_COUNT(found.text); i++)
+        free(found.text[i]);
+    return status;
 }

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/meta/lists.h"
 #include "io/meta/parse.h"
+
+#define MAX_PICKS (16 * (size_t)GE_MAX_BANDS)
 
 /* A band as input.bands counts them: a palette gives three or four. */
 struct band {
@@ -14,28 +17,43 @@ struct band {
     bool alpha, chosen;
 };
 
+/* A mask, alpha band or colour key, and whose pixels it hides. */
+struct cover {
+    struct ge_pick pick;
+    const struct ge_raster *raster;
+    int sample; /* or ALL_SAMPLES */
+};
+
+enum { ALL_SAMPLES = -1 };
+
 struct stacker {
     struct ge_source *source;
     const struct ge_input_settings *input;
     struct band *bands;
     int count;
-    struct ge_pick *covers; /* whatever makes up the mask */
+    struct cover *covers;
     int cover_count;
     bool has_alpha; /* some band was taken for alpha, if only to become the mask */
 };
 
 static struct ge_pick plain_pick(struct ge_raster *raster, int sample)
 {
-    return (struct ge_pick){.raster = raster, .sample = sample, .conversion.from = raster->coding};
+    return (struct ge_pick){
+        .raster = raster, .sample = sample, .planes = 1, .conversion.from = raster->coding};
 }
 
-static void add_cover(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use)
+static void add_cover_of(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use,
+                         const struct ge_raster *raster, int sample)
 {
     bool bytes = pick.conversion.table || ge_coding_type(pick.conversion.from) == GE_UINT8;
     pick.use = use;
     pick.conversion.to = bytes ? GE_UINT8 : GE_FLOAT32;
-    stacker->covers[stacker->cover_count++] = pick;
-    stacker->source->keyed |= use == GE_PICK_KEY;
+    stacker->covers[stacker->cover_count++] = (struct cover){pick, raster, sample};
+}
+
+static void add_cover(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use)
+{
+    add_cover_of(stacker, pick, use, pick.raster, ALL_SAMPLES);
 }
 
 static bool is_alpha(const struct stacker *stacker, const struct ge_raster *raster, int sample)
@@ -96,10 +114,10 @@ static void add_sample(struct stacker *stacker, struct ge_raster *raster, int sa
     band.pick.conversion.invert = raster->white_is_zero && !ge_band_is(&band.meta, "Alpha");
     band.pick.conversion.has_nodata = band.meta.has_nodata;
     band.pick.conversion.nodata = band.meta.nodata;
-    if (band.pick.conversion.invert) {
-        band.meta.scale = 1;
-        band.meta.offset = 0;
-        band.meta.unit = NULL;
+    if (band.pick.conversion.invert &&
+        (band.meta.scale != 1 || band.meta.offset != 0 || band.meta.unit)) {
+        band.meta.offset += band.meta.scale * ge_coding_white(raster->coding);
+        band.meta.scale = -band.meta.scale;
     }
     stacker->bands[stacker->count++] = band;
 }
@@ -109,7 +127,7 @@ static void add_color_key(struct stacker *stacker, struct ge_raster *raster)
 {
     const char *text = ge_item_find(raster->meta.items, "", "NODATA_VALUES");
     int bands = raster->meta.bands;
-    if (!text || stacker->input->nodata.mode != GE_NODATA_AUTO || stacker->source->keyed)
+    if (!text || stacker->input->nodata.mode != GE_NODATA_AUTO)
         return;
     double *values = ge_heap_alloc(raster->meta.heap, sizeof *values * (size_t)bands);
     if (!values || ge_parse_reals(text, values, bands) != bands)
@@ -119,6 +137,21 @@ static void add_color_key(struct stacker *stacker, struct ge_raster *raster)
         pick.key = (float)values[i];
         add_cover(stacker, pick, GE_PICK_KEY);
         raster->meta.band[i].has_nodata = false;
+    }
+}
+
+static void add_masks(struct stacker *stacker, const struct ge_raster *raster)
+{
+    bool shared = true;
+    for (int i = 1; i < raster->meta.bands; i++)
+        shared &= raster->mask_sample[i] == raster->mask_sample[0];
+    for (int i = 0; i < (shared ? 1 : raster->meta.bands); i++) {
+        if (raster->mask_sample[i] < 0)
+            continue;
+        struct ge_pick pick = plain_pick(raster->mask, raster->mask_sample[i]);
+        if (pick.conversion.from.bits <= 8) /* beside signed bytes too, valid is 255 */
+            pick.conversion.from.number = GE_UNSIGNED;
+        add_cover_of(stacker, pick, GE_PICK_COVER, raster, shared ? ALL_SAMPLES : i);
     }
 }
 
@@ -132,14 +165,20 @@ static void add_raster(struct stacker *stacker, struct ge_raster *raster)
         else
             add_sample(stacker, raster, i);
     }
-    if (raster->cover)
-        add_cover(stacker, plain_pick(raster, raster->samples - 1), GE_PICK_COVER);
-    for (int i = 0; raster->mask && i < raster->mask->meta.bands; i++)
-        add_cover(stacker, plain_pick(raster->mask, i), GE_PICK_COVER);
-    if (raster->mask && raster->mask->meta.bands > 1)
-        ge_warn(stacker->source->delivery.warnings,
-                "%s: has a mask for each band; a pixel that any of them hides is hidden in all",
-                raster->file->path);
+    if (raster->mask)
+        add_masks(stacker, raster);
+}
+
+/* GDAL applies the Z scale only to a file of one band, whose keys of version 1.1 name a vertical
+ * system. In a stack it becomes the band's own. */
+static void spell_out_height(struct ge_band_meta *band, const struct ge_geo *geo)
+{
+    const uint16_t *header = geo->keys.data;
+    if (band->height.scale != 0 && band->scale == 1 && band->offset == 0 &&
+        ge_geo_key(geo, GE_KEY_VERTICAL) && header[2] >= 1) {
+        band->scale = band->height.scale;
+        band->offset = band->height.offset;
+    }
 }
 
 /* Among several files, alpha bands are not counted, and a file's name can name its band. */
@@ -154,6 +193,8 @@ static void adapt_to_stack(struct stacker *stacker, int first)
     }
     stacker->count = kept;
     struct band *band = &stacker->bands[first];
+    if (kept == first + 1)
+        spell_out_height(&band->meta, &band->pick.raster->meta.geo);
     if (kept == first + 1 && !band->meta.name) {
         const char *name = ge_base_name(band->pick.raster->file->name), *dot = strrchr(name, '.');
         band->meta.name = ge_heap_copy(&stacker->source->delivery.heap, name,
@@ -219,6 +260,7 @@ static int choose_bands(struct stacker *stacker, int count, struct ge_error *err
         add_band(source, alpha);
     } else if (alpha) {
         add_plane(source, alpha);
+        source->meta.alpha = alpha->meta;
         source->scene.alpha = true;
         source->scene.alpha_max = opaque(&alpha->pick.conversion);
     }
@@ -250,7 +292,7 @@ static struct ge_nodata resolve_nodata(const struct stacker *stacker)
     const struct ge_conversion *first = &source->picks[0].conversion;
     bool keep = stacker->input->nodata.mode != GE_NODATA_AUTO || source->keyed;
     for (int i = 0; i < stacker->cover_count; i++)
-        keep |= stacker->covers[i].conversion.table != NULL;
+        keep |= stacker->covers[i].pick.conversion.table != NULL;
     for (int i = 0; i < source->scene.bands; i++) {
         const struct ge_conversion *band = &source->picks[i].conversion;
         bool same = band->nodata == first->nodata || (isnan(band->nodata) && isnan(first->nodata));
@@ -262,33 +304,120 @@ static struct ge_nodata resolve_nodata(const struct stacker *stacker)
                                      first->nodata};
 }
 
+static bool hides(const struct cover *cover, const struct ge_pick *band)
+{
+    return cover->raster == band->raster &&
+           (cover->sample == ALL_SAMPLES || cover->sample == band->sample);
+}
+
+/* Adds a cover for each run of the bands that it hides, or one for the mask if that is all bands.
+ * With no `to`, only counts them. */
+static int place_cover(struct ge_source *source, const struct cover *cover, struct ge_pick *to)
+{
+    int bands = source->scene.bands, count = 0;
+    for (int first = 0, next; first < bands; first = next + 1) {
+        for (next = first; next < bands && hides(cover, &source->picks[next]);)
+            next++;
+        count += next > first;
+        if (next == first || !to)
+            continue;
+        bool all = next - first == bands;
+        *to = cover->pick;
+        to->plane = all ? bands + source->scene.alpha : first;
+        to->planes = all ? 1 : next - first;
+        to++;
+    }
+    return count;
+}
+
+/* Colour keys come last, where the reader expects them. */
+static int place_covers(const struct stacker *stacker, struct ge_error *err)
+{
+    struct ge_source *source = stacker->source;
+    size_t count = (size_t)source->pick_count;
+    for (int i = 0; i < stacker->cover_count; i++)
+        count += (size_t)place_cover(source, &stacker->covers[i], NULL);
+    if (count > MAX_PICKS)
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%s: input.bands mixes too many files with masks; group each file's bands",
+                       source->scene.name);
+    struct ge_pick *picks = ge_heap_alloc(&source->delivery.heap, sizeof *picks * count);
+    if (!picks)
+        return ge_fail_memory(err);
+    source->picks = memcpy(picks, source->picks, sizeof *picks * (size_t)source->pick_count);
+    for (enum ge_pick_use use = GE_PICK_COVER; use <= GE_PICK_KEY; use++)
+        for (const struct cover *cover = stacker->covers;
+             cover < stacker->covers + stacker->cover_count; cover++)
+            if (cover->pick.use == use)
+                source->pick_count += place_cover(source, cover, picks + source->pick_count);
+    return 0;
+}
+
+/* A band with a mask of its own but no nodata gets a value that its samples' type cannot hold. */
+static void mark_hidden_bands(struct ge_source *source, float *nodata)
+{
+    struct ge_scene *scene = &source->scene;
+    for (int i = scene->bands + scene->alpha; i < source->pick_count; i++) {
+        const struct ge_pick *cover = &source->picks[i];
+        source->keyed |= cover->use == GE_PICK_KEY;
+        scene->mask |= cover->plane >= scene->bands;
+        for (int band = cover->plane; band < GE_MIN(cover->plane + cover->planes, scene->bands);
+             band++) {
+            scene->has_nodata = true;
+            if (!isnan(nodata[band]))
+                continue;
+            scene->type = scene->sample_type == GE_UINT8 ? GE_INT16 : GE_FLOAT32;
+            scene->nodata_differs |= scene->type != scene->sample_type;
+            nodata[band] = scene->type == GE_INT16 ? INT16_MIN : NAN;
+        }
+    }
+}
+
+static bool is_verbatim(const struct ge_conversion *conversion)
+{
+    return !conversion->table && !conversion->invert &&
+           conversion->from.bits <= (conversion->from.number == GE_REAL ? 32 : 24);
+}
+
 static void finish_scene(const struct stacker *stacker, float *nodata)
 {
     struct ge_source *source = stacker->source;
     struct ge_scene *scene = &source->scene;
-    for (int i = 0; i < source->pick_count; i++) {
-        struct ge_conversion *conversion = &source->picks[i].conversion;
-        conversion->to = scene->type;
+    int planes = scene->bands + scene->alpha;
+    scene->sample_type = scene->type;
+    scene->nodata = nodata;
+    scene->verbatim = true;
+    for (int i = 0; i < planes; i++) {
+        const struct ge_conversion *conversion = &source->picks[i].conversion;
         nodata[i] = ge_converted_nodata(conversion);
+        scene->lossy |= source->picks[i].raster->lossy;
+        scene->verbatim &= is_verbatim(conversion);
         scene->has_nodata |=
             conversion->has_nodata && (scene->type == GE_FLOAT32 || !isnan(nodata[i]));
     }
-    scene->nodata = nodata;
-    scene->sample_type = scene->type;
+    mark_hidden_bands(source, nodata);
+    for (int i = 0; i < planes; i++)
+        source->picks[i].conversion.to = scene->type;
     for (int i = 1; i < scene->bands; i++)
         scene->nodata_differs |= nodata[i] != nodata[0] && !(isnan(nodata[i]) && isnan(nodata[0]));
-    scene->mask = stacker->cover_count > 0;
-    for (int i = 0; i < stacker->cover_count; i++) {
-        stacker->covers[i].plane = scene->bands + scene->alpha;
-        source->picks[source->pick_count++] = stacker->covers[i];
-    }
     choose_rgb(source);
     scene->nodata_setting = resolve_nodata(stacker);
     scene->alpha_setting = stacker->has_alpha ? GE_ALPHA_AUTO : GE_ALPHA_NONE;
+}
 
-    const struct ge_raster *first = source->picks[0].raster;
-    source->watch_fill = stacker->input->nodata.mode == GE_NODATA_AUTO && !scene->alpha &&
-                         !scene->mask && first->coding.bits >= 8 && !first->palette.size;
+/* For bands that are not one file's own, in its order. */
+static int renumber(struct ge_source *source, const struct ge_meta *first, struct ge_error *err)
+{
+    int planes = source->scene.bands + source->scene.alpha;
+    struct ge_band_origin *origins =
+        ge_heap_alloc(&source->delivery.heap, sizeof *origins * (size_t)planes);
+    for (int i = 0; origins && i < planes; i++)
+        origins[i] =
+            (struct ge_band_origin){&source->picks[i].raster->meta, source->picks[i].sample};
+    if (origins)
+        ge_follow_bands(&source->meta, first, origins, planes);
+    source->meta.profile = (struct ge_tag){0};
+    return source->delivery.heap.failed ? ge_fail_memory(err) : 0;
 }
 
 static int select_planes(struct stacker *stacker, const struct ge_meta *first, bool one_file,
@@ -305,22 +434,18 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
     if (status)
         return status;
 
-    size_t picks = (size_t)count + (size_t)stacker->count + (size_t)stacker->cover_count;
     source->meta = *first;
     source->meta.band = ge_heap_alloc(heap, sizeof *first->band * (size_t)count);
-    source->picks = ge_heap_alloc(heap, sizeof *source->picks * picks);
+    source->picks = ge_heap_alloc(heap, sizeof *source->picks * (size_t)count);
     float *nodata = ge_heap_alloc(heap, sizeof *nodata * (size_t)count);
     if (heap->failed)
         return ge_fail_memory(err);
-    if ((status = choose_bands(stacker, count, err)))
+    if ((status = choose_bands(stacker, count, err)) || (status = place_covers(stacker, err)))
         return status;
     finish_scene(stacker, nodata);
     source->meta.bands = scene->bands;
     source->meta.premultiplied &= scene->alpha;
-    source->meta.renumbered = !one_file || stacker->input->bands.count;
-    if (source->meta.renumbered)
-        source->meta.profile = (struct ge_tag){0};
-    return 0;
+    return one_file && !stacker->input->bands.count ? 0 : renumber(source, first, err);
 }
 
 int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, int count,
@@ -331,7 +456,7 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
         room += (size_t)rasters[i]->samples + 4 +
                 (size_t)(rasters[i]->mask ? rasters[i]->mask->samples : 0);
     struct stacker stacker = {source, input, .bands = calloc(room, sizeof *stacker.bands),
-                              .covers = calloc(2 * room, sizeof *stacker.covers)};
+                              .covers = calloc(3 * room, sizeof *stacker.covers)};
     int status = stacker.bands && stacker.covers ? 0 : ge_fail_memory(err);
     for (int i = 0; !status && i < count; i++) {
         int first = stacker.count;

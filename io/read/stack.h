@@ -10,13 +10,15 @@
 
 enum ge_pick_use {
     GE_PICK_COPY,  /* becomes the plane */
-    GE_PICK_COVER, /* masks the pixel where it is not above 0 */
-    GE_PICK_KEY,   /* masks the pixel where all such picks equal their `key` */
+    GE_PICK_COVER, /* hides the pixel where it is not above 0 */
+    GE_PICK_KEY,   /* hides the pixel where all such picks equal their `key` */
 };
 
+/* A pixel is hidden in the mask's plane, or else by putting nodata into some bands' planes. */
 struct ge_pick {
     struct ge_raster *raster;
-    int sample, plane;
+    int sample;
+    int plane, planes;
     enum ge_pick_use use;
     struct ge_conversion conversion;
     float key;
@@ -28,7 +30,7 @@ struct ge_source {
     struct ge_meta meta;
 
     int pick_count;
-    struct ge_pick *picks; /* by plane */
+    struct ge_pick *picks; /* one for each band and alpha, then those that hide pixels */
     bool keyed;            /* some pick is a GE_PICK_KEY */
 
     bool exact; /* rounding a valid sample is an error */
@@ -37,9 +39,7 @@ struct ge_source {
     struct ge_reader *idle;
     pthread_mutex_t order_lock; /* held while a sequential raster is read */
 
-    /* For warnings that only the samples can give. */
-    atomic_bool watch_fill, empty_corner, some_signal, rounded;
-    _Atomic float corner_value;
+    atomic_bool rounded; /* some valid sample was */
 };
 
 /* Fills in the picks, the metadata and all of the scene but its chunks. */

@@ -12,6 +12,7 @@ struct ge_tiff_handle {
     const struct ge_input *file;
     uint64_t position;
     uint64_t parsed; /* bytes of directories */
+    uint64_t reach;  /* the end of the last directory, tag or block met so far */
     bool decoding;   /* warnings now mean damage */
     bool read_zeros; /* the last read gave nothing else */
     struct ge_error io;
@@ -50,6 +51,16 @@ struct ge_tiff {
         int row; /* the next, within the block */
     } cursor;
 };
+
+/* Fails if a block of the current directory lies past the file's end, or in a hole. */
+int ge_tiff_check_blocks(struct ge_tiff_handle *handle, const uint64_t *offsets,
+                         const uint64_t *sizes, uint32_t count, struct ge_error *err);
+
+/* Fails if blocks are sparse only because the writer stopped. `reach` is of all directories. */
+int ge_tiff_check_closed(const struct ge_raster *raster, uint64_t reach, struct ge_error *err);
+
+/* Sets the coordinate system, and whether pixels are points. */
+void ge_tiff_read_keys(TIFF *tiff, struct ge_heap *heap, struct ge_geo *geo);
 
 void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, struct ge_warnings *warnings);
 

@@ -20,9 +20,14 @@ static tmsize_t read_bytes(thandle_t context, void *data, tmsize_t size)
         ge_fail_damaged(handle->file, "its tags are impossibly large", &handle->io);
         return 0;
     }
+    if (!handle->decoding && ge_hole_in(&handle->file->holes, handle->position, (uint64_t)size)) {
+        ge_fail_unwritten(handle->file, &handle->io);
+        return 0;
+    }
     if (ge_input_read(handle->file, data, (size_t)size, handle->position, &handle->io))
         return 0;
     handle->position += (uint64_t)size;
+    handle->reach = GE_MAX(handle->reach, handle->position);
     handle->read_zeros = size > 0 && !bytes[0] && !memcmp(bytes, bytes + 1, (size_t)size - 1);
     return size;
 }

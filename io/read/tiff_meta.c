@@ -31,6 +31,14 @@ static struct ge_tag get_array(TIFF *tiff, struct ge_heap *heap, uint16_t id, TI
     return (struct ge_tag){id, (uint16_t)type, count, copy};
 }
 
+void ge_tiff_read_keys(TIFF *tiff, struct ge_heap *heap, struct ge_geo *geo)
+{
+    geo->keys = get_array(tiff, heap, GE_TAG_GEO_KEYS, TIFF_SHORT);
+    geo->doubles = get_array(tiff, heap, GE_TAG_GEO_DOUBLES, TIFF_DOUBLE);
+    geo->ascii = get_array(tiff, heap, GE_TAG_GEO_ASCII, TIFF_ASCII);
+    geo->point = ge_geo_key(geo, GE_KEY_RASTER) == GE_RASTER_POINT;
+}
+
 static void read_location(TIFF *tiff, struct ge_meta *meta)
 {
     struct ge_geo *geo = &meta->geo;
@@ -43,30 +51,25 @@ static void read_location(TIFF *tiff, struct ge_meta *meta)
         double down = -fabs(s[1]); /* like GDAL, take a negative scale for a writer's slip */
         ge_geo_set_transform(geo,
                              (double[]){t[3] - t[0] * s[0], s[0], 0, t[4] - t[1] * down, 0, down});
+        if (scale.count >= 3 && isfinite(s[2] + t[2] + t[5]))
+            meta->band[0].height = (struct ge_linear){s[2], t[5] - t[2] * s[2]};
     } else if (matrix.count == 16) {
         ge_geo_set_transform(geo, (double[]){m[3], m[0], m[1], m[7], m[4], m[5]});
+        if (isfinite(m[10] + m[11]))
+            meta->band[0].height = (struct ge_linear){m[10], m[11]};
     } else {
         ge_geo_set_gcps(geo, ties.data, (int)(ties.count / 6));
     }
     geo->rpc = rpc.count == GE_RPC_COUNT ? rpc.data : NULL;
-    geo->keys = get_array(tiff, meta->heap, GE_TAG_GEO_KEYS, TIFF_SHORT);
-    geo->doubles = get_array(tiff, meta->heap, GE_TAG_GEO_DOUBLES, TIFF_DOUBLE);
-    geo->ascii = get_array(tiff, meta->heap, GE_TAG_GEO_ASCII, TIFF_ASCII);
-    /* Only now, because the numbers above already follow this convention. */
-    geo->point = ge_geo_key(geo, GE_KEY_RASTER) == GE_RASTER_POINT;
-}
-
-static void keep(struct ge_meta *meta, struct ge_tag tag)
-{
-    if (tag.data)
-        meta->kept[meta->kept_count++] = tag;
+    /* Only now, because the numbers above already follow the keys' convention for pixels. */
+    ge_tiff_read_keys(tiff, meta->heap, geo);
 }
 
 static void keep_short(TIFF *tiff, struct ge_meta *meta, uint16_t id)
 {
     uint16_t value;
     if (TIFFGetField(tiff, id, &value))
-        keep(meta, (struct ge_tag){id, TIFF_SHORT, 1, ge_heap_copy(meta->heap, &value, 2)});
+        ge_meta_keep(meta, (struct ge_tag){id, TIFF_SHORT, 1, ge_heap_copy(meta->heap, &value, 2)});
 }
 
 static void keep_rational(TIFF *tiff, struct ge_meta *meta, uint16_t id)
@@ -78,7 +81,7 @@ static void keep_rational(TIFF *tiff, struct ge_meta *meta, uint16_t id)
     for (; value != floorf(value) && parts[1] < 1U << 30; value *= 2)
         parts[1] *= 2;
     parts[0] = (uint32_t)value;
-    keep(meta, (struct ge_tag){id, TIFF_RATIONAL, 1, ge_heap_copy(meta->heap, parts, 8)});
+    ge_meta_keep(meta, (struct ge_tag){id, TIFF_RATIONAL, 1, ge_heap_copy(meta->heap, parts, 8)});
 }
 
 static void read_descriptions(TIFF *tiff, struct ge_meta *meta)
@@ -92,9 +95,9 @@ static void read_descriptions(TIFF *tiff, struct ge_meta *meta)
         bool layout = tag.data && (!strncmp(tag.data, "{\"shape\":", 9) ||
                                    !strncmp(tag.data, "ImageJ=", 7) || strstr(tag.data, "<OME "));
         if (!layout)
-            keep(meta, tag);
+            ge_meta_keep(meta, tag);
     }
-    keep(meta, get_array(tiff, meta->heap, TIFFTAG_XMLPACKET, TIFF_BYTE));
+    ge_meta_keep(meta, get_array(tiff, meta->heap, TIFFTAG_XMLPACKET, TIFF_BYTE));
     keep_short(tiff, meta, TIFFTAG_ORIENTATION);
     keep_short(tiff, meta, TIFFTAG_RESOLUTIONUNIT);
     keep_rational(tiff, meta, TIFFTAG_XRESOLUTION);

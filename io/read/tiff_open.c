@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "io/read/exif.h"
 #include "io/read/stream.h"
 #include "io/read/tiff.h"
 
@@ -55,6 +56,8 @@ static int read_coding(TIFF *tiff, struct ge_raster *raster, struct ge_error *er
             "%s: libtiff here cannot decode compression %d (%s); rewrite it with Deflate", path,
             codec, codec_name(codec));
     state->compression = codec == COMPRESSION_DEFLATE ? COMPRESSION_ADOBE_DEFLATE : codec;
+    raster->lossy =
+        codec == COMPRESSION_JPEG || codec == COMPRESSION_OJPEG || codec == COMPRESSION_WEBP;
     const TIFFField *field = TIFFFindField(tiff, TIFFTAG_PREDICTOR, TIFF_ANY);
     bool predicts = field && !TIFFFieldPassCount(field); /* else the codec does not know the tag */
     state->predictor = predicts ? short_tag(tiff, TIFFTAG_PREDICTOR, 1) : 1;
@@ -156,13 +159,7 @@ static int check_blocks(struct ge_tiff_handle *handle, uint64_t **offsets, uint6
         !TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, sizes) || !*offsets || !*sizes ||
         *handle->complaint || handle->io.status)
         return ge_tiff_fail(handle, err);
-    uint64_t end = handle->file->size;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t offset = (*offsets)[i], size = (*sizes)[i];
-        if (offset && size && (offset > end || size > end - offset))
-            return ge_fail_truncated(handle->file, err);
-    }
-    return ge_input_check_written(handle->file, *offsets, *sizes, count, err);
+    return ge_tiff_check_blocks(handle, *offsets, *sizes, count, err);
 }
 
 /* Keeps the table, and returns the size of the largest block in *largest. */
@@ -287,6 +284,64 @@ static int read_directory(struct ge_tiff_handle *handle, struct ge_raster *raste
     return 0;
 }
 
+static uint32_t kind_of(TIFF *tiff)
+{
+    return long_tag(tiff, TIFFTAG_SUBFILETYPE, 0) & ~(uint32_t)FILETYPE_PAGE;
+}
+
+static bool find_below(TIFF *tiff)
+{
+    uint16_t count = 0;
+    uint64_t *listed, offsets[MAX_DIRECTORIES];
+    if (!TIFFGetField(tiff, TIFFTAG_SUBIFD, &count, &listed))
+        return false;
+    count = GE_MIN(count, MAX_DIRECTORIES);
+    memcpy(offsets, listed, count * sizeof *offsets); /* changing directory frees the list */
+    for (int i = 0; i < count; i++)
+        if (TIFFSetSubDirectory(tiff, offsets[i]) && !kind_of(tiff))
+            return true;
+    return false;
+}
+
+/* Cameras and scanners put a thumbnail first, and the scene after it or below it. */
+static int find_scene(struct ge_tiff_handle *handle, struct ge_error *err)
+{
+    TIFF *tiff = handle->tiff;
+    if (!kind_of(tiff))
+        return 0;
+    uint64_t first = TIFFCurrentDirOffset(tiff);
+    bool readable = true;
+    for (int i = 1; i < MAX_DIRECTORIES && readable && !TIFFLastDirectory(tiff); i++)
+        if ((readable = TIFFReadDirectory(tiff)) && !kind_of(tiff))
+            return 0;
+    if (!readable || !TIFFSetSubDirectory(tiff, first))
+        return ge_tiff_fail(handle, err);
+    *handle->complaint = '\0';
+    if (find_below(tiff))
+        return 0;
+    /* With no other, as in a file of overviews, the first is all there is. */
+    if (handle->io.status || *handle->complaint || !TIFFSetSubDirectory(tiff, first))
+        return ge_tiff_fail(handle, err);
+    return 0;
+}
+
+static bool points_elsewhere(TIFF *tiff)
+{
+    uint16_t count;
+    uint64_t offset, *offsets;
+    return TIFFGetField(tiff, TIFFTAG_SUBIFD, &count, &offsets) ||
+           TIFFGetField(tiff, TIFFTAG_EXIFIFD, &offset) ||
+           TIFFGetField(tiff, TIFFTAG_GPSIFD, &offset);
+}
+
+static int read_mask(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
+                     struct ge_raster *raster, struct ge_error *err)
+{
+    struct ge_raster *mask = ge_raster_new(delivery, raster->file);
+    int status = mask ? read_directory(handle, mask, err) : ge_fail_memory(err);
+    return status ? status : ge_raster_set_mask(raster, mask, 0, mask->meta.bands, err);
+}
+
 /* Finds the mask, and makes sure that overviews and further pages have arrived too. */
 static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
                                   struct ge_raster *raster, struct ge_error *err)
@@ -297,20 +352,19 @@ static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_h
         bool readable = TIFFReadDirectory(tiff);
         if (handle->io.status)
             return ge_tiff_fail(handle, err);
-        if (!readable) {
-            ge_warn(delivery->warnings,
-                    "%s: a directory after the first is damaged; any mask in it is lost",
-                    raster->file->path);
+        if (!readable && handle->read_zeros)
+            return ge_fail_truncated(raster->file, err);
+        if (!readable && kind_of(tiff) == FILETYPE_MASK && !more_pages && !raster->mask)
+            return ge_fail_damaged(raster->file, "the directory of its mask is unreadable", err);
+        if (!readable) /* as is that of a camera's JPEG thumbnail */
             break;
-        }
-        uint32_t kind = long_tag(tiff, TIFFTAG_SUBFILETYPE, 0) & ~(uint32_t)FILETYPE_PAGE;
+        uint32_t kind = kind_of(tiff);
         more_pages |= kind == 0;
         int status;
         if (kind == FILETYPE_MASK && !more_pages && !raster->mask &&
             long_tag(tiff, TIFFTAG_IMAGEWIDTH, 0) == (uint32_t)raster->width &&
             long_tag(tiff, TIFFTAG_IMAGELENGTH, 0) == (uint32_t)raster->height) {
-            raster->mask = ge_raster_new(delivery, raster->file);
-            status = raster->mask ? read_directory(handle, raster->mask, err) : ge_fail_memory(err);
+            status = read_mask(delivery, handle, raster, err);
         } else {
             uint64_t *offsets, *sizes;
             status = check_blocks(handle, &offsets, &sizes, err);
@@ -325,22 +379,43 @@ static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_h
     return 0;
 }
 
+static int read_file(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
+                     struct ge_raster *raster, struct ge_error *err)
+{
+    TIFF *tiff = handle->tiff;
+    uint64_t first = TIFFCurrentDirOffset(tiff);
+    int status = find_scene(handle, err);
+    if (status || (status = read_directory(handle, raster, err)))
+        return status;
+    if (raster->coding.bits == 24 && raster->coding.number != GE_REAL)
+        ge_warn(delivery->warnings,
+                "%s: programs disagree on the byte order of 24-bit integers; they are read as "
+                "GDAL writes them",
+                raster->file->path);
+    ge_tiff_read_meta(tiff, raster, delivery->warnings);
+    uint64_t own = TIFFCurrentDirOffset(tiff);
+    raster->later_directory = own == first ? 0 : own;
+    bool branches = own != first || points_elsewhere(tiff);
+    if (branches && !(ge_read_exif(&raster->meta, raster->file, own) &&
+                      (own == first || ge_read_exif(&raster->meta, raster->file, first))))
+        ge_warn_of_exif(delivery->warnings, raster->file);
+    if ((status = read_other_directories(delivery, handle, raster, err)))
+        return status;
+    if (branches || !TIFFLastDirectory(tiff)) /* so not all that the file holds was met */
+        return 0;
+    status = ge_tiff_check_closed(raster, handle->reach, err);
+    return status || !raster->mask ? status
+                                   : ge_tiff_check_closed(raster->mask, handle->reach, err);
+}
+
 int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
 {
     struct ge_tiff_handle *handle;
     int status = ge_tiff_handle_open(&handle, raster->file, err);
     if (status)
         return status;
-    status = read_directory(handle, raster, err);
-    if (!status) {
-        if (raster->coding.bits == 24 && raster->coding.number != GE_REAL)
-            ge_warn(delivery->warnings,
-                    "%s: programs disagree on the byte order of 24-bit integers; they are read as "
-                    "GDAL writes them",
-                    raster->file->path);
-        ge_tiff_read_meta(handle->tiff, raster, delivery->warnings);
-        status = read_other_directories(delivery, handle, raster, err);
-    }
+    raster->driver = "GTiff";
+    status = read_file(delivery, handle, raster, err);
     ge_tiff_handle_close(handle);
     return status;
 }

@@ -167,6 +167,23 @@ static void put_entry(struct builder *builder, struct image image, const struct 
         put_values(builder, image, entry, at, width);
 }
 
+/* A directory that a tag points to lies among the values. */
+static void put_inner_directory(struct builder *builder, struct image image,
+                                const struct ge_tag *tag)
+{
+    size_t word = builder->word, count_width = builder->of->big ? 8 : 2;
+    uint64_t at = builder->values;
+    builder->values += count_width + tag->count * (4 + 2 * word) + word;
+    put_entry(builder, image,
+              &(struct entry){.tag = {tag->id, builder->of->big ? TIFF_IFD8 : TIFF_LONG, 1, &at}});
+    size_t outer = builder->directory;
+    put_number(builder, at, tag->count, count_width);
+    builder->directory = at + count_width;
+    for (uint32_t i = 0; i < tag->count; i++)
+        put_entry(builder, image, &(struct entry){.tag = ((const struct ge_tag *)tag->data)[i]});
+    builder->directory = outer;
+}
+
 /* Each level's samples are followed by its mask. */
 static void put_directories(struct builder *builder)
 {
@@ -178,8 +195,12 @@ static void put_directories(struct builder *builder)
         describe(builder, image);
         put_number(builder, builder->directory, (uint64_t)builder->count, count_width);
         builder->directory += count_width;
-        for (int k = 0; k < builder->count; k++)
-            put_entry(builder, image, &builder->entries[k]);
+        for (const struct entry *entry = builder->entries;
+             entry < builder->entries + builder->count; entry++)
+            if (entry->tag.type == TIFF_IFD)
+                put_inner_directory(builder, image, &entry->tag);
+            else
+                put_entry(builder, image, entry);
         size_t next = builder->directory + builder->word;
         put_number(builder, builder->directory, i + 1 < images ? next : 0, builder->word);
         builder->directory = next;

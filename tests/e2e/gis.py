@@ -12,10 +12,22 @@ gdal.UseExceptions()
 
 TRANSFORM = (500000.0, 30.0, 0.0, 4100000.0, 0.0, -30.0)
 
+RPC = {"LINE_OFF": 100, "SAMP_OFF": 200, "LAT_OFF": 45, "LONG_OFF": 10, "HEIGHT_OFF": 500}
+RPC |= {"LINE_SCALE": 101, "SAMP_SCALE": 201, "LAT_SCALE": 0.25, "LONG_SCALE": 0.5}
+RPC = {name: [value] for name, value in (RPC | {"HEIGHT_SCALE": 501}).items()} | {
+    f"{name}_COEFF": [1 + i / 8] + [term / 1024 for term in range(1, 20)]
+    for i, name in enumerate(["LINE_NUM", "LINE_DEN", "SAMP_NUM", "SAMP_DEN"])
+}
+
+
+def rpc_items(**changed):
+    return {name: " ".join(map(str, values)) for name, values in (RPC | changed).items()}
+
 
 def crs(text):
     system = osr.SpatialReference()
     system.SetFromUserInput(text)
+    system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
     return system
 
 

@@ -10,7 +10,19 @@ import numpy as np
 import pytest
 import tifffile
 
-from gis import TRANSFORM, assert_reads_as, convert, crs, load, make, refused, samples, valid
+from gis import (
+    TRANSFORM,
+    assert_reads_as,
+    convert,
+    crs,
+    gdal,
+    load,
+    make,
+    refused,
+    rpc_items,
+    samples,
+    valid,
+)
 from helpers import BIN, DEVICES, fails, picture, succeeds, write_tiff
 
 SINUSOIDAL = "+proj=sinu +lon_0={} +R=6371007.181"
@@ -88,15 +100,59 @@ def test_a_later_file_supplies_the_coordinate_system(folder):
 
 
 @pytest.mark.parametrize(
-    ("other", "warnings"),
-    [(SINUSOIDAL.format(0), 0), (SINUSOIDAL.format(90), 1), ("EPSG:32633", 1)],
+    ("first", "other", "same"),
+    [
+        (SINUSOIDAL.format(0), SINUSOIDAL.format(0), True),
+        (SINUSOIDAL.format(0), SINUSOIDAL.format(90), False),
+        (SINUSOIDAL.format(0), "EPSG:32633", False),
+        ("EPSG:25833", "+proj=utm +zone=33 +ellps=GRS80 +towgs84=0,0,0", True),
+        ("EPSG:32633", "+proj=utm +zone=33 +datum=WGS84 +units=ft", False),
+        ("EPSG:32633", "EPSG:32633+5773", True),
+        ("EPSG:32633+3855", "EPSG:32633+5773", False),
+    ],
 )
-def test_systems_without_a_code_are_compared(folder, other, warnings):
-    for band, system in enumerate([SINUSOIDAL.format(0), other, other]):
+def test_systems_are_compared_however_they_are_spelt(folder, first, other, same):
+    for band, system in enumerate([first, other]):
         make(folder / f"B{band}.tif", picture(), edit=lambda d, s=system: d.SetSpatialRef(crs(s)))
-    target, said = convert(folder, {"input.files": "B*.tif"})
-    assert said.count("coordinate system") == warnings
-    assert load(target).GetSpatialRef().IsSame(load(folder / "B0.tif").GetSpatialRef())
+    if same:
+        target, _ = convert(folder, {"input.files": "B*.tif"})
+        assert load(target).GetSpatialRef().IsSame(load(folder / "B0.tif").GetSpatialRef())
+    else:
+        assert "B1.tif: lies on another grid" in refused(folder, {"input.files": "B*.tif"})
+
+
+def tie(east=0, size=30):
+    x, _, _, y, _, _ = TRANSFORM
+    corners = [(column, row) for column in (0, 300) for row in (0, 200)]
+    points = [gdal.GCP(x + east + size * c, y - size * r, 0, c, r) for c, r in corners]
+    return lambda dataset: dataset.SetGCPs(points, crs("EPSG:32633"))
+
+
+def aim(**changed):
+    return lambda dataset: dataset.SetMetadata(rpc_items(**changed), "RPC")
+
+
+def grid(dataset):
+    dataset.SetGeoTransform(TRANSFORM)
+
+
+@pytest.mark.parametrize(
+    ("edits", "cause"),
+    [
+        ([tie(), tie(0.001), grid], None),
+        ([None, tie(), tie(15)], "control points"),
+        ([grid, grid, tie(size=31)], "control points"),
+        ([aim(), None, aim(ERR_BIAS=[3], LINE_OFF=[100.0001])], None),
+        ([grid, aim(), aim(SAMP_OFF=[201])], "RPCs"),
+    ],
+)
+def test_control_points_and_cameras_must_agree(folder, edits, cause):
+    for band, edit in enumerate(edits):
+        make(folder / f"B{band}.tif", picture(), located=False, edit=edit)
+    if cause:
+        assert re.search(f"B2.tif: .*{cause} disagree", refused(folder, {"input.files": "B*"}))
+    else:
+        assert "georeferencing" not in convert(folder, {"input.files": "B*"})[1]
 
 
 def test_mistakes_in_a_delivery_are_named(folder):
@@ -153,10 +209,27 @@ def test_the_first_array_of_a_container_is_read(tmp_path):
     assert "first" in convert(source)[1]
 
 
-def test_only_other_formats_need_gdal(tmp_path):
+def test_only_other_formats_and_sidecars_need_gdal(tmp_path, folder):
     without = os.environ | {"GPUENH_GDAL": str(tmp_path / "absent.so")}
-    succeeds("info", make(tmp_path / "in.tif", picture()), env=without)
-    assert "need GDAL" in refused(make(tmp_path / "in.img", picture(), driver="ENVI"), env=without)
+    placed = make(folder / "B1.tif", picture())
+    make(folder / "B2.tif", picture(), edit=lambda d: d.SetMetadataItem("AREA_OR_POINT", "Point"))
+    for name in ("B1.tfw", "B1.prj", "B1.IMD", "B1.xml", "B1.aux", "B1.tif.ovr"):
+        (folder / name).write_text("says nothing that the scene lacks")
+    assert "EPSG:32633" in succeeds("info", folder, "-s", "input.files=*.tif", env=without).stdout
+    (tmp_path / "bare.tfw").write_text("1 0 0 -1 5 5")
+    assert (
+        "4.5" in succeeds("info", write_tiff(tmp_path / "bare.tif", picture()), env=without).stdout
+    )
+
+    (folder / "B1.tif.aux.xml").write_text("<PAMDataset/>")
+    (tmp_path / "bare.prj").write_text("EPSG:4326")
+    for source in (
+        placed,
+        tmp_path / "bare.tif",
+        make(tmp_path / "in.img", picture(), driver="ENVI"),
+    ):
+        error = refused(source, env=without)
+        assert "need GDAL" in error and "absent.so: cannot open shared object file" in error
 
 
 def test_the_spool_opens_only_formats_that_hold_everything_themselves(tmp_path):

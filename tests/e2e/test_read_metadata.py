@@ -1,170 +1,14 @@
-"""What a scene and its sidecars say reaches the output, for as long as it is true."""
+"""What a scene says of its samples reaches the output, for as long as it is true."""
+
+import struct
+import zlib
 
 import numpy as np
 import pytest
+import tifffile
 
-from gis import TRANSFORM, convert, crs, gdal, load, make, samples
-from helpers import DEVICES, picture, succeeds, write_tiff
-
-ROTATED = (1000.5, 2.0, 0.25, 9000.0, 0.5, -3.0)
-LAMBERT = "+proj=lcc +lat_1=30 +lat_2=50 +lat_0=40 +lon_0=11 +ellps=GRS80 +units=m"
-SCALARS = {
-    f"{axis}_{part}": 100.0 * (i + 1) + j
-    for i, axis in enumerate(["LINE", "SAMP", "LAT", "LONG", "HEIGHT"])
-    for j, part in enumerate(["OFF", "SCALE"])
-}
-POLYNOMIALS = {
-    f"{name}_COEFF": [(i + 1) / 8 - term / 64 for term in range(20)]
-    for i, name in enumerate(["LINE_NUM", "LINE_DEN", "SAMP_NUM", "SAMP_DEN"])
-}
-RPC = {name: [value] for name, value in SCALARS.items()} | POLYNOMIALS
-
-
-def add_rpc(dataset):
-    dataset.SetMetadata({k: " ".join(map(str, v)) for k, v in RPC.items()}, "RPC")
-
-
-def rpc_of(path):
-    found = load(path).GetMetadata("RPC")
-    return {name: [float(word) for word in found[name].split()] for name in RPC}
-
-
-def gcps_of(path):
-    return [(p.GCPPixel, p.GCPLine, p.GCPX, p.GCPY, p.GCPZ) for p in load(path).GetGCPs()]
-
-
-def projection_of(path):
-    return load(path).GetSpatialRef().ExportToProj4()
-
-
-@pytest.mark.parametrize("options", ["", "PROFILE=BASELINE"], ids=["tags", "aux.xml"])
-@pytest.mark.parametrize(
-    ("transform", "system", "anchor"),
-    [
-        (TRANSFORM, "EPSG:32633+5773", "Point"),
-        (ROTATED, LAMBERT, "Point"),
-        ((-180, 0.5, 0, -90, 0, 0.5), "EPSG:4326", "Area"),
-    ],
-)
-def test_location(tmp_path, options, transform, system, anchor):
-    def locate(dataset):
-        dataset.SetGeoTransform(transform)
-        dataset.SetSpatialRef(crs(system))
-        dataset.SetMetadataItem("AREA_OR_POINT", anchor)
-
-    source = make(tmp_path / "in.tif", picture(), options, edit=locate)
-    target, warnings = convert(source)
-    assert load(target).GetGeoTransform() == pytest.approx(transform, rel=1e-15)
-    assert projection_of(target) == projection_of(source)
-    assert "georeferencing" not in warnings
-
-
-@pytest.mark.parametrize("options", ["", "PROFILE=BASELINE"], ids=["tags", "aux.xml"])
-def test_control_points(tmp_path, options):
-    def locate(dataset):
-        points = [gdal.GCP(10 + i / 8, 50 - i / 4, 7 * i, 3.5 * i, i * i) for i in range(9)]
-        dataset.SetGCPs(points, crs("EPSG:4326"))
-        dataset.SetMetadataItem("AREA_OR_POINT", "Point")
-
-    source = make(tmp_path / "in.tif", picture(), options, located=False, edit=locate)
-    target, _ = convert(source)
-    assert gcps_of(target) == gcps_of(source) != []
-    assert load(target).GetGCPSpatialRef().GetAuthorityCode(None) == "4326"
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding", "comma"),
-    [("in.tfw", "ascii", "."), ("IN.TifW", "utf-8-sig", ","), ("in.WLD", "utf-16", ".")],
-)
-def test_world_file(tmp_path, name, encoding, comma):
-    source = write_tiff(tmp_path / "in.tif", picture())
-    assert "georeferencing" in convert(source)[1]
-    text = "2.0\r\n0.5\r\n\r\n0.25\r\n-3.0\r\n1001.625\r\n8998.75\r\n".replace(".", comma)
-    (tmp_path / name).write_bytes(text.encode(encoding))
-    assert load(convert(source)[0]).GetGeoTransform() == ROTATED
-
-
-@pytest.mark.parametrize("dialect", ["WKT1", "WKT1_ESRI", "WKT2"])
-@pytest.mark.parametrize("system", ["EPSG:32719", "EPSG:4326", "EPSG:2263", LAMBERT])
-def test_prj(tmp_path, system, dialect):
-    source = write_tiff(tmp_path / "in.tif", picture(40, 30))
-    (tmp_path / "in.tfw").write_text("1 0 0 -1 5 5")
-    (tmp_path / "in.Prj").write_text(crs(system).ExportToWkt([f"FORMAT={dialect}"]) + "\n")
-    assert projection_of(convert(source)[0]) == crs(system).ExportToProj4()
-
-
-def test_tags_outrank_a_world_file_and_aux_xml_outranks_tags(tmp_path):
-    source = make(tmp_path / "in.tif", picture())
-    (tmp_path / "in.tfw").write_text("1 0 0 -1 5 5")
-    assert load(convert(source)[0]).GetGeoTransform() == TRANSFORM
-    numbers = str(ROTATED)[1:-1]
-    (tmp_path / "in.tif.AUX.xml").write_text(
-        f"<PAMDataset><GeoTransform>{numbers}</GeoTransform></PAMDataset>"
-    )
-    assert load(convert(source)[0]).GetGeoTransform() == ROTATED
-
-
-@pytest.mark.parametrize("name", ["in.tfw", "in.prj", "in.tif.aux.xml", "in.RPB", "RPC_in.XML"])
-def test_a_damaged_sidecar_is_named(tmp_path, name):
-    source = write_tiff(tmp_path / "in.tif", picture(40, 30))
-    (tmp_path / name).write_text("1.0\n<cut")
-    assert name in succeeds("info", source).stderr
-
-
-@pytest.mark.parametrize(
-    ("options", "sidecar"),
-    [
-        ("", None),
-        ("PROFILE=BASELINE RPB=YES", "in.RPB"),
-        ("PROFILE=BASELINE RPCTXT=YES", "in_RPC.TXT"),
-    ],
-)
-def test_rpcs(tmp_path, options, sidecar):
-    source = make(tmp_path / "in.tif", picture(), options, located=False, edit=add_rpc)
-    (tmp_path / "in.tif.aux.xml").unlink(missing_ok=True)
-    if sidecar:
-        (tmp_path / sidecar).rename(tmp_path / sidecar.title())
-    target, warnings = convert(source)
-    assert rpc_of(target) == RPC
-    assert "georeferencing" not in warnings
-
-
-def test_an_rpb_cut_off_in_its_last_term_is_not_believed(tmp_path):
-    options = "PROFILE=BASELINE RPB=YES"
-    source = make(tmp_path / "in.tif", picture(), options, located=False, edit=add_rpc)
-    (tmp_path / "in.tif.aux.xml").unlink(missing_ok=True)
-    text = (tmp_path / "in.RPB").read_text()
-    (tmp_path / "in.RPB").write_text(text[: text.rindex(")") - 1])
-    target, warnings = convert(source)
-    assert "in.RPB: this sidecar is damaged" in warnings
-    assert not load(target).GetMetadata("RPC")
-
-
-def test_pleiades_rpcs_follow_the_tile(tmp_path):
-    def elements(pairs):
-        return "".join(f"<{name}>{value}</{name}>" for name, value in pairs)
-
-    terms = [(f"{k}_{i}", x) for k, v in POLYNOMIALS.items() for i, x in enumerate(v, 1)]
-    model = {
-        "Direct_Model": elements((name, 9) for name, _ in terms),
-        "Inverse_Model": elements(terms),
-        "RFM_Validity": elements(SCALARS.items()),
-    }
-    (tmp_path / "RPC_PHR1A_P_001.XML").write_text(
-        "<Dimap_Document><Rational_Function_Model><Global_RFM>"
-        f"{elements(model.items())}</Global_RFM></Rational_Function_Model></Dimap_Document>"
-    )
-    first = write_tiff(tmp_path / "IMG_PHR1A_P_001_R1C1.TIF", picture())
-    assert rpc_of(convert(first)[0]) == RPC | {"LINE_OFF": [99], "SAMP_OFF": [199]}
-
-    other = write_tiff(tmp_path / "IMG_PHR1A_P_001_R2C3.TIF", picture())
-    target, warnings = convert(other)
-    assert "DIM_" in warnings
-    assert not load(target).GetMetadata("RPC")
-    (tmp_path / "dim_PHR1A_P_001.xml").write_text(
-        '<Dimap_Document><NTILES_SIZE nrows="200" ncols="300"/></Dimap_Document>'
-    )
-    assert rpc_of(convert(other)[0]) == RPC | {"LINE_OFF": [-101], "SAMP_OFF": [-401]}
+from gis import convert, crs, gdal, load, make, samples
+from helpers import DEVICES, ROOT, picture, succeeds, write_tiff
 
 
 def describe(dataset):
@@ -215,9 +59,166 @@ def test_scale_and_offset_stay_only_while_true(tmp_path):
     physical = samples(target)[1] * band.GetScale() + band.GetOffset()
     assert np.abs(physical - (pixels[1] * 0.002 - 0.2)).max() < 0.00201
 
-    file = load(convert(source, pipeline="wallis")[0])
+
+@pytest.mark.parametrize(
+    ("pipeline", "settings", "kept"),
+    [
+        ("nlm, highboost", {"nlm.search_radius": 2}, True),
+        ("box_blur", {"engine.kernel_dir": ROOT / "kernels/examples"}, True),
+        ("highboost", {"input.transform": "sqrt"}, False),
+        ("highboost, wallis", {}, False),
+        ("retinex", {}, False),
+        ("msr", {}, False),
+        ("stretch", {}, False),
+    ],
+)
+def test_units_survive_the_stages_that_keep_them(tmp_path, pipeline, settings, kept):
+    def edit(dataset):
+        describe(dataset)
+        dataset.SetMetadata({"data_gain_values": "{1, 2, 3}"}, "ENVI")
+
+    source = make(tmp_path / "in.tif", picture(60, 40, 3), edit=edit)
+    file = load(convert(source, settings, pipeline)[0])
     band = file.GetRasterBand(2)
-    assert (band.GetScale() or 1, band.GetOffset() or 0, band.GetUnitType()) == (1, 0, "")
+    units = (band.GetScale() or 1, band.GetOffset() or 0, band.GetUnitType())
+    assert units == ((0.002, -0.2, "K") if kept else (1, 0, ""))
+    assert bool(file.GetMetadataItem("data_gain_values", "ENVI")) == kept
+
+
+def physical(path, band=1):
+    file = load(path)
+    band = file.GetRasterBand(band)
+    return band.ReadAsArray() * (band.GetScale() or 1) + (band.GetOffset() or 0)
+
+
+def test_white_is_zero_keeps_its_physical_values(tmp_path):
+    def edit(dataset):
+        dataset.GetRasterBand(1).SetScale(0.5)
+
+    source = make(tmp_path / "in.tif", picture(), "PHOTOMETRIC=MINISWHITE", edit=edit)
+    assert np.array_equal(physical(convert(source)[0]), picture()[0] * 0.5)
+
+
+def test_heights_keep_their_z_scale(tmp_path):
+    def edit(dataset):
+        dataset.SetSpatialRef(crs("EPSG:32633+5773"))
+        dataset.GetRasterBand(1).SetScale(0.25)
+        dataset.GetRasterBand(1).SetOffset(-100)
+
+    (tmp_path / "stack").mkdir()
+    source = make(tmp_path / "stack/dem.tif", picture(), edit=edit)
+    assert b"SCALE" not in source.read_bytes()
+    want = picture()[0] * 0.25 - 100
+    assert np.array_equal(physical(convert(source, {"highboost.boost": 0}, "highboost")[0]), want)
+    narrowed, _ = convert(source, {"output.type": "uint8", "input.range": "0 510"})
+    assert np.abs(physical(narrowed) - want).max() <= 0.25
+    stretched, _ = convert(source, pipeline="stretch")
+    assert np.array_equal(physical(stretched), samples(stretched)[0])
+    make(tmp_path / "stack/band.tif", picture())
+    stacked, _ = convert(source.parent, {"input.files": "band.tif, dem.tif"})
+    assert np.array_equal(physical(stacked, 2), want)
+
+
+def make_cube(path, wavelengths):
+    count = len(wavelengths)
+    picture(40, 30, count).tofile(path)
+    lists = {"wavelength": wavelengths, "fwhm": range(10, 10 + count), "bbl": [1, 0, 1][:count]}
+    lists["signal to noise"] = [w * 2 for w in wavelengths]
+    path.with_suffix(".hdr").write_text(
+        f"ENVI\nsamples = 40\nlines = 30\nbands = {count}\ndata type = 12\ninterleave = bsq\n"
+        "byte order = 0\nwavelength units = nm\ndefault bands = {1, 1, 1}\n"
+        "description = {a, b, c}\n"
+        + "".join(f"{k} = {{\n {', '.join(map(str, v))}}}\n" for k, v in lists.items())
+    )
+    return path
+
+
+def test_lists_follow_their_bands(tmp_path):
+    (tmp_path / "stack").mkdir()
+    cube = make_cube(tmp_path / "stack/a.img", [450, 550, 650])
+    whole, _ = convert(cube)
+    items = load(whole).GetMetadata("ENVI")
+    assert items["bbl"].replace(" ", "") == "{1,0,1}" and "default_bands" in items
+    assert not {"samples", "interleave", "byte_order"} & set(items)
+    for source in (whole, cube):
+        assert load(convert(source, {"input.bands": "3, 2"})[0]).GetMetadata("ENVI") == {
+            "wavelength": "{650, 550}",
+            "fwhm": "{12, 11}",
+            "bbl": "{1, 0}",
+            "signal_to_noise": "{1300, 1100}",
+            "wavelength_units": "nm",
+            "description": "{a, b, c}",
+        }
+    make_cube(tmp_path / "stack/b.img", [1600])
+    stacked, _ = convert(cube.parent, {"input.files": "b.img, a.img"})
+    assert load(stacked).GetMetadataItem("wavelength", "ENVI") == "{1600, 450, 550, 650}"
+
+    write_tiff(tmp_path / "stack/qa.tif", picture(40, 30))
+    file = load(convert(cube.parent, {"input.files": "qa.tif, a.img"})[0])
+    assert file.GetMetadataItem("fwhm", "ENVI") is None
+    assert [file.GetRasterBand(i).GetMetadataItem("fwhm") for i in (1, 4)] == [None, "12"]
+
+    settings = {"engine.kernel_dir": ROOT / "kernels/examples", "input.bands": "3, 2"}
+    assert "wavelength" not in load(convert(cube, settings, "ndvi")[0]).GetMetadata("ENVI")
+
+
+def camera_tiff(order, image=()):
+    """A TIFF with a camera's directories, whose strip, if `image` gives one, starts at 1000."""
+
+    def directory(entries):
+        rows = [struct.pack(f"{order}HHI", *e[:3]) + e[3].ljust(4, b"\0") for e in sorted(entries)]
+        return (struct.pack(f"{order}H", len(rows)) + b"".join(rows) + bytes(4)).ljust(200, b"\0")
+
+    def long(value):
+        return struct.pack(f"{order}I", value)
+
+    first = [(tag, 4, 1, long(value)) for tag, value in image]
+    first += [(271, 2, 4, b"DJI"), (34665, 4, 1, long(208)), (34853, 4, 1, long(408))]
+    exif = [(33434, 5, 1, long(632)), (34855, 3, 1, struct.pack(f"{order}H", 400))]
+    exif += [(37500, 7, 4, b"note")]
+    gps = [(1, 2, 2, b"N"), (2, 5, 3, long(608))]
+    head = (b"II*\0" if order == "<" else b"MM\0*") + long(8)
+    values = struct.pack(f"{order}8I", 45, 1, 10, 1, 123456789, 10**7, 1, 3000)
+    return (head + directory(first) + directory(exif) + directory(gps) + values).ljust(1000, b"\0")
+
+
+@pytest.mark.parametrize("name", ["little.tif", "big.tif", "in.jpg", "in.png"])
+def test_exif_and_gps_survive(tmp_path, name):
+    source, pixels = tmp_path / name, picture(80, 60, dtype="uint8")
+    if name.endswith(".tif"):
+        image = {256: 80, 257: 60, 258: 8, 262: 1, 273: 1000, 278: 60, 279: 4800}
+        order = "<" if name == "little.tif" else ">"
+        source.write_bytes(camera_tiff(order, image.items()) + pixels.tobytes())
+    elif name == "in.jpg":
+        data = make(source, pixels, driver="JPEG", located=False).read_bytes()
+        segment = b"\xff\xe1" + struct.pack(">H", 1008) + b"Exif\0\0" + camera_tiff(">")
+        source.write_bytes(data[:20] + segment + data[20:])
+    else:
+        data = make(source, pixels, driver="PNG", located=False).read_bytes()
+        chunk = b"eXIf" + camera_tiff("<")
+        chunk = struct.pack(">I", 1000) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        source.write_bytes(data[:33] + chunk + data[33:])
+    once, _ = convert(source, pipeline="wallis")
+    twice, warnings = convert(once)
+    assert "EXIF" not in warnings
+    assert load(twice).GetMetadata("EXIF")["EXIF_GPSLatitudeRef"] == "N"
+    with tifffile.TiffFile(twice) as file:
+        tags = file.pages[0].tags
+        assert tags["Make"].value == "DJI"
+        assert tags["ExifTag"].value == {"ExposureTime": (1, 3000), "ISOSpeedRatings": 400}
+        assert tags["GPSTag"].value["GPSLatitude"] == (45, 1, 10, 1, 123456789, 10**7)
+
+
+def test_alpha_keeps_its_name(tmp_path):
+    def edit(dataset):
+        dataset.GetRasterBand(4).SetDescription("footprint")
+        dataset.GetRasterBand(4).SetColorInterpretation(gdal.GCI_AlphaBand)
+
+    source = make(tmp_path / "in.tif", picture(bands=4, dtype="uint8"), edit=edit)
+    file = load(convert(source, {"input.bands": "2, 4"}, "stretch")[0])
+    alpha = file.GetRasterBand(2)
+    assert alpha.GetDescription() == "footprint"
+    assert alpha.GetColorInterpretation() == gdal.GCI_AlphaBand
 
 
 def test_the_latest_pipeline_is_recorded(tmp_path):

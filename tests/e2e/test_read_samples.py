@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from gis import assert_reads_as, convert, gdal, load, make, samples, valid
+from gis import assert_reads_as, convert, gdal, load, make, refused, samples, valid
 from helpers import DEVICES, picture, succeeds, write_tiff
 
 TILED = "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=48"
@@ -80,10 +80,23 @@ def test_other_types_widen_without_a_warning_while_exact(tmp_path, dtype, order)
     assert "float32 cannot" not in convert(source)[1]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("u4", 2**24 + 1), ("i4", -(2**30) - 1), ("i8", 2**60 + 1), ("f8", 0.1)]
+)
+def test_a_conversion_rounds_only_when_asked(tmp_path, dtype, value):
+    pixels = noise(2, dtype, 1, 100)
+    pixels[1, -1, -1] = value
+    source = write_tiff(tmp_path / "in.tif", pixels)
+    assert "output.type = float32" in refused(source)
+    assert_reads_as(source, pixels.astype("f4"), {"output.type": "float32"})
+    assert "float32 cannot hold" in convert(source, pipeline="highboost")[1]
+
+
 def test_nodata_is_compared_before_rounding(tmp_path):
     most = 2**31 - 1
     pixels = with_hole(noise(1, "i4", most - 9, most), most)
-    target, warnings = convert(make(tmp_path / "in.tif", pixels, nodata=most))
+    source = make(tmp_path / "in.tif", pixels, nodata=most)
+    target, warnings = convert(source, {"output.type": "float32"})
     file = load(target)
     marker = np.float32(file.GetRasterBand(1).GetNoDataValue())
     assert np.array_equal(samples(target)[0] != marker, outside_hole(pixels))
@@ -159,38 +172,6 @@ def test_recorded_settings_hide_the_same_pixels(tmp_path, bands, dtype, hole, ma
     assert np.array_equal(samples(again), samples(first), equal_nan=True)
 
 
-def test_an_untagged_collar_is_pointed_out(tmp_path):
-    pixels = picture()
-    pixels[:, 50:90, 50:90] = 0
-    assert "input.nodata" not in convert(make(tmp_path / "lake.tif", pixels))[1]
-    pixels[0][np.add(*np.ogrid[:200, :300]) > 440] = 0
-    source = make(tmp_path / "collar.tif", pixels)
-    assert "input.nodata" in convert(source)[1]
-    assert "input.nodata" not in convert(source, {"input.nodata": "none"})[1]
-
-
-@pytest.mark.parametrize(
-    ("dtype", "fill", "where", "nodata"),
-    [
-        ("i2", -9999, np.s_[:, -30:, :30], None),
-        ("u2", 65535, np.s_[:, :30, :30], 0),
-        ("f4", -9999, np.s_[:, :30, -30:], np.nan),
-        ("f4", np.finfo("f4").min, np.s_[1, 40, 50], None),
-        ("f4", 9.96921e36, np.s_[0, 40, 130], -9999),
-    ],
-)
-def test_undeclared_fill_is_named_with_the_setting_that_masks_it(
-    tmp_path, dtype, fill, where, nodata
-):
-    pixels = noise(2, dtype, 8, 100)
-    pixels[where] = fill
-    source = make(tmp_path / "in.tif", pixels, "INTERLEAVE=BAND", nodata=nodata)
-    advice = convert(source)[1].partition("set input.nodata = ")[2].strip()
-    result, _ = convert(source, {"input.nodata": advice})
-    assert np.array_equal([valid(result, 1), valid(result, 2)], pixels != pixels[where].max())
-    assert "input.nodata" not in convert(make(source, pixels, nodata=float(fill)))[1]
-
-
 @pytest.mark.parametrize("nodata", [None, -5])
 @pytest.mark.parametrize("options", ["BLOCKYSIZE=4", f"COMPRESS=DEFLATE {TILED}"])
 def test_sparse_blocks(tmp_path, options, nodata):
@@ -249,6 +230,24 @@ def test_only_the_first_page_is_read(tmp_path):
     write_tiff(source, picture(50, 40), append=True)
     assert_reads_as(source, picture())
     assert "page" in convert(source)[1]
+
+
+@pytest.mark.parametrize("below", [False, True], ids=["after", "below"])
+@pytest.mark.parametrize("form", [{}, {"bigtiff": True, "byteorder": ">"}], ids=["plain", "big"])
+def test_a_thumbnail_is_not_the_scene(tmp_path, below, form):
+    source = tmp_path / "in.tif"
+    with tifffile.TiffWriter(source, **form) as file:
+        maker = [(271, "s", 0, "Camera", True)]
+        file.write(picture(30, 20)[0], subfiletype=1, subifds=int(below), extratags=maker)
+        file.write(picture()[0], compression="lzma")
+    assert load(assert_reads_as(source, picture())).RasterXSize == 300
+    (tmp_path / "in.tif.aux.xml").write_text(
+        "<PAMDataset><GeoTransform>7, 2, 0, 9, 0, -2</GeoTransform></PAMDataset>"
+    )
+    target, warnings = convert(source)
+    assert load(target).GetGeoTransform() == (7, 2, 0, 9, 0, -2) and "page" not in warnings
+    with tifffile.TiffFile(target) as file:
+        assert file.pages[0].tags["Make"].value == "Camera"
 
 
 def test_a_fourth_band_is_alpha_only_when_tagged(tmp_path):

@@ -40,7 +40,7 @@ def test_empty_sidecar_is_waited_for_but_not_for_ever(spool, tiff):
     spool.drop("x.tfw", "2\n0\n0\n-2\n11\n19\n")
     spool.await_ended(2)
     assert load(spool.output / "x.tif").GetGeoTransform() == (10, 2, 0, 20, 0, -2)
-    assert "y.tfw: this sidecar is damaged" in str(spool.report("y")["warnings"])
+    assert ["y.tfw: this sidecar is not a world file" in e for e in spool.errors()] == [True]
 
 
 def test_companions_leave_with_their_scene_and_no_other(spool, tiff):

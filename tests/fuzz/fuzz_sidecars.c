@@ -1,39 +1,52 @@
-/* Every sidecar's parser on the same text, and the matching of sidecars' names. */
+/* World files, ENVI headers, lists of bands and EXIF from the same bytes, and the matching of
+ * sidecars' names. */
 #include <math.h>
 #include <string.h>
 
+#include "io/meta/lists.h"
 #include "io/meta/parse.h"
+#include "io/read/exif.h"
 #include "io/source.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_location(const struct ge_geo *geo)
+static void read_exif(const uint8_t *data, size_t size)
 {
-    for (int i = 0; geo->has_transform && i < 6; i++)
-        REQUIRE(!isnan(geo->transform[i]));
-    for (int i = 0; geo->rpc && i < GE_RPC_COUNT; i++)
-        REQUIRE(isfinite(geo->rpc[i]));
-    const uint16_t *keys = geo->keys.data;
-    REQUIRE(!keys || geo->keys.count == 4U + 4 * keys[3]);
-    REQUIRE(!geo->ascii.data || geo->ascii.count == strlen(geo->ascii.data) + 1);
+    struct ge_heap heap = {0};
+    struct ge_meta meta;
+    REQUIRE(ge_meta_init(&meta, &heap, 1));
+    struct ge_input file = {.path = "exif", .size = size, .fd = -1, .bytes = data};
+    ge_read_exif(&meta, &file, 0);
+    ge_read_jpeg_exif(&meta, &file);
+    struct ge_block_format format = {.bands = 1};
+    struct ge_tags tags;
+    struct ge_error err;
+    REQUIRE(!ge_tags_make(&tags, &meta, &(struct ge_changes){.format = &format}, &err));
+    ge_tags_free(&tags);
+    ge_heap_free(&heap);
+}
+
+static void follow_list(const char *text)
+{
+    struct ge_heap heap = {0};
+    struct ge_meta file, scene;
+    REQUIRE(ge_meta_init(&file, &heap, 3) && ge_meta_init(&scene, &heap, 2));
+    ge_item_add(&heap, &file.items, "ENVI", "fwhm", text);
+    ge_follow_bands(&scene, &file, (struct ge_band_origin[]){{&file, 2}, {&file, 0}}, 2);
+    REQUIRE(!scene.items || strlen(scene.items->value) <= strlen(text) + 3);
+    ge_heap_free(&heap);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    struct ge_heap heap = {0};
-    struct ge_meta meta;
-    REQUIRE(text && ge_meta_init(&meta, &heap, 2));
-    meta.geo.point = size % 2;
-
-    double tile[2];
-    ge_parse_world_file(&meta, text);
-    ge_parse_crs(&meta, text);
-    ge_parse_rpc_text(&meta, text);
-    ge_parse_rpc_xml(&meta, text, 1, 2);
-    ge_parse_tile_size(&meta, text, tile);
-    ge_parse_aux_xml(&meta, text);
+    REQUIRE(text);
+    double transform[6];
+    if (ge_parse_world_file(transform, text))
+        for (int i = 0; i < 6; i++)
+            REQUIRE(isfinite(transform[i]));
     ge_parse_envi_header(&(struct ge_envi_header){0}, text);
-    check_location(&meta.geo);
+    follow_list(text);
+    read_exif(data, size);
 
     char *slash = strchr(text, '/');
     if (slash) {
@@ -41,7 +54,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(!ge_is_sidecar_of(text, slash + 1) || strcmp(text, slash + 1) != 0);
         ge_is_sidecar(text);
     }
-    ge_heap_free(&heap);
     free(text);
     return 0;
 }

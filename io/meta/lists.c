@@ -1,0 +1,135 @@
+#include "io/meta/lists.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define BLANKS " \t\r\n"
+
+/* Lists of bands in any domain, whatever their length. */
+#define KNOWN_LISTS                                                                                \
+    "@(wavelength?(s)|?(band)?([ _])@(cent@(er|re)s|widths|names)|fwhm|bbl|bad[ _]band*|"          \
+    "data[ _]*values|solar[ _]irradiance)"
+
+/* Any other of ENVI's lists is one if it has the right length, but for these. */
+#define OTHER_LISTS "@(description|class*|*info|pixel*|z[ _]plot*|geo*|coordinate*|spectra*)"
+
+/* These give bands by their numbers. */
+#define NUMBERED "@(Band_+([0-9])|default[ _]bands|NETCDF_DIM_*)"
+
+struct span {
+    const char *start;
+    size_t length;
+};
+
+static bool matches(const char *pattern, const char *name)
+{
+    return !fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD);
+}
+
+static struct span trimmed(const char *start, const char *end)
+{
+    while (start < end && strchr(BLANKS "{[", *start))
+        start++;
+    while (start < end && strchr(BLANKS "}]", end[-1]))
+        end--;
+    return (struct span){start, (size_t)(end - start)};
+}
+
+/* Returns how many entries the list has, and gives one of them. */
+static int split(const char *list, int wanted, struct span *entry)
+{
+    struct span all = trimmed(list, list + strlen(list));
+    const char *at = all.start, *end = at + all.length;
+    const char *marks = memchr(at, ',', all.length) || strchr(list, '{') ? "," : BLANKS;
+    int count = 0;
+    while (at < end) {
+        const char *stop = GE_MIN(at + strcspn(at, marks), end);
+        if (count++ == wanted)
+            *entry = trimmed(at, stop);
+        at = stop + (stop < end);
+        at += strspn(at, BLANKS);
+    }
+    return count;
+}
+
+static bool has_entry_for_each(const struct ge_item *item, int bands)
+{
+    bool may_be =
+        matches(KNOWN_LISTS, item->name) ||
+        (!strcasecmp(item->domain, "ENVI") && item->value[strspn(item->value, BLANKS)] == '{' &&
+         !matches(OTHER_LISTS, item->name) && !matches(NUMBERED, item->name));
+    return may_be && split(item->value, -1, NULL) == bands;
+}
+
+bool ge_item_counts_bands(const struct ge_item *item, int bands)
+{
+    return matches(NUMBERED, item->name) || matches(KNOWN_LISTS, item->name) ||
+           has_entry_for_each(item, bands);
+}
+
+/* The band's entry in its own file's list of that name. */
+static bool find_entry(const struct ge_band_origin *origin, const struct ge_item *list,
+                       struct span *entry)
+{
+    const char *value = ge_item_find(origin->file->items, list->domain, list->name);
+    return value && split(value, origin->band, entry) == origin->file->bands;
+}
+
+static void follow(struct ge_meta *scene, const struct ge_item *list,
+                   const struct ge_band_origin *origins, int count)
+{
+    bool braces = strchr(list->value, '{'), whole = true;
+    struct ge_text joined = {0};
+    struct span entry = {"", 0};
+    for (int i = 0; i < count && (whole = find_entry(&origins[i], list, &entry)); i++)
+        ge_text_printf(&joined, "%s%.*s",
+                       i        ? ", "
+                       : braces ? "{"
+                                : "",
+                       (int)entry.length, entry.start);
+    ge_text_printf(&joined, "%s", braces ? "}" : "");
+    scene->heap->failed |= joined.failed;
+    if (whole && !joined.failed)
+        ge_item_add(scene->heap, &scene->items, list->domain, list->name, joined.data);
+    free(joined.data);
+    for (int i = 0; !whole && i < scene->bands; i++) {
+        const struct ge_item **own = &scene->band[i].items;
+        if (ge_item_find(*own, "", list->name) || !find_entry(&origins[i], list, &entry))
+            continue;
+        const char *value = ge_heap_copy(scene->heap, entry.start, entry.length);
+        if (value)
+            ge_item_add(scene->heap, own, "", list->name, value);
+    }
+}
+
+void ge_follow_bands(struct ge_meta *scene, const struct ge_meta *first,
+                     const struct ge_band_origin *origins, int count)
+{
+    /* The others stay, in their order. */
+    const struct ge_item **tail = &scene->items, *done = NULL;
+    *tail = NULL;
+    for (const struct ge_item *item = first->items; item; item = item->earlier) {
+        struct ge_item *copy = ge_item_counts_bands(item, first->bands)
+                                   ? NULL
+                                   : ge_heap_copy(scene->heap, item, sizeof *item);
+        if (copy) {
+            copy->earlier = NULL;
+            *tail = copy;
+            tail = &copy->earlier;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        const struct ge_meta *file = origins[i].file;
+        const struct ge_item *item = i && file == origins[i - 1].file ? NULL : file->items;
+        for (; item; item = item->earlier)
+            if (has_entry_for_each(item, file->bands) &&
+                !ge_item_find(done, item->domain, item->name)) {
+                ge_item_add(scene->heap, &done, item->domain, item->name, "");
+                follow(scene, item, origins, count);
+            }
+    }
+}

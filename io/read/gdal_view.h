@@ -1,0 +1,34 @@
+/* A folder that exists only for GDAL, and holds only the files put into it. GDAL never learns where
+ * they really are, and cannot write to them. */
+#ifndef GE_IO_READ_GDAL_VIEW_H
+#define GE_IO_READ_GDAL_VIEW_H
+
+#include "io/read/sidecar.h"
+
+#define GE_VIEW_FILES (GE_SIDECAR_WORLD + 1)
+
+/* Zero it to start. */
+struct ge_gdal_view {
+    void *dataset;
+    char folder[24];
+    int count;
+    const char *names[GE_VIEW_FILES + 1]; /* the scene's first, and NULL last */
+    struct ge_input files[GE_VIEW_FILES];
+    uint64_t first_directory; /* if set, a TIFF's header is made to point here */
+};
+
+/* The name, and what the file points to, must outlive the view. */
+void ge_view_add(struct ge_gdal_view *view, const char *name, const struct ge_input *file);
+
+/* Enters the view, and opens its first file: when confined, with this driver alone. Returns the
+ * dataset, or NULL. */
+void *ge_view_open(struct ge_gdal_view *view, const char *driver);
+
+/* GDAL opens files as late as it can, and a thread finds only those of the view that it is in.
+ * Returns the one that it leaves. Either may be NULL. */
+const struct ge_gdal_view *ge_view_enter(const struct ge_gdal_view *view);
+
+/* Closes the dataset, and leaves the view if the thread is in it. */
+void ge_view_close(struct ge_gdal_view *view);
+
+#endif

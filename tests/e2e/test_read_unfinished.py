@@ -1,0 +1,87 @@
+"""Files that open, but that their writer or a transfer never finished; and their whole likenesses."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from gis import TRANSFORM, assert_reads_as, gdal, make, refused, samples
+from helpers import picture
+
+TILED = ["TILED=YES", "BLOCKXSIZE=128", "BLOCKYSIZE=128"]
+PIXELS = picture(512, 512)
+
+
+def create(path, options):
+    return gdal.GetDriverByName("GTiff").Create(str(path), 512, 1024, 1, gdal.GDT_UInt16, options)
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+@pytest.mark.parametrize("options", [[], [*TILED, "COMPRESS=DEFLATE"], ["COMPRESS=LZW"]])
+def test_the_file_of_a_killed_writer_is_refused(tmp_path, options, flushed):
+    dataset, cache = create(tmp_path / "open.tif", options), gdal.GetCacheMax()
+    gdal.SetCacheMax(1 << 16)
+    try:
+        for row in (0, 256):
+            dataset.GetRasterBand(1).WriteArray(PIXELS[0, :256], 0, row)
+            if flushed and not row:
+                dataset.FlushCache()
+    finally:
+        gdal.SetCacheMax(cache)
+    source = tmp_path / "in.tif"
+    shutil.copy(tmp_path / "open.tif", source)
+    assert "its writer has not closed it" in refused(source)
+
+
+def test_a_sparse_file_that_was_edited_is_whole(tmp_path):
+    source, want = tmp_path / "in.tif", np.zeros((1, 1024, 512), "u2")
+    create(source, [*TILED, "COMPRESS=DEFLATE", "SPARSE_OK=YES"]).WriteArray(PIXELS[0])
+    want[:, :512] = PIXELS
+    want[:, 384:512, 384:] = 5
+    gdal.Open(str(source), gdal.GA_Update).WriteArray(want[0, 384:512, 384:], 384, 384)
+    assert_reads_as(source, want)
+
+
+def warp(source, path, margins, **options):
+    west, _, _, north, _, _ = TRANSFORM
+    above, below = (30 * rows for rows in margins)
+    bounds = (west, north - 30 * 512 - below, west + 30 * 512, north + above)
+    gdal.Warp(str(path), str(source), outputBounds=bounds, **options)
+    return path
+
+
+def test_gdals_blocks_of_zeros_may_be_holes(spool, tmp_path):
+    source = make(tmp_path / "in.tif", PIXELS)
+    warp(source, spool.incoming / "strips.tif", (0, 500))
+    warp(source, spool.incoming / "tiles.tif", (300, 300), creationOptions=TILED, dstNodata=0)
+    pyramid = warp(source, spool.incoming / "overviews.tif", (300, 0))
+    gdal.Open(str(pyramid), gdal.GA_Update).BuildOverviews("NEAREST", [2])
+    copied = warp(source, tmp_path / "copied.tif", (304, 300))
+    subprocess.run(["cp", "--sparse=always", copied, spool.incoming], check=True)
+    want = {path.name: samples(path) for path in spool.incoming.iterdir()}
+    for path in spool.incoming.iterdir():
+        assert path.stat().st_blocks * 512 < path.stat().st_size
+    spool.drain(settings={"job.pipeline": "none"}, incomplete_timeout=0)
+    for name, pixels in want.items():
+        assert np.array_equal(samples(spool.output / name), pixels)
+
+
+def test_a_download_that_stops_anywhere_fails(spool, tmp_path):
+    source = make(tmp_path / "in.tif", PIXELS)
+    files = [source, warp(source, tmp_path / "warped.tif", (300, 300))]
+    random = np.random.default_rng(2)
+    for index in range(40):
+        data = files[index % 2].read_bytes()
+        start = data.index(PIXELS[0, 0].tobytes())
+        # Half stop exactly between two strips, as a writer into a preallocated file would.
+        end = start + 8192 * random.integers(1, 50) + (index // 20) * random.integers(8192)
+        with open(spool.incoming / f"{index}.tif", "wb") as file:
+            if index % 4 < 2:
+                os.posix_fallocate(file.fileno(), 0, len(data))
+            file.truncate(len(data))
+            file.write(data[:end])
+        (spool.incoming / f"{index}.tif").read_bytes()  # as a virus scanner would
+    spool.drain(incomplete_timeout=0)
+    assert ["never been written" in error for error in spool.errors()] == [True] * 40
