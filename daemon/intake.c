@@ -2,14 +2,13 @@
 #include "daemon/attempt.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/system.h"
+#include "spool/job_folder.h"
 #include "spool/late.h"
-#include "spool/scan.h"
 
 /* A file that is still open is claimed after this many times spool.settle, and then waits in
  * work/, where its writer can go on. */
@@ -129,14 +128,21 @@ static int check_companions(struct ge_attempt *attempt, int folder)
 {
     struct ge_delivery delivery = attempt->journal.delivery;
     delivery.appeared = attempt->appeared;
-    for (int i = 1; !is_claimed(attempt) && i < delivery.count; i++)
-        if (ge_shapes_result(delivery.member[i].name) &&
-            ge_is_late(attempt->root, folder, &delivery, i, attempt->spool->settle))
-            return ge_fail(&attempt->err, GE_ERR_SETTING,
-                           "%s came well before this %s, and may be an earlier one's; if so, take "
-                           "it away, then gpuenh retry",
-                           delivery.member[i].name, scene_name(attempt));
-    return 0;
+    double settle = attempt->spool->settle;
+    struct ge_path name;
+    bool late = delivery.is_job && ge_job_has_late(attempt->root, folder, &delivery, settle, &name);
+    for (int i = 1; !late && i < delivery.count; i++) {
+        name = ge_path_of("%s", delivery.member[i].name);
+        late =
+            ge_shapes_result(name.text) && ge_is_late(attempt->root, folder, &delivery, i, settle);
+    }
+    if (!late)
+        return 0;
+    return ge_fail(
+        &attempt->err, GE_ERR_SETTING,
+        "%s came well before the rest of %s, and may be an earlier one's; if so, take it "
+        "away, then gpuenh retry",
+        name.text, scene_name(attempt));
 }
 
 static bool has_globs(const struct ge_names *files)
@@ -145,105 +151,6 @@ static bool has_globs(const struct ge_names *files)
         if (strpbrk(files->at[i], "*?["))
             return true;
     return false;
-}
-
-/* How much a file in a job folder looks like its scene. */
-enum rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
-
-struct search {
-    enum rank rank;
-    int depth, found;
-    struct ge_path first, second; /* below the job folder */
-    struct ge_path ini;           /* beside the first, and named after it */
-};
-
-static enum rank rank_of(const struct ge_delivery *delivery)
-{
-    const char *name = delivery->member[0].name;
-    if (ge_role_of(name) != GE_ROLE_JOB && ge_delivery_is_certain(delivery))
-        return SCENE_NAME;
-    if (ge_is_document(name))
-        return DOCUMENT;
-    for (int i = 1; i < delivery->count; i++)
-        if (ge_is_sidecar(delivery->member[i].name))
-            return WITH_SIDECAR;
-    return strcasecmp(name, "ready") != 0 ? ANY_FILE : NO_SCENE;
-}
-
-/* Positive if this file is a better choice. What lies below a likely scene is a preview or a mask.
- */
-static int compare_with(const struct search *search, enum rank rank, int depth)
-{
-    int higher = (int)rank - (int)search->rank, nearer = search->depth - depth;
-    bool both_likely = rank >= WITH_SIDECAR && search->rank >= WITH_SIDECAR;
-    return (both_likely && nearer) || !higher ? nearer : higher;
-}
-
-static int consider(struct search *search, const struct ge_entries *listing, const char *below,
-                    const char *name, int depth)
-{
-    struct ge_delivery delivery;
-    bool failed = ge_delivery_start(&delivery, "", false) ||
-                  ge_delivery_add(&delivery, name, false) ||
-                  ge_gather_companions(&delivery, listing);
-    enum rank rank = failed ? NO_SCENE : rank_of(&delivery);
-    int order = rank ? compare_with(search, rank, depth) : -1;
-    if (order > 0) {
-        const char *ini = ge_delivery_find(&delivery, ".ini");
-        *search = (struct search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
-        if (ini && (depth || strcasecmp(ini, "job.ini") != 0))
-            search->ini = ge_path_of("%s%s", below, ini);
-    } else if (order == 0 && search->found++ == 1) {
-        search->second = ge_path_of("%s%s", below, name);
-    }
-    ge_delivery_free(&delivery);
-    return failed ? -1 : 0;
-}
-
-static int search_folder(struct search *search, int parent, const char *name, const char *below,
-                         int depth)
-{
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0)
-        return depth && errno == EACCES ? 0 : -1;
-    struct ge_entries listing = {0};
-    int status = ge_list(folder, ".", &listing);
-    for (int i = 0; !status && i < listing.count; i++) {
-        const char *entry = listing.name[i];
-        enum ge_role role = ge_role_of(entry);
-        struct stat info;
-        if (role == GE_ROLE_IGNORED || role == GE_ROLE_COMPANION)
-            continue;
-        if (fstatat(folder, entry, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
-            status = consider(search, &listing, below, entry, depth);
-        else if (depth + 1 < GE_MAX_DEPTH)
-            status =
-                search_folder(search, folder, entry, GE_PATH("%s%s/", below, entry), depth + 1);
-    }
-    ge_entries_free(&listing);
-    close(folder);
-    return status;
-}
-
-/* A job folder without input.files holds one scene. */
-static int find_only_scene(struct ge_attempt *attempt, int folder, struct ge_path *scene)
-{
-    const char *job = scene_name(attempt);
-    struct search search = {0};
-    if (search_folder(&search, folder, job, "", 0) != 0)
-        return ge_fail_errno(&attempt->err, GE_ERR_IO, "%s: cannot list", job);
-    if (search.found == 0)
-        return ge_fail(&attempt->err, GE_ERR_NOINPUT, "%s: holds no scene; add one", job);
-    if (search.found > 1)
-        return ge_fail(&attempt->err, GE_ERR_SETTING,
-                       "%s: holds %d scenes (%s, %s%s); name the one, or the bands, in input.files",
-                       job, search.found, search.first.text, search.second.text,
-                       search.found > 2 ? ", ..." : "");
-    if (*search.ini.text)
-        ge_warn(&attempt->warnings, "%s/%s is not read; in a job folder, settings go in job.ini",
-                job, search.ini.text);
-    *scene = search.first;
-    return 0;
 }
 
 /* A .msk is a TIFF too, and may be as far from whole as its scene. */
@@ -282,7 +189,7 @@ static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened 
         ge_path_of("%s%s", folder_path(attempt, is_claimed(attempt)).text, scene_name(attempt));
     struct ge_path scene = {""};
     if (delivery->is_job && !input->files.count)
-        status = find_only_scene(attempt, folder, &scene);
+        status = ge_find_only_scene(folder, scene_name(attempt), &scene, &attempt->warnings, err);
     /* Looking for sidecars would list all of incoming/, but a job folder is small. */
     bool sidecars = is_claimed(attempt) || delivery->is_job;
     unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
@@ -337,7 +244,8 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
     if (status)
         opened->source = NULL;
     if (!status)
-        return check_companions(attempt, folder) ? ge_attempt_doom(attempt) : 0;
+        return !is_claimed(attempt) && check_companions(attempt, folder) ? ge_attempt_doom(attempt)
+                                                                         : 0;
     if (status == GE_ERR_NOMEM || attempt->delay > 0)
         return status;
     /* The error may be only the trace of a writer. */

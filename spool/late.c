@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "config/param.h"
+#include "io/clutter.h"
+#include "io/source.h"
 
 #define FOLDER ".claimed"
 
@@ -55,8 +57,7 @@ static double seconds_of(struct statx_timestamp time)
 
 static bool examine(int folder, const char *name, struct statx *info)
 {
-    return statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_MTIME | STATX_CTIME | STATX_BTIME,
-                 info) == 0;
+    return statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, info) == 0;
 }
 
 /* Where the note has expired or was never made, the report is the next best. */
@@ -81,6 +82,11 @@ static double arrival_of(const struct statx *scene, double earliest)
     return (backdated ? born >= earliest : written >= arrived - LEAST_LEAD) ? born : arrived;
 }
 
+static double lead_allowed(double claimed, double came, double settle)
+{
+    return fmax(fmax(FACTOR * settle, LEAST_LEAD), (came - claimed) / FACTOR);
+}
+
 bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery, int member,
                 double settle)
 {
@@ -91,11 +97,58 @@ bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery
         seconds_of(scene.stx_ctime) < claimed) /* the two scenes lay there together */
         return false;
     double came = seconds_of(companion.stx_ctime);
-    double allowed = fmax(fmax(FACTOR * settle, LEAST_LEAD), (came - claimed) / FACTOR);
+    double allowed = lead_allowed(claimed, came, settle);
     double arrived = arrival_of(&scene, fmax(claimed, came - allowed));
     if ((double)delivery->appeared > claimed)
         arrived = fmin(arrived, (double)delivery->appeared + 1);
     return came < claimed || arrived - came > allowed;
+}
+
+/* When the first companion came to a job folder, and the first other file. */
+struct firsts {
+    double companion, other;
+    struct ge_path *name;
+};
+
+static void find_firsts(struct firsts *firsts, int folder, const char *path, int depth)
+{
+    struct ge_entries entries = {0};
+    ge_list(folder, path, &entries);
+    for (int i = 0; i < entries.count; i++) {
+        const char *name = entries.name[i];
+        struct ge_path entry = ge_path_of("%s/%s", path, name);
+        struct statx info;
+        if (ge_is_clutter(name) || !examine(folder, entry.text, &info))
+            continue;
+        if (S_ISDIR(info.stx_mode)) {
+            if (depth < GE_MAX_DEPTH)
+                find_firsts(firsts, folder, entry.text, depth + 1);
+        } else if (!ge_is_sidecar(name) && strcasecmp(name, "ready") != 0) {
+            firsts->other = fmin(firsts->other, arrival_of(&info, 0));
+        } else if (seconds_of(info.stx_ctime) < firsts->companion) {
+            firsts->companion = seconds_of(info.stx_ctime);
+            *firsts->name = entry;
+        }
+    }
+    ge_entries_free(&entries);
+}
+
+bool ge_job_has_late(const char *root, int folder, const struct ge_delivery *delivery,
+                     double settle, struct ge_path *name)
+{
+    const char *job = delivery->member[0].name;
+    double claimed = latest_claim(root, stem_of(delivery), true);
+    struct statx info;
+    if (isinf(claimed) || !examine(folder, job, &info))
+        return false;
+    double filled = seconds_of(info.stx_mtime);
+    bool backdated = info.stx_mask & STATX_BTIME && filled < seconds_of(info.stx_btime);
+    if (!backdated && seconds_of(info.stx_ctime) > filled) /* it was renamed here, whole */
+        return false;
+    struct firsts firsts = {INFINITY, INFINITY, name};
+    find_firsts(&firsts, folder, job, 1);
+    return firsts.companion >= claimed &&
+           firsts.other - firsts.companion > lead_allowed(claimed, firsts.companion, settle);
 }
 
 /* x.ini, x.tif.ini, x.tif.aux.xml and x_RPC.TXT all belong to x.tif. */

@@ -15,6 +15,11 @@ int ge_late_note_claim(const char *root, const struct ge_delivery *delivery, con
 bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery, int member,
                 double settle);
 
+/* The same for the sidecars and the marker in a job folder, which a slow sender may have made anew
+ * after its claim. Sets `name` to the oldest. */
+bool ge_job_has_late(const char *root, int folder, const struct ge_delivery *delivery,
+                     double settle, struct ge_path *name);
+
 /* Whether the companion at `path` below incoming/, which has no scene, follows one. If so, that
  * claim is remembered for as long as this is asked. */
 bool ge_late_follows_claim(const char *root, const char *path);

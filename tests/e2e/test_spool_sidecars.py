@@ -85,6 +85,26 @@ def test_late_companions_are_not_put_on_the_next_scene(spool, tiff):
     assert spool.report("b")["settings"]["job"]["pipeline"] == "none"
 
 
+def test_late_sidecar_that_made_its_job_folder_anew(spool, tiff):
+    def fill(job):
+        spool.drop(f"{job}/x.tif", tiff)
+        spool.drop(f"{job}/job.ini", NONE)
+
+    for job in ("a.job", "b.job"):
+        fill(job)
+    spool.drain()
+    for job in ("a.job", ".b.job"):
+        spool.drop(f"{job}/x.tfw", WORLD)
+    time.sleep(TOO_EARLY)
+    for job in (".b.job", "a.job"):
+        fill(job)
+    time.sleep(0.02)  # a tick of the file system's clock
+    (spool.incoming / ".b.job").rename(spool.incoming / "b.job")
+    spool.drain()
+    assert [error.split()[0] for error in spool.errors()] == ["a.job/x.tfw"]
+    assert load(spool.output / "b.2.tif").GetGeoTransform()[0] == 10
+
+
 def test_early_companions_of_a_repeated_name_count(spool, tiff):
     names = ("copied", "renamed", "yesterdays")
     spool.drop("yesterdays.tif", tiff)
