@@ -8,7 +8,7 @@ install_packages = $(if $(filter yes,$(SETUP)),tools/install-packages.sh $(1),:)
 
 .PHONY: setup have-libraries help
 setup:
-	@tools/install-packages.sh build
+	@tools/install-packages.sh build run
 
 $(BUILD)/flags: | have-libraries
 have-libraries:
@@ -18,7 +18,7 @@ have-libraries:
 define HELP
 Targets
   make              build $(BUILD)/bin/gpuenh and gpuenhd
-  make setup        install the packages that the build needs (Debian, Ubuntu)
+  make setup        install the packages that building and running need (Debian, Ubuntu)
   make demo         set up, build, and pass a scene through the daemon; SCENE=my.tif for yours
   make test         set up, build, and run the tests; those that need a GPU are skipped without
   make test-gpu     the same on GPU 0, or GPUENH_DEVICES; fails without a GPU

@@ -8,6 +8,10 @@ packages_for() {
         echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
             libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev
         ;;
+    run)
+        # Loaded when a scene needs it. The library's own package changes name with each release.
+        echo gdal-bin
+        ;;
     test)
         echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \
             python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin \
@@ -29,7 +33,7 @@ packages_for() {
         echo ccache clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|test|web|slurm|deb|ci..." >&2
+        echo "usage: $0 build|run|test|web|slurm|deb|ci..." >&2
         exit 64
         ;;
     esac

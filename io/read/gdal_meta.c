@@ -90,8 +90,9 @@ static int read_location(struct ge_raster *raster, void *dataset, struct ge_warn
         read_gcps(&raster->meta, dataset, axes);
     if (!status && gridded) {
         double ordered[6];
-        for (int i = 0; i < 6; i++)
-            ordered[i] = axes.sign[i / 3] * t[3 * axes.from[i / 3] + i % 3];
+        for (int axis = 0; axis < 2; axis++)
+            for (int i = 0; i < 3; i++)
+                ordered[3 * axis + i] = axes.sign[axis] * t[3 * axes.from[axis] + i];
         ge_geo_set_transform(geo, ordered);
     }
     return status;

@@ -86,7 +86,8 @@ def test_package_runs_without_the_checkout(checkout, scene, tmp_path):
     make(checkout, "deb")
     (package,) = checkout.glob("build/gpuenhd_*.deb")
     assert output_of("dpkg-deb", "-f", package, "Package") == "gpuenhd\n"
-    assert "libtiff" in output_of("dpkg-deb", "-f", package, "Depends")
+    depends = output_of("dpkg-deb", "-f", package, "Depends")
+    assert "libtiff" in depends and "libgdal" in depends
     assert "/etc/gpuenhd/gpuenhd.ini" in output_of("dpkg-deb", "-I", package, "conffiles")
     output_of("dpkg-deb", "-x", package, tmp_path / "root")
     shutil.rmtree(checkout)

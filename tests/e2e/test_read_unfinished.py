@@ -1,4 +1,4 @@
-"""Files that open, but that their writer or a transfer never finished; and their whole likenesses."""
+"""Files that open, but that their writer or a transfer never finished; and whole look-alikes."""
 
 import os
 import shutil
