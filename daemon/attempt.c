@@ -152,7 +152,7 @@ static enum ge_verdict run_to_verdict(struct ge_attempt *attempt)
         return GE_JOB_WAITS;
     if (!status)
         status = advance(attempt);
-    /* After a fault the start stays open: the next process counts that as a crash. */
+    /* A fault that the triage could not save leaves the start open, to count as a crash. */
     struct ge_error ignored;
     if (status && status != GE_ERR_RESTART && journal->reading)
         ge_journal_add(journal, GE_EVENT_PAUSE, NULL, &ignored);
