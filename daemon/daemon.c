@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "daemon/gpus.h"
 #include "daemon/queue.h"
 #include "daemon/recover.h"
 #include "daemon/reporter.h"
@@ -227,7 +228,7 @@ static int open_spool(struct ge_daemon *daemon, struct ge_error *err)
 
 static int open_engine(struct ge_daemon *daemon, struct ge_error *err)
 {
-    int status = ge_engine_open(&daemon->engine, &daemon->setup->recipe.settings.engine, err);
+    int status = ge_gpus_open(daemon, err);
     if (status)
         return status;
     struct ge_engine_info info;
@@ -265,8 +266,7 @@ static void close_daemon(struct ge_daemon *daemon, int signals)
     if (daemon->spool_lock >= 0)
         ge_snapshot_blank(daemon->root.text, "stopped");
     ge_web_close(daemon->web);
-    if (daemon->engine)
-        ge_engine_close(daemon->engine);
+    ge_gpus_close(daemon);
     for (struct ge_ticket *ticket; (ticket = daemon->tickets);) {
         daemon->tickets = ticket->next;
         ge_ticket_free(ticket);

@@ -100,6 +100,7 @@ struct ge_daemon {
     bool once;
     time_t started;
     struct ge_engine *engine;
+    struct ge_gpus *gpus;
     struct ge_web *web;          /* NULL unless http.listen is set */
     int threads;                 /* the engine's */
     int wake_main, wake_scanner; /* for ge_wake() */

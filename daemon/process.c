@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "daemon/gpus.h"
 #include "scheduler/speedlog.h"
 
-/* The engine gives a device's error only once every worker has failed on the job. Whether the
- * devices or the job is at fault shows in the next process. */
+/* Whether a GPU or the job is at fault shows in the next processes; see scheduler/triage.h. */
 static int ask_for_restart(struct ge_attempt *attempt)
 {
     struct ge_error ignored;
@@ -80,7 +80,7 @@ static int run_engine(struct ge_attempt *attempt, const struct ge_opened *opened
         .progress = &ticket->progress,
     };
     double called = ge_now();
-    int status = ge_engine_run(ticket->daemon->engine, &job, result, &attempt->err);
+    int status = ge_gpus_run(attempt, &job, result);
     /* The engine's total leaves out the measuring of the baseline, and so does the job's. */
     if (!status)
         result->timing[result->timings - 1].seconds += called - ticket->started;

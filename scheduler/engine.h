@@ -8,6 +8,7 @@
 #include "kernels/recipe.h"
 
 #define GE_MAX_WORKERS 64 /* GPU workers; CPU threads are not limited so */
+#define GE_UUID_SIZE sizeof(((struct ge_device *)NULL)->uuid)
 
 struct ge_engine;
 

@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "scheduler/report.h"
 #include "spool/archive.h"
+#include "spool/bad_gpus.h"
 #include "spool/scan.h"
 
 #define SPARE_BYTES (128 * GE_KIB)
@@ -74,7 +75,8 @@ json_t *ge_snapshot_new(const char *root, const char *state, struct ge_lists *li
     static const char *const names[] = {"running", "waiting", "queued", "unclaimed"};
     json_t *snapshot = json_pack("{si ss so s{}}", "version", GE_SNAPSHOT_VERSION, "state", state,
                                  "spool", ge_json_text(root), "counts");
-    int failed = 0;
+    json_t *bad_gpus = ge_bad_gpus_list(root);
+    int failed = json_object_set_new(snapshot, "bad_gpus", bad_gpus ? bad_gpus : json_array());
     for (int list = 0; list < GE_LISTS; list++) {
         failed |= json_object_set_new(json_object_get(snapshot, "counts"), names[list],
                                       json_integer(lists->count[list]));

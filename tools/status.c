@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scheduler/report.h"
+#include "spool/bad_gpus.h"
 #include "spool/snapshot.h"
 #include "tools/client.h"
 
@@ -76,6 +77,18 @@ static void print_daemon(const json_t *snapshot)
         ge_say("Trouble: %s", text_of(snapshot, "trouble"));
 }
 
+static void print_bad_gpus(const json_t *snapshot)
+{
+    const json_t *gpus = json_object_get(snapshot, "bad_gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        ge_say("Left out: %s  %s", text_of(gpu, "uuid"), text_of(gpu, "cause"));
+    }
+    if (json_array_size(gpus))
+        ge_say("  To take one back, delete its file in %s/" GE_BAD_GPUS " and restart gpuenhd.",
+               text_of(snapshot, "spool"));
+}
+
 static void print_snapshot(const json_t *snapshot)
 {
     static const char *const lists[][2] = {{"running", "Running"},
@@ -86,6 +99,7 @@ static void print_snapshot(const json_t *snapshot)
                                           {"failed", "In failed/"}};
     const json_t *counts = json_object_get(snapshot, "counts");
     print_daemon(snapshot);
+    print_bad_gpus(snapshot);
     if (number_of(counts, "running") + number_of(counts, "waiting") + number_of(counts, "queued") ==
         0)
         puts("The queue is empty.");

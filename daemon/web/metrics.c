@@ -100,4 +100,7 @@ void ge_metrics_format(const struct ge_readings *readings, struct ge_text *out)
     add_jobs(readings, out);
     add_totals(&readings->totals, out);
     add_devices(&readings->engine, out);
+    add_single(out, "bad_gpus",
+               (double)json_array_size(json_object_get(readings->snapshot, "bad_gpus")),
+               "GPUs that are left out as faulty.");
 }

@@ -2,6 +2,7 @@
 #ifndef GE_TOOLS_BATCH_BATCH_H
 #define GE_TOOLS_BATCH_BATCH_H
 
+#include "scheduler/triage.h"
 #include "spool/disk.h"
 #include "tools/batch/roster.h"
 #include "tools/batch/terms.h"
@@ -22,7 +23,9 @@ enum ge_fate {
 /* In memory that the worker process shares, so that it outlasts a crash. */
 struct ge_tally {
     atomic_bool stop;
-    bool chose_devices, had_gpu;
+    bool chose_devices;
+    int gpus; /* the most that an engine has had */
+    struct ge_triage triage;
     int gpu_faults;        /* since the last scene that was enhanced */
     int failure;           /* the status that the failed scenes share, else GE_ERR_SCENE */
     struct ge_error fatal; /* why the batch cannot go on */

@@ -15,7 +15,7 @@
 #include "base/log.h"
 #include "tools/batch/batch.h"
 
-/* With no scene enhanced in between. Past this, the GPU is at fault and not the scenes. */
+/* For each GPU, with no scene enhanced in between. Past this, every scene would fail. */
 #define MOST_GPU_FAULTS 8
 
 int ge_bulk_count(const struct ge_bulk *bulk, enum ge_fate fate)
@@ -100,11 +100,11 @@ int ge_bulk_supervise(const struct ge_bulk *bulk, const struct ge_progress *inte
             return ge_fail(err, tally->fatal.status, "%s", tally->fatal.text);
         if (tally->stop || interrupts->cancel)
             return ge_fail(err, GE_ERR_CANCELLED, "stopped; run the same command to go on");
-        if (gpu_lost && ++tally->gpu_faults == MOST_GPU_FAULTS)
+        if (gpu_lost && ++tally->gpu_faults >= MOST_GPU_FAULTS * tally->gpus)
             return ge_fail(
                 err, GE_ERR_DEVICE,
-                "the GPU failed %d times in a row; see `gpuenh devices`, and leave it out with -d",
-                MOST_GPU_FAULTS);
+                "a GPU failed %d times in a row; try one scene with `gpuenh run`, or use -d cpu",
+                tally->gpu_faults);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The worker process: one engine, and a thread for each scene that is in it at once. */
 #include <errno.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,12 +13,14 @@
 #include "tools/batch/mark.h"
 #include "tools/terminal.h"
 
+#define GPU_ATTEMPTS 2
 #define REPORT_SECONDS 60 /* between lines of progress, where no bar is shown */
 
 struct slot {
     struct shift *shift;
     pthread_t thread;
     struct ge_progress progress;
+    char job[16]; /* the scene's number, for the triage */
 };
 
 struct shift {
@@ -50,6 +53,36 @@ static bool must_end(const struct shift *shift)
     return shift->bulk->tally->stop || shift->bulk->tally->fatal.status || shift->gpu_lost;
 }
 
+/* With the lock. */
+static void tell_bad_gpus(const struct ge_triage *triage, int known)
+{
+    for (const struct ge_bad_gpu *bad = triage->bad + known; bad < triage->bad + triage->bad_gpus;
+         bad++)
+        ge_log(GE_LOG_ERROR, "%s is left out for the rest of this batch: %s", bad->uuid,
+               bad->cause);
+}
+
+static int compute_under_triage(struct slot *slot, struct ge_task *task, struct ge_error *err)
+{
+    struct shift *shift = slot->shift;
+    struct ge_triage *triage = &shift->bulk->tally->triage;
+    struct ge_triage_job job = {slot->job, &task->recipe, GPU_ATTEMPTS, ""};
+    pthread_mutex_lock(&shift->lock);
+    int known = triage->bad_gpus, status = ge_triage_begin(triage, shift->engine, &job, err);
+    if (!status) {
+        pthread_mutex_unlock(&shift->lock);
+        task->only_gpu = *job.only_gpu ? job.only_gpu : NULL;
+        status = ge_task_compute(task, shift->engine, &slot->progress, err);
+        task->only_gpu = NULL;
+        pthread_mutex_lock(&shift->lock);
+        known = triage->bad_gpus;
+        ge_triage_end(triage, shift->engine, &job, status, err);
+    }
+    tell_bad_gpus(triage, known);
+    pthread_mutex_unlock(&shift->lock);
+    return status;
+}
+
 static int compute(struct slot *slot, struct ge_task *task, struct ge_error *err)
 {
     struct shift *shift = slot->shift;
@@ -59,7 +92,7 @@ static int compute(struct slot *slot, struct ge_task *task, struct ge_error *err
     bool large = bytes >= GE_LARGE_JOB_BYTES;
     if (large)
         TEMP_FAILURE_RETRY(sem_wait(&shift->large));
-    int status = ge_task_compute(task, shift->engine, &slot->progress, err);
+    int status = compute_under_triage(slot, task, err);
     if (large)
         sem_post(&shift->large);
     return status;
@@ -133,7 +166,7 @@ static void judge_failure(struct shift *shift, int index, struct ge_error *err)
         tally->fatal = *err;
     if (err->status == GE_ERR_CANCELLED || err->status == GE_ERR_NOSPACE)
         tally->fate[index] = shift->gpu_lost ? GE_SUSPECT : GE_WAITING;
-    else if ((gpu_fault || shortage) && tally->fate[index] != GE_ALONE)
+    else if (gpu_fault || (shortage && tally->fate[index] != GE_ALONE))
         tally->fate[index] = GE_SUSPECT;
     else
         ge_bulk_fail(shift->bulk, index, err);
@@ -169,6 +202,7 @@ static void run_scene(struct slot *slot, int index)
     const struct ge_bulk *bulk = shift->bulk;
     const struct ge_item *item = &bulk->roster.item[index];
     bulk->tally->fate[index] = shift->taking == GE_SUSPECT ? GE_ALONE : GE_RUNNING;
+    snprintf(slot->job, sizeof slot->job, "%d", index);
     pthread_mutex_unlock(&shift->lock);
     struct attempt attempt = {
         .task = {.in = item->in,
@@ -253,16 +287,17 @@ static int open_engine(struct shift *shift, struct ge_engine_info *info, struct 
     struct ge_tally *tally = shift->bulk->tally;
     struct ge_engine_settings settings = shift->bulk->loaded.recipe.settings.engine;
     bool automatic = settings.devices.mode == GE_DEVICES_AUTO;
-    if (automatic && tally->had_gpu) /* rather than crawl on, on the CPU */
+    if (automatic && tally->gpus) /* rather than crawl on, on the CPU */
         settings.devices.mode = GE_DEVICES_CUDA;
-    int status = ge_engine_open(&shift->engine, &settings, err);
+    int status =
+        ge_triage_open_engine(&tally->triage, &shift->engine, &settings, ge_backend_cuda(), err);
     if (status)
         return status;
     ge_engine_info(shift->engine, info);
-    if (automatic && !tally->chose_devices)
+    if ((automatic || info->incomplete) && !tally->chose_devices)
         ge_log(GE_LOG_NOTICE, "%s", info->choice);
     tally->chose_devices = true;
-    tally->had_gpu = info->device_memory > 0;
+    tally->gpus = GE_MAX(tally->gpus, info->device_memory ? info->workers : 0);
     return 0;
 }
 

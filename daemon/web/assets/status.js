@@ -55,8 +55,11 @@ function failureRow(job) {
 
 function showDevices(status) {
   const state = (device) => (device.failed ? pill("bad", "failed") : pill("good", "in use"));
-  showList(byId("devices"), status.devices.map((device, i) => ({ i, ...device })), (device) =>
-    html("li", {}, line(name(device.name), state(device)), note(device.uuid)));
+  const leftOut = status.bad_gpus
+    .filter((gpu) => !status.devices.some((device) => device.uuid === gpu.uuid))
+    .map((gpu) => ({ name: gpu.uuid, cause: gpu.cause, failed: true }));
+  showList(byId("devices"), [...status.devices, ...leftOut].map((device, i) => ({ i, ...device })), (device) =>
+    html("li", {}, line(name(device.name), state(device)), note(device.cause ?? device.uuid)));
   setText(byId("device-choice"), status.device_choice);
   byId("device-choice").className = status.fell_back ? "notice warn" : "dim";
 }
