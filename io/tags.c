@@ -119,6 +119,15 @@ static bool is_listed(const char *name, const char *const *patterns)
     return false;
 }
 
+/* GDAL lists a netCDF variable's attributes for the scene too, as VARIABLE#name. */
+static const char *attribute_name(const struct ge_meta *meta, const char *name)
+{
+    const char *variable = ge_item_find(meta->band[0].items, "", "NETCDF_VARNAME");
+    size_t length = variable ? strlen(variable) : 0;
+    return variable && !strncmp(name, variable, length) && name[length] == '#' ? name + length + 1
+                                                                               : name;
+}
+
 static bool is_stale(const struct maker *maker, int band, const struct ge_item *item)
 {
     const struct ge_changes *changes = maker->changes;
@@ -154,7 +163,7 @@ static bool is_stale(const struct maker *maker, int band, const struct ge_item *
                                               "reflectance_scale_factor",
                                               NULL};
     static const char *const about_values[] = {"valid_*", "actual_range", NULL};
-    const char *name = item->name;
+    const char *name = attribute_name(maker->meta, item->name);
     return is_listed(item->domain, domains) || is_listed(name, names) ||
            (!strcasecmp(item->domain, "ENVI") && is_listed(name, envi_layout)) ||
            ((!keeps_units(changes) || changes->gain) && is_listed(name, about_units)) ||

@@ -76,6 +76,7 @@ struct ge_gdal_color {
     X(void, OSRFreeSRSArray, (void **))                                                            \
     X(void, OSRSetAxisMappingStrategy, (void *, int))                                              \
     X(const int *, OSRGetDataAxisToSRSAxisMapping, (void *, int *))                                \
+    X(const char *, OSRGetAxis, (void *, const char *, int, int *))                                \
     X(int, OSRIsSame, (void *, void *))                                                            \
     X(int, OSRExportToProj4, (void *, char **))                                                    \
     X(int, OSRExportToWktEx, (void *, char **, const char *const *))                               \

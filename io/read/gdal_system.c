@@ -74,6 +74,16 @@ static void *read_keys(const struct ge_input *file, const struct ge_geo *geo)
     return system;
 }
 
+/* Where one of the data's axes points, as GDAL numbers directions. */
+static int direction_of(void *system, int axis)
+{
+    int count = 0, direction = 0;
+    const int *order = ge_gdal()->OSRGetDataAxisToSRSAxisMapping(system, &count);
+    if (axis < count)
+        ge_gdal()->OSRGetAxis(system, NULL, abs(order[axis]) - 1, &direction);
+    return direction;
+}
+
 /* Keys cannot hold every name, so systems that differ only in those count as one. */
 static bool place_alike(void *a, void *b)
 {
@@ -83,7 +93,9 @@ static bool place_alike(void *a, void *b)
     char *first = NULL, *second = NULL;
     gdal->OSRExportToProj4(a, &first);
     gdal->OSRExportToProj4(b, &second);
-    bool alike = first && second && !strcmp(first, second);
+    bool alike = first && second && !strcmp(first, second) &&
+                 direction_of(a, 0) == direction_of(b, 0) &&
+                 direction_of(a, 1) == direction_of(b, 1);
     gdal->VSIFree(first);
     gdal->VSIFree(second);
     return alike;

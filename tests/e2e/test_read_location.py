@@ -96,6 +96,11 @@ def test_a_system_that_geokeys_cannot_express(tmp_path, system):
     assert os.listdir(assert_stays(source).parent) == ["out.tif"]
 
 
+def test_an_axis_that_points_west(tmp_path):
+    source = beside(make(tmp_path / "in.tif", SMALL), "<SRS>IAU_2015:50421</SRS>")
+    assert load(convert(source)[0]).GetSpatialRef().GetAxisOrientation(None, 0) == osr.OAO_West
+
+
 def test_the_epoch_survives(tmp_path):
     system = crs("EPSG:9057")
     system.SetCoordinateEpoch(2021.3)

@@ -85,6 +85,19 @@ def test_units_survive_the_stages_that_keep_them(tmp_path, pipeline, settings, k
     assert bool(file.GetMetadataItem("data_gain_values", "ENVI")) == kept
 
 
+def test_netcdf_attributes_go_with_the_units(tmp_path):
+    source = make(tmp_path / "in.nc", picture(), driver="netCDF", edit=halve)
+    for pipeline, kept in (("highboost", "0.5"), ("wallis", None)):
+        file = load(convert(source, pipeline=pipeline)[0])
+        assert file.GetMetadataItem("Band1#scale_factor") == kept
+        assert file.GetRasterBand(1).GetMetadataItem("scale_factor") == kept
+        assert file.GetMetadataItem("x#units") == "m"
+
+
+def halve(dataset):
+    dataset.GetRasterBand(1).SetScale(0.5)
+
+
 def physical(path, band=1):
     file = load(path)
     band = file.GetRasterBand(band)
@@ -92,10 +105,7 @@ def physical(path, band=1):
 
 
 def test_white_is_zero_keeps_its_physical_values(tmp_path):
-    def edit(dataset):
-        dataset.GetRasterBand(1).SetScale(0.5)
-
-    source = make(tmp_path / "in.tif", picture(), "PHOTOMETRIC=MINISWHITE", edit=edit)
+    source = make(tmp_path / "in.tif", picture(), "PHOTOMETRIC=MINISWHITE", edit=halve)
     assert np.array_equal(physical(convert(source)[0]), picture()[0] * 0.5)
 
 
