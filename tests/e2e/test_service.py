@@ -10,7 +10,7 @@ import time
 import uuid
 
 import pytest
-from spooling import products, tree
+from spooling import products, scene_bytes, tree
 
 import helpers
 from helpers import wait_until
@@ -84,6 +84,20 @@ def test_watchdog_follows_progress(spool, manager, tiff, stuck):
     assert "WATCHDOG=1" not in manager.listen(0.3)
     spool.lift()
     manager.expect("WATCHDOG=1")
+
+
+def test_slow_tile_feeds_the_watchdog_and_ends_at_a_stop(spool, manager, tmp_path):
+    spool.drop("slow.ini", "[job]\npipeline = nlm\n[nlm]\nh = 50\nsearch_radius = 256\n")
+    spool.drop("slow.tif", scene_bytes(tmp_path, size=(512, 512)))  # one tile, and minutes of work
+    cpu = {"engine.devices": "cpu", "engine.tile": 512}
+    daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
+    spool.await_status("running", "slow.tif")
+    manager.listen(0.3)
+    for _ in range(3):
+        manager.expect("WATCHDOG=1")
+    daemon.terminate()
+    assert daemon.wait(10) == 0
+    assert tree(spool.output) == spool.errors() == []
 
 
 @pytest.mark.unsanitized
