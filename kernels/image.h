@@ -21,6 +21,23 @@ struct ge_image {
     int64_t plane; /* floats from band to band */
 };
 
+/* The values from one to another, both included. Empty if least > most. */
+struct ge_bounds {
+    float least, most;
+};
+
+GE_INLINE struct ge_bounds ge_no_bounds(void)
+{
+    struct ge_bounds none = {INFINITY, -INFINITY};
+    return none;
+}
+
+GE_INLINE struct ge_bounds ge_bounds_join(struct ge_bounds a, struct ge_bounds b)
+{
+    struct ge_bounds both = {GE_MIN(a.least, b.least), GE_MAX(a.most, b.most)};
+    return both;
+}
+
 /* The nearest float that is not infinite. */
 GE_INLINE float ge_finite(double value)
 {

@@ -103,6 +103,7 @@ struct ge_stage {
     const struct ge_param *params;
     size_t params_size, state_size;
     uint64_t revision; /* tells apart the versions of a kernel file, for caches */
+    bool keeps_units;  /* results measure what the input did, so its scale and offset hold */
 
     /* Rules between parameters that need no scene. Sets `key` to the one at fault. May be NULL. */
     int (*check)(const void *params, const char **key, struct ge_error *err);
@@ -117,6 +118,11 @@ struct ge_stage {
      * worker waits for it and a fault shows early. The ops must not rely on it. May be NULL. */
     int (*prepare)(const struct ge_step *step, const struct ge_device *device,
                    struct ge_error *err);
+
+    /* For a survey whose table starts with two limits: whether they are too close to stretch
+     * between. The engine then puts the signal's extremes in their place, if those pass too.
+     * May be NULL. */
+    bool (*is_flat)(const struct ge_step *step, int signal, const float *limits, bool extremes);
 
     /* For the report: if a reduction settled `key` for this band, appends the value as a user
      * would type it, and returns true. `tables` are whole, on the host. May be NULL. */

@@ -1,8 +1,18 @@
 #include "scheduler/chain.h"
 
+#include <string.h>
+
 #include "kernels/step.h"
+#include "scheduler/fill/fill.h"
 
 #define TABLE_ALIGN 64 /* floats */
+
+static void declare_nodata(struct ge_block_format *format, float nodata)
+{
+    bool fits = nodata >= ge_type_min(format->type) && nodata <= ge_type_max(format->type) &&
+                nodata == floorf(nodata);
+    format->nodata = format->type != GE_FLOAT32 && !fits ? ge_type_min(format->type) : nodata;
+}
 
 static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
 {
@@ -12,14 +22,26 @@ static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
     /* In new units the input's nodata value may be an ordinary one. */
     for (int band = 0; band < scene->bands && isnan(nodata) && !chain->change.units; band++)
         nodata = scene->nodata[band];
+    if (scene->has_spare)
+        nodata = scene->spare;
     bool integer = format->type != GE_FLOAT32;
     /* Floats may hold NaN without saying so, and a transform makes it. */
     format->has_nodata = scene->has_nodata || chain->change.invalidates ||
                          (integer && in_type == GE_FLOAT32) ||
                          chain->settings->input.transform != GE_TRANSFORM_NONE;
-    bool fits = nodata >= ge_type_min(format->type) && nodata <= ge_type_max(format->type) &&
-                nodata == floorf(nodata);
-    format->nodata = integer && !fits ? ge_type_min(format->type) : nodata;
+    declare_nodata(format, nodata);
+}
+
+/* A TIFF has one nodata value, and one that the scene declared comes first. */
+void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
+{
+    bool settled = chain->change.units;
+    for (int band = 0; band < chain->scene->bands; band++)
+        settled |= !isnan(chain->scene->nodata[band]);
+    chain->fill = fill;
+    chain->format.has_nodata = true;
+    if (!settled)
+        declare_nodata(&chain->format, fill->found[0].value);
 }
 
 /* What all the steps together do to the meaning of the samples. */
@@ -46,7 +68,7 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
 {
     const struct ge_output_settings *output = &chain->settings->output;
     const struct ge_scene *scene = chain->scene;
-    enum ge_type in_type = chain->settings->input.transform ? GE_FLOAT32 : scene->type;
+    enum ge_type in_type = chain->settings->input.transform ? GE_FLOAT32 : scene->sample_type;
     if (chain->change.has_type)
         in_type = chain->change.type;
     bool same = output->type == GE_TYPE_SAME, png = output->format == GE_FORMAT_PNG;
@@ -99,6 +121,7 @@ static void place_tables(struct ge_chain *chain)
 {
     size_t end = 0;
     chain->nodata_at = place(&end, (size_t)chain->scene->bands);
+    chain->bounds_at = place(&end, 2 * (size_t)chain->scene->bands);
     chain->scaling_at = place(&end, 2 * (size_t)ge_chain_bands(chain, chain->count));
     for (int i = 0; i < chain->count; i++)
         chain->constants_at[i] = place(&end, chain->step[i].constants);
@@ -135,6 +158,7 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
         .whole = {0, 0, scene->width, scene->height},
         .covers = scene->alpha + scene->mask,
         .opaque = scene->alpha_max,
+        .seeks_fill = recipe->count && recipe->settings.input.nodata.mode == GE_NODATA_AUTO,
     };
     const struct ge_levels *range = &recipe->settings.input.range;
     if (range->word == GE_RANGE_GIVEN &&
@@ -183,6 +207,9 @@ int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *t
 {
     for (int band = 0; band < chain->scene->bands; band++)
         tables[chain->nodata_at + (size_t)band] = chain->scene->nodata[band];
+    for (int band = 0; chain->fill && band < chain->scene->bands; band++)
+        memcpy(tables + chain->bounds_at + 2 * (size_t)band, &chain->fill->band[band].kept,
+               sizeof(struct ge_bounds));
     for (int i = 0; i < chain->count; i++) {
         int status = ge_step_load(&chain->step[i], range, tables + chain->constants_at[i], err);
         if (status)

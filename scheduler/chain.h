@@ -6,12 +6,16 @@
 #include "io/source.h"
 #include "kernels/recipe.h"
 
+struct ge_fill; /* scheduler/fill/fill.h */
+
 struct ge_chain {
     const struct ge_settings *settings;
     const struct ge_scene *scene;
     struct ge_rect whole;
     int covers;   /* alpha and mask planes */
     float opaque; /* in the input's alpha; the survey may correct it */
+    bool seeks_fill;
+    const struct ge_fill *fill; /* NULL until some is found */
     int count;
     struct ge_step step[GE_MAX_STEPS];
 
@@ -24,7 +28,7 @@ struct ge_chain {
 
     /* One array of floats holds all that kernels read: constants, then each table as it is made.
      * These are offsets into it. */
-    size_t nodata_at, scaling_at, constants_at[GE_MAX_STEPS], constants_end;
+    size_t nodata_at, bounds_at, scaling_at, constants_at[GE_MAX_STEPS], constants_end;
     size_t table_at[GE_MAX_STEPS][GE_MAX_REDUCTIONS], tables_end;
 };
 
@@ -38,6 +42,9 @@ void ge_chain_free(struct ge_chain *chain);
 /* Lets each step get ready for each of these devices. */
 int ge_chain_prepare(const struct ge_chain *chain, const struct ge_device *devices, int count,
                      struct ge_error *err);
+
+/* Has the steps leave out this fill, and the output declare it. `fill` must outlive the chain. */
+void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill);
 
 /* Fills the constants, given the range of each input band. */
 int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
@@ -72,7 +79,7 @@ struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int re
 /* Alpha keeps its values unless the new type has another value for opaque. */
 static inline bool ge_chain_scales_alpha(const struct ge_chain *chain)
 {
-    return chain->format.alpha && chain->format.type != chain->scene->type &&
+    return chain->format.alpha && chain->format.type != chain->scene->sample_type &&
            chain->format.type != GE_FLOAT32;
 }
 

@@ -1,5 +1,6 @@
 /* A plan in words, for `gpuenh check`. */
 #include "scheduler/plan.h"
+#include "scheduler/range.h"
 
 static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
                          struct ge_text *out)
@@ -42,7 +43,10 @@ void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
                    plan->tile_h, plan->group, chain->scene->bands);
     int number = 1;
     if (plan->survey)
-        ge_text_printf(out, "pass %-4d input > survey of the range\n", number++);
+        ge_text_printf(out, "pass %-4d input > survey of %s\n", number++,
+                       !chain->seeks_fill             ? "the range"
+                       : ge_range_needs_survey(chain) ? "the range and fill"
+                                                      : "fill");
     for (int i = 0; i < plan->passes; i++) {
         ge_text_printf(out, "pass %-4d ", number++);
         explain_pass(plan, &plan->pass[i], out);

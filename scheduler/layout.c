@@ -1,4 +1,5 @@
 /* Where each buffer of a task lies. Sizes are those of the largest tile with its whole halo. */
+#include "kernels/pack/unpack.h"
 #include "kernels/step.h"
 #include "scheduler/plan.h"
 #include "scheduler/tile.h"
@@ -74,6 +75,8 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
     } else {
         if (pass->from == GE_FROM_SOURCE)
             sizes.raw = sizes.raw / sizeof(float) * ge_type_size(chain->scene->type);
+        if (pass->from == GE_FROM_SOURCE && chain->seeks_fill)
+            sizes.raw += sizeof(int32_t) * ge_outline_length(in) * (size_t)ge_plan_bands(plan, 0);
         sizes.covers = image_bytes(tile, chain->covers);
         size_steps(plan, pass, &sizes);
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "scheduler/fill/fill.h"
 #include "scheduler/run.h"
 
 struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char *name)
@@ -22,6 +23,14 @@ struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char
     };
 }
 
+static bool keeps_units(const struct ge_chain *chain)
+{
+    bool keeps = chain->settings->input.transform == GE_TRANSFORM_NONE && !chain->change.units;
+    for (int i = 0; i < chain->count; i++)
+        keeps &= chain->step[i].stage->keeps_units;
+    return keeps;
+}
+
 static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
 {
     const struct ge_chain *chain = &run->chain;
@@ -36,6 +45,7 @@ static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
     struct ge_changes changes = {
         .format = &chain->format,
         .values = chain->count || chain->settings->input.transform != GE_TRANSFORM_NONE,
+        .keeps_units = keeps_units(chain),
         .new_bands = chain->new_bands,
         .band_names = chain->change.band_names,
         .gain = chain->rescale ? gain : NULL,
@@ -56,7 +66,7 @@ static void warn_if_flattened(const struct ge_run *run)
 {
     enum { FEW_STEPS = 4 };
     const struct ge_chain *chain = &run->chain;
-    bool fractions = chain->scene->type == GE_FLOAT32 || chain->change.units ||
+    bool fractions = chain->scene->sample_type == GE_FLOAT32 || chain->change.units ||
                      chain->settings->input.transform != GE_TRANSFORM_NONE;
     if (!run->range || !fractions || chain->rescale || chain->format.type == GE_FLOAT32)
         return;
@@ -135,6 +145,8 @@ static int draw_quicklook(struct ge_run *run, struct ge_text *png, struct ge_err
 int ge_run_output(struct ge_run *run, const struct ge_pass *pass, struct ge_result *result,
                   struct ge_error *err)
 {
+    for (; run->chain.fill && result->fills < run->fill->count; result->fills++)
+        result->fill[result->fills] = run->fill->found[result->fills];
     int status = open_writer(run, result, err);
     for (; pass < run->plan.pass + run->plan.passes && !status; pass++)
         status = ge_run_pass(run, pass, err);

@@ -118,7 +118,8 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
     static const struct ge_task_ops ops = {load_tile, queue_tile, time_tile, deliver_tile};
     const struct ge_pass *pass = route->pass;
     struct sweep sweep = {run, *route, band, bands, GE_DIV_UP(bands, run->plan.group)};
-    if (pass->reduction >= 0) {
+    bool summarises = pass->reduction >= 0 && !route->census;
+    if (summarises) {
         int reaching = run->chain.together ? ge_chain_bands(&run->chain, pass->last) : bands;
         sweep.route.summary = ge_chain_summary(&run->chain, pass->last, pass->reduction, reaching);
         sweep.route.summary.data = (float *)run->summary.data;
@@ -128,14 +129,16 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
         .ops = &ops,
         .context = &sweep,
         .count = (int64_t)pass->columns * pass->rows * sweep.groups,
-        .host_bytes = run->plan.task_host,
-        .device_bytes = run->plan.task_device,
+        .host_bytes = route->plan->task_host,
+        .device_bytes = route->plan->task_device,
     };
     int status = ge_run_batch(run, &batch, pass->worth * bands / run->chain.scene->bands, err);
-    if (status || pass->reduction < 0)
+    if (status || !summarises)
         return status;
-    if (!run->summary_sink.take)
+    if (!run->chain.step[pass->last].reduction[pass->reduction].survey)
         return ge_run_finish_summary(run, &sweep.route, err);
+    if (!run->summary_sink.take)
+        return ge_run_settle_survey(run, &sweep.route, bands, err);
     const struct ge_image *summary = &sweep.route.summary;
     for (int plane = 0; plane < summary->bands; plane++) {
         struct ge_image lattice = ge_image_view(summary, summary->rect, plane, 1);

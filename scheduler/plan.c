@@ -363,7 +363,7 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
         .tile_h = tile.h,
         .deflate = !budget->backend->is_host && output->compress == GE_DEFLATE &&
                    output->level == GE_AUTO && output->format != GE_FORMAT_PNG,
-        .survey = ge_range_needs_survey(chain) || ge_opaque_needs_survey(chain),
+        .survey = ge_input_needs_survey(chain),
         .thumb_cell = thumbs ? GE_DIV_UP(GE_MAX(chain->whole.w, chain->whole.h), THUMB_SIDE) : 0,
     };
     return complete(plan, err);
@@ -375,7 +375,7 @@ int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
     *plan = (struct ge_plan){.chain = chain,
                              .budget = *budget,
                              .viewing = true,
-                             .survey = ge_range_needs_survey(chain),
+                             .survey = ge_input_needs_survey(chain),
                              .thumb_cell = shrink};
     return complete(plan, err);
 }

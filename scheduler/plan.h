@@ -84,7 +84,7 @@ struct ge_plan {
     int group;    /* bands in a task */
     bool viewing; /* the last pass takes thumbnails and writes nothing */
     bool deflate; /* the device encodes */
-    bool survey;  /* the ranges must be measured first */
+    bool survey;  /* the input must be looked at first, for its ranges or its fill */
     int survey_sweep;
     double survey_worth;
     int thumb_cell; /* 0 for no thumbnails */

@@ -1,4 +1,5 @@
 /* Shares a job's part of the host budget among the things that it keeps. */
+#include "scheduler/fill/fill.h"
 #include "scheduler/plan.h"
 #include "scheduler/pool.h"
 #include "scheduler/range.h"
@@ -61,7 +62,8 @@ static size_t plan_sweeps(struct ge_plan *plan, size_t room)
     const struct ge_chain *chain = plan->chain;
     int bands = chain->scene->bands;
     size_t most = 0;
-    if (plan->survey) {
+    plan->survey_sweep = bands;
+    if (ge_range_needs_survey(chain) || ge_opaque_needs_survey(chain)) {
         size_t each = ge_range_lattice_bytes(chain->scene);
         plan->survey_sweep = (int)GE_CLAMP(room / each, 1, (size_t)bands);
         most = each * (size_t)(plan->survey_sweep + chain->covers);
@@ -147,6 +149,8 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
     size_t used = tables + plan->summary_bytes + plan->writer_bytes +
                   scene->reader_bytes * (size_t)plan->decoders +
                   (size_t)ge_chunk_count(scene) * CHUNK_OVERHEAD;
+    if (chain->seeks_fill)
+        used += ge_fill_bytes(scene);
     if (plan->thumb_cell && !plan->viewing) /* two pictures, and the PNG drawn from them */
         used += 3 * sizeof(float) * (size_t)GE_MIN(scene->bands, 3) *
                 (size_t)ge_rect_area(ge_rect_cells(chain->whole, plan->thumb_cell));

@@ -90,6 +90,18 @@ static json_t *tiles_json(const struct ge_result *result)
     return tiles;
 }
 
+/* The value is text, as in the settings, because the report's numbers have only six digits. */
+static json_t *fill_json(const struct ge_result *result)
+{
+    json_t *list = json_array();
+    for (const struct ge_found_fill *fill = result->fill; fill < result->fill + result->fills;
+         fill++)
+        list = ge_json_append(
+            list, json_pack("{so ss si}", "value", json_sprintf("%.9g", fill->value), "where",
+                            fill->collar ? "collar" : "anywhere", "bands", fill->bands));
+    return list;
+}
+
 static json_t *times_json(const struct ge_result *result)
 {
     json_t *times = json_array();
@@ -138,6 +150,7 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
         {"passes", json_integer(result->passes)},
         {"tiles_per_worker", tiles_json(result)},
         {"times", times_json(result)},
+        {"fill", fill_json(result)},
         {"clipped_samples", json_integer((json_int_t)result->clipped)},
         {"warnings", ge_json_warnings(outcome->warnings)},
     };

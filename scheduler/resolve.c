@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/step.h"
+#include "scheduler/fill/fill.h"
 #include "scheduler/run.h"
 
 struct listing {
@@ -101,7 +102,8 @@ int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge
         range[2 * band + 1].value = run->range[band].hi;
         settings.input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, range};
     }
-    settings.input.nodata = chain->scene->nodata_setting;
+    settings.input.nodata =
+        chain->fill ? ge_fill_setting(chain->fill) : chain->scene->nodata_setting;
     settings.input.alpha = chain->scene->alpha_setting;
     settings.output.type = (int)chain->format.type;
     settings.output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "scheduler/fill/fill.h"
+
 const char *ge_job_scratch_dir(const struct ge_job *job)
 {
     const char *set = job->recipe->settings.engine.scratch_dir;
@@ -32,6 +34,7 @@ void ge_run_free(struct ge_run *run)
     ge_held_store_close(&run->stored);
     ge_held_store_close(&run->carried);
     ge_run_drop_tables(run);
+    ge_fill_close(run->fill);
     ge_engine_release(run);
     ge_tags_free(&run->tags);
     ge_chain_free(&run->chain);
@@ -71,6 +74,10 @@ void ge_run_drop_tables(struct ge_run *run)
 
 int ge_run_load_steps(struct ge_run *run, struct ge_error *err)
 {
+    if (run->chain.seeks_fill && run->fill->count) {
+        ge_chain_mask(&run->chain, run->fill);
+        ge_fill_warn(run->fill, run->job->warnings);
+    }
     memset(run->tables.data, 0, run->chain.constants_end * sizeof(float));
     run->tables_ready = run->chain.constants_end;
     if (ge_chain_load(&run->chain, run->range, (float *)run->tables.data, err))

@@ -46,6 +46,7 @@ struct ge_run {
     uint64_t barred;     /* the workers that may not take its tiles, as bits */
 
     struct ge_range *range; /* of the input; NULL if nothing needs it */
+    struct ge_fill *fill;   /* NULL until it is sought */
     struct ge_buffer tables, summary;
     size_t tables_ready; /* floats */
     struct ge_mirror {   /* the tables on one GPU */
@@ -106,6 +107,12 @@ void ge_held_store_close(struct ge_held_store *held);
 int ge_run_tables(struct ge_run *run, struct ge_task *task, const float **tables,
                   struct ge_error *err);
 int ge_run_finish_summary(struct ge_run *run, const struct ge_route *route, struct ge_error *err);
+
+/* survey.c: finishes a survey's summary, and runs its pass again for a census of some bands. */
+int ge_run_settle_survey(struct ge_run *run, const struct ge_route *route, int bands,
+                         struct ge_error *err);
+int ge_run_count(struct ge_run *run, const struct ge_route *route, int band, int bands,
+                 struct ge_census *census, struct ge_error *err);
 
 /* input.c: opens run->source as the plan says, and tells the thread time spent decoding it. */
 int ge_run_open_source(struct ge_run *run, struct ge_error *err);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kernels/pack/unpack.h"
+#include "scheduler/fill/fill.h"
 
 #define THUMB_BOX 8 /* pixels averaged each way; more would not show */
 
@@ -56,6 +57,33 @@ static struct ge_patch raw_patch(const struct ge_route *route, const struct ge_t
     };
 }
 
+static const struct ge_fill *fill_of(const struct ge_route *route)
+{
+    return route->pass->from == GE_FROM_SOURCE ? route->plan->chain->fill : NULL;
+}
+
+/* The bands' outlines follow the samples, and go to the device in the same copy. */
+static size_t samples_bytes(const struct ge_route *route, const struct ge_patch *bands,
+                            const struct ge_patch *covers)
+{
+    return bands->stride * (size_t)(bands->planes + covers->planes) *
+           ge_type_size(route->from->type);
+}
+
+static size_t outlines_length(const struct ge_route *route, const struct ge_patch *bands)
+{
+    bool outlined = fill_of(route) && fill_of(route)->has_outline;
+    return outlined ? ge_outline_length(bands->rect) * (size_t)bands->planes : 0;
+}
+
+static void load_outlines(const struct ge_route *route, const struct ge_patch *bands,
+                          const struct ge_patch *covers)
+{
+    int32_t *outline = (int32_t *)((char *)bands->data + samples_bytes(route, bands, covers));
+    for (int i = 0; i < bands->planes; i++, outline += ge_outline_length(bands->rect))
+        ge_fill_outline(fill_of(route), bands->plane + i, bands->rect, 1, outline);
+}
+
 /* Whether a plane has one value all over `rect`, as it has in a collar. */
 static bool is_uniform(const struct ge_patch *patch, int plane, struct ge_rect rect,
                        enum ge_type type, float *value)
@@ -87,8 +115,11 @@ static bool is_empty(const struct ge_route *route, const struct ge_tile *tile,
             return true;
     for (int i = 0; i < bands->planes; i++) {
         float nodata = pass->from == GE_FROM_SOURCE ? chain->scene->nodata[tile->band + i] : NAN;
-        if (!is_uniform(bands, i, rect, route->from->type, &value) ||
-            !(isnan(value) || value == nodata))
+        if (!is_uniform(bands, i, rect, route->from->type, &value))
+            return false;
+        bool is_fill =
+            fill_of(route) && ge_fill_covers(fill_of(route), tile->band + i, rect, value);
+        if (!isnan(value) && value != nodata && !is_fill)
             return false;
     }
     return true;
@@ -111,6 +142,8 @@ int ge_tile_load(const struct ge_route *route, struct ge_tile *tile, struct ge_e
     int status = route->from->read(route->from, &bands, err);
     if (!status)
         status = route->from->read(route->from, &covers, err);
+    if (outlines_length(route, &bands))
+        load_outlines(route, &bands, &covers);
     tile->empty = !status && is_empty(route, tile, &bands, &covers);
     return status;
 }
@@ -193,18 +226,21 @@ static int queue_input(const struct queueing *q)
     struct ge_patch bands = raw_patch(route, q->tile, false),
                     covers = raw_patch(route, q->tile, true);
     char *raw = q->tile->device + q->at->image[1];
-    size_t bytes =
-        bands.stride * (size_t)(bands.planes + covers.planes) * ge_type_size(route->from->type);
+    size_t samples = samples_bytes(route, &bands, &covers);
+    size_t bytes = samples + sizeof(int32_t) * outlines_length(route, &bands);
     int status =
         q->backend->is_host ? 0 : q->backend->copy(q->lane, raw, bands.data, bytes, q->err);
     if (status || pass->from == GE_FROM_CARRY)
         return status;
     bool source = pass->from == GE_FROM_SOURCE;
+    const struct ge_bounds *bounds = (const struct ge_bounds *)(q->tables + chain->bounds_at);
     struct ge_unpack unpack = {
         .samples = raw,
         .type = route->from->type,
         .covers = covers.planes,
         .nodata = source ? q->tables + chain->nodata_at + q->tile->band : NULL,
+        .bounds = fill_of(route) ? bounds + q->tile->band : NULL,
+        .outlines = bytes > samples ? (const int32_t *)(raw + samples) : NULL,
         .transform = source ? chain->settings->input.transform : GE_TRANSFORM_NONE,
         .out = image_at(route, q->tile, pass->first),
         .cover_out = covers_in(route, q->tile, q->tile->device + q->at->covers),
@@ -407,6 +443,10 @@ static void deliver_part(const struct ge_route *route, const struct ge_tile *til
     const struct ge_step *step = &route->plan->chain->step[route->pass->last];
     int channels = step->reduction[route->pass->reduction].channels;
     struct ge_image part = part_in(route, tile, tile->host + route->pass->layout.host_part);
+    if (route->census) {
+        ge_census_add(route->census, tile->band * channels, &part);
+        return;
+    }
     struct ge_patch to = patch_of(&route->summary, route->summary_band * channels);
     struct ge_patch from = patch_of(&part, tile->band * channels);
     ge_patch_copy(&to, &from, GE_FLOAT32);

@@ -5,6 +5,7 @@
 #include "io/quicklook.h"
 #include "io/writer.h"
 #include "kernels/pack/pack.h"
+#include "scheduler/census.h"
 #include "scheduler/plan.h"
 #include "scheduler/store.h"
 
@@ -23,6 +24,7 @@ struct ge_route {
     struct ge_store *from, *to; /* `to` takes what is stored or handed on */
     struct ge_image summary;    /* on the host */
     int summary_band;           /* the first band in it */
+    struct ge_census *census;   /* if given, it takes the place of the summary */
     struct ge_thumbs *thumbs;
     struct ge_writer *writer;
 };

@@ -71,6 +71,7 @@ static int find_range(struct ge_viewer *viewer, struct ge_error *err)
     struct ge_run *run = viewer->run;
     struct ge_text key = {0};
     ge_params_format(ge_section_find("input")->params, &viewer->recipe.settings.input, &key);
+    ge_text_printf(&key, "%d", run->chain.seeks_fill);
     int status = key.failed ? ge_fail_memory(err) : 0;
     if (status || (same_key(&key, &viewer->range_key) && !run->input_sink.take)) {
         free(key.data);
@@ -86,8 +87,8 @@ static int find_range(struct ge_viewer *viewer, struct ge_error *err)
 }
 
 /* Plans the recipe and loads its steps. */
-static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe, int shrink,
-                 struct ge_progress *progress, struct ge_error *err)
+static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe,
+                 const struct ge_view *view, struct ge_progress *progress, struct ge_error *err)
 {
     struct ge_run *run = viewer->run;
     const struct ge_scene *scene = ge_source_scene(viewer->job.source);
@@ -100,8 +101,10 @@ static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe, int s
     ge_run_drop_tables(run);
     ge_chain_free(&run->chain);
     if (ge_chain_make(&run->chain, &viewer->recipe, scene, ge_plan_table_budget(budget),
-                      viewer->job.warnings, err) ||
-        ge_plan_make_view(&run->plan, &run->chain, budget, shrink, err) ||
+                      viewer->job.warnings, err))
+        return (int)err->status;
+    run->chain.seeks_fill |= view->masked && recipe->settings.input.nodata.mode == GE_NODATA_AUTO;
+    if (ge_plan_make_view(&run->plan, &run->chain, budget, view->shrink, err) ||
         ge_run_prepare_steps(run, err) || ge_run_take_tables(run, err))
         return (int)err->status;
     if (!run->source.store && ge_run_open_source(run, err)) {
@@ -235,7 +238,7 @@ int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
     *sight = (struct ge_sight){0};
     if (!is_sound(view, ge_source_scene(viewer->job.source)))
         return ge_fail(err, GE_ERR_USAGE, "the view does not lie in the scene");
-    int status = begin(viewer, recipe, view->shrink, progress, err);
+    int status = begin(viewer, recipe, view, progress, err);
     struct ge_pass *pass = run->plan.pass;
     for (; !status && pass->reduction >= 0; pass++)
         status = make_table(viewer, pass, err);
@@ -258,23 +261,49 @@ void ge_sight_free(struct ge_sight *sight)
     *sight = (struct ge_sight){0};
 }
 
+/* Makes the tables that the survey of step `index` depends on. Its pass is NULL if it has none. */
+static int approach(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
+                    struct ge_progress *progress, const struct ge_pass **found,
+                    struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    int status = begin(viewer, recipe, &(struct ge_view){.shrink = GE_MAX_CELL}, progress, err);
+    *found = NULL;
+    for (const struct ge_pass *pass = run->plan.pass;
+         !status && !*found && pass->reduction >= 0 && pass->last <= index; pass++) {
+        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].settles)
+            *found = pass;
+        else
+            status = make_table(viewer, pass, err);
+    }
+    return status;
+}
+
 int ge_viewer_survey(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
                      struct ge_lattice_sink sink, struct ge_progress *progress,
                      struct ge_error *err)
 {
     struct ge_run *run = viewer->run;
+    const struct ge_pass *pass;
     run->input_sink = index == GE_INPUT_LATTICE ? sink : (struct ge_lattice_sink){0};
-    int status = begin(viewer, recipe, GE_MAX_CELL, progress, err);
+    int status = approach(viewer, recipe, index, progress, &pass, err);
     run->input_sink.take = NULL;
-    for (const struct ge_pass *pass = run->plan.pass;
-         !status && pass->reduction >= 0 && pass->last <= index; pass++) {
-        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].settles) {
-            run->summary_sink = sink;
-            status = ge_run_pass(run, pass, err);
-            run->summary_sink.take = NULL;
-            break;
-        }
-        status = make_table(viewer, pass, err);
-    }
+    if (!pass)
+        return status;
+    run->summary_sink = sink;
+    status = ge_run_pass(run, pass, err);
+    run->summary_sink.take = NULL;
     return status;
+}
+
+int ge_viewer_count(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
+                    struct ge_census *census, struct ge_error *err)
+{
+    struct ge_run *run = viewer->run;
+    const struct ge_pass *pass;
+    int status = approach(viewer, recipe, index, NULL, &pass, err);
+    if (!status && index == GE_INPUT_LATTICE)
+        return ge_range_count(run, census, err);
+    struct ge_route route = {.plan = &run->plan, .pass = pass, .from = run->source.store};
+    return pass ? ge_run_count(run, &route, 0, run->chain.scene->bands, census, err) : status;
 }

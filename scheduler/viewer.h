@@ -5,6 +5,7 @@
 #define GE_SCHEDULER_VIEWER_H
 
 #include "io/quicklook.h"
+#include "scheduler/census.h"
 #include "scheduler/engine.h"
 
 struct ge_viewer;
@@ -20,6 +21,7 @@ struct ge_view {
     int shrink;          /* scene pixels for each one of the picture */
     int bands;           /* 1 or 3 */
     int band[3];         /* from 0; past the output's last band, that one is shown */
+    bool masked;         /* leaves out undeclared fill even if the recipe has no stage */
 };
 
 /* `after` is in the output's units, rounded and clamped as its type would be. */
@@ -49,5 +51,9 @@ struct ge_lattice_sink {
 int ge_viewer_survey(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
                      struct ge_lattice_sink sink, struct ge_progress *progress,
                      struct ge_error *err);
+
+/* Shows a census every pixel of the same survey. */
+int ge_viewer_count(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
+                    struct ge_census *census, struct ge_error *err);
 
 #endif

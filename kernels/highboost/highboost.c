@@ -56,6 +56,7 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
 const struct ge_stage ge_stage_highboost = {
     .name = "highboost",
     .summary = "sharpens by amplifying high spatial frequencies",
+    .keeps_units = true,
     .params = params,
     .params_size = sizeof(struct ge_boost_params),
     .plan = plan,

@@ -227,6 +227,13 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
     return ge_light_load(step, constants, err);
 }
 
+/* The extremes of a flat scene are those of the rounding errors, which must not fill the range. */
+static bool is_flat(const struct ge_step *step, int signal, const float *limits, bool extremes)
+{
+    (void)step, (void)signal;
+    return !(limits[1] - limits[0] > (extremes ? 10 : 1) * GE_MSR_FLAT);
+}
+
 static bool resolved(const struct ge_step *step, const float *const *tables, const char *key,
                      int band, struct ge_text *out)
 {
@@ -234,7 +241,7 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
     if (survey < 0 || strcmp(key, "limits") != 0)
         return false;
     const float *limits = tables[survey] + (step->joint ? 0 : GE_MSR_LIMITS * band);
-    if (limits[1] - limits[0] > GE_MSR_FLAT)
+    if (!is_flat(step, band, limits, false))
         ge_text_printf(out, "%.9g %.9g", limits[0], limits[1]);
     else
         ge_text_printf(out, "0 %g", GE_MSR_FLAT / 2); /* as flat, but in the order that is asked */
@@ -250,6 +257,7 @@ const struct ge_stage ge_stage_msr = {
     .check = check,
     .plan = plan_step,
     .load = load,
+    .is_flat = is_flat,
     .resolved = resolved,
     .ops = {[GE_CPU] = &ge_light_cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_cuda_ops)},
 };

@@ -102,6 +102,7 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
 const struct ge_stage ge_stage_nlm = {
     .name = "nlm",
     .summary = "removes noise by averaging pixels whose surroundings look alike",
+    .keeps_units = true,
     .params = params,
     .params_size = sizeof(struct ge_nlm_params),
     .plan = plan,

@@ -13,9 +13,10 @@ static __device__ ge_quad<T> load_quad(const ge_unpack &unpack, int plane, int x
     return *reinterpret_cast<const ge_quad<T> *>(samples + ge_unpack_index(&unpack, plane, x, y));
 }
 
-static __device__ float transformed(float value, float nodata, ge_transform transform)
+static __device__ float transformed(float value, float nodata, ge_bounds bounds,
+                                    ge_transform transform)
 {
-    if (value == nodata || !isfinite(value))
+    if (value == nodata || !(value >= bounds.least && value <= bounds.most))
         return NAN;
     if (transform == GE_TRANSFORM_DB)
         return value > 0 ? 3.01029996F * __log2f(value) : NAN;
@@ -24,11 +25,11 @@ static __device__ float transformed(float value, float nodata, ge_transform tran
 
 template <typename T>
 static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int y,
-                                  ge_quad<T> samples, float nodata)
+                                  ge_quad<T> samples, float nodata, ge_bounds bounds)
 {
     ge_quad<float> out;
     for (int i = 0; i < 4; i++)
-        out.at[i] = transformed(samples.at[i], nodata, unpack.transform);
+        out.at[i] = transformed(samples.at[i], nodata, bounds, unpack.transform);
     for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.covers; plane++) {
         ge_quad<T> cover = load_quad<T>(unpack, plane, x, y);
         for (int i = 0; i < 4; i++)
@@ -45,6 +46,7 @@ template <typename T> static __global__ void unpack_samples(ge_unpack unpack)
     if (x >= rect.x + rect.w)
         return;
     const float nodata = unpack.nodata ? unpack.nodata[band] : NAN;
+    const ge_bounds bounds = ge_unpack_bounds(&unpack, band);
     for (int y = rect.y + ROWS * ge_first_row(); y < bottom; y += ROWS * ge_row_step()) {
         ge_quad<T> samples[ROWS];
 #pragma unroll
@@ -53,7 +55,22 @@ template <typename T> static __global__ void unpack_samples(ge_unpack unpack)
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
             if (y + row < bottom)
-                store_quad(unpack, band, x, y + row, samples[row], nodata);
+                store_quad(unpack, band, x, y + row, samples[row], nodata, bounds);
+    }
+}
+
+static __global__ void cut_outlines(ge_unpack unpack)
+{
+    const ge_rect rect = unpack.out.rect;
+    const int column = ge_column(), x = rect.x + column, band = blockIdx.z;
+    if (column >= rect.w)
+        return;
+    const ge_outline outline = ge_unpack_outline(&unpack, band);
+    const int first_y = outline.first_y[column], end_y = outline.end_y[column];
+    for (int row = ge_first_row(); row < rect.h; row += ge_row_step()) {
+        const int y = rect.y + row;
+        if (y < first_y || y >= end_y || x < outline.first_x[row] || x >= outline.end_x[row])
+            *ge_image_at(&unpack.out, band, x, y) = NAN;
     }
 }
 
@@ -84,5 +101,9 @@ int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct 
     if (status || !out.bands || ge_rect_empty(out.rect))
         return status;
     dim3 grid = ge_grid(block, GE_DIV_UP(out.rect.w, 4), GE_DIV_UP(out.rect.h, ROWS), out.bands);
-    return ge_launch(lane, err, by_type[unpack->type], grid, block, 0, *unpack);
+    status = ge_launch(lane, err, by_type[unpack->type], grid, block, 0, *unpack);
+    if (status || !unpack->outlines)
+        return status;
+    grid = ge_grid(block, out.rect.w, GE_DIV_UP(out.rect.h, 4 * ROWS), out.bands);
+    return ge_launch(lane, err, cut_outlines, grid, block, 0, *unpack);
 }

@@ -5,14 +5,17 @@
 #include "base/sample.h"
 #include "kernels/backend/backend.h"
 
-/* A sample is invalid if it is its band's nodata or not finite, if a cover plane is not above 0
- * at its pixel, or if the transform is undefined for it. */
+/* A sample is invalid if it is its band's nodata or not finite, if it is out of the band's bounds
+ * or outline, if a cover plane is not above 0 at its pixel, or if the transform is undefined for
+ * it. */
 struct ge_unpack {
     /* out.bands planes and then `covers` more, laid out as `out` is, but of `type`. */
     const void *samples;
     enum ge_type type;
     int covers;          /* alpha and mask: 0 to 2 */
     const float *nodata; /* for each band of `out`, in device memory; NaN or NULL for none */
+    const struct ge_bounds *bounds; /* likewise, and finite unless empty; may be NULL */
+    const int32_t *outlines;        /* likewise, for ge_unpack_outline(); may be NULL */
     enum ge_transform transform;
     struct ge_image out;
 
@@ -26,6 +29,31 @@ GE_INLINE size_t ge_unpack_index(const struct ge_unpack *unpack, int plane, int 
 {
     const struct ge_image *out = &unpack->out;
     return (size_t)(plane * out->plane + (int64_t)(y - out->rect.y) * out->pitch + x - out->rect.x);
+}
+
+/* Where a band is valid: in each row of out.rect, and in each column. Ends are excluded. */
+struct ge_outline {
+    const int32_t *first_x, *end_x, *first_y, *end_y;
+};
+
+GE_INLINE size_t ge_outline_length(struct ge_rect rect)
+{
+    return 2 * ((size_t)rect.w + (size_t)rect.h);
+}
+
+GE_INLINE struct ge_outline ge_unpack_outline(const struct ge_unpack *unpack, int band)
+{
+    struct ge_rect rect = unpack->out.rect;
+    const int32_t *rows = unpack->outlines + (size_t)band * ge_outline_length(rect);
+    const int32_t *columns = rows + 2 * (size_t)rect.h;
+    struct ge_outline outline = {rows, rows + rect.h, columns, columns + rect.w};
+    return outline;
+}
+
+GE_INLINE struct ge_bounds ge_unpack_bounds(const struct ge_unpack *unpack, int band)
+{
+    struct ge_bounds finite = {-FLT_MAX, FLT_MAX};
+    return unpack->bounds ? unpack->bounds[band] : finite;
 }
 
 int ge_unpack_cpu(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);

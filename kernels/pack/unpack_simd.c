@@ -6,17 +6,17 @@
 GE_ISA_DECLARE(void, ge_unpack_rows, (const struct ge_unpack *unpack));
 
 /* These loops are left to the compiler, which widens and masks at each instruction set's width. */
-static inline float keep(float value, float nodata)
+static inline float keep(float value, float nodata, struct ge_bounds bounds)
 {
-    return ((value != nodata) & (fabsf(value) <= FLT_MAX)) ? value : NAN;
+    return ((value != nodata) & (value >= bounds.least) & (value <= bounds.most)) ? value : NAN;
 }
 
 static inline void widen(float *row, const struct ge_unpack *unpack, enum ge_type type,
-                         size_t first, float nodata)
+                         size_t first, float nodata, struct ge_bounds bounds)
 {
     const void *samples = unpack->samples;
     for (size_t x = 0, width = (size_t)unpack->out.rect.w; x < width; x++)
-        row[x] = keep(ge_sample_at(samples, type, first + x), nodata);
+        row[x] = keep(ge_sample_at(samples, type, first + x), nodata, bounds);
 }
 
 static inline void cover(float *row, const struct ge_unpack *unpack, enum ge_type type,
@@ -26,6 +26,16 @@ static inline void cover(float *row, const struct ge_unpack *unpack, enum ge_typ
     for (size_t x = 0, width = (size_t)unpack->out.rect.w; x < width; x++) {
         float value = ge_sample_at(samples, type, first + x), sample = row[x];
         row[x] = ((value > 0) & (value <= FLT_MAX)) ? sample : NAN;
+    }
+}
+
+static void cut(float *row, struct ge_outline outline, struct ge_rect rect, int y)
+{
+    int first = outline.first_x[y - rect.y] - rect.x, end = outline.end_x[y - rect.y] - rect.x;
+    for (int x = 0; x < rect.w; x++) {
+        float sample = row[x];
+        bool inside = (x >= first) & (x < end) & (y >= outline.first_y[x]) & (y < outline.end_y[x]);
+        row[x] = inside ? sample : NAN;
     }
 }
 
@@ -52,9 +62,12 @@ static inline __attribute__((always_inline)) void unpack_as(const struct ge_unpa
     const struct ge_image *out = &unpack->out;
     for (int band = 0; band < out->bands; band++) {
         float nodata = unpack->nodata ? unpack->nodata[band] : NAN;
+        struct ge_bounds bounds = ge_unpack_bounds(unpack, band);
         for (int x = out->rect.x, y = out->rect.y; y < out->rect.y + out->rect.h; y++) {
             float *row = ge_image_at(out, band, x, y);
-            widen(row, unpack, type, ge_unpack_index(unpack, band, x, y), nodata);
+            widen(row, unpack, type, ge_unpack_index(unpack, band, x, y), nodata, bounds);
+            if (unpack->outlines)
+                cut(row, ge_unpack_outline(unpack, band), out->rect, y);
             for (int i = 0; i < unpack->covers; i++)
                 cover(row, unpack, type, ge_unpack_index(unpack, out->bands + i, x, y));
             if (unpack->transform == GE_TRANSFORM_DB)

@@ -96,6 +96,13 @@ static int stretch_load(struct ge_step *step, float *constants, struct ge_error 
     return 0;
 }
 
+static bool stretch_is_flat(const struct ge_step *step, int band, const float *limits,
+                            bool extremes)
+{
+    (void)extremes;
+    return ge_stretch_is_flat(limits, ge_finite(step->range[band].hi - step->range[band].lo));
+}
+
 static bool stretch_resolved(const struct ge_step *step, const float *const *tables,
                              const char *key, int band, struct ge_text *out)
 {
@@ -169,6 +176,7 @@ const struct ge_stage ge_stage_stretch = {
     .check = stretch_check,
     .plan = stretch_plan,
     .load = stretch_load,
+    .is_flat = stretch_is_flat,
     .resolved = stretch_resolved,
     .ops = {[GE_CPU] = &cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_stretch_cuda)},
 };

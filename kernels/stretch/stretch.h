@@ -29,13 +29,18 @@ struct ge_stretch_line {
     float start, slope, flat;
 };
 
+GE_INLINE bool ge_stretch_is_flat(const float *limits, float span)
+{
+    return !(limits[1] / 2 - limits[0] / 2 > 0.5e-4F * span);
+}
+
 GE_INLINE struct ge_stretch_line ge_stretch_line_of(const struct ge_stretch *stretch, int band)
 {
     const float *limits = stretch->table ? stretch->table + (ptrdiff_t)band * GE_STRETCH_TABLE
                                          : stretch->bands[band].limits;
     float half = limits[1] / 2 - limits[0] / 2;
     struct ge_stretch_line sloped = {limits[0] / 2, 1 / half, 0}, flat = {0, 0, 0.5F};
-    return half > 0.5e-4F * stretch->bands[band].span ? sloped : flat;
+    return ge_stretch_is_flat(limits, stretch->bands[band].span) ? flat : sloped;
 }
 
 struct ge_stretch ge_stretch_of(const struct ge_call *call);

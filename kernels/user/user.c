@@ -76,6 +76,7 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
         .cell = ge_survey_step(step->width, step->height),
         .channels = plan->planes,
         .table = GE_SURVEY_FLOATS * (size_t)plan->planes,
+        .survey = true,
         .ignores_params = true,
     };
     return hash_shape(step, &plan->shape, err);
@@ -146,6 +147,7 @@ struct ge_percentiles ge_user_median(const struct ge_call *call, const struct ge
 
 const struct ge_stage ge_user_stage = {
     .summary = "a kernel with no help line",
+    .keeps_units = true,
     .params_size = GE_USER_MAX_PARAMS * sizeof(union ge_user_value),
     .state_size = sizeof(struct ge_user_plan),
     .plan = user_plan,

@@ -134,10 +134,37 @@ static double raw_sample(const struct ge_unpack *unpack, int plane, int x, int y
     return ge_sample_at(unpack->samples, unpack->type, (size_t)index);
 }
 
+static bool is_outside(const struct ge_unpack *unpack, int band, int x, int y)
+{
+    struct ge_outline outline = ge_unpack_outline(unpack, band);
+    int row = y - unpack->out.rect.y, column = x - unpack->out.rect.x;
+    return x < outline.first_x[row] || x >= outline.end_x[row] || y < outline.first_y[column] ||
+           y >= outline.end_y[column];
+}
+
+static void draw_fill(struct rig *rig, struct ge_unpack *unpack, struct ge_rect rect)
+{
+    struct ge_bounds *bounds = pin(rig, 2 * sizeof *bounds);
+    bounds[0] = (struct ge_bounds){2, 200}, bounds[1] = (struct ge_bounds){-FLT_MAX, 6};
+    int32_t *at = pin(rig, 2 * ge_outline_length(rect) * sizeof *at);
+    unpack->bounds = bounds;
+    unpack->outlines = at;
+    for (int side = 0; side < 8; side++) {
+        bool rows = side % 4 < 2;
+        int edge = rows ? rect.x + side % 2 * rect.w : rect.y + side % 2 * rect.h;
+        for (int i = 0; i < (rows ? rect.h : rect.w); i++)
+            *at++ = edge + harness_int(&rig->dice, -3, 3);
+    }
+}
+
 static double unpacked(const struct ge_unpack *unpack, int band, int x, int y)
 {
     double value = raw_sample(unpack, band, x, y);
     if (unpack->nodata && value == unpack->nodata[band])
+        return NAN;
+    if (unpack->bounds && (value < unpack->bounds[band].least || value > unpack->bounds[band].most))
+        return NAN;
+    if (unpack->outlines && is_outside(unpack, band, x, y))
         return NAN;
     for (int i = 0; i < unpack->covers; i++) {
         double cover = raw_sample(unpack, unpack->out.bands + i, x, y);
@@ -162,6 +189,8 @@ static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform t
     struct ge_unpack unpack = {.samples = samples, .type = type, .covers = covers};
     unpack.nodata = covers == 1 ? NULL : nodata;
     unpack.transform = transform;
+    if ((covers + (int)transform) % 2)
+        draw_fill(rig, &unpack, rect);
     unpack.out = pin_image(rig, rect, 2);
     unpack.cover_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, covers);
     finish(rig, rig->backend->unpack(rig->lane, &unpack, &rig->err));

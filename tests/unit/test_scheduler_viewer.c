@@ -64,15 +64,15 @@ static int check_view(const char *settings, struct ge_view view)
 static void a_view_is_the_result(void **state)
 {
     (void)state;
-    check_view(LOCAL, (struct ge_view){{301, 155, 602, 546}, 1, 3, {3, 0, 2}});
+    check_view(LOCAL, (struct ge_view){{301, 155, 602, 546}, 1, 3, {3, 0, 2}, false});
     check_view("job.pipeline=retinex,highboost,stretch;retinex.color=preserve;output.type=uint8",
-               (struct ge_view){{0, 3, 433, 410}, 1, 1, {1}});
+               (struct ge_view){{0, 3, 433, 410}, 1, 1, {1}, false});
 }
 
 static void only_what_changed_is_computed_again(void **state)
 {
     (void)state;
-    const struct ge_view small = {{500, 400, 100, 100}, 1, 1, {2}};
+    const struct ge_view small = {{500, 400, 100, 100}, 1, 1, {2}, false};
     assert_true(check_view(LOCAL "input.range=0 6000", small) > 1);
     assert_int_equal(check_view(LOCAL "input.range=0 6000;nlm.strength=3;wallis.window=9", small),
                      1);
@@ -87,7 +87,7 @@ static void a_distant_view_averages_and_a_cancel_spoils_nothing(void **state)
     (void)state;
     struct rig_job job;
     struct ge_sight sight;
-    struct ge_view view = {{600, 400, 303, 301}, 2, 1, {0}};
+    struct ge_view view = {{600, 400, 303, 301}, 2, 1, {0}, false};
     assert_true(rig_job_open(&job, &scene, "job.pipeline=none;input.range=shared"));
     job.progress.cancel = true;
     assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, &job.progress, &sight, &job.err),

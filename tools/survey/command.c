@@ -121,38 +121,68 @@ static int inspect(struct survey *survey, int index, struct ge_error *err)
     return status ? leave_out(survey, index, err) : 0;
 }
 
-static int visit(const struct survey *survey, const struct ge_recipe *recipe, int step, int index,
-                 struct ge_draw *draw, struct ge_error *err)
+/* One statistic's way over the scenes. */
+struct round {
+    struct survey *survey;
+    struct ge_recipe recipe;
+    int step; /* or GE_INPUT_LATTICE */
+};
+
+/* Gives a scene's survey to `draw`, or else all its pixels to `census`. */
+static int visit(const struct round *round, int index, struct ge_draw *draw,
+                 struct ge_census *census, struct ge_warnings *warnings, struct ge_error *err)
 {
     struct ge_warnings repeats = {0};
     struct ge_source *source;
     struct ge_viewer *viewer = NULL;
-    int status = open_scene(survey, index, &source, &repeats, err);
+    int status = open_scene(round->survey, index, &source, &repeats, err);
     if (!status)
+        status = ge_viewer_open(&viewer, round->survey->engine, source, ge_scratch_folder(),
+                                warnings ? warnings : &repeats, err);
+    if (!status && draw)
         status =
-            ge_viewer_open(&viewer, survey->engine, source, ge_scratch_folder(), &repeats, err);
-    if (!status)
-        status = ge_viewer_survey(viewer, recipe, step, ge_draw_sink(draw), NULL, err);
+            ge_viewer_survey(viewer, &round->recipe, round->step, ge_draw_sink(draw), NULL, err);
+    else if (!status)
+        status = ge_viewer_count(viewer, &round->recipe, round->step, census, err);
     ge_viewer_close(viewer);
     ge_source_close(source);
     return status;
 }
 
-static int fill(struct survey *survey, const struct ge_recipe *recipe, int step,
-                const struct ge_image *sample, struct ge_error *err)
+static int draw_sample(const struct round *round, const struct ge_image *sample,
+                       struct ge_error *err)
 {
+    struct survey *survey = round->survey;
     int status = 0;
     for (int i = 0; i < survey->roster.count && !status; i++) {
         struct ge_draw draw = {sample, &survey->strata[i]};
-        if (draw.stratum->count && visit(survey, recipe, step, i, &draw, err)) {
-            ge_draw_undo(&draw);
+        struct ge_warnings found = {0}; /* such as fill; later rounds would repeat them */
+        bool first = survey->visited < survey->roster.count;
+        bool failed =
+            draw.stratum->count && visit(round, i, &draw, NULL, first ? &found : NULL, err);
+        if (failed || found.count) {
             ge_bar_hide(&survey->bar);
-            status = leave_out(survey, i, err);
+            ge_print_warnings(&found);
+            if (failed) {
+                ge_draw_undo(&draw);
+                status = leave_out(survey, i, err);
+            }
             ge_bar_show(&survey->bar);
         }
         survey->progress.done = ++survey->visited / survey->visits;
     }
     return status;
+}
+
+static int count_pixels(void *context, struct ge_census *census, struct ge_error *err)
+{
+    const struct round *round = context;
+    for (int i = 0; i < round->survey->roster.count; i++) {
+        census->scene = (uint64_t)i;
+        if (round->survey->strata[i].width && visit(round, i, NULL, census, NULL, err))
+            return ge_error_prefix(err, round->survey->roster.item[i].in);
+    }
+    return 0;
 }
 
 /* From the very text that will be printed, so that later stages see what they will see then. */
@@ -180,15 +210,15 @@ static int run_round(struct survey *survey, int step, struct ge_error *err)
     int bands = ge_chain_bands(&pooled->chain, is_range ? 0 : step);
     int signals = is_range ? bands : ge_step_signals(&pooled->chain.step[step], bands);
     struct ge_config *config = ge_config_new(NULL);
-    struct ge_recipe recipe;
-    struct ge_image sample = {0};
-    bool failed = bind_so_far(survey, config, &recipe, err) ||
-                  ge_sample_open(&sample, survey->strata, survey->roster.count, signals,
+    struct round round = {.survey = survey, .step = step};
+    struct ge_pooled_sample sample = {.count = count_pixels, .context = &round};
+    bool failed = bind_so_far(survey, config, &round.recipe, err) ||
+                  ge_sample_open(&sample.points, survey->strata, survey->roster.count, signals,
                                  survey->sample_bytes, err) ||
-                  fill(survey, &recipe, step, &sample, err) ||
+                  draw_sample(&round, &sample.points, err) ||
                   (is_range ? ge_pooled_settle_range(pooled, &sample, err)
                             : ge_pooled_settle_step(pooled, step, &sample, err));
-    free(sample.data);
+    free(sample.points.data);
     ge_config_free(config);
     return failed ? (int)err->status : 0;
 }

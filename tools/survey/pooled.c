@@ -54,32 +54,106 @@ bool ge_pooled_measures_range(const struct ge_pooled *pooled)
     return input->range.word != GE_RANGE_GIVEN && !ge_range_is_bytes(pooled->chain.scene, input);
 }
 
-static bool has_samples(const struct ge_image *plane)
+/* One statistic on its way from the sample to a table. */
+struct settling {
+    const struct ge_pooled *pooled;
+    int index; /* of the step, or GE_INPUT_LATTICE */
+    const struct ge_pooled_sample *sample;
+    float *table;
+};
+
+static int count_scenes(void *context, struct ge_census *census, struct ge_error *err)
 {
-    for (int y = plane->rect.y; y < plane->rect.y + plane->rect.h; y++)
-        for (int x = plane->rect.x; x < plane->rect.x + plane->rect.w; x++)
-            if (!isnan(*ge_image_at(plane, 0, x, y)))
-                return true;
-    return false;
+    const struct ge_pooled_sample *sample = ((struct settling *)context)->sample;
+    return sample->count(sample->context, census, err);
 }
 
-static int measure_range(struct ge_range *range, const struct ge_image *sample,
-                         struct ge_error *err)
+static int finish_range(void *context, struct ge_error *err)
 {
+    const struct settling *settling = context;
+    const struct ge_image *sample = &settling->sample->points;
     size_t size = ge_percentiles_scratch(GE_CPU, sample->rect.w, sample->rect.h, 1);
     void *scratch = aligned_alloc(256, ge_scratch_size(size));
     if (!scratch)
         return ge_fail_memory(err);
     for (int band = 0; band < sample->bands; band++) {
         struct ge_image plane = ge_image_view(sample, sample->rect, band, 1);
-        range[band] = ge_range_measure(&plane, scratch);
-        if (!has_samples(&plane))
+        struct ge_bounds ends = ge_range_percentiles(&plane, scratch);
+        memcpy(settling->table + 2 * (size_t)band, &ends, sizeof ends);
+    }
+    free(scratch);
+    return 0;
+}
+
+/* Has the stage finish the sample as it would one scene's survey. */
+static int finish_step(void *context, struct ge_error *err)
+{
+    const struct settling *settling = context;
+    const struct ge_pooled *pooled = settling->pooled;
+    const struct ge_image *sample = &settling->sample->points;
+    const struct ge_step *step = &pooled->chain.step[settling->index];
+    int which = pooled->step[settling->index].reduction;
+    struct ge_device cpu;
+    struct ge_lane lane;
+    if (ge_backend_cpu.open(&cpu, 0, err) || ge_lane_open(&lane, &cpu, err))
+        return (int)err->status;
+    struct ge_call call = {
+        .step = step,
+        .lane = &lane,
+        .constants = pooled->constants + pooled->chain.constants_at[settling->index],
+        .scratch_size = ge_step_scratch(step, GE_CPU, GE_FINISH, which, sample->rect.w,
+                                        sample->rect.h, step->bands),
+        .err = err,
+    };
+    call.scratch = aligned_alloc(256, GE_MAX(call.scratch_size, 256));
+    int status = call.scratch
+                     ? step->stage->ops[GE_CPU]->finish(&call, which, sample, settling->table)
+                     : ge_fail_memory(err);
+    free(call.scratch);
+    ge_lane_close(&lane);
+    return status;
+}
+
+static bool is_flat(void *context, int signal, const float *limits, bool extremes)
+{
+    const struct settling *settling = context;
+    if (settling->index == GE_INPUT_LATTICE)
+        return limits[0] == limits[1];
+    const struct ge_step *step = &settling->pooled->chain.step[settling->index];
+    return step->stage->is_flat && step->stage->is_flat(step, signal, limits, extremes);
+}
+
+/* Makes a table of `stride` floats for each signal. free() it also after a failure. */
+static int settle(struct settling *settling, size_t stride, struct ge_error *err)
+{
+    settling->table = calloc((size_t)settling->sample->points.bands * stride, sizeof(float));
+    struct ge_survey survey = {
+        .lattices = settling->sample->points,
+        .table = settling->table,
+        .stride = stride,
+        .context = settling,
+        .count = count_scenes,
+        .finish = settling->index == GE_INPUT_LATTICE ? finish_range : finish_step,
+        .is_flat = is_flat,
+    };
+    return settling->table ? ge_survey_settle(&survey, err) : ge_fail_memory(err);
+}
+
+static int measure_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
+                         struct ge_error *err)
+{
+    struct settling settling = {pooled, GE_INPUT_LATTICE, sample, NULL};
+    int status = settle(&settling, 2, err);
+    for (int band = 0; band < sample->points.bands && !status; band++) {
+        const float *ends = settling.table + 2 * (size_t)band;
+        pooled->range[band] = ge_range_between((struct ge_bounds){ends[0], ends[1]});
+        if (isnan(ends[0]))
             ge_log(GE_LOG_WARNING,
                    "band %d has no valid sample in these scenes, so its numbers mean nothing",
                    band + 1);
     }
-    free(scratch);
-    return 0;
+    free(settling.table);
+    return status;
 }
 
 static int format_range(struct ge_pooled *pooled, int pairs, struct ge_error *err)
@@ -98,13 +172,13 @@ static int format_range(struct ge_pooled *pooled, int pairs, struct ge_error *er
     return pooled->range_text.failed ? ge_fail_memory(err) : 0;
 }
 
-int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_image *sample,
+int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
                            struct ge_error *err)
 {
     const struct ge_levels *given = &pooled->chain.settings->input.range;
     int bands = pooled->chain.scene->bands;
     ge_range_preset(given, pooled->range, bands);
-    if (sample && measure_range(pooled->range, sample, err))
+    if (sample && measure_range(pooled, sample, err))
         return (int)err->status;
     if (given->word == GE_RANGE_SHARED)
         ge_range_share(pooled->range, bands);
@@ -114,45 +188,18 @@ int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_image *samp
     return ge_chain_load(&pooled->chain, pooled->range, pooled->constants, err);
 }
 
-/* Has the stage finish the sample as it would one scene's survey. */
-static int finish(const struct ge_pooled *pooled, int index, const struct ge_image *sample,
-                  float *table, struct ge_error *err)
-{
-    const struct ge_step *step = &pooled->chain.step[index];
-    int which = pooled->step[index].reduction;
-    struct ge_device cpu;
-    struct ge_lane lane;
-    if (ge_backend_cpu.open(&cpu, 0, err) || ge_lane_open(&lane, &cpu, err))
-        return (int)err->status;
-    struct ge_call call = {
-        .step = step,
-        .lane = &lane,
-        .constants = pooled->constants + pooled->chain.constants_at[index],
-        .scratch_size = ge_step_scratch(step, GE_CPU, GE_FINISH, which, sample->rect.w,
-                                        sample->rect.h, step->bands),
-        .err = err,
-    };
-    call.scratch = aligned_alloc(256, GE_MAX(call.scratch_size, 256));
-    int status = call.scratch ? step->stage->ops[GE_CPU]->finish(&call, which, sample, table)
-                              : ge_fail_memory(err);
-    free(call.scratch);
-    ge_lane_close(&lane);
-    return status;
-}
-
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index, const struct ge_image *sample,
-                          struct ge_error *err)
+int ge_pooled_settle_step(struct ge_pooled *pooled, int index,
+                          const struct ge_pooled_sample *sample, struct ge_error *err)
 {
     const struct ge_step *step = &pooled->chain.step[index];
     struct ge_settled *settled = &pooled->step[index];
-    float *table =
-        calloc(ge_chain_table_floats(&pooled->chain, index, settled->reduction), sizeof *table);
-    int status = table ? finish(pooled, index, sample, table, err) : ge_fail_memory(err);
+    struct settling settling = {pooled, index, sample, NULL};
+    int status = settle(&settling, step->reduction[settled->reduction].table, err);
     const float *tables[GE_MAX_REDUCTIONS] = {0};
-    tables[settled->reduction] = table;
+    tables[settled->reduction] = settling.table;
     if (!status)
         ge_step_format_resolved(step, tables, settled->key, &settled->value);
-    free(table);
+    free(settling.table);
     return !status && settled->value.failed ? ge_fail_memory(err) : status;
 }
 

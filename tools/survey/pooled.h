@@ -3,6 +3,7 @@
 #define GE_TOOLS_SURVEY_POOLED_H
 
 #include "scheduler/chain.h"
+#include "scheduler/viewer.h"
 #include "tools/command.h"
 
 /* Set `given`, and zero the rest. */
@@ -26,11 +27,18 @@ void ge_pooled_close(struct ge_pooled *pooled);
 /* Whether the range is to come from a sample. */
 bool ge_pooled_measures_range(const struct ge_pooled *pooled);
 
+/* What a round over the scenes saw, and how to go round again if that is too little. */
+struct ge_pooled_sample {
+    struct ge_image points;
+    int (*count)(void *context, struct ge_census *census, struct ge_error *err);
+    void *context;
+};
+
 /* Each overwrites the sample. The range comes first, with NULL if it is not measured. */
-int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_image *sample,
+int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
                            struct ge_error *err);
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index, const struct ge_image *sample,
-                          struct ge_error *err);
+int ge_pooled_settle_step(struct ge_pooled *pooled, int index,
+                          const struct ge_pooled_sample *sample, struct ge_error *err);
 
 /* Appends a job file: the settings given, with what has been settled in place of each auto. */
 void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out);

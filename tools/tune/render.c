@@ -24,7 +24,9 @@ static bool read_int(const struct ge_request *request, const char *name, int mos
 
 static int read_view(const struct ge_request *request, struct ge_view *view, struct ge_error *err)
 {
-    *view = (struct ge_view){.shrink = 1, .bands = ge_request_argument(request, "grey") ? 1 : 3};
+    *view = (struct ge_view){.shrink = 1,
+                             .bands = ge_request_argument(request, "grey") ? 1 : 3,
+                             .masked = ge_request_argument(request, "masked") != NULL};
     const struct {
         const char *name;
         int *value, most;

@@ -71,7 +71,7 @@ export class Preview {
     const { width: w, height: h } = this.scene;
     const shrink = 2 ** Math.max(Math.ceil(Math.log2(Math.max(w, h) / BACKDROP_SIDE)), 0);
     const view = { x: 0, y: 0, w, h, shrink };
-    const query = { ...view, ...bandQuery(bands), before: 1, patient: 1 };
+    const query = { ...view, ...bandQuery(bands), before: 1, masked: 1, patient: 1 };
     this.backdrop = new Picture(await askPicture("view", query, bareJob), "before", view);
     this.backdropSource = [bands, bareJob];
     this.onChange();

@@ -1,0 +1,302 @@
+#include "scheduler/fill/fill.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/system.h"
+#include "scheduler/run.h"
+
+#define LEAST_SIDE 8 /* of a scene that can show a collar */
+
+/* Samples of fewer bits are drawings or classes. */
+static bool may_have_collar(const struct ge_scene *scene)
+{
+    return scene->bits >= 8 && GE_MIN(scene->width, scene->height) >= LEAST_SIDE;
+}
+
+static size_t own_bytes(const struct ge_scene *scene)
+{
+    return sizeof(struct ge_fill) + sizeof(struct ge_band_fill) * (size_t)scene->bands;
+}
+
+size_t ge_fill_bytes(const struct ge_scene *scene)
+{
+    size_t collars = may_have_collar(scene) ? (size_t)scene->bands : 0;
+    return own_bytes(scene) + ge_pool_size(collars * ge_collar_bytes(scene->width, scene->height));
+}
+
+struct corners {
+    struct ge_run *run;
+    void *samples; /* for each plane, its corners */
+};
+
+static int read_corner(struct ge_task *task, struct ge_error *err)
+{
+    const struct corners *corners = task->batch->context;
+    struct ge_store *store = corners->run->source.store;
+    struct ge_patch patch = {
+        .data = (char *)corners->samples + (size_t)task->index * ge_type_size(store->type),
+        .rect = {task->index & 1 ? store->width - 1 : 0, task->index & 2 ? store->height - 1 : 0, 1,
+                 1},
+        .planes = store->planes,
+        .stride = GE_CORNERS,
+    };
+    double start = ge_now();
+    int status = store->read(store, &patch, err);
+    ge_run_add_time(corners->run, &corners->run->host_read, ge_now() - start);
+    return status;
+}
+
+/* Gives each band the value that it may have a collar of, and returns how many have one. */
+static int choose_candidates(struct ge_fill *fill, const void *samples)
+{
+    const struct ge_scene *scene = fill->scene;
+    /* Alpha or a mask that hides a corner already tells the footprint. */
+    for (int i = scene->bands * GE_CORNERS; i < ge_scene_planes(scene) * GE_CORNERS; i++)
+        if (!(ge_sample_at(samples, scene->type, (size_t)i) > 0))
+            return 0;
+    int count = 0;
+    for (int band = 0; band < scene->bands; band++) {
+        float corners[GE_CORNERS];
+        for (size_t i = 0; i < GE_CORNERS; i++)
+            corners[i] = ge_sample_at(samples, scene->type, (size_t)band * GE_CORNERS + i);
+        float value = ge_collar_candidate(corners, scene->sample_type, scene->nodata[band]);
+        fill->band[band].collar.value = value;
+        count += !isnan(value);
+    }
+    return count;
+}
+
+static int start_collars(struct ge_run *run, struct ge_error *err)
+{
+    static const struct ge_task_ops ops = {.load = read_corner};
+    struct ge_fill *fill = run->fill;
+    const struct ge_scene *scene = fill->scene;
+    struct corners corners = {run,
+                              calloc((size_t)ge_scene_planes(scene), GE_CORNERS * sizeof(float))};
+    if (!corners.samples)
+        return ge_fail_memory(err);
+    struct ge_batch batch = {.ops = &ops, .context = &corners, .count = GE_CORNERS};
+    int status = ge_run_batch(run, &batch, 0, err);
+    int count = status ? 0 : choose_candidates(fill, corners.samples);
+    free(corners.samples);
+    if (!count)
+        return status;
+
+    size_t each = ge_collar_bytes(scene->width, scene->height), at = 0;
+    status = ge_buffer_take(&fill->memory, &run->engine->job_pool, each * (size_t)count, err);
+    for (int band = 0; band < scene->bands && !status; band++) {
+        struct ge_collar *collar = &fill->band[band].collar;
+        if (isnan(collar->value))
+            continue;
+        collar->in_all_bands = count == scene->bands;
+        collar->lossy = scene->lossy;
+        ge_collar_start(collar, scene->width, scene->height, fill->memory.data + at);
+        at += each;
+    }
+    fill->needs_scan = true;
+    return status;
+}
+
+int ge_fill_open(struct ge_run *run, struct ge_error *err)
+{
+    const struct ge_scene *scene = run->chain.scene;
+    if (run->fill && run->fill->finished)
+        return 0;
+    ge_fill_close(run->fill);
+    struct ge_fill *fill = run->fill = calloc(1, own_bytes(scene));
+    if (!fill)
+        return ge_fail_memory(err);
+    fill->scene = scene;
+    fill->needs_scan = scene->sample_type != GE_UINT8; /* no sentinel fits a byte */
+    for (int i = 0; i < GE_TRACE_LOCKS; i++)
+        pthread_mutex_init(&fill->locks[i], NULL);
+    for (int band = 0; band < scene->bands; band++)
+        fill->band[band] = (struct ge_band_fill){
+            .spread = ge_no_spread(), .collar.value = NAN, .kept = {-FLT_MAX, FLT_MAX}};
+    return may_have_collar(scene) ? start_collars(run, err) : 0;
+}
+
+void ge_fill_close(struct ge_fill *fill)
+{
+    if (!fill)
+        return;
+    for (int i = 0; i < GE_TRACE_LOCKS; i++)
+        pthread_mutex_destroy(&fill->locks[i]);
+    ge_buffer_give(&fill->memory);
+    free(fill);
+}
+
+void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk)
+{
+    struct ge_band_fill *own = &fill->band[band];
+    enum ge_type type = fill->scene->type;
+    size_t first = (size_t)(band - chunk->plane) * chunk->stride * ge_type_size(type);
+    struct ge_plane plane = {(const char *)chunk->data + first, type, chunk->pitch, chunk->rect};
+    struct ge_spread spread =
+        ge_spread_of(&plane, (float[]){fill->scene->nodata[band], own->collar.value});
+    pthread_mutex_lock(&fill->locks[band % GE_TRACE_LOCKS]);
+    ge_spread_merge(&own->spread, &spread);
+    pthread_mutex_unlock(&fill->locks[band % GE_TRACE_LOCKS]);
+    if (!isnan(own->collar.value))
+        ge_collar_trace(&own->collar, &plane, fill->locks);
+}
+
+static bool is_kept(const struct ge_band_fill *own, float value)
+{
+    return value >= own->kept.least && value <= own->kept.most;
+}
+
+struct settling {
+    struct ge_run *run;
+    struct ge_patch bands;
+};
+
+/* By chunks, so that a scene which does not fit the cache is decoded at most once more. */
+static int probe_chunk(struct ge_task *task, struct ge_error *err)
+{
+    const struct settling *settling = task->batch->context;
+    const struct ge_patch *all = &settling->bands;
+    struct ge_run *run = settling->run;
+    struct ge_patch chunk;
+    ge_store_chunk(run->source.store, all, task->index, &chunk);
+    int status = 0, end = GE_MIN(chunk.plane + chunk.planes, all->plane + all->planes);
+    double start = ge_now();
+    for (int band = GE_MAX(chunk.plane, all->plane); band < end && !status; band++)
+        status = ge_collar_probe(&run->fill->band[band].collar, run->source.store, band, chunk.rect,
+                                 err);
+    ge_run_add_time(run, &run->host_read, ge_now() - start);
+    return status;
+}
+
+static int judge_collar(struct ge_task *task, struct ge_error *err)
+{
+    const struct settling *settling = task->batch->context;
+    struct ge_fill *fill = settling->run->fill;
+    struct ge_band_fill *own = &fill->band[settling->bands.plane + task->index];
+    if (!is_kept(own, own->collar.value))
+        return 0;
+    struct ge_bounds others;
+    ge_sentinels_find(&own->spread, (float[GE_MAX_SENTINELS]){0}, &others);
+    int status =
+        ge_collar_judge(&own->collar, fill->scene->sample_type, others, &own->verdict, err);
+    if (own->verdict == GE_EVERYWHERE)
+        own->kept = others;
+    return status;
+}
+
+int ge_fill_settle(struct ge_run *run, int band, int bands, struct ge_error *err)
+{
+    static const struct ge_task_ops probing = {.load = probe_chunk},
+                                    judging = {.load = judge_collar};
+    bool undecided = false;
+    for (int i = band; i < band + bands; i++) {
+        struct ge_band_fill *own = &run->fill->band[i];
+        struct ge_spread spread = own->spread;
+        if (!isnan(own->collar.value))
+            ge_spread_add(&spread, own->collar.value);
+        own->sentinels = ge_sentinels_find(&spread, own->sentinel, &own->kept);
+        if (is_kept(own, own->collar.value)) {
+            ge_collar_place_probes(&own->collar);
+            undecided = true;
+        }
+    }
+    if (!undecided)
+        return 0;
+    struct settling settling = {run, {.rect = run->chain.whole, .plane = band, .planes = bands}};
+    struct ge_batch probes = {.ops = &probing,
+                              .context = &settling,
+                              .count = ge_store_chunks(run->source.store, &settling.bands)};
+    struct ge_batch verdicts = {.ops = &judging, .context = &settling, .count = bands};
+    int status = ge_run_batch(run, &probes, 0, err);
+    return status ? status : ge_run_batch(run, &verdicts, 0, err);
+}
+
+static void list_fill(struct ge_fill *fill, float value, bool collar)
+{
+    int i = 0;
+    while (i < fill->count && (fill->found[i].value != value || fill->found[i].collar != collar))
+        i++;
+    if (i == GE_MAX_FILLS)
+        return;
+    fill->found[i] = (struct ge_found_fill){value, collar, fill->found[i].bands + 1};
+    fill->count = GE_MAX(fill->count, i + 1);
+}
+
+void ge_fill_finish(struct ge_fill *fill)
+{
+    struct ge_band_fill *own, *end = fill->band + fill->scene->bands;
+    if (fill->finished)
+        return;
+    for (own = fill->band; own < end; own++) {
+        if (own->verdict != GE_NO_COLLAR)
+            list_fill(fill, own->collar.value, own->verdict == GE_OUTSIDE);
+        fill->has_outline |= own->verdict == GE_OUTSIDE;
+    }
+    /* A band of nothing but the others' fill has no border to judge, and no data either. */
+    for (int i = 0, collars = fill->count; i < collars; i++) {
+        for (own = fill->band; own < end; own++) {
+            if (own->kept.least == fill->found[i].value && own->kept.most == own->kept.least) {
+                own->kept = ge_no_bounds();
+                fill->found[i].bands++;
+            }
+        }
+    }
+    for (own = fill->band; own < end; own++)
+        for (int i = 0; i < own->sentinels; i++)
+            list_fill(fill, own->sentinel[i], false);
+    fill->finished = true;
+}
+
+void ge_fill_warn(const struct ge_fill *fill, struct ge_warnings *warnings)
+{
+    const struct ge_scene *scene = fill->scene;
+    for (const struct ge_found_fill *found = fill->found; found < fill->found + fill->count;
+         found++) {
+        char bands[48] = "";
+        if (found->bands < scene->bands)
+            snprintf(bands, sizeof bands, " in %d of %d bands", found->bands, scene->bands);
+        ge_warn(warnings,
+                "%s: masked %s of %.7g%s as undeclared fill; if that is data, set input.nodata",
+                scene->name, found->collar ? "a collar" : "every sample", found->value, bands);
+    }
+}
+
+struct ge_nodata ge_fill_setting(const struct ge_fill *fill)
+{
+    const struct ge_scene *scene = fill->scene;
+    const struct ge_found_fill *found = fill->found;
+    if (!fill->count)
+        return scene->nodata_setting;
+    bool one_value = fill->count == 1 && !found->collar && found->bands == scene->bands &&
+                     !ge_sentinel_is_huge(found->value) && scene->verbatim &&
+                     scene->nodata_setting.mode == GE_NODATA_NONE;
+    return (struct ge_nodata){one_value ? GE_NODATA_VALUE : GE_NODATA_AUTO, found->value};
+}
+
+void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells, int step,
+                     int32_t *outline)
+{
+    const struct ge_band_fill *own = &fill->band[band];
+    for (int side = 0; side < GE_SIDES; side++) {
+        bool rows = side <= GE_RIGHT, far = side == GE_RIGHT || side == GE_BOTTOM;
+        int first = rows ? cells.y : cells.x, end = first + (rows ? cells.h : cells.w);
+        int across = rows ? fill->scene->width : fill->scene->height;
+        for (ptrdiff_t line = first; line < end; line++) {
+            int depth = own->verdict == GE_OUTSIDE ? own->collar.depth[side][line * step] : 0;
+            *outline++ = GE_DIV_UP(far ? across - depth : depth, step);
+        }
+    }
+}
+
+bool ge_fill_covers(const struct ge_fill *fill, int band, struct ge_rect rect, float value)
+{
+    const struct ge_band_fill *own = &fill->band[band];
+    if (!is_kept(own, value))
+        return true;
+    bool covers = own->verdict == GE_OUTSIDE;
+    for (int y = rect.y; y < rect.y + rect.h && covers; y++)
+        covers = own->collar.depth[GE_LEFT][y] >= rect.x + rect.w ||
+                 own->collar.depth[GE_RIGHT][y] >= fill->scene->width - rect.x;
+    return covers;
+}

@@ -1,0 +1,69 @@
+/* Finds the fill that a scene does not declare: collars and sentinels, band by band.
+ *
+ *   open: corners -> scan: every chunk -> settle: some bands -> finish: the whole scene
+ *
+ * Chunks give only minima, maxima and sets, so their shape and order cannot show. */
+#ifndef GE_SCHEDULER_FILL_FILL_H
+#define GE_SCHEDULER_FILL_FILL_H
+
+#include "scheduler/engine.h"
+#include "scheduler/fill/collar.h"
+#include "scheduler/fill/sentinel.h"
+#include "scheduler/pool.h"
+
+struct ge_run;
+
+struct ge_band_fill {
+    struct ge_spread spread;
+    struct ge_collar collar; /* its value is NaN if the corners suggest none */
+
+    /* Once settled. */
+    enum ge_verdict verdict;
+    struct ge_bounds kept; /* samples outside these are fill */
+    int sentinels;
+    float sentinel[GE_MAX_SENTINELS];
+};
+
+struct ge_fill {
+    const struct ge_scene *scene;
+    bool needs_scan; /* false if the corners and the type rule out all fill */
+    bool finished;
+    bool has_outline; /* some band's verdict is GE_OUTSIDE */
+    int count;
+    struct ge_found_fill found[GE_MAX_FILLS]; /* the result declares the first */
+
+    struct ge_buffer memory;
+    pthread_mutex_t locks[GE_TRACE_LOCKS];
+    struct ge_band_fill band[];
+};
+
+/* The most memory that a search takes. */
+size_t ge_fill_bytes(const struct ge_scene *scene);
+
+/* Sets run->fill, after a look at the scene's corners. A finished search is kept. */
+int ge_fill_open(struct ge_run *run, struct ge_error *err);
+void ge_fill_close(struct ge_fill *fill);
+
+/* Takes each chunk of a band once, from any thread. */
+void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk);
+
+/* Decides on bands that have been scanned. */
+int ge_fill_settle(struct ge_run *run, int band, int bands, struct ge_error *err);
+
+void ge_fill_finish(struct ge_fill *fill);
+
+/* Says what was found. */
+void ge_fill_warn(const struct ge_fill *fill, struct ge_warnings *warnings);
+
+/* The input.nodata that masks the same samples. */
+struct ge_nodata ge_fill_setting(const struct ge_fill *fill);
+
+/* Writes a band's outline for ge_unpack, as an image over `cells` of every `step`th pixel has it.
+ */
+void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells, int step,
+                     int32_t *outline);
+
+/* Whether a band has nothing but fill in `rect`, where all its samples are `value`. */
+bool ge_fill_covers(const struct ge_fill *fill, int band, struct ge_rect rect, float value);
+
+#endif
