@@ -53,8 +53,8 @@ struct filter {
             const char *row = row_of(plane, type, y);                                              \
             for (int x = 0; x < plane->rect.w; x++) {                                              \
                 key_type key = (key_type)key_at(row, type, x);                                     \
-                key_type left_out = ((key == one) | (key == other) ? skips : 0) |                  \
-                                    ((key < first) | (key > last) ? (key_type)-1 : 0);             \
+                key_type left_out = (((key == one) | (key == other)) ? skips : 0) |                \
+                                    (((key < first) | (key > last)) ? (key_type)-1 : 0);           \
                 key_type low = key | left_out, high = key & (key_type)~left_out;                   \
                 least = low < least ? low : least;                                                 \
                 most = high > most ? high : most;                                                  \
