@@ -13,9 +13,9 @@ static const char *const orders[] = {".ini", ".ready", NULL};
 static const char *const checksums[] = {
     ".md5",    ".md5sum",    ".sha1", ".sha1sum", ".sha224", ".sha256", ".sha384", ".sha256sum",
     ".sha512", ".sha512sum", ".sha",  ".sfv",     ".crc",    ".crc32",  ".cksum",  NULL};
-static const char *const descriptions[] = {
-    ".xml",     ".json",    ".qml",    ".clr",     ".stx",        ".rrd", ".enp",
-    ".vat.dbf", ".vat.cpg", ".points", ".md5.txt", ".sha256.txt", NULL};
+static const char *const descriptions[] = {".json",    ".qml",        ".clr",     ".stx",
+                                           ".enp",     ".vat.dbf",    ".vat.cpg", ".points",
+                                           ".md5.txt", ".sha256.txt", NULL};
 /* These count only after the whole name: a.asc is a grid, and a.txt may be anybody's. */
 static const char *const remarks[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
 
@@ -101,8 +101,7 @@ bool ge_is_companion_of(const char *name, const char *scene)
     bool has_extension = scene[ge_stem_length(scene)];
     return is_named_after(name, scene, orders) || is_named_after(name, scene, checksums) ||
            is_named_after(name, scene, descriptions) ||
-           (has_extension && extends(name, scene, whole, remarks)) ||
-           (ge_is_sidecar(name) && ge_is_sidecar_of(name, scene));
+           (has_extension && extends(name, scene, whole, remarks)) || ge_is_sidecar_of(name, scene);
 }
 
 bool ge_shapes_result(const char *name)

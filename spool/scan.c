@@ -92,6 +92,13 @@ int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *
     const char *scene = delivery->member[0].name;
     if (gather_with_prefix(delivery, listing, GE_PATH("%.*s", ge_stem_length(scene), scene)) != 0)
         return -1;
+    /* JAXA's IMG-<product>.tif or IMG-01-<product>.tif has RPC-<product>.txt. */
+    for (int start = 3; start <= 6 && start < ge_stem_length(scene); start += 3) {
+        struct ge_path rest = ge_path_of("%.*s", ge_stem_length(scene) - start, scene + start);
+        if (gather_with_prefix(delivery, listing, GE_PATH("RPC%s", rest.text)) != 0 ||
+            gather_with_prefix(delivery, listing, GE_PATH("HDR%s", rest.text)) != 0)
+            return -1;
+    }
     /* Airbus names these after the product: IMG_<product>_RGB_R1C1.TIF has RPC_<product>.XML. */
     const char *product = scene + (strncasecmp(scene, "IMG_", 4) == 0 ? 4 : 0);
     int length = ge_stem_length(product);

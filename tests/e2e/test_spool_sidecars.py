@@ -58,6 +58,14 @@ def test_companions_leave_with_their_scene_and_no_other(spool, tiff):
     assert tree(spool.incoming) == ["a.tif.foo", "b.log"]
 
 
+def test_sidecars_with_names_of_their_own_are_claimed_too(spool, tiff):
+    names = ["HDR-P1.txt", "IMG-01-P1.tif", "RPC-P1.txt", "x.btf", "x.btfw", "x.tab"]
+    for name in names:
+        spool.drop(name, tiff if name.endswith(("tif", "btf")) else "")
+    spool.drain()
+    assert sorted(spool.originals(spool.done) | spool.originals(spool.failed)) == names
+
+
 def test_late_companions_are_not_put_on_the_next_scene(spool, tiff):
     """Nothing of the first scenes is left to tell of them, and no daemon sees the rest arrive."""
     late = {"a.tfw": WORLD, "b.INI": NONE, "c.tif.md5": "0" * 32, "d.tfw": WORLD}
