@@ -11,6 +11,10 @@
 
 #define LIBDEFLATE_MAX_LEVEL 12
 
+/* A thread does not keep the high levels' tables: they are large, and cheap beside their work. */
+#define LIBDEFLATE_LARGE_LEVEL 10
+#define MOST_KEPT (2 * GE_MIB)
+
 struct encoders {
     struct isal {
         struct isal_zstream stream;
@@ -91,8 +95,13 @@ static size_t with_libdeflate(struct encoders *encoders, int level, const void *
     }
     if (!encoders->libdeflate)
         return 0;
-    return libdeflate_zlib_compress(encoders->libdeflate, from, size, to,
-                                    ge_encode_bound(GE_DEFLATE, size));
+    size_t made = libdeflate_zlib_compress(encoders->libdeflate, from, size, to,
+                                           ge_encode_bound(GE_DEFLATE, size));
+    if (level >= LIBDEFLATE_LARGE_LEVEL) {
+        libdeflate_free_compressor(encoders->libdeflate);
+        encoders->libdeflate = NULL;
+    }
+    return made;
 }
 
 static size_t with_zstd(struct encoders *encoders, int level, const void *from, size_t size,
@@ -104,6 +113,10 @@ static size_t with_zstd(struct encoders *encoders, int level, const void *from, 
         return 0;
     size_t made = ZSTD_compressCCtx(encoders->zstd, to, ge_encode_bound(GE_ZSTD, size), from, size,
                                     level == GE_AUTO ? 1 : level);
+    if (ZSTD_sizeof_CCtx(encoders->zstd) > MOST_KEPT) {
+        ZSTD_freeCCtx(encoders->zstd);
+        encoders->zstd = NULL;
+    }
     return ZSTD_isError(made) ? 0 : made;
 }
 
