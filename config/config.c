@@ -3,16 +3,20 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "config/hint.h"
 #include "config/ini.h"
+#include "config/presets.h"
 #include "config/settings.h"
 #include "config/syntax.h"
 
 /* Far more than 32 stages need. They bound the work that a file in the spool can cause. */
 enum { MOST_HEADINGS = 256, MOST_SETTINGS = 2048 };
+
+enum { LAYER_STEP = 2 }; /* leaves room for a preset below each */
 
 struct ge_config {
     struct ge_entry *entry; /* in the order given, so layers never decrease */
@@ -128,6 +132,7 @@ struct file_layer {
     struct ge_config *config;
     const char *name;
     enum ge_trust trust;
+    bool is_preset;
     int first, headings, settings;
 };
 
@@ -168,13 +173,51 @@ static int add_line(void *user, const struct ge_ini_line *line, struct ge_error 
         return ge_fail(err, GE_ERR_SETTING,
                        "'%.60s' comes before any section; put a heading such as [job] above it",
                        line->key);
-    struct ge_entry entry = {.origin = file->name, .line = line->number};
+    struct ge_entry entry = {
+        .origin = file->name, .line = line->number, .of_preset = file->is_preset};
     struct ge_span key = ge_span_of(line->key ? line->key : "");
     int status = fill_entry(file->config, &entry, ge_span_of(line->section),
                             line->key ? &key : NULL, line->value, err);
     if (!status)
         status = entry.key ? check_setting(file, &entry, err) : check_heading(file, &entry, err);
     return status ? status : append(file->config, entry, err);
+}
+
+/* Moves the entries from `first` on to just before the current layer's, and drops those of any
+ * earlier preset. */
+static int slip_under(struct ge_config *config, int first, struct ge_error *err)
+{
+    struct ge_entry *sorted = malloc((size_t)config->capacity * sizeof *sorted), *to = sorted;
+    if (!sorted)
+        return ge_fail_memory(err);
+    int at = 0;
+    for (; config->entry[at].layer < config->layer; at++)
+        if (!config->entry[at].of_preset)
+            *to++ = config->entry[at];
+    to = mempcpy(to, config->entry + first, (size_t)(config->count - first) * sizeof *to);
+    to = mempcpy(to, config->entry + at, (size_t)(first - at) * sizeof *to);
+    free(config->entry);
+    config->entry = sorted;
+    config->count = (int)(to - sorted);
+    return 0;
+}
+
+/* Acts on job.preset, if it is among the entries from `first` on. A name that is no preset's is
+ * refused when it is bound. */
+static int take_preset(struct ge_config *config, int first, struct ge_error *err)
+{
+    const struct ge_entry *entry = ge_config_find(config, "job", "preset");
+    if (!entry || entry < config->entry + first)
+        return 0;
+    const char *text = ge_preset_text(entry->value);
+    char name[40];
+    snprintf(name, sizeof name, "preset %s", entry->value);
+    struct file_layer file = {config, keep(config, name), GE_TRUST_JOB, true,
+                              .first = config->count};
+    config->layer--;
+    int status = text ? ge_ini_parse(text, strlen(text), name, add_line, &file, err) : 0;
+    config->layer++;
+    return status ? status : slip_under(config, file.first, err);
 }
 
 int ge_config_parse(struct ge_config *config, const void *bytes, size_t size, const char *name,
@@ -184,11 +227,11 @@ int ge_config_parse(struct ge_config *config, const void *bytes, size_t size, co
         return ge_fail(err, GE_ERR_SETTING,
                        "%s: larger than the limit of 1 MiB for settings; is it the right file?",
                        name);
-    config->layer++;
+    config->layer += LAYER_STEP;
     config->assigning = config->arena.failed = false;
     struct file_layer file = {config, keep(config, name), trust, .first = config->count};
     int status = ge_ini_parse(bytes, size, name, add_line, &file, err);
-    if (status)
+    if (status || (status = take_preset(config, file.first, err)))
         config->count = file.first;
     return status;
 }
@@ -237,13 +280,18 @@ int ge_config_assign(struct ge_config *config, const char *origin, const char *n
     if (strpbrk(value, "\r\n"))
         return ge_fail(err, GE_ERR_SETTING, "%s: %.*s has a line break; give it on one line",
                        origin, GE_SPAN_SHOWN(((struct ge_span){name, end})));
-    config->layer += !config->assigning;
+    config->layer += config->assigning ? 0 : LAYER_STEP;
     config->assigning = true;
     config->arena.failed = false;
     struct ge_entry entry = {.origin = keep(config, origin)};
     int status = fill_entry(config, &entry, (struct ge_span){name, dot},
                             &(struct ge_span){dot + 1, end}, ge_span_of(value), err);
-    return status ? ge_entry_blame(&entry, err) : append(config, entry, err);
+    if (status)
+        return ge_entry_blame(&entry, err);
+    int first = config->count;
+    if ((status = append(config, entry, err)) || (status = take_preset(config, first, err)))
+        config->count = first;
+    return status;
 }
 
 int ge_config_set(struct ge_config *config, const char *assignment, struct ge_error *err)

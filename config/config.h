@@ -1,4 +1,5 @@
-/* Settings as they were typed, in layers: each file or -s overrides what came before. */
+/* Settings as they were typed, in layers: each file or -s overrides what came before. The preset
+ * that was named last is a layer too, just below the one that named it. */
 #ifndef GE_CONFIG_CONFIG_H
 #define GE_CONFIG_CONFIG_H
 
@@ -45,6 +46,7 @@ struct ge_entry {
     const char *origin;      /* a file or an option */
     int line;                /* 0 for an option */
     int layer;
+    bool of_preset;
 };
 
 /* In the order given. Entries move when a layer is added. */

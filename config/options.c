@@ -52,6 +52,9 @@ static bool as_override(int option, const char *argument, struct ge_override *ov
     case 'd':
         *override = (struct ge_override){"-d", "engine.devices", argument};
         return true;
+    case GE_OPTION_PRESET_VALUE:
+        *override = (struct ge_override){"--preset", "job.preset", argument};
+        return true;
     case GE_OPTION_SPOOL_VALUE:
         *override = (struct ge_override){"--spool", "spool.dir", argument};
         return true;

@@ -1,4 +1,4 @@
-/* The options that both programs share: -c, -s, -p, -d, --spool and --kernel. */
+/* The options that both programs share: -c, -s, -p, -d, --preset, --spool and --kernel. */
 #ifndef GE_CONFIG_OPTIONS_H
 #define GE_CONFIG_OPTIONS_H
 
@@ -23,13 +23,17 @@
     {                                                                                              \
         "devices", required_argument, NULL, 'd'                                                    \
     }
+#define GE_OPTION_PRESET                                                                           \
+    {                                                                                              \
+        "preset", required_argument, NULL, GE_OPTION_PRESET_VALUE                                  \
+    }
 #define GE_OPTION_SPOOL                                                                            \
     {                                                                                              \
         "spool", required_argument, NULL, GE_OPTION_SPOOL_VALUE                                    \
     }
 
 /* A command's own options with no short form count up from GE_OPTION_OWN. */
-enum { GE_OPTION_SPOOL_VALUE = 256, GE_OPTION_KERNEL_VALUE, GE_OPTION_OWN };
+enum { GE_OPTION_SPOOL_VALUE = 256, GE_OPTION_KERNEL_VALUE, GE_OPTION_PRESET_VALUE, GE_OPTION_OWN };
 
 /* Zero it to start. Points into argv. */
 struct ge_options {

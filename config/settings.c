@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "config/presets.h"
 #include "config/syntax.h"
 
 #define KEY(section, key, kind, value)                                                             \
@@ -11,6 +12,8 @@
 enum { YEAR = 365 * 24 * 3600 };
 
 static const struct ge_param job_params[] = {
+    {KEY(job, preset, CHOICE, "none"), .words = ge_preset_names,
+     .help = "a ready-made job to start from; see gpuenh presets"},
     {KEY(job, pipeline, CUSTOM, "wallis"), .syntax = &ge_syntax_pipeline, .words = GE_WORDS("none"),
      .help = "the stages to run; none only converts"},
     {KEY(job, priority, INT, "0"), .help = "in the spool, higher overtakes running jobs"},

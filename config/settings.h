@@ -15,6 +15,7 @@ struct ge_indices {
 };
 
 struct ge_job_settings {
+    int preset;               /* in ge_preset_names. Its keys are in the config already */
     struct ge_names pipeline; /* "wallis" or "wallis:fine", in lower case; empty for none */
     int priority;
 };

@@ -196,8 +196,8 @@ static void record_verdict(const struct ge_attempt *attempt, enum ge_verdict ver
     double now = ge_now(), interval = attempt->spool->scan_interval;
     if (verdict == GE_JOB_DONE)
         daemon->recent[daemon->done++ % GE_RECENT_JOBS] =
-            (struct ge_recent){ticket->id, ticket->path, result_of(&attempt->journal), time(NULL),
-                               now - ticket->started};
+            (struct ge_recent){ticket->id, ticket->path,          result_of(&attempt->journal),
+                               time(NULL), now - ticket->started, attempt->warnings};
     if (verdict == GE_JOB_DONE)
         ge_history_add(&daemon->history, ticket->id, ticket->path.text, &attempt->tally);
     daemon->failed += verdict == GE_JOB_FAILED;

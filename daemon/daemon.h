@@ -92,6 +92,7 @@ struct ge_recent {
     struct ge_path scene, result; /* below incoming/ and output/ */
     time_t finished;
     double seconds;
+    struct ge_warnings warnings;
 };
 
 struct ge_daemon {

@@ -12,6 +12,7 @@ static const char usage[] =
     "  -c, --config FILE   the daemon's settings (default " GE_DAEMON_FILE ")\n"
     "      --spool DIR     the spool; missing folders are made\n"
     "  -s, --set KEY=VALUE overrides the daemon's file and every job's\n"
+    "      --preset NAME   short for -s job.preset=NAME\n"
     "  -p, --pipeline LIST short for -s job.pipeline=LIST\n"
     "  -d, --devices LIST  short for -s engine.devices=LIST\n"
     "      --once          drain the spool and exit\n"
@@ -31,6 +32,7 @@ static int run(struct ge_options *options, int argc, char **argv, struct ge_erro
     static const struct option table[] = {
         GE_OPTION_CONFIG,
         GE_OPTION_SET,
+        GE_OPTION_PRESET,
         GE_OPTION_PIPELINE,
         GE_OPTION_DEVICES,
         GE_OPTION_SPOOL,

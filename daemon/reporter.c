@@ -99,11 +99,12 @@ static json_t *list_recent(const struct ge_daemon *daemon)
     for (uint64_t age = 1; age <= GE_MIN(daemon->done, GE_RECENT_JOBS); age++) {
         const struct ge_recent *job = &daemon->recent[(daemon->done - age) % GE_RECENT_JOBS];
         char when[24];
-        latest = ge_json_append(latest, json_pack("{ss so so ss sf}", "job", job->id.text, "scene",
-                                                  ge_json_text(job->scene.text), "result",
+        latest = ge_json_append(latest, json_pack("{ss so so ss sf so}", "job", job->id.text,
+                                                  "scene", ge_json_text(job->scene.text), "result",
                                                   ge_json_text(job->result.text), "finished",
                                                   ge_format_time(when, job->finished), "seconds",
-                                                  job->seconds));
+                                                  job->seconds, "warnings",
+                                                  ge_json_warnings(&job->warnings)));
     }
     return json_pack("{sI so}", "count", (json_int_t)daemon->done, "latest", latest);
 }

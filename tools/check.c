@@ -114,8 +114,8 @@ static int check(const struct ge_invocation *call, struct ge_error *err)
     return ge_print(&text, status, err);
 }
 
-static const struct ge_flag flags[] = {
-    GE_FLAG_PIPELINE, GE_FLAG_DEVICES, GE_FLAG_SET, GE_FLAG_KERNEL, {0}};
+static const struct ge_flag flags[] = {GE_FLAG_PRESET, GE_FLAG_PIPELINE, GE_FLAG_DEVICES,
+                                       GE_FLAG_SET,    GE_FLAG_KERNEL,   {0}};
 
 const struct ge_command ge_command_check = {
     .name = "check",

@@ -43,6 +43,7 @@ static struct option as_option(const struct ge_flag *flag, int index)
 {
     int value = strcmp(flag->name, "spool") == 0    ? GE_OPTION_SPOOL_VALUE
                 : strcmp(flag->name, "kernel") == 0 ? GE_OPTION_KERNEL_VALUE
+                : strcmp(flag->name, "preset") == 0 ? GE_OPTION_PRESET_VALUE
                                                     : GE_OPTION_OWN + index;
     return (struct option){flag->name, flag->argument ? required_argument : no_argument, NULL,
                            flag->letter ? flag->letter : value};

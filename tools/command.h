@@ -22,6 +22,10 @@ struct ge_flag {
     {                                                                                              \
         "config", 'c', "FILE", "read settings from an INI file"                                    \
     }
+#define GE_FLAG_PRESET                                                                             \
+    {                                                                                              \
+        "preset", 0, "NAME", "start from a ready-made job; see gpuenh presets"                     \
+    }
 #define GE_FLAG_PIPELINE                                                                           \
     {                                                                                              \
         "pipeline", 'p', "STAGES", "the stages to run, such as nlm,wallis"                         \

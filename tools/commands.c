@@ -13,6 +13,7 @@ extern const struct ge_command ge_command_status;
 extern const struct ge_command ge_command_retry;
 extern const struct ge_command ge_command_cancel;
 extern const struct ge_command ge_command_devices;
+extern const struct ge_command ge_command_presets;
 extern const struct ge_command ge_command_stages;
 extern const struct ge_command ge_command_generate;
 extern const struct ge_command ge_command_bench;
@@ -33,6 +34,7 @@ const struct ge_command *const ge_commands[] = {
     &ge_command_retry,
     &ge_command_cancel,
     &ge_command_devices,
+    &ge_command_presets,
     &ge_command_stages,
     &ge_command_generate,
     &ge_command_bench,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/publish.h"
@@ -142,12 +143,21 @@ static int create_empty(int folder, const char *name)
     return ge_fill_file(openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666), "", 0);
 }
 
+static int name_preset(int folder, const char *preset)
+{
+    struct ge_path text = ge_path_of("[job]\npreset = %s\n", preset);
+    return ge_fill_file(openat(folder, "job.ini", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                        text.text, strlen(text.text));
+}
+
 int ge_parcel_fill(const struct ge_parcel *parcel, const char *in, bool is_folder, int to,
                    struct ge_error *err)
 {
     int status = is_folder ? copy_tree(parcel, in, to, 0, err) : copy_scene(parcel, in, to, err);
     if (!status && parcel->ini)
         status = copy_in(parcel, parcel->ini, to, "job.ini", err);
+    if (!status && parcel->preset && name_preset(to, parcel->preset) != 0)
+        status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
     if (!status && (create_empty(to, "job.ini") || create_empty(to, "ready") || ge_sync_folder(to)))
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
     return status;

@@ -6,8 +6,9 @@
 #include "scheduler/engine.h"
 
 struct ge_parcel {
-    const char *ini; /* becomes job.ini; may be NULL */
-    bool vouched;    /* holes are zeros */
+    const char *ini;    /* becomes job.ini; may be NULL */
+    const char *preset; /* or else, job.ini names this; may be NULL */
+    bool vouched;       /* holes are zeros */
     const struct ge_progress *interrupt;
 };
 

@@ -52,6 +52,10 @@ static void print_list(const char *title, double count, const json_t *items)
         struct ge_path detail = detail_of(item);
         ge_say("  %s%s%s%s%s", id, *id ? "  " : "", text_of(item, "scene"),
                *detail.text ? "  " : "", detail.text);
+        const json_t *warnings = json_object_get(item, "warnings");
+        for (size_t k = 0; k < json_array_size(warnings); k++)
+            if (json_is_string(json_array_get(warnings, k)))
+                ge_say("    warning: %s", json_string_value(json_array_get(warnings, k)));
     }
     if (count > (double)shown)
         printf("  and %.0f more\n", count - (double)shown);

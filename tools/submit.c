@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/publish.h"
 #include "base/system.h"
+#include "config/presets.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
 #include "spool/archive.h"
@@ -237,11 +238,26 @@ static int submit_all(const struct ge_invocation *call, struct ge_parcel *parcel
     return status;
 }
 
+static int read_preset(const struct ge_options *options, const char **preset, struct ge_error *err)
+{
+    const char *text;
+    for (int i = 0; i < options->count; i++)
+        if (strcmp(options->override[i].origin, "--preset") == 0)
+            *preset = options->override[i].value;
+    if (*preset && options->file)
+        return ge_fail(err, GE_ERR_USAGE,
+                       "give -c or --preset; the file can name a preset under [job]");
+    return *preset ? ge_preset_find(*preset, &text, err) : 0;
+}
+
 static int submit(const struct ge_invocation *call, struct ge_error *err)
 {
     const struct ge_options *options = &call->options;
     struct ge_path root;
-    int status = ge_client_spool(call, &root, err);
+    struct ge_parcel parcel = {.ini = options->file, .vouched = ge_flag_given(call, "ready")};
+    int status = read_preset(options, &parcel.preset, err);
+    if (!status)
+        status = ge_client_spool(call, &root, err);
     if (!status && options->file)
         status = check_ini(options->file, root.text, err);
     if (status)
@@ -249,7 +265,6 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);
     if (!jobs)
         return ge_fail_memory(err);
-    struct ge_parcel parcel = {.ini = options->file, .vouched = ge_flag_given(call, "ready")};
     int count = 0;
     for (int i = 0; !status && i < options->operands; i++) {
         if (travels_with_another(options, options->operand[i]))
@@ -267,6 +282,7 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     GE_FLAG_CONFIG,
+    GE_FLAG_PRESET,
     GE_FLAG_SPOOL,
     {"ready", 0, NULL, "vouch that the files are whole, even with holes"},
     {"wait", 'w', NULL, "wait for the results, and print their paths"},
@@ -279,11 +295,12 @@ const struct ge_command ge_command_submit = {
     .least = 1,
     .most = GE_ANY_NUMBER,
     .summary = "hand scenes to the daemon",
-    .details = "Each IN is copied with its sidecars and becomes a job. A folder is one job, whose\n"
-               "bands input.files names. Without -c, NAME.ini beside a scene is used.\n\n"
-               "Examples:\n"
-               "  gpuenh submit *.tif -c sharpen.ini\n"
-               "  gpuenh submit LC08_L1TP_044034/ -c landsat.ini --wait\n",
+    .details =
+        "Each IN is copied with its sidecars and becomes a job. A folder is one job, whose\n"
+        "bands input.files names. Without -c or --preset, NAME.ini beside a scene is used.\n\n"
+        "Examples:\n"
+        "  gpuenh submit *.tif --preset basemap\n"
+        "  gpuenh submit LC08_L1TP_044034/ -c landsat.ini --wait\n",
     .flags = flags,
     .run = submit,
 };

@@ -103,7 +103,7 @@ static int check_default(const struct reader *reader, const struct ge_param *par
 {
     struct ge_config *config = ge_config_new(NULL);
     union ge_user_value values[GE_USER_MAX_PARAMS];
-    struct ge_entry entry = {"default", param->name, param->def, "its", 0, 0};
+    struct ge_entry entry = {"default", param->name, param->def, .origin = "its"};
     if (!config)
         return ge_fail_memory(reader->err);
     int status = ge_config_bind_entry(config, &entry, reader->kernel->param, values, reader->err);

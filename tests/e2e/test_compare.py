@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 from skimage import measure, metrics
 
-from helpers import fails, picture, sets, succeeds, write_tiff
+from helpers import fails, picture, read_tiff, sets, succeeds, write_tiff
 
 WINDOW = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
 
@@ -111,6 +111,22 @@ def test_alpha_hides_samples(tmp_path):
         write_tiff(tmp_path / "b.tif", test),
     )
     assert_matches(found, np.where(alpha, reference, np.nan), test, [0] * 3, [255] * 3)
+
+
+def test_the_difference_image(tmp_path):
+    pixels = picture(700, 300, 5)
+    pixels[1, 10:20] = 0
+    test = spoiled(pixels)
+    test[2, :, 600:] = np.nan
+    reference = write_tiff(tmp_path / "a.tif", pixels, nodata=0)
+    (tmp_path / "a.tfw").write_text("2 0 0 -2 11 19")
+    words = ["compare", reference, write_tiff(tmp_path / "b.tif", test), "--difference"]
+    assert succeeds(*words, tmp_path / "d.tif").stdout == succeeds(*words[:3]).stdout
+    want = np.where(pixels > 0, pixels - test, np.nan)
+    assert np.array_equal(read_tiff(tmp_path / "d.tif"), want, equal_nan=True)
+    assert "origin    10, 20" in succeeds("info", tmp_path / "d.tif").stdout
+    assert "--force" in fails(73, *words, tmp_path / "d.tif")
+    assert "inputs" in fails(73, *words, reference, "--force")
 
 
 def test_a_scene_equals_itself(scene):

@@ -148,3 +148,12 @@ def test_interrupted_submit_leaves_nothing(spool, scene):
 
 def test_status_of_no_spool(tmp_path):
     assert "nowhere" in helpers.fails(66, "status", "--spool", tmp_path / "nowhere")
+
+
+def test_status_shows_a_jobs_warnings(spool, tiff):
+    spool.start()
+    spool.drop("x.tif", tiff)
+    (job,) = wait_until(lambda: spool.status().get("done", {}).get("latest"))
+    assert job["warnings"] == spool.report("x")["warnings"] != []
+    shown = helpers.succeeds("status", "--spool", spool.root).stdout
+    assert "    warning: x.tif has no georeferencing" in shown

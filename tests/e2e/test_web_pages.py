@@ -136,6 +136,31 @@ def test_stages_are_edited_and_downloaded(tmp_path, page, tune, scene):
     ]
 
 
+def test_a_preset_replaces_the_stages_and_another_presets_keys(tmp_path, page, tune, scene):
+    job = tmp_path / "job.ini"
+    job.write_text("[job]\npreset = matching\n[output]\ncompress = lzw\n")
+    open_tuner(page, tune(scene, "-c", job))
+    assert page.read(by_id("output.type"), "value") == ["uint8"]
+    page.tab_to("#preset")
+    page.press("hyperspectral", "TAB", "ENTER")
+    assert page.read(by_id("output.type"), "value") == ["same"]
+    page.press("s", holding="CONTROL")
+    page.await_text("#saved", "Saved")
+    assert "compress = lzw" in job.read_text() and "[wallis]" not in job.read_text()
+    for name, words in (("saved", ["-c", job]), ("named", ["--preset", "hyperspectral"])):
+        succeeds(
+            "run",
+            scene,
+            tmp_path / f"{name}.tif",
+            *words,
+            "-d",
+            DEVICES,
+            "-s",
+            "output.compress=none",
+        )
+    assert_array_equal(read_tiff(tmp_path / "saved.tif"), read_tiff(tmp_path / "named.tif"))
+
+
 def test_dragged_slider_asks_only_for_its_first_and_last_value(page, tune, scene):
     tuner = tune(scene, "-p", "stretch")
     open_tuner(page, tuner)
@@ -205,7 +230,7 @@ def test_status_page_follows_the_spool(page, spool, tiff):
     page.await_text("#counts li", "2\ndone")
     failure = page.await_text("#failures li", "wallis.window cannot be '<b>'")
     assert "\u202e" not in failure
-    page.await_text("#recent li", f"{MARKUP}.tif")
+    page.await_text("#recent .warn", f"{MARKUP}.tif has no georeferencing")
     wait_until(lambda: [w > 0 for w in page.read("#recent img", "naturalWidth")] == [True, True])
     assert page.read("#health") == ["Healthy"]
     assert page.read("#devices .name")[0] == spool.status()["devices"][0]["name"]

@@ -87,7 +87,8 @@ static int check_alike(const struct ge_scene *a, const struct ge_scene *b, struc
 }
 
 static int compare_sources(struct ge_source *const sources[2], const struct ge_settings *settings,
-                           bool as_json, struct ge_text *out, struct ge_error *err)
+                           const struct ge_invocation *call, struct ge_warnings *warnings,
+                           struct ge_text *out, struct ge_error *err)
 {
     const struct ge_scene *scene = ge_source_scene(sources[0]);
     int status = check_alike(scene, ge_source_scene(sources[1]), err);
@@ -99,12 +100,20 @@ static int compare_sources(struct ge_source *const sources[2], const struct ge_s
     struct comparison found = {scene->bands, calloc((size_t)scene->bands, sizeof *found.range),
                                calloc((size_t)scene->bands + 1, sizeof *found.tally)};
     int threads = settings->engine.threads > 0 ? settings->engine.threads : ge_cpu_count();
-    status = found.range && found.tally
-                 ? ge_measure(sources, &settings->input, threads, found.range, found.tally, err)
-                 : ge_fail_memory(err);
+    const char *path = ge_flag_given(call, "difference");
+    struct ge_difference difference = {0};
+    status = found.range && found.tally ? 0 : ge_fail_memory(err);
+    if (!status && path)
+        status = ge_difference_open(&difference, path, ge_flag_given(call, "force"), sources, err);
+    if (!status)
+        status = ge_measure(sources, &settings->input, threads, found.range, found.tally,
+                            path ? &difference : NULL, err);
+    if (!status && path)
+        status = ge_difference_publish(&difference, warnings, err);
+    ge_difference_close(&difference);
     for (int band = 0; band < found.bands && !status; band++)
         ge_tally_merge(&found.tally[found.bands], &found.tally[band]);
-    if (!status && as_json)
+    if (!status && ge_flag_given(call, "json"))
         status = add_json(out, &found, err);
     else if (!status)
         add_table(out, &found);
@@ -128,7 +137,7 @@ static int compare(const struct ge_invocation *call, struct ge_error *err)
         status = ge_source_open(&sources[opened], call->options.operand[opened],
                                 &recipe.settings.input, 0, &warnings, err);
     if (!status)
-        status = compare_sources(sources, &recipe.settings, ge_flag_given(call, "json"), &out, err);
+        status = compare_sources(sources, &recipe.settings, call, &warnings, &out, err);
     if (!status)
         ge_print_warnings(&warnings);
     while (opened > 0)
@@ -139,6 +148,8 @@ static int compare(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     {"json", 0, NULL, "print JSON, with null for what is undefined or infinite"},
+    {"difference", 0, "OUT", "also write REF less TEST, as a GeoTIFF of floats"},
+    {"force", 'f', NULL, "replace OUT if it exists"},
     GE_FLAG_CONFIG,
     GE_FLAG_SET,
     {0},
@@ -160,6 +171,7 @@ const struct ge_command ge_command_compare = {
                "  sd, entropy     of TEST; in bits, with 256 bins over the range\n\n"
                "Examples:\n"
                "  gpuenh compare clean.tif denoised.tif\n"
+               "  gpuenh compare noisy.tif denoised.tif --difference removed.tif\n"
                "  gpuenh compare a.tif b.tif -s 'input.range=0 2047' --json\n",
     .flags = flags,
     .run = compare,

@@ -12,7 +12,7 @@
 #define MAX_THREADS 32
 #define MAX_GROUP 64 /* bands; each has a survey of 1 MiB */
 #define MIN_TILE_HEIGHT 16
-#define MAX_TILE_HEIGHT 256
+#define MAX_TILE_HEIGHT GE_DIFFERENCE_BLOCK
 
 struct side {
     const struct ge_scene *scene;
@@ -28,6 +28,7 @@ struct measure {
     int threads, group, tile_height;
     struct ge_range *range;
     struct ge_tally *tally;
+    struct ge_difference *difference;
 
     /* The pass. */
     int band, bands;
@@ -146,6 +147,8 @@ static bool do_task(struct worker *worker)
         pick_points(measure, &pair, tile, band);
     else if (!status)
         ge_tally_tile(&part, &pair, tile, measure->range[band]);
+    if (!status && !surveying && measure->difference)
+        status = ge_difference_put(measure->difference, &pair, tile, band, &worker->err);
     end_task(worker, task, status, &measure->tally[band], &part);
     return true;
 }
@@ -248,7 +251,7 @@ static void choose_tiles(struct measure *measure)
                                 : GE_MAX(a->chunk_planes, b->chunk_planes);
     measure->group = GE_MIN(GE_MIN(group, a->bands), MAX_GROUP);
     int height = MAX_TILE_HEIGHT;
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < 2 && !measure->difference; i++) {
         const struct ge_scene *scene = measure->side[i].scene;
         while (height > GE_MAX(MIN_TILE_HEIGHT, scene->chunk_h) &&
                cache_wanted(measure, scene, height) > MAX_CACHE)
@@ -259,7 +262,10 @@ static void choose_tiles(struct measure *measure)
 
 static int open_cache(struct measure *measure, struct side *side, struct ge_source *source)
 {
-    size_t size = GE_MIN(cache_wanted(measure, side->scene, measure->tile_height), MAX_CACHE);
+    /* A difference is written in whole blocks, so its tiles cannot be made lower. */
+    size_t size = cache_wanted(measure, side->scene, measure->tile_height);
+    size = GE_MIN(size, measure->difference ? MAX_CACHE * (MAX_TILE_HEIGHT / MIN_TILE_HEIGHT)
+                                            : MAX_CACHE);
     size = GE_MAX(size, ge_chunk_bytes(side->scene));
     side->memory = aligned_alloc(64, size);
     if (!side->memory)
@@ -268,7 +274,8 @@ static int open_cache(struct measure *measure, struct side *side, struct ge_sour
 }
 
 int ge_measure(struct ge_source *const sources[2], const struct ge_input_settings *input,
-               int threads, struct ge_range *range, struct ge_tally *tally, struct ge_error *err)
+               int threads, struct ge_range *range, struct ge_tally *tally,
+               struct ge_difference *difference, struct ge_error *err)
 {
     const struct ge_scene *scene = ge_source_scene(sources[0]);
     struct measure measure = {
@@ -278,6 +285,7 @@ int ge_measure(struct ge_source *const sources[2], const struct ge_input_setting
         .threads = GE_CLAMP(threads, 1, MAX_THREADS),
         .range = range,
         .tally = tally,
+        .difference = difference,
         .order = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn = PTHREAD_COND_INITIALIZER,

@@ -25,6 +25,8 @@ _gpuenh() {
     if [[ $previous == -p || $previous == --pipeline || $previous == stages ]]; then
         [[ $word == *,* ]] && prefix=${word%,*},
         choices=$("${program%d}" stages 2>/dev/null | cut -d ' ' -f 1)
+    elif [[ $previous == --preset || $previous == presets ]]; then
+        choices=$("${program%d}" presets 2>/dev/null | cut -d ' ' -f 1)
     elif [[ $previous == -d || $previous == --devices ]]; then
         choices='auto cuda cpu'
     elif [[ $previous == --spool ]]; then

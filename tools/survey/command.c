@@ -281,6 +281,7 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     GE_FLAG_CONFIG,
+    GE_FLAG_PRESET,
     GE_FLAG_PIPELINE,
     GE_FLAG_DEVICES,
     GE_FLAG_SET,

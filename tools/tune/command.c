@@ -101,6 +101,7 @@ static int tune(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     {"config", 'c', "FILE", "start from this job file, and save to it"},
+    GE_FLAG_PRESET,
     GE_FLAG_PIPELINE,
     GE_FLAG_DEVICES,
     GE_FLAG_SET,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/presets.h"
 #include "io/meta.h"
 #include "scheduler/report.h"
 #include "tools/tune/tuner.h"
@@ -73,13 +74,15 @@ void ge_tune_pulse(const struct ge_request *request, struct ge_reply *reply)
                                    (double)tuner->turns.progress.done));
 }
 
-/* The keys of a section that the command line set, and that the page may change. */
+/* The keys of a section that the command line set, and that the page may change. A preset
+ * arrives as its keys, so that the page can take any of them back. */
 static json_t *given_json(const struct ge_config *config, const char *section,
                           const struct ge_param *params, const void *values)
 {
     json_t *pairs = json_array();
     for (const struct ge_param *param = params; param && param->name; param++) {
-        if (!ge_config_find(config, section, param->name) || ge_key_is_fixed(section, param->name))
+        if (!ge_config_find(config, section, param->name) ||
+            ge_key_is_fixed(section, param->name) || param->words == ge_preset_names)
             continue;
         struct ge_text value = {0};
         ge_param_format(param, values, &value);
@@ -102,6 +105,29 @@ static json_t *job_json(const struct ge_loaded *given)
         steps = ge_json_append(
             steps, given_json(given->config, step->name, step->stage->params, step->params));
     return json_pack("{so so}", "sections", sections, "steps", steps);
+}
+
+static json_t *preset_json(const char *name)
+{
+    struct ge_loaded loaded = {.config = ge_config_new(NULL)};
+    struct ge_error err;
+    const char *summary;
+    int length = ge_preset_summary(name, &summary);
+    json_t *preset = NULL;
+    if (loaded.config && !ge_config_assign(loaded.config, "", "job.preset", name, &err) &&
+        !ge_recipe_bind(loaded.config, &loaded.recipe, &err))
+        preset = json_pack("{ss ss# so}", "name", name, "summary", summary, length, "job",
+                           job_json(&loaded));
+    ge_config_free(loaded.config);
+    return preset;
+}
+
+static json_t *presets_json(void)
+{
+    json_t *presets = json_array();
+    for (const char *const *name = ge_preset_names + 1; *name; name++)
+        presets = ge_json_append(presets, preset_json(*name));
+    return presets;
 }
 
 /* The keys outside the stages that change what is seen. */
@@ -138,7 +164,7 @@ void ge_tune_scene(const struct ge_request *request, struct ge_reply *reply)
     struct ge_tuner *tuner = request->context;
     struct ge_engine_info engine;
     ge_engine_info(tuner->engine, &engine);
-    ge_reply_json(reply, json_pack("{so so so so so so}", "scene",
+    ge_reply_json(reply, json_pack("{so so so so so so so}", "presets", presets_json(), "scene",
                                    scene_json(ge_source_scene(tuner->source)), "job",
                                    job_json(&tuner->given), "settings", settings_json(), "jobFile",
                                    ge_json_text(basename(tuner->job_file)), "devices",

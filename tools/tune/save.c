@@ -62,7 +62,7 @@ static void carry_over(const struct ge_text *old, const struct ge_recipe *recipe
     if (config && ge_config_parse(config, old->data, old->length, "", GE_TRUST_ADMIN, &err) == 0) {
         const struct ge_entry *entries = ge_config_entries(config, &count);
         for (int i = 0; i < count; i++)
-            if (is_carried(recipe, entries[i].section))
+            if (!entries[i].of_preset && is_carried(recipe, entries[i].section))
                 add_entry(&entries[i], out);
     }
     ge_config_free(config);

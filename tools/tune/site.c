@@ -15,6 +15,7 @@ GE_EMBED(ge_tune_notices_js, "tools/tune/assets/notices.js");
 GE_EMBED(ge_tune_overview_js, "tools/tune/assets/overview.js");
 GE_EMBED(ge_tune_picture_js, "tools/tune/assets/picture.js");
 GE_EMBED(ge_tune_pipeline_js, "tools/tune/assets/pipeline.js");
+GE_EMBED(ge_tune_presets_js, "tools/tune/assets/presets.js");
 GE_EMBED(ge_tune_preview_js, "tools/tune/assets/preview.js");
 GE_EMBED(ge_tune_probe_js, "tools/tune/assets/probe.js");
 GE_EMBED(ge_tune_saving_js, "tools/tune/assets/saving.js");
@@ -35,6 +36,7 @@ static const struct ge_asset assets[] = {
     {"/overview.js", ge_tune_overview_js},
     {"/picture.js", ge_tune_picture_js},
     {"/pipeline.js", ge_tune_pipeline_js},
+    {"/presets.js", ge_tune_presets_js},
     {"/preview.js", ge_tune_preview_js},
     {"/probe.js", ge_tune_probe_js},
     {"/saving.js", ge_tune_saving_js},

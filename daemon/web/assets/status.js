@@ -82,7 +82,8 @@ function resultCard(job) {
   return html("li", {},
     picture(job),
     line(name(job.result), aside(moment(job.finished))),
-    note([size, duration(job.seconds), speedup].filter(Boolean).join(" · ")));
+    note([size, duration(job.seconds), speedup].filter(Boolean).join(" · ")),
+    job.warnings.map((text) => html("p", { class: "notice warn name" }, text)));
 }
 
 function showHistory(history) {

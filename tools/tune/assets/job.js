@@ -4,7 +4,7 @@ import { token } from "./api.js";
 const quoted = (value) => (/[;#"']/.test(value) ? `"${value.replaceAll('"', '""')}"` : value);
 export const stageName = (step) => step.name.split(":")[0];
 
-function fromCommandLine(given) {
+function fromServer(given) {
   const part = ({ name, values }) => ({ name, values: Object.fromEntries(values) });
   return { sections: given.sections.map(part), steps: given.steps.map(part) };
 }
@@ -13,7 +13,7 @@ function fromCommandLine(given) {
 export class Job {
   // A reload keeps the work.
   constructor(given, onChange) {
-    Object.assign(this, JSON.parse(sessionStorage.getItem(token)) ?? fromCommandLine(given));
+    Object.assign(this, JSON.parse(sessionStorage.getItem(token)) ?? fromServer(given));
     this.onChange = onChange;
     this.stages = [];
   }
@@ -21,6 +21,17 @@ export class Job {
   changed() {
     sessionStorage.setItem(token, JSON.stringify({ sections: this.sections, steps: this.steps }));
     this.onChange();
+  }
+
+  // Keys that no preset sets, such as the codec, stay as they are.
+  usePreset(preset, all) {
+    for (const { name, values } of all.flatMap((each) => each.sections)) {
+      for (const [key] of values) delete this.section(name).values[key];
+    }
+    const { sections, steps } = fromServer(preset);
+    for (const { name, values } of sections) Object.assign(this.section(name).values, values);
+    this.steps = steps;
+    this.changed();
   }
 
   section(name) {

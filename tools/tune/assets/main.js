@@ -9,6 +9,7 @@ import { Job } from "./job.js";
 import { notify } from "./notices.js";
 import { Overview } from "./overview.js";
 import { Pipeline } from "./pipeline.js";
+import { offerPresets } from "./presets.js";
 import { Preview } from "./preview.js";
 import { Probe } from "./probe.js";
 import { offerSaving } from "./saving.js";
@@ -69,6 +70,11 @@ function showPreview() {
   update();
 }
 
+function showSettings() {
+  byId("settings").replaceChildren(...given.settings.map(({ section, param }) =>
+    control(job, job.section(section), param, `${section}.${param.name}`)));
+}
+
 function takeCatalog({ stages, faults, revision: latest }) {
   job.stages = stages;
   revision = latest;
@@ -91,8 +97,12 @@ setText(byId("name"), scene.name);
 const devices = [...new Set(given.devices.map((device) => device.name))].join(", ");
 setText(byId("about"),
   `${scene.width} × ${scene.height} × ${scene.bands.length} · ${scene.type} · ${devices}`);
-byId("settings").append(...given.settings.map(({ section, param }) =>
-  control(job, job.section(section), param, `${section}.${param.name}`)));
+showSettings();
+offerPresets(given.presets, (preset) => {
+  job.usePreset(preset, given.presets.map((each) => each.job));
+  showSettings();
+  pipeline.showSteps();
+});
 takeCatalog(catalog);
 const showUnsaved = offerSaving(job, scene, given.jobFile);
 
