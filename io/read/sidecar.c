@@ -14,7 +14,7 @@
 
 #define NEED "such sidecars need"
 
-enum { GDAL_WARNING = 2, GDAL_FAILURE = 3 };
+enum { GDAL_WARNING = 2, GDAL_FAILURE = 3, ALOS_COLUMNS = 1026 };
 
 struct sidecars {
     struct ge_delivery *delivery;
@@ -132,6 +132,9 @@ static int fill_view(struct sidecars *found, struct ge_gdal_view *view, enum ge_
             int status = load(found, kind, err);
             if (status)
                 return status;
+            /* GDAL takes its numbers from fixed columns, whether or not the line has them. */
+            if (kind == GE_SIDECAR_ALOS_RPC && strcspn(found->text[kind], "\r\n") < ALOS_COLUMNS)
+                return ge_fail_sidecar(file, "is cut off", err);
             shown = ge_input_over(file, found->text[kind], strlen(found->text[kind]));
         }
         ge_view_add(view, ge_sidecar_usual_name(found->raster->file, kind, file), &shown);

@@ -301,6 +301,19 @@ def test_rpcs(tmp_path, options, written, sidecar):
     assert f"{sidecar}: this sidecar" in refused(source)
 
 
+def test_alos_rpcs(tmp_path):
+    widths = (6, 5, 8, 9, 5)
+    numbers = [x for values in RPC.values() for x in values]
+    line = "".join(f"{x:{width}}" for x, width in zip(numbers, widths * 2, strict=False))
+    line += "".join(f"{x:12.10f}" for x in numbers[10:])
+    (tmp_path / "HDR-ALAV2A1.txt").write_text('Lbi_Satellite="ALOS"\n')
+    (tmp_path / "RPC-ALAV2A1.txt").write_text(line)
+    source = write_tiff(tmp_path / "IMG-01-ALAV2A1.tif", SMALL)
+    assert rpc_of(convert(source)[0]) == RPC
+    (tmp_path / "RPC-ALAV2A1.txt").write_text(line[:500])
+    assert "RPC-ALAV2A1.txt: this sidecar is cut off" in refused(source)
+
+
 def test_pleiades_rpcs_follow_the_tile(tmp_path):
     def elements(pairs):
         return "".join(f"<{name}>{value}</{name}>" for name, value in pairs)

@@ -73,11 +73,8 @@ def test_scale_and_offset_stay_only_while_true(tmp_path):
     ],
 )
 def test_units_survive_the_stages_that_keep_them(tmp_path, pipeline, settings, kept):
-    def edit(dataset):
-        describe(dataset)
-        dataset.SetMetadata({"data_gain_values": "{1, 2, 3}"}, "ENVI")
-
-    source = make(tmp_path / "in.tif", picture(60, 40, 3), edit=edit)
+    source = make(tmp_path / "in.tif", picture(60, 40, 3), edit=describe)
+    gdal.Open(str(source), gdal.GA_Update).SetMetadata({"data_gain_values": "{1, 2, 3}"}, "ENVI")
     file = load(convert(source, settings, pipeline)[0])
     band = file.GetRasterBand(2)
     units = (band.GetScale() or 1, band.GetOffset() or 0, band.GetUnitType())
