@@ -28,6 +28,20 @@ struct ge_block {
     bool encoded; /* `data` is a finished zlib stream, not raw bytes */
 };
 
+/* Of the full-resolution samples that were stored: those that are valid, and which of them were
+ * clamped to the type, lie at or below their band's black, or at or above its white. */
+struct ge_counts {
+    uint64_t valid, clipped, black, white;
+};
+
+static inline void ge_counts_add(struct ge_counts *sum, struct ge_counts more)
+{
+    sum->valid += more.valid;
+    sum->clipped += more.clipped;
+    sum->black += more.black;
+    sum->white += more.white;
+}
+
 GE_INLINE size_t ge_block_bytes(const struct ge_block_format *format, int plane)
 {
     size_t pixels = (size_t)format->block * (size_t)format->block;

@@ -270,11 +270,12 @@ static int time_writing(struct bench *bench, const struct ge_trial *trial, struc
     if (!status)
         status = bench_compute(bench, spent, err);
     double start = ge_thread_time();
-    uint64_t ignored;
+    struct ge_counts counts;
+    uint64_t size;
     if (!status)
-        status = ge_tile_deliver(&bench->route, &bench->tile, &ignored, err);
+        status = ge_tile_deliver(&bench->route, &bench->tile, &counts, err);
     if (!status)
-        status = ge_writer_finish(bench->route.writer, &ignored, err);
+        status = ge_writer_finish(bench->route.writer, &size, err);
     spent->write += ge_thread_time() - start;
     ge_writer_free(bench->route.writer);
     close(spec.fd);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernels/pack/quantise.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
 
@@ -123,6 +124,7 @@ static void place_tables(struct ge_chain *chain)
     chain->nodata_at = place(&end, (size_t)chain->scene->bands);
     chain->bounds_at = place(&end, 2 * (size_t)chain->scene->bands);
     chain->scaling_at = place(&end, 2 * (size_t)ge_chain_bands(chain, chain->count));
+    chain->ends_at = place(&end, 2 * (size_t)ge_chain_bands(chain, chain->count));
     for (int i = 0; i < chain->count; i++)
         chain->constants_at[i] = place(&end, chain->step[i].constants);
     chain->constants_end = end;
@@ -202,6 +204,21 @@ void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, doubl
     *offset = -range.lo * *gain;
 }
 
+/* Black and white as they are stored. A stage that clamps to them misses them by a rounding. */
+static void load_ends(const struct ge_chain *chain, const struct ge_range *range, float *ends)
+{
+    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_ROLE_BAND);
+    for (int band = 0; band < chain->format.bands; band++, ends += 2) {
+        struct ge_range stored = chain->rescale
+                                     ? (struct ge_range){0, ge_type_max(chain->format.type)}
+                                 : range ? range[band]
+                                         : (struct ge_range){NAN, NAN};
+        double slack = 1e-6 * (stored.hi - stored.lo);
+        ends[0] = ge_quantise(&quantiser, (float)(stored.lo + slack));
+        ends[1] = ge_quantise(&quantiser, (float)(stored.hi - slack));
+    }
+}
+
 int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
                   struct ge_error *err)
 {
@@ -216,6 +233,7 @@ int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *t
             return status;
         range = chain->step[i].out_range;
     }
+    load_ends(chain, range, tables + chain->ends_at);
     float *pair = tables + chain->scaling_at;
     for (int band = 0; chain->rescale && band < chain->format.bands; band++, pair += 2) {
         double gain, offset;

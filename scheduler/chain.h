@@ -28,7 +28,7 @@ struct ge_chain {
 
     /* One array of floats holds all that kernels read: constants, then each table as it is made.
      * These are offsets into it. */
-    size_t nodata_at, bounds_at, scaling_at, constants_at[GE_MAX_STEPS], constants_end;
+    size_t nodata_at, bounds_at, scaling_at, ends_at, constants_at[GE_MAX_STEPS], constants_end;
     size_t table_at[GE_MAX_STEPS][GE_MAX_REDUCTIONS], tables_end;
 };
 

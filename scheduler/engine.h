@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/block.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
 
@@ -90,7 +91,8 @@ struct ge_result {
     int out_bands;
     enum ge_type out_type;
     int tile_w, tile_h, passes;
-    uint64_t clipped; /* valid samples clamped to the output type */
+    struct ge_counts counts;
+    bool has_range; /* without one, no sample counts as black or white */
     int fills;
     struct ge_found_fill fill[GE_MAX_FILLS];
     uint64_t file_size;

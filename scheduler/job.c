@@ -66,7 +66,8 @@ static void record_times(const struct ge_run *run, double total, struct ge_resul
         "write", run->host_write / threads + spent->write / devices + run->finishing, 0};
     *timing++ = (struct ge_timing){"total", total, 0};
     result->timings = (int)(timing - result->timing);
-    result->clipped = run->clipped;
+    result->counts = run->counts;
+    result->has_range = run->range != NULL;
 }
 
 /* The output is whole by now, so a baseline that cannot be had costs only its own cells. */

@@ -103,10 +103,10 @@ static int deliver_tile(struct ge_task *task, struct ge_error *err)
     struct ge_run *run = sweep->run;
     struct ge_tile tile = tile_of(task);
     double start = ge_now();
-    uint64_t clipped;
-    int status = ge_tile_deliver(&sweep->route, &tile, &clipped, err);
+    struct ge_counts counts;
+    int status = ge_tile_deliver(&sweep->route, &tile, &counts, err);
     pthread_mutex_lock(&run->lock);
-    run->clipped += clipped;
+    ge_counts_add(&run->counts, counts);
     run->host_write += ge_now() - start;
     pthread_mutex_unlock(&run->lock);
     return status;

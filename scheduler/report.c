@@ -115,6 +115,13 @@ static json_t *times_json(const struct ge_result *result)
     return times;
 }
 
+static json_t *share_json(const struct ge_result *result, uint64_t count)
+{
+    return result->has_range && result->counts.valid
+               ? json_real((double)count / (double)result->counts.valid)
+               : json_null();
+}
+
 json_t *ge_json_warnings(const struct ge_warnings *warnings)
 {
     json_t *list = json_array();
@@ -151,7 +158,9 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
         {"tiles_per_worker", tiles_json(result)},
         {"times", times_json(result)},
         {"fill", fill_json(result)},
-        {"clipped_samples", json_integer((json_int_t)result->clipped)},
+        {"clipped_samples", json_integer((json_int_t)result->counts.clipped)},
+        {"share_at_black", share_json(result, result->counts.black)},
+        {"share_at_white", share_json(result, result->counts.white)},
         {"warnings", ge_json_warnings(outcome->warnings)},
     };
     json_t *report = json_object();

@@ -65,7 +65,7 @@ struct ge_run {
     double host_read, host_write; /* summed over threads */
     double copying, surveying;    /* thread time: decoding for a copy, and finding ranges */
     double drawing, finishing;    /* the quicklook's thread time, and the file's last wait */
-    uint64_t clipped;
+    struct ge_counts counts;
     uint64_t *tiles; /* by worker; may be NULL */
 };
 

@@ -371,6 +371,7 @@ static int queue_output(const struct queueing *q)
         pack.covers.data = (float *)(device + q->at->covers);
         pack.scaling =
             chain->rescale ? q->tables + chain->scaling_at + 2 * (size_t)pack.band : NULL;
+        pack.ends = q->tables + chain->ends_at + 2 * (size_t)pack.band;
     }
     pack.carry.data = (float *)(device + q->at->carry);
     pack.scratch = device + q->at->scratch;
@@ -477,13 +478,13 @@ static int deliver_store(const struct ge_route *route, const struct ge_tile *til
 }
 
 static int deliver_output(const struct ge_route *route, const struct ge_tile *tile,
-                          uint64_t *clipped, struct ge_error *err)
+                          struct ge_counts *counts, struct ge_error *err)
 {
     const struct ge_layout *at = &route->pass->layout;
     struct ge_pack pack = ge_tile_pack_shape(route->plan, route->pass, tile);
     struct ge_block *blocks = (struct ge_block *)(tile->host + at->host_blocks);
     pack.out = tile->host + at->host_pack;
-    *clipped = ge_pack_blocks(&pack, blocks);
+    *counts = ge_pack_blocks(&pack, blocks);
     int status = ge_writer_put(route->writer, blocks, ge_pack_block_count(&pack), err);
     if (status || !route->pass->carry)
         return status;
@@ -495,11 +496,11 @@ static int deliver_output(const struct ge_route *route, const struct ge_tile *ti
     return spill(route, tile, &samples, &covers, 2, err);
 }
 
-int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile, uint64_t *clipped,
-                    struct ge_error *err)
+int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile,
+                    struct ge_counts *counts, struct ge_error *err)
 {
     const struct ge_pass *pass = route->pass;
-    *clipped = 0;
+    *counts = (struct ge_counts){0};
     if (pass->before)
         deliver_thumbnail(route, tile, GE_BEFORE);
     if (pass->after)
@@ -508,5 +509,5 @@ int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile, ui
         deliver_part(route, tile);
     if (pass->store)
         return deliver_store(route, tile, err);
-    return pass->output ? deliver_output(route, tile, clipped, err) : 0;
+    return pass->output ? deliver_output(route, tile, counts, err) : 0;
 }

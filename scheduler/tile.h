@@ -52,8 +52,8 @@ int ge_tile_queue(const struct ge_route *route, const struct ge_tile *tile, stru
 void ge_tile_time(const struct ge_pass *pass, struct ge_lane *lane, double share,
                   struct ge_spent *spent);
 
-int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile, uint64_t *clipped,
-                    struct ge_error *err);
+int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile,
+                    struct ge_counts *counts, struct ge_error *err);
 
 /* A call of step `index` for the bands from `band`, with no scratch memory yet. */
 struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,

@@ -459,7 +459,7 @@ __global__ void __launch_bounds__(JOIN_THREADS)
 {
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *reinterpret_cast<ge_pack_head *>(out) = {
-            reinterpret_cast<const ge_pack_head *>(raw)->clipped, true};
+            reinterpret_cast<const ge_pack_head *>(raw)->counts, true};
     for (int index = blockIdx.x; index < all.chunks; index += gridDim.x) {
         chunk at = chunk_at(all, index);
         join_chunk(at, results + index - at.number, raw, out);

@@ -118,11 +118,11 @@ static void list_blocks(const struct ge_pack *pack, const struct ge_places *plac
     }
 }
 
-uint64_t ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks)
+struct ge_counts ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks)
 {
     struct ge_places places = ge_places_of(pack);
     for (int level = 0; level < places.levels; level++)
         for (int plane = 0; plane < places.planes; plane += places.stride)
             list_blocks(pack, &places, level, plane, blocks);
-    return ((const struct ge_pack_head *)pack->out)->clipped;
+    return ((const struct ge_pack_head *)pack->out)->counts;
 }

@@ -53,22 +53,23 @@ struct plane_reader {
         return word(ge_quantise(&quantiser, scaled(value)));
     }
 
-    /* Returns how many samples were clamped. */
-    __device__ int read(int x, int y, ge_mean (&means)[SPAN], unsigned (&words)[SPAN]) const
+    /* Returns the counts as fields of one word, in the order of ge_counts. */
+    __device__ unsigned read(int x, int y, ge_mean (&means)[SPAN], unsigned (&words)[SPAN]) const
     {
         float values[SPAN], weights[SPAN];
         load(plane.values, plane.pitch, x, y, NAN, values);
         if (plane.weights)
             load(plane.weights, plane.weight_pitch, x, y, 0, weights);
-        int clipped = 0;
+        unsigned counts = 0;
         for (int i = 0; i < SPAN; i++) {
             float value = scaled(values[i]), quantised = ge_quantise(&quantiser, value);
-            clipped += ge_clips(&quantiser, value);
+            counts += (isnan(value) ? 0 : 1) | ge_clips(&quantiser, value) << 8 |
+                      (quantised <= plane.black) << 16 | (quantised >= plane.white) << 24;
             words[i] = word(quantised);
             means[i] = plane.weights ? ge_mean{value, weights[i]}
                                      : ge_mean{quantised, isnan(value) ? 0.0F : 1.0F};
         }
-        return plane.weights ? 0 : clipped;
+        return plane.weights ? 0 : counts;
     }
 };
 
@@ -84,7 +85,9 @@ __device__ plane_reader reader_of(const level_job &job, int plane)
                         job.from.pitch,
                         job.from.pitch,
                         1,
-                        -0.0F};
+                        -0.0F,
+                        NAN,
+                        NAN};
     return reader;
 }
 
@@ -157,6 +160,19 @@ __device__ void put_means(const level_job &job, int plane, int x, int y,
         make_float4(m[0].weight, m[1].weight, m[2].weight, m[3].weight);
 }
 
+/* A warp's sums need more than a byte, so the fields are added up two at a time. */
+__device__ void add_counts(unsigned counts, unsigned long long *totals)
+{
+    unsigned even = counts & 0xff00ff, odd = counts >> 8 & 0xff00ff;
+    for (int by = 16; by; by /= 2) {
+        even += __shfl_xor_sync(GE_WARP_ALL, even, by);
+        odd += __shfl_xor_sync(GE_WARP_ALL, odd, by);
+    }
+    unsigned field = threadIdx.x, sum = (field & 1 ? odd : even) >> (field & 2) * 8 & 0xffff;
+    if (field < 4 && sum)
+        atomicAdd(totals + field, sum);
+}
+
 __global__ void __launch_bounds__(THREADS, 6) pack_level(const __grid_constant__ level_job job)
 {
     /* Planes change fastest, so that those of an interleaved block meet in the cache. */
@@ -169,17 +185,14 @@ __global__ void __launch_bounds__(THREADS, 6) pack_level(const __grid_constant__
     plane_reader reader = reader_of(job, plane);
     ge_mean means[2][SPAN];
     unsigned words[2][SPAN];
-    int clipped = reader.read(x, y, means[0], words[0]) + reader.read(x, y + 1, means[1], words[1]);
+    unsigned counts =
+        reader.read(x, y, means[0], words[0]) + reader.read(x, y + 1, means[1], words[1]);
     put_row(job, reader, plane, x, y, words[0]);
     put_row(job, reader, plane, x, y + 1, words[1]);
     put_means(job, plane, x / 2, y / 2, means);
 
-    if (plane >= job.places.bands || !__any_sync(GE_WARP_ALL, clipped))
-        return;
-    for (int by = 16; by; by /= 2)
-        clipped += __shfl_xor_sync(GE_WARP_ALL, clipped, by);
-    if (threadIdx.x == 0)
-        atomicAdd(reinterpret_cast<unsigned long long *>(job.raw), clipped);
+    if (plane < job.places.bands && __any_sync(GE_WARP_ALL, counts))
+        add_counts(counts, reinterpret_cast<unsigned long long *>(job.raw));
 }
 
 /* Offsets into the scratch memory, which starts with the likeness of pack->out. */

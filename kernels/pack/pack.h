@@ -22,6 +22,7 @@ struct ge_pack {
      * memory, or NULL. Alpha is multiplied by alpha_gain, and what is above 0 stays so. */
     const float *scaling;
     float alpha_gain;
+    const float *ends; /* likewise: black and white as they are stored, to count samples by */
 
     /* Above level 0: the share of valid pixels under each sample, as a carry gave it. */
     struct ge_image sample_weights, cover_weights;
@@ -39,9 +40,8 @@ int ge_pack_block_count(const struct ge_pack *pack);
 size_t ge_pack_out_bytes(const struct ge_pack *pack);
 size_t ge_pack_scratch_cpu(const struct ge_pack *pack);
 
-/* Once the lane is idle: lists the blocks, which point into pack->out, and returns how many
- * valid full-resolution samples were clamped. */
-uint64_t ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks);
+/* Once the lane is idle: lists the blocks, which point into pack->out. */
+struct ge_counts ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks);
 
 int ge_pack_cpu(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
 

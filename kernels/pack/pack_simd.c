@@ -6,7 +6,8 @@
 
 #define MAX_BLOCK 1024
 
-GE_ISA_DECLARE(uint64_t, ge_pack_plane, (const struct ge_pack *, const struct ge_places *, int));
+GE_ISA_DECLARE(struct ge_counts, ge_pack_plane,
+               (const struct ge_pack *, const struct ge_places *, int));
 
 struct row {
     float *values, *weights;
@@ -41,18 +42,22 @@ static void clear(struct row row, int from, int to)
     }
 }
 
-/* Returns how many samples were clamped. */
-static int quantise_row(struct ge_quantiser q, const float *restrict from, float gain, float offset,
-                        int width, float *restrict values, float *restrict weights)
+static struct ge_counts quantise_row(struct ge_quantiser q, struct ge_pack_plane plane,
+                                     const float *restrict from, int width, float *restrict values,
+                                     float *restrict weights)
 {
-    int clipped = 0;
+    unsigned valid = 0, clipped = 0, black = 0, white = 0;
     for (int x = 0; x < width; x++) {
-        float scaled = ge_product(from[x], gain) + offset;
+        float scaled = ge_product(from[x], plane.gain) + plane.offset;
+        float stored = ge_quantise(&q, scaled);
+        valid += !isnan(scaled);
         clipped += ge_clips(&q, scaled);
-        values[x] = ge_quantise(&q, scaled);
+        black += stored <= plane.black;
+        white += stored >= plane.white;
+        values[x] = stored;
         weights[x] = isnan(scaled) ? 0.0F : 1.0F;
     }
-    return clipped;
+    return (struct ge_counts){valid, clipped, black, white};
 }
 
 static inline struct ge_mean mean_at(struct row row, size_t x)
@@ -207,9 +212,8 @@ static void pad_right(const struct packer *packer, int level)
         clear(row_at(packer, level, y), at->rect.w, at->columns * packer->pack->format.block);
 }
 
-/* Returns how many samples were clamped. */
-uint64_t GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_places *places,
-                               int plane)
+struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_places *places,
+                                       int plane)
 {
     struct packer packer = {.pack = pack, .places = places, .plane = plane};
     packer.quantiser = ge_quantiser_for(&pack->format, ge_plane_role(places, plane));
@@ -218,7 +222,7 @@ uint64_t GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_place
 
     struct ge_pack_plane from = ge_pack_plane_at(pack, places, plane);
     struct ge_rect rect = places->level[0].rect;
-    uint64_t clipped = 0;
+    struct ge_counts counts = {0};
     for (int y = 0; y < rect.h; y++) {
         struct row row = row_at(&packer, 0, y);
         const float *values = from.values + (int64_t)y * from.pitch;
@@ -227,14 +231,14 @@ uint64_t GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_place
             memcpy(row.values, values, bytes);
             memcpy(row.weights, from.weights + (int64_t)y * from.weight_pitch, bytes);
         } else {
-            clipped += (uint64_t)quantise_row(packer.quantiser, values, from.gain, from.offset,
-                                              rect.w, row.values, row.weights);
+            ge_counts_add(&counts, quantise_row(packer.quantiser, from, values, rect.w, row.values,
+                                                row.weights));
         }
         flow_down(&packer, y);
     }
     for (int level = 0; level < places->levels; level++)
         pad_bottom(&packer, level);
-    return plane < places->bands ? clipped : 0;
+    return plane < places->bands ? counts : (struct ge_counts){0};
 }
 
 #if GE_LANES == 4 /* the portable copy also holds the entry points */
@@ -251,7 +255,7 @@ int ge_pack_cpu(struct ge_lane *lane, const struct ge_pack *pack, struct ge_erro
     struct ge_places places = ge_places_of(pack);
     struct ge_pack_head head = {0};
     for (int plane = 0; plane < places.planes; plane++)
-        head.clipped += GE_ISA_PICK(ge_pack_plane)(pack, &places, plane);
+        ge_counts_add(&head.counts, GE_ISA_PICK(ge_pack_plane)(pack, &places, plane));
     memcpy(pack->out, &head, sizeof head);
     return 0;
 }

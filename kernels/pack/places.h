@@ -10,7 +10,7 @@
 /* pack->out starts with this and a 32-bit size for each block. Then come the slots of the blocks
  * of samples, and then those of the mask, each by level, layer, row and column. */
 struct ge_pack_head {
-    uint64_t clipped;
+    struct ge_counts counts;
     uint64_t encoded; /* if 0, the blocks are raw and the sizes are not filled in */
 };
 
@@ -73,6 +73,7 @@ struct ge_pack_plane {
     const float *weights; /* NULL at level 0 */
     int pitch, weight_pitch;
     float gain, offset;
+    float black, white; /* NaN if not known */
 };
 
 GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
@@ -86,8 +87,14 @@ GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
     struct ge_rect rect = places->level[0].rect;
 
     /* Adding -0 leaves every float as it is, -0 too. */
-    struct ge_pack_plane found = {
-        ge_image_at(values, band, rect.x, rect.y), NULL, values->pitch, weights->pitch, 1, -0.0F};
+    struct ge_pack_plane found = {ge_image_at(values, band, rect.x, rect.y),
+                                  NULL,
+                                  values->pitch,
+                                  weights->pitch,
+                                  1,
+                                  -0.0F,
+                                  NAN,
+                                  NAN};
     if (pack->level > 0) {
         found.weights = ge_image_at(weights, band, rect.x, rect.y);
     } else if (role == GE_ROLE_ALPHA) {
@@ -95,6 +102,10 @@ GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
     } else if (role == GE_ROLE_BAND && pack->scaling) {
         found.gain = pack->scaling[2 * (size_t)plane];
         found.offset = pack->scaling[2 * (size_t)plane + 1];
+    }
+    if (role == GE_ROLE_BAND && pack->ends) {
+        found.black = pack->ends[2 * (size_t)plane];
+        found.white = pack->ends[2 * (size_t)plane + 1];
     }
     return found;
 }

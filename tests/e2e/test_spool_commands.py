@@ -157,3 +157,17 @@ def test_status_shows_a_jobs_warnings(spool, tiff):
     assert job["warnings"] == spool.report("x")["warnings"] != []
     shown = helpers.succeeds("status", "--spool", spool.root).stdout
     assert "    warning: x.tif has no georeferencing" in shown
+
+
+@pytest.mark.parametrize(("kind", "black", "white"), [("uint8", 1, 255), ("float32", 20, 220)])
+def test_the_report_gives_the_shares_at_black_and_white(spool, tmp_path, kind, black, white):
+    pixels = helpers.picture(bands=2)
+    pixels[:, :50] = 0
+    job = f"[job]\npipeline = stretch\n[stretch]\nlow = 10\nhigh = 70\n[output]\ntype = {kind}\n"
+    spool.drop("x.ini", job + "compress = none\n[input]\nrange = 20 220\n")
+    spool.drop("x.tif", helpers.write_tiff(tmp_path / "x.tif", pixels, nodata=0).read_bytes())
+    spool.drain()
+    result, report = helpers.read_tiff(spool.output / "x.tif")[:, 50:], spool.report("x")
+    shares = report["share_at_black"], report["share_at_white"]
+    assert shares == pytest.approx(((result <= black).mean(), (result >= white).mean()), abs=1e-6)
+    assert shares == pytest.approx((0.1, 0.3), abs=0.02)

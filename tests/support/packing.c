@@ -79,7 +79,7 @@ static void collect(const struct ge_pack *pack, struct packed *packed)
     struct ge_block *blocks = realloc(packed->blocks, sizeof *blocks * (size_t)packed->count);
     assert_non_null(blocks);
     packed->blocks = blocks;
-    packed->clipped += ge_pack_blocks(pack, blocks + first);
+    ge_counts_add(&packed->counts, ge_pack_blocks(pack, blocks + first));
     for (struct ge_block *block = blocks + first; block < blocks + packed->count; block++) {
         size_t size = ge_block_bytes(&pack->format, block->plane);
         void *raw = host_memory(size);
@@ -131,6 +131,7 @@ static void pack_tile(struct ge_lane *lane, const struct packing *packing, struc
         struct ge_pack pack = base;
         pack.band = band;
         pack.scaling = base.scaling ? base.scaling + 2 * (size_t)band : NULL;
+        pack.ends = base.ends ? base.ends + 2 * (size_t)band : NULL;
         pack.samples = planes_of(scene, tile, base.level, band, group, 0);
         pack.sample_weights = planes_of(scene, tile, base.level, band, group, 1);
         pack.covers = planes_of(scene, tile, base.level, bands, covers, 0);
@@ -149,6 +150,8 @@ struct packed packing_run(struct ge_lane *lane, const struct packing *packing)
     struct packed packed = {0};
     struct ge_pack pack = {.format = *format, .deflate = packing->deflate};
     pack.alpha_gain = packing->alpha_gain;
+    if (packing->ends)
+        pack.ends = device_memory(lane, 2 * sizeof(float) * format->bands, packing->ends);
     if (packing->scaling)
         pack.scaling = device_memory(lane, 2 * sizeof(float) * format->bands, packing->scaling);
 
@@ -169,6 +172,8 @@ struct packed packing_run(struct ge_lane *lane, const struct packing *packing)
         lane->device->backend->free(lane->device, scene.data);
         scene = pack.carry;
     }
+    if (pack.ends)
+        lane->device->backend->free(lane->device, (void *)pack.ends);
     if (pack.scaling)
         lane->device->backend->free(lane->device, (void *)pack.scaling);
     return packed;

@@ -9,6 +9,7 @@ struct packing {
     int width, height;
     float *planes; /* dense: the bands, then alpha and the mask as the format has them */
     const float *scaling;
+    const float *ends;
     float alpha_gain;
     int levels;      /* in all */
     int tile_levels; /* to a call; the rest go through carries. 0: all at once */
@@ -19,7 +20,7 @@ struct packing {
 struct packed {
     int count;
     struct ge_block *blocks; /* raw, each in memory of its own */
-    uint64_t clipped;
+    struct ge_counts counts;
     size_t stored_bytes; /* as the blocks came */
 };
 

@@ -65,7 +65,7 @@ static void expect(const struct packing *packing, int level, int plane, double w
 
 /* Returns the plane as it was stored, with NaN where it is invalid. */
 static float *check_full(const struct packing *packing, const struct packed *packed, int plane,
-                         uint64_t *clipped)
+                         struct ge_counts *counts)
 {
     const struct ge_block_format *format = &packing->format;
     size_t pixels = (size_t)packing->width * (size_t)packing->height;
@@ -78,8 +78,11 @@ static float *check_full(const struct packing *packing, const struct packed *pac
         float want = product + offset;
         expect(packing, 0, plane, want, got[i]);
         got[i] = isnan(want) ? NAN : got[i];
+        counts->valid += band && !isnan(want);
+        counts->black += band && packing->ends && got[i] <= packing->ends[2 * (size_t)plane];
+        counts->white += band && packing->ends && got[i] >= packing->ends[2 * (size_t)plane + 1];
         if (band && format->type != GE_FLOAT32)
-            *clipped +=
+            counts->clipped +=
                 rintf(want) < ge_type_min(format->type) || rintf(want) > ge_type_max(format->type);
     }
     return got;
@@ -108,20 +111,20 @@ static void check_overview(const struct packing *packing, const struct packed *p
 
 static void check_samples(const struct packing *packing, const struct packed *packed)
 {
-    uint64_t clipped = 0;
+    struct ge_counts counts = {0};
     for (int plane = 0; plane < plane_count(packing); plane++) {
-        float *full = check_full(packing, packed, plane, &clipped);
+        float *full = check_full(packing, packed, plane, &counts);
         for (int level = 1; level < packing->levels; level++)
             check_overview(packing, packed, level, plane, full);
         free(full);
     }
-    assert_int_equal(packed->clipped, clipped);
+    assert_memory_equal(&packed->counts, &counts, sizeof counts);
 }
 
 static void expect_same_blocks(const struct packed *a, const struct packed *b)
 {
     assert_int_equal(a->count, b->count);
-    assert_int_equal(a->clipped, b->clipped);
+    assert_memory_equal(&a->counts, &b->counts, sizeof a->counts);
     int same = 0;
     for (const struct ge_block *x = a->blocks; x < a->blocks + a->count; x++)
         for (const struct ge_block *y = b->blocks; y < b->blocks + b->count; y++)
@@ -156,7 +159,8 @@ static void check(void **state, struct packing packing, struct harness_case *ran
 
 static void every_type_and_layout(void **state)
 {
-    static const float scaling[] = {1.1F, -0.3F, 0.7F, 0.01F, -1, 200};
+    static const float scaling[] = {1.1F, -0.3F, 0.7F, 0.01F, -1, 200},
+                       ends[] = {1, 255, 20, 100, 0, 3};
     struct harness_case random = {.random = 1};
     for (int i = 0; i < 16; i++) {
         enum ge_type type = (enum ge_type)(i % 4);
@@ -168,6 +172,7 @@ static void every_type_and_layout(void **state)
             .width = harness_int(&random, 200, 540),
             .height = harness_int(&random, 1, 300),
             .scaling = harness_int(&random, 0, 1) ? scaling : NULL,
+            .ends = ends,
             .alpha_gain = i % 3 ? 1 : 1.0F / 257,
             .levels = 3,
             .tile_levels = harness_int(&random, 0, 2),
@@ -213,7 +218,7 @@ static uint64_t expect_row(void **state, enum ge_type type, float nodata, int le
     assert_memory_equal(got, want, sizeof(float) * (size_t)count);
     free(got);
     packed_free(&packed);
-    return packed.clipped;
+    return packed.counts.clipped;
 }
 
 static void valid_samples_step_off_nodata(void **state)
