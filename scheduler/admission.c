@@ -96,7 +96,8 @@ static bool make_room(struct ge_run *run)
     return outranks_a_running_job(run) && (plan->host_bytes <= room || squeeze(plan, room));
 }
 
-/* A tile cannot be put aside, so lower priorities start none, even between a higher's passes. */
+/* Stopping a tile wastes its work, so lower priorities start none even between a higher's passes.
+ */
 static void tell_crew(struct ge_engine *engine)
 {
     int highest = INT_MIN;

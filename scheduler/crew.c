@@ -8,6 +8,8 @@
 
 #define CANCEL_POLL 0.05 /* seconds; a signal handler can set a flag but wake nobody */
 #define READER_NICENESS 5
+#define GRACE 0.5     /* seconds for a paused batch's tasks to end, before they must yield */
+#define MOST_YIELDS 3 /* of one task, or frequent urgent jobs would keep it from ever ending */
 
 struct ge_hand {
     struct ge_crew *crew;
@@ -59,16 +61,29 @@ void ge_batch_fail(struct ge_crew *crew, struct ge_batch *batch, const struct ge
     pthread_cond_signal(&crew->can_load);
 }
 
-bool ge_batch_beat(void *context)
+static bool beat(struct ge_batch *batch)
 {
-    struct ge_batch *batch = context;
     batch->progress->beats++;
     return !batch->failed;
 }
 
+bool ge_task_beat(void *context)
+{
+    struct ge_task *task = context;
+    /* Without a load, its input may be half overwritten by now. */
+    task->yielded |= task->batch->overtaken && task->batch->ops->load && task->yields < MOST_YIELDS;
+    return beat(task->batch) && !task->yielded;
+}
+
 int ge_crew_beat(struct ge_error *err)
 {
-    return !loading || ge_batch_beat(loading) ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+    return !loading || beat(loading) ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+}
+
+static bool has_tasks_left(const struct ge_batch *batch)
+{
+    return !batch->error.status &&
+           (batch->started < batch->count || !TAILQ_EMPTY(&batch->put_aside));
 }
 
 static void notice_cancel(struct ge_crew *crew, struct ge_batch *batch)
@@ -89,7 +104,7 @@ static struct ge_batch *next_batch(struct ge_crew *crew)
     TAILQ_FOREACH(batch, &crew->batches, link)
     {
         notice_cancel(crew, batch);
-        if (batch->error.status || batch->started == batch->count || batch->in_flight >= most ||
+        if (!has_tasks_left(batch) || batch->in_flight >= most ||
             batch->rank.priority < crew->paused_below)
             continue;
         if (!batch->host_bytes)
@@ -104,12 +119,8 @@ static struct ge_batch *next_batch(struct ge_crew *crew)
     return NULL;
 }
 
-static void leave_batch(struct ge_crew *crew, struct ge_batch *batch, const struct ge_error *err)
+static void leave_batch(struct ge_crew *crew, struct ge_batch *batch)
 {
-    if (err)
-        ge_batch_fail(crew, batch, err);
-    else if (!batch->error.status)
-        batch->progress->done = GE_MIN(batch->progress->done + batch->worth, 1);
     batch->progress->beats++;
     crew->host_reserved -= ge_pool_size(batch->host_bytes);
     if (--batch->in_flight == 0)
@@ -124,7 +135,22 @@ static void end_task(struct ge_crew *crew, struct ge_task *task, const struct ge
     ge_buffer_give(&task->host);
     free(task);
     pthread_mutex_lock(&crew->lock);
-    leave_batch(crew, batch, err);
+    if (err)
+        ge_batch_fail(crew, batch, err);
+    else if (!batch->error.status)
+        batch->progress->done = GE_MIN(batch->progress->done + batch->worth, 1);
+    leave_batch(crew, batch);
+}
+
+/* Takes the lock, and returns holding it. */
+static void put_aside(struct ge_crew *crew, struct ge_task *task)
+{
+    ge_buffer_give(&task->host);
+    task->yielded = false;
+    task->yields++;
+    pthread_mutex_lock(&crew->lock);
+    TAILQ_INSERT_TAIL(&task->batch->put_aside, task, link);
+    leave_batch(crew, task->batch);
 }
 
 static int call(int (*op)(struct ge_task *, struct ge_error *), struct ge_task *task,
@@ -137,7 +163,7 @@ static int compute_here(struct ge_hand *hand, struct ge_task *task, struct ge_er
 {
     task->lane = &hand->lane;
     task->worker = hand->index;
-    ge_lane_watch(task->lane, ge_batch_beat, task->batch);
+    ge_lane_watch(task->lane, ge_task_beat, task);
     int status = task->batch->ops->queue(task, err);
     if (!status && task->batch->ops->timed)
         task->batch->ops->timed(task, 1);
@@ -167,6 +193,10 @@ static void advance(struct ge_hand *hand, struct ge_task *task)
     }
     if (!status && ops->queue)
         status = compute_here(hand, task, &err);
+    if (status == GE_ERR_CANCELLED && task->yielded) {
+        put_aside(crew, task);
+        return;
+    }
     if (!status)
         status = call(ops->deliver, task, &err);
     end_task(crew, task, status ? &err : NULL);
@@ -177,7 +207,7 @@ static void advance(struct ge_hand *hand, struct ge_task *task)
 }
 
 /* Memory is pinned through one GPU for all. If that one is lost, the next takes over. */
-static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, struct ge_error *err)
+static int take_pinned(struct ge_crew *crew, struct ge_task *task, struct ge_error *err)
 {
     for (;;) {
         const struct ge_device *through = crew->host_pool.device;
@@ -193,28 +223,45 @@ static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, struct g
     }
 }
 
+/* `spare` is the part of host_cap that no task has reserved. Two pools share it. */
+static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, size_t spare,
+                            struct ge_error *err)
+{
+    const struct ge_batch *batch = task->batch;
+    if (!crew->spec.workers || !batch->host_bytes)
+        return ge_buffer_take(&task->host, &crew->host_pool, batch->host_bytes, err);
+    ge_pool_keep_idle(batch->ops->queue ? &crew->plain_pool : &crew->host_pool, spare / 2);
+    return batch->ops->queue
+               ? take_pinned(crew, task, err)
+               : ge_buffer_take(&task->host, &crew->plain_pool, batch->host_bytes, err);
+}
+
 /* Called and returns with the lock held. */
 static void start_task(struct ge_hand *hand, struct ge_batch *batch)
 {
     struct ge_crew *crew = hand->crew;
-    int64_t index = batch->started++;
+    struct ge_task *task = TAILQ_FIRST(&batch->put_aside);
+    if (task)
+        TAILQ_REMOVE(&batch->put_aside, task, link);
+    int64_t index = task ? task->index : batch->started++;
     batch->in_flight++;
     crew->host_reserved += ge_pool_size(batch->host_bytes);
+    size_t spare = crew->spec.host_cap - GE_MIN(crew->spec.host_cap, crew->host_reserved);
     if (next_batch(crew))
         pthread_cond_signal(&crew->can_load);
     pthread_mutex_unlock(&crew->lock);
 
     struct ge_error err;
-    struct ge_task *task = calloc(1, sizeof *task);
-    if (!task) {
+    if (!task && !(task = calloc(1, sizeof *task))) {
         (void)ge_fail_memory(&err);
         pthread_mutex_lock(&crew->lock);
-        leave_batch(crew, batch, &err);
+        ge_batch_fail(crew, batch, &err);
+        leave_batch(crew, batch);
         return;
     }
     task->batch = batch;
     task->index = index;
-    if (take_host_buffer(crew, task, &err))
+    if (take_host_buffer(crew, task, spare, &err))
         end_task(crew, task, &err);
     else
         advance(hand, task);
@@ -256,7 +303,9 @@ static void *run_finisher(void *argument)
         bool dropped = task->batch->error.status;
         pthread_mutex_unlock(&crew->lock);
         struct ge_error err;
-        if (!dropped && task->reload)
+        if (!dropped && task->yielded)
+            put_aside(crew, task);
+        else if (!dropped && task->reload)
             advance(hand, task);
         else
             end_task(crew, task,
@@ -270,7 +319,8 @@ int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *e
 {
     batch->started = batch->in_flight = 0;
     batch->failed_on = batch->barred;
-    batch->failed = false;
+    batch->failed = batch->overtaken = false;
+    TAILQ_INIT(&batch->put_aside);
     ge_cond_init(&batch->ended);
 
     pthread_mutex_lock(&crew->lock);
@@ -285,15 +335,22 @@ int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *e
     else
         TAILQ_INSERT_TAIL(&crew->batches, batch, link);
     pthread_cond_signal(&crew->can_load);
-    while (batch->in_flight || (!batch->error.status && batch->started < batch->count)) {
+    for (double unpaused = ge_now(); batch->in_flight || has_tasks_left(batch);) {
         ge_cond_wait_for(&batch->ended, &crew->lock, CANCEL_POLL);
         notice_cancel(crew, batch);
+        if (batch->rank.priority >= crew->paused_below)
+            unpaused = ge_now();
+        batch->overtaken = ge_now() - unpaused > GRACE;
         for (int i = 0; i < crew->spec.workers; i++)
             ge_worker_tend(&crew->worker[i], batch);
     }
     TAILQ_REMOVE(&crew->batches, batch, link);
     pthread_mutex_unlock(&crew->lock);
 
+    for (struct ge_task *task = TAILQ_FIRST(&batch->put_aside), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        free(task);
+    }
     pthread_cond_destroy(&batch->ended);
     if (batch->error.status)
         *err = batch->error;
@@ -347,6 +404,7 @@ int ge_crew_open(struct ge_crew **opened, const struct ge_crew_spec *spec, struc
     TAILQ_INIT(&crew->finished);
     ge_pool_init(&crew->host_pool, spec->sites ? spec->site_device : spec->cpu, spec->sites > 0,
                  spec->host_cap);
+    ge_pool_init(&crew->plain_pool, spec->cpu, false, spec->host_cap);
     for (int i = 0; i < spec->sites; i++) {
         ge_pool_init(&crew->site[i].pool, &spec->site_device[i], false, spec->device_budget[i]);
         crew->site[i].cap = spec->device_cap[i];
@@ -384,6 +442,7 @@ void ge_crew_close(struct ge_crew *crew)
     for (int i = 0; i < crew->spec.sites; i++)
         ge_pool_destroy(&crew->site[i].pool);
     ge_pool_destroy(&crew->host_pool);
+    ge_pool_destroy(&crew->plain_pool);
     pthread_cond_destroy(&crew->can_load);
     pthread_cond_destroy(&crew->can_queue);
     pthread_cond_destroy(&crew->can_deliver);
@@ -398,6 +457,10 @@ void ge_crew_limit(struct ge_crew *crew, int priority, size_t host_cap)
     pthread_mutex_lock(&crew->lock);
     crew->spec.host_cap = host_cap;
     crew->paused_below = priority;
+    struct ge_batch *batch;
+    TAILQ_FOREACH(batch, &crew->batches, link)
+    if (batch->rank.priority >= priority)
+        batch->overtaken = false;
     if (next_batch(crew))
         pthread_cond_signal(&crew->can_load);
     pthread_mutex_unlock(&crew->lock);

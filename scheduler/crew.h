@@ -17,7 +17,7 @@ struct ge_crew;
 struct ge_task {
     struct ge_batch *batch;
     int64_t index;
-    struct ge_buffer host; /* pinned, where there are GPUs */
+    struct ge_buffer host; /* pinned, if a GPU will see it */
     bool flag;             /* load's to set, for the later calls */
 
     /* From queue to timed. */
@@ -31,11 +31,15 @@ struct ge_task {
     TAILQ_ENTRY(ge_task) link;
     uint64_t failed_on; /* workers, as bits */
     bool reload;
+    bool yielded; /* it was stopped for a higher priority, and will start again */
+    int yields;
 };
+
+TAILQ_HEAD(ge_task_list, ge_task);
 
 /* Each may be NULL. A batch with no `queue` never leaves the host. */
 struct ge_task_ops {
-    int (*load)(struct ge_task *task, struct ge_error *err); /* again, if a device then fails */
+    int (*load)(struct ge_task *task, struct ge_error *err); /* again, if the task is cut short */
     int (*queue)(struct ge_task *task, struct ge_error *err);
     /* The lane is idle. `share` is the part of its time that was not another lane's. */
     void (*timed)(struct ge_task *task, double share);
@@ -65,7 +69,8 @@ struct ge_batch {
     int in_flight;
     uint64_t failed_on;
     struct ge_error error;
-    atomic_bool failed; /* for kernels, which cannot take the lock */
+    struct ge_task_list put_aside; /* tasks that yielded; they hold no memory */
+    atomic_bool failed, overtaken; /* for kernels, which cannot take the lock */
 };
 
 struct ge_crew_spec {
@@ -88,7 +93,8 @@ int ge_crew_run(struct ge_crew *crew, struct ge_batch *batch, struct ge_error *e
 /* For long work in a task's `load`: tells the watchdog, and fails once the batch has ended. */
 int ge_crew_beat(struct ge_error *err);
 
-/* Until the next call, batches below this priority start no tasks, and this host_cap holds. */
+/* Until the next call, batches below this priority start no tasks, and put slow ones aside; and
+ * this host_cap holds. */
 void ge_crew_limit(struct ge_crew *crew, int priority, size_t host_cap);
 
 /* Takes the workers of one GPU out of service. */

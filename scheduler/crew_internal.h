@@ -31,12 +31,11 @@ struct ge_worker {
     } flight[GE_LANES_EACH];
 };
 
-TAILQ_HEAD(ge_task_list, ge_task);
-
 struct ge_crew {
     struct ge_crew_spec spec;
-    struct ge_pool host_pool;
-    struct ge_hand *hands; /* the host threads */
+    struct ge_pool host_pool;  /* pinned, where there are GPUs */
+    struct ge_pool plain_pool; /* then, for the tasks that no GPU sees */
+    struct ge_hand *hands;     /* the host threads */
     int hand_count;
 
     /* Guards all below, the sites, the workers' counts and the crew's part of each batch.
@@ -59,8 +58,8 @@ struct ge_crew {
 void ge_batch_fail(struct ge_crew *crew, struct ge_batch *batch, const struct ge_error *err);
 void ge_task_finished(struct ge_crew *crew, struct ge_task *task);
 
-/* The ge_watcher of a batch's lanes. */
-bool ge_batch_beat(void *batch);
+/* The ge_watcher of a task's lane. */
+bool ge_task_beat(void *task);
 
 /* Needs the lock. The job's own thread calls this, since a slow kernel can block its worker. */
 void ge_worker_tend(struct ge_worker *worker, const struct ge_batch *batch);

@@ -136,7 +136,7 @@ static struct ge_flight *take(struct ge_worker *worker)
     flight->fair_start = site->fair_time;
     worker->in_flight++;
     task->lane = &flight->lane;
-    ge_lane_watch(task->lane, ge_batch_beat, task->batch);
+    ge_lane_watch(task->lane, ge_task_beat, task);
     task->site = worker->site;
     task->device_pool = &site->pool;
     task->worker = worker->index;
@@ -166,6 +166,7 @@ static void succeed(struct ge_worker *worker, struct ge_flight *flight)
     struct ge_task *task = flight->task;
     double share = vacate(worker, flight);
     worker->tiles++;
+    task->yielded = false; /* it was too late to stop */
     /* The job was not at fault, so the devices that failed on this task are. */
     for (int i = 0; i < crew->spec.workers; i++)
         if (task->failed_on & bit(&crew->worker[i]))
@@ -203,7 +204,7 @@ static void fail(struct ge_worker *worker, struct ge_flight *flight, const struc
         fail_stranded_batches(crew, &named);
         if (!task->batch->error.status)
             ge_log(GE_LOG_WARNING, "%s; trying another", named.text);
-    } else {
+    } else if (err->status != GE_ERR_CANCELLED || !task->yielded) {
         ge_batch_fail(crew, task->batch, err);
     }
     task->reload = true; /* results may have overwritten the samples */

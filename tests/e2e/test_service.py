@@ -86,18 +86,21 @@ def test_watchdog_follows_progress(spool, manager, tiff, stuck):
     manager.expect("WATCHDOG=1")
 
 
-def test_slow_tile_feeds_the_watchdog_and_ends_at_a_stop(spool, manager, tmp_path):
+def test_slow_tile_beats_and_yields_to_an_urgent_job_or_a_stop(spool, manager, tiff, tmp_path):
     spool.drop("slow.ini", "[job]\npipeline = nlm\n[nlm]\nh = 50\nsearch_radius = 256\n")
     spool.drop("slow.tif", scene_bytes(tmp_path, size=(512, 512)))  # one tile, and minutes of work
-    cpu = {"engine.devices": "cpu", "engine.tile": 512}
+    cpu = {"engine.devices": "cpu", "engine.tile": 512, "engine.threads": 1}
     daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
     spool.await_status("running", "slow.tif")
     manager.listen(0.3)
     for _ in range(3):
         manager.expect("WATCHDOG=1")
+    spool.drop("urgent.ini", "[job]\npriority = 1\n")
+    spool.drop("urgent.tif", tiff)
+    wait_until((spool.output / "urgent.json").exists, 10)
     daemon.terminate()
     assert daemon.wait(10) == 0
-    assert tree(spool.output) == spool.errors() == []
+    assert tree(spool.output) == products("urgent") and spool.errors() == []
 
 
 @pytest.mark.unsanitized

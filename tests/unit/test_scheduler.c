@@ -365,6 +365,72 @@ static void an_urgent_job_overtakes_a_running_one(void **state)
     }
 }
 
+struct slow_batch {
+    struct ge_crew *crew;
+    struct ge_batch batch;
+    atomic_int starts, delivered;
+    atomic_bool may_end;
+    int status;
+};
+
+static int count_start(struct ge_task *task, struct ge_error *err)
+{
+    (void)err;
+    ((struct slow_batch *)task->batch->context)->starts++;
+    return 0;
+}
+
+static int work_until_told(struct ge_task *task, struct ge_error *err)
+{
+    const struct slow_batch *slow = task->batch->context;
+    int status = 0;
+    while (!slow->may_end && !(status = ge_lane_beat(task->lane, err)))
+        ge_sleep(0.001);
+    return status;
+}
+
+static int count_delivery(struct ge_task *task, struct ge_error *err)
+{
+    (void)err;
+    ((struct slow_batch *)task->batch->context)->delivered += 1 << task->index;
+    return 0;
+}
+
+static void *run_slow_batch(void *argument)
+{
+    struct slow_batch *slow = argument;
+    struct ge_error err;
+    slow->status = ge_crew_run(slow->crew, &slow->batch, &err);
+    return NULL;
+}
+
+static void slow_tiles_yield_to_an_urgent_job_and_run_again(void **state)
+{
+    (void)state;
+    static const struct ge_task_ops ops = {count_start, work_until_told, NULL, count_delivery};
+    for (int gpus = 0; gpus <= 1; gpus++) {
+        struct rig_job job;
+        struct ge_engine *engine =
+            open_engine(&job, JOB "job.priority=1;engine.threads=1", simulator_start(gpus));
+        struct ge_progress progress = {0};
+        struct slow_batch slow = {
+            .crew = engine->crew,
+            .batch = {.ops = &ops, .context = &slow, .count = 3, .progress = &progress}};
+        pthread_t thread;
+        assert_int_equal(ge_thread_start(&thread, "slow", run_slow_batch, &slow, &job.err), 0);
+        while (!progress.beats)
+            ge_sleep(0.001);
+        assert_int_equal(rig_job_run(&job, engine), 0);
+        assert_usual_pixels(&job);
+        slow.may_end = true;
+        pthread_join(thread, NULL);
+        assert_int_equal(slow.status, 0);
+        assert_true(slow.starts > 3);
+        assert_int_equal(slow.delivered, 1 + 2 + 4);
+        close_engine(engine, &job);
+    }
+}
+
 struct niceness {
     int steps, of_step[3];
 };
@@ -434,6 +500,7 @@ int main(void)
         cmocka_unit_test(jobs_share_an_engine),
         cmocka_unit_test(a_cancel_reaches_running_and_waiting_jobs),
         cmocka_unit_test(an_urgent_job_overtakes_a_running_one),
+        cmocka_unit_test(slow_tiles_yield_to_an_urgent_job_and_run_again),
         cmocka_unit_test(only_the_readers_of_a_gpu_give_way),
         cmocka_unit_test(a_fall_back_says_why),
     };
