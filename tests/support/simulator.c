@@ -108,6 +108,8 @@ static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_e
     enum simulator_fault fault = device->tiles++ < device->fault_after ? 0 : device->fault;
     if (fault == SIMULATOR_REFUSES)
         return ge_fail(err, GE_ERR_DEVICE, "the simulated launch failed");
+    if (fault == SIMULATOR_LACKS_LIBRARY)
+        return ge_fail(err, GE_ERR_SETTING, "the simulated library cannot be loaded");
     queue->fault = fault;
     double now = ge_now();
     pthread_mutex_lock(&lock);

@@ -15,6 +15,7 @@ enum simulator_fault {
     SIMULATOR_REFUSES, /* launches fail, but the lane stays usable */
     SIMULATOR_BREAKS,  /* queued work is lost, the lane reports it, and pinning fails */
     SIMULATOR_POISONS,
+    SIMULATOR_LACKS_LIBRARY, /* which is no fault of the device */
 };
 
 struct simulator_meter {

@@ -150,6 +150,20 @@ static void a_job_that_fails_everywhere_retires_no_device(void **state)
     close_engine(engine, &job);
 }
 
+static void a_setting_error_on_a_device_fails_only_its_job(void **state)
+{
+    (void)state;
+    struct rig_job job;
+    struct ge_engine *engine = open_engine(&job, JOB, simulator_start(2));
+    simulator.device[0].seconds = 0.01;
+    simulator.device[1].fault = SIMULATOR_LACKS_LIBRARY;
+    assert_int_equal(rig_job_run(&job, engine), GE_ERR_SETTING);
+    simulator.device[1].fault = SIMULATOR_SOUND;
+    assert_next_job_gives(engine, 0);
+    assert_false(has_failed(engine, 0) || has_failed(engine, 1));
+    close_engine(engine, &job);
+}
+
 static void nothing_runs_after_a_fatal_fault(void **state)
 {
     (void)state;
@@ -491,6 +505,7 @@ int main(void)
         cmocka_unit_test(a_slow_device_gets_fewer_tiles),
         cmocka_unit_test(a_failed_device_hands_its_tiles_over),
         cmocka_unit_test(a_job_that_fails_everywhere_retires_no_device),
+        cmocka_unit_test(a_setting_error_on_a_device_fails_only_its_job),
         cmocka_unit_test(nothing_runs_after_a_fatal_fault),
         cmocka_unit_test(a_device_short_of_memory_gets_smaller_tiles),
         cmocka_unit_test(the_first_device_is_lost_like_any_other),
