@@ -19,7 +19,7 @@ INSTALLED_DATA = \
 		tools/packaging/gpuenh.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
 	$(foreach page,$(MAN_PAGES),\
 		$(STAGED)/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
-	$(call in_folder,LICENSE $(wildcard README.md),$(DOCDIR)) \
+	$(call in_folder,LICENSE $(wildcard README.md CHANGELOG.md),$(DOCDIR)) \
 	$(foreach file,$(wildcard docs/*.md docs/images/*),$(file):$(DOCDIR)/$(file)) \
 	$(call in_folder,$(wildcard config/examples/*.ini),$(DOCDIR)/examples)
 # An administrator's changes to these survive both install and uninstall.
