@@ -70,10 +70,10 @@ static int unpack_band(const struct ge_run *run, const struct bench *bench, int 
     return ge_unpack_cpu(NULL, &unpack, err);
 }
 
-/* Buffers of the tiles' size serve the passes that follow. */
+/* On the CPU, buffers of the tiles' size serve the passes that follow. */
 static size_t task_bytes(const struct ge_run *run, size_t needed)
 {
-    return GE_MAX(needed, run->plan.task_host);
+    return run->plan.budget.backend->is_host ? GE_MAX(needed, run->plan.task_host) : needed;
 }
 
 struct counting {

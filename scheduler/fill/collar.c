@@ -8,12 +8,14 @@
  *       |..#######        the footprint, or a bay in it. */
 #include "scheduler/fill/collar.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "scheduler/fill/sentinel.h"
 
 #define MOST_PROBES 512 /* on a side */
+#define FEW_LINES 4     /* of border, where something else already speaks for fill */
 #define QUORUM 24       /* a pocket with fewer goes with the others of its side */
 #define NEAR 8          /* samples behind a run's end that tell whether it is sharp */
 #define REACHES 4       /* a straight border may blur: NEAR, and its doubles */
@@ -306,20 +308,22 @@ static unsigned corner_of(const struct edge *edge)
     return edge->start || edge->end ? 1U << corners_of[edge->side][edge->end > edge->start] : 0;
 }
 
-/* The corners that a side shows to be cut off, over `least` lines or more. */
-static unsigned find_cuts(const struct hull *hull, int least, bool may_wander)
+/* The corners that a side shows to be cut off, by a straight or a sharp border of at least so many
+ * lines. */
+static unsigned find_cuts(const struct hull *hull, int least_straight, int least_sharp)
 {
     unsigned cut = 0;
     struct votes sharp = {0};
     for (int i = 0, lines = 0; i < hull->count; i++) {
         const struct edge *edge = &hull->edge[i];
-        if (edge->straight.all >= least && carried(edge->straight, 50) && carried(edge->level, 50))
+        if (edge->straight.all >= least_straight && carried(edge->straight, 50) &&
+            carried(edge->level, 50))
             cut |= corner_of(edge);
         lines += edge->to - edge->from;
         add_votes(&sharp, edge->sharp);
         if (i + 1 < hull->count && corner_of(edge + 1) == corner_of(edge))
             continue;
-        if (may_wander && lines >= least && carried(sharp, 60))
+        if (lines >= least_sharp && carried(sharp, 60))
             cut |= corner_of(edge);
         lines = 0;
         sharp = (struct votes){0};
@@ -385,14 +389,16 @@ int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bound
      * sea is clipped only in some bands. */
     bool apart = lies_apart(collar->value, type, others);
     int side = GE_MIN(collar->width, collar->height);
-    int least = apart ? 4 : GE_MIN(GE_CLAMP(side / 8, 32, 256), side / 2);
+    int least = apart ? FEW_LINES : GE_MIN(GE_CLAMP(side / 8, 32, 256), side / 2);
     struct hull hulls[GE_SIDES] = {0};
     unsigned cut = 0;
     bool found = true;
     for (int i = 0; i < GE_SIDES && found; i++) {
         found = find_hull(collar, i, &hulls[i]);
-        cut |= find_cuts(&hulls[i], least, apart || collar->in_all_bands);
+        cut |= find_cuts(&hulls[i], least, apart || collar->in_all_bands ? least : INT_MAX);
     }
+    for (int i = 0; i < GE_SIDES && cut; i++)
+        cut |= find_cuts(&hulls[i], least, FEW_LINES);
     cut = join_corners(collar, cut);
     for (int i = 0; i < GE_SIDES; i++) {
         trim_runs(collar, i, &hulls[i], cut);

@@ -82,6 +82,7 @@ SHAPES = {
     "one line": Y == 0,
     "frame": (abs(X - 200) > 190) | (abs(Y - 150) > 140),
     "one corner": X + 2 * Y < 150,
+    "large and tiny corner": (X + Y < 200) | (X + Y > 690),
     "notch": (X > 300) & (Y > 200),
     "ragged": 30 + random().integers(0, 12, (H, 1)) > X,
     "round": np.hypot(X - 200, Y - 150) > 140,
