@@ -41,8 +41,8 @@ static bool add_block(struct ge_boost_pair *waiting, struct ge_boost_block block
 {
     const struct ge_image *in = waiting->in;
     struct ge_rect seen = ge_rect_clip(ge_rect_grow(block.rect, waiting->view.radius), in->rect);
-    struct ge_boost_band band = waiting->view.bands[block.band];
-    struct ge_boost_census census = GE_ISA_PICK(ge_boost_census)(in, block.band, seen, band.middle);
+    struct ge_boost_census census =
+        GE_ISA_PICK(ge_boost_census)(&waiting->view, in, block.band, seen);
     if (census.holes == ge_rect_area(seen)) {
         leave_empty(waiting->out, block);
     } else if (census.holes > 0) {
@@ -57,7 +57,7 @@ static bool add_block(struct ge_boost_pair *waiting, struct ge_boost_block block
         GE_ISA_PICK(ge_boost_pair)(waiting);
         memset(waiting->block, 0, sizeof waiting->block);
     }
-    return census.farthest * band.factor > waiting->view.limit;
+    return census.outliers;
 }
 
 static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)

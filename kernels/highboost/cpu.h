@@ -31,11 +31,12 @@ GE_ISA_DECLARE(void, ge_boost_pair, (const struct ge_boost_pair *pair));
 /* Of a band, in a rectangle of the image. */
 struct ge_boost_census {
     int64_t holes;
-    float farthest; /* from the middle of the range */
+    bool outliers;
 };
 
 GE_ISA_DECLARE(struct ge_boost_census, ge_boost_census,
-               (const struct ge_image *in, int band, struct ge_rect rect, float middle));
+               (const struct ge_boost_filter_view *view, const struct ge_image *in, int band,
+                struct ge_rect rect));
 
 /* See redo.h. */
 GE_ISA_DECLARE(int, ge_boost_redo,

@@ -127,12 +127,18 @@ struct ge_boost_piece {
         return has(row) ? __ldg(in(image, row)) : float4{};
     }
 
-    __device__ float4 scaled(const ge_boost_job &job, float4 raw) const
+    __device__ float4 scaled(float4 raw) const
     {
-        auto one = [&](float sample) {
-            return ge_boost_limit((sample - scale.middle) * scale.factor, job.view.limit);
-        };
+        auto one = [&](float sample) { return (sample - scale.middle) * scale.factor; };
         return {one(raw.x), one(raw.y), one(raw.z), one(raw.w)};
+    }
+
+    /* For the transforms. */
+    __device__ float4 clamped(const ge_boost_job &job, float4 raw) const
+    {
+        const float4 x = scaled(raw);
+        auto one = [&](float sample) { return ge_boost_limit(sample, job.view.limit); };
+        return {one(x.x), one(x.y), one(x.z), one(x.w)};
     }
 
     /* With 0 for what is not held. */
@@ -164,7 +170,7 @@ struct ge_boost_piece {
                               float4 low) const
     {
         const float gain = __fdividef(job.view.boost, scale.factor);
-        const float4 own = scaled(job, raw);
+        const float4 own = scaled(raw);
         auto add = [&](float sum, float detail) {
             return ge_boost_limit(fmaf(gain, detail, sum), FLT_MAX);
         };

@@ -8,17 +8,12 @@
 
 extern "C" {
 #include "base/library.h"
+#include "kernels/backend/toolkit.h"
 }
 
 #define QUOTE(text) #text
 #define LIBRARY_NAME(version) "libcufft.so." QUOTE(version)
 #define LIBRARY LIBRARY_NAME(CUFFT_VER_MAJOR)
-
-#ifdef GE_EMULATED
-#define FUNCTION(name) decltype(&::name) name = ::name
-#else
-#define FUNCTION(name) decltype(&::name) name = find<decltype(&::name)>(#name)
-#endif
 
 namespace
 {
@@ -26,32 +21,50 @@ namespace
 constexpr int THREADS = 128;
 
 struct Library {
-    bool whole = true;
-    FUNCTION(cufftCreate);
-    FUNCTION(cufftSetAutoAllocation);
-    FUNCTION(cufftMakePlan2d);
-    FUNCTION(cufftSetStream);
-    FUNCTION(cufftSetWorkArea);
-    FUNCTION(cufftExecC2C);
-    FUNCTION(cufftDestroy);
-
-    template <typename Function> Function find(const char *name)
-    {
-        const char *const files[] = {LIBRARY, "/usr/local/cuda/lib64/" LIBRARY, nullptr};
-        Function function = nullptr;
-        const ge_symbol symbols[] = {{name, static_cast<void *>(&function)}, {}};
-        whole = whole && ge_load_library(files, symbols);
-        return function;
-    }
+    decltype(&cufftCreate) create;
+    decltype(&cufftSetAutoAllocation) set_auto_allocation;
+    decltype(&cufftMakePlan2d) make_plan;
+    decltype(&cufftSetStream) set_stream;
+    decltype(&cufftSetWorkArea) set_work_area;
+    decltype(&cufftExecC2C) execute;
+    decltype(&cufftDestroy) destroy;
 };
 
-const Library &library()
+bool load([[maybe_unused]] const char *file, void *library)
 {
-    static const Library loaded;
-    return loaded;
+    Library &cufft = *static_cast<Library *>(library);
+#ifdef GE_EMULATED
+    cufft = {cufftCreate,      cufftSetAutoAllocation, cufftMakePlan2d, cufftSetStream,
+             cufftSetWorkArea, cufftExecC2C,           cufftDestroy};
+    return emulated_cufft_is_installed();
+#else
+    const char *const files[] = {file, nullptr};
+    const ge_symbol symbols[] = {{"cufftCreate", &cufft.create},
+                                 {"cufftSetAutoAllocation", &cufft.set_auto_allocation},
+                                 {"cufftMakePlan2d", &cufft.make_plan},
+                                 {"cufftSetStream", &cufft.set_stream},
+                                 {"cufftSetWorkArea", &cufft.set_work_area},
+                                 {"cufftExecC2C", &cufft.execute},
+                                 {"cufftDestroy", &cufft.destroy},
+                                 {}};
+    return ge_load_library(files, symbols);
+#endif
+}
+
+int find_library(const ge_step *step, Library *cufft, ge_error *err)
+{
+    const char *const names[] = {LIBRARY, nullptr};
+    if (ge_toolkit_find(names, load, cufft))
+        return 0;
+    return ge_fail(err, GE_ERR_SETTING,
+                   "%s: a radius above %d px needs cuFFT on a GPU, and " LIBRARY
+                   " cannot be loaded; "
+                   "install it, lower the radius, or set engine.devices = cpu",
+                   step->name, GE_BOOST_MOST_FUSED / 4);
 }
 
 struct Plan {
+    Library cufft;
     cufftHandle handle;
     bool borrows; /* its work area from the call's scratch memory */
 };
@@ -78,45 +91,45 @@ int check(const ge_call *call, cufftResult code, const char *what)
 
 void destroy_plan(void *plan)
 {
-    library().cufftDestroy(static_cast<Plan *>(plan)->handle);
+    const Plan *own = static_cast<Plan *>(plan);
+    own->cufft.destroy(own->handle);
     free(plan);
 }
 
 /* `work` gets the size of the plan's work area. After a failure there is nothing to destroy. */
 cufftResult make_plan(Plan *plan, const ge_lane *lane, int size, size_t *work)
 {
-    const Library &cufft = library();
-    cufftResult code = cufft.cufftCreate(&plan->handle);
+    const Library &cufft = plan->cufft;
+    cufftResult code = cufft.create(&plan->handle);
     if (code)
         return code;
-    code = cufft.cufftSetAutoAllocation(plan->handle, !plan->borrows);
-    code = code ? code : cufft.cufftMakePlan2d(plan->handle, size, size, CUFFT_C2C, work);
-    code = code ? code : cufft.cufftSetStream(plan->handle, ge_stream(lane));
+    code = cufft.set_auto_allocation(plan->handle, !plan->borrows);
+    code = code ? code : cufft.make_plan(plan->handle, size, size, CUFFT_C2C, work);
+    code = code ? code : cufft.set_stream(plan->handle, ge_stream(lane));
     if (code)
-        cufft.cufftDestroy(plan->handle);
+        cufft.destroy(plan->handle);
     return code;
 }
 
 int find_plan(const ge_call *call, int size, Plan **found)
 {
-    if (!library().whole)
-        return ge_fail(call->err, GE_ERR_DEVICE,
-                       "%s: a radius above %d px needs cuFFT, and " LIBRARY " cannot be loaded; "
-                       "install it, lower the radius, or set engine.devices = cpu",
-                       call->step->name, GE_BOOST_MOST_FUSED / 4);
     char key[32];
     snprintf(key, sizeof key, "cuFFT C2C %d", size);
     *found = static_cast<Plan *>(ge_lane_find(call->lane, key));
     if (*found)
         return 0;
+    Library cufft;
+    if (find_library(call->step, &cufft, call->err))
+        return int(call->err->status);
     auto *plan = static_cast<Plan *>(malloc(sizeof(Plan)));
     if (!plan)
         return ge_fail_memory(call->err);
     size_t work = 0;
+    plan->cufft = cufft;
     plan->borrows = true;
     cufftResult code = make_plan(plan, call->lane, size, &work);
     if (!code && work > block_bytes(size)) { /* cuFFT promises no more than eight blocks */
-        library().cufftDestroy(plan->handle);
+        plan->cufft.destroy(plan->handle);
         plan->borrows = false;
         code = make_plan(plan, call->lane, size, &work);
     }
@@ -141,7 +154,7 @@ __device__ float4 *own_points(const ge_boost_job &job, float2 *points, int2 plac
 __global__ void fill_block(ge_boost_job job, int block, float2 *points)
 {
     const ge_boost_piece piece(job, job.in.rect, 0, block, own_place(0));
-    const float4 x = piece.kept(piece.scaled(job, piece.load(job.in, 0)), 0);
+    const float4 x = piece.kept(piece.clamped(job, piece.load(job.in, 0)), 0);
     job.note(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
     auto split = [](float a, float b) {
         return float4{isnan(a) ? 0 : a, isnan(a) ? 1.0F : 0, isnan(b) ? 0 : b, isnan(b) ? 1.0F : 0};
@@ -178,6 +191,13 @@ __global__ void boost_block(ge_boost_job job, int block, float2 *points)
 
 } // namespace
 
+int ge_boost_cufft_prepare(const ge_step *step, ge_error *err)
+{
+    Library cufft;
+    const int radius = static_cast<const ge_boost_params *>(step->params)->radius;
+    return ge_boost_size(radius) > GE_BOOST_MOST_FUSED ? find_library(step, &cufft, err) : 0;
+}
+
 size_t ge_boost_cufft_scratch(int size)
 {
     return 2 * block_bytes(size);
@@ -191,10 +211,10 @@ int ge_boost_cufft(const ge_call *call, const ge_boost_job &job)
     int status = find_plan(call, size, &plan);
     if (!status && plan->borrows)
         status =
-            check(call, library().cufftSetWorkArea(plan->handle, call->scratch + block_bytes(size)),
+            check(call, plan->cufft.set_work_area(plan->handle, call->scratch + block_bytes(size)),
                   "preparing a transform");
     auto transform = [&](int direction) {
-        return check(call, library().cufftExecC2C(plan->handle, points, points, direction),
+        return check(call, plan->cufft.execute(plan->handle, points, points, direction),
                      "transforming a block");
     };
     for (int block = 0; block < job.mosaic.count() && !status; block++) {

@@ -123,7 +123,7 @@ __device__ __forceinline__ float stage_rows(const ge_boost_job &job, Batch batch
     for (int i = 0; i < pieces.COUNT; i++) {
 #pragma unroll
         for (int row = 0; row < Shape<SIZE>::LINES; row++) {
-            const float4 x = pieces.at[i].kept(pieces.at[i].scaled(job, pieces.raw[i][row]), row);
+            const float4 x = pieces.at[i].kept(pieces.at[i].clamped(job, pieces.raw[i][row]), row);
             pieces.staged(i, row) = x;
             sum += (fabsf(x.x) + fabsf(x.y)) + (fabsf(x.z) + fabsf(x.w));
         }

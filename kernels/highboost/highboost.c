@@ -53,6 +53,14 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
     return ge_boost_design(p, constants) ? 0 : ge_fail_memory(err);
 }
 
+static int prepare(const struct ge_step *step, const struct ge_device *device, struct ge_error *err)
+{
+    int (*const load_library[GE_KINDS])(const struct ge_step *, struct ge_error *) = {
+        [GE_CUDA] = GE_IF_CUDA(ge_boost_cufft_prepare)};
+    enum ge_kind kind = device->backend->kind;
+    return load_library[kind] ? load_library[kind](step, err) : 0;
+}
+
 const struct ge_stage ge_stage_highboost = {
     .name = "highboost",
     .summary = "sharpens by amplifying high spatial frequencies",
@@ -61,5 +69,6 @@ const struct ge_stage ge_stage_highboost = {
     .params_size = sizeof(struct ge_boost_params),
     .plan = plan,
     .load = load,
+    .prepare = prepare,
     .ops = {[GE_CPU] = &ge_boost_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_boost_cuda)},
 };

@@ -133,6 +133,9 @@ GE_INLINE float ge_boost_taps_inside(const struct ge_boost_filter_view *view, st
 /* Fills all the constants but the bands. Returns false if memory ran out. */
 bool ge_boost_design(const struct ge_boost_params *params, float *constants);
 
+/* Loads cuFFT, if the step needs it on a GPU. */
+int ge_boost_cufft_prepare(const struct ge_step *step, struct ge_error *err);
+
 extern const struct ge_stage ge_stage_highboost;
 extern const struct ge_stage_ops ge_boost_cpu, ge_boost_cuda;
 

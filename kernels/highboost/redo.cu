@@ -26,7 +26,9 @@ __global__ void __launch_bounds__(THREADS)
     redo.strip = {size, re, im, job.view.cosine};
     redo.plane = planes + size_t(blockIdx.x) * 2 * size * size;
     Watch watch = {pulse, &job.notes->looked};
-    ge_redo_cells(&redo, int(blockIdx.x), int(gridDim.x), &watch);
+    for (int64_t i = blockIdx.x; ge_redo_seek(&redo, i); i += gridDim.x)
+        if (!ge_redo_cell(&redo, &watch))
+            return;
 }
 
 } // namespace

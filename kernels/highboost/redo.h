@@ -155,29 +155,33 @@ GE_TEAM void ge_redo_layer(const struct ge_redo *redo)
         ge_redo_boost(redo, y);
 }
 
-/* Takes cells `first`, `first + step` and so on. Returns false if it was stopped. */
-GE_TEAM bool ge_redo_cells(struct ge_redo *redo, int first, int step, void *watch)
+/* Goes to a cell, counting through the bands. Returns false past the last. */
+GE_TEAM bool ge_redo_seek(struct ge_redo *redo, int64_t index)
 {
     const struct ge_rect all = redo->out.rect;
     const int radius = redo->view.radius, side = redo->strip.size - 2 * radius;
     const int across = GE_DIV_UP(all.w, side), each = across * GE_DIV_UP(all.h, side);
-    for (int64_t i = first; i < (int64_t)each * redo->out.bands; i += step) {
-        const int place = (int)(i % each);
-        const struct ge_rect cell = {all.x + place % across * side, all.y + place / across * side,
-                                     side, side};
-        redo->band = (int)(i / each);
-        redo->cell = ge_rect_clip(cell, all);
-        redo->seen = ge_rect_clip(ge_rect_grow(redo->cell, radius), redo->in.rect);
-        redo->peak = ge_redo_peak(redo, INFINITY);
-        if (redo->peak <= redo->view.limit)
-            continue;
-        for (redo->begun = false; redo->peak > 0; redo->begun = true) {
-            if (ge_team_stops(watch))
-                return false;
-            redo->floor = redo->peak > GE_REDO_ONE_LAYER ? redo->peak * GE_REDO_LAYER : 0;
-            ge_redo_layer(redo);
-            redo->peak = redo->floor > 0 ? ge_redo_peak(redo, redo->floor) : 0;
-        }
+    const int place = (int)(index % each);
+    const struct ge_rect cell = {all.x + place % across * side, all.y + place / across * side, side,
+                                 side};
+    redo->band = (int)(index / each);
+    redo->cell = ge_rect_clip(cell, all);
+    redo->seen = ge_rect_clip(ge_rect_grow(redo->cell, radius), redo->in.rect);
+    return redo->band < redo->out.bands;
+}
+
+/* Leaves a cell that sees no outlier as it is. Returns false if it was stopped. */
+GE_TEAM bool ge_redo_cell(struct ge_redo *redo, void *watch)
+{
+    redo->peak = ge_redo_peak(redo, INFINITY);
+    if (redo->peak <= redo->view.limit)
+        return true;
+    for (redo->begun = false; redo->peak > 0; redo->begun = true) {
+        if (ge_team_stops(watch))
+            return false;
+        redo->floor = redo->peak > GE_REDO_ONE_LAYER ? redo->peak * GE_REDO_LAYER : 0;
+        ge_redo_layer(redo);
+        redo->peak = redo->floor > 0 ? ge_redo_peak(redo, redo->floor) : 0;
     }
     return true;
 }

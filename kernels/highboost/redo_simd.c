@@ -24,5 +24,9 @@ int GE_ISA(ge_boost_redo)(const struct ge_call *call, const struct ge_image *in,
     redo.strip.re = ge_scratch_take(&scratch, strip);
     redo.strip.im = ge_scratch_take(&scratch, strip);
     redo.plane = (double *)scratch;
-    return ge_redo_cells(&redo, 0, 1, (void *)call) ? 0 : (int)call->err->status;
+    for (int64_t i = 0; ge_redo_seek(&redo, i); i++)
+        if (GE_ISA(ge_boost_census)(&redo.view, in, redo.band, redo.seen).outliers &&
+            !ge_redo_cell(&redo, (void *)call))
+            return (int)call->err->status;
+    return 0;
 }

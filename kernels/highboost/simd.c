@@ -78,9 +78,9 @@ static inline __attribute__((always_inline)) void exchange(const struct ge_boost
     }
 }
 
-static inline vfloat scaled(struct ge_boost_band band, vfloat limit, vfloat x)
+static inline vfloat scaled(struct ge_boost_band band, vfloat x)
 {
-    return v_max(-limit, v_min(limit, (x - band.middle) * band.factor));
+    return (x - band.middle) * band.factor;
 }
 
 static inline void prefetch(const float *samples, int count)
@@ -109,8 +109,8 @@ static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int
             samples = v_load(from);
         else
             memcpy((float *)&samples + (held.x - columns.x), from, sizeof(float) * (size_t)held.w);
-        *(which ? &to->im : &to->re) =
-            v_select(v_valid(samples), scaled(band, limit, samples), v_all(0));
+        vfloat clamped = v_max(-limit, v_min(limit, scaled(band, samples)));
+        *(which ? &to->im : &to->re) = v_select(v_valid(samples), clamped, v_all(0));
         if (pair->holed)
             to->im = v_select(v_valid(samples), v_all(0), v_all(1));
     }
@@ -161,7 +161,6 @@ static void combine(const struct ge_boost_pair *pair, int which, const point *st
     const struct ge_boost_band band = pair->view.bands[block.band];
     const struct ge_rect inner = ge_rect_grow(pair->in->rect, -radius);
     const float gain = pair->view.boost / band.factor;
-    const vfloat limit = v_all(pair->view.limit);
     const int skipped = part.x - left;
     vfloat inside = {0};
     for (int y = part.y; y < part.y + part.h; y++) {
@@ -174,7 +173,7 @@ static void combine(const struct ge_boost_pair *pair, int which, const point *st
         vfloat low = v_load((const float *)(which ? &at->im : &at->re) + skipped);
         vfloat valid = pair->holed ? inside - v_load((const float *)&at->im + skipped) : inside;
         vfloat samples = v_load_some(ge_image_at(pair->in, block.band, part.x, y), part.w, 0);
-        vfloat result = samples + gain * (scaled(band, limit, samples) * valid - low);
+        vfloat result = samples + gain * (scaled(band, samples) * valid - low);
         result = v_max(v_all(-FLT_MAX), v_min(v_all(FLT_MAX), result));
         v_store_some(ge_image_at(pair->out, block.band, part.x, y), result, part.w);
     }
@@ -204,15 +203,17 @@ void GE_ISA(ge_boost_pair)(const struct ge_boost_pair *pair)
     }
 }
 
-struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_image *in, int band,
-                                               struct ge_rect rect, float middle)
+struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_boost_filter_view *view,
+                                               const struct ge_image *in, int band,
+                                               struct ge_rect rect)
 {
+    const struct ge_boost_band scale = view->bands[band];
     vint valid = {0};
     vfloat farthest = {0};
     for (int y = rect.y; y < rect.y + rect.h; y++) {
         const float *row = ge_image_at(in, band, rect.x, y);
         for (int x = 0; x < rect.w; x += GE_LANES) {
-            vfloat gap = v_load_some(row + x, rect.w - x, NAN) - middle;
+            vfloat gap = v_load_some(row + x, rect.w - x, NAN) - scale.middle;
             valid -= v_valid(gap);
             farthest = v_max((vfloat)((vint)gap & INT32_MAX), farthest);
         }
@@ -220,7 +221,7 @@ struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_image *in, int ba
     struct ge_boost_census census = {.holes = ge_rect_area(rect)};
     for (int i = 0; i < GE_LANES; i++) {
         census.holes -= valid[i];
-        census.farthest = GE_MAX(census.farthest, farthest[i]);
+        census.outliers |= farthest[i] * scale.factor > view->limit;
     }
     return census;
 }

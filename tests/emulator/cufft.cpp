@@ -33,6 +33,12 @@ static void transform_rows(const float2 *from, float2 *to, int size, int directi
     }
 }
 
+bool emulated_cufft_is_installed()
+{
+    const char *setting = getenv("GPUENH_EMULATE_CUFFT");
+    return !setting || strcmp(setting, "missing") != 0;
+}
+
 cufftResult cufftCreate(cufftHandle *plan)
 {
     *plan = new emulated_plan{};

@@ -12,6 +12,9 @@ constexpr int CUFFT_FORWARD = -1, CUFFT_INVERSE = 1;
 
 using cufftHandle = struct emulated_plan *;
 
+/* False with GPUENH_EMULATE_CUFFT=missing. */
+bool emulated_cufft_is_installed();
+
 cufftResult cufftCreate(cufftHandle *plan);
 cufftResult cufftSetAutoAllocation(cufftHandle plan, int automatic);
 cufftResult cufftMakePlan2d(cufftHandle plan, int rows, int columns, cufftType type, size_t *work);

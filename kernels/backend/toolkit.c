@@ -1,0 +1,34 @@
+#include "kernels/backend/toolkit.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool find_in(const char *roots, const char *name, bool (*take)(const char *, void *),
+                    void *context)
+{
+    char pattern[PATH_MAX];
+    glob_t files = {0};
+    bool taken = false;
+    snprintf(pattern, sizeof pattern, "%s/{lib64,lib}/%s", roots, name);
+    if (glob(pattern, GLOB_BRACE, NULL, &files) == 0)
+        for (size_t i = 0; i < files.gl_pathc && !taken; i++)
+            taken = take(files.gl_pathv[i], context);
+    globfree(&files);
+    return taken;
+}
+
+bool ge_toolkit_find(const char *const *names, bool (*take)(const char *file, void *context),
+                     void *context)
+{
+    for (const char *const *name = names; *name; name++)
+        if (take(*name, context))
+            return true;
+    const char *roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "{/usr/local,/opt}/cuda*"};
+    for (int i = 0; i < GE_COUNT(roots); i++)
+        for (const char *const *name = names; *name && roots[i] && *roots[i]; name++)
+            if (find_in(roots[i], *name, take, context))
+                return true;
+    return false;
+}
