@@ -18,6 +18,30 @@ enum { GE_SURVEY_MIN, GE_SURVEY_MAX, GE_SURVEY_MEAN, GE_SURVEY_STDDEV, GE_SURVEY
 #define GE_USER_THREAD_ROWS 4
 #define GE_USER_ROWS 8
 
+/* A kernel that reads more samples than this for a pixel must look up from its work as it goes. */
+#define GE_USER_WIDE 4096
+
+/* Why a kernel gave up. A fault is its cause + GE_FAULTS * the line. */
+enum { GE_FAULT_ZERO = 1, GE_FAULT_OVERFLOW, GE_FAULT_INDEX, GE_FAULT_ENDLESS, GE_FAULTS };
+
+#if !defined(__OPENCL_VERSION__) && !defined(__OPENCL_C_VERSION__)
+struct ge_pulse;
+
+/* A variable of each loaded kernel, which the host fills in. */
+struct ge_user_link {
+    /* On the CPU. `fail` never returns, and `look` does only if the kernel may go on. */
+    void (*fail)(void *context, int fault);
+    void (*look)(void *context, int line);
+    void *context;
+
+    /* On a GPU. */
+    volatile struct ge_pulse *pulse;
+    const void *culprit;
+    unsigned patience; /* in milliseconds */
+    unsigned looked;
+};
+#endif
+
 struct ge_user_planes {
     GE_GLOBAL float *data; /* the sample at (x, y) of the first plane */
     long plane;

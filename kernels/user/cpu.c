@@ -1,23 +1,27 @@
 /* Runs a user's kernel on the CPU, in blocks that stay in the cache. */
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "kernels/simd.h"
 #include "kernels/user/cc.h"
 #include "kernels/user/moments.h"
 
 #define BLOCK_W 256
 #define BLOCK_H 32
+#define BEAT 2e-3 /* seconds between beats, and about the most for a call of the kernel */
 
 struct program {
     int fd; /* stays open, or the loader could take another program's name for this one's */
     void *library;
     void (*entry)(const struct ge_user_args *args);
+    struct ge_user_link *link;
 };
 
 static void unload(void *value)
@@ -42,8 +46,10 @@ static int load(struct program *program, const struct ge_step *step, const struc
     program->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     void *entry = program->library ? dlsym(program->library, "ge_user_entry") : NULL;
     memcpy(&program->entry, &entry, sizeof entry);
-    return entry ? 0
-                 : ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
+    program->link = entry ? dlsym(program->library, "ge_link") : NULL;
+    return program->link
+               ? 0
+               : ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
 }
 
 static const struct program *program_for(const struct ge_call *call)
@@ -115,41 +121,140 @@ static bool pad(const struct ge_image *padded, const struct ge_image *in)
     return clean;
 }
 
-static void run_planes(const struct ge_call *call, const struct program *program,
-                       const struct ge_image *in, const struct ge_image *out, int band)
+/* A block is first tried in whole rows. If the kernel fails or lingers there, the block is done
+ * again pixel by pixel: without the invalid ones, where nothing is a fault, and with a clock. */
+struct run {
+    const struct ge_call *call;
+    const struct program *program;
+    jmp_buf escape;
+    int rows;     /* in a call; few while the kernel proves slow */
+    bool careful; /* going pixel by pixel */
+    double now, next_beat;
+    double spent; /* on this pixel */
+};
+
+/* Returns the seconds since the last tick. Escapes if the job is cancelled. */
+static double tick(struct run *run)
 {
+    double last = run->now;
+    run->now = ge_now();
+    if (run->now >= run->next_beat) {
+        run->next_beat = run->now + BEAT;
+        if (ge_lane_beat(run->call->lane, run->call->err)) {
+            run->careful = true;
+            longjmp(run->escape, 1);
+        }
+    }
+    return run->now - last;
+}
+
+static void give_up(void *context, int fault)
+{
+    struct run *run = context;
+    if (run->careful)
+        ge_user_explain(run->call->step, fault, run->call->err);
+    longjmp(run->escape, 1);
+}
+
+static void look(void *context, int line)
+{
+    struct run *run = context;
+    double seconds = tick(run);
+    run->spent += GE_MIN(seconds, 1); /* a longer gap means that the process was suspended */
+    if (!run->careful || run->spent > ge_user_kernel_of(run->call->step)->patience)
+        give_up(run, GE_FAULT_ENDLESS + GE_FAULTS * line);
+}
+
+static void compute(struct run *run, struct ge_user_args *args, const struct ge_image *out,
+                    struct ge_rect rect)
+{
+    struct ge_image part = ge_image_view(out, rect, 0, out->bands);
+    args->out = ge_user_planes_of(&part);
+    run->program->entry(args);
+}
+
+static void compute_rows(struct run *run, struct ge_user_args *args, const struct ge_image *block)
+{
+    const struct ge_rect all = block->rect;
+    for (int y = all.y, rows; y < all.y + all.h; y += rows) {
+        rows = run->rows;
+        compute(run, args, block, ge_rect_clip((struct ge_rect){all.x, y, all.w, rows}, all));
+        run->rows = tick(run) < BEAT ? GE_MIN(2 * rows, BLOCK_H) : 1;
+    }
+}
+
+static void compute_pixels(struct run *run, struct ge_user_args *args, const struct ge_image *in,
+                           const struct ge_image *block)
+{
+    for (int i = 0; i < ge_rect_area(block->rect); i++) {
+        int x = block->rect.x + i % block->rect.w, y = block->rect.y + i / block->rect.w;
+        bool any = false;
+        for (int band = 0; band < in->bands; band++)
+            any |= !isnan(*ge_image_at(in, band, x, y));
+        for (int band = 0; !any && band < block->bands; band++)
+            *ge_image_at(block, band, x, y) = NAN;
+        tick(run);
+        run->spent = 0;
+        if (any)
+            compute(run, args, block, (struct ge_rect){x, y, 1, 1});
+    }
+}
+
+static int compute_block(struct run *run, struct ge_user_args *args, const struct ge_image *in,
+                         const struct ge_image *block)
+{
+    run->careful = ge_user_window(ge_user_plan_of(run->call->step)) > GE_USER_WIDE;
+    if (setjmp(run->escape)) {
+        if (run->careful)
+            return (int)run->call->err->status;
+        run->careful = true;
+    }
+    if (run->careful)
+        compute_pixels(run, args, in, block);
+    else
+        compute_rows(run, args, block);
+    return 0;
+}
+
+static int run_planes(struct run *run, const struct ge_image *in, const struct ge_image *out,
+                      int band)
+{
+    const struct ge_call *call = run->call;
     struct ge_user_args args = ge_user_args_of(call, in, out);
     args.band += band;
-    for (int y = out->rect.y; y < out->rect.y + out->rect.h; y += BLOCK_H) {
-        for (int x = out->rect.x; x < out->rect.x + out->rect.w; x += BLOCK_W) {
+    int status = 0;
+    for (int y = out->rect.y; y < out->rect.y + out->rect.h && !status; y += BLOCK_H) {
+        for (int x = out->rect.x; x < out->rect.x + out->rect.w && !status; x += BLOCK_W) {
             struct ge_rect rect = ge_rect_clip((struct ge_rect){x, y, BLOCK_W, BLOCK_H}, out->rect);
             struct ge_image block = ge_image_view(out, rect, 0, out->bands);
-            args.out = ge_user_planes_of(&block);
             if (call->step->halo) {
                 struct ge_image padded = ge_image_over(
                     call->scratch, with_reach(ge_user_plan_of(call->step), rect), in->bands);
                 args.clean = pad(&padded, in);
                 args.in = ge_user_planes_of(&padded);
             }
-            program->entry(&args);
+            status = compute_block(run, &args, in, &block);
         }
     }
+    return status;
 }
 
 static int cpu_run(const struct ge_call *call, const struct ge_image *in,
                    const struct ge_image *out)
 {
-    const struct program *program = program_for(call);
-    if (!program)
+    struct run run = {.call = call, .program = program_for(call), .rows = 1};
+    if (!run.program)
         return (int)call->err->status;
-    if (call->step->joint)
-        run_planes(call, program, in, out, 0);
-    for (int band = 0; !call->step->joint && band < in->bands; band++) {
+    run.now = ge_now();
+    *run.program->link = (struct ge_user_link){.fail = give_up, .look = look, .context = &run};
+    int status = call->step->joint ? run_planes(&run, in, out, 0) : 0;
+    for (int band = 0; !call->step->joint && band < in->bands && !status; band++) {
         struct ge_image from = ge_image_view(in, in->rect, band, 1);
         struct ge_image to = ge_image_view(out, out->rect, band, 1);
-        run_planes(call, program, &from, &to, band);
+        status = run_planes(&run, &from, &to, band);
     }
-    return 0;
+    run.program->link->context = NULL;
+    return status;
 }
 
 static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,

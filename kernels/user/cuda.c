@@ -9,13 +9,26 @@
 
 #ifdef GE_HAVE_CUDA
 
-enum { OUT_OF_MEMORY = 2, MAX_DYNAMIC_SHARED = 8 }; /* the driver's numbers */
+/* The driver's numbers. */
+enum { MAX_DYNAMIC_SHARED = 8 };
+enum {
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    INVALID_IMAGE = 200,
+    NO_BINARY_FOR_GPU = 209,
+    INVALID_PTX = 218,
+    JIT_COMPILER_NOT_FOUND = 221,
+    UNSUPPORTED_PTX_VERSION = 222,
+    JIT_COMPILATION_DISABLED = 223,
+    LAUNCH_OUT_OF_RESOURCES = 701,
+};
 
 /* Calls return 0 for success. */
 static struct {
     int (*load)(void **module, const void *code);
     int (*unload)(void *module);
     int (*function)(void **function, void *module, const char *name);
+    int (*variable)(void **address, size_t *size, void *module, const char *name);
     int (*set)(void *function, int attribute, int value);
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
@@ -28,15 +41,32 @@ static bool loaded;
 static void load_driver(void)
 {
     const struct ge_symbol symbols[] = {
-        {"cuModuleLoadData", &driver.load},
-        {"cuModuleUnload", &driver.unload},
-        {"cuModuleGetFunction", &driver.function},
-        {"cuFuncSetAttribute", &driver.set},
-        {"cuLaunchKernel", &driver.launch},
-        {"cuGetErrorString", &driver.explain},
-        {0},
+        {"cuModuleLoadData", &driver.load},        {"cuModuleUnload", &driver.unload},
+        {"cuModuleGetFunction", &driver.function}, {"cuModuleGetGlobal_v2", &driver.variable},
+        {"cuFuncSetAttribute", &driver.set},       {"cuLaunchKernel", &driver.launch},
+        {"cuGetErrorString", &driver.explain},     {0},
     };
     loaded = ge_load_library(GE_WORDS("libcuda.so.1"), symbols);
+}
+
+/* Code that the driver refuses is the job's fault, and no reason to distrust the GPU. */
+static enum ge_status status_of(int code)
+{
+    switch (code) {
+    case OUT_OF_MEMORY:
+        return GE_ERR_DEVICE_MEMORY;
+    case INVALID_VALUE:
+    case INVALID_IMAGE:
+    case NO_BINARY_FOR_GPU:
+    case INVALID_PTX:
+    case JIT_COMPILER_NOT_FOUND:
+    case UNSUPPORTED_PTX_VERSION:
+    case JIT_COMPILATION_DISABLED:
+    case LAUNCH_OUT_OF_RESOURCES:
+        return GE_ERR_SETTING;
+    default:
+        return GE_ERR_DEVICE;
+    }
 }
 
 /* A poisoned context shows when the worker next waits for the lane. */
@@ -46,13 +76,14 @@ static int check(int code, const struct ge_call *call)
     if (!code)
         return 0;
     driver.explain(code, &text);
-    enum ge_status status = code == OUT_OF_MEMORY ? GE_ERR_DEVICE_MEMORY : GE_ERR_DEVICE;
-    return ge_fail(call->err, status, "%s: cannot run it on the GPU: %s",
+    return ge_fail(call->err, status_of(code), "%s: cannot run it on the GPU: %s",
                    ge_user_kernel_of(call->step)->path, text ? text : "unknown error");
 }
 
 struct program {
     void *module, *entry;
+    void *link;                 /* on the device */
+    struct ge_user_link linked; /* what it holds */
 };
 
 static void unload(void *value)
@@ -68,7 +99,7 @@ static int load(struct program *program, const struct ge_call *call)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_driver);
     if (!loaded)
-        return ge_fail(call->err, GE_ERR_DEVICE, "%s: cannot load libcuda.so.1 to run it",
+        return ge_fail(call->err, GE_ERR_SETTING, "%s: cannot load libcuda.so.1 to run it",
                        ge_user_kernel_of(call->step)->path);
     const struct ge_device *device = call->lane->device;
     int shared = (int)ge_user_tile_bytes(call->step, device);
@@ -76,9 +107,25 @@ static int load(struct program *program, const struct ge_call *call)
     bool failed = ge_user_cuda_code(call->step, device, &code, call->err) ||
                   check(driver.load(&program->module, code.data), call) ||
                   check(driver.function(&program->entry, program->module, "ge_user_entry"), call) ||
+                  check(driver.variable(&program->link, NULL, program->module, "ge_link"), call) ||
                   check(driver.set(program->entry, MAX_DYNAMIC_SHARED, shared), call);
     free(code.data);
     return failed ? (int)call->err->status : 0;
+}
+
+/* Each lane loads its own copy of a program, but jobs share it. */
+static int link_to_call(struct program *program, const struct ge_call *call)
+{
+    struct ge_lane *lane = call->lane;
+    unsigned patience = (unsigned)(1000 * ge_user_kernel_of(call->step)->patience);
+    lane->explain = ge_user_explain;
+    if (program->linked.culprit == call->step && program->linked.patience == patience)
+        return 0;
+    struct ge_user_link link = {.pulse = lane->pulse, .culprit = call->step, .patience = patience};
+    int status = lane->device->backend->copy(lane, program->link, &link, sizeof link, call->err);
+    if (!status)
+        program->linked = link;
+    return status;
 }
 
 static int cuda_run(const struct ge_call *call, const struct ge_image *in,
@@ -97,6 +144,8 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
         }
         ge_lane_keep(call->lane, key, program, unload);
     }
+    if (link_to_call(program, call))
+        return (int)call->err->status;
     struct ge_user_args args = ge_user_args_of(call, in, out);
     void *params[] = {&args};
     unsigned across = (unsigned)GE_DIV_UP(out->rect.w, GE_USER_COLUMNS);

@@ -12,6 +12,73 @@
 #define GE_UNROLL_BANDS _Pragma("unroll 1")
 #endif
 
+extern "C" {
+__device__ struct ge_user_link ge_link;
+}
+
+/* No barrier follows the user's function, so a thread may leave in the middle of it. It does so in
+ * a call, since a warp that diverges in a loop with a way out of the kernel never joins again. */
+GE_SELDOM void ge_fail(int cause, int line)
+{
+    if (!ge_link.pulse->fault) {
+        ge_link.pulse->culprit = ge_link.culprit;
+        ge_link.pulse->fault = cause + GE_FAULTS * line;
+        ge_link.pulse->stop = 1;
+    }
+    asm volatile("exit;");
+}
+
+GE_SELDOM int ge_look(int since, int line)
+{
+    if (ge_pulse_stops(ge_link.pulse, &ge_link.looked, __ffs(__activemask()) - 1 == threadIdx.x % 32))
+        asm volatile("exit;");
+    const unsigned now = ge_milliseconds() | 1;
+    if (since && now - since > ge_link.patience)
+        ge_fail(GE_FAULT_ENDLESS, line);
+    return since ? since : now;
+}
+
+/* A GPU divides whole numbers by zero without complaint, and C++ lets no operator on them be
+ * replaced. So checks.c puts a type of ours between the two. In an #if, it is simply 1. */
+#define GE_CHECKED (ge_at * __LINE__ + 1)
+enum ge_at_line { ge_at };
+
+template <typename T> struct ge_operand {
+    T value;
+    int line;
+};
+
+struct ge_checked {
+    int line;
+    constexpr ge_checked operator+(int) const { return *this; }
+    template <typename T> constexpr ge_operand<T> operator=(T divisor) const { return {divisor, line}; }
+};
+
+constexpr ge_checked operator*(ge_at_line, int line) { return {line}; }
+template <typename T> constexpr ge_operand<T> operator*(T dividend, ge_checked at) { return {dividend, at.line}; }
+
+/* T is the type of the quotient. */
+template <typename T> constexpr T ge_divisor(T a, T b, int line)
+{
+    if (T(1) / 2 == 0 && b == 0)
+        ge_fail(GE_FAULT_ZERO, line);
+    if (T(1) / 2 == 0 && T(-1) < 0 && b == T(-1) && a == T(1ULL << (8 * sizeof(T) - 1)))
+        ge_fail(GE_FAULT_OVERFLOW, line);
+    return b;
+}
+
+#define GE_DIVISION(op, assign)                                                                    \
+    template <typename A, typename B> constexpr auto operator op(ge_operand<A> a, B b)             \
+    {                                                                                              \
+        return a.value op ge_divisor<decltype(a.value + b)>(a.value, b, a.line);                   \
+    }                                                                                              \
+    template <typename A, typename B> constexpr A &operator assign(A &a, ge_operand<B> b)          \
+    {                                                                                              \
+        return a assign ge_divisor<decltype(a + b.value)>(a, b.value, b.line);                     \
+    }
+GE_DIVISION(/, /=)
+GE_DIVISION(%, %=)
+
 /* Returns whether this thread met only valid samples. */
 GE_INLINE bool ge_load_tile(float *tile, struct ge_user_planes from, int plane, int left, int top)
 {
@@ -47,7 +114,11 @@ GE_INLINE float ge_compute(const struct ge_user_args &args, int plane, int x, in
 #else
     here.centre = ge_sample(args.in, blockIdx.z, x, y);
 #endif
-    return ge_result(here);
+#ifdef GE_CAN_FAIL /* then only where the result counts; see nvrtc.c */
+    if (!ge_any_valid(here))
+        return NAN;
+#endif
+    return ge_result(here, pixel(here));
 }
 
 /* ROWS pixels at a time share their loads, which must all come before a store that might alias. */
@@ -65,6 +136,8 @@ GE_INLINE void ge_column(const struct ge_user_args &args, int x, int top, const 
             for (int row = 0; row < ROWS; row++)
                 value[row] = ge_compute(args, plane, x, min(y + row, bottom - 1),
                                         tile + (y - top + row) * GE_TILE_W, clean);
+            if (GE_WINDOW > GE_USER_WIDE)
+                ge_look(0, 0);
             float *to = ge_sample(args.out, plane, x, y);
 #pragma unroll
             for (int row = 0; row < ROWS; row++)

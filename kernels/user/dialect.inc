@@ -4,12 +4,14 @@
 
 #if defined(__CUDACC__)
 #define GE_INLINE static __device__ __forceinline__
+#define GE_SELDOM static __device__ __noinline__
 #define GE_UNROLL _Pragma("unroll")
 #define NAN __int_as_float(0x7fc00000)
 #define INFINITY __int_as_float(0x7f800000)
 #define GE_TILE
 #elif defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define GE_INLINE static inline
+#define GE_SELDOM
 #define GE_UNROLL _Pragma("unroll")
 #define GE_TILE __local
 #else
@@ -18,6 +20,7 @@
 #undef I
 #define abs(x) ((x) < 0 ? -(x) : (x))
 #define GE_INLINE static inline __attribute__((always_inline))
+#define GE_SELDOM static __attribute__((cold, noinline))
 #define GE_UNROLL _Pragma("GCC unroll 64")
 #define GE_TILE
 #endif
@@ -29,6 +32,20 @@
 #define GE_UNROLL_WINDOW GE_UNROLL
 #else
 #define GE_UNROLL_WINDOW
+#endif
+
+/* The target's. It ends the kernel if its work is no longer wanted, or if it has been at one place
+ * for too long. `since` is 0 at first, and then what it last returned. */
+GE_SELDOM int ge_look(int since, int line);
+
+/* See checks.c. The first comparison is the one that a compiler can rule out for a short loop. */
+#define GE_COUNTER ge_turns = 0, ge_since = 0
+#define GE_TURN (void)((unsigned)++ge_turns < 512 || ge_turns & 511 ? 0 : (ge_since = ge_look(ge_since, __LINE__)))
+
+#if GE_WINDOW > GE_USER_WIDE
+#define GE_FIRST_DX(dy) ((void)(dy & 15 ? 0 : ge_look(0, __LINE__)), -REACH_X)
+#else
+#define GE_FIRST_DX(dy) -REACH_X
 #endif
 
 struct ge_pixel {
@@ -79,13 +96,18 @@ GE_INLINE float ge_survey(PIXEL, int band, int which)
     return HERE.survey && (unsigned)band < (unsigned)HERE.bands ? HERE.survey[GE_SURVEY_FLOATS * band + which] : NAN;
 }
 
-/* The rules of validity, around the user's function. */
-GE_INLINE float ge_result(PIXEL)
+GE_INLINE bool ge_any_valid(PIXEL)
 {
-    float value = pixel(HERE);
     bool any = HERE.clean;
     for (int plane = 0; plane < GE_IN_BANDS; plane++)
         any |= ge_valid(HERE, plane, 0, 0);
+    return any;
+}
+
+/* The rules of validity, around what the user's function gave. */
+GE_INLINE float ge_result(PIXEL, float value)
+{
+    bool any = ge_any_valid(HERE);
     float otherwise = GE_KEEPS_VALID ? HERE.centre[0] : NAN;
     return any && value - value == 0 ? value : otherwise;
 }
@@ -139,7 +161,7 @@ GE_INLINE GE_GLOBAL float *ge_sample(struct ge_user_planes planes, int plane, in
 #define survey_median(band) ge_survey(HERE, band, GE_SURVEY_MEDIAN)
 #define each_offset(dx, dy)                                                                        \
     GE_UNROLL_WINDOW for (int dy = -REACH_Y; dy <= REACH_Y; dy++)                                  \
-        GE_UNROLL_WINDOW for (int dx = -REACH_X; dx <= REACH_X; dx++)
+        GE_UNROLL_WINDOW for (int dx = GE_FIRST_DX(dy); dx <= REACH_X; dx++)
 
 #undef min
 #undef max

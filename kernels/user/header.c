@@ -339,6 +339,7 @@ int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const
         return ge_fail_memory(err);
     kernel->stage = ge_user_stage;
     kernel->stage.params = kernel->param;
+    kernel->patience = GE_USER_PATIENCE;
     kernel->reach[0].param = kernel->reach[1].param = -1;
     kernel->path = ge_arena_copy(&kernel->arena, path, strlen(path));
     kernel->source = clean_source(&kernel->arena, bytes, size);

@@ -8,6 +8,7 @@
 #define GE_USER_MAX_PARAMS 16
 #define GE_USER_MAX_REACH 512
 #define GE_USER_MAX_BYTES (256 * GE_KIB)
+#define GE_USER_PATIENCE 30 /* seconds for one pixel, before a loop counts as endless */
 
 union ge_user_value {
     int whole;
@@ -41,6 +42,7 @@ struct ge_user_kernel {
     struct ge_range range;
     enum ge_type type;
     bool surveys;
+    double patience; /* GE_USER_PATIENCE */
     struct ge_arena arena;
 };
 

@@ -3,8 +3,11 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "kernels/user/checks.h"
 #include "kernels/user/user.h"
 
+GE_EMBED(ge_user_pulse, "kernels/backend/pulse.h");
+GE_EMBED(ge_user_cuda_pulse, "kernels/backend/pulse.cuh");
 GE_EMBED(ge_user_abi, "kernels/user/abi.h");
 GE_EMBED(ge_user_dialect, "kernels/user/dialect.inc");
 GE_EMBED(ge_user_cpu_entry, "kernels/user/cpu.inc");
@@ -40,12 +43,16 @@ void ge_user_define_params(const struct ge_step *step, struct ge_text *out)
 void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out)
 {
     ge_user_define_sizes(step, out);
+    if (target != GE_TARGET_CPU)
+        ge_text_printf(out, "%s%s", ge_user_pulse, ge_user_cuda_pulse);
     ge_text_printf(out, "#define GE_TILED %d\n#define GE_BOUNDED %d\n%s%s%s",
                    target == GE_TARGET_CUDA_TILED,
                    target == GE_TARGET_CUDA_DIRECT && step->halo > 0, ge_user_abi, ge_user_dialect,
                    target == GE_TARGET_CPU ? ge_user_cpu_entry : ge_user_cuda_entry);
     ge_user_define_params(step, out);
-    ge_text_printf(out, "#line 1 \"" GE_USER_FILE "\"\n%s\n", ge_user_kernel_of(step)->source);
+    ge_text_printf(out, "#line 1 \"" GE_USER_FILE "\"\n");
+    ge_user_add_checks(ge_user_kernel_of(step)->source, target != GE_TARGET_CPU, out);
+    ge_text_printf(out, "\n");
 }
 
 /* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". An

@@ -62,7 +62,8 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
     plan->reach_y = reach_of(step, kernel->reach[1]);
     plan->planes = step->joint ? step->bands : 1;
     step->halo = GE_MAX(plan->reach_x, plan->reach_y);
-    step->work = 0.3 + 0.1 * (2 * plan->reach_x + 1) * (2 * plan->reach_y + 1);
+    double taps = ge_user_window(plan) / plan->planes;
+    step->work = 0.3 + (taps > GE_USER_WIDE ? 1 : 0.1) * taps; /* wide ones are not vectorised */
     step->constants = GE_USER_VALUES + 2 * (size_t)step->bands;
     step->change = (struct ge_change){
         .units = kernel->has_range,
@@ -105,6 +106,19 @@ static int user_prepare(const struct ge_step *step, const struct ge_device *devi
                                                  : ge_user_cuda_code(step, device, &code, err);
     free(code.data);
     return status;
+}
+
+int ge_user_explain(const void *step, int fault, struct ge_error *err)
+{
+    static const char *const causes[GE_FAULTS] = {
+        [GE_FAULT_ZERO] = "divides a whole number by zero; test the divisor first",
+        [GE_FAULT_OVERFLOW] = "divides the lowest whole number by -1, which overflows",
+        [GE_FAULT_INDEX] = "uses an index outside its array",
+        [GE_FAULT_ENDLESS] = "is stuck in a loop on one pixel",
+    };
+    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
+    return ge_fail(err, GE_ERR_SETTING, "%s:%d: %s %s", kernel->path, fault / GE_FAULTS,
+                   kernel->stage.name, causes[fault % GE_FAULTS]);
 }
 
 struct ge_user_planes ge_user_planes_of(const struct ge_image *image)

@@ -27,6 +27,15 @@ static inline const struct ge_user_plan *ge_user_plan_of(const struct ge_step *s
     return (const struct ge_user_plan *)step->state;
 }
 
+/* The samples that one pixel may read. */
+static inline double ge_user_window(const struct ge_user_plan *plan)
+{
+    return (2.0 * plan->reach_x + 1) * (2 * plan->reach_y + 1) * plan->planes;
+}
+
+/* Fails with what a fault means. `step` is a struct ge_step. */
+int ge_user_explain(const void *step, int fault, struct ge_error *err);
+
 double ge_user_param(const struct ge_step *step, int index);
 
 struct ge_user_args ge_user_args_of(const struct ge_call *call, const struct ge_image *in,

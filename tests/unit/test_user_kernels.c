@@ -89,7 +89,8 @@ static void faulty_headers_name_their_line(void **state)
 
 static int compile_for_turing(const struct ge_user_kernel *kernel, size_t shared_memory)
 {
-    struct ge_device turing = {.major = 7, .minor = 5, .shared_memory = shared_memory};
+    struct ge_device turing = {
+        .major = 7, .minor = 5, .driver = 13000, .shared_memory = shared_memory};
     struct ge_step step;
     struct ge_text code = {0};
     assert_int_equal(plan(&step, kernel, 2), 0);
@@ -105,9 +106,9 @@ static void the_examples_compile_for_a_gpu(void **state)
     (void)state;
     struct ge_user_kernel *faulty =
         parse("//! name: k\nfloat pixel(PIXEL)\n{\nreturn in(0, oops);\n}");
-    int status = compile_for_turing(faulty, 0);
+    assert_int_equal(compile_for_turing(faulty, 0), GE_ERR_SETTING);
     ge_user_kernel_free(faulty);
-    if (status == GE_ERR_DEVICE)
+    if (strstr(err.text, "needs NVRTC"))
         skip(); /* no NVRTC here */
     assert_non_null(strstr(err.text, "my.kernel:4: "));
 
