@@ -372,11 +372,13 @@ static void trim_runs(struct ge_collar *collar, enum ge_side side, const struct 
             depth[line] = 0;
 }
 
-/* Clipping leaves samples right up to the value that it clips at. */
+/* Shadow leaves samples right down to 0. A gap below white tells nothing: some products turn a
+ * band's saturation into white from well below it. */
 static bool lies_apart(float value, enum ge_type type, struct ge_bounds others)
 {
     double gap = fmax((double)others.least - value, (double)value - others.most);
-    return gap - (type != GE_FLOAT32) > ((double)others.most - others.least) / 32;
+    return !is_white(value, type) &&
+           gap - (type != GE_FLOAT32) > ((double)others.most - others.least) / 32;
 }
 
 int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bounds others,
@@ -404,7 +406,6 @@ int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bound
         trim_runs(collar, i, &hulls[i], cut);
         free(hulls[i].edge);
     }
-    /* A sensor can saturate from one pixel to the next, but no shadow falls to 0 from far above. */
     if (cut)
         *verdict = apart && collar->value == 0 ? GE_EVERYWHERE : GE_OUTSIDE;
     return found ? 0 : ge_fail_memory(err);

@@ -186,6 +186,7 @@ DATA = {
     "shadow in a corner": lambda: np.roll(speckle(20), (-150, -200), (1, 2)),
     "cloud in a corner": lambda: clouded(10, 20).astype("uint8"),
     "cloud on an edge": lambda: clouded(200, 0).astype("uint8"),
+    "small cloud far above the rest": lambda: np.where(X + Y < 12, 255, ground("uint8") // 2),
     "16-bit snow": lambda: clouded(390, 290, 65535).astype("uint16"),
     "snow on one side": lambda: np.minimum(ground() // 8 + X, 255).astype("uint8"),
     "ramp": lambda: (X[None] // 2).astype("uint8"),
