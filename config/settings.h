@@ -25,8 +25,12 @@ enum ge_alpha_mode { GE_ALPHA_AUTO, GE_ALPHA_NONE };
 enum ge_range_word { GE_RANGE_GIVEN, GE_RANGE_AUTO, GE_RANGE_SHARED };
 
 struct ge_input_settings {
-    struct ge_names files;   /* names or globs; empty for the scene itself */
-    struct ge_indices bands; /* from 0; empty for all */
+    struct ge_names files; /* names or globs; empty for the scene itself */
+    struct ge_band_choice {
+        int count;     /* 0 for a keyword */
+        const int *at; /* from 0 */
+        bool rgb;      /* the keyword is rgb, and not all */
+    } bands;
     struct ge_nodata {
         enum ge_nodata_mode mode;
         double value; /* may be NaN or infinite */
@@ -40,6 +44,7 @@ struct ge_input_settings {
 enum ge_rescale { GE_RESCALE_AUTO, GE_RESCALE_YES, GE_RESCALE_NO };
 enum ge_format { GE_FORMAT_COG, GE_FORMAT_GTIFF, GE_FORMAT_PNG };
 enum ge_interleave { GE_INTERLEAVE_AUTO, GE_INTERLEAVE_PIXEL, GE_INTERLEAVE_BAND };
+enum ge_tagging { GE_TAG_AUTO, GE_TAG_RGB, GE_TAG_KEEP };
 enum ge_exists { GE_EXISTS_NUMBER, GE_EXISTS_REPLACE, GE_EXISTS_FAIL };
 
 struct ge_output_settings {
@@ -50,6 +55,7 @@ struct ge_output_settings {
     int level; /* GE_AUTO: the fastest encoder, on the GPU where there is one */
     int block; /* pixels */
     enum ge_interleave interleave;
+    enum ge_tagging color;
     enum ge_exists exists;
     bool quicklook;
 };

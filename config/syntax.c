@@ -112,9 +112,9 @@ static bool take_band_run(struct ge_span *rest, int *first, int *last)
 
 static bool parse_bands(struct ge_parse *parse, struct ge_span text, void *field)
 {
-    struct ge_indices *bands = field;
-    *bands = (struct ge_indices){0};
-    if (ge_span_is(text, "all"))
+    struct ge_band_choice *bands = field;
+    *bands = (struct ge_band_choice){.rgb = ge_span_is(text, "rgb")};
+    if (bands->rgb || ge_span_is(text, "all"))
         return true;
     int count = 0, first, last;
     for (struct ge_span rest = text; rest.at < rest.end;) {
@@ -134,9 +134,9 @@ static bool parse_bands(struct ge_parse *parse, struct ge_span text, void *field
 
 static void format_bands(const struct ge_param *param, const void *field, struct ge_text *out)
 {
-    const struct ge_indices *bands = field;
+    const struct ge_band_choice *bands = field;
     if (!bands->count)
-        ge_text_printf(out, "%s", param->words[0]);
+        ge_text_printf(out, "%s", param->words[bands->rgb]);
     for (int first = 0, last; first < bands->count; first = last + 1) {
         for (last = first; last + 1 < bands->count && bands->at[last + 1] == bands->at[last] + 1;)
             last++;

@@ -229,6 +229,11 @@ static void add_units(struct maker *maker, int index)
     add_item(maker, index, "role", "scale", "SCALE", number);
 }
 
+static bool is_primary(const struct ge_band_meta *band)
+{
+    return ge_band_is(band, "Red") || ge_band_is(band, "Green") || ge_band_is(band, "Blue");
+}
+
 static void add_band(struct maker *maker, int index)
 {
     const struct ge_changes *changes = maker->changes;
@@ -242,7 +247,7 @@ static void add_band(struct maker *maker, int index)
     add_items(maker, index, band->items);
     add_units(maker, index);
     add_item(maker, index, "role", "description", "DESCRIPTION", band->name);
-    if (!maker->tags->rgb || index >= 3)
+    if (!maker->tags->rgb || (index >= 3 && !is_primary(band)))
         add_item(maker, index, "role", "colorinterp", "COLORINTERP", band->color);
 }
 
@@ -271,14 +276,32 @@ static int compare_tags(const void *a, const void *b)
     return ((const struct ge_tag *)a)->id - ((const struct ge_tag *)b)->id;
 }
 
+static bool stays_rgb(const struct ge_meta *meta, const struct ge_changes *changes)
+{
+    const struct ge_band_meta *band = meta->band;
+    return !changes->new_bands && meta->bands >= 3 && ge_band_is(&band[0], "Red") &&
+           ge_band_is(&band[1], "Green") && ge_band_is(&band[2], "Blue");
+}
+
+static bool becomes_rgb(const struct ge_meta *meta, const struct ge_changes *changes)
+{
+    const struct ge_block_format *format = changes->format;
+    if (changes->color != GE_TAG_AUTO)
+        return changes->color == GE_TAG_RGB && format->bands >= 3;
+    if (format->type != GE_UINT8 || format->bands != 3)
+        return false;
+    /* A file that says blue, green, red would have its colours swapped. */
+    const struct ge_band_meta *band = meta->band;
+    return changes->ordered || changes->new_bands ||
+           !(band[0].color && band[1].color && band[2].color);
+}
+
 int ge_tags_make(struct ge_tags *tags, const struct ge_meta *meta, const struct ge_changes *changes,
                  struct ge_error *err)
 {
-    const struct ge_band_meta *band = meta->band;
     *tags = (struct ge_tags){
         .at = calloc(MAX_TAGS, sizeof *tags->at),
-        .rgb = !changes->new_bands && meta->bands >= 3 && ge_band_is(&band[0], "Red") &&
-               ge_band_is(&band[1], "Green") && ge_band_is(&band[2], "Blue"),
+        .rgb = stays_rgb(meta, changes) || becomes_rgb(meta, changes),
         .premultiplied = meta->premultiplied,
         .georeferenced = ge_geo_located(&meta->geo),
     };
@@ -289,7 +312,7 @@ int ge_tags_make(struct ge_tags *tags, const struct ge_meta *meta, const struct 
     add_text(&maker, TIFFTAG_SOFTWARE, "gpuenh " GE_VERSION);
     for (int i = 0; i < meta->kept_count; i++)
         copy_tag(&maker, &meta->kept[i]);
-    if (!changes->new_bands)
+    if (!changes->new_bands && tags->rgb == stays_rgb(meta, changes))
         copy_tag(&maker, &meta->profile);
     add_location(&maker);
     add_metadata(&maker);

@@ -4,6 +4,7 @@
 
 #include "base/block.h"
 #include "base/error.h"
+#include "config/settings.h"
 
 struct ge_meta;
 
@@ -21,8 +22,10 @@ struct ge_changes {
     bool new_bands;                /* the bands are not the input's: names and colours go */
     const char *const *band_names; /* for new bands; may be NULL */
     const double *gain, *offset;   /* for each band, out = gain * x + offset; NULL for no rescale */
-    const char *pipeline;          /* "nlm, wallis" */
-    const char *settings;          /* the job's settings as INI text */
+    enum ge_tagging color;
+    bool ordered;         /* the user chose the bands' order */
+    const char *pipeline; /* "nlm, wallis" */
+    const char *settings; /* the job's settings as INI text */
 };
 
 struct ge_tags {

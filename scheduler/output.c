@@ -50,6 +50,8 @@ static int make_tags(struct ge_run *run, const char *ini, struct ge_error *err)
         .band_names = chain->change.band_names,
         .gain = chain->rescale ? gain : NULL,
         .offset = chain->rescale && gain ? gain + bands : NULL,
+        .color = chain->settings->output.color,
+        .ordered = chain->settings->input.bands.count || chain->settings->input.files.count > 1,
         .pipeline = pipeline.data ? pipeline.data : "none",
         .settings = ini,
     };
@@ -97,6 +99,9 @@ static int open_writer(struct ge_run *run, struct ge_result *result, struct ge_e
                 "%s has no georeferencing, so neither has the output; if it "
                 "came with a world file or RPCs, put them beside it",
                 run->chain.scene->name);
+    if (run->chain.settings->output.color == GE_TAG_RGB && !run->tags.rgb)
+        ge_warn(run->job->warnings, "%s: output.color = rgb needs three bands, so it stays grey",
+                run->job->name);
     warn_if_flattened(run);
     struct ge_writer_spec spec = ge_plan_writer_spec(&run->plan, run->job->name);
     spec.fd = run->job->fd;

@@ -7,6 +7,7 @@
 
 #include "io/meta/lists.h"
 #include "io/meta/parse.h"
+#include "io/read/rgb.h"
 
 #define MAX_PICKS (16 * (size_t)GE_MAX_BANDS)
 
@@ -239,10 +240,10 @@ static float opaque(const struct ge_conversion *alpha)
 }
 
 /* An alpha band that is left out still says which pixels are valid, as a mask. */
-static int choose_bands(struct stacker *stacker, int count, struct ge_error *err)
+static int choose_bands(struct stacker *stacker, const struct ge_band_choice *list, int count,
+                        struct ge_error *err)
 {
     struct ge_source *source = stacker->source;
-    const struct ge_indices *list = &stacker->input->bands;
     struct band *alpha = NULL;
     for (int i = 0; i < count; i++) {
         int index = list->count ? list->at[i] : i;
@@ -420,13 +421,58 @@ static int renumber(struct ge_source *source, const struct ge_meta *first, struc
     return source->delivery.heap.failed ? ge_fail_memory(err) : 0;
 }
 
+/* Lists red, green and blue, or else the first band, and then alpha. `at` holds the list. */
+static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choice *list,
+                        struct ge_error *err)
+{
+    static const char *const colors[] = {"Red", "Green", "Blue"};
+    struct ge_delivery *delivery = &stacker->source->delivery;
+    struct ge_band_meta *metas =
+        ge_heap_alloc(&delivery->heap, sizeof *metas * (size_t)stacker->count);
+    int *places = ge_heap_alloc(&delivery->heap, sizeof *places * (size_t)stacker->count);
+    if (delivery->heap.failed)
+        return ge_fail_memory(err);
+    int bands = 0, alpha = -1, rgb[3] = {0};
+    for (int i = 0; i < stacker->count; i++) {
+        if (!stacker->bands[i].alpha)
+            metas[bands] = stacker->bands[i].meta, places[bands++] = i;
+        else if (alpha < 0)
+            alpha = i;
+    }
+    bool guessed =
+        bands >= 3 &&
+        !ge_find_rgb(metas, bands, stacker->bands[0].pick.conversion.from.bits <= 8, rgb);
+    int count = bands >= 3 ? 3 : GE_MIN(bands, 1);
+    for (int i = 0; i < count; i++) {
+        at[i] = places[rgb[i]];
+        if (count == 3)
+            stacker->bands[at[i]].meta.color = colors[i];
+    }
+    if (guessed && bands > 3)
+        ge_warn(delivery->warnings,
+                "%s does not say which bands are red, green and blue; taking %d, %d, %d, or set "
+                "input.bands",
+                stacker->source->scene.name, at[0] + 1, at[1] + 1, at[2] + 1);
+    if (alpha >= 0)
+        at[count++] = alpha;
+    bool all = count == stacker->count;
+    for (int i = 0; i < count; i++)
+        all &= at[i] == i;
+    *list = (struct ge_band_choice){.count = all ? 0 : count, .at = at};
+    return 0;
+}
+
 static int select_planes(struct stacker *stacker, const struct ge_meta *first, bool one_file,
                          struct ge_error *err)
 {
     struct ge_source *source = stacker->source;
     struct ge_scene *scene = &source->scene;
     struct ge_heap *heap = &source->delivery.heap;
-    int count = stacker->input->bands.count ? stacker->input->bands.count : stacker->count;
+    struct ge_band_choice list = stacker->input->bands;
+    int picture[4];
+    if (list.rgb && list_picture(stacker, picture, &list, err))
+        return (int)err->status;
+    int count = list.count ? list.count : stacker->count;
     if (!count)
         return ge_fail(err, GE_ERR_SCENE, "%s: has only alpha bands; set input.alpha = none",
                        scene->name);
@@ -440,12 +486,13 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
     float *nodata = ge_heap_alloc(heap, sizeof *nodata * (size_t)count);
     if (heap->failed)
         return ge_fail_memory(err);
-    if ((status = choose_bands(stacker, count, err)) || (status = place_covers(stacker, err)))
+    if ((status = choose_bands(stacker, &list, count, err)) ||
+        (status = place_covers(stacker, err)))
         return status;
     finish_scene(stacker, nodata);
     source->meta.bands = scene->bands;
     source->meta.premultiplied &= scene->alpha;
-    return one_file && !stacker->input->bands.count ? 0 : renumber(source, first, err);
+    return one_file && !list.count ? 0 : renumber(source, first, err);
 }
 
 int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, int count,
