@@ -111,7 +111,7 @@ int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane, const struct 
     struct ge_rect scene = {0, 0, job->width, job->height};
     int status =
         ge_step_plan(&runner->step, job->stage, job->stage->name, job->params, scene, job->bands,
-                     job->table_budget ? job->table_budget : DEFAULT_TABLE_BUDGET, err);
+                     job->rgb, job->table_budget ? job->table_budget : DEFAULT_TABLE_BUDGET, err);
     if (status)
         return status;
     runner->tile_width = at_most(job->tile_width, job->width);

@@ -12,6 +12,7 @@ struct ge_runner_job {
     size_t table_budget;          /* 0: 256 MiB */
     int tile_width, tile_height;  /* multiples of GE_MAX_CELL; 0: the scene's */
     int group;                    /* bands in a call, unless the step is joint; 0: all */
+    const int *rgb;               /* as in ge_step */
 };
 
 /* Images and pointers are in the lane's device memory. */

@@ -9,12 +9,13 @@
 
 #include "config/param.h"
 #include "kernels/backend/backend.h"
+#include "kernels/color.h"
 #include "kernels/image.h"
 
 #define GE_MAX_REDUCTIONS 2
 #define GE_MAX_CELL 256 /* every tile starts at a multiple of this */
 
-/* Sizes count for one signal: each band, or the bands together if the step is joint. */
+/* Sizes count for one signal: each band, or what a joint step makes of the bands. */
 struct ge_reduction {
     int cell;            /* the summary has a value every `cell` pixels; see ge_step_cells() */
     int margin;          /* cells that it has beyond the scene's right and bottom edges */
@@ -44,11 +45,15 @@ struct ge_step {
 
     /* Given to plan(). */
     int width, height, bands;
+    const int *rgb;      /* the bands that are tagged red, green and blue, or NULL */
     size_t table_budget; /* host bytes that tables and summaries should stay within */
 
-    /* Set by plan(). All start as zero, but out_bands as bands. None depends on the back end. */
+    /* Set by plan(). All start as zero, but out_bands as bands and signals as 1. None depends on
+     * the back end. */
     void *state; /* stage->state_size zeroed bytes, for the stage's own use */
     bool joint;  /* calls must bring all bands at once */
+    int signals; /* of a joint step. For finish, call->band is then the first signal */
+    struct ge_color color;
     int out_bands;
     struct ge_change change;
     int halo;         /* how far run looks beyond its output */
@@ -134,7 +139,7 @@ struct ge_stage {
 
 static inline int ge_step_signals(const struct ge_step *step, int bands)
 {
-    return step->joint ? 1 : bands;
+    return step->joint ? step->signals : bands;
 }
 
 /* The part of a summary that a tile fills. The margin belongs to the tiles next to it. */

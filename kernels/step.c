@@ -4,8 +4,8 @@
 #include <string.h>
 
 int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char *name,
-                 const void *params, struct ge_rect scene, int bands, size_t table_budget,
-                 struct ge_error *err)
+                 const void *params, struct ge_rect scene, int bands, const int *rgb,
+                 size_t table_budget, struct ge_error *err)
 {
     *step = (struct ge_step){
         .stage = stage,
@@ -14,8 +14,10 @@ int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char 
         .width = scene.w,
         .height = scene.h,
         .bands = bands,
+        .rgb = rgb,
         .table_budget = table_budget,
         .state = calloc(1, stage->state_size + 1),
+        .signals = 1,
         .out_bands = bands,
     };
     if (!step->params || !step->state)
@@ -50,7 +52,8 @@ int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
 bool ge_step_format_resolved(const struct ge_step *step, const float *const *tables,
                              const char *key, struct ge_text *out)
 {
-    for (int band = 0; band < ge_step_signals(step, step->bands); band++) {
+    int entries = ge_step_signals(step, step->bands) > 1 ? step->bands : 1;
+    for (int band = 0; band < entries; band++) {
         if (band)
             ge_text_printf(out, ", ");
         if (!step->stage->resolved || !step->stage->resolved(step, tables, key, band, out))

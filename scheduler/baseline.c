@@ -60,8 +60,8 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
         return;
     }
     const struct ge_step *step = &chain->step[index];
-    ge_text_printf(key, " %s %ju %d %d", step->stage->name, (uintmax_t)step->stage->revision,
-                   step->halo, step->joint ? step->bands : 0);
+    ge_text_printf(key, " %s %ju %d %d %d", step->stage->name, (uintmax_t)step->stage->revision,
+                   step->halo, step->joint ? step->bands : 0, step->signals);
     ge_params_format(step->stage->params, step->params, key);
 }
 

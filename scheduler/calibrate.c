@@ -183,6 +183,7 @@ static int time_finish(struct bench *bench, const struct ge_trial *trial, double
     const struct ge_step *step = &chain->step[index];
     const struct ge_reduction *reduction = &step->reduction[which];
     struct ge_image summary = ge_chain_summary(chain, index, which, 1);
+    summary.bands = reduction->channels;
     struct ge_image part =
         ge_image_over(bench->tile.host + bench->pass.layout.part,
                       ge_step_cells(step, which, bench->tile.rect), summary.bands);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "io/meta.h"
 #include "kernels/pack/quantise.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
@@ -45,13 +46,18 @@ void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
         declare_nodata(&chain->format, fill->found[0].value);
 }
 
+static bool renews_bands(const struct ge_step *step)
+{
+    return step->change.units || step->change.band_names || step->out_bands != step->bands;
+}
+
 /* What all the steps together do to the meaning of the samples. */
 static void sum_changes(struct ge_chain *chain)
 {
     struct ge_change *all = &chain->change;
     for (const struct ge_step *step = chain->step; step < chain->step + chain->count; step++) {
         const struct ge_change *own = &step->change;
-        bool renews = own->units || own->band_names || step->out_bands != step->bands;
+        bool renews = renews_bands(step);
         chain->new_bands |= renews;
         all->units |= own->units;
         all->invalidates |= own->invalidates;
@@ -134,17 +140,29 @@ static void place_tables(struct ge_chain *chain)
     chain->tables_end = end;
 }
 
+static const int *tagged_rgb(const struct ge_scene *scene)
+{
+    const struct ge_band_meta *band = scene->meta ? scene->meta->band : NULL;
+    bool tagged = band && ge_band_is(&band[scene->rgb[0]], "Red") &&
+                  ge_band_is(&band[scene->rgb[1]], "Green") &&
+                  ge_band_is(&band[scene->rgb[2]], "Blue");
+    return tagged ? scene->rgb : NULL;
+}
+
 static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, size_t table_budget,
                       struct ge_error *err)
 {
+    const int *rgb = tagged_rgb(chain->scene);
     ge_chain_free(chain);
     for (int i = 0; i < recipe->count; i++) {
         const struct ge_recipe_step *given = &recipe->step[i];
         chain->count++;
         int status = ge_step_plan(&chain->step[i], given->stage, given->name, given->params,
-                                  chain->whole, ge_chain_bands(chain, i), table_budget, err);
+                                  chain->whole, ge_chain_bands(chain, i), rgb, table_budget, err);
         if (status)
             return status;
+        if (renews_bands(&chain->step[i]))
+            rgb = NULL;
     }
     place_tables(chain);
     return 0;

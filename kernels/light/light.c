@@ -2,9 +2,9 @@
 
 #include "kernels/light/vector.h"
 
-void ge_light_plan(struct ge_step *step, enum ge_light_color color)
+void ge_light_plan(struct ge_step *step, int *color)
 {
-    step->joint = color == GE_LIGHT_PRESERVE && step->bands > 1;
+    ge_color_plan(step, color);
     step->constants = ge_light_constants(step);
 }
 
@@ -50,14 +50,15 @@ static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_
     return bytes;
 }
 
-static struct ge_call call_for_signal(const struct ge_call *call, int signal)
+/* The call for the signals from `at` of a part. */
+static struct ge_call call_for_signal(const struct ge_call *call, struct ge_color_part part, int at)
 {
     const struct ge_step *step = call->step;
     struct ge_call inner = *call;
-    inner.band = step->joint ? step->bands : call->band + signal;
+    inner.band = part.joint ? step->bands : call->band + part.band + at;
     for (int i = 0; i < step->reductions; i++)
         if (inner.table[i])
-            inner.table[i] += step->reduction[i].table * (size_t)signal;
+            inner.table[i] += step->reduction[i].table * (size_t)(part.signal + at);
     return inner;
 }
 
@@ -67,21 +68,20 @@ static struct ge_image take_plane(struct ge_call *call, struct ge_rect rect)
     return ge_image_over(data, rect, 1);
 }
 
-/* The signals of `in` within `halo` of `rect`: its own bands, or their mean in scratch memory. */
-static int find_signals(struct ge_call *call, const struct ge_image *in, struct ge_rect rect,
-                        int halo, struct ge_image *signals)
+/* A part's signals within `halo` of `rect`: its own bands, or their mean in scratch memory. */
+static int find_signals(struct ge_call *call, struct ge_color_part part, const struct ge_image *in,
+                        struct ge_rect rect, int halo, struct ge_image *signals)
 {
     rect = ge_rect_clip(ge_rect_grow(rect, halo), in->rect);
-    if (!call->step->joint) {
-        *signals = ge_image_view(in, rect, 0, in->bands);
+    struct ge_image bands = ge_image_view(in, rect, part.band, part.bands);
+    *signals = part.joint ? take_plane(call, rect) : bands;
+    if (!part.joint)
         return 0;
-    }
-    *signals = take_plane(call, rect);
 #ifdef GE_HAVE_CUDA
     if (ge_light_kind(call) == GE_CUDA)
-        return ge_light_mix_cuda(call, in, signals);
+        return ge_light_mix_cuda(call, &bands, signals);
 #endif
-    GE_ISA_PICK(ge_light_mix)(ge_light_units(call), in, signals);
+    GE_ISA_PICK(ge_light_mix)(ge_light_color_of(call), &bands, signals);
     return 0;
 }
 
@@ -92,7 +92,7 @@ static int relight(const struct ge_call *call, const struct ge_image *in,
     if (ge_light_kind(call) == GE_CUDA)
         return ge_light_relight_cuda(call, in, enhanced, out);
 #endif
-    GE_ISA_PICK(ge_light_relight)(ge_light_units(call), in, enhanced, out);
+    GE_ISA_PICK(ge_light_relight)(ge_light_color_of(call), in, enhanced, out);
     return 0;
 }
 
@@ -101,23 +101,33 @@ static struct ge_image some_planes(const struct ge_image *image, int first, int 
     return ge_image_view(image, image->rect, first * each, count * each);
 }
 
-static int gather(const struct ge_call *call, int which, const struct ge_image *in,
-                  struct ge_rect tile, const struct ge_image *part)
+static int gather_part(struct ge_call call, struct ge_color_part part, int which,
+                       const struct ge_image *in, struct ge_rect tile, const struct ge_image *cells)
 {
-    const struct ge_reduction *reduction = &call->step->reduction[which];
-    struct ge_call outer = *call;
+    const struct ge_reduction *reduction = &call.step->reduction[which];
     struct ge_image signals;
-    int status = find_signals(&outer, in, tile, reduction->halo, &signals);
-    int batch = batch_size(ge_light_kind(call), signals.bands);
-    for (int at = 0; at < signals.bands && !status; at += batch) {
-        struct ge_call inner = call_for_signal(&outer, at);
+    int status = find_signals(&call, part, in, tile, reduction->halo, &signals);
+    int batch = batch_size(ge_light_kind(&call), part.signals);
+    for (int at = 0; at < part.signals && !status; at += batch) {
+        struct ge_call inner = call_for_signal(&call, part, at);
         struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
-        struct ge_image to = some_planes(part, at, batch, reduction->channels);
-        status = method_of(call->step)->gather(&inner, which, &from, &to);
+        struct ge_image to = some_planes(cells, part.signal + at, batch, reduction->channels);
+        status = method_of(call.step)->gather(&inner, which, &from, &to);
     }
     return status;
 }
 
+static int gather(const struct ge_call *call, int which, const struct ge_image *in,
+                  struct ge_rect tile, const struct ge_image *cells)
+{
+    struct ge_color_part parts[GE_COLOR_PARTS];
+    int count = ge_color_parts(call->step, in->bands, parts), status = 0;
+    for (int i = 0; i < count && !status; i++)
+        status = gather_part(*call, parts[i], which, in, tile, cells);
+    return status;
+}
+
+/* Summaries hold light, so it does not matter here which bands a signal came from. */
 static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
                   float *table)
 {
@@ -125,7 +135,7 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
     int signals = summary->bands / reduction->channels, status = 0;
     int batch = batch_size(ge_light_kind(call), signals);
     for (int at = 0; at < signals && !status; at += batch) {
-        struct ge_call inner = call_for_signal(call, at);
+        struct ge_call inner = call_for_signal(call, (struct ge_color_part){0}, at);
         struct ge_image from = some_planes(summary, at, batch, reduction->channels);
         float *to = table + reduction->table * (size_t)at;
         status = method_of(call->step)->finish(&inner, which, &from, to);
@@ -133,21 +143,30 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
     return status;
 }
 
-static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
+static int run_part(struct ge_call call, struct ge_color_part part, const struct ge_image *in,
+                    const struct ge_image *out)
 {
-    const struct ge_step *step = call->step;
-    struct ge_call outer = *call;
-    struct ge_image signals;
-    int status = find_signals(&outer, in, out->rect, step->halo, &signals);
-    struct ge_image enhanced = step->joint ? take_plane(&outer, out->rect) : *out;
-    int batch = batch_size(ge_light_kind(call), signals.bands);
-    for (int at = 0; at < signals.bands && !status; at += batch) {
-        struct ge_call inner = call_for_signal(&outer, at);
+    struct ge_image signals, bands = some_planes(in, part.band, part.bands, 1);
+    struct ge_image results = some_planes(out, part.band, part.bands, 1);
+    int status = find_signals(&call, part, in, out->rect, call.step->halo, &signals);
+    struct ge_image enhanced = part.joint ? take_plane(&call, out->rect) : results;
+    int batch = batch_size(ge_light_kind(&call), part.signals);
+    for (int at = 0; at < part.signals && !status; at += batch) {
+        struct ge_call inner = call_for_signal(&call, part, at);
         struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
         struct ge_light_image to = {some_planes(&enhanced, at, batch, 1), from.unit};
-        status = method_of(step)->run(&inner, &from, &to);
+        status = method_of(call.step)->run(&inner, &from, &to);
     }
-    return status || !step->joint ? status : relight(call, in, &enhanced, out);
+    return status || !part.joint ? status : relight(&call, &bands, &enhanced, &results);
+}
+
+static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
+{
+    struct ge_color_part parts[GE_COLOR_PARTS];
+    int count = ge_color_parts(call->step, in->bands, parts), status = 0;
+    for (int i = 0; i < count && !status; i++)
+        status = run_part(*call, parts[i], in, out);
+    return status;
 }
 
 static size_t scratch_on_cpu(const struct ge_step *step, enum ge_phase phase, int which, int width,

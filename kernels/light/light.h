@@ -1,19 +1,10 @@
 /* What retinex and msr share. Both work on light, u = 1 + 255 * clamp((x - lo) / (hi - lo), 0, 1),
- * of one signal at a time: a band, or with color = preserve the mean light of a pixel's bands.
+ * of one signal at a time: a band, or the mean light of a colour's bands.
  * A stage supplies a method for signals, and ge_light_ops makes a stage's ops of it. */
 #ifndef GE_KERNELS_LIGHT_H
 #define GE_KERNELS_LIGHT_H
 
 #include "kernels/stage.h"
-
-enum ge_light_color { GE_LIGHT_BANDS, GE_LIGHT_PRESERVE };
-
-#define GE_LIGHT_COLOR_PARAM(type_name)                                                            \
-    {                                                                                              \
-        .name = "color", .type = GE_PARAM_CHOICE, .offset = offsetof(type_name, color),            \
-        .def = "bands", .words = GE_WORDS("bands", "preserve"),                                    \
-        .help = "treat each band alone, or scale all of a pixel's bands alike to keep its hue"     \
-    }
 
 /* Turns a signal's samples into light and back. The constants start with one for each band and
  * one more for the mean light, which calls then name as their band. */
@@ -27,6 +18,19 @@ struct ge_light_unit {
 GE_INLINE const struct ge_light_unit *ge_light_units(const struct ge_call *call)
 {
     return (const struct ge_light_unit *)call->constants + call->band;
+}
+
+/* A colour's bands, with the units from its first one on. */
+struct ge_light_color {
+    struct ge_color bands;
+    const struct ge_light_unit *unit;
+};
+
+static inline struct ge_light_color ge_light_color_of(const struct ge_call *call)
+{
+    struct ge_light_color color = {call->step->color,
+                                   ge_light_units(call) + call->step->color.first};
+    return color;
 }
 
 /* Samples with a unit for each plane, or, where `unit` is NULL, planes of the stage's own. */
@@ -50,7 +54,7 @@ struct ge_light_method {
 /* The step's state must start with a pointer to its method. */
 extern const struct ge_stage_ops ge_light_cpu_ops, ge_light_cuda_ops;
 
-void ge_light_plan(struct ge_step *step, enum ge_light_color color);
+void ge_light_plan(struct ge_step *step, int *color);
 int ge_light_load(struct ge_step *step, float *constants, struct ge_error *err);
 
 /* Floats that the units take at the start of the constants. */
@@ -87,7 +91,8 @@ static inline size_t ge_light_bytes(int width, int height, int level, int margin
         ge_image_bytes((width >> level) + margin, (height >> level) + margin, planes));
 }
 
-/* The kernels of color = preserve. Mix fills `mean` with the mean light of the valid bands.
+/* The kernels for a colour, on images that start with its first band.
+ * Mix fills `mean` with the mean light of the valid bands.
  * Relight scales each band by the gain that took that mean to `enhanced`. */
 int ge_light_mix_cuda(const struct ge_call *call, const struct ge_image *in,
                       const struct ge_image *mean);

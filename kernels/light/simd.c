@@ -1,4 +1,4 @@
-/* color = preserve on the CPU. */
+/* The light of a colour on the CPU. */
 #include "kernels/light/vector.h"
 
 struct blend {
@@ -11,12 +11,13 @@ static inline vfloat light_at(const struct ge_light_unit *unit, const struct ge_
     return v_to_light(v_load_some(ge_image_at(in, band, x, y), count, NAN), unit[band]);
 }
 
-static inline struct blend blend_at(const struct ge_light_unit *unit, const struct ge_image *in,
-                                    int x, int y, int count)
+static inline struct blend blend_at(struct ge_light_color color, const struct ge_image *in, int x,
+                                    int y, int count)
 {
     vfloat sum = {0}, valid = {0}, most = {0};
-    for (int band = 0; band < in->bands; band++) {
-        vfloat u = light_at(unit, in, band, x, y, count);
+    for (int i = 0; i < color.bands.count; i++) {
+        int band = ge_color_band(color.bands, i);
+        vfloat u = light_at(color.unit, in, band, x, y, count);
         sum += v_or_zero(u);
         valid += v_count_valid(u);
         most = v_max(u, most);
@@ -24,27 +25,28 @@ static inline struct blend blend_at(const struct ge_light_unit *unit, const stru
     return (struct blend){sum / valid, most};
 }
 
-void GE_ISA(ge_light_mix)(const struct ge_light_unit *unit, const struct ge_image *in,
+void GE_ISA(ge_light_mix)(struct ge_light_color color, const struct ge_image *in,
                           const struct ge_image *mean)
 {
     struct ge_rect rect = mean->rect;
     for (int y = rect.y; y < rect.y + rect.h; y++)
         for (int x = rect.x, left = rect.w; left > 0; x += GE_LANES, left -= GE_LANES)
-            v_store_some(ge_image_at(mean, 0, x, y), blend_at(unit, in, x, y, left).mean, left);
+            v_store_some(ge_image_at(mean, 0, x, y), blend_at(color, in, x, y, left).mean, left);
 }
 
-void GE_ISA(ge_light_relight)(const struct ge_light_unit *unit, const struct ge_image *in,
+void GE_ISA(ge_light_relight)(struct ge_light_color color, const struct ge_image *in,
                               const struct ge_image *enhanced, const struct ge_image *out)
 {
     struct ge_rect rect = out->rect;
     for (int y = rect.y; y < rect.y + rect.h; y++) {
         for (int x = rect.x, left = rect.w; left > 0; x += GE_LANES, left -= GE_LANES) {
-            struct blend blend = blend_at(unit, in, x, y, left);
+            struct blend blend = blend_at(color, in, x, y, left);
             vfloat target = v_load_some(ge_image_at(enhanced, 0, x, y), left, NAN);
             vfloat gain = v_min(target / blend.mean, 256.0F / blend.most);
-            for (int band = 0; band < out->bands; band++) {
-                vfloat u = light_at(unit, in, band, x, y, left) * gain;
-                v_store_some(ge_image_at(out, band, x, y), v_from_light(u, unit[band]), left);
+            for (int i = 0; i < color.bands.count; i++) {
+                int band = ge_color_band(color.bands, i);
+                vfloat u = light_at(color.unit, in, band, x, y, left) * gain;
+                v_store_some(ge_image_at(out, band, x, y), v_from_light(u, color.unit[band]), left);
             }
         }
     }

@@ -6,10 +6,10 @@
 #include "kernels/simd.h"
 
 GE_ISA_DECLARE(void, ge_light_mix,
-               (const struct ge_light_unit *unit, const struct ge_image *in,
+               (struct ge_light_color color, const struct ge_image *in,
                 const struct ge_image *mean));
 GE_ISA_DECLARE(void, ge_light_relight,
-               (const struct ge_light_unit *unit, const struct ge_image *in,
+               (struct ge_light_color color, const struct ge_image *in,
                 const struct ge_image *enhanced, const struct ge_image *out));
 
 /* Both keep NaN. */

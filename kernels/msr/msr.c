@@ -52,7 +52,7 @@ static const struct ge_param params[] = {
      .flags = GE_NO_SHARE,
      .words = GE_WORDS("auto"),
      .help = "the log reflectances that turn black and white, in place of clip"},
-    GE_LIGHT_COLOR_PARAM(struct ge_msr_params),
+    GE_COLOR_PARAM(struct ge_msr_params),
     {0},
 };
 
@@ -177,10 +177,10 @@ static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
 
 static int plan_step(struct ge_step *step, struct ge_error *err)
 {
-    const struct ge_msr_params *settings = step->params;
+    struct ge_msr_params *settings = step->params;
     struct ge_msr_plan *plan = step->state;
     *plan = (struct ge_msr_plan){.method = &ge_msr_method, .survey = -1};
-    ge_light_plan(step, settings->color);
+    ge_light_plan(step, &settings->color);
     list_scales(plan, settings);
     while (plan->tiled < plan->count && !suits_table(step, &plan->scale[plan->tiled]))
         plan->tiled++;
@@ -216,9 +216,9 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
     const struct ge_levels *given = &((const struct ge_msr_params *)step->params)->limits;
     const struct ge_msr_plan *plan = step->state;
     float *limits = constants + ge_light_constants(step);
-    /* The mean of the bands comes last, and takes the first band's limits. */
+    /* The colour's mean comes last, and takes the limits of its first band. */
     for (int signal = 0; signal <= step->bands; signal++) {
-        int pair = ge_levels_index(given, signal % step->bands);
+        int pair = ge_levels_index(given, signal < step->bands ? signal : step->color.first);
         for (int i = 0; i < GE_MSR_LIMITS; i++)
             *limits++ = given->count && i < 2 ? (float)given->at[2 * pair + i].value : 0;
     }
@@ -240,7 +240,7 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
     int survey = ((const struct ge_msr_plan *)step->state)->survey;
     if (survey < 0 || strcmp(key, "limits") != 0)
         return false;
-    const float *limits = tables[survey] + (step->joint ? 0 : GE_MSR_LIMITS * band);
+    const float *limits = tables[survey] + GE_MSR_LIMITS * (ptrdiff_t)ge_color_signal(step, band);
     if (!is_flat(step, band, limits, false))
         ge_text_printf(out, "%.9g %.9g", limits[0], limits[1]);
     else

@@ -19,7 +19,7 @@ struct ge_msr_params {
     struct ge_numbers scales, weights;
     double clip;
     struct ge_levels limits;
-    enum ge_light_color color;
+    int color;
 };
 
 extern const struct ge_stage ge_stage_msr;

@@ -24,7 +24,7 @@ static const struct ge_param params[] = {
      .min = 1,
      .max = 32,
      .help = "rounds of comparison at each scale; fewer lift shadows more"},
-    GE_LIGHT_COLOR_PARAM(struct ge_retinex_params),
+    GE_COLOR_PARAM(struct ge_retinex_params),
     {0},
 };
 
@@ -252,8 +252,8 @@ static int plan(struct ge_step *step, struct ge_error *err)
 {
     (void)err;
     static const struct ge_light_method method = {scratch, gather, finish, run};
-    const struct ge_retinex_params *settings = step->params;
-    ge_light_plan(step, settings->color);
+    struct ge_retinex_params *settings = step->params;
+    ge_light_plan(step, &settings->color);
     int split = choose_split(step);
     *(struct state *)step->state = (struct state){&method, split};
     step->halo = halo_for(split, settings->iterations);

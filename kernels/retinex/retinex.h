@@ -12,7 +12,7 @@
 
 struct ge_retinex_params {
     int iterations;
-    enum ge_light_color color;
+    int color;
 };
 
 extern const struct ge_stage ge_stage_retinex;

@@ -69,12 +69,12 @@ struct columns {
 /* Rows of a thread's columns, clipped to the input, that are still to be added. */
 template <bool JOINT> struct strand {
     const ge_image &in;
-    const ge_wallis_band *bands;
+    const ge_wallis &wallis;
     const float *from;
     int rows;
 
-    __device__ strand(const ge_wallis &wallis, const ge_image &image, int signal, ge_rect area)
-        : in(image), bands(wallis.bands + signal)
+    __device__ strand(const ge_wallis &call, const ge_image &image, int signal, ge_rect area)
+        : in(image), wallis(call)
     {
         area = ge_rect_clip(area, in.rect);
         from = ge_image_at(&in, signal, area.x, area.y);
@@ -84,7 +84,7 @@ template <bool JOINT> struct strand {
     template <int ROWS> __device__ void take(patch<WIDTH, ROWS> &samples)
     {
         if (JOINT)
-            samples.load_intensity(bands, in, from, rows);
+            samples.load_intensity(wallis, in, from, rows);
         else
             samples.load(from, in.pitch, rows);
         from += ROWS * in.pitch;

@@ -33,7 +33,8 @@ static inline vfloat intensity(const struct ge_wallis *wallis, const struct ge_i
                                const float *samples, int count)
 {
     vfloat sum = {0}, valid = {0};
-    for (int band = 0; band < in->bands; band++) {
+    for (int i = 0; i < wallis->color.count; i++) {
+        int band = ge_color_band(wallis->color, i);
         vfloat u = unit_of(samples + band * in->plane, count, wallis->bands[band]);
         sum += v_select(v_valid(u), u, v_all(0));
         valid += v_select(v_valid(u), v_all(1), v_all(0));
@@ -197,6 +198,12 @@ static inline void store_result(float *out, vfloat sample, vfloat result, int co
     v_store_some(out, v_select(v_valid(sample), result, sample), count);
 }
 
+static inline vfloat color_gain(vfloat before, vfloat after)
+{
+    vfloat lift = v_max(after, v_all(GE_WALLIS_DARK)) / v_max(before, v_all(GE_WALLIS_DARK));
+    return v_exp2(v_log2(v_min(lift, v_all(GE_WALLIS_LIFT))) * GE_WALLIS_POWER);
+}
+
 /* A few rows of the output that lie between the same two rows of nodes. */
 struct strip {
     struct ge_image in, out; /* both from the strip's first pixel */
@@ -223,12 +230,17 @@ SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct stri
         vfloat filtered =
             ((top[GAIN] + down * change[GAIN]) * u + (top[OFFSET] + down * change[OFFSET])) /
             (top[WEIGHT] + down * change[WEIGHT]);
-        if (!joint)
+        if (!joint) {
             store_result(to, u, filtered * first.span + first.lo, count);
-        for (int band = 0; joint && band < in.bands; band++) {
-            vfloat sample = v_load_some(from + band * in.plane, count, NAN);
-            store_result(to + band * out.plane, sample,
-                         sample + (filtered - u) * wallis->bands[band].span, count);
+            continue;
+        }
+        vfloat gain = color_gain(u, filtered);
+        for (int i = 0; i < wallis->color.count; i++) {
+            int band = ge_color_band(wallis->color, i);
+            struct ge_wallis_band range = wallis->bands[band];
+            vfloat own = unit_of(from + band * in.plane, count, range);
+            store_result(to + band * out.plane, own,
+                         (filtered + (own - u) * gain) * range.span + range.lo, count);
         }
     }
 }

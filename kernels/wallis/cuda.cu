@@ -91,23 +91,34 @@ static __device__ void apply_to_band(const ge_wallis &wallis, const ge_image &in
     samples.store(ge_image_at(&out, band, left, top), out.pitch, height);
 }
 
+static __device__ float color_gain(float before, float after)
+{
+    const float lift = fmaxf(after, GE_WALLIS_DARK) * ge_reciprocal(fmaxf(before, GE_WALLIS_DARK));
+    return ge_exp2(ge_log2(fminf(lift, GE_WALLIS_LIFT)) * GE_WALLIS_POWER);
+}
+
 /* Reads each band twice, the second time from the cache. */
 template <int WIDTH, int HEIGHT>
-static __device__ void apply_to_all_bands(const ge_wallis &wallis, const ge_image &in,
-                                          const ge_image &out, const ge_wallis_tables &t, int left,
-                                          int top, int height)
+static __device__ void apply_to_color(const ge_wallis &wallis, const ge_image &in,
+                                      const ge_image &out, const ge_wallis_tables &t, int left,
+                                      int top, int height)
 {
     walk<WIDTH> nodes(wallis, t, 0, left, top);
     patch<WIDTH, HEIGHT> samples;
-    samples.load_intensity(wallis.bands, in, ge_image_at(&in, 0, left, top), height);
-    patch<WIDTH, HEIGHT> changes = samples;
-    nodes.filter(wallis, changes, height);
-    changes.each([&](int x, int y, float &change) { change -= samples.rows[y].at[x]; });
-    for (int band = 0; band < in.bands; band++) {
+    samples.load_intensity(wallis, in, ge_image_at(&in, 0, left, top), height);
+    patch<WIDTH, HEIGHT> before = samples, after = samples, gains;
+    nodes.filter(wallis, after, height);
+    gains.each([&](int x, int y, float &gain) {
+        gain = color_gain(before.rows[y].at[x], after.rows[y].at[x]);
+    });
+    for (int i = 0; i < wallis.color.count; i++) {
+        const int band = ge_color_band(wallis.color, i);
         samples.load(ge_image_at(&in, band, left, top), in.pitch, height);
-        const float span = wallis.bands[band].span;
+        const ge_wallis_band range = wallis.bands[band];
         samples.each([&](int x, int y, float &sample) {
-            sample = result_for(sample, sample + changes.rows[y].at[x] * span);
+            const float apart = unit_of(sample, range) - before.rows[y].at[x];
+            const float u = after.rows[y].at[x] + apart * gains.rows[y].at[x];
+            sample = result_for(sample, u * range.span + range.lo);
         });
         samples.store(ge_image_at(&out, band, left, top), out.pitch, height);
     }
@@ -125,7 +136,7 @@ static __global__ void __launch_bounds__(THREADS)
     for (int strip = strips - 1 - ge_first_row(); strip >= 0; strip -= ge_row_step()) {
         const int y = out.rect.y + HEIGHT * strip, height = out.rect.h - HEIGHT * strip;
         if (JOINT)
-            apply_to_all_bands<WIDTH, HEIGHT>(wallis, in, out, t, x, y, height);
+            apply_to_color<WIDTH, HEIGHT>(wallis, in, out, t, x, y, height);
         else
             apply_to_band<WIDTH, HEIGHT>(wallis, in, out, t, band, x, y, height);
     }
@@ -170,10 +181,10 @@ static size_t cuda_scratch(const ge_step *step, ge_phase, int, int width, int he
            ge_scratch_size(node_bytes(wallis, signals));
 }
 
-static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out)
+static int cuda_filter(const ge_call *call, ge_wallis wallis, const ge_image *in,
+                       const ge_image *out)
 {
-    const ge_wallis wallis = ge_wallis_of(call, out->rect);
-    const int signals = ge_step_signals(call->step, in->bands);
+    const int signals = wallis.joint ? 1 : in->bands;
     ge_wallis_tables t = lay_out(wallis);
     char *scratch = call->scratch;
     t.cells = static_cast<double *>(ge_scratch_take(&scratch, cell_bytes(t, signals)));
@@ -186,6 +197,11 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     const auto wide = wallis.joint ? launch_apply<true, 4, 2> : launch_apply<false, 4, 4>;
     const auto narrow = wallis.joint ? launch_apply<true, 1, 8> : launch_apply<false, 1, 16>;
     return (wallis.grid % 4 ? narrow : wide)(call, wallis, *in, *out, t);
+}
+
+static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out)
+{
+    return ge_wallis_run(call, in, out, cuda_filter);
 }
 
 const ge_stage_ops ge_wallis_cuda = {cuda_scratch, nullptr, nullptr, cuda_run};

@@ -73,13 +73,14 @@ template <int WIDTH, int HEIGHT> struct patch {
     }
 
     /* The mean u of each pixel's valid bands. */
-    __device__ void load_intensity(const ge_wallis_band *bands, const ge_image &in,
-                                   const float *from, int height)
+    __device__ void load_intensity(const ge_wallis &wallis, const ge_image &in, const float *from,
+                                   int height)
     {
         float sums[HEIGHT][WIDTH] = {}, counts[HEIGHT][WIDTH] = {};
-        for (int band = 0; band < in.bands; band++, from += in.plane) {
-            load(from, in.pitch, height);
-            const ge_wallis_band range = bands[band];
+        for (int i = 0; i < wallis.color.count; i++) {
+            const int band = ge_color_band(wallis.color, i);
+            load(from + band * in.plane, in.pitch, height);
+            const ge_wallis_band range = wallis.bands[band];
             each([&](int x, int y, float sample) {
                 if (!isnan(sample))
                     sums[y][x] += unit_of(sample, range), counts[y][x]++;

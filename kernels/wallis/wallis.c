@@ -4,7 +4,11 @@
  *
  *     r1 = c sf / (c sg + (1 - c) sf)       classic; damped has sf / c for (1 - c) sf
  *     r0 = b mf + (1 - b - r1) mg
- *     out = r1 x + r0                       with r1 and r0 interpolated between valid nodes */
+ *     out = r1 x + r0                       with r1 and r0 interpolated between valid nodes
+ *
+ * For a colour it filters I, the mean of the bands' places t in their ranges, and then
+ *
+ *     t' = I' + (t - I) min(6, max(I', 0.02) / max(I, 0.02))^0.7 */
 #include "kernels/wallis/wallis.h"
 
 #include "kernels/simd.h"
@@ -70,12 +74,7 @@ static const struct ge_param wallis_params[] = {
      .def = "classic",
      .words = GE_WORDS("classic", "damped"),
      .help = "damped is as the paper prints it, and never raises contrast"},
-    {.name = "color",
-     .type = GE_PARAM_CHOICE,
-     .offset = AT(color),
-     .def = "auto",
-     .words = GE_WORDS("auto", "bands", "preserve"),
-     .help = "preserve filters the bands' mean and keeps their differences; auto does for three"},
+    GE_COLOR_PARAM(struct ge_wallis_params),
     {0},
 };
 
@@ -94,9 +93,7 @@ static int wallis_plan(struct ge_step *step, struct ge_error *err)
     struct ge_wallis_params *params = step->params;
     if (params->grid == GE_AUTO)
         params->grid = GE_MIN(DEFAULT_GRID, params->window);
-    if (params->color == GE_WALLIS_AUTO)
-        params->color = step->bands == 3 ? GE_WALLIS_PRESERVE : GE_WALLIS_BANDS;
-    step->joint = params->color == GE_WALLIS_PRESERVE;
+    ge_color_plan(step, &params->color);
     step->halo = params->window / 2 + params->grid - 1;
     step->work = 0.5 + 8.0 / (params->grid * params->grid);
     step->constants = (size_t)step->bands * sizeof(struct ge_wallis_band) / sizeof(float);
@@ -132,7 +129,7 @@ static struct ge_wallis over_nodes(const struct ge_step *step, struct ge_rect no
     double c = params->contrast;
     int whole = params->window / params->grid;
     return (struct ge_wallis){
-        .joint = step->joint,
+        .color = step->color,
         .grid = params->grid,
         .whole = whole,
         .rest = params->window % params->grid,
@@ -146,14 +143,23 @@ static struct ge_wallis over_nodes(const struct ge_step *step, struct ge_rect no
     };
 }
 
-struct ge_wallis ge_wallis_of(const struct ge_call *call, struct ge_rect out)
+int ge_wallis_run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out,
+                  ge_wallis_filter *filter)
 {
     int grid = ((const struct ge_wallis_params *)call->step->params)->grid;
-    struct ge_rect nodes = ge_rect_cover(out, grid, grid);
+    struct ge_rect nodes = ge_rect_cover(out->rect, grid, grid);
     nodes.w++, nodes.h++;
     struct ge_wallis wallis = over_nodes(call->step, nodes);
-    wallis.bands = (const struct ge_wallis_band *)call->constants + call->band;
-    return wallis;
+    struct ge_color_part parts[GE_COLOR_PARTS];
+    int count = ge_color_parts(call->step, in->bands, parts), status = 0;
+    for (const struct ge_color_part *part = parts; part < parts + count && !status; part++) {
+        struct ge_image from = ge_image_view(in, in->rect, part->band, part->bands);
+        struct ge_image to = ge_image_view(out, out->rect, part->band, part->bands);
+        wallis.bands = (const struct ge_wallis_band *)call->constants + call->band + part->band;
+        wallis.joint = part->joint;
+        status = filter(call, wallis, &from, &to);
+    }
+    return status;
 }
 
 struct ge_wallis ge_wallis_largest(const struct ge_step *step, int width, int height)
@@ -197,10 +203,9 @@ static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int w
     return ge_wallis_rows(&wallis, NULL, &rows);
 }
 
-static int cpu_run(const struct ge_call *call, const struct ge_image *in,
-                   const struct ge_image *out)
+static int cpu_filter(const struct ge_call *call, struct ge_wallis wallis,
+                      const struct ge_image *in, const struct ge_image *out)
 {
-    struct ge_wallis wallis = ge_wallis_of(call, out->rect);
     struct ge_wallis_rows rows;
     ge_wallis_rows(&wallis, call->scratch, &rows);
     int bands = wallis.joint ? in->bands : 1;
@@ -211,6 +216,12 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
             return (int)call->err->status;
     }
     return 0;
+}
+
+static int cpu_run(const struct ge_call *call, const struct ge_image *in,
+                   const struct ge_image *out)
+{
+    return ge_wallis_run(call, in, out, cpu_filter);
 }
 
 static const struct ge_stage_ops cpu_ops = {.scratch = cpu_scratch, .run = cpu_run};

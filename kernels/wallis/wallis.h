@@ -19,7 +19,6 @@
 #include "kernels/stage.h"
 
 enum ge_wallis_formula { GE_WALLIS_CLASSIC, GE_WALLIS_DAMPED };
-enum ge_wallis_color { GE_WALLIS_AUTO, GE_WALLIS_BANDS, GE_WALLIS_PRESERVE };
 
 struct ge_wallis_params {
     int window, grid;
@@ -38,13 +37,19 @@ struct ge_wallis_band {
 /* u is held within this, so that a variance fits in a float. */
 #define GE_WALLIS_LIMIT 1e18F
 
+/* Colour is scaled by (I' / I)^POWER, with both at least DARK and their ratio at most LIFT. */
+#define GE_WALLIS_POWER 0.7F
+#define GE_WALLIS_DARK 0.02F
+#define GE_WALLIS_LIFT 6.0F
+
 /* The moments of u: how many valid samples, their sum and the sum of their squares. */
 enum { GE_COUNTS, GE_SUMS, GE_SQUARES, GE_MOMENTS };
 
-/* One call, for an output rectangle. */
+/* One part of a call, for an output rectangle. */
 struct ge_wallis {
     const struct ge_wallis_band *bands; /* in the lane's memory */
     bool joint;
+    struct ge_color color; /* if joint */
     int grid, whole, rest;
     struct ge_rect nodes; /* those around the output */
     int x, y;             /* the pixel at which the first node's window starts */
@@ -71,7 +76,11 @@ GE_INLINE struct ge_wallis_node ge_wallis_node_of(const struct ge_wallis *wallis
     return node;
 }
 
-struct ge_wallis ge_wallis_of(const struct ge_call *call, struct ge_rect out);
+/* Filters each part of the call's bands. */
+typedef int ge_wallis_filter(const struct ge_call *call, struct ge_wallis wallis,
+                             const struct ge_image *in, const struct ge_image *out);
+int ge_wallis_run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out,
+                  ge_wallis_filter *filter);
 
 /* With the most nodes and cells that an output of this size can have, and no bands. */
 struct ge_wallis ge_wallis_largest(const struct ge_step *step, int width, int height);

@@ -149,7 +149,7 @@ static int compute_reference(struct bench *bench, ge_reference *reference)
     if (test->no_reference)
         return 0;
     struct ge_reference_job job = {bench->params, test->width, test->height, test->bands,
-                                   bench->range,  in,          bench->want};
+                                   bench->range,  in,          bench->want,  test->rgb};
     return reference(&job) ? 0 : ge_fail_memory(&bench->err);
 }
 
@@ -182,6 +182,7 @@ static int prepare(struct bench *bench)
         .bands = test->bands,
         .range = bench->range,
         .table_budget = test->table_budget,
+        .rgb = test->rgb,
     };
     int status = bind_params(bench, stage);
     return status ? status : compute_reference(bench, reference);
@@ -367,6 +368,22 @@ void harness_check_extremes(void **state, const struct harness_case *base)
         test.bands = extremes[i].bands;
         test.features = extremes[i].features;
         test.random += (uint64_t)i << 16;
+        harness_check(state, &test);
+    }
+}
+
+void harness_check_tagged(void **state, const struct harness_case *base)
+{
+    static const struct {
+        int bands, rgb[3];
+    } scenes[] = {{4, {0, 1, 2}}, {4, {3, 2, 1}}, {8, {6, 2, 4}}, {6, {4, 2, 1}}};
+    for (int i = 0; i < GE_COUNT(scenes); i++) {
+        struct harness_case test = *base;
+        test.width = 270;
+        test.height = 24;
+        test.bands = scenes[i].bands;
+        test.rgb = scenes[i].rgb;
+        test.features = i % 2 ? HARNESS_SPECKS : 0;
         harness_check(state, &test);
     }
 }

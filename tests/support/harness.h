@@ -55,6 +55,8 @@ struct harness_case {
     size_t table_budget; /* 0: the runner's default */
     uint64_t random;     /* the state of harness_int() and harness_real() */
 
+    const int *rgb; /* as in ge_step */
+
     /* Optional: changes the scene, which is dense planes, and the ranges before the case runs. */
     void (*paint)(const struct harness_case *test, float *samples, struct ge_range *range);
 };
@@ -80,6 +82,9 @@ void harness_check_random(void **state, const struct harness_case *base, int cou
 /* Checks `base` on a single pixel, row and column, on empty and constant scenes, and beside
  * bright targets. */
 void harness_check_extremes(void **state, const struct harness_case *base);
+
+/* Checks `base` on scenes with red, green and blue among other bands, in several orders. */
+void harness_check_tagged(void **state, const struct harness_case *base);
 
 /* Adds a line to the settings. */
 void harness_set(struct harness_case *test, const char *format, ...) GE_PRINTF(2, 3);

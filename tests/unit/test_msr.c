@@ -109,11 +109,12 @@ static void the_report_gets_the_limits_as_a_user_would_type_them(void **state)
     const float found[] = {-1.5F, 0.25F, 0, 0, 0.125F, 0.125F, 0, 0, NAN, NAN, 0, 0};
     const float *const tables[] = {NULL, found};
     const double scale = 80;
-    struct ge_msr_params params = {.scales = {0, 1, &scale}};
+    struct ge_msr_params params = {.scales = {0, 1, &scale}, .color = GE_COLOR_BANDS};
     struct ge_rect scene = {0, 0, 100, 100};
     struct ge_step step;
     struct ge_error err;
-    assert_int_equal(ge_step_plan(&step, &ge_stage_msr, "msr", &params, scene, 3, GE_MIB, &err), 0);
+    assert_int_equal(
+        ge_step_plan(&step, &ge_stage_msr, "msr", &params, scene, 3, NULL, GE_MIB, &err), 0);
     for (int band = 0; band < GE_COUNT(wanted); band++) {
         struct ge_text text = {0};
         assert_false(ge_stage_msr.resolved(&step, tables, "clip", band, &text));
@@ -137,7 +138,8 @@ static void the_budget_decides_the_halo(void **state)
         struct ge_step step;
         struct ge_error err;
         assert_int_equal(
-            ge_step_plan(&step, &ge_stage_msr, "msr", &params, scene, 1, 100 * GE_MIB, &err), 0);
+            ge_step_plan(&step, &ge_stage_msr, "msr", &params, scene, 1, NULL, 100 * GE_MIB, &err),
+            0);
         assert_int_equal(step.reduction[0].cell, wanted[i].cell);
         assert_int_equal(step.halo, wanted[i].halo);
         assert_true(3 * sizeof(float) * step.reduction[0].table <= 100 * GE_MIB);
@@ -145,11 +147,21 @@ static void the_budget_decides_the_halo(void **state)
     }
 }
 
+static void color_among_other_bands(void **state)
+{
+    harness_check_tagged(state, &(struct harness_case){.stage = "msr"});
+    struct harness_case given = {.stage = "msr", .width = 60, .height = 50, .bands = 5};
+    given.rgb = (const int[]){4, 2, 1};
+    harness_set(&given, "limits = -1 1, -0.5 0.4, -3 3, -2 0.1, -4 4");
+    harness_check(state, &given);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(random_scenes),
         HARNESS_TEST(extreme_scenes),
+        HARNESS_TEST(color_among_other_bands),
         HARNESS_TEST(every_level),
         HARNESS_TEST(sparse_survey),
         HARNESS_TEST(stark_contrast),

@@ -150,7 +150,7 @@ static void auto_h_is_reported(void **state)
     struct ge_error err;
     struct ge_text text = {0};
     struct ge_rect scene = {0, 0, 9, 9};
-    assert_int_equal(ge_step_plan(&step, stage, "nlm", &params, scene, 2, 0, &err), 0);
+    assert_int_equal(ge_step_plan(&step, stage, "nlm", &params, scene, 2, NULL, 0, &err), 0);
     assert_false(stage->resolved(&step, tables, "delta", 0, &text));
     assert_true(stage->resolved(&step, tables, "h", 0, &text));
     ge_text_printf(&text, ", ");

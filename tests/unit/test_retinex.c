@@ -42,7 +42,7 @@ static void plan_for(struct ge_step *step, int side, size_t budget)
     struct ge_retinex_params params = {.iterations = 4};
     struct ge_error err;
     assert_int_equal(ge_step_plan(step, &ge_stage_retinex, "retinex", &params,
-                                  (struct ge_rect){0, 0, side, side}, 1, budget, &err),
+                                  (struct ge_rect){0, 0, side, side}, 1, NULL, budget, &err),
                      0);
 }
 
@@ -62,11 +62,17 @@ static void the_budget_decides_the_halo(void **state)
     }
 }
 
+static void color_among_other_bands(void **state)
+{
+    harness_check_tagged(state, &(struct harness_case){.stage = "retinex"});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(random_scenes),
         HARNESS_TEST(extreme_scenes),
+        HARNESS_TEST(color_among_other_bands),
         HARNESS_TEST(most_iterations),
         HARNESS_TEST(many_bands),
         cmocka_unit_test(the_budget_decides_the_halo),

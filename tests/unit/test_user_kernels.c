@@ -30,7 +30,7 @@ static int plan(struct ge_step *step, const struct ge_user_kernel *kernel, int b
     assert_int_equal(ge_config_bind(config, "k", kernel->param, values, &err), 0);
     ge_config_free(config);
     return ge_step_plan(step, &kernel->stage, "k", values, (struct ge_rect){0, 0, 900, 900}, bands,
-                        GE_MIB, &err);
+                        NULL, GE_MIB, &err);
 }
 
 static void a_header_as_windows_saves_it(void **state)

@@ -121,11 +121,17 @@ static void huge_samples_stay_valid(void **state)
     harness_check(state, &test);
 }
 
+static void color_among_other_bands(void **state)
+{
+    harness_check_tagged(state, &(struct harness_case){.stage = "wallis"});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(random_scenes),
         HARNESS_TEST(extremes),
+        HARNESS_TEST(color_among_other_bands),
         HARNESS_TEST(windows_and_grids_at_their_limits),
         HARNESS_TEST(windows_of_one_to_five_cells),
         HARNESS_TEST(levels_for_each_band),

@@ -12,6 +12,7 @@ struct ge_reference_job {
     const struct ge_range *range;
     const double *in;
     double *out;
+    const int *rgb; /* the bands that are tagged red, green and blue, or NULL */
 };
 
 /* Returns false if memory ran out. */
@@ -29,6 +30,24 @@ static inline size_t ge_reference_area(const struct ge_reference_job *job)
 static inline double ge_reference_at(const double *plane, int width, int height, int x, int y)
 {
     return x < 0 || y < 0 || x >= width || y >= height ? NAN : plane[(size_t)y * (size_t)width + x];
+}
+
+/* Whether a band is part of the colour, under a stage's `color` setting. */
+static inline bool ge_reference_in_color(const struct ge_reference_job *job, int mode, int band)
+{
+    const int *rgb = job->rgb;
+    if (mode != GE_COLOR_AUTO)
+        return mode == GE_COLOR_PRESERVE;
+    return job->bands == 3 || (rgb && (band == rgb[0] || band == rgb[1] || band == rgb[2]));
+}
+
+/* The colour's first band, or job->bands if there is no colour. */
+static inline int ge_reference_first_of_color(const struct ge_reference_job *job, int mode)
+{
+    int band = 0;
+    while (band < job->bands && !ge_reference_in_color(job, mode, band))
+        band++;
+    return band;
 }
 
 /* Two percentiles of a plane's survey, NaN if that is empty. Returns false if memory ran out. */

@@ -77,38 +77,48 @@ static double span_of(const struct ge_reference_job *job, int band)
     return job->range[band].hi - job->range[band].lo;
 }
 
-static bool filter_intensity(const struct ge_reference_job *job)
+static double place_of(const struct ge_reference_job *job, int band, size_t i)
+{
+    return (job->in[(size_t)band * ge_reference_area(job) + i] - job->range[band].lo) /
+           span_of(job, band);
+}
+
+static bool filter_color(const struct ge_reference_job *job, int mode, int first)
 {
     size_t area = ge_reference_area(job);
     double *grey = calloc(2 * area, sizeof *grey); /* in the first band's range */
     if (!grey)
         return false;
+    double lo = job->range[first].lo, span = span_of(job, first);
     for (size_t i = 0; i < area; i++) {
         double sum = 0, count = 0;
-        for (int band = 0; band < job->bands; band++) {
-            double value = job->in[(size_t)band * area + i];
-            if (!isnan(value))
-                sum += (value - job->range[band].lo) / span_of(job, band), count++;
-        }
-        grey[i] = count ? job->range[0].lo + span_of(job, 0) * sum / count : NAN;
+        for (int band = 0; band < job->bands; band++)
+            if (ge_reference_in_color(job, mode, band) && !isnan(place_of(job, band, i)))
+                sum += place_of(job, band, i), count++;
+        grey[i] = count ? lo + span * sum / count : NAN;
     }
-    bool done = filter(job, grey, 0, grey + area);
-    for (int band = 0; band < job->bands && done; band++)
-        for (size_t i = 0, at = (size_t)band * area; i < area; i++, at++)
-            job->out[at] =
-                job->in[at] + (grey[area + i] - grey[i]) / span_of(job, 0) * span_of(job, band);
+    bool done = filter(job, grey, first, grey + area);
+    for (size_t i = 0; i < area && done; i++) {
+        double before = (grey[i] - lo) / span, after = (grey[area + i] - lo) / span;
+        double gain = pow(fmin(6, fmax(after, 0.02) / fmax(before, 0.02)), 0.7);
+        for (int band = 0; band < job->bands; band++)
+            if (ge_reference_in_color(job, mode, band))
+                job->out[(size_t)band * area + i] =
+                    job->range[band].lo +
+                    span_of(job, band) * (after + (place_of(job, band, i) - before) * gain);
+    }
     free(grey);
     return done;
 }
 
 bool ge_reference_wallis(const struct ge_reference_job *job)
 {
-    const struct ge_wallis_params *params = job->params;
-    if (params->color == GE_WALLIS_PRESERVE || (params->color == GE_WALLIS_AUTO && job->bands == 3))
-        return filter_intensity(job);
+    int mode = ((const struct ge_wallis_params *)job->params)->color;
     size_t area = ge_reference_area(job);
     for (int band = 0; band < job->bands; band++)
-        if (!filter(job, job->in + (size_t)band * area, band, job->out + (size_t)band * area))
+        if (!ge_reference_in_color(job, mode, band) &&
+            !filter(job, job->in + (size_t)band * area, band, job->out + (size_t)band * area))
             return false;
-    return true;
+    int first = ge_reference_first_of_color(job, mode);
+    return first == job->bands || filter_color(job, mode, first);
 }
