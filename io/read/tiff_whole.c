@@ -30,13 +30,31 @@ static bool is_zero(const struct ge_input *file, uint64_t start, uint64_t end)
     return true;
 }
 
+static const struct ge_hole *hole_in(const struct table *table, uint32_t block)
+{
+    return is_stored(table, block)
+               ? ge_hole_in(&table->file->holes, table->offsets[block], table->sizes[block])
+               : NULL;
+}
+
+/* GDAL writes whole blocks, so one that it left out is all hole, but for its neighbours' padding.
+ * A download stops anywhere. */
+static bool is_left_out(const struct table *table, uint32_t block, const struct ge_hole *hole)
+{
+    const struct ge_input *file = table->file;
+    uint64_t start = table->offsets[block], end = start + table->sizes[block];
+    return hole->start < start + file->holes.granule && hole->end + file->holes.granule > end &&
+           is_zero(file, start, hole->start) && is_zero(file, hole->end, end);
+}
+
 /* Closing an uncompressed file, GDAL puts its blocks of zeros after all others, in order. It writes
- * the first, and leaves the rest as one hole. A download stops anywhere, so it would show neither
- * that block of zeros nor, if a sparse copy has made it a hole too, the break in the order. */
-static bool is_gdals_hole(const struct table *table, uint32_t first, const struct ge_hole *hole)
+ * the first, and leaves the rest as a hole, which later updates fill in part. A download would show
+ * neither that block of zeros nor, if a sparse copy has made it a hole too, the break in the order.
+ */
+static bool starts_gdals_zeros(const struct table *table, uint32_t first)
 {
     const uint64_t *offsets = table->offsets;
-    uint64_t start = offsets[first], end = start, granule = table->file->holes.granule;
+    uint64_t start = offsets[first], end = start;
     uint32_t before = first; /* the block that lies before it in the file */
     for (uint32_t i = 0; i < table->count; i++) {
         if (!is_stored(table, i))
@@ -48,26 +66,23 @@ static bool is_gdals_hole(const struct table *table, uint32_t first, const struc
         else if (before == first || offsets[i] > offsets[before])
             before = i;
     }
-    if (before == first || hole->start >= start + granule || hole->end + granule <= end ||
-        !is_zero(table->file, start, hole->start) || !is_zero(table->file, hole->end, end))
-        return false;
-    return before > first || (hole->start > offsets[before] + granule &&
-                              is_zero(table->file, offsets[before], start));
+    return before > first ||
+           (before < first &&
+            hole_in(table, first)->start > offsets[before] + table->file->holes.granule &&
+            is_zero(table->file, offsets[before], start));
 }
 
 static bool is_written(const struct table *table, bool compressed)
 {
-    const struct ge_hole *hole = NULL;
-    uint32_t first = 0; /* in the file, of those that reach into a hole */
+    uint32_t first = table->count; /* in the file, of those that reach into a hole */
     for (uint32_t i = 0; table->file->holes.count && i < table->count; i++) {
-        if (!is_stored(table, i) || (hole && table->offsets[i] > table->offsets[first]))
-            continue;
-        const struct ge_hole *found =
-            ge_hole_in(&table->file->holes, table->offsets[i], table->sizes[i]);
-        first = found ? i : first;
-        hole = found ? found : hole;
+        const struct ge_hole *hole = hole_in(table, i);
+        if (hole && (compressed || !is_left_out(table, i, hole)))
+            return false;
+        if (hole && (first == table->count || table->offsets[i] < table->offsets[first]))
+            first = i;
     }
-    return !hole || (!compressed && is_gdals_hole(table, first, hole));
+    return first == table->count || starts_gdals_zeros(table, first);
 }
 
 int ge_tiff_check_blocks(struct ge_tiff_handle *handle, const uint64_t *offsets,

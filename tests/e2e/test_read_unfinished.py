@@ -58,6 +58,9 @@ def test_gdals_blocks_of_zeros_may_be_holes(spool, tmp_path):
     warp(source, spool.incoming / "tiles.tif", (300, 300), creationOptions=TILED, dstNodata=0)
     pyramid = warp(source, spool.incoming / "overviews.tif", (300, 0))
     gdal.Open(str(pyramid), gdal.GA_Update).BuildOverviews("NEAREST", [2])
+    for name, options in ("mosaic.tif", []), ("tiled mosaic.tif", TILED):
+        mosaic = warp(source, spool.incoming / name, (0, 1300), creationOptions=options)
+        gdal.Open(str(mosaic), gdal.GA_Update).WriteArray(PIXELS[0, :200, :200], 100, 1100)
     copied = warp(source, tmp_path / "copied.tif", (304, 300))
     subprocess.run(["cp", "--sparse=always", copied, spool.incoming], check=True)
     want = {path.name: samples(path) for path in spool.incoming.iterdir()}
@@ -66,6 +69,19 @@ def test_gdals_blocks_of_zeros_may_be_holes(spool, tmp_path):
     spool.drain(settings={"job.pipeline": "none"}, incomplete_timeout=0)
     for name, pixels in want.items():
         assert np.array_equal(samples(spool.output / name), pixels)
+
+
+def test_a_gap_in_a_download_of_gdals_zeros_fails(spool, tmp_path):
+    mosaic = warp(make(tmp_path / "in.tif", PIXELS), tmp_path / "mosaic.tif", (0, 1300))
+    gdal.Open(str(mosaic), gdal.GA_Update).WriteArray(PIXELS[0, ::-1], 0, 1100)
+    data = mosaic.read_bytes()
+    middle = data.rindex(PIXELS[0, 256].tobytes())
+    with open(spool.incoming / "a.tif", "wb") as file:
+        file.write(data[: data.index(PIXELS[0, -1].tobytes()) + 1024 + 8192])
+        file.seek(middle)
+        file.write(data[middle:])
+    spool.drain(incomplete_timeout=0)
+    assert ["never been written" in error for error in spool.errors()] == [True]
 
 
 def test_a_download_that_stops_anywhere_fails(spool, tmp_path):
