@@ -45,6 +45,7 @@ int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *e
         return status;
     if (!strncmp(*text, "\xff\xfe", 2) || !strncmp(*text, "\xfe\xff", 2))
         return convert_utf16(file, text, err);
+    (*text)[strcspn(*text, "\x1a")] = '\0'; /* DOS programs end a text so */
     if (!strncmp(*text, "\xef\xbb\xbf", 3))
         memmove(*text, *text + 3, file->size - 2);
     return 0;

@@ -31,10 +31,51 @@ static struct ge_tag get_array(TIFF *tiff, struct ge_heap *heap, uint16_t id, TI
     return (struct ge_tag){id, (uint16_t)type, count, copy};
 }
 
+/* NaN if the tag's type is none of these. */
+static double number_at(const struct ge_tag *tag, uint32_t index)
+{
+    switch (tag->type) {
+    case TIFF_SHORT:
+        return ((const uint16_t *)tag->data)[index];
+    case TIFF_SSHORT:
+        return ((const int16_t *)tag->data)[index];
+    case TIFF_LONG:
+        return ((const uint32_t *)tag->data)[index];
+    case TIFF_SLONG:
+        return ((const int32_t *)tag->data)[index];
+    case TIFF_FLOAT:
+        return ((const float *)tag->data)[index];
+    default:
+        return NAN;
+    }
+}
+
+/* Gives shorts or doubles, whatever the tag holds: Pillow picks a type that fits the values. */
+static struct ge_tag get_numbers(TIFF *tiff, struct ge_heap *heap, uint16_t id, TIFFDataType type)
+{
+    const TIFFField *field = TIFFFindField(tiff, id, TIFF_ANY);
+    TIFFDataType stored = field ? TIFFFieldDataType(field) : type;
+    /* How wide libtiff keeps a rational depends on its version. */
+    struct ge_tag own = get_array(tiff, heap, id, TIFFDataWidth(stored) <= 4 ? stored : type);
+    if (!own.count || own.type == type)
+        return own;
+    void *data = ge_heap_alloc(heap, own.count * (size_t)TIFFDataWidth(type));
+    for (uint32_t i = 0; i < own.count; i++) {
+        double value = number_at(&own, i);
+        if (!data || isnan(value) || (type == TIFF_SHORT && (value < 0 || value > UINT16_MAX)))
+            return (struct ge_tag){0};
+        if (type == TIFF_SHORT)
+            ((uint16_t *)data)[i] = (uint16_t)value;
+        else
+            ((double *)data)[i] = value;
+    }
+    return (struct ge_tag){id, (uint16_t)type, own.count, data};
+}
+
 void ge_tiff_read_keys(TIFF *tiff, struct ge_heap *heap, struct ge_geo *geo)
 {
-    geo->keys = get_array(tiff, heap, GE_TAG_GEO_KEYS, TIFF_SHORT);
-    geo->doubles = get_array(tiff, heap, GE_TAG_GEO_DOUBLES, TIFF_DOUBLE);
+    geo->keys = get_numbers(tiff, heap, GE_TAG_GEO_KEYS, TIFF_SHORT);
+    geo->doubles = get_numbers(tiff, heap, GE_TAG_GEO_DOUBLES, TIFF_DOUBLE);
     geo->ascii = get_array(tiff, heap, GE_TAG_GEO_ASCII, TIFF_ASCII);
     geo->point = ge_geo_key(geo, GE_KEY_RASTER) == GE_RASTER_POINT;
 }
@@ -42,10 +83,10 @@ void ge_tiff_read_keys(TIFF *tiff, struct ge_heap *heap, struct ge_geo *geo)
 static void read_location(TIFF *tiff, struct ge_meta *meta)
 {
     struct ge_geo *geo = &meta->geo;
-    struct ge_tag scale = get_array(tiff, meta->heap, GE_TAG_PIXEL_SCALE, TIFF_DOUBLE);
-    struct ge_tag ties = get_array(tiff, meta->heap, GE_TAG_TIE_POINTS, TIFF_DOUBLE);
-    struct ge_tag matrix = get_array(tiff, meta->heap, GE_TAG_TRANSFORM, TIFF_DOUBLE);
-    struct ge_tag rpc = get_array(tiff, meta->heap, GE_TAG_RPC, TIFF_DOUBLE);
+    struct ge_tag scale = get_numbers(tiff, meta->heap, GE_TAG_PIXEL_SCALE, TIFF_DOUBLE);
+    struct ge_tag ties = get_numbers(tiff, meta->heap, GE_TAG_TIE_POINTS, TIFF_DOUBLE);
+    struct ge_tag matrix = get_numbers(tiff, meta->heap, GE_TAG_TRANSFORM, TIFF_DOUBLE);
+    struct ge_tag rpc = get_numbers(tiff, meta->heap, GE_TAG_RPC, TIFF_DOUBLE);
     const double *s = scale.data, *t = ties.data, *m = matrix.data;
     if (scale.count >= 2 && ties.count >= 6 && s[0] != 0 && s[1] != 0) {
         double down = -fabs(s[1]); /* like GDAL, take a negative scale for a writer's slip */

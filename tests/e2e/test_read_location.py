@@ -227,6 +227,23 @@ def test_a_world_file_has_six_numbers(tmp_path, ending):
     assert "in.wld: this sidecar is not" in refused(write_tiff(tmp_path / "in.tif", SMALL))
 
 
+def test_a_world_file_from_dos(tmp_path):
+    (tmp_path / "in.tfw").write_text(WORLD + "\x1a", newline="\r\n")
+    target, _ = convert(write_tiff(tmp_path / "in.tif", SMALL))
+    assert load(target).GetGeoTransform() == (4.5, 1, 0, 5.5, 0, -1)
+
+
+@pytest.mark.parametrize(("scale", "ties", "keys"), ["HIH", "fiI", "hfi"])
+def test_tags_of_other_number_types(tmp_path, scale, ties, keys):
+    tags = [
+        (33550, scale, 3, (30, 30, 0)),
+        (33922, ties, 6, (0, 0, 0, 500000, 4100000, 0)),
+        (34735, keys, 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633)),
+    ]
+    source = write_tiff(tmp_path / "in.tif", SMALL, extratags=tags)
+    assert np.array_equal(on_earth(convert(source)[0]), on_earth(source))
+
+
 @pytest.mark.parametrize("driver", ["JPEG", "BMP"])
 def test_world_files_of_other_formats(tmp_path, driver):
     source = make(tmp_path / "in.pic", SMALL.astype("u1"), driver=driver, located=False)
