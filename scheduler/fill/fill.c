@@ -147,6 +147,13 @@ static bool is_kept(const struct ge_band_fill *own, float value)
     return value >= own->kept.least && value <= own->kept.most;
 }
 
+/* Sentinel-2 marks saturation as 65535, however dark the rest is. Fill would reach a corner. */
+static float saturation_of(const struct ge_fill *fill, const struct ge_band_fill *own)
+{
+    return fill->scene->sample_type == GE_UINT16 && own->collar.value != UINT16_MAX ? UINT16_MAX
+                                                                                    : NAN;
+}
+
 struct settling {
     struct ge_run *run;
     struct ge_patch bands;
@@ -177,7 +184,8 @@ static int judge_collar(struct ge_task *task, struct ge_error *err)
     if (!is_kept(own, own->collar.value))
         return 0;
     struct ge_bounds others;
-    ge_sentinels_find(&own->spread, (float[GE_MAX_SENTINELS]){0}, &others);
+    ge_sentinels_find(&own->spread, saturation_of(fill, own), (float[GE_MAX_SENTINELS]){0},
+                      &others);
     int status =
         ge_collar_judge(&own->collar, fill->scene->sample_type, others, &own->verdict, err);
     if (own->verdict == GE_EVERYWHERE)
@@ -195,7 +203,8 @@ int ge_fill_settle(struct ge_run *run, int band, int bands, struct ge_error *err
         struct ge_spread spread = own->spread;
         if (!isnan(own->collar.value))
             ge_spread_add(&spread, own->collar.value);
-        own->sentinels = ge_sentinels_find(&spread, own->sentinel, &own->kept);
+        own->sentinels =
+            ge_sentinels_find(&spread, saturation_of(run->fill, own), own->sentinel, &own->kept);
         if (is_kept(own, own->collar.value)) {
             ge_collar_place_probes(&own->collar);
             undecided = true;

@@ -89,8 +89,8 @@ static float reach(struct ge_bounds bounds, float value)
     return value < 0 ? -bounds.least : bounds.most;
 }
 
-int ge_sentinels_find(const struct ge_spread *spread, float found[GE_MAX_SENTINELS],
-                      struct ge_bounds *kept)
+int ge_sentinels_find(const struct ge_spread *spread, float saturated,
+                      float found[GE_MAX_SENTINELS], struct ge_bounds *kept)
 {
     int count = 0;
     bool alone = spread->ordinary.least > spread->ordinary.most;
@@ -101,7 +101,7 @@ int ge_sentinels_find(const struct ge_spread *spread, float found[GE_MAX_SENTINE
             continue;
         /* A band that is white all over shows nothing for the white to stand out from. */
         bool white = listed[i].share < 0.9F && spread->all.least == spread->all.most;
-        if (!white && reach(*kept, value) < listed[i].share * fabsf(value))
+        if (!white && value != saturated && reach(*kept, value) < listed[i].share * fabsf(value))
             found[count++] = value;
         else
             *kept = ge_bounds_join(*kept, (struct ge_bounds){value, value});

@@ -24,9 +24,10 @@ void ge_spread_add(struct ge_spread *spread, float value);
 
 bool ge_may_be_sentinel(float value);
 
-/* Lists a whole band's sentinels, and returns their number. `kept` gets the bounds of the rest. */
-int ge_sentinels_find(const struct ge_spread *spread, float found[GE_MAX_SENTINELS],
-                      struct ge_bounds *kept);
+/* Lists a whole band's sentinels, and returns their number. `kept` gets the bounds of the rest,
+ * which include `saturated` unless that is NaN. */
+int ge_sentinels_find(const struct ge_spread *spread, float saturated,
+                      float found[GE_MAX_SENTINELS], struct ge_bounds *kept);
 
 /* Whether a sentinel stands for all values of its sign and size, and not for itself alone. */
 bool ge_sentinel_is_huge(float value);

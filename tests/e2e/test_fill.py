@@ -136,6 +136,13 @@ def test_zeros_far_below_all_data_are_fill_inside_the_footprint_too(tmp_path):
     assert_is_fill(tmp_path, ground("uint16", gain=30), tilted() | gaps, 0)
 
 
+def test_65535_is_fill_only_where_a_corner_has_it(tmp_path):
+    patch = (abs(X - 200) < 20) & (abs(Y - 150) < 9)
+    pixels = np.where(patch, 65535, ground(gain=30)).astype("uint16")
+    assert_array_equal(masked(tmp_path, np.where(tilted(), 0, pixels))[0], tilted())
+    assert_is_fill(tmp_path, pixels, tilted() | patch, 65535)
+
+
 def test_the_collar_of_a_jpeg(tmp_path):
     gdal = pytest.importorskip("osgeo.gdal")
     pixels = np.where(tilted(), 0, ground("uint8", 3) // np.uint8([[[1]], [[2]], [[4]]]))
@@ -188,6 +195,7 @@ DATA = {
     "cloud on an edge": lambda: clouded(200, 0).astype("uint8"),
     "small cloud far above the rest": lambda: np.where(X + Y < 12, 255, ground("uint8") // 2),
     "16-bit snow": lambda: clouded(390, 290, 65535).astype("uint16"),
+    "flagged snow": lambda: with_value(ground(gain=30), np.s_[:, 50:90, 50:90], 65535),
     "snow on one side": lambda: np.minimum(ground() // 8 + X, 255).astype("uint8"),
     "ramp": lambda: (X[None] // 2).astype("uint8"),
     "sea in one band": clipped_sea,
@@ -223,7 +231,7 @@ def test_zeros_are_data_where_the_file_tells_its_footprint(tmp_path):
         ("int16", -9999),
         ("int16", -32768),
         ("int16", 32767),
-        ("uint16", 65535),
+        ("float32", 65535),
         ("float32", -999),
         ("float32", -FLOAT_MAX),
         ("float32", 9.96921e36),
