@@ -14,6 +14,9 @@
     "@(wavelength?(s)|?(band)?([ _])@(cent@(er|re)s|widths|names)|fwhm|bbl|bad[ _]band*|"          \
     "data[ _]*values|solar[ _]irradiance)"
 
+/* Lists of bands if they have the right length. */
+#define SPECTRAL_LISTS "*@(wavelength|fwhm|bandwidth)!(*unit*)"
+
 /* Any other of ENVI's lists is one if it has the right length, but for these. */
 #define OTHER_LISTS "@(description|class*|*info|pixel*|z[ _]plot*|geo*|coordinate*|spectra*)"
 
@@ -32,19 +35,32 @@ static bool matches(const char *pattern, const char *name)
 
 static struct span trimmed(const char *start, const char *end)
 {
-    while (start < end && strchr(BLANKS "{[", *start))
+    while (start < end && strchr(BLANKS, *start))
         start++;
-    while (start < end && strchr(BLANKS "}]", end[-1]))
+    while (start < end && strchr(BLANKS, end[-1]))
         end--;
     return (struct span){start, (size_t)(end - start)};
+}
+
+/* The pair around the list, as ENVI, JSON or Python write it, or "". */
+static const char *brackets_of(const char *list)
+{
+    static const char *const pairs[] = {"{}", "[]", "()"};
+    struct span all = trimmed(list, list + strlen(list));
+    for (int i = 0; i < GE_COUNT(pairs) && all.length >= 2; i++)
+        if (all.start[0] == pairs[i][0] && all.start[all.length - 1] == pairs[i][1])
+            return pairs[i];
+    return "";
 }
 
 /* Returns how many entries the list has, and gives one of them. */
 static int split(const char *list, int wanted, struct span *entry)
 {
     struct span all = trimmed(list, list + strlen(list));
+    if (*brackets_of(list))
+        all = trimmed(all.start + 1, all.start + all.length - 1);
     const char *at = all.start, *end = at + all.length;
-    const char *marks = memchr(at, ',', all.length) || strchr(list, '{') ? "," : BLANKS;
+    const char *marks = strpbrk(list, ",{") ? "," : strchr(list, ';') ? ";" : BLANKS;
     int count = 0;
     while (at < end) {
         const char *stop = GE_MIN(at + strcspn(at, marks), end);
@@ -59,7 +75,7 @@ static int split(const char *list, int wanted, struct span *entry)
 static bool has_entry_for_each(const struct ge_item *item, int bands)
 {
     bool may_be =
-        matches(KNOWN_LISTS, item->name) ||
+        matches(KNOWN_LISTS, item->name) || matches(SPECTRAL_LISTS, item->name) ||
         (!strcasecmp(item->domain, "ENVI") && item->value[strspn(item->value, BLANKS)] == '{' &&
          !matches(OTHER_LISTS, item->name) && !matches(NUMBERED, item->name));
     return may_be && split(item->value, -1, NULL) == bands;
@@ -82,16 +98,14 @@ static bool find_entry(const struct ge_band_origin *origin, const struct ge_item
 static void follow(struct ge_meta *scene, const struct ge_item *list,
                    const struct ge_band_origin *origins, int count)
 {
-    bool braces = strchr(list->value, '{'), whole = true;
+    const char *brackets = brackets_of(list->value);
+    bool whole = true;
     struct ge_text joined = {0};
     struct span entry = {"", 0};
+    ge_text_printf(&joined, "%.1s", brackets);
     for (int i = 0; i < count && (whole = find_entry(&origins[i], list, &entry)); i++)
-        ge_text_printf(&joined, "%s%.*s",
-                       i        ? ", "
-                       : braces ? "{"
-                                : "",
-                       (int)entry.length, entry.start);
-    ge_text_printf(&joined, "%s", braces ? "}" : "");
+        ge_text_printf(&joined, "%s%.*s", i ? ", " : "", (int)entry.length, entry.start);
+    ge_text_printf(&joined, "%s", *brackets ? brackets + 1 : "");
     scene->heap->failed |= joined.failed;
     if (whole && !joined.failed)
         ge_item_add(scene->heap, &scene->items, list->domain, list->name, joined.data);

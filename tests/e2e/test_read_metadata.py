@@ -169,6 +169,23 @@ def test_lists_follow_their_bands(tmp_path):
     assert "wavelength" not in load(convert(cube, settings, "ndvi")[0]).GetMetadata("ENVI")
 
 
+def test_lists_as_scripts_write_them(tmp_path):
+    lists = {
+        "wavelengths": ("[450.0, 550.0, 650.0]", "[650.0, 450.0]"),
+        "fwhm": ("(10, 11, 12)", "(12, 10)"),
+        "bbl": ("0;1;1", "1, 0"),
+        "band_names": ("{Blue [B2], Green [B3], Red [B4]}", "{Red [B4], Blue [B2]}"),
+        "central_wavelength_nm": ("450 550 650", "650, 450"),
+        "bandwidths": ("[1. 2. 3.]", "[3., 1.]"),
+        "wavelength_range": ("400, 700", "400, 700"),
+        "wavelength_units": ("nm in air", "nm in air"),
+    }
+    given = {name: pair[0] for name, pair in lists.items()}
+    source = make(tmp_path / "in.tif", picture(40, 30, 3), edit=lambda f: f.SetMetadata(given))
+    items = load(convert(source, {"input.bands": "3, 1"})[0]).GetMetadata()
+    assert {name: (given[name], items.get(name)) for name in lists} == lists
+
+
 def camera_tiff(order, image=()):
     """A TIFF with a camera's directories, whose strip, if `image` gives one, starts at 1000."""
 
