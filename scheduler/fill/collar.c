@@ -38,9 +38,17 @@ static bool is_white(float value, enum ge_type type)
     return type == GE_FLOAT32 && value == 1;
 }
 
+bool ge_collar_is_unlisted(float value)
+{
+    return value < 0 && isfinite(value) && !ge_may_be_sentinel(value);
+}
+
 float ge_collar_candidate(const float corners[GE_CORNERS], enum ge_type type, float nodata)
 {
     float best = NAN;
+    for (int i = 0; i < GE_CORNERS; i++)
+        if (ge_collar_is_unlisted(corners[i]) && corners[i] != nodata)
+            best = fminf(best, corners[i]);
     for (int i = 0, most = 0; i < GE_CORNERS; i++) {
         float value = corners[i];
         /* Whoever declared another value had zeros to keep. */
@@ -390,6 +398,8 @@ int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bound
     /* The edge of a roof or its shadow is straight too, but not for long. A coast is sharp, but the
      * sea is clipped only in some bands. */
     bool apart = lies_apart(collar->value, type, others);
+    if (ge_collar_is_unlisted(collar->value) && !apart)
+        return 0;
     int side = GE_MIN(collar->width, collar->height);
     int least = apart ? FEW_LINES : GE_MIN(GE_CLAMP(side / 8, 32, 256), side / 2);
     struct hull hulls[GE_SIDES] = {0};
@@ -407,6 +417,6 @@ int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bound
         free(hulls[i].edge);
     }
     if (cut)
-        *verdict = apart && collar->value == 0 ? GE_EVERYWHERE : GE_OUTSIDE;
+        *verdict = apart && collar->value <= 0 ? GE_EVERYWHERE : GE_OUTSIDE;
     return found ? 0 : ge_fail_memory(err);
 }

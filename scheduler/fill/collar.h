@@ -21,6 +21,10 @@ struct ge_collar {
     struct ge_probe *probe[GE_SIDES]; /* runs whose ends are looked at, in order */
 };
 
+/* Products have fill values of their own, such as MODIS's -3000, and scaling makes others from 0.
+ * Any negative value may be one, but only if it lies apart from the band's other samples. */
+bool ge_collar_is_unlisted(float value);
+
 /* The value that a band with these corners may have a collar of, or NaN. */
 float ge_collar_candidate(const float corners[GE_CORNERS], enum ge_type type, float nodata);
 

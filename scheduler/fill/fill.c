@@ -83,13 +83,16 @@ static int start_collars(struct ge_run *run, struct ge_error *err)
     if (!count)
         return status;
 
+    bool in_all_bands = count == scene->bands;
+    for (int band = 0; band < scene->bands; band++)
+        in_all_bands &= !ge_collar_is_unlisted(fill->band[band].collar.value);
     size_t each = ge_collar_bytes(scene->width, scene->height), at = 0;
     status = ge_buffer_take(&fill->memory, &run->engine->job_pool, each * (size_t)count, err);
     for (int band = 0; band < scene->bands && !status; band++) {
         struct ge_collar *collar = &fill->band[band].collar;
         if (isnan(collar->value))
             continue;
-        collar->in_all_bands = count == scene->bands;
+        collar->in_all_bands = in_all_bands;
         collar->lossy = scene->lossy;
         ge_collar_start(collar, scene->width, scene->height, fill->memory.data + at);
         at += each;

@@ -110,6 +110,8 @@ def test_collars_of_any_shape(tmp_path, shape, value):
         ("float32", 1 / 255, 0, "stretch", {"input.transform": "sqrt"}),
         ("float32", 1 / 255, 1, "wallis", {"input.range": "shared"}),
         ("int16", -100, -9999, "wallis", {}),
+        ("int16", -8, -3000, "wallis", {}),
+        ("float32", 1 / 255, -0.2, "nlm", {"nlm.search_radius": 2}),
     ],
 )
 def test_collars_of_any_type(tmp_path, dtype, gain, value, pipeline, settings):
@@ -204,6 +206,8 @@ DATA = {
     "one light": lambda: with_value(np.zeros((1, H, W), "uint16"), np.s_[0, 9, 9], 900),
     "black lake": lambda: with_value(ground(), np.s_[:, 50:90, 50:90], 0),
     "roof in a corner": lambda: with_value(clouded(200, 150), np.s_[:, :20, :20], 255).astype("B"),
+    "sea below sea level": lambda: np.where(X < 90, -28, ground("int16") % 50 - 27),
+    "decibels": lambda: 10 * np.log10(random().exponential(0.02, (2, H, W))).astype("float32"),
     "ocean trench": lambda: with_value(ground("int16", gain=-45), np.s_[0, 9, 9], -9999),
     "huge numbers": lambda: ground("float32", gain=1e20),
 }
@@ -233,6 +237,7 @@ def test_zeros_are_data_where_the_file_tells_its_footprint(tmp_path):
         ("int16", 32767),
         ("float32", 65535),
         ("float32", -999),
+        ("float32", -9999.99),
         ("float32", -FLOAT_MAX),
         ("float32", 9.96921e36),
         ("float64", -9999),
@@ -286,6 +291,7 @@ def test_chunks_tiles_and_memory_do_not_show(tmp_path):
     [
         (lambda: np.where(tilted(), 0, ground(gain=30)), "0", "anywhere", "0"),
         (lambda: np.where(tilted(), 0, speckle()), "0", "collar", "auto"),
+        (lambda: np.where(tilted(), -3000, ground("int16")), "-3000", "anywhere", "-3000"),
         (lambda: with_value(ground("int16"), np.s_[0, 5, 5], -9999), "-9999", "anywhere", "-9999"),
     ],
 )
