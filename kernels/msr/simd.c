@@ -176,13 +176,15 @@ static void surround_span(const struct ge_msr_surround *job, const struct reader
 
 static int surround(const struct ge_call *call, const struct ge_msr_surround *job)
 {
-    (void)call;
     struct ge_rect rect = job->out.rect;
     struct reader wider;
     begin_reading(&wider, &job->wider);
-    for (int x = rect.x; x < rect.x + rect.w; x += SPAN)
+    for (int x = rect.x; x < rect.x + rect.w; x += SPAN) {
+        if (ge_lane_beat(call->lane, call->err))
+            return (int)call->err->status;
         for (int y = rect.y; y < rect.y + rect.h; y++)
             surround_span(job, &wider, ge_rect_clip((struct ge_rect){x, y, SPAN, 1}, rect));
+    }
     return 0;
 }
 

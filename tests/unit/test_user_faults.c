@@ -125,29 +125,32 @@ static void divisions_fail_by_name(void **state)
 
 static void an_index_outside_its_array_fails(void **state)
 {
-    expect_fault(lane_of(state), with_body("", "float a[9] = {0}; a[X] = 1; return a[Y % 9];"),
+    struct ge_lane *lane = lane_of(state);
+    expect_fault(lane, with_body("", "float a[9] = {0}; a[X] = 1; return a[Y % 9];"),
                  ":4: mine uses an index outside");
 }
 
 static void endless_loops_fail_by_name(void **state)
 {
+    struct ge_lane *lane = lane_of(state);
     static const char *const cases[] = {
         "float v = in(0, 0); while (v > 1 && X == 37) v = sqrt(v) + 1; return v;",
         "float v = 0; for (int i = 0; i < 5; v++) i *= 2; return v;",
         "float v = in(0, 0); again: v /= 2; if (v >= 0) goto again; return v;",
     };
     for (int i = 0; i < GE_COUNT(cases); i++)
-        expect_fault(lane_of(state), with_body("", cases[i]), ":4: mine is stuck in a loop");
+        expect_fault(lane, with_body("", cases[i]), ":4: mine is stuck in a loop");
 }
 
 static void nothing_is_a_fault_at_an_invalid_pixel(void **state)
 {
+    struct ge_lane *lane = lane_of(state);
     static const char *const cases[][2] = {
         {"", "return 4 / (int)valid(0, 0);"},
         {"//! reach: 2", "int n = 0; for (float v = in(0, 0); !(v < 1); v /= 2) n++; return n;"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {
-        assert_int_equal(run(lane_of(state), with_body(cases[i][0], cases[i][1]), 0), 0);
+        assert_int_equal(run(lane, with_body(cases[i][0], cases[i][1]), 0), 0);
         for (int at = 0; at < WIDTH * HEIGHT; at++)
             assert_true(at == HOLE ? isnan(result[at]) : result[at] == 4);
     }
@@ -156,19 +159,20 @@ static void nothing_is_a_fault_at_an_invalid_pixel(void **state)
 /* Each of these would take from minutes to days. */
 static void slow_kernels_beat_and_stop(void **state)
 {
+    struct ge_lane *lane = lane_of(state);
     static const char *const cases[][2] = {
         {"", "float v = 2; do v = sqrt(v) + 1; while (v > X / 100.0f); return v;"},
         {"//! reach: 512", "float v = X; each_offset(i, j) for (int k = 0; k < 400; k++) "
                            "v = sin(v + i + j); return v;"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++)
-        assert_int_equal(run(lane_of(state), with_body(cases[i][0], cases[i][1]), 3),
-                         GE_ERR_CANCELLED);
+        assert_int_equal(run(lane, with_body(cases[i][0], cases[i][1]), 3), GE_ERR_CANCELLED);
 }
 
 static void checks_change_no_meaning(void **state)
 {
-    if (run(lane_of(state), parse("", every_construct), 0))
+    struct ge_lane *lane = lane_of(state);
+    if (run(lane, parse("", every_construct), 0))
         fail_msg("%s", err.text);
     assert_true(result[0] == 100 && result[WIDTH - 1] == 100 + WIDTH - 1);
 }
