@@ -48,7 +48,7 @@ static void expect(int driver, int card, const char *text)
     struct ge_text code = {0};
     struct ge_rect scene = {0, 0, 9, 9};
     assert_int_equal(ge_user_kernel_parse(&kernel, "k", source, strlen(source), &err), 0);
-    assert_int_equal(ge_step_plan(&step, &kernel->stage, "k", params, scene, 1, 0, &err), 0);
+    assert_int_equal(ge_step_plan(&step, &kernel->stage, "k", params, scene, 1, NULL, 0, &err), 0);
     int status = ge_user_cuda_code(&step, &device, &code, &err);
     if ((status && status != GE_ERR_SETTING) || !strstr(status ? err.text : code.data, text))
         fail_msg("\"%s\" for \"%s\"", status ? err.text : code.data, text);

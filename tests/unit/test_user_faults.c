@@ -186,7 +186,7 @@ static void checks_compile_for_a_gpu(void **state)
     struct ge_rect scene = {0, 0, WIDTH, HEIGHT};
     struct ge_text code = {0};
     struct ge_step step;
-    assert_int_equal(ge_step_plan(&step, &kernel->stage, "k", params, scene, 1, 0, &err), 0);
+    assert_int_equal(ge_step_plan(&step, &kernel->stage, "k", params, scene, 1, NULL, 0, &err), 0);
     int status = ge_user_cuda_code(&step, &turing, &code, &err);
     free(code.data);
     ge_step_free(&step);
