@@ -40,6 +40,18 @@ static struct ge_gcp gcp_at(const struct ge_geo *geo, int index)
     return point;
 }
 
+/* Files mostly list their points in one order, so the search starts at the same place. */
+static bool has_gcp(const struct ge_geo *geo, struct ge_gcp p, double near, int start)
+{
+    for (int i = 0; i < geo->gcp_count; i++) {
+        struct ge_gcp q = gcp_at(geo, (start + i) % geo->gcp_count);
+        if (fabs(p.column - q.column) <= TOLERANCE && fabs(p.row - q.row) <= TOLERANCE &&
+            hypot(p.x - q.x, p.y - q.y) <= near)
+            return true;
+    }
+    return false;
+}
+
 static bool same_gcps(const struct ge_geo *a, const struct ge_geo *b)
 {
     if (a->gcp_count != b->gcp_count)
@@ -49,12 +61,10 @@ static bool same_gcps(const struct ge_geo *a, const struct ge_geo *b)
         pixels += hypot(a->gcps[i].column - a->gcps->column, a->gcps[i].row - a->gcps->row);
         ground += hypot(a->gcps[i].x - a->gcps->x, a->gcps[i].y - a->gcps->y);
     }
-    for (int i = 0; i < a->gcp_count; i++) {
-        struct ge_gcp p = gcp_at(a, i), q = gcp_at(b, i);
-        if (hypot(p.column - q.column, p.row - q.row) > TOLERANCE ||
-            hypot(p.x - q.x, p.y - q.y) > (pixels > 0 ? TOLERANCE * ground / pixels : 0))
+    double near = pixels > 0 ? TOLERANCE * ground / pixels : 0;
+    for (int i = 0; i < a->gcp_count; i++)
+        if (!has_gcp(b, gcp_at(a, i), near, i))
             return false;
-    }
     return true;
 }
 

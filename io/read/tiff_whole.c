@@ -109,6 +109,16 @@ static int byte_at(const struct ge_input *file, uint64_t offset)
     return ge_input_read(file, &byte, 1, offset, &ignored) ? -1 : byte;
 }
 
+/* Deleting overviews leaves them in the file, with their directory first. */
+static bool starts_overview(const struct ge_tiff *tiff, const struct ge_input *file,
+                            uint64_t offset)
+{
+    uint8_t bytes[16];
+    struct ge_error ignored;
+    return !ge_input_read(file, bytes, sizeof bytes, offset, &ignored) &&
+           memmem(bytes, sizeof bytes, tiff->swapped ? "\0\xfe\0\4" : "\xfe\0\4\0", 4);
+}
+
 /* GDAL appends blocks as it goes, and enters them in the directory when it closes the file. */
 int ge_tiff_check_closed(const struct ge_raster *raster, uint64_t reach, struct ge_error *err)
 {
@@ -121,7 +131,7 @@ int ge_tiff_check_closed(const struct ge_raster *raster, uint64_t reach, struct 
         sparse |= !tiff->sizes[i];
         stored = tiff->sizes[i] ? tiff->offsets[i] : stored;
     }
-    if (!sparse || file->size - reach <= TRAILER)
+    if (!sparse || file->size - reach <= TRAILER || starts_overview(tiff, file, reach))
         return 0;
     /* A block that was rewritten shorter leaves the middle of a stream there, not the start. */
     if (stored && tiff->compression != COMPRESSION_NONE &&

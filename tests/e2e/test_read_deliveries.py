@@ -121,11 +121,11 @@ def test_systems_are_compared_however_they_are_spelt(folder, first, other, same)
         assert "B1.tif: lies on another grid" in refused(folder, {"input.files": "B*.tif"})
 
 
-def tie(east=0, size=30):
+def tie(east=0, size=30, order=1):
     x, _, _, y, _, _ = TRANSFORM
     corners = [(column, row) for column in (0, 300) for row in (0, 200)]
     points = [gdal.GCP(x + east + size * c, y - size * r, 0, c, r) for c, r in corners]
-    return lambda dataset: dataset.SetGCPs(points, crs("EPSG:32633"))
+    return lambda dataset: dataset.SetGCPs(points[::order], crs("EPSG:32633"))
 
 
 def aim(**changed):
@@ -139,7 +139,7 @@ def grid(dataset):
 @pytest.mark.parametrize(
     ("edits", "cause"),
     [
-        ([tie(), tie(0.001), grid], None),
+        ([tie(), tie(0.001, order=-1), grid], None),
         ([None, tie(), tie(15)], "control points"),
         ([grid, grid, tie(size=31)], "control points"),
         ([aim(), None, aim(ERR_BIAS=[3], LINE_OFF=[100.0001])], None),

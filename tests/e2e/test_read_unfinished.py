@@ -44,6 +44,15 @@ def test_a_sparse_file_that_was_edited_is_whole(tmp_path):
     assert_reads_as(source, want)
 
 
+@pytest.mark.parametrize("form", [[], ["BIGTIFF=YES", "ENDIANNESS=BIG"]])
+def test_so_is_one_whose_overviews_were_deleted(tmp_path, form):
+    source = tmp_path / "in.tif"
+    create(source, [*TILED, "SPARSE_OK=YES", *form]).WriteArray(PIXELS[0])
+    for levels in ([2], []):
+        gdal.Open(str(source), gdal.GA_Update).BuildOverviews("NEAREST", levels)
+    assert_reads_as(source, np.concatenate([PIXELS, 0 * PIXELS], 1))
+
+
 def warp(source, path, margins, **options):
     west, _, _, north, _, _ = TRANSFORM
     above, below = (30 * rows for rows in margins)
