@@ -90,12 +90,13 @@ bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_heap
     struct ge_text list = {0};
     add_unallocated(&list, fd, size);
     /* Data that has not reached the disk yet lies in such space too. */
-    if (add_preallocated(NULL, fd, size, 0))
-        add_preallocated(&list, fd, size, FIEMAP_FLAG_SYNC);
+    bool preallocated =
+        add_preallocated(NULL, fd, size, 0) && add_preallocated(&list, fd, size, FIEMAP_FLAG_SYNC);
     *holes = (struct ge_holes){0};
     struct ge_hole *at = list.length ? ge_heap_copy(heap, list.data, list.length) : NULL;
     if (at)
-        *holes = (struct ge_holes){merge(at, list.length / sizeof *at), at, granule_of(fd)};
+        *holes = (struct ge_holes){merge(at, list.length / sizeof *at), at, granule_of(fd),
+                                   preallocated};
     free(list.data);
     return !list.failed && !heap->failed;
 }

@@ -12,6 +12,7 @@ struct ge_holes {
     size_t count;
     const struct ge_hole *at; /* in order, and apart */
     uint64_t granule;         /* the file system pads what was written to a multiple of this */
+    bool preallocated;        /* some have their space on the disk, as no sparse copy's do */
 };
 
 /* A file system that cannot tell has none. Returns false if memory ran out. */

@@ -10,6 +10,7 @@ struct table {
     const struct ge_input *file;
     const uint64_t *offsets, *sizes;
     uint32_t count;
+    bool may_be_gdals;
 };
 
 static bool is_stored(const struct table *table, uint32_t block)
@@ -47,48 +48,87 @@ static bool is_left_out(const struct table *table, uint32_t block, const struct 
            is_zero(file, start, hole->start) && is_zero(file, hole->end, end);
 }
 
-/* Closing an uncompressed file, GDAL puts its blocks of zeros after all others, in order. It writes
- * the first, and leaves the rest as a hole, which later updates fill in part. A download would show
- * neither that block of zeros nor, if a sparse copy has made it a hole too, the break in the order.
- */
-static bool starts_gdals_zeros(const struct table *table, uint32_t first)
+/* The blocks from the first that was left out to the last in the file. */
+struct tail {
+    uint32_t first, before; /* the second lies just before the first in the file */
+    uint64_t start, end;
+};
+
+/* Returns whether they lie in order and end to end, after some other block. */
+static bool find_tail(const struct table *table, uint32_t first, struct tail *tail)
 {
     const uint64_t *offsets = table->offsets;
-    uint64_t start = offsets[first], end = start;
-    uint32_t before = first; /* the block that lies before it in the file */
+    *tail = (struct tail){first, first, offsets[first], offsets[first]};
     for (uint32_t i = 0; i < table->count; i++) {
         if (!is_stored(table, i))
             continue;
-        if (offsets[i] >= start && offsets[i] != end)
+        if (offsets[i] >= tail->start && offsets[i] != tail->end)
             return false;
-        if (offsets[i] >= start)
-            end += table->sizes[i];
-        else if (before == first || offsets[i] > offsets[before])
-            before = i;
+        if (offsets[i] >= tail->start)
+            tail->end += table->sizes[i];
+        else if (tail->before == first || offsets[i] > offsets[tail->before])
+            tail->before = i;
     }
-    return before > first ||
-           (before < first &&
-            hole_in(table, first)->start > offsets[before] + table->file->holes.granule &&
-            is_zero(table->file, offsets[before], start));
+    return tail->before != first;
+}
+
+/* Closing an uncompressed file, GDAL puts its blocks of zeros after all others, in order. It writes
+ * the first, and leaves the rest as a hole, which later updates fill in part. A download would show
+ * neither that block of zeros nor a break in the order. */
+static bool is_gdals_zeros(const struct table *table, const struct tail *tail)
+{
+    uint64_t before = table->offsets[tail->before];
+    return tail->before > tail->first ||
+           (hole_in(table, tail->first)->start > before + table->file->holes.granule &&
+            is_zero(table->file, before, tail->start));
+}
+
+/* cp makes a hole of every page of zeros in a file that has any hole: of that first block, and of
+ * collars in other blocks. So only the break in the order shows where the tail begins. Without a
+ * break, the samples must run right up to the tail, where no transfer has a reason to stop. */
+static bool is_copy_of_gdals_zeros(const struct table *table, const struct tail *tail)
+{
+    const struct ge_input *file = table->file;
+    const struct ge_hole *hole = hole_in(table, tail->first);
+    uint64_t before = table->offsets[tail->before], word = sizeof(uint64_t);
+    if (file->holes.preallocated || hole->end + file->holes.granule <= tail->end ||
+        !is_zero(file, hole->end, tail->end))
+        return false;
+    if (tail->before > tail->first) /* transfers tend to stop at a page's end, and collars do not */
+        return hole->start >= tail->start || is_zero(file, hole->start - word, hole->start);
+    return table->may_be_gdals && file->holes.count == 1 && tail->start % file->holes.granule &&
+           !is_zero(file, before, before + word) && !is_zero(file, tail->start - word, tail->start);
 }
 
 static bool is_written(const struct table *table, bool compressed)
 {
-    uint32_t first = table->count; /* in the file, of those that reach into a hole */
+    uint32_t first = table->count; /* in the file, of those that were left out */
+    bool partly = false;           /* some other block has a hole */
     for (uint32_t i = 0; table->file->holes.count && i < table->count; i++) {
         const struct ge_hole *hole = hole_in(table, i);
         if (hole && (compressed || !is_left_out(table, i, hole)))
-            return false;
-        if (hole && (first == table->count || table->offsets[i] < table->offsets[first]))
+            partly = true;
+        else if (hole && (first == table->count || table->offsets[i] < table->offsets[first]))
             first = i;
     }
-    return first == table->count || starts_gdals_zeros(table, first);
+    if (first == table->count)
+        return !partly;
+    struct tail tail;
+    return find_tail(table, first, &tail) &&
+           ((!partly && is_gdals_zeros(table, &tail)) || is_copy_of_gdals_zeros(table, &tail));
+}
+
+/* Unlike GDAL, writers that size a file first and then fill it sign their work. */
+static bool is_signed(TIFF *tiff)
+{
+    const char *software;
+    return TIFFGetField(tiff, TIFFTAG_SOFTWARE, &software);
 }
 
 int ge_tiff_check_blocks(struct ge_tiff_handle *handle, const uint64_t *offsets,
                          const uint64_t *sizes, uint32_t count, struct ge_error *err)
 {
-    const struct table table = {handle->file, offsets, sizes, count};
+    const struct table table = {handle->file, offsets, sizes, count, !is_signed(handle->tiff)};
     uint64_t end = handle->file->size;
     for (uint32_t i = 0; i < count; i++) {
         if (!is_stored(&table, i))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gis import TRANSFORM, assert_reads_as, gdal, make, refused, samples
-from helpers import picture
+from helpers import picture, write_tiff
 
 TILED = ["TILED=YES", "BLOCKXSIZE=128", "BLOCKYSIZE=128"]
 PIXELS = picture(512, 512)
@@ -70,8 +70,14 @@ def test_gdals_blocks_of_zeros_may_be_holes(spool, tmp_path):
     for name, options in ("mosaic.tif", []), ("tiled mosaic.tif", TILED):
         mosaic = warp(source, spool.incoming / name, (0, 1300), creationOptions=options)
         gdal.Open(str(mosaic), gdal.GA_Update).WriteArray(PIXELS[0, :200, :200], 100, 1100)
-    copied = warp(source, tmp_path / "copied.tif", (304, 300))
-    subprocess.run(["cp", "--sparse=always", copied, spool.incoming], check=True)
+    wedge = make(tmp_path / "wedge.tif", np.triu(PIXELS, 70)[:, ::-1])
+    copies = [
+        warp(source, tmp_path / "copied.tif", (304, 300)),
+        warp(source, tmp_path / "copied_in_order.tif", (0, 300)),
+        warp(source, tmp_path / "copied_tiles.tif", (170, 300), creationOptions=TILED),
+        warp(wedge, tmp_path / "copied_wedge.tif", (300, 300), creationOptions=TILED),
+    ]
+    subprocess.run(["cp", "--sparse=always", *copies, spool.incoming], check=True)
     want = {path.name: samples(path) for path in spool.incoming.iterdir()}
     for path in spool.incoming.iterdir():
         assert path.stat().st_blocks * 512 < path.stat().st_size
@@ -97,8 +103,10 @@ def test_a_download_that_stops_anywhere_fails(spool, tmp_path):
     source = make(tmp_path / "in.tif", PIXELS)
     files = [source, warp(source, tmp_path / "warped.tif", (300, 300))]
     random = np.random.default_rng(2)
+    signed = write_tiff(tmp_path / "signed.tif", PIXELS, rowsperstrip=8)
     for index in range(40):
-        data = files[index % 2].read_bytes()
+        # Cut between two strips, a plain file of GDAL's would be a sparse copy of a whole one.
+        data = (signed if index < 20 and index % 4 == 2 else files[index % 2]).read_bytes()
         start = data.index(PIXELS[0, 0].tobytes())
         # Half stop exactly between two strips, as a writer into a preallocated file would.
         end = start + 8192 * random.integers(1, 50) + (index // 20) * random.integers(8192)
@@ -110,3 +118,23 @@ def test_a_download_that_stops_anywhere_fails(spool, tmp_path):
         (spool.incoming / f"{index}.tif").read_bytes()  # as a virus scanner would
     spool.drain(incomplete_timeout=0)
     assert ["never been written" in error for error in spool.errors()] == [True] * 40
+
+
+def test_a_download_that_stops_in_a_collar_or_lacks_a_piece_fails(spool, tmp_path):
+    collared = make(tmp_path / "collared.tif", PIXELS * (np.arange(512) >= 100)).read_bytes()
+    source = make(tmp_path / "in.tif", PIXELS)
+    warped = warp(source, tmp_path / "warped.tif", (304, 304)).read_bytes()
+    start = warped.index(PIXELS[0, 0].tobytes())
+    end = start + PIXELS.nbytes
+    pieces = {
+        "collar.tif": (collared, [(0, len(collared) - 20 * 8192 + 100)]),
+        "gap.tif": (warped, [(0, start + 50000), (start + 80000, end)]),
+        "last.tif": (warped, [(0, end // 4096 * 4096)]),
+    }
+    for name, (data, ranges) in pieces.items():
+        with open(spool.incoming / name, "wb") as file:
+            file.truncate(len(data))
+            for first, last in ranges:
+                os.pwrite(file.fileno(), data[first:last], first)
+    spool.drain(incomplete_timeout=0)
+    assert ["never been written" in error for error in spool.errors()] == [True] * 3
