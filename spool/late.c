@@ -98,10 +98,12 @@ bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery
         return false;
     double came = seconds_of(companion.stx_ctime);
     double allowed = lead_allowed(claimed, came, settle);
-    double arrived = arrival_of(&scene, fmax(claimed, came - allowed));
-    if ((double)delivery->appeared > claimed)
+    /* One that a claim left behind may be for a scene that was under way by then. */
+    double since = came < claimed ? 0 : claimed;
+    double arrived = arrival_of(&scene, fmax(since, came - allowed));
+    if ((double)delivery->appeared > since)
         arrived = fmin(arrived, (double)delivery->appeared + 1);
-    return came < claimed || arrived - came > allowed;
+    return arrived - came > allowed;
 }
 
 /* When the first companion came to a job folder, and the first other file. */

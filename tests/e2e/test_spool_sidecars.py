@@ -146,3 +146,19 @@ def test_old_claims_are_forgotten_unless_a_late_file_waits(spool, tiff):
         os.utime(note, (1e9, 1e9))
     spool.drain()
     assert len(os.listdir(spool.root / ".claimed")) == 1
+
+
+def test_browse_image_that_is_claimed_first_makes_no_sidecar_late(spool, tiff):
+    slow = spool.incoming / ".a.tif.Ab12Cd"
+    spool.drop("a.tfw", WORLD)
+    slow.write_bytes(tiff[:100])
+    spool.drop("a.btf", tiff)
+    time.sleep(0.02)  # a tick of the file system's clock
+    spool.drain()
+    time.sleep(TOO_EARLY)
+    slow.write_bytes(tiff)
+    os.utime(slow, (1e9, 1e9))  # as rsync -t does
+    slow.rename(spool.incoming / "a.tif")
+    spool.drain()
+    assert spool.errors() == []
+    assert load(spool.output / "a.2.tif").GetGeoTransform()[0] == 10
