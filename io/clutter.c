@@ -7,6 +7,7 @@
 /* clang-format off */
 static const char *const housekeeping[] = {
     "@eaDir", "@tmp", "@sharebin", "#recycle", "#snapshot",                 /* Synology */
+    "@sharesnap", "@SynologyDrive",
     "@Recycle", "@Recently-Snapshot", "@__thumb", "@Transcode",             /* QNAP */
     "~snapshot", "~snapshtable",                                            /* NetApp */
     "$RECYCLE.BIN", "RECYCLER", "System Volume Information", "DfsrPrivate", /* Windows */
@@ -19,7 +20,8 @@ static const char *const housekeeping[] = {
 
 static const char *const temporary_endings[] = {
     ".part", ".partial", ".tmp", ".temp", ".incomplete", ".inprogress",
-    ".uploading", ".downloading",
+    ".in-progress", ".in_progress", ".upload", ".uploading", ".downloading",
+    ".copying", ".writing", ".transferring", ".unfinished", ".pending",
     ".crdownload", ".crswap", ".download", ".opdownload", ".fdmdownload", /* browsers */
     ".filepart",                                                          /* WinSCP */
     ".gstmp", ".minio", "._COPYING_",                                     /* object stores */
@@ -62,12 +64,26 @@ static bool has_shape(const char *text, const char *shape)
     return end && !*end;
 }
 
+/* Scripts write a.tif.tmp.4711 or a.tif_tmp, and uploaders a.tif.part01. */
+static bool is_draft_tag(const char *text)
+{
+    static const char *const words[] = {"tmp", "temp", "partial", "part", NULL};
+    if (!*text || !strchr("._-", *text++))
+        return false;
+    for (const char *const *word = words; *word; word++) {
+        size_t length = strlen(*word);
+        if (strncasecmp(text, *word, length) == 0)
+            return !text[length + strspn(text + length, "._-0123456789abcdefABCDEF")];
+    }
+    return false;
+}
+
 /* The AWS tools write a.tif.6eF5b5da, Cyberduck a.tif-UUID and s5cmd a.tif2790216113. */
 static bool is_random_tag(const char *text)
 {
     bool is_date = has_shape(text, ".20999999") || has_shape(text, ".19999999");
     const char *rest = skip_shape(text, "999999");
-    return (has_shape(text, ".ffffffff") && !is_date) ||
+    return is_draft_tag(text) || (has_shape(text, ".ffffffff") && !is_date) ||
            has_shape(text, "-ffffffff-ffff-ffff-ffff-ffffffffffff") ||
            (rest && !rest[strspn(rest, "0123456789")]);
 }

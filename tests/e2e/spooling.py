@@ -16,6 +16,7 @@ CHANGES = "@(create|write|truncate|sync|rename|unlink|mkdir) */spool/!(*status*|
 TEMPORARY_ENDINGS = (
     *(".0f3a9c21.partial", ".6eF5b5da", "2790216113", "_.gstmp", "._COPYING_", ".!qB", ".aria2"),
     *("-1b4e28ba-2fa1-11d2-883f-0016d3cca427", ".part.minio", ".opdownload", "~", ".lock"),
+    *(".tmp.4711", ".part01", "_tmp", ".temp-9f3c", ".in-progress", ".upload"),
 )
 SERVERS_FOLDERS = (
     *("@eaDir", "#recycle", "#snapshot", "@Recycle", "~snapshot", "lost+found", "$RECYCLE.BIN"),

@@ -264,11 +264,12 @@ def test_temporaries_are_ignored_and_strays_reported_once(spool, tiff):
     for name in strays:
         spool.await_status("unclaimed", name)
     spool.drop("y.tif.20260131", tiff)
-    spool.await_ended(2)
+    spool.drop("z.tif.part1.tif", tiff)
+    spool.await_ended(3)
     assert [entry["scene"] for entry in spool.status()["unclaimed"]] == strays
     assert [spool.log().count(f"incoming/{name}:") for name in strays] == [1, 1, 1]
     assert tree(spool.incoming) == sorted(ignored + strays)
-    assert tree(spool.output) == products("scene-without-extension", "y.tif")
+    assert tree(spool.output) == products("scene-without-extension", "y.tif", "z.tif.part1")
 
 
 def test_job_folder_and_its_globs_ignore_the_same_names(spool, tiff):
