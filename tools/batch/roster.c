@@ -71,6 +71,10 @@ static const char *path_in(struct ge_span field, struct ge_arena *arena)
     const char *clean = ge_span_unquote(field, arena);
     if (!clean || strlen(clean) == ge_span_length(field))
         return clean;
+    if (!ge_exists(AT_FDCWD, clean)) {
+        struct ge_span inner = ge_span_trim(ge_span_of(clean));
+        clean = ge_arena_copy(arena, inner.at, ge_span_length(inner));
+    }
     const char *literal = ge_arena_copy(arena, field.at, ge_span_length(field));
     return literal && ge_exists(AT_FDCWD, literal) ? literal : clean;
 }
