@@ -71,7 +71,8 @@ bool ge_task_beat(void *context)
 {
     struct ge_task *task = context;
     /* Without a load, its input may be half overwritten by now. */
-    task->yielded |= task->batch->overtaken && task->batch->ops->load && task->yields < MOST_YIELDS;
+    if (task->batch->overtaken && task->batch->ops->load && task->yields < MOST_YIELDS)
+        task->yielded = true;
     return beat(task->batch) && !task->yielded;
 }
 
@@ -93,6 +94,11 @@ static void notice_cancel(struct ge_crew *crew, struct ge_batch *batch)
         ge_batch_fail(crew, batch, &cancelled);
 }
 
+static size_t task_bytes(const struct ge_batch *batch)
+{
+    return ge_pool_size(batch->host_bytes) + batch->heap_bytes;
+}
+
 /* The first batch that can start a task now. */
 static struct ge_batch *next_batch(struct ge_crew *crew)
 {
@@ -111,8 +117,7 @@ static struct ge_batch *next_batch(struct ge_crew *crew)
             return batch;
         size_t reserved = crew->host_reserved;
         /* Later batches with smaller tasks must not starve one that is waiting for memory. */
-        memory_is_taken |=
-            reserved && reserved + ge_pool_size(batch->host_bytes) > crew->spec.host_cap;
+        memory_is_taken |= reserved && reserved + task_bytes(batch) > crew->spec.host_cap;
         if (!memory_is_taken)
             return batch;
     }
@@ -122,7 +127,7 @@ static struct ge_batch *next_batch(struct ge_crew *crew)
 static void leave_batch(struct ge_crew *crew, struct ge_batch *batch)
 {
     batch->progress->beats++;
-    crew->host_reserved -= ge_pool_size(batch->host_bytes);
+    crew->host_reserved -= task_bytes(batch);
     if (--batch->in_flight == 0)
         pthread_cond_signal(&batch->ended);
     pthread_cond_signal(&crew->can_load);
@@ -228,6 +233,8 @@ static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, size_t s
                             struct ge_error *err)
 {
     const struct ge_batch *batch = task->batch;
+    if (batch->heap_bytes)
+        ge_pool_keep_idle(&crew->host_pool, spare + ge_pool_size(batch->host_bytes));
     if (!crew->spec.workers || !batch->host_bytes)
         return ge_buffer_take(&task->host, &crew->host_pool, batch->host_bytes, err);
     ge_pool_keep_idle(batch->ops->queue ? &crew->plain_pool : &crew->host_pool, spare / 2);
@@ -245,7 +252,7 @@ static void start_task(struct ge_hand *hand, struct ge_batch *batch)
         TAILQ_REMOVE(&batch->put_aside, task, link);
     int64_t index = task ? task->index : batch->started++;
     batch->in_flight++;
-    crew->host_reserved += ge_pool_size(batch->host_bytes);
+    crew->host_reserved += task_bytes(batch);
     size_t spare = crew->spec.host_cap - GE_MIN(crew->spec.host_cap, crew->host_reserved);
     if (next_batch(crew))
         pthread_cond_signal(&crew->can_load);

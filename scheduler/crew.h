@@ -31,7 +31,7 @@ struct ge_task {
     TAILQ_ENTRY(ge_task) link;
     uint64_t failed_on; /* workers, as bits */
     bool reload;
-    bool yielded; /* it was stopped for a higher priority, and will start again */
+    atomic_bool yielded; /* it was stopped for a higher priority, and will start again */
     int yields;
 };
 
@@ -57,6 +57,7 @@ struct ge_batch {
     void *context;
     int64_t count;                   /* tasks, started in order */
     size_t host_bytes, device_bytes; /* for each */
+    size_t heap_bytes;               /* what each takes besides, and frees again */
     struct ge_rank rank;
     uint64_t barred; /* the GPU workers that may not take its tasks, as bits */
     struct ge_progress *progress;

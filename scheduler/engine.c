@@ -7,6 +7,9 @@
 #include "base/thread.h"
 #include "scheduler/run.h"
 
+#define LEAST_MEMORY_EACH (16 * GE_MIB)
+#define FEW_THREADS 4
+
 /* With the finishers, and the callers' threads for as many jobs as the engine takes at once. */
 static size_t stack_bytes(int threads)
 {
@@ -28,12 +31,17 @@ static size_t auto_memory(int threads)
     return GE_MIN(limit, room - GE_MIN(stacks, room / 4 * 3)) / 2;
 }
 
+/* Each thread keeps a codec and a job of its own. More would find no room for a tile anyway. */
+static int threads_within(size_t memory, int threads)
+{
+    return (int)GE_MIN((size_t)threads, GE_MAX(memory / LEAST_MEMORY_EACH, FEW_THREADS));
+}
+
 static void set_budget(struct ge_engine *engine, const struct ge_engine_settings *settings)
 {
     struct ge_budget *budget = &engine->budget;
     budget->backend = engine->sites ? engine->site[0].backend : &ge_backend_cpu;
     budget->threads = engine->info.threads;
-    budget->memory = settings->memory ? settings->memory : auto_memory(budget->threads);
     ge_heap_limit(budget->memory / 10, budget->threads);
     for (int i = 0; i < engine->sites; i++) {
         /* Kernels and FFT plans take memory of their own as they are first used. */
@@ -51,7 +59,9 @@ static void set_budget(struct ge_engine *engine, const struct ge_engine_settings
 static int start(struct ge_engine *engine, const struct ge_engine_settings *settings,
                  const struct ge_backend *gpus, const char *const *left_out, struct ge_error *err)
 {
-    engine->info.threads = settings->threads > 0 ? settings->threads : auto_threads();
+    int threads = settings->threads > 0 ? settings->threads : auto_threads();
+    engine->budget.memory = settings->memory ? settings->memory : auto_memory(threads);
+    engine->info.threads = threads_within(engine->budget.memory, threads);
     int status = ge_engine_choose_devices(engine, &settings->devices, gpus, left_out, err);
     if (status)
         return status;

@@ -1,5 +1,6 @@
 /* Runs one pass of a plan as batches of tiles. */
 #include "base/system.h"
+#include "io/write/codec.h"
 #include "scheduler/run.h"
 
 int ge_run_batch(struct ge_run *run, struct ge_batch *batch, double worth, struct ge_error *err)
@@ -112,6 +113,12 @@ static int deliver_tile(struct ge_task *task, struct ge_error *err)
     return status;
 }
 
+static size_t encoder_bytes(const struct ge_chain *chain)
+{
+    const struct ge_output_settings *output = &chain->settings->output;
+    return ge_encode_memory(output->compress, output->level, ge_block_bytes(&chain->format, 0));
+}
+
 int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int bands,
                  struct ge_error *err)
 {
@@ -131,6 +138,7 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
         .count = (int64_t)pass->columns * pass->rows * sweep.groups,
         .host_bytes = route->plan->task_host,
         .device_bytes = route->plan->task_device,
+        .heap_bytes = pass->output ? encoder_bytes(&run->chain) : 0,
     };
     int status = ge_run_batch(run, &batch, pass->worth * bands / run->chain.scene->bands, err);
     if (status || !summarises)

@@ -13,6 +13,8 @@
 
 /* A thread does not keep the high levels' tables: they are large, and cheap beside their work. */
 #define LIBDEFLATE_LARGE_LEVEL 10
+#define LIBDEFLATE_LARGE_BYTES (9 * GE_MIB)
+#define ZSTD_LARGE_LEVEL 4
 #define MOST_KEPT (2 * GE_MIB)
 
 struct encoders {
@@ -145,6 +147,16 @@ size_t ge_encode_bound(enum ge_compress compress, size_t size)
     default:
         return size;
     }
+}
+
+size_t ge_encode_memory(enum ge_compress compress, int level, size_t size)
+{
+    if (compress == GE_DEFLATE && level >= LIBDEFLATE_LARGE_LEVEL)
+        return LIBDEFLATE_LARGE_BYTES;
+    if (compress != GE_ZSTD || level < ZSTD_LARGE_LEVEL)
+        return 0;
+    /* Two tables, which grow with the level until each has 8 bytes for a byte of the input. */
+    return MOST_KEPT + GE_MIN(16 * size, (size_t)64 * GE_KIB << level);
 }
 
 size_t ge_encode(enum ge_compress compress, int level, const void *from, size_t size, void *to)

@@ -23,17 +23,18 @@ PEAK = """import os, sys
 print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"""
 
 
-def fill(folder):
+def fill(folder, scenes=SCENES):
     """Scenes of many shapes, so that few buffers suit the next job."""
     folder.mkdir(exist_ok=True)
-    for i in range(SCENES):
+    for i in range(scenes):
         pixels = helpers.picture(100 + 60 * (i % 12), 750 - 45 * (i % 12), bands=1 + i % 5)
         helpers.write_tiff(folder / f"{i}.tif", pixels)
 
 
-def peak_of(program, *args):
+def peak_of(program, *args, **settings):
     command = [sys.executable, "-S", "-c", PEAK, helpers.BIN / program, *args]
-    done = subprocess.run(command + helpers.sets(BUDGET), capture_output=True, check=True)
+    command += helpers.sets(BUDGET | settings)
+    done = subprocess.run(command, capture_output=True, check=True)
     return 1024 * int(done.stdout.split()[-1])
 
 
@@ -49,6 +50,16 @@ def test_batch_keeps_its_budget(tmp_path):
     peak = peak_of("gpuenh", "batch", tmp_path / "in", tmp_path / "out", "-p", "msr, highboost")
     assert peak < 128 * MIB
     assert len(list((tmp_path / "out").glob("*.tif"))) == SCENES
+
+
+@pytest.mark.parametrize(
+    ("mib", "output"), [(64, {}), (128, {"output.compress": "zstd", "output.level": 9})]
+)
+def test_threads_and_their_codecs_fit_a_tight_budget(tmp_path, mib, output):
+    fill(tmp_path / "in", 24)
+    args = ["batch", tmp_path / "in", tmp_path / "out", "-p", "msr, highboost"]
+    assert peak_of("gpuenh", *args, **output, **{"engine.memory": f"{mib}M"}) < mib * MIB
+    assert len(list((tmp_path / "out").glob("*.tif"))) == 24
 
 
 @pytest.fixture(scope="module")
