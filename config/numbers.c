@@ -81,7 +81,9 @@ static void format_numbers(const struct ge_param *param, const void *field, stru
 
 static int levels_per_entry(const struct ge_param *param)
 {
-    return param->type == GE_PARAM_LEVEL_PAIRS ? 2 : 1;
+    return param->type == GE_PARAM_CUSTOM        ? param->most
+           : param->type == GE_PARAM_LEVEL_PAIRS ? 2
+                                                 : 1;
 }
 
 static bool take_level(struct ge_parse *parse, struct ge_span *rest, struct ge_level *level)
@@ -110,7 +112,8 @@ static bool read_levels(struct ge_parse *parse, struct ge_span text, enum commas
     *levels = (struct ge_levels){.count = count, .at = at};
     for (; at && next_item(&text, commas, &item); at += each) {
         for (int i = 0; i < each; i++)
-            if (!take_level(parse, &item, &at[i]))
+            if (!take_level(parse, &item, &at[i]) ||
+                (each > 2 && i && at[i].value < at[i - 1].value))
                 return false;
         /* A share and a plain number compare only once the range is known. */
         if (item.at < item.end ||
@@ -147,5 +150,7 @@ static void format_levels(const struct ge_param *param, const void *field, struc
 const struct ge_syntax ge_syntax_numbers = {parse_numbers, format_numbers, NULL};
 const struct ge_syntax ge_syntax_levels = {parse_levels, format_levels,
                                            "a level (120 or 30%), or one for each band"};
+const struct ge_syntax ge_syntax_level_rows = {
+    parse_levels, format_levels, "a row of levels from low to high, or a row for each band"};
 const struct ge_syntax ge_syntax_level_pairs = {
     parse_levels, format_levels, "two levels A B with A < B, or a pair for each band"};

@@ -30,6 +30,7 @@ bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale,
 
 /* config/numbers.c */
 extern const struct ge_syntax ge_syntax_numbers, ge_syntax_levels, ge_syntax_level_pairs;
+extern const struct ge_syntax ge_syntax_level_rows; /* of param->most levels each, in ge_levels */
 
 /* config/syntax.c */
 extern const struct ge_syntax ge_syntax_pipeline, ge_syntax_files, ge_syntax_bands,

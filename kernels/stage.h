@@ -63,6 +63,7 @@ struct ge_step {
     struct ge_reduction reduction[GE_MAX_REDUCTIONS];
 
     /* Given to load(). out_range starts as a copy of range, for stages that change meaning. */
+    bool enhanced; /* an earlier step has fitted the values to the range, whatever their units */
     const struct ge_range *range;
     struct ge_range *out_range;
 };

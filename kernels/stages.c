@@ -7,11 +7,12 @@
 #include "kernels/retinex/retinex.h"
 #include "kernels/stage.h"
 #include "kernels/stretch/stretch.h"
+#include "kernels/tone/tone.h"
 #include "kernels/wallis/wallis.h"
 
 const struct ge_stage *const ge_stages[] = {
-    &ge_stage_wallis, &ge_stage_retinex,   &ge_stage_msr, &ge_stage_stretch,
-    &ge_stage_nlm,    &ge_stage_highboost, NULL,
+    &ge_stage_wallis, &ge_stage_retinex,   &ge_stage_msr,  &ge_stage_stretch,
+    &ge_stage_nlm,    &ge_stage_highboost, &ge_stage_tone, NULL,
 };
 
 const struct ge_stage *ge_stage_among(const struct ge_stage *const *stages, const char *name)

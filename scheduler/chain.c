@@ -246,6 +246,8 @@ int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *t
         memcpy(tables + chain->bounds_at + 2 * (size_t)band, &chain->fill->band[band].kept,
                sizeof(struct ge_bounds));
     for (int i = 0; i < chain->count; i++) {
+        chain->step[i].enhanced =
+            i && (chain->step[i - 1].enhanced || !chain->step[i - 1].stage->keeps_units);
         int status = ge_step_load(&chain->step[i], range, tables + chain->constants_at[i], err);
         if (status)
             return status;

@@ -3,7 +3,8 @@
 #include "kernels/simd.h"
 #include "kernels/survey/select.h"
 
-GE_ISA_DECLARE(void, ge_select_plane, (const struct ge_percentiles *job, int plane));
+GE_ISA_DECLARE(void, ge_select_plane,
+               (const struct ge_percentiles *job, const struct ge_percents *percents, int plane));
 
 enum { WAYS = 4, GROUP = 32 };
 
@@ -116,17 +117,21 @@ static float select_percentile(struct keys keys, const struct histogram *first, 
     return ge_key_value(keys.least);
 }
 
-void GE_ISA(ge_select_plane)(const struct ge_percentiles *job, int plane)
+void GE_ISA(ge_select_plane)(const struct ge_percentiles *job, const struct ge_percents *percents,
+                             int plane)
 {
     uint32_t *all = job->scratch, *room = all + ge_rect_area(job->summary.rect);
     float *out = job->out + (ptrdiff_t)plane * job->stride;
     struct keys keys = valid_keys(&job->summary, plane, all);
     if (keys.count == 0) {
-        out[0] = out[1] = NAN;
+        for (int i = 0; i < 2 * percents->pairs; i++)
+            out[i] = NAN;
         return;
     }
     struct histogram first;
     count_digits(keys, &first);
-    out[0] = select_percentile(keys, &first, job->low, room);
-    out[1] = job->high == job->low ? out[0] : select_percentile(keys, &first, job->high, room);
+    const double *at = percents->at;
+    for (int i = 0; i < 2 * percents->pairs; i++)
+        out[i] =
+            i && at[i] == at[i - 1] ? out[i - 1] : select_percentile(keys, &first, at[i], room);
 }

@@ -3,7 +3,8 @@
 #include "kernels/simd.h"
 #include "kernels/survey/select.h"
 
-GE_ISA_DECLARE(void, ge_select_plane, (const struct ge_percentiles *job, int plane));
+GE_ISA_DECLARE(void, ge_select_plane,
+               (const struct ge_percentiles *job, const struct ge_percents *percents, int plane));
 
 enum { SURVEY_POINTS = 1 << 18 };
 
@@ -66,8 +67,13 @@ size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int plan
     return 2 * sizeof(uint32_t) * (size_t)width * (size_t)height;
 }
 
-void ge_percentiles_cpu(const struct ge_percentiles *job)
+void ge_percents_cpu(const struct ge_percentiles *job, const struct ge_percents *percents)
 {
     for (int plane = 0; plane < job->summary.bands; plane++)
-        GE_ISA_PICK(ge_select_plane)(job, plane);
+        GE_ISA_PICK(ge_select_plane)(job, percents, plane);
+}
+
+void ge_percentiles_cpu(const struct ge_percentiles *job)
+{
+    ge_percents_cpu(job, &(struct ge_percents){1, {job->low, job->high}});
 }

@@ -147,12 +147,14 @@ static __device__ void pick_digit(ge_selection *selection, int side, double perc
     }
 }
 
-template <int PLACE> static __global__ void select_digit(ge_percentiles job, int first_plane)
+template <int PLACE>
+static __global__ void select_digit(ge_percentiles job, ge_percents percents, int first)
 {
     constexpr int SIDES = PLACE ? 2 : 1; /* the first digit's counts serve both */
     __shared__ uint32_t counts[SIDES][GE_DIGITS];
     ge_selection *selection = static_cast<ge_selection *>(job.scratch) + blockIdx.y;
-    const int plane = first_plane + blockIdx.y;
+    const int plane = (first + blockIdx.y) / percents.pairs,
+              pair = (first + blockIdx.y) % percents.pairs;
     const uint32_t prefix[2] = {selection->prefix[0], selection->prefix[1]};
     for (int i = threadIdx.x; i < SIDES * GE_DIGITS; i += THREADS)
         counts[i / GE_DIGITS][i % GE_DIGITS] = 0;
@@ -169,29 +171,38 @@ template <int PLACE> static __global__ void select_digit(ge_percentiles job, int
     if (!__syncthreads_or(last))
         return;
     __threadfence();
-    float *out = job.out + (int64_t)plane * job.stride;
-    pick_digit<PLACE>(selection, 0, job.low, out);
-    pick_digit<PLACE>(selection, 1, job.high, out + 1);
+    float *out = job.out + (int64_t)plane * job.stride + 2 * pair;
+    pick_digit<PLACE>(selection, 0, percents.at[2 * pair], out);
+    pick_digit<PLACE>(selection, 1, percents.at[2 * pair + 1], out + 1);
     for (int i = threadIdx.x; i < SIDES * GE_DIGITS; i += THREADS)
         selection->counts[i / GE_DIGITS][i % GE_DIGITS] = 0;
 }
 
-int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
-                        struct ge_error *err)
+int ge_percents_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+                     const struct ge_percents *percents, struct ge_error *err)
 {
-    static void (*const by_place[])(ge_percentiles, int) = {select_digit<0>, select_digit<1>,
-                                                            select_digit<2>};
+    static void (*const by_place[])(ge_percentiles, ge_percents,
+                                    int) = {select_digit<0>, select_digit<1>, select_digit<2>};
     const int quads = GE_DIV_UP(job->summary.rect.w, 4) * job->summary.rect.h;
+    const int selections = job->summary.bands * percents->pairs;
     int status = 0;
-    for (int first = 0; first < job->summary.bands && !status; first += GE_SELECTIONS) {
-        const int planes = GE_MIN(job->summary.bands - first, GE_SELECTIONS);
+    for (int first = 0; first < selections && !status; first += GE_SELECTIONS) {
+        const int planes = GE_MIN(selections - first, GE_SELECTIONS);
         const int to_fill = GE_DIV_UP(8 * lane->device->multiprocessors, planes);
         const dim3 grid(GE_CLAMP(GE_DIV_UP(quads, THREADS * QUADS_EACH), 1, to_fill), planes);
         status = ge_cuda_check(
             cudaMemsetAsync(job->scratch, 0, planes * sizeof(ge_selection), ge_stream(lane)),
             "clearing a histogram", err);
         for (int place = 0; place < GE_COUNT(by_place) && !status; place++)
-            status = ge_launch(lane, err, by_place[place], grid, THREADS, 0, *job, first);
+            status =
+                ge_launch(lane, err, by_place[place], grid, THREADS, 0, *job, *percents, first);
     }
     return status;
+}
+
+int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+                        struct ge_error *err)
+{
+    const ge_percents percents = {1, {job->low, job->high}};
+    return ge_percents_cuda(lane, job, &percents, err);
 }

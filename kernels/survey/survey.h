@@ -40,4 +40,15 @@ void ge_percentiles_cpu(const struct ge_percentiles *job);
 int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
                         struct ge_error *err);
 
+/* Several pairs of percentiles in place of the job's own, for little more than the time of one.
+ * They follow each other in `out`. In the scratch's size, a plane counts once for each pair. */
+struct ge_percents {
+    int pairs;
+    double at[6];
+};
+
+void ge_percents_cpu(const struct ge_percentiles *job, const struct ge_percents *percents);
+int ge_percents_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+                     const struct ge_percents *percents, struct ge_error *err);
+
 #endif

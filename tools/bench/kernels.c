@@ -12,8 +12,8 @@ static const struct need {
     int bytes; /* one read and one write, and another read if statistics must come first */
     int reach; /* NLM's default search radius */
 } needs[] = {
-    {"nlm", 0, 8},  {"wallis", 12, 0},   {"retinex", 12, 0},
-    {"msr", 12, 0}, {"highboost", 8, 0}, {"stretch", 8, 0},
+    {"nlm", 0, 8},       {"wallis", 12, 0}, {"retinex", 12, 0}, {"msr", 12, 0},
+    {"highboost", 8, 0}, {"stretch", 8, 0}, {"tone", 8, 0},
 };
 
 static const struct ge_workload variants[] = {
@@ -41,6 +41,7 @@ static const struct ge_workload variants[] = {
     {.stage = "highboost", .settings = "filter=ideal cutoff=0.02"},
     {.stage = "highboost", .settings = "cutoff=0.008"},
     {.stage = "stretch", .settings = "gamma=2.2"},
+    {.stage = "tone", .bands = 3},
 };
 
 /* The kernel files in kernels/examples. */
@@ -204,8 +205,8 @@ const struct ge_command ge_command_bench = {
         "Times every kernel and reduction of a stage on float32 planes that are already on\n"
         "the device. The ceiling is measured first. For nlm it is one exponential for each\n"
         "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
-        "highboost and stretch and 12 for the other stages. The serial loop is the stage's\n"
-        "definition in double precision.\n\n"
+        "highboost, stretch and tone, and 12 for the other stages. The serial loop is the\n"
+        "stage's definition in double precision.\n\n"
         "Groups: defaults, variants, nodata, cube, grid, radius, sizes, and kernels, which are\n"
         "the example kernel files if engine.kernel_dir holds them.\n\n"
         "Examples:\n"

@@ -12,6 +12,7 @@ static const struct entry {
 } references[] = {
     {"wallis", ge_reference_wallis},
     {"stretch", ge_reference_stretch},
+    {"tone", ge_reference_tone},
     {"retinex", ge_reference_retinex},
     {"msr", ge_reference_msr},
     {"nlm", ge_reference_nlm},

@@ -57,6 +57,7 @@ bool ge_reference_survey(const double *plane, int width, int height, double low,
 /* Each stage's reference is declared here and listed in reference.c. */
 ge_reference ge_reference_wallis;
 ge_reference ge_reference_stretch;
+ge_reference ge_reference_tone;
 ge_reference ge_reference_retinex;
 ge_reference ge_reference_msr;
 ge_reference ge_reference_nlm, ge_reference_highboost;
