@@ -19,6 +19,9 @@ struct ge_writer_spec {
     struct ge_block_format blocks;
     const struct ge_tags *tags; /* must outlive the writer */
     size_t memory;              /* the most that it may hold back */
+    /* Called often during slow encoding, from any thread; its error ends that. May be NULL. */
+    int (*beat)(void *context, struct ge_error *err);
+    void *context;
 };
 
 /* Fails at once if the format cannot hold such a scene. Ignores fd and tags. */

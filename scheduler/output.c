@@ -82,6 +82,13 @@ static void warn_if_flattened(const struct ge_run *run)
             run->job->name, ge_type_name(chain->format.type), range->lo, range->hi);
 }
 
+static int beat(void *context, struct ge_error *err)
+{
+    struct ge_progress *progress = context;
+    progress->beats++;
+    return progress->cancel ? ge_fail(err, GE_ERR_CANCELLED, "cancelled") : 0;
+}
+
 static int open_writer(struct ge_run *run, struct ge_result *result, struct ge_error *err)
 {
     struct ge_text ini = {0};
@@ -107,6 +114,8 @@ static int open_writer(struct ge_run *run, struct ge_result *result, struct ge_e
     spec.fd = run->job->fd;
     spec.scratch_dir = run->scratch_dir;
     spec.tags = &run->tags;
+    spec.beat = beat;
+    spec.context = run->progress;
     return ge_writer_open(&run->writer, &spec, err);
 }
 

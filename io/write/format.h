@@ -28,4 +28,9 @@ extern const struct ge_file_format ge_tiff_output, ge_png_output;
 int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err);
 int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err);
 
+static inline int ge_writer_beat(const struct ge_writer *writer, struct ge_error *err)
+{
+    return writer->spec.beat ? writer->spec.beat(writer->spec.context, err) : 0;
+}
+
 #endif

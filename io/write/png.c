@@ -215,6 +215,8 @@ static int write_stream(const struct ge_writer *writer, png_structp png, png_inf
     for (int y = 0; y < writer->spec.height; y++) {
         if (picture->error)
             return 0;
+        if (ge_writer_beat(writer, err))
+            return (int)err->status;
         int row = y % picture->strip_rows;
         if (row == 0 && fill_strip(writer, y) != 0)
             return ge_fail_scratch(writer, err);

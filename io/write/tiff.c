@@ -216,9 +216,9 @@ static int deliver(const struct ge_writer *writer, struct batch *batch, struct g
     return status;
 }
 
-/* Fills a batch with new blocks, encoding those that need it. Returns false without memory. */
-static bool gather(const struct ge_writer *writer, const struct ge_block *blocks, int count,
-                   struct batch *batch)
+/* Fills a batch with new blocks, encoding those that need it. */
+static int gather(const struct ge_writer *writer, const struct ge_block *blocks, int count,
+                  struct batch *batch, struct ge_error *err)
 {
     const struct ge_writer_spec *spec = &writer->spec;
     size_t most = BATCH_BYTES + ge_encode_bound(spec->compress, ge_block_bytes(&spec->blocks, 0));
@@ -226,19 +226,21 @@ static bool gather(const struct ge_writer *writer, const struct ge_block *blocks
         struct item item = {ge_grid_index(&writer->grid, block), (uint32_t)block->size, block->data,
                             0};
         if (!block->encoded && spec->compress != GE_UNCOMPRESSED) {
+            if (ge_writer_beat(writer, err))
+                return (int)err->status;
             uint8_t *buffer = ge_encode_buffer(most);
             if (!buffer)
-                return false;
+                return ge_fail_memory(err);
             item.data = buffer + batch->bytes;
             item.size = (uint32_t)ge_encode(spec->compress, spec->level, block->data, block->size,
                                             buffer + batch->bytes);
         }
         if (!item.size)
-            return false;
+            return ge_fail_memory(err);
         if (!batch_add(batch, item))
             break;
     }
-    return true;
+    return 0;
 }
 
 static void place(struct tiff *tiff, struct batch *batch)
@@ -296,8 +298,8 @@ static int put_tiff(struct ge_writer *writer, const struct ge_block *blocks, int
     struct batch batch = {0};
     int status = 0;
     for (int done = 0; !status && done < count;) {
-        if (!gather(writer, blocks + done, count - done, &batch))
-            return ge_fail_memory(err);
+        if (gather(writer, blocks + done, count - done, &batch, err))
+            return (int)err->status;
         done += batch.count;
         place(tiff, &batch);
         status = write_placed(writer, &batch, err);

@@ -9,11 +9,12 @@ import subprocess
 import time
 import uuid
 
+import numpy as np
 import pytest
 from spooling import products, scene_bytes, tree
 
 import helpers
-from helpers import wait_until
+from helpers import wait_until, write_tiff
 
 
 class Manager:
@@ -101,6 +102,25 @@ def test_slow_tile_beats_and_yields_to_an_urgent_job_or_a_stop(spool, manager, t
     daemon.terminate()
     assert daemon.wait(10) == 0
     assert tree(spool.output) == products("urgent") and spool.errors() == []
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "output", ["format = png\nlevel = 9", "compress = zstd\nlevel = 19\nblock = 256"]
+)
+def test_slow_encoding_beats_and_yields_to_a_stop(spool, manager, tmp_path, output):
+    noise = np.random.default_rng(1).integers(0, 3, (1, 4096, 4096), "uint8")
+    write_tiff(spool.incoming / "slow.tif", noise)  # one tile, and many seconds of encoding
+    spool.drop("slow.ini", f"[job]\npipeline = none\n[output]\n{output}\n")
+    cpu = {"engine.devices": "cpu", "engine.tile": 4096, "engine.threads": 1}
+    daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
+    spool.await_status("running", "slow.tif")
+    manager.listen(1)
+    for _ in range(3):
+        manager.expect("WATCHDOG=1")
+    daemon.terminate()
+    assert daemon.wait(10) == 0
+    assert tree(spool.output) == spool.errors() == []
 
 
 @pytest.mark.unsanitized
