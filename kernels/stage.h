@@ -23,7 +23,7 @@ struct ge_reduction {
     int halo;            /* how far gather looks beyond its tile */
     size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
     bool survey;         /* each cell is a point's value, and gather would work with any `cell` */
-    const char *settles; /* for a survey: the key that, once given, makes it needless */
+    const char *settles; /* for a survey: the keys, between spaces, that make it needless */
     bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores; /* or else, a key that it does not depend on */
 };
@@ -131,7 +131,8 @@ struct ge_stage {
     bool (*is_flat)(const struct ge_step *step, int signal, const float *limits, bool extremes);
 
     /* For the report: if a reduction settled `key` for this band, appends the value as a user
-     * would type it, and returns true. `tables` are whole, on the host. May be NULL. */
+     * would type it, and returns true. `tables` are whole and on the host, but where
+     * scenes are pooled only one is given at a time. A choice is asked for once. May be NULL. */
     bool (*resolved)(const struct ge_step *step, const float *const *tables, const char *key,
                      int band, struct ge_text *out);
 

@@ -52,7 +52,8 @@ int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
 bool ge_step_format_resolved(const struct ge_step *step, const float *const *tables,
                              const char *key, struct ge_text *out)
 {
-    int entries = ge_step_signals(step, step->bands) > 1 ? step->bands : 1;
+    bool is_choice = ge_param_find(step->stage->params, key)->type == GE_PARAM_CHOICE;
+    int entries = !is_choice && ge_step_signals(step, step->bands) > 1 ? step->bands : 1;
     for (int band = 0; band < entries; band++) {
         if (band)
             ge_text_printf(out, ", ");

@@ -148,9 +148,10 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
     if (!run->summary_sink.take)
         return ge_run_settle_survey(run, &sweep.route, bands, err);
     const struct ge_image *summary = &sweep.route.summary;
+    int first = band * run->chain.step[pass->last].reduction[pass->reduction].channels;
     for (int plane = 0; plane < summary->bands; plane++) {
         struct ge_image lattice = ge_image_view(summary, summary->rect, plane, 1);
-        run->summary_sink.take(run->summary_sink.context, band + plane, &lattice);
+        run->summary_sink.take(run->summary_sink.context, first + plane, &lattice);
     }
     return 0;
 }

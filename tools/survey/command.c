@@ -203,21 +203,21 @@ static int bind_so_far(const struct survey *survey, struct ge_config *config,
 }
 
 /* `step` may be GE_INPUT_LATTICE. */
-static int run_round(struct survey *survey, int step, struct ge_error *err)
+static int run_round(struct survey *survey, int step, int reduction, struct ge_error *err)
 {
     struct ge_pooled *pooled = &survey->pooled;
     bool is_range = step == GE_INPUT_LATTICE;
     int bands = ge_chain_bands(&pooled->chain, is_range ? 0 : step);
-    int signals = is_range ? bands : ge_step_signals(&pooled->chain.step[step], bands);
+    int planes = is_range ? bands : ge_chain_summary(&pooled->chain, step, reduction, bands).bands;
     struct ge_config *config = ge_config_new(NULL);
     struct round round = {.survey = survey, .step = step};
     struct ge_pooled_sample sample = {.count = count_pixels, .context = &round};
     bool failed = bind_so_far(survey, config, &round.recipe, err) ||
-                  ge_sample_open(&sample.points, survey->strata, survey->roster.count, signals,
+                  ge_sample_open(&sample.points, survey->strata, survey->roster.count, planes,
                                  survey->sample_bytes, err) ||
                   draw_sample(&round, &sample.points, err) ||
                   (is_range ? ge_pooled_settle_range(pooled, &sample, err)
-                            : ge_pooled_settle_step(pooled, step, &sample, err));
+                            : ge_pooled_settle_step(pooled, step, reduction, &sample, err));
     free(sample.points.data);
     ge_config_free(config);
     return failed ? (int)err->status : 0;
@@ -237,14 +237,16 @@ static int run_rounds(struct survey *survey, struct ge_error *err)
 
     int rounds = ge_pooled_measures_range(pooled);
     for (int i = 0; i < pooled->chain.count; i++)
-        rounds += pooled->step[i].key != NULL;
+        for (int k = 0; k < pooled->chain.step[i].reductions; k++)
+            rounds += pooled->chain.step[i].reduction[k].settles != NULL;
     survey->visits = (double)rounds * survey->roster.count;
     ge_bar_start_counting(&survey->bar, &survey->progress, survey->visits, "scenes");
-    status = ge_pooled_measures_range(pooled) ? run_round(survey, GE_INPUT_LATTICE, err)
+    status = ge_pooled_measures_range(pooled) ? run_round(survey, GE_INPUT_LATTICE, 0, err)
                                               : ge_pooled_settle_range(pooled, NULL, err);
     for (int i = 0; i < pooled->chain.count && !status; i++)
-        if (pooled->step[i].key)
-            status = run_round(survey, i, err);
+        for (int k = 0; k < pooled->chain.step[i].reductions && !status; k++)
+            if (pooled->chain.step[i].reduction[k].settles)
+                status = run_round(survey, i, k, err);
     ge_bar_stop(&survey->bar, false);
     ge_engine_close(survey->engine);
     return status;

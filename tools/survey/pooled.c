@@ -8,17 +8,19 @@
 #include "kernels/survey/survey.h"
 #include "scheduler/range.h"
 
-static void find_survey(struct ge_pooled *pooled, int index)
+static size_t count_params(const struct ge_step *step)
 {
-    const struct ge_step *step = &pooled->chain.step[index];
-    struct ge_settled *settled = &pooled->step[index];
+    size_t count = 0;
+    while (step->stage->params[count].name)
+        count++;
+    return count;
+}
+
+static void warn_if_global(const struct ge_step *step)
+{
     bool is_global = false;
-    for (int k = 0; k < step->reductions; k++) {
-        if (step->reduction[k].settles)
-            *settled = (struct ge_settled){.key = step->reduction[k].settles, .reduction = k};
-        else
-            is_global = true;
-    }
+    for (int k = 0; k < step->reductions; k++)
+        is_global |= !step->reduction[k].settles;
     if (is_global)
         ge_log(GE_LOG_WARNING,
                "%s depends on more of a scene than can be pooled, so overlaps will differ; join "
@@ -33,15 +35,23 @@ int ge_pooled_open(struct ge_pooled *pooled, const struct ge_scene *scene, struc
         return ge_error_prefix(err, scene->name);
     pooled->range = calloc((size_t)scene->bands, sizeof *pooled->range);
     pooled->constants = calloc(pooled->chain.constants_end, sizeof(float));
-    for (int i = 0; i < pooled->chain.count; i++)
-        find_survey(pooled, i);
+    for (int i = 0; i < pooled->chain.count; i++) {
+        const struct ge_step *step = &pooled->chain.step[i];
+        warn_if_global(step);
+        pooled->settled[i] = calloc(count_params(step) + 1, sizeof(struct ge_text));
+        if (!pooled->settled[i])
+            return ge_fail_memory(err);
+    }
     return pooled->range && pooled->constants ? 0 : ge_fail_memory(err);
 }
 
 void ge_pooled_close(struct ge_pooled *pooled)
 {
-    for (int i = 0; i < GE_MAX_STEPS; i++)
-        free(pooled->step[i].value.data);
+    for (int i = 0; i < GE_MAX_STEPS && pooled->settled[i]; i++) {
+        for (size_t k = 0; k < count_params(&pooled->chain.step[i]); k++)
+            free(pooled->settled[i][k].data);
+        free(pooled->settled[i]);
+    }
     ge_chain_free(&pooled->chain);
     free(pooled->range_text.data);
     free(pooled->constants);
@@ -60,6 +70,7 @@ struct settling {
     int index; /* of the step, or GE_INPUT_LATTICE */
     const struct ge_pooled_sample *sample;
     float *table;
+    int reduction;
 };
 
 static int count_scenes(void *context, struct ge_census *census, struct ge_error *err)
@@ -92,7 +103,7 @@ static int finish_step(void *context, struct ge_error *err)
     const struct ge_pooled *pooled = settling->pooled;
     const struct ge_image *sample = &settling->sample->points;
     const struct ge_step *step = &pooled->chain.step[settling->index];
-    int which = pooled->step[settling->index].reduction;
+    int which = settling->reduction;
     struct ge_device cpu;
     struct ge_lane lane;
     if (ge_backend_cpu.open(&cpu, 0, err) || ge_lane_open(&lane, &cpu, err))
@@ -142,7 +153,7 @@ static int settle(struct settling *settling, size_t stride, struct ge_error *err
 static int measure_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
                          struct ge_error *err)
 {
-    struct settling settling = {pooled, GE_INPUT_LATTICE, sample, NULL};
+    struct settling settling = {pooled, GE_INPUT_LATTICE, sample, NULL, 0};
     int status = settle(&settling, 2, err);
     for (int band = 0; band < sample->points.bands && !status; band++) {
         const float *ends = settling.table + 2 * (size_t)band;
@@ -188,19 +199,22 @@ int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_samp
     return ge_chain_load(&pooled->chain, pooled->range, pooled->constants, err);
 }
 
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index,
+int ge_pooled_settle_step(struct ge_pooled *pooled, int index, int reduction,
                           const struct ge_pooled_sample *sample, struct ge_error *err)
 {
     const struct ge_step *step = &pooled->chain.step[index];
-    struct ge_settled *settled = &pooled->step[index];
-    struct settling settling = {pooled, index, sample, NULL};
-    int status = settle(&settling, step->reduction[settled->reduction].table, err);
+    struct settling settling = {pooled, index, sample, NULL, reduction};
+    int status = settle(&settling, step->reduction[reduction].table, err);
     const float *tables[GE_MAX_REDUCTIONS] = {0};
-    tables[settled->reduction] = settling.table;
-    if (!status)
-        ge_step_format_resolved(step, tables, settled->key, &settled->value);
+    tables[reduction] = settling.table;
+    for (size_t k = 0; k < count_params(step) && !status; k++) {
+        struct ge_text *value = &pooled->settled[index][k];
+        if (!value->length)
+            ge_step_format_resolved(step, tables, step->stage->params[k].name, value);
+        status = value->failed ? ge_fail_memory(err) : 0;
+    }
     free(settling.table);
-    return !status && settled->value.failed ? ge_fail_memory(err) : status;
+    return status;
 }
 
 /* One section of the file. */
@@ -208,24 +222,40 @@ struct section {
     const char *name;
     const struct ge_param *params;
     const void *values;
-    bool is_machine;   /* what options say of it is meant for this run only */
-    const char *key;   /* written even if nobody gave it */
-    const char *value; /* for that key, or NULL for the one in force */
+    bool is_machine; /* what options say of it is meant for this run only */
+    const char
+        *keys[GE_MAX_REDUCTIONS];  /* lists of those that are written even if nobody gave them */
+    const struct ge_text *value;   /* for keys[0], if it is not the one in force */
+    const struct ge_text *settled; /* or for each parameter */
 };
+
+static bool lists(const char *keys, const char *key)
+{
+    for (size_t length; keys && *keys; keys += length + (keys[length] == ' ')) {
+        length = strcspn(keys, " ");
+        if (length == strlen(key) && strncmp(keys, key, length) == 0)
+            return true;
+    }
+    return false;
+}
 
 static void add_section(const struct ge_config *config, struct section section, struct ge_text *out)
 {
     int keys = 0;
     for (const struct ge_param *param = section.params; param && param->name; param++) {
         const struct ge_entry *entry = ge_config_find(config, section.name, param->name);
-        bool special = section.key && strcmp(param->name, section.key) == 0;
-        if (!special && (!entry || (section.is_machine && !entry->line)))
+        bool listed = lists(section.keys[0], param->name) || lists(section.keys[1], param->name);
+        const struct ge_text *value = section.settled ? &section.settled[param - section.params]
+                                      : listed        ? section.value
+                                                      : NULL;
+        bool pooled = value && value->length;
+        if (!listed && !pooled && (!entry || (section.is_machine && !entry->line)))
             continue;
         if (keys++ == 0)
             ge_text_printf(out, "\n[%s]\n", section.name);
         ge_text_printf(out, "%s = ", param->name);
-        if (special && section.value)
-            ge_text_printf(out, "%s", section.value);
+        if (pooled)
+            ge_text_printf(out, "%s", value->data);
         else
             ge_param_format(param, section.values, out);
         ge_text_printf(out, "\n");
@@ -241,23 +271,24 @@ void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out)
             .params = fixed->params,
             .values = (const char *)&recipe->settings + fixed->offset,
             .is_machine = fixed->trust != GE_TRUST_JOB,
-            .key = "pipeline",
+            .keys = {"pipeline"},
         };
         if (strcmp(fixed->name, "input") == 0) {
-            section.key = "range";
-            section.value = pooled->range_text.data;
+            section.keys[0] = "range";
+            section.value = &pooled->range_text;
         }
         add_section(pooled->given->config, section, out);
     }
     /* An auto that is yet to be settled is spelt out, or [nlm:b] would inherit that of [nlm]. */
     for (int i = 0; i < recipe->count; i++) {
         const struct ge_recipe_step *step = &recipe->step[i];
+        const struct ge_reduction *reduction = pooled->chain.step[i].reduction;
         struct section section = {
             .name = step->name,
             .params = step->stage->params,
             .values = step->params,
-            .key = pooled->step[i].key,
-            .value = pooled->step[i].value.data,
+            .keys = {reduction[0].settles, reduction[1].settles},
+            .settled = pooled->settled[i],
         };
         add_section(pooled->given->config, section, out);
     }

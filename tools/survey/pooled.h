@@ -13,11 +13,7 @@ struct ge_pooled {
     struct ge_text range_text;
     struct ge_chain chain; /* of the given job, for the stages' own arithmetic */
     float *constants;
-    struct ge_settled {
-        const char *key; /* NULL if the step has no survey to settle */
-        int reduction;
-        struct ge_text value;
-    } step[GE_MAX_STEPS];
+    struct ge_text *settled[GE_MAX_STEPS]; /* for each parameter; empty until a survey settles it */
 };
 
 /* Finds what there is to pool, in scenes like this one, which must outlive `pooled`. */
@@ -34,10 +30,11 @@ struct ge_pooled_sample {
     void *context;
 };
 
-/* Each overwrites the sample. The range comes first, with NULL if it is not measured. */
+/* Each overwrites the sample. The range comes first, with NULL if it is not measured. Then come
+ * the reductions that settle keys, in order. */
 int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
                            struct ge_error *err);
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index,
+int ge_pooled_settle_step(struct ge_pooled *pooled, int index, int reduction,
                           const struct ge_pooled_sample *sample, struct ge_error *err);
 
 /* Appends a job file: the settings given, with what has been settled in place of each auto. */
