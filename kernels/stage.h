@@ -37,6 +37,15 @@ struct ge_change {
     const char *const *band_names; /* one for each band put out, or NULL */
 };
 
+/* What the file and the job say of the samples that reach a step. All zero where nothing is known,
+ * as after a stage that does not keep units. */
+struct ge_provenance {
+    enum ge_transform transform;
+    bool integers; /* as stored */
+    bool scaled;   /* every band's values are scale * sample + offset */
+    double scale, offset;
+};
+
 /* One use of a stage in one job. Once loaded it is only read, by any number of threads. */
 struct ge_step {
     const struct ge_stage *stage;
@@ -66,6 +75,7 @@ struct ge_step {
     bool enhanced; /* an earlier step has fitted the values to the range, whatever their units */
     const struct ge_range *range;
     struct ge_range *out_range;
+    struct ge_provenance provenance;
 };
 
 /* One call of a kernel. Pointers to floats and scratch are in the lane's device memory. */

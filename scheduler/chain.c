@@ -149,10 +149,28 @@ static const int *tagged_rgb(const struct ge_scene *scene)
     return tagged ? scene->rgb : NULL;
 }
 
+static struct ge_provenance provenance_of(const struct ge_chain *chain)
+{
+    const struct ge_scene *scene = chain->scene;
+    struct ge_provenance known = {.transform = chain->settings->input.transform};
+    if (known.transform != GE_TRANSFORM_NONE)
+        return known;
+    known.integers = scene->sample_type != GE_FLOAT32;
+    if (!scene->meta)
+        return known;
+    const struct ge_band_meta *band = scene->meta->band;
+    known.scale = band->scale, known.offset = band->offset;
+    known.scaled = isnormal((float)band->scale) && (band->scale != 1 || band->offset != 0);
+    for (int i = 1; i < scene->bands; i++)
+        known.scaled &= band[i].scale == band->scale && band[i].offset == band->offset;
+    return known;
+}
+
 static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, size_t table_budget,
                       struct ge_error *err)
 {
     const int *rgb = tagged_rgb(chain->scene);
+    struct ge_provenance known = provenance_of(chain);
     ge_chain_free(chain);
     for (int i = 0; i < recipe->count; i++) {
         const struct ge_recipe_step *given = &recipe->step[i];
@@ -163,6 +181,9 @@ static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, si
             return status;
         if (renews_bands(&chain->step[i]))
             rgb = NULL;
+        chain->step[i].provenance = known;
+        if (!given->stage->keeps_units)
+            known = (struct ge_provenance){0};
     }
     place_tables(chain);
     return 0;

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Scores highboost and nlm with `gpuenh compare`, and prints the tables as Markdown.
+"""Scores the filters, mostly with `gpuenh compare`, and prints the tables as Markdown.
 
 The images are two views of the Landsat 7 scene of Olinda in Debian's r-cran-stars package, which
 is downloaded but not installed, and three scenes from `gpuenh generate`. Needs NumPy and tifffile.
@@ -166,6 +166,43 @@ def denoising(lab: Lab, images: list[Image]) -> None:
         print_row(sigma, *cells)
 
 
+def speckled(truth: Image, looks: int, blur: float) -> Image:
+    """Each look is the power of a complex Gaussian field, which a blur correlates."""
+    field = np.random.default_rng(3).normal(size=(2 * looks, *truth.shape))
+    rows, columns = (np.fft.fftfreq(side) for side in truth.shape)
+    response = np.exp(-2 * (np.pi * blur) ** 2 * (rows[:, None] ** 2 + columns**2))
+    field = np.fft.ifft2(np.fft.fft2(field) * response).real
+    return np.asarray(truth * (field**2).mean(0) / field.var())
+
+
+def despeckling(lab: Lab, image: Image) -> None:
+    """Three panels: ground that spans 20 dB, a flat field, and a flat field with point targets."""
+    ground, flat = np.s_[:, :SIDE], np.s_[16:-16, SIDE + 16 : 2 * SIDE - 16]
+    targets = np.s_[16::32, 2 * SIDE + 16 :: 32]
+    truth = np.hstack([(0.3 + 2.7 * image[0]) ** 2, np.ones((SIDE, 2 * SIDE))])
+    source, examples = lab.folder / "radar.tif", Path(__file__).parents[1] / "kernels/examples"
+    print("\nSpeckle, in dB: at 1 look, 4 looks, and both again with a correlation of 0.46.\n")
+    print_header("Filter", "RMS error", "Bias", "Looks on the flat field", "Loss of targets")
+    for name in ("lee", "refined_lee", "gamma_map", "despeckle"):
+        trials = []
+        for looks, blur in ((1, 0), (4, 0), (1, 0.8), (4, 0.8)):
+            power = speckled(truth, looks, blur)
+            power[targets] = 10 ** np.linspace(1.5, 8, SIDE // 32)
+            tifffile.imwrite(source, power.astype(np.float32))
+            told = [f"{name}.looks={looks}"] * (name != "despeckle")
+            result = lab.enhance(source, name, f"engine.kernel_dir={examples}", *told)
+            got = tifffile.imread(result, key=0).astype(np.float64)
+            scores = {
+                "error": np.sqrt(np.mean((10 * np.log10(got / truth)[ground]) ** 2)),
+                "bias": 10 * np.log10(got[ground].mean() / power[ground].mean()),
+                "looks": got[flat].mean() ** 2 / got[flat].var(),
+                "targets": np.mean(10 * np.log10(power / got)[targets]),
+            }
+            trials.append([scores])
+        digits = {"error": 2, "bias": 2, "looks": 0, "targets": 1}
+        print_row(name, *(averages(trials, *metric) for metric in digits.items()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     built = Path(__file__).resolve().parents[1] / "build/bin/gpuenh"
@@ -179,6 +216,7 @@ def main() -> None:
         made = [lab.view(lab.generate(seed), "1-3") for seed in (1, 2, 3)]
         high_boost(lab, real + made)
         denoising(lab, real)
+        despeckling(lab, real[1])
 
 
 if __name__ == "__main__":

@@ -95,6 +95,40 @@ def lee(pixels, speckle):
     return mean + np.maximum(1 - speckle * mean**2 / variance, 0) * (pixels - mean)
 
 
+def gamma_map(power, looks):
+    mean = box(power, 3)
+    varies, speckle = box(power.astype(float) ** 2, 3) / mean**2 - 1, 1 / looks
+    order = (1 + speckle) / np.abs(varies - speckle)
+    b = (order - looks - 1) * mean
+    likeliest = (b + np.sqrt(b**2 + 4 * order * looks * power * mean)) / (2 * order)
+    return np.select([varies <= speckle, varies < 2 * speckle], [mean, likeliest], power)
+
+
+def refined_lee(plane, speckle):
+    """Pixel by pixel, with the published masks."""
+    dy, dx = np.mgrid[-3:4, -3:4]
+    edges = [  # the gradient's mask, and on each side an area and the window that goes with it
+        ([[-1, 0, 1], [-1, 0, 1], [-1, 0, 1]], ((1, 2), dx >= 0), ((1, 0), dx <= 0)),
+        ([[1, 1, 1], [0, 0, 0], [-1, -1, -1]], ((2, 1), dy >= 0), ((0, 1), dy <= 0)),
+        ([[0, 1, 1], [-1, 0, 1], [-1, -1, 0]], ((2, 0), dy >= dx), ((0, 2), dy <= dx)),
+        ([[1, 1, 0], [1, 0, -1], [0, -1, -1]], ((2, 2), dy >= -dx), ((0, 0), dy <= -dx)),
+    ]
+    padded = np.pad(plane.astype(float), 3, constant_values=np.nan)
+    sums = ndimage.correlate(np.nan_to_num(padded), np.ones((3, 3)))
+    counts = ndimage.correlate(1.0 - np.isnan(padded), np.ones((3, 3)))
+    means = sums / np.where(counts > 0, counts, np.nan)
+    out = np.full(plane.shape, np.nan)
+    for y, x in np.argwhere(np.isfinite(plane)):
+        areas = means[y + 1 : y + 6 : 2, x + 1 : x + 6 : 2]
+        areas = np.nan_to_num(areas - areas[1, 1])
+        _, *sides = max(edges, key=lambda edge: abs((areas * edge[0]).sum()))
+        window = padded[y : y + 7, x : x + 7][min(sides, key=lambda side: abs(areas[side[0]]))[1]]
+        mean, variance = np.nanmean(window), np.nanvar(window)
+        ground = max(variance - speckle * mean**2, 0) / (1 + speckle)
+        out[y, x] = mean + ground / variance * (plane[y, x] - mean) if ground else mean
+    return out
+
+
 def blend(pixels):
     first, second = pixels[:2], pixels[2:]
     mixed = np.where(np.isnan(second), first, 0.7 * first + 0.3 * second)
@@ -120,6 +154,26 @@ def test_shipped_kernel(tmp_path, pipeline, settings, bands, reference):
     pixels = holed(bands)
     bound = 1e-6 if pipeline == "ndvi" else 2e-3
     assert_close(apply(tmp_path, pixels, pipeline, settings), reference(pixels), bound)
+
+
+@pytest.mark.parametrize("amplitude", [False, True])
+def test_radar_kernels(tmp_path, amplitude):
+    y, x = np.ogrid[:36, :48]
+    power = np.where((x - 24) ** 2 + (y - 18) ** 2 < 150, 40, 8)
+    power = (power * np.random.default_rng(4).gamma(4, 1 / 4, (1, 36, 48))).astype("float32")
+    power[0, 20:24, 3:9] = power[0, 5, 30] = np.nan
+    root = 0.5 if amplitude else 1
+    wanted = {
+        "gamma_map": gamma_map(power, 4) ** root,
+        "refined_lee": refined_lee(power[0] ** root, (0.2732 if amplitude else 1) / 4)[None],
+    }
+    for name, want in wanted.items():
+        settings = {f"{name}.looks": 4, f"{name}.amplitude": "yes" if amplitude else "no"}
+        got = apply(tmp_path, power**root, name, settings)
+        # Beside missing areas two gradients can be equal, and rounding then picks one.
+        assert np.array_equal(np.isnan(got), np.isnan(want))
+        assert_close(got[:, 2:-2, 12:-2], want[:, 2:-2, 12:-2])
+        assert (np.abs(got - want) > 2e-3).sum() < 10
 
 
 def test_unsharp_leaves_weak_detail_alone(tmp_path):

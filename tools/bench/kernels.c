@@ -13,7 +13,7 @@ static const struct need {
     int reach; /* NLM's default search radius */
 } needs[] = {
     {"nlm", 0, 8},       {"wallis", 12, 0}, {"retinex", 12, 0}, {"msr", 12, 0},
-    {"highboost", 8, 0}, {"stretch", 8, 0}, {"tone", 8, 0},
+    {"highboost", 8, 0}, {"stretch", 8, 0}, {"tone", 8, 0},     {"despeckle", 12, 0},
 };
 
 static const struct ge_workload variants[] = {
@@ -21,6 +21,7 @@ static const struct ge_workload variants[] = {
     {.stage = "nlm", .settings = "patch_radius=3 search_radius=10", .reach = 10},
     {.stage = "nlm", .settings = "patch_radius=7", .reach = 8},
     {.stage = "nlm", .settings = "h=adaptive", .reach = 8},
+    {.stage = "despeckle", .settings = "units=power looks=4 correlation=0 floor=0"},
     {.stage = "wallis", .settings = "color=preserve", .bands = 3},
     {.stage = "wallis", .settings = "window=5 grid=3"},
     {.stage = "wallis", .settings = "window=1023", .reach = 511},
@@ -55,6 +56,8 @@ static const struct ge_workload examples[] = {
     {.stage = "gaussian_x", .then = "gaussian_y"},
     {.stage = "unsharp"},
     {.stage = "lee"},
+    {.stage = "refined_lee"},
+    {.stage = "gamma_map"},
 };
 
 struct table {

@@ -16,6 +16,7 @@ static const struct entry {
     {"retinex", ge_reference_retinex},
     {"msr", ge_reference_msr},
     {"nlm", ge_reference_nlm},
+    {"despeckle", ge_reference_despeckle},
     {"highboost", ge_reference_highboost},
     {NULL, NULL},
 };

@@ -1,0 +1,304 @@
+/* Despeckle on CUDA: the surveys, and the passes before and after the pilot. */
+#include "kernels/backend/cuda.cuh"
+
+extern "C" {
+#include "kernels/despeckle/despeckle.h"
+}
+
+namespace
+{
+
+constexpr int REACH = GE_DESPECKLE_REACH;
+constexpr int ROUGH_ROWS = 4; /* for each thread */
+
+/* The last mean. A thread has four pixels of a row at a time. */
+constexpr int TILE_W = 64, TILE_H = 48, THREADS = 256;
+constexpr int QUADS = (TILE_W + 2 * REACH) / 4, ROWS = TILE_H + 2 * REACH;
+
+using Quad = ge_quad<float>;
+
+__global__ void survey_blocks(ge_despeckle_source source, ge_speckle_survey survey, ge_image in,
+                              int cell, ge_image part)
+{
+    const ge_rect cells = part.rect;
+    for (int j = ge_first_row(); j < cells.h && ge_column() < cells.w; j += ge_row_step())
+        ge_speckle_fill_cell(&source.facts, survey, &in, source.band, int(blockIdx.z), cell,
+                             cells.x + ge_column(), cells.y + j, &part);
+}
+
+__global__ void make_filters(ge_despeckle_source source, int bands, ge_despeckle_filter *filters)
+{
+    if (ge_column() < bands)
+        filters[ge_column()] = ge_despeckle_filter_of(&source, ge_column());
+}
+
+/* `x` is a multiple of four. NaN beyond the image. */
+__device__ __forceinline__ Quad fetch(const ge_image &image, int x, int y)
+{
+    Quad quad = {{NAN, NAN, NAN, NAN}};
+    if (ge_rect_has(image.rect, x, y))
+        quad = *ge_quad_at(image, int(blockIdx.z), x, y);
+    const int rest = image.rect.x + image.rect.w - x;
+#pragma unroll
+    for (int i = 1; i < 4; i++)
+        quad.at[i] = i < rest ? quad.at[i] : NAN;
+    return quad;
+}
+
+/* The twelve samples from x - 4. */
+__device__ __forceinline__ void fetch_around(const ge_image &image, int x, int y, float *row)
+{
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        const Quad quad = fetch(image, x + 4 * (k - 1), y);
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            row[4 * k + i] = quad.at[i];
+    }
+}
+
+__device__ __forceinline__ float sample_of(const ge_despeckle_filter &filter, float power)
+{
+    const ge_radar_coding coding = filter.coding;
+    if (filter.view_gain != 0)
+        return ge_despeckle_shade(power, filter.floor) * filter.view_gain;
+    if (coding.units == GE_UNITS_DB)
+        power = ge_log2(power) * (1 / GE_LOG2_PER_DB);
+    else if (coding.units == GE_UNITS_AMPLITUDE)
+        power = copysignf(sqrtf(fabsf(power)), power);
+    return (power - coding.offset) * ge_reciprocal(coding.scale);
+}
+
+__device__ __forceinline__ void order(float &a, float &b)
+{
+    const float lesser = fminf(a, b);
+    b = fmaxf(a, b);
+    a = lesser;
+}
+
+/* Of the 3 x 3 samples from rows[0][x]. */
+__device__ __forceinline__ float rough_mean(float target, const float (*rows)[6], int x)
+{
+    const float centre = rows[1][x + 1];
+    float sorted[9], sum = 0, weights = 0, own = 0;
+#pragma unroll
+    for (int i = 0; i < 9; i++)
+        sorted[i] = isnan(rows[i / 3][x + i % 3]) ? centre : rows[i / 3][x + i % 3];
+    GE_MEDIAN_OF_NINE(sorted, order);
+    const float per_target = ge_reciprocal(sorted[4] * target);
+#pragma unroll
+    for (int i = 0; i < 9; i++) {
+        const float near = rows[i / 3][x + i % 3], ratio = near * per_target;
+        const float square = ratio * ratio;
+        float weight = __saturatef(ge_reciprocal(1 + square * square)); /* NaN gives 0 */
+        own = i == 4 ? weight : own;
+        weight *= (i / 3 == 1 ? 1 : GE_DESPECKLE_SIDE) * (i % 3 == 1 ? 1 : GE_DESPECKLE_SIDE);
+        sum += weight * fmaxf(near, 0);
+        weights += weight;
+    }
+    return (1 - own) * centre + own * sum * ge_reciprocal(weights);
+}
+
+__global__ void __launch_bounds__(256)
+    rough_means(const ge_despeckle_filter *filters, ge_image in, ge_image rough)
+{
+    const ge_despeckle_filter filter = filters[blockIdx.z];
+    const int x = rough.rect.x + 4 * ge_column(), bottom = rough.rect.y + rough.rect.h;
+    if (x >= rough.rect.x + rough.rect.w)
+        return;
+    for (int y = rough.rect.y + ROUGH_ROWS * ge_first_row(); y < bottom;
+         y += ROUGH_ROWS * ge_row_step()) {
+        float rows[ROUGH_ROWS + 2][6];
+#pragma unroll
+        for (int j = 0; j < ROUGH_ROWS + 2; j++) {
+            float samples[12];
+            fetch_around(in, x, y + j - 1, samples);
+#pragma unroll
+            for (int i = 0; i < 6; i++)
+                rows[j][i] = samples[3 + i];
+        }
+#pragma unroll
+        for (int i = 0; i < (ROUGH_ROWS + 2) * 6; i++)
+            rows[i / 6][i % 6] =
+                ge_radar_floored(ge_radar_decode(filter.coding, rows[i / 6][i % 6]), filter.floor);
+#pragma unroll
+        for (int j = 0; j < ROUGH_ROWS; j++) {
+            Quad result;
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                result.at[i] = filter.pilot_gain * ge_log2(rough_mean(filter.target, rows + j, i));
+            if (y + j < bottom)
+                *ge_quad_at(rough, int(blockIdx.z), x, y + j) = result;
+        }
+    }
+}
+
+/* Returns whether any of the four is valid. */
+__device__ __forceinline__ bool make_guide(const ge_despeckle_filter &filter, const ge_image &in,
+                                           const ge_image &pilot, int x, int y, Quad *guides,
+                                           Quad *powers)
+{
+    constexpr int RING = GE_DESPECKLE_RING;
+    float around[3][12];
+#pragma unroll
+    for (int j = 0; j < 3; j++)
+        fetch_around(pilot, x, y + (j - 1) * RING, around[j]);
+    Quad power = fetch(in, x, y), guide;
+    bool any = false;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const float centre = around[1][4 + i];
+        float rim = NAN, crest = NAN;
+#pragma unroll
+        for (int k = 0; k < 9; k++) {
+            const float near = around[k / 3][4 + i + (k % 3 - 1) * RING];
+            if (k != 4)
+                rim = fminf(rim, near), crest = fmaxf(crest, near);
+        }
+        const float clutter = fminf(crest, centre);
+        const float filled = centre + fminf(fmaxf(rim - centre, 0), GE_DESPECKLE_PIT);
+        const float value = ge_radar_decode(filter.coding, power.at[i]);
+        const float own = filter.pilot_gain * ge_log2(ge_radar_floored(value, filter.floor));
+        const float share = __saturatef(5 * (own - clutter) * filter.per_target - 5.5F);
+        const bool valid = !isnan(centre);
+        guide.at[i] =
+            valid ? filter.guide_gain * (filled + share * (own - filled)) : GE_DESPECKLE_NOWHERE;
+        power.at[i] = valid ? value : 0;
+        any |= valid;
+    }
+    *guides = guide;
+    *powers = power;
+    return any;
+}
+
+struct Sums {
+    float total[4], weight[4];
+
+    /* One row of the disc, in five instructions for each pixel and offset. The pointers are REACH
+     * to the left of the four pixels. */
+    __device__ __forceinline__ void add_row(const Quad &centre, const Quad *guides,
+                                            const Quad *powers, int dy)
+    {
+#pragma unroll
+        for (int k = 0; k < 1 + REACH / 2; k++) {
+            const Quad guide = guides[k], power = powers[k];
+#pragma unroll
+            for (int pair = 0; pair < 16; pair++) {
+                const int from = pair / 4, to = pair % 4, dx = 4 * k + from - REACH - to;
+                if (dx * dx + dy * dy > GE_DESPECKLE_DISC)
+                    continue;
+                const float gap = centre.at[to] - guide.at[from];
+                const float root = __saturatef(fmaf(-gap, gap, ge_despeckle_closeness(dx, dy)));
+                const float w = root * root;
+                total[to] = fmaf(w, power.at[from], total[to]);
+                weight[to] += w;
+            }
+        }
+    }
+};
+
+__global__ void __launch_bounds__(THREADS, 4)
+    average(const ge_despeckle_filter *filters, ge_image in, ge_image pilot, ge_image out)
+{
+    __shared__ Quad guides[ROWS][QUADS], powers[ROWS][QUADS];
+    const ge_despeckle_filter filter = filters[blockIdx.z];
+    const int columns = GE_DIV_UP(out.rect.w, TILE_W), thread = int(threadIdx.x);
+    const ge_rect tile =
+        ge_rect_clip({out.rect.x + int(blockIdx.x) % columns * TILE_W,
+                      out.rect.y + int(blockIdx.x) / columns * TILE_H, TILE_W, TILE_H},
+                     out.rect);
+    bool any = false;
+#pragma unroll 1
+    for (int at = thread; at < (tile.h + 2 * REACH) * QUADS; at += THREADS) {
+        const int i = at % QUADS, j = at / QUADS;
+        any |= make_guide(filter, in, pilot, tile.x - REACH + 4 * i, tile.y - REACH + j,
+                          &guides[j][i], &powers[j][i]);
+    }
+    const bool works = __syncthreads_or(any);
+
+    const int i = thread % (TILE_W / 4);
+#pragma unroll 1
+    for (int j = thread / (TILE_W / 4); j < tile.h && 4 * i < tile.w; j += THREADS / (TILE_W / 4)) {
+        Quad samples = *ge_quad_at(in, int(blockIdx.z), tile.x + 4 * i, tile.y + j);
+        if (works) {
+            const int row = j + REACH;
+            const Quad centre = guides[row][i + REACH / 4];
+            Sums sums = {};
+            sums.add_row(centre, &guides[row][i], &powers[row][i], 0);
+            /* The two halves share their code, which then stays in the instruction cache. */
+#pragma unroll 1
+            for (int down = -1; down <= 1; down += 2) {
+#pragma unroll
+                for (int dy = 1; dy <= REACH; dy++)
+                    sums.add_row(centre, &guides[row + down * dy][i], &powers[row + down * dy][i],
+                                 dy);
+            }
+            const Quad own = powers[row][i + REACH / 4];
+#pragma unroll
+            for (int k = 0; k < 4; k++) {
+                const float mean = sums.total[k] * ge_reciprocal(sums.weight[k]);
+                const float result =
+                    sample_of(filter, (1 - filter.grain) * mean + filter.grain * own.at[k]);
+                if (!isnan(samples.at[k]) && fabsf(own.at[k]) < filter.limit &&
+                    fabsf(result) <= FLT_MAX)
+                    samples.at[k] = result;
+            }
+        }
+        *ge_quad_at(out, int(blockIdx.z), tile.x + 4 * i, tile.y + j) = samples;
+    }
+}
+
+size_t scratch(const ge_step *step, ge_phase phase, int which, int width, int height, int bands)
+{
+    if (phase == GE_FINISH)
+        return ge_percentiles_scratch(GE_CUDA, width, height,
+                                      bands * step->reduction[which].channels);
+    if (phase == GE_GATHER)
+        return 0;
+    return ge_scratch_size(sizeof(ge_despeckle_filter) * size_t(bands)) +
+           ge_despeckle_scratch(step, GE_CUDA, width, height, bands);
+}
+
+int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,
+           const ge_image *part)
+{
+    if (ge_rect_empty(part->rect))
+        return 0;
+    const dim3 block(32, 2);
+    return ge_launch(call->lane, call->err, survey_blocks,
+                     ge_grid(block, part->rect.w, part->rect.h, in->bands), block, 0,
+                     ge_despeckle_source_of(call), ge_despeckle_survey_of(call->step, which), *in,
+                     call->step->reduction[which].cell, *part);
+}
+
+int finish(const ge_call *call, int /*which*/, const ge_image *summary, float *table)
+{
+    const ge_percentiles job = ge_despeckle_percentiles(call, summary, table);
+    return ge_percentiles_cuda(call->lane, &job, call->err);
+}
+
+int run(const ge_call *call, const ge_image *in, const ge_image *out)
+{
+    const int bands = out->bands;
+    char *next = call->scratch;
+    auto *filters = static_cast<ge_despeckle_filter *>(
+        ge_scratch_take(&next, sizeof(ge_despeckle_filter) * size_t(bands)));
+    const ge_despeckle_planes planes = ge_despeckle_carve(call->step, &next, out->rect, bands);
+    const ge_rect rough = planes.rough.rect;
+    const dim3 block(32, 8);
+    const dim3 tiles(GE_DIV_UP(out->rect.w, TILE_W) * GE_DIV_UP(out->rect.h, TILE_H), 1, bands);
+    const bool failed =
+        ge_launch(call->lane, call->err, make_filters, dim3(GE_DIV_UP(bands, 32)), dim3(32), 0,
+                  ge_despeckle_source_of(call), bands, filters) ||
+        ge_launch(call->lane, call->err, rough_means,
+                  ge_grid(block, GE_DIV_UP(rough.w, 4), GE_DIV_UP(rough.h, ROUGH_ROWS), bands),
+                  block, 0, filters, *in, planes.rough) ||
+        ge_despeckle_pilot(call, &planes, next) ||
+        ge_launch(call->lane, call->err, average, tiles, dim3(THREADS), 0, filters, *in,
+                  planes.pilot, *out);
+    return failed ? int(call->err->status) : 0;
+}
+
+} // namespace
+
+const ge_stage_ops ge_despeckle_cuda = {scratch, gather, finish, run};

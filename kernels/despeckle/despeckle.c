@@ -1,0 +1,260 @@
+/* Removes radar speckle. The result is a weighted mean of power, which keeps mean backscatter. Its
+ * weights come from a guide to the logarithm of power, made in three passes:
+ *
+ *   rough  a 3 x 3 mean that leaves point targets out of their neighbours, and as they are
+ *   pilot  non-local means of its logarithm, scaled so that h is 1
+ *   guide  the pilot with small pits filled, and with point targets put back
+ *
+ * Non-local means alone leaves speckle wherever a patch is rare, which is all around each ship and
+ * reflector. The last mean compares single pixels, so it reaches right up to them. */
+#include "kernels/despeckle/despeckle.h"
+
+#include <string.h>
+
+#define AT(field) .name = #field, .offset = offsetof(struct ge_despeckle_params, field)
+#define MEASURED .type = GE_PARAM_NUMBERS, .def = "auto", .words = GE_WORDS("auto"), .most = 65535
+
+static const char *const unit_names[] = {"auto", "power", "amplitude", "db", NULL};
+
+static const struct ge_param params[] = {
+    {AT(strength), .type = GE_PARAM_REAL, .def = "1", .min = 0.1, .max = 10,
+     .help = "multiplies the speckle's deviation; more smooths more"},
+    {AT(grain), .type = GE_PARAM_REAL, .def = "0.05", .max = 1,
+     .help = "the share of what was removed that is put back, so that ground keeps a texture"},
+    {AT(units), .type = GE_PARAM_CHOICE, .def = "auto", .words = unit_names,
+     .help = "what the samples measure"},
+    {AT(result), .type = GE_PARAM_CHOICE, .def = "same", .words = GE_WORDS("same", "view"),
+     .help = "same keeps the units; view gives shades for the eye, whatever the units were"},
+    {AT(looks), MEASURED, .min = 0.1, .max = GE_MOST_LOOKS,
+     .help = "the equivalent number of looks, for all bands or for each"},
+    {AT(correlation), MEASURED, .max = 0.9, .help = "of the speckle in neighbouring pixels"},
+    {AT(floor), MEASURED, .max = INFINITY,
+     .help = "a power added before samples are compared, for products that are cut off at zero"},
+    {0},
+};
+
+static int check_count(const struct ge_step *step, const struct ge_numbers *numbers,
+                       const char *key, struct ge_error *err)
+{
+    struct ge_levels list = {.count = numbers->count};
+    return numbers->word ? 0 : ge_levels_check(&list, step->bands, step->name, key, err);
+}
+
+static int add_survey(struct ge_step *step, int channels, const char *settles)
+{
+    step->reduction[step->reductions] = (struct ge_reduction){
+        .cell = GE_SPECKLE_GRID * ge_survey_step(step->width, step->height),
+        .channels = channels,
+        .halo = GE_SPECKLE_BLOCK - 1,
+        .table = (size_t)channels * sizeof(struct ge_block_percentiles) / sizeof(float),
+        .survey = true,
+        .settles = settles,
+        .ignores_params = channels == GE_UNITS_CHANNELS,
+        .ignores = "strength",
+    };
+    return step->reductions++;
+}
+
+static int plan_pilot(struct ge_step *step, struct ge_error *err)
+{
+    static const struct ge_level one = {1, false};
+    struct ge_despeckle_state *state = step->state;
+    state->pilot_params = (struct ge_nlm_params){
+        .patch_radius = 2, .search_radius = 3, .h = {GE_NLM_LEVEL, 1, &one}, .strength = 1};
+    state->pilot = (struct ge_step){.stage = &ge_stage_nlm,
+                                    .name = step->name,
+                                    .params = &state->pilot_params,
+                                    .width = step->width,
+                                    .height = step->height,
+                                    .bands = step->bands};
+    return ge_stage_nlm.plan(&state->pilot, err);
+}
+
+static int plan(struct ge_step *step, struct ge_error *err)
+{
+    const struct ge_despeckle_params *p = step->params;
+    struct ge_despeckle_state *state = step->state;
+    if (check_count(step, &p->looks, "looks", err) ||
+        check_count(step, &p->correlation, "correlation", err) ||
+        check_count(step, &p->floor, "floor", err) || plan_pilot(step, err))
+        return (int)err->status;
+    state->reduction[GE_SURVEY_UNITS] = p->units == GE_UNITS_AUTO || p->floor.word
+                                            ? add_survey(step, GE_UNITS_CHANNELS, "units floor")
+                                            : -1;
+    state->reduction[GE_SURVEY_LOOKS] =
+        p->looks.word || p->correlation.word
+            ? add_survey(step, GE_LOOKS_CHANNELS, "looks correlation")
+            : -1;
+    size_t bands = (size_t)step->bands;
+    state->whites_at = bands * sizeof(struct ge_speckle) / sizeof(float);
+    state->pilot_at = state->whites_at + bands;
+    step->constants = state->pilot_at + state->pilot.constants;
+    step->change.units = p->result == GE_RESULT_VIEW;
+    step->halo = GE_DESPECKLE_HALO;
+    step->work = 20 + state->pilot.work;
+    return 0;
+}
+
+static float given(const struct ge_numbers *numbers, int band)
+{
+    return numbers->word ? NAN
+                         : (float)fmin(numbers->at[numbers->count == 1 ? 0 : band], GE_POWER_MOST);
+}
+
+static int load(struct ge_step *step, float *constants, struct ge_error *err)
+{
+    const struct ge_despeckle_params *p = step->params;
+    struct ge_despeckle_state *state = step->state;
+    for (int band = 0; band < step->bands; band++) {
+        ((struct ge_speckle *)constants)[band] = (struct ge_speckle){
+            given(&p->looks, band), given(&p->correlation, band), given(&p->floor, band)};
+        constants[state->whites_at + (size_t)band] = ge_finite(step->range[band].hi);
+        if (p->result == GE_RESULT_VIEW)
+            step->out_range[band] = (struct ge_range){0, 1};
+    }
+
+    /* The pilot's bands all have the same scale, so one band's constants serve each. */
+    struct ge_step single = state->pilot;
+    single.bands = 1;
+    single.range = &(struct ge_range){0, 1};
+    size_t each = state->pilot.constants / (size_t)step->bands;
+    int status = 0;
+    for (size_t band = 0; band < (size_t)step->bands && !status; band++)
+        status = ge_stage_nlm.load(&single, constants + state->pilot_at + band * each, err);
+    return status;
+}
+
+/* `tables` start at `band`. */
+static struct ge_speckle_facts facts_of(const struct ge_step *step, const float *const *tables,
+                                        int band)
+{
+    const struct ge_despeckle_params *p = step->params;
+    const struct ge_despeckle_state *state = step->state;
+    const struct ge_provenance *known = &step->provenance;
+    struct ge_speckle_facts facts = {
+        .bands = step->bands,
+        .units = p->units != GE_UNITS_AUTO               ? p->units
+                 : known->transform == GE_TRANSFORM_DB   ? GE_UNITS_DB
+                 : known->transform == GE_TRANSFORM_SQRT ? GE_UNITS_AMPLITUDE
+                                                         : GE_UNITS_AUTO,
+        .integers = known->integers && !known->scaled,
+        .scale = known->scaled ? ge_finite(known->scale) : 1,
+        .offset = known->scaled ? ge_finite(known->offset) : 0,
+    };
+    for (int survey = 0; survey < GE_SPECKLE_SURVEYS; survey++) {
+        int which = state->reduction[survey];
+        if (which >= 0 && tables[which])
+            facts.table[survey] =
+                (const struct ge_block_percentiles *)(tables[which] -
+                                                      (size_t)band * step->reduction[which].table);
+    }
+    return facts;
+}
+
+struct ge_despeckle_source ge_despeckle_source_of(const struct ge_call *call)
+{
+    const struct ge_despeckle_params *p = call->step->params;
+    const struct ge_despeckle_state *state = call->step->state;
+    struct ge_despeckle_source source = {facts_of(call->step, call->table, call->band), call->band,
+                                         (float)p->strength, (float)p->grain, NULL};
+    source.facts.given = (const struct ge_speckle *)call->constants;
+    if (p->result == GE_RESULT_VIEW)
+        source.whites = call->constants + state->whites_at;
+    return source;
+}
+
+enum ge_speckle_survey ge_despeckle_survey_of(const struct ge_step *step, int which)
+{
+    const struct ge_despeckle_state *state = step->state;
+    return which == state->reduction[GE_SURVEY_UNITS] ? GE_SURVEY_UNITS : GE_SURVEY_LOOKS;
+}
+
+struct ge_percentiles ge_despeckle_percentiles(const struct ge_call *call,
+                                               const struct ge_image *summary, float *table)
+{
+    return (struct ge_percentiles){.summary = *summary,
+                                   .low = 10,
+                                   .high = 50,
+                                   .out = table,
+                                   .stride = sizeof(struct ge_block_percentiles) / sizeof(float),
+                                   .scratch = call->scratch};
+}
+
+size_t ge_despeckle_scratch(const struct ge_step *step, enum ge_kind kind, int width, int height,
+                            int bands)
+{
+    const struct ge_step *pilot = &((const struct ge_despeckle_state *)step->state)->pilot;
+    width = GE_MIN(width + 2 * GE_DESPECKLE_HALO, step->width);
+    height = GE_MIN(height + 2 * GE_DESPECKLE_HALO, step->height);
+    return 2 * ge_scratch_size(ge_image_bytes(width, height, bands)) +
+           ge_scratch_size(ge_stage_nlm.ops[kind]->scratch(pilot, GE_RUN, 0, width, height, bands));
+}
+
+static struct ge_image carve_plane(const struct ge_step *step, char **scratch, struct ge_rect out,
+                                   int halo, int bands)
+{
+    struct ge_rect rect =
+        ge_rect_clip(ge_rect_grow(out, halo), (struct ge_rect){0, 0, step->width, step->height});
+    return ge_image_over(ge_scratch_take(scratch, ge_image_bytes(rect.w, rect.h, bands)), rect,
+                         bands);
+}
+
+struct ge_despeckle_planes ge_despeckle_carve(const struct ge_step *step, char **scratch,
+                                              struct ge_rect out, int bands)
+{
+    struct ge_despeckle_planes planes;
+    planes.rough = carve_plane(step, scratch, out, GE_DESPECKLE_HALO, bands);
+    planes.pilot = carve_plane(step, scratch, out, GE_DESPECKLE_PILOT_HALO, bands);
+    return planes;
+}
+
+int ge_despeckle_pilot(const struct ge_call *call, const struct ge_despeckle_planes *planes,
+                       char *scratch)
+{
+    const struct ge_despeckle_state *state = call->step->state;
+    struct ge_call inner = {
+        .step = &state->pilot,
+        .lane = call->lane,
+        .constants = call->constants + state->pilot_at,
+        .scratch = scratch,
+        .scratch_size = call->scratch_size - (size_t)(scratch - call->scratch),
+        .err = call->err,
+    };
+    const struct ge_stage_ops *ops = ge_stage_nlm.ops[call->lane->device->backend->kind];
+    return ops->run(&inner, &planes->rough, &planes->pilot);
+}
+
+static bool resolved(const struct ge_step *step, const float *const *tables, const char *key,
+                     int band, struct ge_text *out)
+{
+    const struct ge_despeckle_params *p = step->params;
+    struct ge_speckle_facts facts = facts_of(step, tables, 0);
+    const struct ge_block_percentiles *looks = facts.table[GE_SURVEY_LOOKS];
+    struct ge_speckle speckle =
+        looks ? ge_speckle_measured(looks + (ptrdiff_t)band * GE_LOOKS_CHANNELS)
+              : (struct ge_speckle){0};
+    if (facts.table[GE_SURVEY_UNITS] && p->units == GE_UNITS_AUTO && strcmp(key, "units") == 0)
+        ge_text_printf(out, "%s", unit_names[ge_radar_units_of(&facts)]);
+    else if (facts.table[GE_SURVEY_UNITS] && p->floor.word && strcmp(key, "floor") == 0)
+        ge_text_printf(out, "%.9g", ge_speckle_floor(&facts, band));
+    else if (looks && p->looks.word && strcmp(key, "looks") == 0)
+        ge_text_printf(out, "%.9g", speckle.looks);
+    else if (looks && p->correlation.word && strcmp(key, "correlation") == 0)
+        ge_text_printf(out, "%.9g", speckle.correlation);
+    else
+        return false;
+    return true;
+}
+
+const struct ge_stage ge_stage_despeckle = {
+    .name = "despeckle",
+    .summary = "removes radar speckle, and keeps mean backscatter, edges and point targets",
+    .keeps_units = true,
+    .params = params,
+    .params_size = sizeof(struct ge_despeckle_params),
+    .state_size = sizeof(struct ge_despeckle_state),
+    .plan = plan,
+    .load = load,
+    .resolved = resolved,
+    .ops = {[GE_CPU] = &ge_despeckle_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_despeckle_cuda)},
+};
