@@ -148,7 +148,9 @@ static bool fill_block(const struct ge_despeckle_filter *filter, const struct ge
             any |= valid;
         }
     }
-    return memcmp(&any, &(vint){0}, sizeof any) != 0;
+    for (int i = 1; i < GE_LANES; i++)
+        any[0] |= any[i];
+    return any[0];
 }
 
 /* For the pixels from (i, j) of the block. A row of the disc is summed apart, which keeps the

@@ -176,7 +176,7 @@ static void the_output_type_decides_nodata_and_rescaling(void **state)
     struct planned *p = *state;
     for (int i = 0; i < GE_COUNT(cases); i++) {
         struct ge_scene scene = scene_of(100, 100, 1);
-        scene.type = cases[i].in;
+        scene.type = scene.sample_type = cases[i].in;
         scene.has_nodata = cases[i].tagged;
         scene.nodata = &cases[i].nodata;
         assert_int_equal(plan(p, &scene, cases[i].ini, budget_of(1, GE_GIB, 0)), 0);

@@ -245,7 +245,7 @@ static bool despeckle(const struct ge_reference_job *job, double *planes,
         struct band band = {
             job,           job->in + b * area, job->out + b * area,       planes,
             planes + area, planes + 2 * area,  ge_radar_units_of(&facts), job->range[b]};
-        double floor = fmax(given_or(&p->floor, b, ge_speckle_floor(&facts, b)), GE_POWER_LEAST);
+        double floor = fmaxf(given_or(&p->floor, b, ge_speckle_floor(&facts, b)), GE_POWER_LEAST);
         for (size_t i = 0; i < area; i++) {
             band.power[i] = power_of(band.units, band.in[i]);
             band.floored[i] =
