@@ -29,11 +29,12 @@ static inline vfloat unit_of(const float *samples, int count, struct ge_wallis_b
 }
 
 /* The mean u of each pixel's valid bands. */
-static inline vfloat intensity(const struct ge_wallis *wallis, const struct ge_image *in,
-                               const float *samples, int count)
+SPECIALISED vfloat intensity(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
+                             const float *samples, int count)
 {
     vfloat sum = {0}, valid = {0};
-    for (int i = 0; i < wallis->color.count; i++) {
+#pragma GCC unroll 3
+    for (int i = 0; i < bands; i++) {
         int band = ge_color_band(wallis->color, i);
         vfloat u = unit_of(samples + band * in->plane, count, wallis->bands[band]);
         sum += v_select(v_valid(u), u, v_all(0));
@@ -42,10 +43,12 @@ static inline vfloat intensity(const struct ge_wallis *wallis, const struct ge_i
     return sum / valid;
 }
 
-SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_image *in, bool joint,
+/* `bands` counts those of the colour, and is 0 for a band alone. */
+SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
                              const float *samples, int count)
 {
-    return joint ? intensity(wallis, in, samples, count) : unit_of(samples, count, *wallis->bands);
+    return bands ? intensity(wallis, in, bands, samples, count)
+                 : unit_of(samples, count, *wallis->bands);
 }
 
 /* From moments about `least` to moments about zero. */
@@ -62,14 +65,14 @@ static inline void widen(double *restrict counts, double *restrict sums, double 
 }
 
 /* Adds a few rows to the moments of `count` columns. */
-SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, bool joint,
+SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
                            const float *samples, int height, int count, double *columns,
                            ptrdiff_t width)
 {
     vfloat units[ROWS_AT_ONCE], least = v_all(GE_WALLIS_LIMIT);
     for (int y = 0; y < height; y++, samples += in->pitch) {
         __builtin_prefetch(samples + AHEAD);
-        units[y] = signal_at(wallis, in, joint, samples, count);
+        units[y] = signal_at(wallis, in, bands, samples, count);
         least = v_min(units[y], least);
     }
     vint valid = {0};
@@ -87,17 +90,19 @@ SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image
 static void add_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
                      const struct ge_image *in, int top, int height)
 {
+    const int bands = wallis->joint ? wallis->color.count : 0;
     struct ge_rect area = {wallis->x, top, wallis->columns * wallis->grid, height};
     area = ge_rect_clip(area, in->rect);
     for (int y = 0; y < area.h; y += ROWS_AT_ONCE) {
         const float *samples = ge_image_at(in, 0, area.x, area.y + y);
         double *columns = rows->columns + (area.x - wallis->x);
         int some = GE_MIN(area.h - y, ROWS_AT_ONCE), x = 0;
-        for (; !wallis->joint && x + GE_LANES <= area.w; x += GE_LANES)
-            add_strip(wallis, in, false, samples + x, some, GE_LANES, columns + x, rows->width);
+        for (; bands == 0 && x + GE_LANES <= area.w; x += GE_LANES)
+            add_strip(wallis, in, 0, samples + x, some, GE_LANES, columns + x, rows->width);
+        for (; bands == 3 && x + GE_LANES <= area.w; x += GE_LANES)
+            add_strip(wallis, in, 3, samples + x, some, GE_LANES, columns + x, rows->width);
         for (; x < area.w; x += GE_LANES)
-            add_strip(wallis, in, wallis->joint, samples + x, some, area.w - x, columns + x,
-                      rows->width);
+            add_strip(wallis, in, bands, samples + x, some, area.w - x, columns + x, rows->width);
     }
 }
 
@@ -226,7 +231,8 @@ SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct stri
     float *to = out.data + x, down = strip->down, step = strip->step;
     for (int y = 0; y < out.rect.h; y++, from += in.pitch, to += out.pitch, down += step) {
         __builtin_prefetch(to + AHEAD, 1);
-        vfloat u = joint ? intensity(wallis, &in, from, count) : unit_of(from, count, first);
+        vfloat u = joint ? intensity(wallis, &in, wallis->color.count, from, count)
+                         : unit_of(from, count, first);
         vfloat filtered =
             ((top[GAIN] + down * change[GAIN]) * u + (top[OFFSET] + down * change[OFFSET])) /
             (top[WEIGHT] + down * change[WEIGHT]);
@@ -245,6 +251,53 @@ SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct stri
     }
 }
 
+/* For three bands: whole vectors of one row, with the bands' constants in registers. The power is a
+ * long chain, so it gets a loop of its own, whose rounds can overlap. Returns the columns done. */
+static int apply_three(const struct ge_wallis *wallis, const struct strip *strip)
+{
+    enum { RUN = 16 }; /* vectors */
+    const int width = strip->out.rect.w / GE_LANES * GE_LANES;
+    const ptrdiff_t pitch = strip->width;
+    const float *above = strip->above, *below = strip->below, down = strip->down;
+    struct ge_wallis_band range[3];
+    const float *from[3];
+    float *to[3];
+    for (int i = 0; i < 3; i++) {
+        int band = ge_color_band(wallis->color, i);
+        range[i] = wallis->bands[band];
+        from[i] = strip->in.data + band * strip->in.plane;
+        to[i] = strip->out.data + band * strip->out.plane;
+    }
+    for (int left = 0; left < width; left += RUN * GE_LANES) {
+        const int count = GE_MIN((width - left) / GE_LANES, RUN);
+        vfloat own[RUN][3], before[RUN], after[RUN], gain[RUN];
+        for (int k = 0, x = left; k < count; k++, x += GE_LANES) {
+            vfloat sum = {0}, valid = {0}, line[3];
+#pragma GCC unroll 3
+            for (int i = 0; i < 3; i++) {
+                __builtin_prefetch(to[i] + x, 1);
+                vfloat u = own[k][i] = unit_of(from[i] + x, GE_LANES, range[i]);
+                sum += v_select(v_valid(u), u, v_all(0));
+                valid += v_select(v_valid(u), v_all(1), v_all(0));
+                vfloat top = v_load(above + i * pitch + x);
+                line[i] = top + down * (v_load(below + i * pitch + x) - top);
+            }
+            before[k] = sum / valid;
+            after[k] = (line[GAIN] * before[k] + line[OFFSET]) / line[WEIGHT];
+        }
+        for (int k = 0; k < count; k++)
+            gain[k] = color_gain(before[k], after[k]);
+        for (int k = 0, x = left; k < count; k++, x += GE_LANES) {
+#pragma GCC unroll 3
+            for (int i = 0; i < 3; i++) {
+                vfloat u = after[k] + (own[k][i] - before[k]) * gain[k];
+                store_result(to[i] + x, own[k][i], u * range[i].span + range[i].lo, GE_LANES);
+            }
+        }
+    }
+    return width;
+}
+
 static void apply_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows *rows,
                        const struct ge_image *in, const struct ge_image *out, struct ge_rect area)
 {
@@ -258,7 +311,7 @@ static void apply_rows(const struct ge_wallis *wallis, const struct ge_wallis_ro
         .down = (float)(area.y % wallis->grid) / (float)wallis->grid,
         .step = 1 / (float)wallis->grid,
     };
-    int x = 0;
+    int x = wallis->joint && wallis->color.count == 3 ? apply_three(wallis, &strip) : 0;
     for (; !wallis->joint && x + GE_LANES <= area.w; x += GE_LANES)
         apply_columns(wallis, &strip, false, x, GE_LANES);
     for (; x < area.w; x += GE_LANES)
