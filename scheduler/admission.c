@@ -107,7 +107,8 @@ static void tell_crew(struct ge_engine *engine)
         highest = GE_MAX(highest, run->rank.priority);
     size_t share = ge_budget_jobs(&engine->budget);
     size_t borrowed = engine->host_reserved - GE_MIN(engine->host_reserved, share);
-    ge_crew_limit(engine->crew, highest, ge_budget_tiles(&engine->budget) - borrowed);
+    size_t tiles = ge_budget_in_flight(&engine->budget);
+    ge_crew_limit(engine->crew, highest, tiles - GE_MIN(tiles, borrowed));
 }
 
 static bool uses_gpu(const struct ge_run *run, int site)

@@ -99,6 +99,21 @@ static size_t task_bytes(const struct ge_batch *batch)
     return ge_pool_size(batch->host_bytes) + batch->heap_bytes;
 }
 
+/* With the lock. Idle buffers must make way for what tasks take from the heap. */
+static void cap_pool(struct ge_crew *crew)
+{
+    size_t cap = crew->spec.host_cap;
+    ge_pool_set_cap(&crew->host_pool, cap - GE_MIN(cap, crew->heap_reserved));
+}
+
+static void reserve_heap(struct ge_crew *crew, size_t total)
+{
+    if (total == crew->heap_reserved)
+        return;
+    crew->heap_reserved = total;
+    cap_pool(crew);
+}
+
 /* The first batch that can start a task now. */
 static struct ge_batch *next_batch(struct ge_crew *crew)
 {
@@ -128,6 +143,7 @@ static void leave_batch(struct ge_crew *crew, struct ge_batch *batch)
 {
     batch->progress->beats++;
     crew->host_reserved -= task_bytes(batch);
+    reserve_heap(crew, crew->heap_reserved - batch->heap_bytes);
     if (--batch->in_flight == 0)
         pthread_cond_signal(&batch->ended);
     pthread_cond_signal(&crew->can_load);
@@ -233,8 +249,6 @@ static int take_host_buffer(struct ge_crew *crew, struct ge_task *task, size_t s
                             struct ge_error *err)
 {
     const struct ge_batch *batch = task->batch;
-    if (batch->heap_bytes)
-        ge_pool_keep_idle(&crew->host_pool, spare + ge_pool_size(batch->host_bytes));
     if (!crew->spec.workers || !batch->host_bytes)
         return ge_buffer_take(&task->host, &crew->host_pool, batch->host_bytes, err);
     ge_pool_keep_idle(batch->ops->queue ? &crew->plain_pool : &crew->host_pool, spare / 2);
@@ -253,6 +267,7 @@ static void start_task(struct ge_hand *hand, struct ge_batch *batch)
     int64_t index = task ? task->index : batch->started++;
     batch->in_flight++;
     crew->host_reserved += task_bytes(batch);
+    reserve_heap(crew, crew->heap_reserved + batch->heap_bytes);
     size_t spare = crew->spec.host_cap - GE_MIN(crew->spec.host_cap, crew->host_reserved);
     if (next_batch(crew))
         pthread_cond_signal(&crew->can_load);
@@ -460,9 +475,9 @@ void ge_crew_close(struct ge_crew *crew)
 
 void ge_crew_limit(struct ge_crew *crew, int priority, size_t host_cap)
 {
-    ge_pool_set_cap(&crew->host_pool, host_cap);
     pthread_mutex_lock(&crew->lock);
     crew->spec.host_cap = host_cap;
+    cap_pool(crew);
     crew->paused_below = priority;
     struct ge_batch *batch;
     TAILQ_FOREACH(batch, &crew->batches, link)

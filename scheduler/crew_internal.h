@@ -44,8 +44,8 @@ struct ge_crew {
     pthread_cond_t can_load, can_queue, can_deliver;
     TAILQ_HEAD(, ge_batch) batches; /* by rank */
     struct ge_task_list ready, finished;
-    size_t host_reserved;
-    int paused_below; /* a priority */
+    size_t host_reserved, heap_reserved; /* the second is part of the first */
+    int paused_below;                    /* a priority */
     bool closing;
     uint64_t live;         /* workers, as bits */
     int culprit;           /* a worker, or -1 */

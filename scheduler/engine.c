@@ -73,7 +73,7 @@ static int start(struct ge_engine *engine, const struct ge_engine_settings *sett
     struct ge_crew_spec spec = {
         .cpu = &engine->cpu,
         .threads = engine->budget.threads,
-        .host_cap = ge_budget_tiles(&engine->budget),
+        .host_cap = ge_budget_in_flight(&engine->budget),
         .sites = engine->sites,
         .workers = engine->sites ? engine->info.workers : 0,
         .site_device = engine->site,

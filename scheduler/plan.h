@@ -24,6 +24,15 @@ static inline size_t ge_budget_jobs(const struct ge_budget *budget)
     return budget->memory / 100 * 55;
 }
 
+/* What tiles may take at once. Of a tight budget, too little is left for the program and for what
+ * each thread keeps, so up to half of the tiles' share goes to those. */
+static inline size_t ge_budget_in_flight(const struct ge_budget *budget)
+{
+    size_t tiles = ge_budget_tiles(budget), left = budget->memory - tiles - ge_budget_jobs(budget);
+    size_t overhead = 12 * GE_MIB + 3 * GE_MIB * (size_t)budget->threads;
+    return tiles - GE_MIN(overhead - GE_MIN(overhead, left), tiles / 2);
+}
+
 /* Each GPU's: for tiles in flight, and for the running jobs' tables. */
 static inline size_t ge_budget_device_tiles(const struct ge_budget *budget)
 {
