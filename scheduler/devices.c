@@ -10,6 +10,7 @@ struct choosing {
     const struct ge_backend *gpus;
     const char *const *left_out;
     struct ge_text notes; /* on the GPUs that were not taken */
+    struct ge_error not_ready;
 };
 
 static int open_gpu(const struct choosing *choosing, struct ge_device *gpu, int ordinal,
@@ -33,6 +34,8 @@ static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *
     if (site == engine->sites) {
         if (open_gpu(choosing, &engine->site[site], ordinal, err)) {
             ge_text_printf(&choosing->notes, "; not GPU %d: %s", ordinal, err->text);
+            if (err->status == GE_ERR_RESTART)
+                choosing->not_ready = *err;
             return;
         }
         engine->sites++;
@@ -59,7 +62,12 @@ static int add_gpus(struct choosing *choosing, const struct ge_device_list *want
         add_worker(choosing, ordinal, err);
     }
     choosing->engine->info.incomplete = choosing->notes.length > 0;
-    return choosing->engine->sites ? 0 : GE_ERR_DEVICE;
+    if (choosing->engine->sites)
+        return 0;
+    if (!choosing->not_ready.status)
+        return GE_ERR_DEVICE;
+    *err = choosing->not_ready;
+    return GE_ERR_RESTART;
 }
 
 static void describe_gpus(struct ge_engine *engine, struct ge_text *choice)
@@ -95,7 +103,7 @@ int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_li
     int status = ge_backend_cpu.open(&engine->cpu, 0, err);
     if (status)
         return status;
-    struct choosing choosing = {engine, gpus, left_out, {0}};
+    struct choosing choosing = {.engine = engine, .gpus = gpus, .left_out = left_out};
     struct ge_text choice = {0};
     bool automatic = wanted->mode == GE_DEVICES_AUTO;
     if (wanted->mode != GE_DEVICES_CPU)

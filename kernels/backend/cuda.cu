@@ -60,6 +60,16 @@ int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err)
                    cudaGetErrorString(code), cudaGetErrorName(code));
 }
 
+/* A card that is broken from the start is only skipped, so GE_ERR_RESTART means "not ready yet". */
+static int check_opening(cudaError_t code, const char *what, struct ge_error *err)
+{
+    if (!is_sticky(code))
+        return ge_cuda_check(code, what, err);
+    cudaGetLastError();
+    return ge_fail(err, GE_ERR_DEVICE, "%s: %s; check the GPU with nvidia-smi", what,
+                   cudaGetErrorString(code));
+}
+
 static void explain_absence(cudaError_t code, struct ge_error *err)
 {
     int driver = 0;
@@ -134,7 +144,7 @@ static int check_code(const struct ge_device *device, struct ge_error *err)
     cudaError_t code = cudaFuncGetAttributes(&attributes, probe);
     if (code != cudaErrorNoKernelImageForDevice && code != cudaErrorInvalidDeviceFunction &&
         code != cudaErrorUnsupportedPtxVersion)
-        return ge_cuda_check(code, "loading the kernels", err);
+        return check_opening(code, "loading the kernels", err);
     cudaGetLastError();
     int arch = device->major * 10 + device->minor;
     if (arch < 75)
@@ -150,7 +160,7 @@ static int cuda_describe(struct ge_device *device, int ordinal, struct ge_error 
     device->backend = ge_backend_cuda();
     device->ordinal = ordinal;
     cudaDeviceProp card;
-    int status = ge_cuda_check(cudaGetDeviceProperties(&card, ordinal), "querying the GPU", err);
+    int status = check_opening(cudaGetDeviceProperties(&card, ordinal), "querying the GPU", err);
     if (status)
         return status;
     snprintf(device->name, sizeof device->name, "%.127s", card.name);
@@ -170,9 +180,9 @@ static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err
     if (status)
         return status;
     visit there(ordinal);
-    if ((status = ge_cuda_check(there.code, what, err)) || (status = check_code(device, err)))
+    if ((status = check_opening(there.code, what, err)) || (status = check_code(device, err)))
         return status;
-    return ge_cuda_check(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
+    return check_opening(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
 }
 
 static int cuda_alloc(const struct ge_device *device, size_t size, void **memory,

@@ -91,12 +91,18 @@ def test_error_that_needs_a_new_process_says_so(scene, tmp_path, code):
     assert "restart" in helpers.fails(75, "run", scene, tmp_path / "out.tif", "-d", "0", env=env)
 
 
-def test_system_that_is_not_ready_is_no_reason_to_take_the_cpu(spool, tiff):
+@pytest.mark.parametrize("env", [{"GPUENH_EMULATE_START": "802"}, machine(2, "0:0:802,1:0:lost")])
+def test_system_that_is_not_ready_is_no_reason_to_take_the_cpu(spool, tiff, env):
     spool.drop("bay.tif", tiff)
-    env = {"GPUENH_EMULATE_START": "802"}
     assert spool.once(env=env, settings={"engine.devices": "auto"}) == 75
     assert "nvidia-fabricmanager" in spool.log()
     assert tree(spool.incoming) == ["bay.tif"]
+
+
+def test_card_that_is_broken_from_the_start_is_not_waited_for(spool, tiff):
+    spool.drop("bay.tif", tiff)
+    spool.drain(env=machine(1, "0:0:poison"), settings={"engine.devices": "auto"})
+    assert "no GPU is usable" in spool.report("bay")["device_choice"]
 
 
 @pytest.mark.parametrize(("card", "kind"), [(0, "poison"), (1, "poison"), (0, "fail"), (1, "lost")])
