@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "kernels/selftest.h"
 #include "scheduler/triage.h"
 #include "tests/support/harness.h"
 #include "tests/support/simulator.h"
@@ -118,6 +119,17 @@ static void the_last_gpu_goes_if_built_in_stages_fail_on_scene_after_scene(void 
     }
 }
 
+/* A stage that refused the self-test's scene would cut the test short. */
+static void a_sound_device_passes_the_self_test(void **state)
+{
+    (void)state;
+    struct ge_device cpu;
+    struct ge_error err;
+    assert_int_equal(ge_backend_cpu.open(&cpu, 0, &err), 0);
+    if (ge_self_test(&cpu, &err))
+        fail_msg("%s", err.text);
+}
+
 static int tear_down(void **state)
 {
     (void)state;
@@ -132,6 +144,7 @@ int main(void)
         cmocka_unit_test(rare_faults_add_up_within_a_day_but_not_on_the_last_gpu),
         cmocka_unit_test(bystanders_of_a_bad_job_count_against_no_gpu),
         cmocka_unit_test(the_last_gpu_goes_if_built_in_stages_fail_on_scene_after_scene),
+        cmocka_unit_test(a_sound_device_passes_the_self_test),
     };
     ge_log_open("test", GE_LOG_ERROR);
     return cmocka_run_group_tests_name("triage", tests, NULL, tear_down);
