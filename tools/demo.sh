@@ -14,17 +14,13 @@ if [ $# -lt 3 ]; then
 fi
 if [ ! -e "$folder/job.ini" ]; then
     cat >"$folder/job.ini" <<'END'
-; Edit this and run `make demo` again. `gpuenh stages NAME` lists a stage's keys.
+; Edit this and run `make demo` again. `gpuenh presets` lists the other presets, and
+; `gpuenh stages NAME` a stage's keys.
 [job]
-pipeline = nlm, highboost, wallis
+preset = basemap
 
-[input]
-range = shared
-
-[wallis]
-window = 127
-mean = 35%
-stddev = 20%
+[tone]
+;saturation = 1.2
 
 [output]
 exists = replace
@@ -34,7 +30,7 @@ fi
 
 echo "Starting the daemon on $spool, and dropping the scene with $folder/job.ini"
 trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait' EXIT
-"$bin/gpuenhd" --spool "$spool" -s spool.settle=0.2 &
+"$bin/gpuenhd" --spool "$spool" -s spool.settle=0.2 -s spool.allow_replace=yes &
 daemon=$!
 sleep 0.3
 "$bin/gpuenh" submit --spool "$spool" -c "$folder/job.ini" --wait -- "$scene" >"$folder/result" &
