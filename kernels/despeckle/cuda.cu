@@ -15,6 +15,9 @@ constexpr int ROUGH_ROWS = 4; /* for each thread */
 constexpr int TILE_W = 64, TILE_H = 48, THREADS = 256;
 constexpr int QUADS = (TILE_W + 2 * REACH) / 4, ROWS = TILE_H + 2 * REACH;
 
+constexpr int WIDE_ROWS = 4; /* above and below the centre, the disc has its full width */
+static_assert(REACH * REACH + WIDE_ROWS * WIDE_ROWS <= GE_DESPECKLE_DISC);
+
 using Quad = ge_quad<float>;
 
 __global__ void survey_blocks(ge_despeckle_source source, ge_speckle_survey survey, ge_image in,
@@ -32,29 +35,41 @@ __global__ void make_filters(ge_despeckle_source source, int bands, ge_despeckle
         filters[ge_column()] = ge_despeckle_filter_of(&source, ge_column());
 }
 
-/* `x` is a multiple of four. NaN beyond the image. */
-__device__ __forceinline__ Quad fetch(const ge_image &image, int x, int y)
+/* `x` is a multiple of four. NaN beyond the image, unless the quad is known to be INSIDE. */
+template <bool INSIDE> __device__ __forceinline__ Quad fetch(const ge_image &image, int x, int y)
 {
     Quad quad = {{NAN, NAN, NAN, NAN}};
-    if (ge_rect_has(image.rect, x, y))
+    if (INSIDE || ge_rect_has(image.rect, x, y))
         quad = *ge_quad_at(image, int(blockIdx.z), x, y);
     const int rest = image.rect.x + image.rect.w - x;
 #pragma unroll
     for (int i = 1; i < 4; i++)
-        quad.at[i] = i < rest ? quad.at[i] : NAN;
+        quad.at[i] = INSIDE || i < rest ? quad.at[i] : NAN;
     return quad;
 }
 
-/* The twelve samples from x - 4. */
-__device__ __forceinline__ void fetch_around(const ge_image &image, int x, int y, float *row)
+template <bool INSIDE, int COUNT>
+__device__ __forceinline__ void fetch_rows(const ge_image &image, int x, int y, int step,
+                                           float (&rows)[COUNT][12])
 {
 #pragma unroll
-    for (int k = 0; k < 3; k++) {
-        const Quad quad = fetch(image, x + 4 * (k - 1), y);
+    for (int k = 0; k < 3 * COUNT; k++) {
+        const Quad quad = fetch<INSIDE>(image, x + 4 * (k % 3 - 1), y + k / 3 * step);
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            row[4 * k + i] = quad.at[i];
+            rows[k / 3][k % 3 * 4 + i] = quad.at[i];
     }
+}
+
+/* The twelve samples from x - 4, in rows that are `step` apart. */
+template <int COUNT>
+__device__ __forceinline__ void fetch_around(const ge_image &image, int x, int y, int step,
+                                             float (&rows)[COUNT][12])
+{
+    if (ge_rect_has(image.rect, x - 4, y) && ge_rect_has(image.rect, x + 7, y + (COUNT - 1) * step))
+        fetch_rows<true>(image, x, y, step, rows);
+    else
+        fetch_rows<false>(image, x, y, step, rows);
 }
 
 __device__ __forceinline__ float sample_of(const ge_despeckle_filter &filter, float power)
@@ -108,19 +123,12 @@ __global__ void __launch_bounds__(256)
         return;
     for (int y = rough.rect.y + ROUGH_ROWS * ge_first_row(); y < bottom;
          y += ROUGH_ROWS * ge_row_step()) {
-        float rows[ROUGH_ROWS + 2][6];
-#pragma unroll
-        for (int j = 0; j < ROUGH_ROWS + 2; j++) {
-            float samples[12];
-            fetch_around(in, x, y + j - 1, samples);
-#pragma unroll
-            for (int i = 0; i < 6; i++)
-                rows[j][i] = samples[3 + i];
-        }
+        float samples[ROUGH_ROWS + 2][12], rows[ROUGH_ROWS + 2][6];
+        fetch_around(in, x, y - 1, 1, samples);
 #pragma unroll
         for (int i = 0; i < (ROUGH_ROWS + 2) * 6; i++)
-            rows[i / 6][i % 6] =
-                ge_radar_floored(ge_radar_decode(filter.coding, rows[i / 6][i % 6]), filter.floor);
+            rows[i / 6][i % 6] = ge_radar_floored(
+                ge_radar_decode(filter.coding, samples[i / 6][3 + i % 6]), filter.floor);
 #pragma unroll
         for (int j = 0; j < ROUGH_ROWS; j++) {
             Quad result;
@@ -140,10 +148,8 @@ __device__ __forceinline__ bool make_guide(const ge_despeckle_filter &filter, co
 {
     constexpr int RING = GE_DESPECKLE_RING;
     float around[3][12];
-#pragma unroll
-    for (int j = 0; j < 3; j++)
-        fetch_around(pilot, x, y + (j - 1) * RING, around[j]);
-    Quad power = fetch(in, x, y), guide;
+    fetch_around(pilot, x, y - RING, RING, around);
+    Quad power = fetch<false>(in, x, y), guide;
     bool any = false;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
@@ -174,10 +180,10 @@ __device__ __forceinline__ bool make_guide(const ge_despeckle_filter &filter, co
 struct Sums {
     float total[4], weight[4];
 
-    /* One row of the disc, in five instructions for each pixel and offset. The pointers are REACH
-     * to the left of the four pixels. */
+    /* One row of the disc, as wide as row `like`, in five instructions for each pixel and offset.
+     * The pointers are REACH to the left of the four pixels. */
     __device__ __forceinline__ void add_row(const Quad &centre, const Quad *guides,
-                                            const Quad *powers, int dy)
+                                            const Quad *powers, int dy, int like)
     {
 #pragma unroll
         for (int k = 0; k < 1 + REACH / 2; k++) {
@@ -185,10 +191,11 @@ struct Sums {
 #pragma unroll
             for (int pair = 0; pair < 16; pair++) {
                 const int from = pair / 4, to = pair % 4, dx = 4 * k + from - REACH - to;
-                if (dx * dx + dy * dy > GE_DESPECKLE_DISC)
+                if (dx * dx + like * like > GE_DESPECKLE_DISC)
                     continue;
                 const float gap = centre.at[to] - guide.at[from];
-                const float root = __saturatef(fmaf(-gap, gap, ge_despeckle_closeness(dx, dy)));
+                const float root = __saturatef(fmaf(
+                    -gap, gap, ge_despeckle_closeness(0, dy) - GE_DESPECKLE_FALL * float(dx * dx)));
                 const float w = root * root;
                 total[to] = fmaf(w, power.at[from], total[to]);
                 weight[to] += w;
@@ -197,7 +204,7 @@ struct Sums {
     }
 };
 
-__global__ void __launch_bounds__(THREADS, 4)
+__global__ void __launch_bounds__(THREADS, 3)
     average(const ge_despeckle_filter *filters, ge_image in, ge_image pilot, ge_image out)
 {
     __shared__ Quad guides[ROWS][QUADS], powers[ROWS][QUADS];
@@ -224,14 +231,15 @@ __global__ void __launch_bounds__(THREADS, 4)
             const int row = j + REACH;
             const Quad centre = guides[row][i + REACH / 4];
             Sums sums = {};
-            sums.add_row(centre, &guides[row][i], &powers[row][i], 0);
-            /* The two halves share their code, which then stays in the instruction cache. */
+            /* Rows of one width share their code. Fully unrolled, it is a tenth slower. */
 #pragma unroll 1
-            for (int down = -1; down <= 1; down += 2) {
+            for (int dy = -WIDE_ROWS; dy <= WIDE_ROWS; dy++)
+                sums.add_row(centre, &guides[row + dy][i], &powers[row + dy][i], dy, WIDE_ROWS);
 #pragma unroll
-                for (int dy = 1; dy <= REACH; dy++)
-                    sums.add_row(centre, &guides[row + down * dy][i], &powers[row + down * dy][i],
-                                 dy);
+            for (int far = WIDE_ROWS + 1; far <= REACH; far++) {
+#pragma unroll 1
+                for (int dy = -far; dy <= far; dy += 2 * far)
+                    sums.add_row(centre, &guides[row + dy][i], &powers[row + dy][i], far, far);
             }
             const Quad own = powers[row][i + REACH / 4];
 #pragma unroll

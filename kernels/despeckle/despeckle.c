@@ -91,7 +91,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
     step->constants = state->pilot_at + state->pilot.constants;
     step->change.units = p->result == GE_RESULT_VIEW;
     step->halo = GE_DESPECKLE_HALO;
-    step->work = 20 + state->pilot.work;
+    step->work = 25 + state->pilot.work;
     return 0;
 }
 

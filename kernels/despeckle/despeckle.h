@@ -29,8 +29,7 @@ struct ge_despeckle_state {
 #define GE_DESPECKLE_DISC 80    /* its greatest squared distance */
 #define GE_DESPECKLE_FALL 0.003F
 
-/* Around the output, in whole quads. The outermost pixels of each come out wrong and are not used.
- */
+/* Around the output, in whole quads. The outermost pixels come out wrong, and are not used. */
 #define GE_DESPECKLE_PILOT_HALO 12
 #define GE_DESPECKLE_HALO 20
 

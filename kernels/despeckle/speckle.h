@@ -65,11 +65,11 @@ GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_facts *f
     struct ge_block_percentiles mean = blocks[GE_BLOCK_MEAN];
     float deviation = blocks[GE_BLOCK_DEVIATION].median, shape = blocks[GE_BLOCK_SHAPE].median;
 
-    /* Speckle in decibels deviates by 5.6 at most, and has its tail on the dark side. */
-    bool could_be_db = deviation > 0.2F && deviation < 8 && mean.median < 120;
-    if (could_be_db && (mean.tenth < 0 || (shape < 0 && !facts->integers)))
-        return GE_UNITS_DB;
-    if (mean.median < -3 && deviation <= 0.2F)
+    /* Speckle in decibels deviates by 5.6 at most, and has its tail on the dark side. Power falls
+     * below zero only where its noise was subtracted, and is then far smaller or far larger. */
+    bool negative = mean.median < -3 || (mean.tenth < 0 && deviation > 0.2F);
+    bool dark_tail = shape < 0 && !facts->integers && mean.median < 120 && deviation > 0.2F;
+    if ((negative && deviation < 20) || (dark_tail && deviation < 9))
         return GE_UNITS_DB;
     /* In amplitude it varies by 0.52 at most. Products in whole numbers hold amplitude. */
     if (blocks[GE_BLOCK_VARIATION].median < 0.62F && (facts->integers || shape < 1.42F))

@@ -95,6 +95,19 @@ def test_decibels_above_zero_and_whole_numbers_are_recognised(tmp_path):
     assert despeckle(tmp_path, np.sqrt(power), dtype="uint16")[1]["units"] == "amplitude"
 
 
+def test_decibels_of_a_rough_town_are_recognised(tmp_path):
+    town = np.random.default_rng(5).normal(-8, 7, (SIDE, SIDE))
+    assert despeckle(tmp_path, town + db(speckle(1)))[1]["units"] == "db"
+
+
+def test_a_sliver_between_survey_points_is_measured(tmp_path):
+    power = np.full((1100, 1100), np.nan)
+    power[500:514, :1024] = speckle(4)[:56].reshape(14, 1024)
+    got, found = despeckle(tmp_path, power)
+    assert float(found["looks"]) == pytest.approx(4, rel=0.2)
+    assert np.nanstd(got) < 0.2 * np.nanstd(power)
+
+
 def test_the_files_scale_is_obeyed(tmp_path):
     power = ground() * speckle(1)
     items = '<Item name="SCALE" sample="0" role="scale">0.01</Item>'
