@@ -245,8 +245,7 @@ __global__ void __launch_bounds__(THREADS, 3)
 #pragma unroll
             for (int k = 0; k < 4; k++) {
                 const float mean = sums.total[k] * ge_reciprocal(sums.weight[k]);
-                const float result =
-                    sample_of(filter, (1 - filter.grain) * mean + filter.grain * own.at[k]);
+                const float result = sample_of(filter, mean + filter.grain * (own.at[k] - mean));
                 if (!isnan(samples.at[k]) && fabsf(own.at[k]) < filter.limit &&
                     fabsf(result) <= FLT_MAX)
                     samples.at[k] = result;

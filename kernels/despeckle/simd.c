@@ -189,7 +189,7 @@ void GE_ISA(ge_despeckle_average)(const struct ge_despeckle_filter *filter,
             if (works) {
                 vfloat own = v_load(&block->power[j + REACH][i + REACH]);
                 vfloat mean = weighted_mean(block, i + REACH, j + REACH);
-                vfloat result = sample_of(filter, (1 - filter->grain) * mean + filter->grain * own);
+                vfloat result = sample_of(filter, mean + filter->grain * (own - mean));
                 vint changes = v_valid(sample) & (magnitude(own) < filter->limit) &
                                (magnitude(result) <= FLT_MAX);
                 sample = v_select(changes, result, sample);

@@ -72,7 +72,7 @@ GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_facts *f
     if ((negative && deviation < 20) || (dark_tail && deviation < 9))
         return GE_UNITS_DB;
     /* In amplitude it varies by 0.52 at most. Products in whole numbers hold amplitude. */
-    if (blocks[GE_BLOCK_VARIATION].median < 0.62F && (facts->integers || shape < 1.42F))
+    if (blocks[GE_BLOCK_VARIATION].median < 0.62F && (facts->integers || shape < 1.7F))
         return GE_UNITS_AMPLITUDE;
     return GE_UNITS_POWER;
 }
@@ -157,14 +157,19 @@ GE_INLINE struct ge_speckle ge_speckle_of(const struct ge_speckle_facts *facts, 
     return speckle;
 }
 
-/* The units' channels, from every second sample of the block at (x, y). */
+GE_INLINE bool ge_crosses_zero(float a, float b)
+{
+    return (a <= 0 && b > 0) || (a > 0 && b <= 0);
+}
+
+/* The units' channels, for the block at (x, y). */
 GE_INLINE void ge_speckle_describe(const struct ge_speckle_facts *facts, const struct ge_image *in,
                                    int band, int x, int y, float *channel)
 {
-    enum { SIDE = GE_SPECKLE_BLOCK / 2, FEWEST = 12 };
+    enum { SIDE = GE_SPECKLE_BLOCK, APART = 2, FEWEST = 24 };
     float value[SIDE * SIDE], count = 0, sum = 0, least = INFINITY, most = -INFINITY;
     for (int i = 0; i < SIDE * SIDE; i++) {
-        float sample = ge_image_get(in, band, x + i % SIDE * 2, y + i / SIDE * 2);
+        float sample = ge_image_get(in, band, x + i % SIDE, y + i / SIDE);
         value[i] = ge_radar_limited(sample * facts->scale + facts->offset);
         if (!isnan(sample)) {
             count++, sum += value[i];
@@ -177,18 +182,20 @@ GE_INLINE void ge_speckle_describe(const struct ge_speckle_facts *facts, const s
     for (int i = 0; i < SIDE * SIDE; i++) {
         float gap = isnan(value[i]) ? 0 : (value[i] - mean) / span;
         squares += gap * gap, cubes += gap * gap * gap;
-        for (int step = 1; step <= SIDE; step += SIDE - 1)
-            if (step == 1 ? i % SIDE < SIDE - 1 : i / SIDE < SIDE - 1)
-                changes += (float)((value[i] <= 0 && value[i + step] > 0) ||
-                                   (value[i] > 0 && value[i + step] <= 0));
+        if (i % SIDE < SIDE - APART)
+            changes += (float)ge_crosses_zero(value[i], value[i + APART]);
+        if (i / SIDE < SIDE - APART)
+            changes += (float)ge_crosses_zero(value[i], value[i + APART * SIDE]);
     }
     float spread = sqrtf(squares / (count - 1)), deviation = spread * span;
     channel[GE_BLOCK_MEAN] = mean;
     channel[GE_BLOCK_DEVIATION] = deviation;
     channel[GE_BLOCK_VARIATION] = ge_radar_limited(deviation / fabsf(mean));
-    channel[GE_BLOCK_SHAPE] = cubes / count / (spread * spread * spread) * (mean / deviation);
+    /* The median block shows too little skewness, the more so the fewer samples it has. */
+    float skewness = cubes / count / (spread * spread * spread) * (1 + 13 / count);
+    channel[GE_BLOCK_SHAPE] = skewness * (mean / deviation);
     /* The edge of a fill changes between zero and data in under a fifth of the pairs. */
-    channel[GE_BLOCK_CLIPPING] = 8 * (0.2F - changes / (2 * SIDE * (SIDE - 1))) * deviation;
+    channel[GE_BLOCK_CLIPPING] = 8 * (0.2F - changes / (2 * SIDE * (SIDE - APART))) * deviation;
 }
 
 /* The looks' channels: the relative variance of amplitude, as second differences over one pixel and

@@ -55,6 +55,7 @@ static void draw(struct harness_case *test)
                  {"power", paint_denoised}};
     int kind = harness_int(test, 0, GE_COUNT(kinds) - 1);
     test->paint = kinds[kind].paint;
+    test->features |= HARNESS_BRIGHT; /* for the reflectors, whose error is relative */
     if (harness_int(test, 0, 1))
         harness_set(test, "units = %s", kinds[kind].units);
     if (!harness_int(test, 0, 2))
@@ -82,10 +83,11 @@ static void several_tiles(void **state)
                                 .width = 301,
                                 .height = 45,
                                 .bands = 2,
-                                .features = HARNESS_SPECKS,
+                                .features = HARNESS_SPECKS | HARNESS_BRIGHT,
                                 .paint = paint_db};
     harness_check(state, &test);
-    test.width = 37, test.height = 290, test.features = 0, test.paint = paint_amplitude;
+    test.width = 37, test.height = 290, test.features = HARNESS_BRIGHT,
+    test.paint = paint_amplitude;
     harness_check(state, &test);
 }
 
@@ -97,6 +99,7 @@ static void needs_no_survey_when_told_all(void **state)
                                                 .width = 70,
                                                 .height = 50,
                                                 .bands = 2,
+                                                .features = HARNESS_BRIGHT,
                                                 .paint = paint_power});
 }
 

@@ -46,8 +46,8 @@ static double describe(struct plane samples, int x, int y, int channel)
     double count = 0, sum = 0, squares = 0, cubes = 0, changes = 0;
     double least = INFINITY, most = -INFINITY;
     for (int pass = 0; pass < 2; pass++) {
-        for (int j = 0; j < BLOCK; j += 2) {
-            for (int i = 0; i < BLOCK; i += 2) {
+        for (int j = 0; j < BLOCK; j++) {
+            for (int i = 0; i < BLOCK; i++) {
                 double value = limited(get(samples, x + i, y + j));
                 if (isnan(value))
                     continue;
@@ -65,9 +65,10 @@ static double describe(struct plane samples, int x, int y, int channel)
     }
     double mean = sum / count, deviation = sqrt(squares / (count - 1));
     const double all[GE_UNITS_CHANNELS] = {mean, deviation, limited(deviation / fabs(mean)),
-                                           cubes / count * mean / pow(deviation, 4),
-                                           8 * (0.2 - changes / 60) * deviation};
-    return count >= 12 && most - least > GE_POWER_LEAST ? all[channel] : NAN;
+                                           cubes / count * (1 + 13 / count) * mean /
+                                               pow(deviation, 4),
+                                           8 * (0.2 - changes / 240) * deviation};
+    return count >= 24 && most - least > GE_POWER_LEAST ? all[channel] : NAN;
 }
 
 static double curvature(struct plane amplitude, int x, int y, int lag)
