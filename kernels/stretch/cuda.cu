@@ -51,4 +51,4 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
                      *in, *out);
 }
 
-const ge_stage_ops ge_stretch_cuda = {cuda_scratch, ge_stretch_gather, cuda_finish, cuda_run};
+const ge_stage_ops ge_stretch_cuda = {cuda_scratch, ge_survey_gather, cuda_finish, cuda_run};

@@ -134,14 +134,6 @@ struct ge_percentiles ge_stretch_percentiles(const struct ge_call *call,
                                    table,    GE_STRETCH_TABLE, call->scratch};
 }
 
-int ge_stretch_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                      struct ge_rect tile, const struct ge_image *part)
-{
-    (void)tile;
-    return call->lane->device->backend->sample(call->lane, in, call->step->reduction[which].cell, 1,
-                                               part, call->err);
-}
-
 static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
                           int height, int bands)
 {
@@ -166,7 +158,7 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     return 0;
 }
 
-static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_stretch_gather, cpu_finish, cpu_run};
+static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};
 
 const struct ge_stage ge_stage_stretch = {
     .name = "stretch",

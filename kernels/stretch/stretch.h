@@ -48,10 +48,6 @@ struct ge_stretch ge_stretch_of(const struct ge_call *call);
 struct ge_percentiles ge_stretch_percentiles(const struct ge_call *call,
                                              const struct ge_image *summary, float *table);
 
-/* The same on every back end. */
-int ge_stretch_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                      struct ge_rect tile, const struct ge_image *part);
-
 extern const struct ge_stage ge_stage_stretch;
 extern const struct ge_stage_ops ge_stretch_cuda;
 

@@ -60,6 +60,14 @@ int ge_sample_cpu(struct ge_lane *lane, const struct ge_image *in, int cell, int
     return 0;
 }
 
+int ge_survey_gather(const struct ge_call *call, int which, const struct ge_image *in,
+                     struct ge_rect tile, const struct ge_image *part)
+{
+    (void)tile;
+    return call->lane->device->backend->sample(call->lane, in, call->step->reduction[which].cell, 1,
+                                               part, call->err);
+}
+
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes)
 {
     if (kind == GE_CUDA)

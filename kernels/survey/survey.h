@@ -2,7 +2,7 @@
 #ifndef GE_KERNELS_SURVEY_H
 #define GE_KERNELS_SURVEY_H
 
-#include "kernels/backend/backend.h"
+#include "kernels/stage.h"
 
 /* The lattice's step in pixels. */
 int ge_survey_step(int width, int height);
@@ -13,6 +13,10 @@ int ge_sample_cpu(struct ge_lane *lane, const struct ge_image *in, int cell, int
                   const struct ge_image *part, struct ge_error *err);
 int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
                    const struct ge_image *part, struct ge_error *err);
+
+/* The gather of a stage that surveys its input as it is, on any back end. */
+int ge_survey_gather(const struct ge_call *call, int which, const struct ge_image *in,
+                     struct ge_rect tile, const struct ge_image *part);
 
 /* Two percentiles of each plane's valid samples, exactly, or NaN where there is none.
  * They go to out[plane * stride] and the float after it. `summary` may be overwritten. */

@@ -128,4 +128,4 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     return ge_tone_run(call, in, out, cuda_map);
 }
 
-const ge_stage_ops ge_tone_cuda = {cuda_scratch, ge_tone_gather, cuda_finish, cuda_run};
+const ge_stage_ops ge_tone_cuda = {cuda_scratch, ge_survey_gather, cuda_finish, cuda_run};

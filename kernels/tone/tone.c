@@ -166,14 +166,6 @@ size_t ge_tone_scratch(enum ge_kind kind, enum ge_phase phase, int width, int he
     return phase == GE_RUN ? sizeof(struct ge_tone_curve) * (size_t)bands : 0;
 }
 
-int ge_tone_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                   struct ge_rect tile, const struct ge_image *part)
-{
-    (void)tile;
-    return call->lane->device->backend->sample(call->lane, in, call->step->reduction[which].cell, 1,
-                                               part, call->err);
-}
-
 static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
                           int height, int bands)
 {
@@ -206,7 +198,7 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     return ge_tone_run(call, in, out, cpu_map);
 }
 
-static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_tone_gather, cpu_finish, cpu_run};
+static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};
 
 const struct ge_stage ge_stage_tone = {
     .name = "tone",

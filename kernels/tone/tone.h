@@ -66,10 +66,6 @@ int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const str
 
 size_t ge_tone_scratch(enum ge_kind kind, enum ge_phase phase, int width, int height, int bands);
 
-/* The same on every back end. */
-int ge_tone_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                   struct ge_rect tile, const struct ge_image *part);
-
 extern const struct ge_stage ge_stage_tone;
 extern const struct ge_stage_ops ge_tone_cuda;
 
