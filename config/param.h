@@ -45,6 +45,7 @@ enum ge_param_flag {
     GE_ABOVE_MIN = 2, /* the bound itself is excluded */
     GE_BELOW_MAX = 4,
     GE_NO_SHARE = 8, /* LEVEL_PAIRS: plain numbers only */
+    GE_BULKY = 16,   /* too long for a report, which keeps its auto; a pooled survey writes it */
 };
 
 struct ge_syntax; /* config/syntax.h */

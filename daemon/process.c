@@ -159,6 +159,8 @@ static int produce(struct ge_attempt *attempt, const struct ge_opened *opened,
         return status;
     struct ge_result result = {0};
     status = stage_all(attempt, opened, fd, publication, &result);
+    if (!status)
+        ge_result_log_measured(&result, attempt->ticket->path.text);
     ge_result_free(&result);
     close(fd);
     return status || !publication->rows.data ? status : ge_intake_confirm(attempt, opened);

@@ -105,6 +105,7 @@ struct ge_result {
     struct ge_setting {
         const char *section, *key; /* these live as long as the recipe */
         char *value;
+        bool measured; /* by a stage */
     } * setting;
     struct ge_text quicklook; /* a PNG file, if output.quicklook is set */
 };
@@ -115,6 +116,9 @@ struct ge_result {
 int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_result *result,
                   struct ge_error *err);
 void ge_result_free(struct ge_result *result);
+
+/* Logs what the stages measured, in short, if they measured anything. */
+void ge_result_log_measured(const struct ge_result *result, const char *scene);
 
 /* How many jobs to run at once. Three keep the disk busy: one reads, one computes and one syncs. */
 enum { GE_LEAST_JOBS = 3, GE_MOST_JOBS = 64 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
 #include "scheduler/run.h"
@@ -28,7 +29,7 @@ static void add(struct listing *listing, const char *section, const char *key,
         return;
     }
     bool opens = !result->settings || strcmp(grown[result->settings - 1].section, section) != 0;
-    grown[result->settings++] = (struct ge_setting){section, key, value->data};
+    grown[result->settings++] = (struct ge_setting){section, key, value->data, false};
     if (in_ini && opens)
         ge_text_printf(listing->ini, "[%s]\n", section);
     if (in_ini && value->length)
@@ -64,11 +65,15 @@ static void add_step(struct listing *listing, const struct ge_run *run, int inde
             return;
     for (const struct ge_param *param = step->stage->params; param->name; param++) {
         struct ge_text value = {0};
-        if (!format_measured(run, index, param->name, &value)) {
+        bool measured =
+            !(param->flags & GE_BULKY) && format_measured(run, index, param->name, &value);
+        if (!measured) {
             value.length = 0;
             ge_param_format(param, step->params, &value);
         }
         add(listing, step->name, param->name, &value, true);
+        if (!listing->failed)
+            listing->result->setting[listing->result->settings - 1].measured = measured;
     }
 }
 
@@ -120,4 +125,39 @@ int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge
     add_section(&listing, &settings, "engine");
     free(range);
     return listing.failed || ini->failed ? ge_fail_memory(err) : 0;
+}
+
+/* Numbers get four digits, and a cube's list is cut short: the report has it all. */
+static void add_briefly(struct ge_text *line, const char *value)
+{
+    enum { MOST_BANDS = 8 };
+    for (int bands = 0; *value && bands < MOST_BANDS;) {
+        char *end;
+        double number = strtod(value, &end);
+        size_t length = strcspn(value, ", ");
+        if (length && end == value + length)
+            ge_text_printf(line, fabs(number) >= 1e3 && fabs(number) < 1e9 ? "%.0f" : "%.4g",
+                           number);
+        else
+            ge_text_add(line, value, length = GE_MAX(length, 1));
+        bands += *value == ',';
+        value += length;
+    }
+    ge_text_printf(line, "%s", *value ? " ..." : "");
+}
+
+void ge_result_log_measured(const struct ge_result *result, const char *scene)
+{
+    struct ge_text line = {0};
+    for (int i = 0; i < result->settings; i++) {
+        const struct ge_setting *setting = &result->setting[i];
+        if (!setting->measured)
+            continue;
+        ge_text_printf(&line, "%s%s.%s = ", line.length ? "; " : "", setting->section,
+                       setting->key);
+        add_briefly(&line, setting->value);
+    }
+    if (line.length && !line.failed)
+        ge_log(GE_LOG_INFO, "%s: measured %s", scene, line.data);
+    free(line.data);
 }

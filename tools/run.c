@@ -42,8 +42,10 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
         status = ge_task_open(&task, err);
     if (!status)
         status = run_task(&task, progress, err);
-    if (!status)
+    if (!status) {
+        ge_result_log_measured(&task.result, task.in);
         ge_print_warnings(&task.warnings);
+    }
     ge_task_close(&task);
     ge_catalog_close(&catalog);
     ge_config_free(config);
