@@ -23,7 +23,7 @@ struct ge_reduction {
     int halo;            /* how far gather looks beyond its tile */
     size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
     bool survey;         /* each cell is a point's value, and gather would work with any `cell` */
-    const char *settles; /* for a survey: the keys, between spaces, that make it needless */
+    const char *settles; /* if scenes can be pooled: the keys that it finds, between spaces */
     bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores; /* or else, a key that it does not depend on */
 };

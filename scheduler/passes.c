@@ -143,12 +143,12 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
     int status = ge_run_batch(run, &batch, pass->worth * bands / run->chain.scene->bands, err);
     if (status || !summarises)
         return status;
-    if (!run->chain.step[pass->last].reduction[pass->reduction].survey)
-        return ge_run_finish_summary(run, &sweep.route, err);
+    const struct ge_reduction *reduction = &run->chain.step[pass->last].reduction[pass->reduction];
     if (!run->summary_sink.take)
-        return ge_run_settle_survey(run, &sweep.route, bands, err);
+        return reduction->survey ? ge_run_settle_survey(run, &sweep.route, bands, err)
+                                 : ge_run_finish_summary(run, &sweep.route, err);
     const struct ge_image *summary = &sweep.route.summary;
-    int first = band * run->chain.step[pass->last].reduction[pass->reduction].channels;
+    int first = band * reduction->channels;
     for (int plane = 0; plane < summary->bands; plane++) {
         struct ge_image lattice = ge_image_view(summary, summary->rect, plane, 1);
         run->summary_sink.take(run->summary_sink.context, first + plane, &lattice);

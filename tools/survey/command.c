@@ -202,6 +202,18 @@ static int bind_so_far(const struct survey *survey, struct ge_config *config,
     return status;
 }
 
+static int find_cells(struct survey *survey, int step, int reduction, struct ge_error *err)
+{
+    int status = 0;
+    for (int i = 0; i < survey->roster.count && !status; i++) {
+        struct ge_stratum *stratum = &survey->strata[i];
+        struct ge_rect whole = {0, 0, stratum->width, stratum->height};
+        if (whole.w)
+            status = ge_pooled_cell(&survey->pooled, step, reduction, whole, &stratum->cell, err);
+    }
+    return status;
+}
+
 /* `step` may be GE_INPUT_LATTICE. */
 static int run_round(struct survey *survey, int step, int reduction, struct ge_error *err)
 {
@@ -213,6 +225,7 @@ static int run_round(struct survey *survey, int step, int reduction, struct ge_e
     struct round round = {.survey = survey, .step = step};
     struct ge_pooled_sample sample = {.count = count_pixels, .context = &round};
     bool failed = bind_so_far(survey, config, &round.recipe, err) ||
+                  find_cells(survey, step, reduction, err) ||
                   ge_sample_open(&sample.points, survey->strata, survey->roster.count, planes,
                                  survey->sample_bytes, err) ||
                   draw_sample(&round, &sample.points, err) ||

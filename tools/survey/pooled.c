@@ -64,6 +64,21 @@ bool ge_pooled_measures_range(const struct ge_pooled *pooled)
     return input->range.word != GE_RANGE_GIVEN && !ge_range_is_bytes(pooled->chain.scene, input);
 }
 
+int ge_pooled_cell(const struct ge_pooled *pooled, int index, int reduction, struct ge_rect whole,
+                   int *cell, struct ge_error *err)
+{
+    *cell = ge_survey_step(whole.w, whole.h);
+    if (index == GE_INPUT_LATTICE || pooled->chain.step[index].reduction[reduction].survey)
+        return 0;
+    const struct ge_step *model = &pooled->chain.step[index];
+    struct ge_step step;
+    int status = ge_step_plan(&step, model->stage, model->name, model->params, whole, model->bands,
+                              model->rgb, model->table_budget, err);
+    *cell = step.reduction[reduction].cell;
+    ge_step_free(&step);
+    return status;
+}
+
 /* One statistic on its way from the sample to a table. */
 struct settling {
     const struct ge_pooled *pooled;
@@ -204,7 +219,15 @@ int ge_pooled_settle_step(struct ge_pooled *pooled, int index, int reduction,
 {
     const struct ge_step *step = &pooled->chain.step[index];
     struct settling settling = {pooled, index, sample, NULL, reduction};
-    int status = settle(&settling, step->reduction[reduction].table, err);
+    const struct ge_reduction *own = &step->reduction[reduction];
+    int status;
+    if (own->survey) {
+        status = settle(&settling, own->table, err);
+    } else {
+        settling.table =
+            calloc((size_t)(sample->points.bands / own->channels) * own->table, sizeof(float));
+        status = settling.table ? finish_step(&settling, err) : ge_fail_memory(err);
+    }
     const float *tables[GE_MAX_REDUCTIONS] = {0};
     tables[reduction] = settling.table;
     for (size_t k = 0; k < count_params(step) && !status; k++) {

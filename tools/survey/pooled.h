@@ -23,6 +23,10 @@ void ge_pooled_close(struct ge_pooled *pooled);
 /* Whether the range is to come from a sample. */
 bool ge_pooled_measures_range(const struct ge_pooled *pooled);
 
+/* The step of a survey's lattice in a scene of this size. `index` may be GE_INPUT_LATTICE. */
+int ge_pooled_cell(const struct ge_pooled *pooled, int index, int reduction, struct ge_rect whole,
+                   int *cell, struct ge_error *err);
+
 /* What a round over the scenes saw, and how to go round again if that is too little. */
 struct ge_pooled_sample {
     struct ge_image points;

@@ -2,15 +2,12 @@
 
 #include <stdlib.h>
 
-#include "kernels/survey/survey.h"
-
 enum { ROW = 1024, MOST_POINTS = 1 << 20 };
 
 /* The pixels that one point of a scene's survey stands for. */
 static double weight_of(const struct ge_stratum *stratum)
 {
-    double step = stratum->width ? ge_survey_step(stratum->width, stratum->height) : 0;
-    return step * step;
+    return stratum->width ? (double)stratum->cell * stratum->cell : 0;
 }
 
 static double area_of(const struct ge_stratum *stratum)
@@ -18,8 +15,7 @@ static double area_of(const struct ge_stratum *stratum)
     if (!stratum->width)
         return 0;
     struct ge_rect whole = {0, 0, stratum->width, stratum->height};
-    return (double)ge_rect_area(ge_rect_cells(whole, ge_survey_step(whole.w, whole.h))) *
-           weight_of(stratum);
+    return (double)ge_rect_area(ge_rect_cells(whole, stratum->cell)) * weight_of(stratum);
 }
 
 /* Returns the number of points. */

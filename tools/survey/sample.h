@@ -7,6 +7,7 @@
 
 struct ge_stratum {
     int width, height; /* of the scene; 0 if it is left out */
+    int cell;          /* of its lattice */
     int first, count;  /* its points in each plane of the sample */
 };
 
