@@ -1,8 +1,6 @@
 /* Non-local means on the CPU: cuts a call into blocks, and scales them for the search. */
 #include "kernels/nlm/cpu.h"
 
-#include "kernels/survey/survey.h"
-
 enum { SAMPLES, RESIDUAL, GAIN, SHIFT, WEIGHT, PLANES };
 
 /* Planes over a block and its margins. Pointers are at the block's first pixel. */
@@ -36,9 +34,9 @@ static size_t plane_bytes(const struct workspace *space)
 static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
                       int height, int bands)
 {
-    (void)which;
+    (void)which, (void)bands;
     if (phase != GE_RUN)
-        return phase == GE_FINISH ? ge_percentiles_scratch(GE_CPU, width, height, bands) : 0;
+        return 0;
     struct workspace space = measure(step, width, height);
     return PLANES * ge_scratch_size(plane_bytes(&space)) + ge_scratch_size((size_t)space.rows);
 }
@@ -189,27 +187,4 @@ static int run(const struct ge_call *call, const struct ge_image *in, const stru
     return 0;
 }
 
-static int gather(const struct ge_call *call, int which, const struct ge_image *in,
-                  struct ge_rect tile, const struct ge_image *part)
-{
-    (void)tile;
-    int cell = call->step->reduction[which].cell;
-    struct ge_rect cells = part->rect;
-    for (int band = 0; band < in->bands; band++)
-        for (int j = cells.y; j < cells.y + cells.h; j++)
-            for (int i = cells.x; i < cells.x + cells.w; i++)
-                *ge_image_at(part, band, i, j) =
-                    ge_nlm_noise_response(in, band, i * cell, j * cell);
-    return 0;
-}
-
-static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                  float *table)
-{
-    (void)which;
-    ge_percentiles_cpu(
-        &(struct ge_percentiles){*summary, 50, 50, table, GE_NLM_TABLE, call->scratch});
-    return 0;
-}
-
-const struct ge_stage_ops ge_nlm_cpu = {scratch, gather, finish, run};
+const struct ge_stage_ops ge_nlm_cpu = {scratch, ge_noise_gather_cpu, ge_noise_finish_cpu, run};

@@ -1,9 +1,5 @@
-/* Non-local means on CUDA: the noise survey, the residuals, and which kernel takes which part. */
+/* Non-local means on CUDA: the residuals, and which kernel takes which part. */
 #include "kernels/nlm/cuda.cuh"
-
-extern "C" {
-#include "kernels/survey/survey.h"
-}
 
 namespace
 {
@@ -11,14 +7,6 @@ namespace
 constexpr int WIDE = 32, HIGH = 8;   /* threads in a block */
 constexpr int RUN = 8;               /* rows of residuals for each thread */
 constexpr size_t LOOKED_BYTES = 256; /* scratch memory starts with the word for ge_pulse_stops() */
-
-__global__ void survey_noise(ge_image in, int cell, ge_image part)
-{
-    const int i = part.rect.x + int(blockIdx.x * WIDE + threadIdx.x);
-    const int j = part.rect.y + int(blockIdx.y * HIGH + threadIdx.y), band = int(blockIdx.z);
-    if (ge_rect_has(part.rect, i, j))
-        *ge_image_at(&part, band, i, j) = ge_nlm_noise_response(&in, band, i * cell, j * cell);
-}
 
 /* Each scaled sample less the mean of its valid patch. */
 __global__ void __launch_bounds__(WIDE *HIGH)
@@ -123,30 +111,12 @@ size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, in
 {
     const auto *p = static_cast<const ge_nlm_params *>(step->params);
     const int margins = 2 * step->halo;
-    if (phase == GE_FINISH)
-        return ge_percentiles_scratch(GE_CUDA, width, height, bands);
     if (phase == GE_RUN && p->h.word == GE_NLM_ADAPTIVE)
         return LOOKED_BYTES + ge_image_bytes(GE_MIN(width + margins, step->width),
                                              GE_MIN(height + margins, step->height), bands);
     return phase == GE_RUN ? LOOKED_BYTES : 0;
 }
 
-int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,
-           const ge_image *part)
-{
-    if (ge_rect_empty(part->rect))
-        return 0;
-    const dim3 grid(GE_DIV_UP(part->rect.w, WIDE), GE_DIV_UP(part->rect.h, HIGH), in->bands);
-    return ge_launch(call->lane, call->err, survey_noise, grid, dim3(WIDE, HIGH), 0, *in,
-                     call->step->reduction[which].cell, *part);
-}
-
-int finish(const ge_call *call, int /*which*/, const ge_image *summary, float *table)
-{
-    const ge_percentiles median = {*summary, 50, 50, table, GE_NLM_TABLE, call->scratch};
-    return ge_percentiles_cuda(call->lane, &median, call->err);
-}
-
 } // namespace
 
-const ge_stage_ops ge_nlm_cuda = {scratch, gather, finish, run};
+const ge_stage_ops ge_nlm_cuda = {scratch, ge_noise_gather_cuda, ge_noise_finish_cuda, run};

@@ -4,15 +4,13 @@
  *   w(p,q) = exp(-D(p,q) / h^2), for every valid q in the search window around p
  *   out(p) = sum of w * x(q) / sum of w
  *
- * auto:     h = 1.4826 * median |x * M| / 6 over the survey, with M = [1 -2 1]' [1 -2 1]
+ * auto:     h is the band's noise; see kernels/noise/noise.h
  * adaptive: h^2(p) = delta * least D(p,q) over q != p, taken on x less its patch mean */
 #include "kernels/nlm/nlm.h"
 
 #include <string.h>
 
-#include "kernels/survey/survey.h"
-
-#define H_PER_MEDIAN (1.4826 / 6)
+#define MOST_TOGETHER 16 /* bands */
 #define AT(field) .name = #field, .offset = offsetof(struct ge_nlm_params, field)
 
 static const struct ge_param params[] = {
@@ -38,17 +36,14 @@ static int plan(struct ge_step *step, struct ge_error *err)
         (2 * ge_nlm_search(step, step->width) + 1) * (2 * ge_nlm_search(step, step->height) + 1);
     step->halo = ge_nlm_halo(step, GE_MAX(step->width, step->height));
     step->work = sweeps * window * (0.1 + 0.04 * p->patch_radius);
-    step->constants = (size_t)step->bands * sizeof(struct ge_nlm_band) / sizeof(float);
+    step->constants =
+        (size_t)step->bands * (GE_NOISE_FLOATS + sizeof(struct ge_nlm_band) / sizeof(float));
+    /* Other bands help to tell noise from ground, but a cube must be free to go through in parts.
+     */
+    step->joint = p->h.word == GE_NLM_AUTO && step->bands > 1 && step->bands <= MOST_TOGETHER;
+    step->signals = step->bands;
     if (p->h.word == GE_NLM_AUTO)
-        step->reduction[step->reductions++] = (struct ge_reduction){
-            .cell = ge_survey_step(step->width, step->height),
-            .channels = 1,
-            .halo = 1,
-            .table = GE_NLM_TABLE,
-            .survey = true,
-            .settles = "h",
-            .ignores_params = true,
-        };
+        step->reduction[step->reductions++] = ge_noise_reduction(step, "h");
     return p->h.word ? 0 : ge_levels_check(&p->h, step->bands, step->name, "h", err);
 }
 
@@ -64,7 +59,7 @@ static struct ge_nlm_band describe_band(const struct ge_step *step, int band)
     struct ge_range range = step->range[band];
     double span = range.hi - range.lo, h;
     if (p->h.word == GE_NLM_AUTO)
-        h = H_PER_MEDIAN;
+        h = 1;
     else if (p->h.word == GE_NLM_ADAPTIVE)
         h = sqrt(p->delta);
     else
@@ -80,6 +75,8 @@ static struct ge_nlm_band describe_band(const struct ge_step *step, int band)
 static int load(struct ge_step *step, float *constants, struct ge_error *err)
 {
     (void)err;
+    ge_noise_load(step, constants);
+    constants += (ptrdiff_t)step->bands * GE_NOISE_FLOATS;
     for (int band = 0; band < step->bands; band++)
         ((struct ge_nlm_band *)constants)[band] = describe_band(step, band);
     return 0;
@@ -92,9 +89,8 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
     const struct ge_nlm_params *p = step->params;
     if (p->h.word != GE_NLM_AUTO || strcmp(key, "h") != 0)
         return false;
-    float median = tables[0][(size_t)band * GE_NLM_TABLE];
     /* Rounded as the kernels round it, so that the recorded value gives the same bits. */
-    float h = isnan(median) ? 0 : capped(H_PER_MEDIAN * p->strength) * median;
+    float h = capped(p->strength) * ((const struct ge_noise *)tables[0])[band].black;
     ge_text_printf(out, "%.9g", capped(h) / p->strength);
     return true;
 }

@@ -4,10 +4,9 @@
 
 #include <float.h>
 
-#include "kernels/stage.h"
+#include "kernels/noise/noise.h"
 
 #define GE_NLM_MAX_PATCH 7
-#define GE_NLM_TABLE 4 /* floats for each band; the first is the median response to noise */
 
 enum ge_nlm_h { GE_NLM_LEVEL, GE_NLM_AUTO, GE_NLM_ADAPTIVE }; /* the values of h.word */
 
@@ -37,7 +36,7 @@ enum ge_nlm_sweep {
     GE_NLM_FILTER_BY_GAIN, /* the weighted mean, with distances times the gain */
 };
 
-/* The constants of one band. */
+/* The constants of one band. They follow those of the noise survey. */
 struct ge_nlm_band {
     float lo;
     float h; /* with strength; for auto and adaptive, the factor on what is measured */
@@ -54,18 +53,19 @@ struct ge_nlm_scale {
 /* All that a call needs to scale its bands, counted from its first. */
 struct ge_nlm_scales {
     const struct ge_nlm_band *bands;
-    const float *noise; /* NULL unless h is auto */
-    float side;         /* of a patch */
+    const struct ge_noise *noise; /* NULL unless h is auto */
+    float side;                   /* of a patch */
     bool adaptive;
 };
 
 static inline struct ge_nlm_scales ge_nlm_scales_of(const struct ge_call *call)
 {
     const struct ge_nlm_params *params = (const struct ge_nlm_params *)call->step->params;
-    struct ge_nlm_scales scales = {(const struct ge_nlm_band *)call->constants + call->band,
-                                   params->h.word == GE_NLM_AUTO ? call->table[0] : NULL,
-                                   (float)(2 * params->patch_radius + 1),
-                                   params->h.word == GE_NLM_ADAPTIVE};
+    const float *bands = call->constants + (ptrdiff_t)call->step->bands * GE_NOISE_FLOATS;
+    const float *noise = params->h.word == GE_NLM_AUTO ? call->table[0] : NULL;
+    struct ge_nlm_scales scales = {
+        (const struct ge_nlm_band *)bands + call->band, (const struct ge_noise *)noise,
+        (float)(2 * params->patch_radius + 1), params->h.word == GE_NLM_ADAPTIVE};
     return scales;
 }
 
@@ -73,7 +73,7 @@ GE_INLINE struct ge_nlm_scale ge_nlm_scale_of(const struct ge_nlm_scales *scales
 {
     const float ln2 = 0.69314718F, root_log2e = 1.20112241F;
     const struct ge_nlm_band *own = scales->bands + band;
-    float h = scales->noise ? own->h * scales->noise[(size_t)GE_NLM_TABLE * band] : own->h;
+    float h = scales->noise ? own->h * scales->noise[band].black : own->h;
     h = scales->adaptive ? own->least : fminf(fmaxf(h, own->least), own->most);
     float inverse = scales->side * h / root_log2e;
     struct ge_nlm_scale scale = {own->lo, 1 / inverse, inverse, own->h * own->h * ln2};
@@ -99,19 +99,6 @@ GE_INLINE float ge_nlm_shifted(struct ge_nlm_scale scale, float x, float shift)
 GE_INLINE float ge_nlm_gain(struct ge_nlm_scale scale, float nearest)
 {
     return nearest > FLT_MAX ? 1 : 1 / fminf(fmaxf(nearest * scale.reach, 1), 1e36F);
-}
-
-/* |x * M| at a pixel, or NaN unless all nine samples are valid. */
-GE_INLINE float ge_nlm_noise_response(const struct ge_image *in, int band, int x, int y)
-{
-    float sum = 0;
-    for (int dy = -1; dy <= 1; dy++) {
-        float middle = ge_image_get(in, band, x, y + dy);
-        float curve = (ge_image_get(in, band, x - 1, y + dy) - middle) +
-                      (ge_image_get(in, band, x + 1, y + dy) - middle);
-        sum += dy == 0 ? -2 * curve : curve;
-    }
-    return fabsf(sum) > FLT_MAX ? FLT_MAX : fabsf(sum);
 }
 
 extern const struct ge_stage ge_stage_nlm;

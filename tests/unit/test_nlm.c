@@ -47,6 +47,13 @@ static void defaults(void **state)
     check(state, "", 66, 180, HARNESS_SPECKS | HARNESS_BRIGHT);
 }
 
+static void auto_h_of_few_bands_and_of_a_cube(void **state)
+{
+    for (int bands = 3; bands < 20; bands += 14)
+        harness_check(state, &(struct harness_case){"nlm", "search_radius = 1", 270, 20, bands,
+                                                    .features = HARNESS_SPECKS});
+}
+
 static void every_patch_radius(void **state)
 {
     for (int patch = 1; patch <= GE_NLM_MAX_PATCH; patch++) {
@@ -145,7 +152,8 @@ static void auto_h_is_reported(void **state)
     (void)state;
     struct ge_nlm_params params = {2, 8, {.word = GE_NLM_AUTO}, .strength = 2, .delta = 0.6};
     const struct ge_stage *stage = ge_stage_find("nlm");
-    const float medians[2][GE_NLM_TABLE] = {{60}, {NAN}}, *tables[] = {medians[0]};
+    const struct ge_noise noise[2] = {{.black = 14.826F}, {.black = 0}};
+    const float *tables[] = {&noise[0].black};
     struct ge_step step;
     struct ge_error err;
     struct ge_text text = {0};
@@ -166,6 +174,7 @@ int main(void)
         HARNESS_TEST(random_scenes),
         HARNESS_TEST(extremes),
         HARNESS_TEST(defaults),
+        HARNESS_TEST(auto_h_of_few_bands_and_of_a_cube),
         HARNESS_TEST(every_patch_radius),
         HARNESS_TEST(smallest_windows),
         HARNESS_TEST(several_groups_of_offsets),

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "kernels/nlm/nlm.h"
-#include "tools/reference/reference.h"
+#include "tools/reference/noise.h"
 
 struct plane {
     const double *at;
@@ -35,15 +35,6 @@ static struct ge_rect window(struct plane plane, int radius, int x, int y)
 {
     return ge_rect_clip(ge_rect_grow((struct ge_rect){x, y, 1, 1}, radius),
                         (struct ge_rect){0, 0, plane.width, plane.height});
-}
-
-static double noise_response(struct plane plane, int x, int y)
-{
-    double sum = 0;
-    for (int j = -1; j <= 1; j++)
-        for (int i = -1; i <= 1; i++)
-            sum += (i ? 1 : -2) * (j ? 1 : -2) * sample(plane, x + i, y + j);
-    return fabs(sum);
 }
 
 static double residual(struct plane plane, int patch, int x, int y)
@@ -90,7 +81,7 @@ static double weighted_mean(struct plane plane, const struct ge_nlm_params *p, d
     return total / weights;
 }
 
-/* `spare` is a plane for the noise responses or the residuals. */
+/* `spare` is a plane for the residuals. */
 static bool filter_band(const struct ge_reference_job *job, int band, double *spare)
 {
     const struct ge_nlm_params *p = job->params;
@@ -98,15 +89,15 @@ static bool filter_band(const struct ge_reference_job *job, int band, double *sp
     struct plane plane = {job->in + area * (size_t)band, job->width, job->height};
     struct plane derived = {spare, job->width, job->height};
     struct ge_range range = job->range[band];
-    double *to = spare, median[2] = {NAN, NAN};
-    for (int y = 0; y < job->height && p->h.word != GE_NLM_LEVEL; y++)
+    double *to = spare;
+    for (int y = 0; y < job->height && p->h.word == GE_NLM_ADAPTIVE; y++)
         for (int x = 0; x < job->width; x++)
-            *to++ = p->h.word == GE_NLM_AUTO ? noise_response(plane, x, y)
-                                             : residual(plane, p->patch_radius, x, y);
-    if (p->h.word == GE_NLM_AUTO &&
-        !ge_reference_survey(spare, job->width, job->height, 50, 50, median))
+            *to++ = residual(plane, p->patch_radius, x, y);
+    enum ge_reference_bands how = job->bands <= 16 ? GE_BANDS_COMPARED : GE_BANDS_APART;
+    struct ge_reference_noise noise = {0};
+    if (p->h.word == GE_NLM_AUTO && !ge_reference_measure(job, band, how, &noise))
         return false;
-    double h = isnan(median[0]) ? 0 : 1.4826 * median[0] / 6;
+    double h = noise.black;
     if (p->h.word == GE_NLM_LEVEL)
         h = ge_level_span(p->h.at[ge_levels_index(&p->h, band)], range);
 

@@ -1,0 +1,12 @@
+#ifndef GE_KERNELS_NOISE_CPU_H
+#define GE_KERNELS_NOISE_CPU_H
+
+#include "kernels/noise/job.h"
+#include "kernels/simd.h"
+
+GE_ISA_DECLARE(void, ge_noise_gather_band,
+               (const struct ge_noise_job *job, const struct ge_image *in, int band));
+GE_ISA_DECLARE(void, ge_noise_finish_band,
+               (const struct ge_noise_job *job, int band, struct ge_noise *table));
+
+#endif

@@ -1,0 +1,26 @@
+/* What the kernels of the noise survey are given. */
+#ifndef GE_KERNELS_NOISE_JOB_H
+#define GE_KERNELS_NOISE_JOB_H
+
+#include "kernels/noise/noise.h"
+
+struct ge_noise_job {
+    const struct ge_noise_range *range; /* from the call's first band */
+    struct ge_image cells;
+    int cell;
+    int others; /* the bands that each is compared with */
+    bool mixes;
+};
+
+static inline struct ge_noise_job ge_noise_job_of(const struct ge_call *call, int which,
+                                                  const struct ge_image *cells)
+{
+    const struct ge_step *step = call->step;
+    struct ge_noise_job job = {(const struct ge_noise_range *)call->constants + call->band, *cells,
+                               step->reduction[which].cell,
+                               step->joint ? GE_MIN(step->bands - 1, 2) : 0,
+                               step->joint && step->signals == 1};
+    return job;
+}
+
+#endif

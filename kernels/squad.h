@@ -1,0 +1,91 @@
+/* For code that is written once and run by a squad: a block of a GPU's threads, which are warps of
+ * lanes, or one thread of a CPU. Every member makes every call. Sums have a fixed order. */
+#ifndef GE_KERNELS_SQUAD_H
+#define GE_KERNELS_SQUAD_H
+
+#include "base/common.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the loops declare their counters
+#ifdef __CUDACC__
+#define GE_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#else
+#define GE_UNROLLED(i, count)                                                                      \
+    _Pragma("GCC unroll 24") for (int i = 0, i##_end = (count); i < i##_end; i++)
+#endif
+
+#ifdef __cplusplus
+
+#define GE_SQUAD static __device__ __forceinline__
+#define GE_SQUAD_RARELY static __device__ __attribute__((noinline))
+#define GE_SQUAD_SYNC() __syncthreads()
+#define GE_SQUAD_LEADS() (threadIdx.x == 0)
+#define GE_WARP_LEADS() (threadIdx.x % 32 == 0)
+#define GE_EACH_WARP(i, count)                                                                     \
+    for (int i = int(threadIdx.x) / 32; i < (count); i += int(blockDim.x) / 32)
+#define GE_EACH_LANE(i, count) for (int i = int(threadIdx.x) % 32; i < (count); i += 32)
+
+GE_SQUAD double ge_warp_sum(double mine)
+{
+    for (int apart = 16; apart; apart /= 2)
+        mine += __shfl_xor_sync(GE_WARP_ALL, mine, apart);
+    return mine;
+}
+
+GE_SQUAD double ge_squad_sum(double mine)
+{
+    __shared__ double of_warp[32];
+    mine = ge_warp_sum(mine);
+    if (GE_WARP_LEADS())
+        of_warp[threadIdx.x / 32] = mine;
+    __syncthreads();
+    double sum = 0;
+    for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
+        sum += of_warp[warp];
+    __syncthreads();
+    return sum;
+}
+
+/* Defines a dot product, which one warp takes. */
+#define GE_WARP_DOT(name, type)                                                                    \
+    GE_SQUAD double name(const type *a, const type *b, int count)                                  \
+    {                                                                                              \
+        double sum = 0;                                                                            \
+        GE_EACH_LANE(i, count)                                                                     \
+            sum += double(a[i]) * b[i];                                                            \
+        return ge_warp_sum(sum);                                                                   \
+    }
+
+#else
+
+#define GE_SQUAD static inline __attribute__((always_inline))
+#define GE_SQUAD_RARELY static __attribute__((noinline))
+#define GE_SQUAD_SYNC() (void)0
+#define GE_SQUAD_LEADS() true
+#define GE_WARP_LEADS() true
+#define GE_EACH_WARP(i, count) for (int i = 0; i < (count); i++)
+#define GE_EACH_LANE(i, count) for (int i = 0; i < (count); i++)
+
+GE_SQUAD double ge_squad_sum(double mine)
+{
+    return mine;
+}
+
+/* Separate sums let the compiler use vectors. */
+#define GE_WARP_DOT(name, type)                                                                    \
+    static inline double name(const type *a, const type *b, int count)                             \
+    {                                                                                              \
+        double sums[32] = {0}, sum = 0;                                                            \
+        for (; count >= 32; count -= 32, a += 32, b += 32)                                         \
+            for (int i = 0; i < 32; i++)                                                           \
+                sums[i] += (double)a[i] * b[i];                                                    \
+        for (int i = 0; i < count; i++)                                                            \
+            sums[i] += (double)a[i] * b[i];                                                        \
+        for (int i = 0; i < 32; i++)                                                               \
+            sum += sums[i];                                                                        \
+        return sum;                                                                                \
+    }
+
+#endif
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif
