@@ -7,6 +7,7 @@
 #include "config/hint.h"
 
 GE_EMBED(ge_preset_basemap, "config/examples/basemap.ini");
+GE_EMBED(ge_preset_denoise, "config/examples/denoise.ini");
 GE_EMBED(ge_preset_hyperspectral, "config/examples/hyperspectral.ini");
 GE_EMBED(ge_preset_matching, "config/examples/matching.ini");
 GE_EMBED(ge_preset_mosaic, "config/examples/mosaic.ini");
@@ -14,7 +15,8 @@ GE_EMBED(ge_preset_radar, "config/examples/radar.ini");
 GE_EMBED(ge_preset_shadows, "config/examples/shadows.ini");
 GE_EMBED(ge_preset_sharpen, "config/examples/sharpen.ini");
 
-#define PRESETS(X) X(basemap) X(hyperspectral) X(matching) X(mosaic) X(radar) X(shadows) X(sharpen)
+#define PRESETS(X)                                                                                 \
+    X(basemap) X(denoise) X(hyperspectral) X(matching) X(mosaic) X(radar) X(shadows) X(sharpen)
 
 #define NAME(name) #name,
 #define TEXT(name) ge_preset_##name,

@@ -53,6 +53,13 @@ PUBLISHED_PSNR = {
     "butterworth": "16.33, 16.48, 16.56",
     "log": "15.65, 15.85, 16.04",
 }
+# From the bm3d package 4.0.3 (bm3d and bm3d_rgb), which is for non-commercial use and is not run.
+BM3D_PSNR = {
+    ("Olinda, red", 5): 35.35,
+    ("Olinda, red", 15): 28.13,
+    ("Olinda, true colour", 5): 36.15,
+    ("Olinda, true colour", 15): 29.81,
+}
 
 
 def call(*command: object, folder: Path | None = None) -> str:
@@ -94,6 +101,10 @@ class Lab:
         settings += ["output.type=float32", "output.rescale=yes", "output.interleave=band"]
         pixels = tifffile.imread(self.enhance(source, "stretch", *settings), key=0)
         return np.asarray(pixels[:, -SIDE:, -SIDE:], np.float64)
+
+    def read(self, source: Path) -> Image:
+        floats = self.enhance(source, "none", "output.type=float32", "output.interleave=band")
+        return np.array(tifffile.imread(floats, key=0), np.float64, ndmin=3)
 
     def fetch_landsat(self) -> Path:
         call("apt-get", "download", "r-cran-stars", folder=self.folder)
@@ -166,6 +177,23 @@ def denoising(lab: Lab, images: list[Image]) -> None:
         print_row(sigma, *cells)
 
 
+def beside_bm3d(lab: Lab, scenes: dict[str, Image]) -> None:
+    """The noise is neither rounded nor clipped, as in the literature."""
+    print("\nPSNR in dB, with Gaussian noise in grey levels that neither stage is told.\n")
+    print_header("Scene", "Noise", "nlm", "denoise", "BM3D, told the noise")
+    source = lab.folder / "noisy.tif"
+    for name, clean in scenes.items():
+        for sigma in (5, 15):
+            noisy = clean + np.random.default_rng(1).normal(0, sigma, clean.shape)
+            planes = {"planarconfig": "separate"} if len(clean) > 1 else {}
+            tifffile.imwrite(source, noisy.astype(np.float32), photometric="minisblack", **planes)
+            cells = []
+            for stage in ("nlm", "denoise"):
+                got = tifffile.imread(lab.enhance(source, stage, "output.interleave=band"), key=0)
+                cells.append(f"{10 * np.log10(255**2 / np.mean((got - clean) ** 2)):.2f}")
+            print_row(name, sigma, *cells, BM3D_PSNR.get((name, sigma), ""))
+
+
 def speckled(truth: Image, looks: int, blur: float) -> Image:
     """Each look is the power of a complex Gaussian field, which a blur correlates."""
     field = np.random.default_rng(3).normal(size=(2 * looks, *truth.shape))
@@ -208,6 +236,9 @@ def main() -> None:
     built = Path(__file__).resolve().parents[1] / "build/bin/gpuenh"
     parser.add_argument("--gpuenh", type=Path, default=built, help="the program (%(default)s)")
     parser.add_argument("--landsat", type=Path, help="L7_ETMs.tif, instead of downloading it")
+    parser.add_argument(
+        "--clean", type=Path, nargs="*", default=[], help="more scenes in 0..255 to denoise"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(arguments.gpuenh, Path(folder))
@@ -216,6 +247,8 @@ def main() -> None:
         made = [lab.view(lab.generate(seed), "1-3") for seed in (1, 2, 3)]
         high_boost(lab, real + made)
         denoising(lab, real)
+        scenes = {"Olinda, red": 255 * real[0][:1], "Olinda, true colour": 255 * real[0]}
+        beside_bm3d(lab, scenes | {path.stem: lab.read(path) for path in arguments.clean})
         despeckling(lab, real[1])
 
 

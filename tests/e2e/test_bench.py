@@ -26,7 +26,7 @@ def bench(tmp_path, *args):
 def test_every_stage_is_timed_on_everything(tmp_path):
     table, rows = bench(tmp_path, "--only", "defaults")
     assert {row["stage"] for row in rows} == {
-        "nlm", "wallis", "retinex", "msr", "highboost", "stretch", "tone", "despeckle"
+        "nlm", "wallis", "retinex", "msr", "highboost", "stretch", "tone", "despeckle", "denoise"
     }  # fmt: skip
     for row in rows:
         assert f"\n{row['stage']} " in table

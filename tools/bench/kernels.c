@@ -12,8 +12,9 @@ static const struct need {
     int bytes; /* one read and one write, and another read if statistics must come first */
     int reach; /* NLM's default search radius */
 } needs[] = {
-    {"nlm", 0, 8},       {"wallis", 12, 0}, {"retinex", 12, 0}, {"msr", 12, 0},
-    {"highboost", 8, 0}, {"stretch", 8, 0}, {"tone", 8, 0},     {"despeckle", 12, 0},
+    {"nlm", 0, 8},  {"wallis", 12, 0},    {"retinex", 12, 0},
+    {"msr", 12, 0}, {"highboost", 8, 0},  {"stretch", 8, 0},
+    {"tone", 8, 0}, {"despeckle", 12, 0}, {"denoise", 8, 0},
 };
 
 static const struct ge_workload variants[] = {
@@ -21,6 +22,8 @@ static const struct ge_workload variants[] = {
     {.stage = "nlm", .settings = "patch_radius=3 search_radius=10", .reach = 10},
     {.stage = "nlm", .settings = "patch_radius=7", .reach = 8},
     {.stage = "nlm", .settings = "h=adaptive", .reach = 8},
+    {.stage = "denoise", .bands = 3},
+    {.stage = "denoise", .settings = "sigma=1% sigma_white=3%"},
     {.stage = "despeckle", .settings = "units=power looks=4 correlation=0 floor=0"},
     {.stage = "wallis", .settings = "color=preserve", .bands = 3},
     {.stage = "wallis", .settings = "window=5 grid=3"},
@@ -208,7 +211,7 @@ const struct ge_command ge_command_bench = {
         "Times every kernel and reduction of a stage on float32 planes that are already on\n"
         "the device. The ceiling is measured first. For nlm it is one exponential for each\n"
         "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
-        "highboost, stretch and tone, and 12 for the other stages. The serial loop is the\n"
+        "highboost, stretch, tone and denoise, and 12 for the others. The serial loop is the\n"
         "stage's definition in double precision.\n\n"
         "Groups: defaults, variants, nodata, cube, grid, radius, sizes, and kernels, which are\n"
         "the example kernel files if engine.kernel_dir holds them.\n\n"

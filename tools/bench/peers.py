@@ -224,6 +224,7 @@ Maker = Callable[[Array], Call]
 CPU_PEERS: list[tuple[str, str, Maker, int]] = [
     ("wallis", "OpenCV", opencv_wallis, 4096),
     ("nlm", "OpenCV", opencv_nlm, 1024),
+    ("denoise", "OpenCV", opencv_nlm, 1024),
     ("nlm", "scikit-image", skimage_nlm, 256),
 ]
 GPU_PEERS: dict[str, Maker] = {

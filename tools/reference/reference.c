@@ -15,6 +15,7 @@ static const struct entry {
     {"tone", ge_reference_tone},
     {"retinex", ge_reference_retinex},
     {"msr", ge_reference_msr},
+    {"denoise", ge_reference_denoise},
     {"nlm", ge_reference_nlm},
     {"despeckle", ge_reference_despeckle},
     {"highboost", ge_reference_highboost},

@@ -60,6 +60,7 @@ ge_reference ge_reference_stretch;
 ge_reference ge_reference_tone;
 ge_reference ge_reference_retinex;
 ge_reference ge_reference_msr;
+ge_reference ge_reference_denoise;
 ge_reference ge_reference_despeckle;
 ge_reference ge_reference_nlm, ge_reference_highboost;
 
