@@ -15,7 +15,7 @@
 
 #ifdef __cplusplus
 
-#define GE_SQUAD static __device__ __forceinline__
+#define GE_SQUAD static __device__ inline __attribute__((always_inline))
 #define GE_SQUAD_RARELY static __device__ __attribute__((noinline))
 #define GE_SQUAD_SYNC() __syncthreads()
 #define GE_SQUAD_LEADS() (threadIdx.x == 0)
