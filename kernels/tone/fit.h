@@ -24,6 +24,9 @@ GE_INLINE struct ge_tone_marks ge_tone_marks_of(const struct ge_tone *tone, int 
     for (int i = 0; i < GE_TONE_MARKS; i++)
         marks.at[i] = (tone->marks[band * GE_TONE_TABLE + i] - marks.origin) * per_unit;
     marks.flat = !(marks.at[GE_TONE_TOP] - marks.at[GE_TONE_DARK] > marks.least);
+    /* What sharpening leaves below the range is no sign of clear air. */
+    double lowest = fmin((range->lo - marks.origin) * per_unit, marks.at[GE_TONE_LOW]);
+    marks.at[GE_TONE_DARK] = fmax(marks.at[GE_TONE_DARK], lowest);
     return marks;
 }
 

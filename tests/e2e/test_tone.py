@@ -119,6 +119,13 @@ def test_bands_that_an_earlier_stage_balanced_stay_so(shown):
     assert tint(shown(grey.astype("u2"), "-p", "stretch,tone")) < 1
 
 
+def test_sharpening_first_brings_no_fog(shown):
+    ground = land()
+    ground[:, 4:190:8, ::8] = 0.6
+    got = shown(sensed(ground), "-p", "highboost,tone")
+    assert got[SHADOW].mean() < 30 and tint(got) > 20
+
+
 def test_basemap_takes_any_number_of_bands(shown, tmp_path):
     scene = sensed(cloudy())
     three, infrared = shown(scene), (scene[:1] // 2 + 9000)[:, ::-1]

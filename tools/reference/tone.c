@@ -42,6 +42,7 @@ static bool measure(const struct ge_reference_job *job, bool toned, int index, s
     band->flat = !(band->at[TOP] - band->at[DARK] > band->least);
     band->black = (lo - band->origin) / band->unit;
     band->span = span / band->unit;
+    band->at[DARK] = fmax(band->at[DARK], fmin(band->black, band->at[LOW]));
     return true;
 }
 
