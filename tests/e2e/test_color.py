@@ -125,3 +125,12 @@ def test_rgb_bands_are_found(tmp_path, dtype, item, values, wanted):
     assert tags(tmp_path / "o.tif")[0] == (RGB if len(wanted) == 3 else GREY)
     guess = "taking " + ", ".join(map(str, wanted))
     assert (guess in done.stderr) == (not item and values > 3)
+
+
+def test_a_composite_opens_in_colour_in_pillow(tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    pixels = picture(60, 40, 5, "uint8")
+    scene = write_tiff(tmp_path / "in.tif", pixels)
+    with image.open(run(scene, tmp_path / "out.tif", "none", {"input.bands": "4, 3, 1"})) as opened:
+        assert opened.mode == "RGB"
+        assert np.array_equal(np.moveaxis(np.asarray(opened), 2, 0), pixels[[3, 2, 0]])
