@@ -11,6 +11,13 @@ namespace
 constexpr int WIDE = 64, HIGH = 4; /* threads in a block */
 constexpr int FEW = 4;             /* components, for which a lighter kernel is made */
 
+/* Blocks of that kernel on a multiprocessor, to keep memory busy. Turing has threads for four. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int RESIDENT = 4;
+#else
+constexpr int RESIDENT = 6;
+#endif
+
 __global__ void find_scales(ge_denoise_mix mix)
 {
     const int band = ge_column();
@@ -62,7 +69,7 @@ __device__ __forceinline__ void each_weight(const ge_denoise_mix &mix, int band,
 }
 
 template <int MOST>
-__global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : 6)
+__global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : RESIDENT)
     project(ge_denoise_mix mix, ge_image components)
 {
     const ge_rect rect = components.rect;
@@ -79,7 +86,7 @@ __global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : 6)
 }
 
 template <int MOST>
-__global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : 6)
+__global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : RESIDENT)
     restore(ge_denoise_mix mix, ge_image components, ge_image noise, ge_image out)
 {
     const int x = out.rect.x + ge_column();

@@ -61,7 +61,7 @@ static void cubes(void **state)
 
 static void groups_of_bands_with_few_pixels(void **state)
 {
-#ifdef GE_EMULATED /* where the components of so many bands take a minute */
+#ifdef GE_EMULATED /* which is too slow for the products of so many bands */
     if (*(enum ge_kind *)*state == GE_CUDA)
         skip();
 #endif
