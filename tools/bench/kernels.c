@@ -142,7 +142,9 @@ static int add_stages(struct table *table, const char *group, struct ge_workload
     for (int i = 0; i < GE_COUNT(needs) && !status; i++) {
         workload.stage = needs[i].stage;
         workload.reach = needs[i].reach;
-        status = add_row(table, group, workload, others, err);
+        /* The CPU is timed on one band of a cube, which says nothing of work across bands. */
+        const bool across = workload.bands > 1 && !strcmp(workload.stage, "denoise");
+        status = add_row(table, group, workload, across ? 0 : others, err);
     }
     return status;
 }
