@@ -84,7 +84,7 @@ static void chains_match_the_reference(void **state)
         {3, "job.pipeline=wallis,msr,stretch;msr.scales=4,20;msr.color=preserve", "3 of 3 bands"},
         {5,
          "job.pipeline=nlm,retinex,stretch;nlm.search_radius=7;nlm.patch_radius=1;engine.devices="
-         "cpu;engine.memory=8M",
+         "cpu;engine.memory=8M;nlm.h=60",
          "store on disk"},
         {23, "job.pipeline=stretch,wallis;wallis.window=5;engine.memory=24M", "2 of 23 bands"},
     };
