@@ -13,7 +13,8 @@
 #include "kernels/image.h"
 
 #define GE_MAX_REDUCTIONS 2
-#define GE_MAX_CELL 256 /* every tile starts at a multiple of this */
+#define GE_MAX_CELL 256 /* every tile that is gathered starts at a multiple of this */
+#define GE_LOW_TILE 32  /* or, in y, of this, if the reduction allows it */
 
 /* Sizes count for one signal: each band, or what a joint step makes of the bands. */
 struct ge_reduction {
@@ -23,6 +24,7 @@ struct ge_reduction {
     int halo;            /* how far gather looks beyond its tile */
     size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
     bool survey;         /* each cell is a point's value, and gather would work with any `cell` */
+    bool low_tiles;      /* gather works on tiles as low as GE_LOW_TILE, which saves memory */
     const char *settles; /* if scenes can be pooled: the keys that it finds, between spaces */
     bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores; /* or else, a key that it does not depend on */

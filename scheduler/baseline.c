@@ -173,10 +173,10 @@ static void file_seconds(const struct ge_trial *trial, const struct ge_file_rate
 static int estimate(struct ge_run *run, const struct ge_plan *plan, struct ge_timing *timing,
                     struct ge_error *err)
 {
-    struct ge_trial trial = ge_trial_choose(run, plan);
     double valid = ge_valid_share(run, run->chain.whole), decoding = ge_run_decoding(run);
     int steps = run->chain.count;
     for (int i = 0; i <= steps; i++) {
+        struct ge_trial trial = ge_trial_choose(run, plan, i);
         union rates rates;
         int status = find_rates(&trial, i, &rates, err);
         if (status)

@@ -28,10 +28,12 @@ double ge_valid_share(const struct ge_run *run, struct ge_rect rect)
     return (double)valid / GE_MAX(all, 1);
 }
 
-struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan)
+struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan, int index)
 {
-    const struct ge_pass *pass = &plan->pass[0];
-    struct ge_trial trial = {run, plan, ge_pass_tile(pass, 0)};
+    const struct ge_pass *pass = plan->pass;
+    while (!pass->output && pass->last + (pass->reduction >= 0) <= index)
+        pass++;
+    struct ge_trial trial = {run, plan, pass, ge_pass_tile(pass, 0)};
     int64_t tiles = (int64_t)pass->columns * pass->rows;
     int64_t middle = (int64_t)pass->rows / 2 * pass->columns + pass->columns / 2;
     double most = 0, full = (double)ge_rect_area(trial.tile);
@@ -105,6 +107,7 @@ static int bench_open(struct bench *bench, const struct ge_trial *trial, struct 
 {
     struct ge_run *run = trial->run;
     pass.whole = run->chain.whole;
+    pass.singly = trial->pass->singly;
     pass.tile_w = rect.w;
     pass.tile_h = rect.h;
     *bench = (struct bench){
@@ -113,7 +116,7 @@ static int bench_open(struct bench *bench, const struct ge_trial *trial, struct 
                   .pass = &bench->pass,
                   .from = run->source.store,
                   .thumbs = &run->thumbs},
-        .tile = {.rect = rect, .bands = trial->plan->group},
+        .tile = {.rect = rect, .bands = ge_pass_group(trial->plan, trial->pass)},
         .tables = (const float *)run->tables.data,
     };
     if (pass.from == GE_FROM_STORE) {
@@ -214,7 +217,8 @@ static struct ge_rect affordable(const struct ge_trial *trial, const struct ge_s
     struct ge_rect rect = trial->tile;
     /* Narrow pieces would misjudge vector code, but a slow enough step cannot afford more. */
     int least = step->work > SLOW_WORK ? 16 : 128;
-    while ((double)ge_rect_area(rect) * trial->plan->group * step->work > TRIAL_WORK &&
+    while ((double)ge_rect_area(rect) * ge_pass_group(trial->plan, trial->pass) * step->work >
+               TRIAL_WORK &&
            GE_MAX(rect.w, rect.h) >= least) {
         bool wide = rect.h < least || (rect.w > 2 * rect.h && rect.w >= least);
         int *at = wide ? &rect.x : &rect.y, *size = wide ? &rect.w : &rect.h;
@@ -261,7 +265,7 @@ static int time_writing(struct bench *bench, const struct ge_trial *trial, struc
     spec.width = bench->tile.rect.w;
     spec.height = bench->tile.rect.h;
     spec.levels = bench->pass.levels;
-    spec.blocks.bands = ge_plan_bands(trial->plan, trial->run->chain.count);
+    spec.blocks.bands = ge_pass_bands(trial->plan, trial->pass, trial->run->chain.count);
     spec.tags = &(struct ge_tags){0};
     spec.scratch_dir = trial->run->scratch_dir;
     spec.fd = memfd_create("gpuenh-baseline", MFD_CLOEXEC);
@@ -322,16 +326,15 @@ static int time_output(const struct ge_trial *trial, struct ge_pass pass, double
 int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
                        struct ge_error *err)
 {
-    const struct ge_pass *output = trial->plan->pass;
-    while (!output->output)
-        output++;
+    const struct ge_pass *output = trial->pass;
     struct ge_pass pass = {.from = GE_FROM_STORE,
                            .first = output->last,
                            .last = output->last,
                            .reduction = -1,
                            .output = true,
                            .levels = output->levels};
-    double reading = 0, writing, samples = (double)ge_rect_area(trial->tile) * trial->plan->group;
+    double reading = 0, writing,
+           samples = (double)ge_rect_area(trial->tile) * ge_pass_group(trial->plan, trial->pass);
     if (time_output(trial, pass, &writing, err) || time_reading(trial, &reading, err))
         return (int)err->status;
     rates->read = reading / samples;

@@ -18,10 +18,12 @@ struct ge_file_rates {
 struct ge_trial {
     struct ge_run *run;
     const struct ge_plan *plan;
-    struct ge_rect tile; /* the plan's tile with the most valid samples */
+    const struct ge_pass *pass; /* the first with the step in it, or the output */
+    struct ge_rect tile;        /* the plan's tile with the most valid samples */
 };
 
-struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan);
+/* For step `index`, or for the files if that is the number of steps. */
+struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan, int index);
 
 /* How much of a rectangle is valid, as far as the input's thumbnail shows. */
 double ge_valid_share(const struct ge_run *run, struct ge_rect rect);

@@ -25,6 +25,9 @@ static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
     int64_t tiles = (int64_t)pass->columns * pass->rows;
     int halo = ge_pass_halo(chain, pass, pass->first);
     ge_text_printf(out, " (%jd tile%s", (intmax_t)tiles, tiles == 1 ? "" : "s");
+    if (plan->low_h)
+        ge_text_printf(out, " of %dx%dx%d", pass->tile_w, pass->tile_h,
+                       ge_pass_bands(plan, pass, pass->first));
     if (halo)
         ge_text_printf(out, ", halo %d px", halo);
     ge_text_printf(out, ")\n");
@@ -39,8 +42,12 @@ void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
     };
     const struct ge_chain *chain = plan->chain;
     ge_text_printf(out, "input     %s\n", readings[plan->reading]);
-    ge_text_printf(out, "tiles     %dx%d px, %d of %d bands at a time\n", plan->tile_w,
-                   plan->tile_h, plan->group, chain->scene->bands);
+    if (plan->low_h)
+        ge_text_printf(out,
+                       "tiles     sized for each pass, as a block of all bands does not fit\n");
+    else
+        ge_text_printf(out, "tiles     %dx%d px, %d of %d bands at a time\n", plan->tile_w,
+                       plan->tile_h, plan->group, chain->scene->bands);
     int number = 1;
     if (plan->survey)
         ge_text_printf(out, "pass %-4d input > survey of %s\n", number++,

@@ -33,11 +33,11 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
     for (int i = pass->first; i <= pass->last; i++) {
         struct ge_rect rect = largest(pass, ge_pass_halo(chain, pass, i));
         size_t *image = &sizes->image[(i - pass->first) % 2];
-        *image = GE_MAX(*image, image_bytes(rect, ge_plan_bands(plan, i)));
+        *image = GE_MAX(*image, image_bytes(rect, ge_pass_bands(plan, pass, i)));
         if (i == pass->first)
             continue;
         size_t scratch = ge_step_scratch(&chain->step[i - 1], kind, GE_RUN, 0, rect.w, rect.h,
-                                         ge_plan_bands(plan, i - 1));
+                                         ge_pass_bands(plan, pass, i - 1));
         sizes->scratch = GE_MAX(sizes->scratch, scratch);
     }
     if (pass->reduction < 0)
@@ -45,7 +45,7 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
     const struct ge_step *step = &chain->step[pass->last];
     const struct ge_reduction *reduction = &step->reduction[pass->reduction];
     struct ge_rect tile = largest(pass, 0);
-    int bands = ge_plan_bands(plan, pass->last);
+    int bands = ge_pass_bands(plan, pass, pass->last);
     size_t scratch = ge_step_scratch(step, kind, GE_GATHER, pass->reduction, tile.w, tile.h, bands);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
     sizes->part = image_bytes(ge_step_most_cells(step, pass->reduction, tile.w, tile.h),
@@ -54,7 +54,7 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
 
 static void size_output(const struct ge_plan *plan, const struct ge_pass *pass, struct sizes *sizes)
 {
-    struct ge_tile tile = {.rect = largest(pass, 0), .bands = ge_plan_bands(plan, 0)};
+    struct ge_tile tile = {.rect = largest(pass, 0), .bands = ge_pass_group(plan, pass)};
     struct ge_pack pack = ge_tile_pack_shape(plan, pass, &tile);
     size_t scratch = plan->budget.backend->pack_scratch(&pack);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
@@ -69,20 +69,21 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
     struct ge_rect tile = largest(pass, 0);
     struct ge_rect in = largest(pass, ge_pass_halo(chain, pass, pass->first));
     struct sizes sizes = {0};
-    sizes.raw = image_bytes(in, ge_plan_bands(plan, pass->first) + chain->covers);
+    sizes.raw = image_bytes(in, ge_pass_bands(plan, pass, pass->first) + chain->covers);
     if (pass->from == GE_FROM_CARRY) {
         sizes.raw *= 2;
     } else {
         if (pass->from == GE_FROM_SOURCE)
             sizes.raw = sizes.raw / sizeof(float) * ge_type_size(chain->scene->type);
         if (pass->from == GE_FROM_SOURCE && chain->seeks_fill)
-            sizes.raw += sizeof(int32_t) * ge_outline_length(in) * (size_t)ge_plan_bands(plan, 0);
+            sizes.raw +=
+                sizeof(int32_t) * ge_outline_length(in) * (size_t)ge_pass_bands(plan, pass, 0);
         sizes.covers = image_bytes(tile, chain->covers);
         size_steps(plan, pass, &sizes);
     }
     sizes.image[1] = GE_MAX(sizes.image[1], sizes.raw);
     if (pass->store)
-        sizes.stored = image_bytes(tile, ge_plan_bands(plan, pass->last));
+        sizes.stored = image_bytes(tile, ge_pass_bands(plan, pass, pass->last));
     if (pass->output)
         size_output(plan, pass, &sizes);
     size_t thumbs =

@@ -49,7 +49,8 @@ struct sweep {
 static struct ge_tile tile_of(const struct ge_task *task)
 {
     const struct sweep *sweep = task->batch->context;
-    int group = sweep->run->plan.group, skipped = (int)(task->index % sweep->groups) * group;
+    int group = ge_pass_group(sweep->route.plan, sweep->route.pass);
+    int skipped = (int)(task->index % sweep->groups) * group;
     return (struct ge_tile){
         .rect = ge_pass_tile(sweep->route.pass, task->index / sweep->groups),
         .band = sweep->band + skipped,
@@ -124,10 +125,12 @@ int ge_run_sweep(struct ge_run *run, const struct ge_route *route, int band, int
 {
     static const struct ge_task_ops ops = {load_tile, queue_tile, time_tile, deliver_tile};
     const struct ge_pass *pass = route->pass;
-    struct sweep sweep = {run, *route, band, bands, GE_DIV_UP(bands, run->plan.group)};
+    struct sweep sweep = {run, *route, band, bands,
+                          GE_DIV_UP(bands, ge_pass_group(route->plan, pass))};
     bool summarises = pass->reduction >= 0 && !route->census;
     if (summarises) {
-        int reaching = run->chain.together ? ge_chain_bands(&run->chain, pass->last) : bands;
+        int reaching =
+            ge_pass_together(route->plan, pass) ? ge_chain_bands(&run->chain, pass->last) : bands;
         sweep.route.summary = ge_chain_summary(&run->chain, pass->last, pass->reduction, reaching);
         sweep.route.summary.data = (float *)run->summary.data;
         sweep.route.summary_band = band;

@@ -105,6 +105,15 @@ static bool worth_storing(const struct ge_plan *plan, int first, int index)
     return repeated > storing || wasted > GE_MAX(storing, work_of(chain, first, index));
 }
 
+/* The step after the last joint one, or 0. */
+static int past_joint_steps(const struct ge_chain *chain)
+{
+    int index = chain->count;
+    while (index > 0 && !chain->step[index - 1].joint)
+        index--;
+    return index;
+}
+
 static struct ge_pass *add_pass(struct ge_plan *plan, enum ge_origin from, int first, int last)
 {
     struct ge_pass *pass = &plan->pass[plan->passes++];
@@ -157,19 +166,20 @@ static void list_passes(struct ge_plan *plan, bool store_always)
 {
     const struct ge_chain *chain = plan->chain;
     enum ge_origin from = GE_FROM_SOURCE;
-    int first = 0;
+    int first = 0, cut = plan->low_h ? past_joint_steps(chain) : -1;
     plan->passes = 0;
-    for (int i = 0; i < chain->count; i++) {
-        int reduction = 0;
-        if (i > first && !plan->viewing && (store_always || worth_storing(plan, first, i))) {
+    for (int i = 0; i <= chain->count; i++) {
+        int reduction = 0, reductions = i < chain->count ? chain->step[i].reductions : 0;
+        if (i > first && !plan->viewing &&
+            (i == cut || (i < chain->count && (store_always || worth_storing(plan, first, i))))) {
             struct ge_pass *pass = add_pass(plan, from, first, i);
             pass->store = true;
-            if (chain->step[i].reductions)
+            if (reductions && i != cut)
                 pass->reduction = reduction++;
             from = GE_FROM_STORE;
             first = i;
         }
-        for (; reduction < chain->step[i].reductions; reduction++)
+        for (; reduction < reductions; reduction++)
             add_pass(plan, from, first, i)->reduction = reduction;
     }
     if (plan->viewing) {
@@ -181,11 +191,28 @@ static void list_passes(struct ge_plan *plan, bool store_always)
     plan->pass[0].before = plan->thumb_cell > 0;
 }
 
+/* Up to the last joint step, tiles need not be whole blocks. After it, bands can go singly. */
+static void slim(const struct ge_plan *plan, struct ge_pass *pass)
+{
+    const struct ge_chain *chain = plan->chain;
+    int cut = past_joint_steps(chain);
+    if (pass->first >= cut) {
+        pass->singly =
+            !chain->format.interleaved && ge_chain_bands(chain, cut) == chain->scene->bands;
+        return;
+    }
+    bool low = pass->reduction < 0 || chain->step[pass->last].reduction[pass->reduction].low_tiles;
+    pass->tile_w = GE_MAX_CELL;
+    pass->tile_h = low ? plan->low_h : GE_MAX_CELL;
+}
+
 static void lay_out(struct ge_plan *plan, bool store_always)
 {
     list_passes(plan, store_always);
     plan->task_host = plan->task_device = 0;
     for (struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
+        if (plan->low_h)
+            slim(plan, pass);
         cover_region(pass, pass->whole);
         ge_pass_lay_out(plan, pass);
         plan->task_host = GE_MAX(plan->task_host, ge_pool_size(pass->layout.host_bytes));
@@ -294,12 +321,30 @@ static int refuse(const struct ge_plan *plan, bool automatic, struct ge_error *e
     ge_format_bytes(room,
                     host ? ge_budget_tiles(&plan->budget) : ge_budget_device_tiles(&plan->budget));
     ge_format_bytes(budget, host ? plan->budget.memory : plan->budget.device_memory);
+    if (plan->low_h && !plan->chain->format.interleaved)
+        return ge_fail(err, GE_ERR_SETTING,
+                       "the smallest tile of %d bands needs %s, but engine.%s (%s) leaves %s for "
+                       "tiles; raise it",
+                       plan->group, need, host ? "memory" : "device_memory", budget, room);
     return ge_fail(err, GE_ERR_SETTING,
                    "%s tile of %dx%dx%d needs %s, but engine.%s (%s) leaves %s for tiles; "
                    "raise it or lower %s",
                    automatic ? "the smallest" : "a", plan->tile_w, plan->tile_h, plan->group, need,
                    host ? "memory" : "device_memory", budget, room,
                    automatic ? "output.block" : "engine.tile");
+}
+
+/* The lowest tiles are mostly halo, so they are not chosen just to have more in flight. */
+static void lower_tiles(struct ge_plan *plan)
+{
+    for (plan->low_h = GE_MAX_CELL; plan->low_h > GE_LOW_TILE; plan->low_h /= 2) {
+        lay_out(plan, false);
+        if (tasks_fit(plan, plan->low_h > 2 * GE_LOW_TILE ? TASKS_AT_ONCE : 1))
+            return;
+    }
+    lay_out(plan, false);
+    if (!tasks_fit(plan, 1))
+        lay_out(plan, true);
 }
 
 static int fit_tasks(struct ge_plan *plan, bool automatic, struct ge_error *err)
@@ -310,6 +355,9 @@ static int fit_tasks(struct ge_plan *plan, bool automatic, struct ge_error *err)
            (shrink_group(plan) || (automatic && shrink_tile(plan))));
     if (!tasks_fit(plan, 1))
         lay_out(plan, true); /* halos no longer add up */
+    if (!tasks_fit(plan, 1) && past_joint_steps(plan->chain) &&
+        GE_MAX(plan->tile_w, plan->tile_h) <= plan->chain->format.block)
+        lower_tiles(plan);
     return tasks_fit(plan, 1) ? 0 : refuse(plan, automatic, err);
 }
 

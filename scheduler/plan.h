@@ -68,6 +68,7 @@ struct ge_pass {
     int first, last; /* runs steps first to last - 1 */
     int reduction;   /* of step `last`, or -1 */
     bool store, output;
+    bool singly;                  /* one band at a time, since the joint steps lie behind it */
     bool before, after;           /* takes the thumbnail of the input, or of the result */
     int level, levels;            /* for output: the level that it reads, and how many it writes */
     bool carry;                   /* more levels follow */
@@ -90,7 +91,8 @@ struct ge_plan {
     const struct ge_chain *chain;
     struct ge_budget budget;
     int tile_w, tile_h;
-    int group;    /* bands in a task */
+    int group; /* bands in a task */
+    int low_h; /* if not 0, all bands of a block do not fit, and joint steps get tiles this low */
     bool viewing; /* the last pass takes thumbnails and writes nothing */
     bool deflate; /* the device encodes */
     bool survey;  /* the input must be looked at first, for its ranges or its fill */
@@ -139,10 +141,22 @@ void ge_pass_lay_out(const struct ge_plan *plan, struct ge_pass *pass);
 /* The shape of what a pass stores or hands on; no planes if it does neither. */
 struct ge_store ge_pass_spill(const struct ge_plan *plan, const struct ge_pass *pass);
 
-/* The bands in a full task at the input of step `index`. */
-static inline int ge_plan_bands(const struct ge_plan *plan, int index)
+static inline bool ge_pass_together(const struct ge_plan *plan, const struct ge_pass *pass)
 {
-    return plan->chain->together ? ge_chain_bands(plan->chain, index) : plan->group;
+    return plan->chain->together && !pass->singly;
+}
+
+/* The scene's bands in a full task. */
+static inline int ge_pass_group(const struct ge_plan *plan, const struct ge_pass *pass)
+{
+    return pass->singly ? 1 : plan->group;
+}
+
+/* The bands in a full task at the input of step `index`. */
+static inline int ge_pass_bands(const struct ge_plan *plan, const struct ge_pass *pass, int index)
+{
+    return ge_pass_together(plan, pass) ? ge_chain_bands(plan->chain, index)
+                                        : ge_pass_group(plan, pass);
 }
 
 void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out);

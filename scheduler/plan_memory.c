@@ -48,12 +48,13 @@ size_t ge_plan_shared_bytes(const struct ge_plan *plan)
 {
     const struct ge_scene *scene = plan->chain->scene;
     int halo = source_halo(plan);
-    bool wide = scene->chunk_w > plan->tile_w, high = scene->chunk_h > plan->tile_h;
+    int tile_w = plan->pass->tile_w, tile_h = plan->pass->tile_h;
+    bool wide = scene->chunk_w > tile_w, high = scene->chunk_h > tile_h;
     bool deep = scene->chunk_planes > plan->group + plan->chain->covers;
     if (!wide && !high && !deep)
         return 0;
-    return layers_of(scene) * touched_bytes(scene, high ? scene->width : plan->tile_w + 2 * halo,
-                                            plan->tile_h + 2 * halo);
+    return layers_of(scene) *
+           touched_bytes(scene, high ? scene->width : tile_w + 2 * halo, tile_h + 2 * halo);
 }
 
 /* Sets how many bands are summarised at once, and returns the memory that takes. */
@@ -72,11 +73,12 @@ static size_t plan_sweeps(struct ge_plan *plan, size_t room)
         pass->sweep = bands;
         if (pass->reduction < 0)
             continue;
-        struct ge_image summary =
-            ge_chain_summary(chain, pass->last, pass->reduction, ge_plan_bands(plan, pass->last));
+        struct ge_image summary = ge_chain_summary(chain, pass->last, pass->reduction,
+                                                   ge_pass_bands(plan, pass, pass->last));
         size_t each = ge_image_bytes(summary.rect.w, summary.rect.h, summary.bands);
-        size_t groups = GE_CLAMP(room / each, 1, (size_t)GE_DIV_UP(bands, plan->group));
-        pass->sweep = GE_MIN((int)groups * plan->group, bands);
+        int group = ge_pass_group(plan, pass);
+        size_t groups = GE_CLAMP(room / each, 1, (size_t)GE_DIV_UP(bands, group));
+        pass->sweep = GE_MIN((int)groups * group, bands);
         most = GE_MAX(most, groups * each);
     }
     return ge_pool_size(most);
@@ -121,8 +123,9 @@ static void plan_reading(struct ge_plan *plan, size_t room)
     size_t chunk = ge_chunk_bytes(scene), all = chunk * (size_t)ge_chunk_count(scene);
     size_t decoding = chunk * (size_t)plan->decoders, shared = ge_plan_shared_bytes(plan);
     /* Two rows of tiles are in flight at the turn of a row. More cache than that is no use. */
-    size_t useful = layers_of(scene) *
-                    touched_bytes(scene, scene->width, 2 * plan->tile_h + 2 * source_halo(plan));
+    size_t useful =
+        layers_of(scene) *
+        touched_bytes(scene, scene->width, 2 * plan->pass->tile_h + 2 * source_halo(plan));
     if (ge_pool_size(all) <= room) {
         plan->reading = GE_READ_KEEP;
         plan->cache_bytes = all;

@@ -42,9 +42,10 @@ int ge_run_count(struct ge_run *run, const struct ge_route *route, int band, int
     again->plan.chain = &again->chain;
     fit_tiles(&again->plan, &pass);
     /* Bands that nobody wants are left out at either end. */
-    for (; !run->chain.together && !ge_census_wants(census, band, 1); bands--)
+    bool together = ge_pass_together(&run->plan, &pass);
+    for (; !together && !ge_census_wants(census, band, 1); bands--)
         band++;
-    while (!run->chain.together && !ge_census_wants(census, band + bands - 1, 1))
+    while (!together && !ge_census_wants(census, band + bands - 1, 1))
         bands--;
     struct ge_route counting = {
         .plan = &again->plan, .pass = &pass, .from = route->from, .census = census};

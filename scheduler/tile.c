@@ -11,9 +11,10 @@
 /* The marks on the lane: one after each step follows MARK_READ. */
 enum { MARK_START, MARK_READ, MARK_GATHERED = MARK_READ + GE_MAX_STEPS + 1, MARK_END };
 
-static int bands_at(const struct ge_chain *chain, const struct ge_tile *tile, int index)
+static int bands_at(const struct ge_route *route, const struct ge_tile *tile, int index)
 {
-    return chain->together ? ge_chain_bands(chain, index) : tile->bands;
+    bool together = ge_pass_together(route->plan, route->pass);
+    return together ? ge_chain_bands(route->plan->chain, index) : tile->bands;
 }
 
 /* Alpha and mask travel on with the first group of bands. */
@@ -33,7 +34,7 @@ static struct ge_image image_at(const struct ge_route *route, const struct ge_ti
 {
     const struct ge_pass *pass = route->pass;
     return ge_image_over(tile->device + pass->layout.image[(index - pass->first) % 2],
-                         rect_at(route, tile, index), bands_at(route->plan->chain, tile, index));
+                         rect_at(route, tile, index), bands_at(route, tile, index));
 }
 
 /* The bands and then the covers as they are read, in the layout of a float image. */
@@ -106,7 +107,7 @@ static bool is_empty(const struct ge_route *route, const struct ge_tile *tile,
 {
     const struct ge_chain *chain = route->plan->chain;
     const struct ge_pass *pass = route->pass;
-    if (pass->first == pass->last || bands_at(chain, tile, pass->last) != bands->planes)
+    if (pass->first == pass->last || bands_at(route, tile, pass->last) != bands->planes)
         return false;
     struct ge_rect rect = rect_at(route, tile, pass->last);
     float value;
@@ -169,7 +170,8 @@ struct ge_pack ge_tile_pack_shape(const struct ge_plan *plan, const struct ge_pa
                                   const struct ge_tile *tile)
 {
     const struct ge_chain *chain = plan->chain;
-    int bands = bands_at(chain, tile, chain->count), covers = covers_kept(chain, tile);
+    int bands = bands_at(&(struct ge_route){.plan = plan, .pass = pass}, tile, chain->count);
+    int covers = covers_kept(chain, tile);
     struct ge_pack pack = {
         .format = chain->format,
         .deflate = plan->deflate,
@@ -256,7 +258,7 @@ static struct ge_image thumb_part(const struct ge_route *route, const struct ge_
     struct ge_image all =
         ge_image_over(data, ge_rect_cells(tile->rect, route->plan->thumb_cell), 3);
     int band = route->thumbs->band[which][plane] - tile->band;
-    bool here = band >= 0 && band < bands_at(chain, tile, which == GE_BEFORE ? 0 : chain->count);
+    bool here = band >= 0 && band < bands_at(route, tile, which == GE_BEFORE ? 0 : chain->count);
     return ge_image_view(&all, all.rect, plane, here && !ge_rect_empty(all.rect));
 }
 
@@ -314,7 +316,7 @@ static struct ge_image part_in(const struct ge_route *route, const struct ge_til
     const struct ge_chain *chain = route->plan->chain;
     const struct ge_step *step = &chain->step[route->pass->last];
     const struct ge_reduction *reduction = &step->reduction[route->pass->reduction];
-    int signals = ge_step_signals(step, bands_at(chain, tile, route->pass->last));
+    int signals = ge_step_signals(step, bands_at(route, tile, route->pass->last));
     return ge_image_over(data, ge_step_cells(step, route->pass->reduction, tile->rect),
                          signals * reduction->channels);
 }
@@ -470,7 +472,7 @@ static int deliver_store(const struct ge_route *route, const struct ge_tile *til
 {
     const struct ge_layout *at = &route->pass->layout;
     struct ge_image covers = covers_in(route, tile, tile->host + at->host_covers);
-    int bands = bands_at(route->plan->chain, tile, route->pass->last);
+    int bands = bands_at(route, tile, route->pass->last);
     struct ge_image samples = route->plan->budget.backend->is_host
                                   ? tile_of_result(route, tile)
                                   : ge_image_over(tile->host + at->host_image, tile->rect, bands);

@@ -99,6 +99,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
         .channels = step->bands,
         .halo = 1,
         .table = bands * (size_t)own->stride,
+        .low_tiles = true,
         .settles = "components",
         .ignores = "strength",
     };

@@ -182,7 +182,7 @@ GE_SQUAD void ge_noise_gather_cell(const struct ge_noise_job *job, const struct 
     const int left = i * job->cell, top = j * job->cell;
     const int right = GE_MIN(GE_MIN(left + job->cell, (left / GE_MAX_CELL + 1) * GE_MAX_CELL),
                              in->rect.x + in->rect.w - 7);
-    const int bottom = GE_MIN(GE_MIN(top + job->cell, (top / GE_MAX_CELL + 1) * GE_MAX_CELL),
+    const int bottom = GE_MIN(GE_MIN(top + job->cell, (top / job->rows + 1) * job->rows),
                               in->rect.y + in->rect.h - 7);
     struct ge_noise_block block;
     int x = left, y = left < right ? top : bottom;

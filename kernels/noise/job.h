@@ -8,6 +8,7 @@ struct ge_noise_job {
     const struct ge_noise_range *range; /* from the call's first band */
     struct ge_image cells;
     int cell;
+    int rows;   /* of the lowest tile */
     int others; /* the bands that each is compared with */
     bool mixes;
 };
@@ -16,8 +17,10 @@ static inline struct ge_noise_job ge_noise_job_of(const struct ge_call *call, in
                                                   const struct ge_image *cells)
 {
     const struct ge_step *step = call->step;
-    struct ge_noise_job job = {(const struct ge_noise_range *)call->constants + call->band, *cells,
+    struct ge_noise_job job = {(const struct ge_noise_range *)call->constants + call->band,
+                               *cells,
                                step->reduction[which].cell,
+                               step->reduction[which].low_tiles ? GE_LOW_TILE : GE_MAX_CELL,
                                step->joint ? GE_MIN(step->bands - 1, 2) : 0,
                                step->joint && step->signals == 1};
     return job;

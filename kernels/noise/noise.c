@@ -4,6 +4,9 @@
 
 enum { MOST_BLOCKS = 1 << 14, LEAST_BLOCKS = 1 << 9, BLOCKS_OF_ALL_BANDS = 1 << 20 };
 
+/* Low tiles cut short the search for a block, so they are kept for where memory needs them. */
+#define MANY_BANDS 64
+
 int ge_noise_cell(const struct ge_step *step, int unit, int points)
 {
     int cell = unit;
@@ -23,6 +26,7 @@ struct ge_reduction ge_noise_reduction(const struct ge_step *step, const char *k
         .channels = GE_NOISE_CHANNELS * bands,
         .halo = 8,
         .table = GE_NOISE_FLOATS * (size_t)bands,
+        .low_tiles = bands > MANY_BANDS,
         .settles = keys,
         .ignores_params = true,
     };

@@ -1,6 +1,7 @@
 """What denoise and nlm make of noise that they are not told, on scenes whose truth is known."""
 
 import configparser
+import os
 
 import numpy as np
 import pytest
@@ -118,6 +119,20 @@ def test_a_cube_is_cleaned_across_bands_and_keeps_a_rare_spectrum(tmp_path, band
     assert_array_equal(got[5], 7)
     assert rms((got - clean)[22:]) < left * 20
     assert np.mean(got[22::2, 11, 13]) - np.mean(got[23::2, 11, 13]) > 0.8 * 150
+
+
+def test_a_cube_too_deep_for_a_block_of_all_bands_gives_the_same_result(tmp_path):
+    pixels = noisy(ground(70, 280)[:, :90], 20)
+    y, x = np.mgrid[:90, :280]
+    pixels[:, x + 3 * y < 110] = np.nan
+    options, job = ("-p", "denoise, stretch"), {"output.block": 512}
+    roomy = Result(tmp_path, pixels, *options, settings=job)
+    tight = job | {"engine.memory": "64M", "engine.device_memory": "64M"}
+    plan = succeeds("check", os.devnull, tmp_path / "in.tif", "-d", DEVICES, *options, *sets(tight))
+    assert "denoise > store" in plan.stdout
+    got = Result(tmp_path, pixels, *options, settings=tight)
+    assert_array_equal(got["denoise.sigma"], roomy["denoise.sigma"])
+    assert_allclose(got.pixels, roomy.pixels, atol=0.1)
 
 
 def test_grey_saved_as_three_bands_is_cleaned_like_one(tmp_path):

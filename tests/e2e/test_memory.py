@@ -62,6 +62,13 @@ def test_threads_and_their_codecs_fit_a_tight_budget(tmp_path, mib, output):
     assert len(list((tmp_path / "out").glob("*.tif"))) == 24
 
 
+def test_a_cube_is_denoised_in_less_than_a_block_of_all_its_bands(tmp_path):
+    pixels = np.random.default_rng(1).integers(1, 4000, (200, 130, 300), "u2")
+    args = ["run", helpers.write_tiff(tmp_path / "in.tif", pixels), tmp_path / "out.tif"]
+    assert peak_of("gpuenh", *args, "-p", "denoise") < 128 * MIB
+    assert helpers.read_tiff(tmp_path / "out.tif").shape == pixels.shape
+
+
 @pytest.fixture(scope="module")
 def large_scene(tmp_path_factory):
     """Larger than LIMIT once it is decoded."""

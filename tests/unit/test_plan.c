@@ -135,6 +135,25 @@ static void costly_steps_are_not_repeated_over_wide_halos(void **state)
     }
 }
 
+static void joint_steps_take_a_deep_cube_in_little_memory(void **state)
+{
+    struct planned *p = *state;
+    struct ge_scene scene = scene_of(5000, 5000, 400);
+    static const char job[] = "[job]\npipeline = denoise, retinex\n";
+    for (int gpu = 0; gpu < 2; gpu++) {
+        struct ge_budget budget = budget_of(4, 512 * GE_MIB, gpu ? 256 * GE_MIB : 0);
+        if (plan(p, &scene, job, budget))
+            fail_msg("%s", p->err.text);
+        assert_true(p->plan.host_bytes + p->plan.task_host <= budget.memory);
+        assert_true(p->plan.device_bytes + p->plan.task_device <= budget.device_memory);
+        for (const struct ge_pass *pass = p->plan.pass; pass < p->plan.pass + p->plan.passes;
+             pass++)
+            assert_int_equal(pass->tile_h % (pass->first ? 512 : GE_LOW_TILE), 0);
+    }
+    assert_int_equal(plan(p, &scene, job, budget_of(4, 128 * GE_MIB, 0)), GE_ERR_SETTING);
+    assert_non_null(strstr(p->err.text, "engine.memory"));
+}
+
 static void what_cannot_fit_is_refused_by_name(void **state)
 {
     struct planned *p = *state;
@@ -193,6 +212,7 @@ int main(void)
         cmocka_unit_test(a_scene_that_fits_is_decoded_once),
         cmocka_unit_test(wide_strips_get_low_tiles),
         cmocka_unit_test(costly_steps_are_not_repeated_over_wide_halos),
+        cmocka_unit_test(joint_steps_take_a_deep_cube_in_little_memory),
         cmocka_unit_test(what_cannot_fit_is_refused_by_name),
         cmocka_unit_test(the_output_type_decides_nodata_and_rescaling),
     };

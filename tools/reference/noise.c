@@ -170,7 +170,8 @@ static struct point compare(const struct ge_reference_job *job, int band,
 static bool describe(const struct ge_reference_job *job, int band, enum ge_reference_bands how,
                      struct ge_rect cell, struct point *point)
 {
-    struct ge_rect square = {cell.x / 256 * 256, cell.y / 256 * 256, 256, 256};
+    int rows = how == GE_BANDS_MIXED && job->bands > 64 ? 32 : 256;
+    struct ge_rect square = {cell.x / 256 * 256, cell.y / rows * rows, 256, rows};
     struct ge_rect corners = {0, 0, job->width - SIDE + 1, job->height - SIDE + 1};
     cell = ge_rect_clip(ge_rect_clip(cell, square), corners);
     for (int y = cell.y; y < cell.y + cell.h; y += 4) {
