@@ -6,8 +6,13 @@
 #include "kernels/squad.h"
 #include "kernels/survey/select.h"
 
-/* Each round judges flatness against the growth that the last one found. */
+/* Each round judges flatness against the growth that the last one found. The first assumes the
+ * steepest: with none, growing noise would leave only the darkest blocks, which show no slope. */
 #define GE_NOISE_ROUNDS 4
+
+/* A slope that adds a hundredth of the range at white. Less is as likely to be fine texture on
+ * bright ground, and does not show if it is left. */
+#define GE_NOISE_FAINT 1e-4
 
 struct ge_noise_blocks {
     const float *level, *low, *high, *unshared;
@@ -91,20 +96,21 @@ GE_SQUAD void ge_noise_fit(const struct ge_noise_job *job, int band, struct ge_n
     const double count = ge_noise_count(blocks, 0, FLT_MAX), overlap = job->cell < 8 ? 4 : 1;
     const double rank = floor(fmin(fmax(count / 256, 6 * overlap), count / 2));
     /* Photon noise has a variance in proportion to the signal, and nothing grows faster. */
-    const double from_dark = fmax((double)range.lo * range.per_span, 0.02);
+    const double from_dark = fmax((double)range.lo * range.per_span, 0.005);
     double black = 0, slope = 0, shared = 0;
+    float growth = job->mixes ? (float)(1 / from_dark) : 0;
     for (int round = 0; count > 0 && round < (job->mixes ? GE_NOISE_ROUNDS : 1); round++) {
-        float growth = slope > 0 ? (float)(slope / black) : 0;
         float limit = ge_noise_limit(blocks, growth, rank);
         struct ge_noise_line line = ge_noise_regress(blocks, growth, GE_MAX(limit, 1e-30F));
-        /* A slope counts once it stands three standard errors clear of none. */
-        slope =
-            job->mixes && line.slope > 0 ? line.slope - 9 * overlap * line.doubt / line.slope : 0;
+        /* A slope counts once it stands three standard errors clear of none, and is not faint. */
+        double least_squared = 9 * overlap * line.doubt + GE_NOISE_FAINT * GE_NOISE_FAINT;
+        slope = job->mixes && line.slope > 0 ? line.slope - least_squared / line.slope : 0;
         slope = GE_CLAMP(slope, 0, line.mean / (line.centre + from_dark));
         black = line.mean - slope * line.centre;
         shared = line.shared;
         if (slope == 0 && growth == 0)
             break; /* the next round would be the same */
+        growth = slope > 0 ? (float)(slope / black) : 0;
     }
     /* Bands that explain ground bring their own noise with it: as much again from one, and half as
      * much from two. A little they explain by chance. */

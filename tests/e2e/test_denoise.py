@@ -107,6 +107,22 @@ def test_noise_that_grows_with_the_signal(tmp_path):
     assert abs(shift) < 0.1  # the plain inverse of Anscombe's transform loses 0.25
 
 
+def test_faint_grain_on_bright_ground_is_not_taken_for_growing_noise(tmp_path):
+    ramp = np.broadcast_to(np.linspace(0, 1000, 256), (1, 256, 256))
+    got = Result(tmp_path, noisy(ramp, np.sqrt(4 + ramp / 25)))
+    assert_array_equal(got["denoise.sigma_white"], got["denoise.sigma"])
+    assert got["denoise.sigma"] < 3
+
+
+def test_dark_water_does_not_hide_the_growth_of_noise(tmp_path):
+    clean = ground()
+    clean[:, :128] = 12
+    pixels = np.random.default_rng(1).poisson(clean).astype(float)
+    got = Result(tmp_path, pixels, settings={"input.range": "5 1000"})
+    assert_allclose(got["denoise.sigma_white"], np.sqrt(1000), rtol=0.12)
+    assert rms((got.pixels - clean)[:, 128:, :180]) < 0.6 * rms((pixels - clean)[:, 128:, :180])
+
+
 @pytest.mark.parametrize(
     ("bands", "side", "left"), [(60, 96, 0.2), (400, 48, 0.2), (1100, 24, 0.4)]
 )

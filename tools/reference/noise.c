@@ -229,6 +229,7 @@ static struct line refit(struct point *points, int count, double overlap, double
         scatter += pow(p->rough * (p->level - centre) * p->unshared, 2) / 7;
     }
     double slope = moment > 0 ? (moment - 9 * overlap * scatter / moment) / spread : 0;
+    slope -= moment > 0 ? 1e-8 * spread / moment : 0;
     slope = GE_CLAMP(slope, 0, mean / (centre + from_dark));
     return (struct line){mean - slope * centre, slope, shared};
 }
@@ -245,8 +246,10 @@ bool ge_reference_measure(const struct ge_reference_job *job, int band, enum ge_
         for (int x = 0; x < job->width; x += cell)
             count += describe(job, band, how, (struct ge_rect){x, y, cell, cell}, points + count);
     double span = job->range[band].hi - job->range[band].lo;
-    double from_dark = how == GE_BANDS_MIXED ? fmax(job->range[band].lo / span, 0.02) : INFINITY;
+    double from_dark = how == GE_BANDS_MIXED ? fmax(job->range[band].lo / span, 0.005) : INFINITY;
     struct line line = {0};
+    if (count && how == GE_BANDS_MIXED)
+        line = (struct line){.black = from_dark, .slope = 1};
     for (int round = 0; count && round < 4; round++)
         line = refit(points, count, cell < SIDE ? 4 : 1, from_dark, line);
     span /= sqrt(1 + GE_CLAMP(2 * line.shared - 0.1, 0, 1) / (job->bands > 2 ? 2 : 1));
