@@ -37,7 +37,7 @@ static int check(const void *values, const char **key, struct ge_error *err)
     const struct ge_denoise_params *p = values;
     *key = "sigma_white";
     return p->sigma.word && !p->sigma_white.word
-               ? ge_fail(err, GE_ERR_SETTING, "sigma_white needs a level for sigma too")
+               ? ge_fail(err, GE_ERR_SETTING, "sigma must be a level if sigma_white is")
                : 0;
 }
 

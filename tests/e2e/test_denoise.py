@@ -195,7 +195,7 @@ def test_the_recorded_settings_give_the_same_pixels_on_other_tiles(tmp_path):
     ("settings", "message"),
     [
         ({"sigma": "1, 2, 3"}, "denoise.sigma"),
-        ({"sigma_white": 5}, "needs a level for sigma"),
+        ({"sigma_white": 5}, "sigma must be a level"),
         ({"sigma": 5, "sigma_white": "6, 4"}, "4 in band 2, but cannot be less"),
         ({"components": "1 0 0"}, "has 3 numbers"),
         ({"components": "1 0, 1 0"}, "right angles"),

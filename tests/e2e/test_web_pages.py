@@ -161,6 +161,19 @@ def test_a_preset_replaces_the_stages_and_another_presets_keys(tmp_path, page, t
     assert_array_equal(read_tiff(tmp_path / "saved.tif"), read_tiff(tmp_path / "named.tif"))
 
 
+def test_a_preset_says_that_it_cannot_pick_bands_here(tmp_path, page, tune):
+    scene = tmp_path / "six.tif"
+    succeeds("generate", scene, "--size", "300", "--bands", "6")
+    for words, picks in (([], True), (["--preset", "basemap"], False)):
+        presets = json.loads(tune(scene, *words).get("scene"))["presets"]
+        picking = {preset["name"] for preset in presets if preset["picksBands"]}
+        assert ("basemap" in picking) == picks and "denoise" not in picking
+    open_tuner(page, tune(scene))
+    page.tab_to("#preset")
+    page.press("basemap", "TAB", "ENTER")
+    page.await_text("#notices .warn", "--preset basemap")
+
+
 def test_dragged_slider_asks_only_for_its_first_and_last_value(page, tune, scene):
     tuner = tune(scene, "-p", "stretch")
     open_tuner(page, tuner)

@@ -107,7 +107,17 @@ static json_t *job_json(const struct ge_loaded *given)
     return json_pack("{so so}", "sections", sections, "steps", steps);
 }
 
-static json_t *preset_json(const char *name)
+/* Whether the preset would choose among bands that the tuner has opened as they come. */
+static bool picks_bands(const struct ge_tuner *tuner, const struct ge_config *preset)
+{
+    const struct ge_scene *scene = ge_source_scene(tuner->source);
+    bool as_picked =
+        scene->bands == 1 || (scene->bands == 3 && scene->rgb[0] == 0 && scene->rgb[1] == 1);
+    return !as_picked && ge_config_find(preset, "input", "bands") &&
+           !ge_config_find(tuner->given.config, "input", "bands");
+}
+
+static json_t *preset_json(const struct ge_tuner *tuner, const char *name)
 {
     struct ge_loaded loaded = {.config = ge_config_new(NULL)};
     struct ge_error err;
@@ -116,17 +126,17 @@ static json_t *preset_json(const char *name)
     json_t *preset = NULL;
     if (loaded.config && !ge_config_assign(loaded.config, "", "job.preset", name, &err) &&
         !ge_recipe_bind(loaded.config, &loaded.recipe, &err))
-        preset = json_pack("{ss ss# so}", "name", name, "summary", summary, length, "job",
-                           job_json(&loaded));
+        preset = json_pack("{ss ss# so sb}", "name", name, "summary", summary, length, "job",
+                           job_json(&loaded), "picksBands", picks_bands(tuner, loaded.config));
     ge_config_free(loaded.config);
     return preset;
 }
 
-static json_t *presets_json(void)
+static json_t *presets_json(const struct ge_tuner *tuner)
 {
     json_t *presets = json_array();
     for (const char *const *name = ge_preset_names + 1; *name; name++)
-        presets = ge_json_append(presets, preset_json(*name));
+        presets = ge_json_append(presets, preset_json(tuner, *name));
     return presets;
 }
 
@@ -164,8 +174,8 @@ void ge_tune_scene(const struct ge_request *request, struct ge_reply *reply)
     struct ge_tuner *tuner = request->context;
     struct ge_engine_info engine;
     ge_engine_info(tuner->engine, &engine);
-    ge_reply_json(reply, json_pack("{so so so so so so so}", "presets", presets_json(), "scene",
-                                   scene_json(ge_source_scene(tuner->source)), "job",
+    ge_reply_json(reply, json_pack("{so so so so so so so}", "presets", presets_json(tuner),
+                                   "scene", scene_json(ge_source_scene(tuner->source)), "job",
                                    job_json(&tuner->given), "settings", settings_json(), "jobFile",
                                    ge_json_text(basename(tuner->job_file)), "devices",
                                    ge_report_devices(&engine), "warnings",
