@@ -56,17 +56,12 @@ static const struct ge_denoise_kernels kernels = {
     .restore = restore,
 };
 
-static bool is_noise_survey(const struct ge_step *step, int which)
-{
-    return which == ge_denoise_plan_of(step)->noise_survey;
-}
-
 static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
                       int height, int bands)
 {
     if (phase == GE_RUN)
         return ge_denoise_run_scratch(&kernels, GE_CPU, step, width, height);
-    if (phase == GE_GATHER || is_noise_survey(step, which))
+    if (phase == GE_GATHER || ge_denoise_surveys_noise(step, which))
         return 0;
     return ge_denoise_group_bytes(step) +
            ge_image_bytes(width * height, 1, GE_MIN(bands, GE_DENOISE_GROUP));
@@ -75,7 +70,7 @@ static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which
 static int gather(const struct ge_call *call, int which, const struct ge_image *in,
                   struct ge_rect tile, const struct ge_image *part)
 {
-    if (is_noise_survey(call->step, which))
+    if (ge_denoise_surveys_noise(call->step, which))
         return ge_noise_gather_cpu(call, which, in, tile, part);
     const struct ge_denoise_survey survey = ge_denoise_survey_of(call, which, part);
     const struct ge_rect cells = part->rect;
@@ -107,7 +102,7 @@ static struct ge_image line_up(const struct ge_image *summary, const struct ge_d
 static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
                   float *table)
 {
-    if (is_noise_survey(call->step, which))
+    if (ge_denoise_surveys_noise(call->step, which))
         return ge_noise_finish_cpu(call, which, summary, table);
     const struct ge_denoise_survey survey = ge_denoise_survey_of(call, which, summary);
     for (int index = 0; index < ge_denoise_plan_of(call->step)->groups; index++) {

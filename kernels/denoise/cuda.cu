@@ -92,21 +92,18 @@ int solve(const ge_call *call, const ge_denoise_survey &survey, const ge_denoise
     return failed ? int(call->err->status) : 0;
 }
 
-bool is_noise_survey(const ge_step *step, int which)
-{
-    return which == ge_denoise_plan_of(step)->noise_survey;
-}
-
 size_t scratch(const ge_step *step, ge_phase phase, int which, int width, int height, int /*bands*/)
 {
     if (phase == GE_RUN)
         return ge_denoise_run_scratch(&kernels, GE_CUDA, step, width, height);
-    return phase == GE_FINISH && !is_noise_survey(step, which) ? ge_denoise_group_bytes(step) : 0;
+    return phase == GE_FINISH && !ge_denoise_surveys_noise(step, which)
+               ? ge_denoise_group_bytes(step)
+               : 0;
 }
 
 int gather(const ge_call *call, int which, const ge_image *in, ge_rect tile, const ge_image *part)
 {
-    if (is_noise_survey(call->step, which))
+    if (ge_denoise_surveys_noise(call->step, which))
         return ge_noise_gather_cuda(call, which, in, tile, part);
     if (ge_rect_empty(part->rect))
         return 0;
@@ -117,7 +114,7 @@ int gather(const ge_call *call, int which, const ge_image *in, ge_rect tile, con
 
 int finish(const ge_call *call, int which, const ge_image *summary, float *table)
 {
-    if (is_noise_survey(call->step, which))
+    if (ge_denoise_surveys_noise(call->step, which))
         return ge_noise_finish_cuda(call, which, summary, table);
     const ge_denoise_survey survey = ge_denoise_survey_of(call, which, summary);
     int status = 0;

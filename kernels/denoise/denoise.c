@@ -58,20 +58,6 @@ static int check_lists(const struct ge_step *step, struct ge_error *err)
     return 0;
 }
 
-static int plan_pilot(struct ge_denoise_plan *own, const struct ge_step *step, struct ge_error *err)
-{
-    own->pilot_h = (struct ge_level){.value = 0.75};
-    own->pilot_params = (struct ge_nlm_params){
-        .patch_radius = 1, .search_radius = 3, .h = {0, 1, &own->pilot_h}, .strength = 1};
-    own->pilot = (struct ge_step){.stage = &ge_stage_nlm,
-                                  .name = step->name,
-                                  .params = &own->pilot_params,
-                                  .width = step->width,
-                                  .height = step->height,
-                                  .bands = own->components};
-    return ge_stage_nlm.plan(&own->pilot, err);
-}
-
 static int add_reduction(struct ge_step *step, struct ge_reduction reduction)
 {
     step->reduction[step->reductions] = reduction;
@@ -86,7 +72,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
     own->components = GE_MIN(step->bands, GE_DENOISE_COMPONENTS);
     own->groups = GE_DIV_UP(step->bands, GE_DENOISE_GROUP);
     own->stride = GE_ROUND_UP(own->components, 4);
-    if (check_lists(step, err) || plan_pilot(own, step, err))
+    if (check_lists(step, err))
         return (int)err->status;
 
     step->joint = true;
@@ -107,9 +93,8 @@ static int plan(struct ge_step *step, struct ge_error *err)
 
     own->noise_at = bands * GE_NOISE_FLOATS;
     own->weights_at = own->noise_at + bands * GE_NOISE_FLOATS;
-    own->pilot_at = own->weights_at + (own->component_survey < 0 ? spectra.table : 0);
-    step->constants = own->pilot_at + own->pilot.constants;
-    return 0;
+    step->constants = own->weights_at + (own->component_survey < 0 ? spectra.table : 0);
+    return ge_pilot_plan(&own->pilot, step, own->components, 1, 3, 0.75, err);
 }
 
 static float level_of(const struct ge_step *step, const struct ge_levels *levels, int band)
@@ -170,18 +155,12 @@ static int load_weights(const struct ge_step *step, float *weights, struct ge_er
 static int load(struct ge_step *step, float *constants, struct ge_error *err)
 {
     const struct ge_denoise_plan *own = step->state;
-    struct ge_range units[GE_DENOISE_COMPONENTS];
-    for (int k = 0; k < own->components; k++)
-        units[k] = (struct ge_range){0, 1};
-    struct ge_step pilot = own->pilot;
-    pilot.range = units;
-
     memset(constants, 0, sizeof(float) * step->constants);
     ge_noise_load(step, constants);
     bool failed =
         load_noise(step, (struct ge_noise *)(constants + own->noise_at), err) ||
         (own->component_survey < 0 && load_weights(step, constants + own->weights_at, err)) ||
-        ge_stage_nlm.load(&pilot, constants + own->pilot_at, err);
+        ge_pilot_load(&own->pilot, constants, err);
     return failed ? (int)err->status : 0;
 }
 

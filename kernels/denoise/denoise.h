@@ -2,7 +2,7 @@
 #ifndef GE_KERNELS_DENOISE_H
 #define GE_KERNELS_DENOISE_H
 
-#include "kernels/nlm/nlm.h"
+#include "kernels/nlm/pilot.h"
 #include "kernels/noise/noise.h"
 
 #define GE_DENOISE_COMPONENTS 24 /* the most that are filtered, of one group of bands */
@@ -19,16 +19,19 @@ struct ge_denoise_params {
 struct ge_denoise_plan {
     int components, groups;
     int stride; /* floats for each band's weights in the components, padded with zeros */
-    int noise_survey, component_survey;    /* their reductions, or -1 where a key gives them */
-    size_t noise_at, weights_at, pilot_at; /* in the constants */
-    struct ge_nlm_params pilot_params;
-    struct ge_level pilot_h;
-    struct ge_step pilot; /* non-local means, run on the components */
+    int noise_survey, component_survey; /* their reductions, or -1 where a key gives them */
+    size_t noise_at, weights_at;        /* in the constants */
+    struct ge_pilot pilot;              /* run on the components */
 };
 
 static inline const struct ge_denoise_plan *ge_denoise_plan_of(const struct ge_step *step)
 {
     return (const struct ge_denoise_plan *)step->state;
+}
+
+static inline bool ge_denoise_surveys_noise(const struct ge_step *step, int which)
+{
+    return which == ge_denoise_plan_of(step)->noise_survey;
 }
 
 /* Groups are of nearly equal size. This one ends where the next starts. */

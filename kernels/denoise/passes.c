@@ -37,7 +37,7 @@ size_t ge_denoise_run_scratch(const struct ge_denoise_kernels *kernels, enum ge_
     const struct ge_denoise_plan *own = step->state;
     int wide = GE_MIN(width, kernels->block_width) + 2 * GE_DENOISE_HALO;
     int high = GE_MIN(height, kernels->block_height) + 2 * GE_DENOISE_HALO;
-    size_t means = ge_step_scratch(&own->pilot, kind, GE_RUN, 0, wide, high, own->components);
+    size_t means = ge_step_scratch(&own->pilot.step, kind, GE_RUN, 0, wide, high, own->components);
     size_t work = kernels->work_bytes ? kernels->work_bytes(wide) : 0;
     return carve(kernels, step, width, height, NULL).bytes + GE_MAX(means, work);
 }
@@ -67,18 +67,14 @@ static int find_noise(const struct ge_denoise_kernels *kernels, const struct ge_
     struct ge_image first = ge_image_over(memory, around(rect, FIRST_MARGIN, &noisy), planes);
     struct ge_image pilot = ge_image_over(memory, around(rect, COARSE_MARGIN, &noisy), planes);
     struct ge_image found = ge_image_view(&noise, rect, 0, planes);
-    struct ge_call means = *call;
-    means.step = &own->pilot;
-    means.constants += own->pilot_at;
     const struct ge_denoise_shrink passes[] = {
         {.pass = GE_DENOISE_FIRST, .in = noisy, .out = first},
         {.pass = GE_DENOISE_COARSE, .in = noise, .out = pilot},
         {.pass = GE_DENOISE_LAST, .in = noisy, .pilot = pilot, .out = found},
     };
-    bool failed =
-        kernels->shrink(call, &passes[0]) ||
-        ge_stage_nlm.ops[call->lane->device->backend->kind]->run(&means, &first, &noise) ||
-        kernels->shrink(call, &passes[1]) || kernels->shrink(call, &passes[2]);
+    bool failed = kernels->shrink(call, &passes[0]) ||
+                  ge_pilot_run(&own->pilot, call, &first, &noise) ||
+                  kernels->shrink(call, &passes[1]) || kernels->shrink(call, &passes[2]);
     return failed ? (int)call->err->status : 0;
 }
 

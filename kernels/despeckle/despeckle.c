@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+#include "kernels/step.h"
+
 #define AT(field) .name = #field, .offset = offsetof(struct ge_despeckle_params, field)
 #define MEASURED .type = GE_PARAM_NUMBERS, .def = "auto", .words = GE_WORDS("auto"), .most = 65535
 
@@ -55,28 +57,13 @@ static int add_survey(struct ge_step *step, int channels, const char *settles)
     return step->reductions++;
 }
 
-static int plan_pilot(struct ge_step *step, struct ge_error *err)
-{
-    static const struct ge_level one = {1, false};
-    struct ge_despeckle_state *state = step->state;
-    state->pilot_params = (struct ge_nlm_params){
-        .patch_radius = 2, .search_radius = 3, .h = {GE_NLM_LEVEL, 1, &one}, .strength = 1};
-    state->pilot = (struct ge_step){.stage = &ge_stage_nlm,
-                                    .name = step->name,
-                                    .params = &state->pilot_params,
-                                    .width = step->width,
-                                    .height = step->height,
-                                    .bands = step->bands};
-    return ge_stage_nlm.plan(&state->pilot, err);
-}
-
 static int plan(struct ge_step *step, struct ge_error *err)
 {
     const struct ge_despeckle_params *p = step->params;
     struct ge_despeckle_state *state = step->state;
     if (check_count(step, &p->looks, "looks", err) ||
         check_count(step, &p->correlation, "correlation", err) ||
-        check_count(step, &p->floor, "floor", err) || plan_pilot(step, err))
+        check_count(step, &p->floor, "floor", err))
         return (int)err->status;
     state->reduction[GE_SURVEY_UNITS] = p->units == GE_UNITS_AUTO || p->floor.word
                                             ? add_survey(step, GE_UNITS_CHANNELS, "units floor")
@@ -87,12 +74,12 @@ static int plan(struct ge_step *step, struct ge_error *err)
             : -1;
     size_t bands = (size_t)step->bands;
     state->whites_at = bands * sizeof(struct ge_speckle) / sizeof(float);
-    state->pilot_at = state->whites_at + bands;
-    step->constants = state->pilot_at + state->pilot.constants;
+    step->constants = state->whites_at + bands;
     step->change.units = p->result == GE_RESULT_VIEW;
     step->halo = GE_DESPECKLE_HALO;
-    step->work = 25 + state->pilot.work;
-    return 0;
+    int status = ge_pilot_plan(&state->pilot, step, step->bands, 2, 3, 1, err);
+    step->work = 25 + state->pilot.step.work;
+    return status;
 }
 
 static float given(const struct ge_numbers *numbers, int band)
@@ -112,16 +99,7 @@ static int load(struct ge_step *step, float *constants, struct ge_error *err)
         if (p->result == GE_RESULT_VIEW)
             step->out_range[band] = (struct ge_range){0, 1};
     }
-
-    /* The pilot's bands all have the same scale, so one band's constants serve each. */
-    struct ge_step single = state->pilot;
-    single.bands = 1;
-    single.range = &(struct ge_range){0, 1};
-    size_t each = state->pilot.constants / (size_t)step->bands;
-    int status = 0;
-    for (size_t band = 0; band < (size_t)step->bands && !status; band++)
-        status = ge_stage_nlm.load(&single, constants + state->pilot_at + band * each, err);
-    return status;
+    return ge_pilot_load(&state->pilot, constants, err);
 }
 
 /* `tables` start at `band`. */
@@ -183,11 +161,11 @@ struct ge_percentiles ge_despeckle_percentiles(const struct ge_call *call,
 size_t ge_despeckle_scratch(const struct ge_step *step, enum ge_kind kind, int width, int height,
                             int bands)
 {
-    const struct ge_step *pilot = &((const struct ge_despeckle_state *)step->state)->pilot;
+    const struct ge_step *pilot = &((const struct ge_despeckle_state *)step->state)->pilot.step;
     width = GE_MIN(width + 2 * GE_DESPECKLE_HALO, step->width);
     height = GE_MIN(height + 2 * GE_DESPECKLE_HALO, step->height);
     return 2 * ge_scratch_size(ge_image_bytes(width, height, bands)) +
-           ge_scratch_size(ge_stage_nlm.ops[kind]->scratch(pilot, GE_RUN, 0, width, height, bands));
+           ge_step_scratch(pilot, kind, GE_RUN, 0, width, height, bands);
 }
 
 static struct ge_image carve_plane(const struct ge_step *step, char **scratch, struct ge_rect out,
@@ -212,16 +190,10 @@ int ge_despeckle_pilot(const struct ge_call *call, const struct ge_despeckle_pla
                        char *scratch)
 {
     const struct ge_despeckle_state *state = call->step->state;
-    struct ge_call inner = {
-        .step = &state->pilot,
-        .lane = call->lane,
-        .constants = call->constants + state->pilot_at,
-        .scratch = scratch,
-        .scratch_size = call->scratch_size - (size_t)(scratch - call->scratch),
-        .err = call->err,
-    };
-    const struct ge_stage_ops *ops = ge_stage_nlm.ops[call->lane->device->backend->kind];
-    return ops->run(&inner, &planes->rough, &planes->pilot);
+    struct ge_call rest = *call;
+    rest.scratch = scratch;
+    rest.scratch_size -= (size_t)(scratch - call->scratch);
+    return ge_pilot_run(&state->pilot, &rest, &planes->rough, &planes->pilot);
 }
 
 static bool resolved(const struct ge_step *step, const float *const *tables, const char *key,

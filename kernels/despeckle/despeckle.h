@@ -3,7 +3,7 @@
 #define GE_KERNELS_DESPECKLE_H
 
 #include "kernels/despeckle/speckle.h"
-#include "kernels/nlm/nlm.h"
+#include "kernels/nlm/pilot.h"
 #include "kernels/survey/survey.h"
 
 enum ge_despeckle_result { GE_RESULT_SAME, GE_RESULT_VIEW };
@@ -17,9 +17,8 @@ struct ge_despeckle_params {
 
 struct ge_despeckle_state {
     int reduction[GE_SPECKLE_SURVEYS]; /* of each survey, or -1 */
-    struct ge_nlm_params pilot_params;
-    struct ge_step pilot;       /* non-local means, with h = 1 */
-    size_t whites_at, pilot_at; /* among the constants, after each band's given speckle */
+    struct ge_pilot pilot;
+    size_t whites_at; /* among the constants, after each band's given speckle */
 };
 
 #define GE_DESPECKLE_SIDE 0.25F /* the weight of a neighbour in the rough mean */
