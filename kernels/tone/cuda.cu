@@ -1,10 +1,8 @@
-#include "kernels/backend/cuda.cuh"
+#include "kernels/backend/pointwise.cuh"
 
 extern "C" {
 #include "kernels/tone/fit.h"
 }
-
-constexpr int ROWS = 2; /* a thread's, so that several loads are in flight; a colour has three */
 
 static __global__ void fit_curves(ge_tone tone)
 {
@@ -30,23 +28,10 @@ static __device__ float in_range(float t, const ge_tone_curve &curve)
 
 static __global__ void map_bands(ge_tone tone, ge_image in, ge_image out)
 {
-    const int x = out.rect.x + 4 * ge_column(), band = blockIdx.z, bottom = out.rect.y + out.rect.h;
-    if (x >= out.rect.x + out.rect.w)
-        return;
-    for (int y = out.rect.y + ROWS * ge_first_row(); y < bottom; y += ROWS * ge_row_step()) {
-        ge_quad<float> quads[ROWS];
-#pragma unroll
-        for (int row = 0; row < ROWS; row++)
-            quads[row] = *ge_quad_at(in, band, x, min(y + row, bottom - 1));
+    ge_pointwise(in, out, [&](int band) {
         const ge_tone_curve curve = tone.curves[band];
-#pragma unroll
-        for (int row = 0; row < ROWS; row++) {
-            for (float &value : quads[row].at)
-                value = in_range(through(value, curve), curve);
-            if (y + row < bottom)
-                *ge_quad_at(out, band, x, y + row) = quads[row];
-        }
-    }
+        return [curve](float value) { return in_range(through(value, curve), curve); };
+    });
 }
 
 static __device__ void map_pixel(ge_quad<float> quads[3], int at, const ge_tone_curve curves[3])
@@ -119,7 +104,7 @@ static int cuda_map(const ge_call *call, const ge_tone *tone, const ge_image *in
     if (tone->color.count == 3)
         return ge_launch(call->lane, call->err, map_color, ge_grid(block, quads, out->rect.h, 1),
                          block, 0, *tone, *in, *out);
-    const dim3 grid = ge_grid(block, quads, GE_DIV_UP(out->rect.h, ROWS), out->bands);
+    const dim3 grid = ge_pointwise_grid(block, *out);
     return ge_launch(call->lane, call->err, map_bands, grid, block, 0, *tone, *in, *out);
 }
 
