@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static bool make_room(struct ge_text *text, size_t more)
 {
@@ -81,6 +82,12 @@ void ge_printable(char *out, size_t size, const char *text)
         }
     }
     out[at] = '\0';
+}
+
+bool ge_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name), wanted = strlen(suffix);
+    return length > wanted && strcasecmp(name + length - wanted, suffix) == 0;
 }
 
 uint64_t ge_hash(const void *bytes, size_t length)

@@ -20,6 +20,9 @@ int ge_utf8_length(const char *text);
 /* Copies `text` as one line of valid UTF-8: control characters and stray bytes become \xNN. */
 void ge_printable(char *out, size_t size, const char *text);
 
+/* Whether `name` is something and then `suffix`, in any letter case. */
+bool ge_has_suffix(const char *name, const char *suffix);
+
 /* FNV-1a: for names and checksums, not against forgery. */
 uint64_t ge_hash(const void *bytes, size_t length);
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 /* clang-format off */
 static const char *const housekeeping[] = {
     "@eaDir", "@tmp", "@sharebin", "#recycle", "#snapshot",                 /* Synology */
@@ -38,12 +40,9 @@ static const char *const progress_endings[] = {".aria2", ".lftp-pget-status", ".
 /* The length of what comes before the first of `endings` that fits, or 0. */
 static size_t before_ending(const char *name, const char *const *endings)
 {
-    size_t length = strlen(name);
-    for (; *endings; endings++) {
-        size_t tail = strlen(*endings);
-        if (length > tail && strcasecmp(name + length - tail, *endings) == 0)
-            return length - tail;
-    }
+    for (; *endings; endings++)
+        if (ge_has_suffix(name, *endings))
+            return strlen(name) - strlen(*endings);
     return 0;
 }
 

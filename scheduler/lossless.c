@@ -11,7 +11,6 @@ enum { LEAST = INT16_MIN, VALUES = UINT16_MAX - INT16_MIN + 1 };
 
 struct search {
     struct ge_source *source;
-    struct ge_progress *progress;
     int columns, rows;
     int64_t chunks;
     atomic_bool taken[VALUES];
@@ -53,10 +52,9 @@ static int search_chunks(struct ge_task *task, struct ge_error *err)
     struct search *search = task->batch->context;
     int status = 0;
     for (int64_t i = task->index; !status && i < search->chunks; i += task->batch->count) {
-        if (search->progress->cancel)
-            return ge_fail(err, GE_ERR_CANCELLED, "cancelled");
-        status = search_chunk(search, i, task->host.data, err);
-        search->progress->beats++;
+        status = ge_crew_beat(err);
+        if (!status)
+            status = search_chunk(search, i, task->host.data, err);
     }
     return status;
 }
@@ -90,7 +88,6 @@ static int find_spare(struct ge_run *run, float *spare, struct ge_error *err)
     if (!search)
         return ge_fail_memory(err);
     search->source = run->job->source;
-    search->progress = run->progress;
     search->columns = GE_DIV_UP(scene->width, scene->chunk_w);
     search->rows = GE_DIV_UP(scene->height, scene->chunk_h);
     search->chunks = ge_chunk_count(scene);

@@ -19,12 +19,6 @@ static const char *const descriptions[] = {".json",    ".qml",        ".clr",   
 /* These count only after the whole name: a.asc is a grid, and a.txt may be anybody's. */
 static const char *const remarks[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
 
-bool ge_has_suffix(const char *name, const char *suffix)
-{
-    size_t length = strlen(name), wanted = strlen(suffix);
-    return length > wanted && strcasecmp(name + length - wanted, suffix) == 0;
-}
-
 static bool has_any_suffix(const char *name, const char *const *suffixes)
 {
     while (*suffixes && !ge_has_suffix(name, *suffixes))

@@ -2,7 +2,7 @@
 #ifndef GE_SPOOL_NAMES_H
 #define GE_SPOOL_NAMES_H
 
-#include "base/common.h"
+#include "base/text.h"
 
 enum ge_role {
     GE_ROLE_IGNORED, /* a writer's temporary, or a file server's own */
@@ -13,7 +13,6 @@ enum ge_role {
 };
 
 enum ge_role ge_role_of(const char *name);
-bool ge_has_suffix(const char *name, const char *suffix);
 
 /* The length of a name or path without its extension. */
 int ge_stem_length(const char *name);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "io/read/memo.h"
 #include "io/read/sidecar.h"
 #include "io/source.h"
@@ -152,21 +153,15 @@ bool ge_is_sidecar_of(const char *name, const char *scene)
     return kind_of(name, scene) != GE_NO_SIDECAR;
 }
 
-static bool ends_with(const char *name, const char *suffix)
-{
-    size_t length = strlen(name), tail = strlen(suffix);
-    return length > tail && !strcasecmp(name + length - tail, suffix);
-}
-
 bool ge_is_sidecar(const char *name)
 {
-    if (ends_with(name, ".tif")) /* most of a large folder */
+    if (ge_has_suffix(name, ".tif")) /* most of a large folder */
         return false;
     for (int i = 0; i < GE_COUNT(suffixes); i++)
-        if (ends_with(name, suffixes[i].suffix))
+        if (ge_has_suffix(name, suffixes[i].suffix))
             return true;
     for (int i = 0; i < GE_COUNT(world_suffixes); i++)
-        if (ends_with(name, world_suffixes[i]))
+        if (ge_has_suffix(name, world_suffixes[i]))
             return true;
     return !fnmatch("RPC-*.txt", name, FNM_CASEFOLD) || !fnmatch("HDR-*.txt", name, FNM_CASEFOLD);
 }
@@ -174,7 +169,7 @@ bool ge_is_sidecar(const char *name)
 static bool may_be_sidecar(const char *name, const void *context)
 {
     (void)context;
-    return ge_is_sidecar(name) || ends_with(name, "w");
+    return ge_is_sidecar(name) || ge_has_suffix(name, "w");
 }
 
 /* Only a listing finds a name in any letter case. One serves all the files of a folder. */
@@ -206,7 +201,9 @@ static size_t merit(const char *name, const char *scene, enum ge_sidecar kind)
         same++;
     if (kind != GE_SIDECAR_WORLD)
         return same;
-    return 3 * GE_MIN(same, stem) + (ends_with(name, ".wld") ? 0 : strlen(name + stem) > 4 ? 1 : 2);
+    return 3 * GE_MIN(same, stem) + (ge_has_suffix(name, ".wld") ? 0
+                                     : strlen(name + stem) > 4   ? 1
+                                                                 : 2);
 }
 
 int ge_open_sidecar(struct ge_delivery *delivery, const struct ge_input *file, enum ge_sidecar kind,

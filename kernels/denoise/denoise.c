@@ -14,6 +14,8 @@
 
 #include <string.h>
 
+#include "kernels/survey/survey.h"
+
 #define AT(field) .name = #field, .offset = offsetof(struct ge_denoise_params, field)
 
 enum { MOST_POINTS = 1 << 14, POINTS_OF_ALL_BANDS = 1 << 22 };
@@ -81,7 +83,8 @@ static int plan(struct ge_step *step, struct ge_error *err)
     own->noise_survey =
         p->sigma.word ? add_reduction(step, ge_noise_reduction(step, "sigma sigma_white")) : -1;
     struct ge_reduction spectra = {
-        .cell = ge_noise_cell(step, 1, GE_MIN(POINTS_OF_ALL_BANDS / step->bands, MOST_POINTS)),
+        .cell = ge_lattice_step(step->width, step->height, 1,
+                                GE_MIN(POINTS_OF_ALL_BANDS / step->bands, MOST_POINTS)),
         .channels = step->bands,
         .halo = 1,
         .table = bands * (size_t)own->stride,

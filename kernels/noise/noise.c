@@ -1,19 +1,12 @@
 #include "kernels/noise/noise.h"
 
 #include "kernels/noise/cpu.h"
+#include "kernels/survey/survey.h"
 
 enum { MOST_BLOCKS = 1 << 14, LEAST_BLOCKS = 1 << 9, BLOCKS_OF_ALL_BANDS = 1 << 20 };
 
 /* Low tiles cut short the search for a block, so they are kept for where memory needs them. */
 #define MANY_BANDS 64
-
-int ge_noise_cell(const struct ge_step *step, int unit, int points)
-{
-    int cell = unit;
-    while ((int64_t)GE_DIV_UP(step->width, cell) * GE_DIV_UP(step->height, cell) > points)
-        cell += unit;
-    return cell;
-}
 
 /* It is not marked as a survey, since a census would part the channels. Where a point has no
  * block, gather looks for one in the rest of its cell. */
@@ -22,7 +15,7 @@ struct ge_reduction ge_noise_reduction(const struct ge_step *step, const char *k
     int blocks = GE_CLAMP(BLOCKS_OF_ALL_BANDS / step->bands, LEAST_BLOCKS, MOST_BLOCKS);
     int bands = step->bands / ge_step_signals(step, step->bands); /* of a signal */
     return (struct ge_reduction){
-        .cell = ge_noise_cell(step, 4, blocks),
+        .cell = ge_lattice_step(step->width, step->height, 4, blocks),
         .channels = GE_NOISE_CHANNELS * bands,
         .halo = 8,
         .table = GE_NOISE_FLOATS * (size_t)bands,

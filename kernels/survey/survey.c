@@ -8,12 +8,17 @@ GE_ISA_DECLARE(void, ge_select_plane,
 
 enum { SURVEY_POINTS = 1 << 18 };
 
+int ge_lattice_step(int width, int height, int unit, int points)
+{
+    int step = unit * GE_MAX((int)sqrt((double)width * height / points) / unit, 1);
+    while ((int64_t)GE_DIV_UP(width, step) * GE_DIV_UP(height, step) > points)
+        step += unit;
+    return step;
+}
+
 int ge_survey_step(int width, int height)
 {
-    int step = GE_MAX((int)sqrt((double)width * height / SURVEY_POINTS), 1);
-    while ((int64_t)GE_DIV_UP(width, step) * GE_DIV_UP(height, step) > SURVEY_POINTS)
-        step++;
-    return step;
+    return ge_lattice_step(width, height, 1, SURVEY_POINTS);
 }
 
 static float box_mean(const struct ge_image *in, int band, struct ge_rect box)

@@ -4,7 +4,10 @@
 
 #include "kernels/stage.h"
 
-/* The lattice's step in pixels. */
+/* The smallest multiple of `unit` that gives a lattice of at most so many points. */
+int ge_lattice_step(int width, int height, int unit, int points);
+
+/* The survey's step in pixels. */
 int ge_survey_step(int width, int height);
 
 /* Fills `part`: cell (i, j) is the mean of the valid samples in the square of side `box` from

@@ -87,15 +87,21 @@ def test_watchdog_follows_progress(spool, manager, tiff, stuck):
     manager.expect("WATCHDOG=1")
 
 
+def start_on_slow_scene(spool, manager, tile, settle):
+    """On one thread, once the watchdog has been seen to hear from it during slow.tif."""
+    cpu = {"engine.devices": "cpu", "engine.tile": tile, "engine.threads": 1}
+    daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
+    spool.await_status("running", "slow.tif")
+    manager.listen(settle)
+    for _ in range(3):
+        manager.expect("WATCHDOG=1")
+    return daemon
+
+
 def test_slow_tile_beats_and_yields_to_an_urgent_job_or_a_stop(spool, manager, tiff, tmp_path):
     spool.drop("slow.ini", "[job]\npipeline = nlm\n[nlm]\nh = 50\nsearch_radius = 256\n")
     spool.drop("slow.tif", scene_bytes(tmp_path, size=(512, 512)))  # one tile, and minutes of work
-    cpu = {"engine.devices": "cpu", "engine.tile": 512, "engine.threads": 1}
-    daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
-    spool.await_status("running", "slow.tif")
-    manager.listen(0.3)
-    for _ in range(3):
-        manager.expect("WATCHDOG=1")
+    daemon = start_on_slow_scene(spool, manager, tile=512, settle=0.3)
     spool.drop("urgent.ini", "[job]\npriority = 1\n")
     spool.drop("urgent.tif", tiff)
     wait_until((spool.output / "urgent.json").exists, 10)
@@ -112,12 +118,7 @@ def test_slow_encoding_beats_and_yields_to_a_stop(spool, manager, tmp_path, outp
     noise = np.random.default_rng(1).integers(0, 3, (1, 4096, 4096), "uint8")
     write_tiff(spool.incoming / "slow.tif", noise)  # one tile, and many seconds of encoding
     spool.drop("slow.ini", f"[job]\npipeline = none\n[output]\n{output}\n")
-    cpu = {"engine.devices": "cpu", "engine.tile": 4096, "engine.threads": 1}
-    daemon = spool.start(env=manager.env | {"WATCHDOG_USEC": "400000"}, settings=cpu)
-    spool.await_status("running", "slow.tif")
-    manager.listen(1)
-    for _ in range(3):
-        manager.expect("WATCHDOG=1")
+    daemon = start_on_slow_scene(spool, manager, tile=4096, settle=1)
     daemon.terminate()
     assert daemon.wait(10) == 0
     assert tree(spool.output) == spool.errors() == []
