@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/text.h"
-#include "config/arena.h"
 
 /* A piece of a string. */
 struct ge_span {

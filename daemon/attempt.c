@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
-#include "scheduler/speedlog.h"
+#include "job/speedlog.h"
 #include "spool/archive.h"
 
 int ge_attempt_doom(struct ge_attempt *attempt)

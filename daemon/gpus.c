@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/publish.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "scheduler/triage.h"
 #include "spool/archive.h"
 #include "spool/bad_gpus.h"
@@ -169,7 +169,7 @@ void ge_gpus_close(struct ge_daemon *daemon)
     free(daemon->gpus);
 }
 
-int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job *job, struct ge_result *result)
+int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job_spec *job, struct ge_result *result)
 {
     struct ge_daemon *daemon = attempt->ticket->daemon;
     struct ge_gpus *gpus = daemon->gpus;
@@ -182,7 +182,7 @@ int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job *job, struct ge_
         ge_error_prefix(&attempt->err, basename(attempt->ticket->path.text));
     if (!status) {
         pthread_mutex_unlock(&gpus->lock);
-        struct ge_job held = *job;
+        struct ge_job_spec held = *job;
         held.only_gpu = *triaged.only_gpu ? triaged.only_gpu : NULL;
         status = ge_engine_run(daemon->engine, &held, result, &attempt->err);
         pthread_mutex_lock(&gpus->lock);

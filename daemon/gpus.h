@@ -10,6 +10,7 @@ int ge_gpus_open(struct ge_daemon *daemon, struct ge_error *err);
 void ge_gpus_close(struct ge_daemon *daemon);
 
 /* ge_engine_run(), under triage. A fault that the triage has saved is not counted as a crash. */
-int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job *job, struct ge_result *result);
+int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job_spec *job,
+                struct ge_result *result);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "base/system.h"
 #include "daemon/gpus.h"
-#include "scheduler/speedlog.h"
+#include "job/speedlog.h"
 
 /* Whether a GPU or the job is at fault shows in the next processes; see scheduler/triage.h. */
 static int ask_for_restart(struct ge_attempt *attempt)
@@ -70,7 +70,7 @@ static int run_engine(struct ge_attempt *attempt, const struct ge_opened *opened
     struct ge_path scratch = ge_output_staging(attempt, publication->staged_in_output);
     struct ge_path name =
         ge_path_of("output/%s%s", attempt->journal.delivery.folder, publication->result);
-    const struct ge_job job = {
+    const struct ge_job_spec job = {
         .recipe = &opened->setup.recipe,
         .source = opened->source,
         .fd = fd,

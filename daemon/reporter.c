@@ -12,7 +12,7 @@
 #include "daemon/queue.h"
 #include "daemon/tickets.h"
 #include "daemon/web/site.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "spool/archive.h"
 #include "spool/snapshot.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "kernels/catalog.h"
+#include "job/catalog.h"
 #include "kernels/recipe.h"
 #include "spool/journal.h"
 

@@ -2,7 +2,7 @@
 #ifndef GE_IO_META_H
 #define GE_IO_META_H
 
-#include "io/tags.h"
+#include "io/meta/tags.h"
 
 /* Owns everything that metadata points to. Zero it to start. A failed allocation gives NULL and
  * sets `failed`, so that parsers skip the fact and their caller checks once. */

@@ -3,7 +3,7 @@
 #define GE_IO_WRITER_H
 
 #include "config/settings.h"
-#include "io/tags.h"
+#include "io/meta/tags.h"
 
 struct ge_writer;
 

@@ -17,10 +17,10 @@ SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=a
 sources = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 
-LAYERS := base config io kernels scheduler spool web daemon
+LAYERS := base config io kernels scheduler job spool web daemon
 LIB_SOURCES := $(filter-out daemon/main.c,$(call sources,$(LAYERS),*.c))
-CUDA_SOURCES := $(call sources,$(LAYERS) tools,*.cu)
-TOOL_SOURCES := $(filter-out tools/main.c,$(call sources,tools,*.c))
+CUDA_SOURCES := $(call sources,$(LAYERS) tools bench,*.cu)
+TOOL_SOURCES := $(filter-out tools/main.c,$(call sources,tools bench,*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(TOOL_SOURCES))
 
 # Vector code is built once more for each instruction set; see kernels/simd.h.
@@ -36,7 +36,7 @@ $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS = $(VECTOR_LEVEL) -
 # Packing must round as the GPU does, so nothing in it is fused.
 $(call objects,$(addprefix kernels/pack/pack_simd.c,.avx2 .avx512) kernels/pack/pack_simd.c): \
 	LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=off -fno-trapping-math
-$(call objects,io/quicklook.c): LAST_CFLAGS := -O3 -fno-trapping-math
+$(call objects,io/write/quicklook.c): LAST_CFLAGS := -O3 -fno-trapping-math
 
 ifeq ($(CUDA),yes)
 # Machine code for each family from Turing on, and PTX of the newest for cards yet to come.

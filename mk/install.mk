@@ -16,7 +16,7 @@ INSTALLED_DATA = \
 	systemd/gpuenhd.sysusers:$(PREFIX)/lib/sysusers.d/gpuenhd.conf \
 	systemd/gpuenhd.tmpfiles:$(PREFIX)/lib/tmpfiles.d/gpuenhd.conf \
 	$(foreach name,gpuenh gpuenhd,\
-		tools/packaging/gpuenh.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
+		packaging/gpuenh.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
 	$(foreach page,$(MAN_PAGES),\
 		$(STAGED)/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
 	$(call in_folder,LICENSE $(wildcard README.md CHANGELOG.md),$(DOCDIR)) \
@@ -30,9 +30,9 @@ INSTALLED_SETTINGS = $(STAGED)/gpuenhd.ini:$(SYSCONFDIR)/gpuenhd/gpuenhd.ini \
 # Runs a command for each entry, with $$from and $$to set.
 for_each = for entry in $(1); do from=$${entry%%:*} to="$(DESTDIR)$${entry\#*:}"; $(2) || exit; done
 
-$(addprefix $(STAGED)/,$(MAN_PAGES)): $(STAGED)/%: docs/man/%.in tools/packaging/manpage.sh $(PROGRAMS)
+$(addprefix $(STAGED)/,$(MAN_PAGES)): $(STAGED)/%: docs/man/%.in packaging/manpage.sh $(PROGRAMS)
 	@mkdir -p $(@D)
-	@tools/packaging/manpage.sh $< $(BUILD)/bin >$@
+	@packaging/manpage.sh $< $(BUILD)/bin >$@
 
 $(STAGED)/gpuenhd.service: systemd/gpuenhd.service FORCE
 	@mkdir -p $(@D) && rm -f $@
@@ -63,5 +63,5 @@ deb:
 	@$(call install_packages,build deb)
 	@rm -rf $(DEB_FOLDER)/deb
 	@$(MAKE) $(AGAIN) -s install PREFIX=/usr SYSCONFDIR=/etc DESTDIR=$(abspath $(DEB_FOLDER))/deb
-	@tools/packaging/deb.sh $(DEB_FOLDER)/deb $(DEB_FOLDER) '$(DEB_MAINTAINER)'
+	@packaging/deb.sh $(DEB_FOLDER)/deb $(DEB_FOLDER) '$(DEB_MAINTAINER)'
 	@rm -rf $(DEB_FOLDER)/deb

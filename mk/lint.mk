@@ -5,11 +5,11 @@ CLANG_TIDY ?= clang-tidy
 RUFF ?= ruff
 MYPY ?= mypy
 
-CODE_FOLDERS := $(LAYERS) tools tests
+CODE_FOLDERS := $(LAYERS) tools bench packaging tests
 FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
 TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
-TYPED_PYTHON = $(call sources,tools,*.py)
+TYPED_PYTHON = $(call sources,tools bench,*.py)
 
 .PHONY: format lint lint-format lint-shell lint-python tidy $(TIDIED)
 lint: lint-format lint-shell lint-python tidy

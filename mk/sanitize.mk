@@ -5,7 +5,7 @@ VECTOR_OBJECTS := $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES))
 $(VECTOR_OBJECTS): VECTOR_LEVEL := -O1
 
 # The reference loops are the tests' yardstick, and take most of their time.
-UNWATCHED := $(filter $(BUILD)/obj/tools/reference/%,$(LIB_OBJECTS))
+UNWATCHED := $(filter $(BUILD)/obj/bench/reference/%,$(LIB_OBJECTS))
 ifeq ($(SANITIZE),thread)
 # A stage's arithmetic stays in its own tile. Unpacking and packing, at either end, are watched.
 UNWATCHED += $(filter-out $(BUILD)/obj/kernels/pack/%,$(VECTOR_OBJECTS))

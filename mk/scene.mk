@@ -1,2 +1,2 @@
 # Without fused multiply-adds, the scene generator gives the same pixels on every processor.
-$(filter $(BUILD)/obj/tools/scene/%,$(LIB_OBJECTS)): LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=off -fno-trapping-math
+$(filter $(BUILD)/obj/tools/generate/%,$(LIB_OBJECTS)): LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=off -fno-trapping-math

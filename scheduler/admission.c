@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/thread.h"
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 
 static uint64_t workers_of(const struct ge_engine *engine, int site)
 {

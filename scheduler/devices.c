@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 
 struct choosing {
     struct ge_engine *engine;

@@ -5,7 +5,7 @@
 #include "base/heap.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 
 #define LEAST_MEMORY_EACH (16 * GE_MIB)
 #define FEW_THREADS 4

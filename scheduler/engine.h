@@ -60,7 +60,7 @@ struct ge_progress {
     atomic_bool wants_memory;   /* waiting for other jobs to release the budget */
 };
 
-struct ge_job {
+struct ge_job_spec {
     const struct ge_recipe *recipe; /* of its [engine] section, tile and scratch_dir count */
     struct ge_source *source;
     int fd;                  /* the output: empty, open for reading and writing */
@@ -113,7 +113,7 @@ struct ge_result {
 /* Runs a job to its end, leaving job->fd complete and synced. Several threads may each run one;
  * their tiles share the workers, oldest job first, and a job pauses those of lower priority.
  * Free the result also after a failure. */
-int ge_engine_run(struct ge_engine *engine, const struct ge_job *job, struct ge_result *result,
+int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *job, struct ge_result *result,
                   struct ge_error *err);
 void ge_result_free(struct ge_result *result);
 

@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "scheduler/lossless.h"
-#include "scheduler/range.h"
-#include "scheduler/run.h"
+#include "scheduler/plan/lossless.h"
+#include "scheduler/run/range.h"
+#include "scheduler/run/run.h"
 
 /* What one try at a job runs on. */
 struct means {
@@ -21,7 +21,7 @@ struct means {
 static int make_plan(struct ge_run *run, const struct means *means, const struct ge_scene *scene,
                      struct ge_error *err)
 {
-    const struct ge_job *job = run->job;
+    const struct ge_job_spec *job = run->job;
     if (ge_chain_make(&run->chain, job->recipe, scene, ge_plan_table_budget(&means->budget),
                       job->warnings, err) ||
         ge_plan_make(&run->plan, &run->chain, &means->budget, means->tile, err))
@@ -71,7 +71,7 @@ static void record_times(const struct ge_run *run, double total, struct ge_resul
 }
 
 /* The output is whole by now, so a baseline that cannot be had costs only its own cells. */
-static void excuse_baseline(const struct ge_job *job, struct ge_result *result, int status,
+static void excuse_baseline(const struct ge_job_spec *job, struct ge_result *result, int status,
                             const struct ge_error *err)
 {
     if (!status)
@@ -106,7 +106,7 @@ static int carry_out(struct ge_run *run, double start, struct ge_result *result,
     return 0;
 }
 
-static int attempt(struct means *means, const struct ge_job *job, double start,
+static int attempt(struct means *means, const struct ge_job_spec *job, double start,
                    struct ge_result *result, struct ge_error *err)
 {
     struct ge_run *run = ge_run_new(means->engine, means->crew, job);
@@ -129,7 +129,7 @@ static bool wants_smaller_tiles(const struct means *means, int status)
             ge_engine_budget(means->engine).device_memory < means->budget.device_memory);
 }
 
-static int attempt_ever_smaller(struct means *means, const struct ge_job *job,
+static int attempt_ever_smaller(struct means *means, const struct ge_job_spec *job,
                                 struct ge_result *result, struct ge_error *err)
 {
     double start = ge_now();
@@ -156,7 +156,7 @@ static int attempt_ever_smaller(struct means *means, const struct ge_job *job,
 }
 
 /* The whole job again, on one CPU thread and into a scratch file. */
-static int measure_full_baseline(struct ge_engine *engine, const struct ge_job *job,
+static int measure_full_baseline(struct ge_engine *engine, const struct ge_job_spec *job,
                                  struct ge_result *result, struct ge_error *err)
 {
     struct means means = {
@@ -166,7 +166,7 @@ static int measure_full_baseline(struct ge_engine *engine, const struct ge_job *
     };
     struct ge_crew_spec spec = {
         .cpu = &engine->cpu, .threads = 1, .host_cap = ge_budget_tiles(&means.budget)};
-    struct ge_job again = *job;
+    struct ge_job_spec again = *job;
     struct ge_result serial = {0};
     again.fd = ge_scratch_file(ge_job_scratch_dir(job));
     if (again.fd < 0)
@@ -188,11 +188,11 @@ static struct means means_for(struct ge_engine *engine, const struct ge_recipe *
                           recipe->settings.engine.tile, 0};
 }
 
-int ge_engine_run(struct ge_engine *engine, const struct ge_job *given, struct ge_result *result,
-                  struct ge_error *err)
+int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
+                  struct ge_result *result, struct ge_error *err)
 {
     struct ge_progress unwatched = {0};
-    struct ge_job job = *given;
+    struct ge_job_spec job = *given;
     if (!job.progress)
         job.progress = &unwatched;
     *result = (struct ge_result){0};
@@ -219,7 +219,7 @@ int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
                       const struct ge_scene *scene, struct ge_text *out, struct ge_error *err)
 {
     struct ge_warnings warnings = {0};
-    struct ge_job job = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
+    struct ge_job_spec job = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
     struct means means = means_for(engine, recipe);
     struct ge_run *run = ge_run_new(engine, means.crew, &job);
     if (!run)

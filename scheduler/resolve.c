@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 
 struct listing {
     struct ge_result *result;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "kernels/pack/quantise.h"
-#include "scheduler/range.h"
-#include "scheduler/run.h"
+#include "scheduler/run/range.h"
+#include "scheduler/run/run.h"
 
 /* A table, and all the settings that it came from. */
 struct kept_table {
@@ -14,7 +14,7 @@ struct kept_table {
 };
 
 struct ge_viewer {
-    struct ge_job job;
+    struct ge_job_spec job;
     struct ge_recipe recipe;
     struct ge_progress unwatched;
     struct ge_run *run;
@@ -28,11 +28,11 @@ int ge_viewer_open(struct ge_viewer **opened, struct ge_engine *engine, struct g
     struct ge_viewer *viewer = calloc(1, sizeof *viewer);
     if (!viewer)
         return ge_fail_memory(err);
-    viewer->job = (struct ge_job){.recipe = &viewer->recipe,
-                                  .source = source,
-                                  .fd = -1,
-                                  .scratch_dir = scratch_dir,
-                                  .warnings = warnings};
+    viewer->job = (struct ge_job_spec){.recipe = &viewer->recipe,
+                                       .source = source,
+                                       .fd = -1,
+                                       .scratch_dir = scratch_dir,
+                                       .warnings = warnings};
     viewer->run = ge_run_new(engine, engine->crew, &viewer->job);
     if (!viewer->run) {
         free(viewer);

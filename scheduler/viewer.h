@@ -4,9 +4,9 @@
 #ifndef GE_SCHEDULER_VIEWER_H
 #define GE_SCHEDULER_VIEWER_H
 
-#include "io/quicklook.h"
-#include "scheduler/census.h"
+#include "io/write/quicklook.h"
 #include "scheduler/engine.h"
+#include "scheduler/run/census.h"
 
 struct ge_viewer;
 

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 
 enum { FAILURES_SHOWN = 10 };
 

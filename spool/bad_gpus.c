@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scheduler/report.h"
+#include "job/report.h"
 
 int ge_bad_gpus_add(const char *root, const char *uuid, const char *cause)
 {

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "spool/archive.h"
 #include "spool/bad_gpus.h"
 #include "spool/scan.h"

@@ -1,9 +1,9 @@
-/* A command of gpuenh. Each has a file of its own, and a line in tools/commands.c. */
+/* A command of gpuenh. Each has a file of its own, and a line in tools/commands/list.c. */
 #ifndef GE_TOOLS_COMMAND_H
 #define GE_TOOLS_COMMAND_H
 
 #include "base/text.h"
-#include "kernels/catalog.h"
+#include "job/catalog.h"
 #include "kernels/recipe.h"
 
 #define GE_MAX_FLAGS 24

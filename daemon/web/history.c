@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "scheduler/report.h"
+#include "job/report.h"
 
 const double ge_duration_bounds[GE_DURATION_BUCKETS] = {0.03, 0.1, 0.3, 1,   3,
                                                         10,   30,  100, 300, 1000};

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "daemon/web/health.h"
 #include "daemon/web/metrics.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "spool/delivery.h"
 #include "web/server.h"
 

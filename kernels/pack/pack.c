@@ -50,15 +50,15 @@ struct ge_places ge_places_of(const struct ge_pack *pack)
     struct ge_places places = {
         .levels = pack->levels,
         .bands = pack->samples.bands,
-        .planes = pack->samples.bands + pack->covers.bands,
-        .mask = format->mask && pack->covers.bands > 0,
+        .planes = pack->samples.bands + pack->masks.bands,
+        .mask = format->mask && pack->masks.bands > 0,
         .stride = format->interleaved ? format->bands + format->alpha : 1,
         .slot = slot_bytes(format, 0),
         .mask_slot = slot_bytes(format, GE_MASK_PLANE),
     };
     places.layers = (places.planes - places.mask) / places.stride;
 
-    struct ge_rect rect = places.bands ? pack->samples.rect : pack->covers.rect;
+    struct ge_rect rect = places.bands ? pack->samples.rect : pack->masks.rect;
     for (int level = 0; level < pack->levels; level++) {
         int columns = GE_DIV_UP(rect.w, format->block), rows = GE_DIV_UP(rect.h, format->block);
         places.level[level] = (struct ge_level_place){rect, columns, rows, places.cells};

@@ -16,7 +16,7 @@ struct ge_pack {
     int band;     /* the output band that `samples` starts with */
 
     struct ge_image samples; /* all bands, if the format is interleaved */
-    struct ge_image covers; /* alpha then mask, as the format has them; or no bands, to skip them */
+    struct ge_image masks; /* alpha then mask, as the format has them; or no bands, to skip them */
 
     /* Level 0 only. out = gain * x + offset, as a pair for each band of `samples` in device
      * memory, or NULL. Alpha is multiplied by alpha_gain, and what is above 0 stays so. */
@@ -28,7 +28,7 @@ struct ge_pack {
     struct ge_image sample_weights, cover_weights;
 
     /* Level + levels, in device memory, or no bands. Planes 2i and 2i + 1 are the mean and the
-     * weight of plane i, counting `samples` and then `covers`. The mean of nothing is NaN. */
+     * weight of plane i, counting `samples` and then `masks`. The mean of nothing is NaN. */
     struct ge_image carry;
 
     void *scratch; /* backend->pack_scratch() bytes of device memory */

@@ -80,7 +80,7 @@ GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
                                                 const struct ge_places *places, int plane)
 {
     enum ge_role role = ge_plane_role(places, plane);
-    const struct ge_image *values = role == GE_ROLE_BAND ? &pack->samples : &pack->covers;
+    const struct ge_image *values = role == GE_ROLE_BAND ? &pack->samples : &pack->masks;
     const struct ge_image *weights =
         role == GE_ROLE_BAND ? &pack->sample_weights : &pack->cover_weights;
     int band = role == GE_ROLE_BAND ? plane : plane - places->bands;

@@ -30,7 +30,7 @@ static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int 
     ge_quad<float> out;
     for (int i = 0; i < 4; i++)
         out.at[i] = transformed(samples.at[i], nodata, bounds, unpack.transform);
-    for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.covers; plane++) {
+    for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.masks; plane++) {
         ge_quad<T> cover = load_quad<T>(unpack, plane, x, y);
         for (int i = 0; i < 4; i++)
             if (!(cover.at[i] > 0 && isfinite((float)cover.at[i])))
@@ -92,12 +92,12 @@ int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct 
     static void (*const by_type[])(ge_unpack) = {unpack_samples<uint8_t>, unpack_samples<uint16_t>,
                                                  unpack_samples<int16_t>, unpack_samples<float>};
     const dim3 block(64, 4);
-    const ge_image &out = unpack->out, &covers = unpack->cover_out;
+    const ge_image &out = unpack->out, &masks = unpack->cover_out;
     int status = 0;
-    if (covers.bands && !ge_rect_empty(covers.rect))
-        status = ge_launch(lane, err, copy_covers,
-                           ge_grid(block, covers.rect.w, covers.rect.h, covers.bands), block, 0,
-                           *unpack);
+    if (masks.bands && !ge_rect_empty(masks.rect))
+        status =
+            ge_launch(lane, err, copy_covers,
+                      ge_grid(block, masks.rect.w, masks.rect.h, masks.bands), block, 0, *unpack);
     if (status || !out.bands || ge_rect_empty(out.rect))
         return status;
     dim3 grid = ge_grid(block, GE_DIV_UP(out.rect.w, 4), GE_DIV_UP(out.rect.h, ROWS), out.bands);

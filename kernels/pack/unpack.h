@@ -9,10 +9,10 @@
  * or outline, if a cover plane is not above 0 at its pixel, or if the transform is undefined for
  * it. */
 struct ge_unpack {
-    /* out.bands planes and then `covers` more, laid out as `out` is, but of `type`. */
+    /* out.bands planes and then `masks` more, laid out as `out` is, but of `type`. */
     const void *samples;
     enum ge_type type;
-    int covers;          /* alpha and mask: 0 to 2 */
+    int masks;           /* alpha and mask: 0 to 2 */
     const float *nodata; /* for each band of `out`, in device memory; NaN or NULL for none */
     const struct ge_bounds *bounds; /* likewise, and finite unless empty; may be NULL */
     const int32_t *outlines;        /* likewise, for ge_unpack_outline(); may be NULL */

@@ -68,7 +68,7 @@ static inline __attribute__((always_inline)) void unpack_as(const struct ge_unpa
             widen(row, unpack, type, ge_unpack_index(unpack, band, x, y), nodata, bounds);
             if (unpack->outlines)
                 cut(row, ge_unpack_outline(unpack, band), out->rect, y);
-            for (int i = 0; i < unpack->covers; i++)
+            for (int i = 0; i < unpack->masks; i++)
                 cover(row, unpack, type, ge_unpack_index(unpack, out->bands + i, x, y));
             if (unpack->transform == GE_TRANSFORM_DB)
                 decibels(row, out->rect.w);

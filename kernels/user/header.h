@@ -2,7 +2,7 @@
 #ifndef GE_KERNELS_USER_HEADER_H
 #define GE_KERNELS_USER_HEADER_H
 
-#include "config/arena.h"
+#include "base/arena.h"
 #include "kernels/stage.h"
 
 #define GE_USER_MAX_PARAMS 16

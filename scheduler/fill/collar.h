@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "scheduler/fill/scan.h"
-#include "scheduler/store.h"
+#include "scheduler/store/store.h"
 
 #define GE_CORNERS 4 /* in row order */
 #define GE_TRACE_LOCKS 16

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 
 #define LEAST_SIDE 8 /* of a scene that can show a collar */
 
@@ -306,9 +306,9 @@ bool ge_fill_covers(const struct ge_fill *fill, int band, struct ge_rect rect, f
     const struct ge_band_fill *own = &fill->band[band];
     if (!is_kept(own, value))
         return true;
-    bool covers = own->verdict == GE_OUTSIDE;
-    for (int y = rect.y; y < rect.y + rect.h && covers; y++)
-        covers = own->collar.depth[GE_LEFT][y] >= rect.x + rect.w ||
-                 own->collar.depth[GE_RIGHT][y] >= fill->scene->width - rect.x;
-    return covers;
+    bool masks = own->verdict == GE_OUTSIDE;
+    for (int y = rect.y; y < rect.y + rect.h && masks; y++)
+        masks = own->collar.depth[GE_LEFT][y] >= rect.x + rect.w ||
+                own->collar.depth[GE_RIGHT][y] >= fill->scene->width - rect.x;
+    return masks;
 }

@@ -9,7 +9,7 @@
 #include "scheduler/engine.h"
 #include "scheduler/fill/collar.h"
 #include "scheduler/fill/sentinel.h"
-#include "scheduler/pool.h"
+#include "scheduler/store/pool.h"
 
 struct ge_run;
 

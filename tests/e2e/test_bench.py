@@ -10,7 +10,7 @@ import pytest
 from helpers import BIN, ROOT, fails, has_gpu, picture, read_tiff, run, succeeds, write_tiff
 
 QUICK = ["--size", "32", "--time", "1", "--threads", "2"]
-SCRIPTS = ROOT / "tools/bench"
+SCRIPTS = ROOT / "bench"
 
 
 def read_rows(path):

@@ -44,7 +44,7 @@ def checkout(tmp_path):
         "docs",
         "config/examples",
         "kernels/examples",
-        "tools/packaging",
+        "packaging",
     ):
         shutil.copytree(helpers.ROOT / folder, copy / folder)
     for file in ("Makefile", "LICENSE"):
@@ -127,7 +127,7 @@ def test_unit_is_valid_and_hardened(prefix):
     ],
 )
 def test_completion(line, offers):
-    script = f"""source {helpers.ROOT}/tools/packaging/gpuenh.bash
+    script = f"""source {helpers.ROOT}/packaging/gpuenh.bash
         COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
         _gpuenh "${{COMP_WORDS[0]}}" "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
         echo "${{COMPREPLY[*]}}" """

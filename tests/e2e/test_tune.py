@@ -185,6 +185,6 @@ def test_failure_to_start_is_explained(tmp_path, tune, scene):
 def test_latency_script_times_each_slider(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     scene = write_tiff(tmp_path / "in.tif", picture(40, 40))
-    command = [sys.executable, "-B", ROOT / "tools/bench/tune_latency.py", BIN / "gpuenh", scene]
+    command = [sys.executable, "-B", ROOT / "bench/tune_latency.py", BIN / "gpuenh", scene]
     done = subprocess.run([*command, "-d", DEVICES], capture_output=True, text=True, check=True)
     assert {"wallis.window", "nlm.strength", "unsharp.amount"} <= set(done.stdout.split())

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "bench/reference/reference.h"
 #include "config/config.h"
 #include "kernels/runner.h"
 #include "kernels/simd.h"
 #include "tests/support/guard.h"
 #include "tests/support/terrain.h"
-#include "tools/reference/reference.h"
 
 #define STAGE_BOUND 1e-3
 #define TILING_BOUND 2e-4

@@ -1,4 +1,4 @@
-/* Holds a stage, on every back end, against its reference in tools/reference.
+/* Holds a stage, on every back end, against its reference in bench/reference.
  *
  * Each case runs twice: whole, and then in small tiles and groups of bands, where every call gets
  * guarded, poisoned buffers that hold just what the stage declared (see guard.h).

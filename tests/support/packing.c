@@ -127,18 +127,17 @@ static void pack_tile(struct ge_lane *lane, const struct packing *packing, struc
 {
     int bands = base.format.bands, group = packing->by_band ? 1 : bands;
     for (int band = 0; band < bands; band += group) {
-        int covers = band + group == bands ? base.format.alpha + base.format.mask : 0;
+        int masks = band + group == bands ? base.format.alpha + base.format.mask : 0;
         struct ge_pack pack = base;
         pack.band = band;
         pack.scaling = base.scaling ? base.scaling + 2 * (size_t)band : NULL;
         pack.ends = base.ends ? base.ends + 2 * (size_t)band : NULL;
         pack.samples = planes_of(scene, tile, base.level, band, group, 0);
         pack.sample_weights = planes_of(scene, tile, base.level, band, group, 1);
-        pack.covers = planes_of(scene, tile, base.level, bands, covers, 0);
-        pack.cover_weights = planes_of(scene, tile, base.level, bands, covers, 1);
+        pack.masks = planes_of(scene, tile, base.level, bands, masks, 0);
+        pack.cover_weights = planes_of(scene, tile, base.level, bands, masks, 1);
         if (base.carry.bands)
-            pack.carry =
-                ge_image_view(&base.carry, base.carry.rect, 2 * band, 2 * (group + covers));
+            pack.carry = ge_image_view(&base.carry, base.carry.rect, 2 * band, 2 * (group + masks));
         call(lane, &pack, packed);
     }
 }

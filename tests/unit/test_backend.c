@@ -166,7 +166,7 @@ static double unpacked(const struct ge_unpack *unpack, int band, int x, int y)
         return NAN;
     if (unpack->outlines && is_outside(unpack, band, x, y))
         return NAN;
-    for (int i = 0; i < unpack->covers; i++) {
+    for (int i = 0; i < unpack->masks; i++) {
         double cover = raw_sample(unpack, unpack->out.bands + i, x, y);
         if (!isfinite(cover) || cover <= 0)
             return NAN;
@@ -176,23 +176,22 @@ static double unpacked(const struct ge_unpack *unpack, int band, int x, int y)
     return isfinite(value) ? value : NAN;
 }
 
-static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform transform,
-                         int covers)
+static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform transform, int masks)
 {
     struct ge_rect rect = {16, 8, harness_int(&rig->dice, 9, 300), 0};
     rect.h = harness_int(&rig->dice, 5, 21);
-    size_t count = ge_image_bytes(rect.w, rect.h, 2 + covers) / sizeof(float);
+    size_t count = ge_image_bytes(rect.w, rect.h, 2 + masks) / sizeof(float);
     void *samples = pin(rig, count * ge_type_size(type));
     float *nodata = pin(rig, 2 * sizeof(float));
     draw_samples(rig, samples, type, count);
     nodata[0] = 3, nodata[1] = NAN;
-    struct ge_unpack unpack = {.samples = samples, .type = type, .covers = covers};
-    unpack.nodata = covers == 1 ? NULL : nodata;
+    struct ge_unpack unpack = {.samples = samples, .type = type, .masks = masks};
+    unpack.nodata = masks == 1 ? NULL : nodata;
     unpack.transform = transform;
-    if ((covers + (int)transform) % 2)
+    if ((masks + (int)transform) % 2)
         draw_fill(rig, &unpack, rect);
     unpack.out = pin_image(rig, rect, 2);
-    unpack.cover_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, covers);
+    unpack.cover_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, masks);
     finish(rig, rig->backend->unpack(rig->lane, &unpack, &rig->err));
     FOR_SAMPLES(unpack.out)
     {
@@ -215,8 +214,8 @@ static void unpacks_every_type_and_transform(void **state)
         ge_isa_limit(isa);
         for (int type = GE_UINT8; type <= GE_FLOAT32; type++)
             for (int transform = GE_TRANSFORM_NONE; transform <= GE_TRANSFORM_SQRT; transform++)
-                for (int covers = 0; covers <= 2; covers++)
-                    check_unpack(&rig, type, transform, covers);
+                for (int masks = 0; masks <= 2; masks++)
+                    check_unpack(&rig, type, transform, masks);
     }
 }
 

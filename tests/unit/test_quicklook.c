@@ -2,7 +2,7 @@
 #include <png.h>
 #include <stdlib.h>
 
-#include "io/quicklook.h"
+#include "io/write/quicklook.h"
 #include "tests/support/harness.h"
 
 #define GUTTER 8

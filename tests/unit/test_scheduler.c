@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "scheduler/run.h"
+#include "scheduler/run/run.h"
 #include "tests/support/harness.h"
 #include "tests/support/rig.h"
 #include "tests/support/simulator.h"

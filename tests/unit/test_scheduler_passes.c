@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scheduler/store.h"
+#include "bench/reference/reference.h"
+#include "scheduler/store/store.h"
 #include "tests/support/harness.h"
 #include "tests/support/rig.h"
 #include "tests/support/simulator.h"
-#include "tools/reference/reference.h"
 
 #define LO 2000
 #define HI 5400

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "kernels/simd.h"
-#include "tools/scene/scene.h"
+#include "tools/generate/scene.h"
 
 static struct ge_image made(const struct ge_synthetic *scene, struct ge_rect rect, int first_band)
 {

@@ -2,12 +2,12 @@
 #ifndef GE_TOOLS_BATCH_BATCH_H
 #define GE_TOOLS_BATCH_BATCH_H
 
+#include "job/job.h"
 #include "scheduler/triage.h"
 #include "spool/disk.h"
 #include "tools/batch/roster.h"
 #include "tools/batch/terms.h"
 #include "tools/command.h"
-#include "tools/task.h"
 
 enum ge_fate {
     GE_WAITING,
@@ -58,12 +58,12 @@ void ge_bulk_find_all(const struct ge_bulk *bulk);
 /* ledger.c */
 
 /* Keeps ge_bulk_recover() in other processes off the drafts of an open task. */
-void ge_bulk_hold(const struct ge_task *task);
+void ge_bulk_hold(const struct ge_job *task);
 
 /* Publishes a computed task, so that after a kill at any point ge_bulk_recover() leaves it with
  * its quicklook and one set of rows in the log, or with no result. */
-int ge_bulk_publish(struct ge_task *task, struct ge_engine *engine, const char *job,
-                    bool *published, struct ge_error *err);
+int ge_bulk_publish(struct ge_job *task, struct ge_engine *engine, const char *job, bool *published,
+                    struct ge_error *err);
 
 /* Clears up after killed runs. It touches only what belongs to the roster's scenes, since other
  * hosts may be at work on the rest. */

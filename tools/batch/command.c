@@ -58,7 +58,7 @@ static int open_bulk(struct ge_bulk *bulk, const struct ge_options *options, str
 {
     struct ge_loaded *loaded = &bulk->loaded;
     const char *list = options->operand[0], *outdir = options->operand[1];
-    if (ge_task_config(options, &loaded->config, &loaded->catalog, err) ||
+    if (ge_job_config(options, &loaded->config, &loaded->catalog, err) ||
         ge_recipe_bind_from(loaded->catalog.stages, loaded->config, &loaded->recipe, err))
         return (int)err->status;
     if (ge_same_path(list, loaded->recipe.settings.log.csv))

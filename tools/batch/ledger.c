@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "scheduler/speedlog.h"
+#include "job/speedlog.h"
 #include "tools/batch/batch.h"
 
 /* Then the result's tag and its inode, each in TAG_DIGITS digits. */
@@ -28,14 +28,14 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-void ge_bulk_hold(const struct ge_task *task)
+void ge_bulk_hold(const struct ge_job *task)
 {
     try_lock(task->output.draft.fd);
     if (task->preview.open)
         try_lock(task->preview.draft.fd);
 }
 
-static int publish_with_rows(struct ge_task *task, const struct ge_text *rows, bool *published,
+static int publish_with_rows(struct ge_job *task, const struct ge_text *rows, bool *published,
                              struct ge_error *err)
 {
     const struct ge_draft *draft = &task->output.draft;
@@ -49,7 +49,7 @@ static int publish_with_rows(struct ge_task *task, const struct ge_text *rows, b
         try_lock(fd);
     int status = fd < 0 || ge_write_all(fd, rows->data, rows->length) != 0 || fsync(fd) != 0
                      ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot write beside it", task->out)
-                     : ge_task_publish(task, err);
+                     : ge_job_publish(task, err);
     *published = !status;
     if (!status)
         status = ge_speedlog_append(task->recipe.settings.log.csv, rows->data, err);
@@ -62,18 +62,18 @@ static int publish_with_rows(struct ge_task *task, const struct ge_text *rows, b
     return status;
 }
 
-int ge_bulk_publish(struct ge_task *task, struct ge_engine *engine, const char *job,
-                    bool *published, struct ge_error *err)
+int ge_bulk_publish(struct ge_job *task, struct ge_engine *engine, const char *job, bool *published,
+                    struct ge_error *err)
 {
-    int status = ge_task_publish_preview(task, err);
+    int status = ge_job_publish_preview(task, err);
     if (!status && !*task->recipe.settings.log.csv) {
-        status = ge_task_publish(task, err);
+        status = ge_job_publish(task, err);
         *published = !status;
         return status;
     }
     struct ge_text rows = {0};
     if (!status)
-        status = ge_task_format_rows(task, engine, job, &rows, err);
+        status = ge_job_format_rows(task, engine, job, &rows, err);
     if (!status)
         status = publish_with_rows(task, &rows, published, err);
     free(rows.data);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scheduler/speedlog.h"
+#include "job/speedlog.h"
 #include "tools/batch/slurm.h"
 
 struct merge {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "job/job.h"
 #include "spool/disk.h"
 #include "tools/batch/roster.h"
-#include "tools/task.h"
 
 /* A file that will be written: a result or a quicklook. */
 struct claim {

@@ -2,7 +2,7 @@
 #ifndef GE_TOOLS_BATCH_ROSTER_H
 #define GE_TOOLS_BATCH_ROSTER_H
 
-#include "config/arena.h"
+#include "base/arena.h"
 #include "config/settings.h"
 
 struct ge_item {

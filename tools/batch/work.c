@@ -41,7 +41,7 @@ struct shift {
 
 /* What became of one try at a scene. */
 struct attempt {
-    struct ge_task task;
+    struct ge_job task;
     struct ge_path out;
     bool found;
     bool published;
@@ -62,7 +62,7 @@ static void tell_bad_gpus(const struct ge_triage *triage, int known)
                bad->cause);
 }
 
-static int compute_under_triage(struct slot *slot, struct ge_task *task, struct ge_error *err)
+static int compute_under_triage(struct slot *slot, struct ge_job *task, struct ge_error *err)
 {
     struct shift *shift = slot->shift;
     struct ge_triage *triage = &shift->bulk->tally->triage;
@@ -72,7 +72,7 @@ static int compute_under_triage(struct slot *slot, struct ge_task *task, struct 
     if (!status) {
         pthread_mutex_unlock(&shift->lock);
         task->only_gpu = *job.only_gpu ? job.only_gpu : NULL;
-        status = ge_task_compute(task, shift->engine, &slot->progress, err);
+        status = ge_job_compute(task, shift->engine, &slot->progress, err);
         task->only_gpu = NULL;
         pthread_mutex_lock(&shift->lock);
         known = triage->bad_gpus;
@@ -83,7 +83,7 @@ static int compute_under_triage(struct slot *slot, struct ge_task *task, struct 
     return status;
 }
 
-static int compute(struct slot *slot, struct ge_task *task, struct ge_error *err)
+static int compute(struct slot *slot, struct ge_job *task, struct ge_error *err)
 {
     struct shift *shift = slot->shift;
     const struct ge_scene *scene = ge_source_scene(task->source);
@@ -107,11 +107,11 @@ static int make_folder_of(const char *path, struct ge_error *err)
 }
 
 /* The scene is looked at first, so that a change during the work shows in the next run. */
-static int make_draft(struct slot *slot, struct ge_task *task, struct ge_error *err)
+static int make_draft(struct slot *slot, struct ge_job *task, struct ge_error *err)
 {
     uint64_t stamp = ge_scene_stamp(task->in);
     struct ge_fingerprint print;
-    if (ge_task_open(task, err))
+    if (ge_job_open(task, err))
         return (int)err->status;
     ge_bulk_hold(task);
     if (ge_fingerprint_take(&print, task->in, task->source, err) || compute(slot, task, err))
@@ -126,7 +126,7 @@ static int make_draft(struct slot *slot, struct ge_task *task, struct ge_error *
 static int enhance(struct slot *slot, const struct ge_item *item, struct attempt *attempt)
 {
     const struct ge_bulk *bulk = slot->shift->bulk;
-    struct ge_task *task = &attempt->task;
+    struct ge_job *task = &attempt->task;
     struct ge_error *err = &attempt->err;
     int status = ge_bulk_find(bulk, item, &attempt->found, err);
     if (status || attempt->found)
@@ -175,7 +175,7 @@ static void judge_failure(struct shift *shift, int index, struct ge_error *err)
 static void judge(struct shift *shift, int index, int status, struct attempt *attempt)
 {
     struct ge_tally *tally = shift->bulk->tally;
-    const struct ge_task *task = &attempt->task;
+    const struct ge_job *task = &attempt->task;
     if (attempt->published) {
         tally->fate[index] = GE_ENHANCED;
         tally->pixels += (double)task->result.width * task->result.height;
@@ -221,7 +221,7 @@ static void run_scene(struct slot *slot, int index)
     judge(shift, index, status, &attempt);
     ge_bar_show(&shift->bar);
     pthread_mutex_unlock(&shift->lock);
-    ge_task_close(&attempt.task);
+    ge_job_close(&attempt.task);
     pthread_mutex_lock(&shift->lock);
 }
 

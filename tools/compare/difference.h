@@ -4,8 +4,8 @@
 
 #include "io/source.h"
 #include "io/writer.h"
+#include "job/target.h"
 #include "kernels/image.h"
-#include "tools/target.h"
 
 #define GE_DIFFERENCE_BLOCK 256
 

@@ -5,8 +5,8 @@
 #include "base/thread.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
-#include "scheduler/range.h"
-#include "scheduler/store.h"
+#include "scheduler/run/range.h"
+#include "scheduler/store/store.h"
 
 #define MAX_CACHE (256 * GE_MIB) /* for each scene */
 #define MAX_THREADS 32
@@ -65,7 +65,7 @@ static int read_band(struct worker *worker, int which, int band, const struct ge
     struct ge_unpack unpack = {
         .samples = worker->raw,
         .type = scene->type,
-        .covers = scene->alpha + scene->mask,
+        .masks = scene->alpha + scene->mask,
         .nodata = scene->nodata + band,
         .transform = worker->measure->input->transform,
         .out = ge_image_view(pair, pair->rect, which, 1),
@@ -73,8 +73,8 @@ static int read_band(struct worker *worker, int which, int band, const struct ge
     int status = side->store->read(side->store, &patch, &worker->err);
     patch.data = worker->raw + patch.stride * ge_type_size(scene->type);
     patch.plane = scene->bands;
-    patch.planes = unpack.covers;
-    if (!status && unpack.covers)
+    patch.planes = unpack.masks;
+    if (!status && unpack.masks)
         status = side->store->read(side->store, &patch, &worker->err);
     return status ? status : ge_unpack_cpu(NULL, &unpack, &worker->err);
 }

@@ -2,7 +2,7 @@
 #ifndef GE_TOOLS_SURVEY_POOLED_H
 #define GE_TOOLS_SURVEY_POOLED_H
 
-#include "scheduler/chain.h"
+#include "scheduler/plan/chain.h"
 #include "scheduler/viewer.h"
 #include "tools/command.h"
 

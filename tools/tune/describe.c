@@ -5,7 +5,7 @@
 
 #include "config/presets.h"
 #include "io/meta.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "tools/tune/tuner.h"
 
 /* Takes over the text. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "config/syntax.h"
-#include "scheduler/report.h"
+#include "job/report.h"
 #include "tools/tune/tuner.h"
 
 #define MOST_PIXELS ((int64_t)4096 * 4096)

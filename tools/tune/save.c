@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "scheduler/report.h"
-#include "tools/target.h"
+#include "job/report.h"
+#include "job/target.h"
 #include "tools/tune/tuner.h"
 
 void ge_tune_job(const struct ge_request *request, struct ge_reply *reply)

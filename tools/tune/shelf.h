@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "kernels/catalog.h"
+#include "job/catalog.h"
 
 /* A catalog that stays as it is for whoever holds it. */
 struct ge_edition {

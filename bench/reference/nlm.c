@@ -1,0 +1,127 @@
+/* Non-local means, pixel by pixel and patch by patch. */
+#include <stdlib.h>
+
+#include "bench/reference/noise.h"
+#include "kernels/nlm/nlm.h"
+
+struct plane {
+    const double *at;
+    int width, height;
+};
+
+static double sample(struct plane plane, int x, int y)
+{
+    return ge_reference_at(plane.at, plane.width, plane.height, x, y);
+}
+
+/* Between the valid pixels (x, y) and (qx, qy). */
+static double distance(struct plane plane, int patch, int x, int y, int qx, int qy)
+{
+    double sum = 0;
+    int count = 0;
+    for (int j = -patch; j <= patch; j++) {
+        for (int i = -patch; i <= patch; i++) {
+            double difference = sample(plane, x + i, y + j) - sample(plane, qx + i, qy + j);
+            if (!isnan(difference)) {
+                sum += difference * difference;
+                count++;
+            }
+        }
+    }
+    return sum / count;
+}
+
+static struct ge_rect window(struct plane plane, int radius, int x, int y)
+{
+    return ge_rect_clip(ge_rect_grow((struct ge_rect){x, y, 1, 1}, radius),
+                        (struct ge_rect){0, 0, plane.width, plane.height});
+}
+
+static double residual(struct plane plane, int patch, int x, int y)
+{
+    struct ge_rect around = window(plane, patch, x, y);
+    double sum = 0;
+    int count = 0;
+    for (int j = around.y; j < around.y + around.h; j++) {
+        for (int i = around.x; i < around.x + around.w; i++) {
+            if (!isnan(sample(plane, i, j))) {
+                sum += sample(plane, i, j);
+                count++;
+            }
+        }
+    }
+    return count ? sample(plane, x, y) - sum / count : NAN;
+}
+
+static double adaptive_h(struct plane residuals, const struct ge_nlm_params *p, int x, int y)
+{
+    struct ge_rect around = window(residuals, p->search_radius, x, y);
+    double least = NAN;
+    for (int qy = around.y; qy < around.y + around.h; qy++)
+        for (int qx = around.x; qx < around.x + around.w; qx++)
+            if ((qx != x || qy != y) && !isnan(sample(residuals, qx, qy)))
+                least = fmin(least, distance(residuals, p->patch_radius, x, y, qx, qy));
+    return isnan(least) ? 0 : sqrt(p->delta * least);
+}
+
+static double weighted_mean(struct plane plane, const struct ge_nlm_params *p, double h, int x,
+                            int y)
+{
+    struct ge_rect around = window(plane, p->search_radius, x, y);
+    double total = 0, weights = 0;
+    for (int qy = around.y; qy < around.y + around.h; qy++) {
+        for (int qx = around.x; qx < around.x + around.w; qx++) {
+            if (isnan(sample(plane, qx, qy)))
+                continue;
+            double weight = exp(-distance(plane, p->patch_radius, x, y, qx, qy) / (h * h));
+            total += weight * sample(plane, qx, qy);
+            weights += weight;
+        }
+    }
+    return total / weights;
+}
+
+/* `spare` is a plane for the residuals. */
+static bool filter_band(const struct ge_reference_job *job, int band, double *spare)
+{
+    const struct ge_nlm_params *p = job->params;
+    size_t area = ge_reference_area(job);
+    struct plane plane = {job->in + area * (size_t)band, job->width, job->height};
+    struct plane derived = {spare, job->width, job->height};
+    struct ge_range range = job->range[band];
+    double *to = spare;
+    for (int y = 0; y < job->height && p->h.word == GE_NLM_ADAPTIVE; y++)
+        for (int x = 0; x < job->width; x++)
+            *to++ = residual(plane, p->patch_radius, x, y);
+    enum ge_reference_bands how = job->bands <= 16 ? GE_BANDS_COMPARED : GE_BANDS_APART;
+    struct ge_reference_noise noise = {0};
+    if (p->h.word == GE_NLM_AUTO && !ge_reference_measure(job, band, how, &noise))
+        return false;
+    double h = noise.black;
+    if (p->h.word == GE_NLM_LEVEL)
+        h = ge_level_span(p->h.at[ge_levels_index(&p->h, band)], range);
+
+    to = job->out + area * (size_t)band;
+    for (int y = 0; y < job->height; y++) {
+        for (int x = 0; x < job->width; x++, to++) {
+            *to = NAN;
+            if (isnan(sample(plane, x, y)))
+                continue;
+            if (p->h.word == GE_NLM_ADAPTIVE)
+                h = adaptive_h(derived, p, x, y);
+            *to =
+                weighted_mean(plane, p, fmax(p->strength * h, 1e-4 * (range.hi - range.lo)), x, y);
+        }
+    }
+    return true;
+}
+
+bool ge_reference_nlm(const struct ge_reference_job *job)
+{
+    double *spare = malloc(sizeof(double) * ge_reference_area(job));
+    bool ok = spare != NULL;
+    for (int band = 0; ok && band < job->bands; band++)
+        ok = filter_band(job, band, spare);
+    free(spare);
+    return ok;
+}

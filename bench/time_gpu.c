@@ -1,0 +1,130 @@
+/* Medians of device-event times, after a run to warm up. */
+#include "bench/measure.h"
+
+#define MOST_REPEATS 25
+#define COPY_BYTES (512 * GE_MIB) /* far beyond any cache */
+
+typedef int queue_work(struct ge_lane *lane, void *context, struct ge_error *err);
+
+static int time_once(struct ge_lane *lane, queue_work *work, void *context, double *seconds,
+                     struct ge_error *err)
+{
+    const struct ge_backend *backend = lane->device->backend;
+    int status = backend->mark(lane, 0, err);
+    if (!status)
+        status = work(lane, context, err);
+    if (!status)
+        status = backend->mark(lane, 1, err);
+    if (!status)
+        status = backend->wait(lane, err);
+    *seconds = status ? 0 : backend->elapsed(lane, 0, 1);
+    return status;
+}
+
+static int time_median(struct ge_bench *bench, queue_work *work, void *context, double *median,
+                       struct ge_error *err)
+{
+    double sorted[MOST_REPEATS], seconds, spent = 0;
+    int status = time_once(&bench->lane, work, context, &seconds, err), count = 0;
+    while (!status && count < MOST_REPEATS && (count % 2 == 0 || spent < bench->budget)) {
+        status = time_once(&bench->lane, work, context, &seconds, err);
+        int at = count++;
+        for (; at > 0 && sorted[at - 1] > seconds; at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = seconds;
+        spent += seconds;
+    }
+    *median = status ? 0 : sorted[count / 2];
+    return status;
+}
+
+struct stage_work {
+    struct ge_runner runner;
+    char *pinned; /* the input and then the output, if copies count */
+    size_t bytes, out_bytes;
+};
+
+static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err)
+{
+    struct stage_work *work = context;
+    const struct ge_backend *backend = lane->device->backend;
+    int status = backend->copy(lane, work->runner.in.data, work->pinned, work->bytes, err);
+    if (!status)
+        status = ge_runner_run(&work->runner, err);
+    if (!status && work->pinned)
+        status = backend->copy(lane, work->pinned + work->bytes, work->runner.out.data,
+                               work->out_bytes, err);
+    return status;
+}
+
+static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_error *err)
+{
+    const struct ge_image *in = &work->runner.in;
+    const struct ge_backend *backend = lane->device->backend;
+    void *memory = NULL;
+    work->bytes = ge_image_bytes(in->rect.w, in->rect.h, in->bands);
+    work->out_bytes = ge_image_bytes(in->rect.w, in->rect.h, work->runner.out.bands);
+    int status = backend->alloc_pinned(lane->device, work->bytes + work->out_bytes, &memory, err);
+    work->pinned = memory;
+    return status ? status : backend->copy(lane, work->pinned, in->data, work->bytes, err);
+}
+
+int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
+                const struct ge_bound *bound, struct ge_lap *timing, struct ge_error *err)
+{
+    struct stage_work work = {0};
+    struct ge_image plane;
+    int status =
+        ge_bench_plane(bench, workload->width, workload->height, workload->gaps, &plane, err);
+    if (!status)
+        status =
+            ge_bench_open_runner(&work.runner, &bench->lane, bound, &plane, workload->bands, err);
+    if (!status && workload->copies)
+        status = pin_scene(&bench->lane, &work, err);
+    if (!status)
+        status = time_median(bench, queue_stage, &work, &timing->seconds, err);
+    ge_runner_close(&work.runner);
+    bench->gpu.backend->free_pinned(&bench->gpu, work.pinned, work.bytes + work.out_bytes);
+    return status;
+}
+
+struct ceiling_work {
+    void *memory;
+    size_t half;
+    double exponentials;
+};
+
+static int queue_copy(struct ge_lane *lane, void *context, struct ge_error *err)
+{
+    const struct ceiling_work *work = context;
+    return lane->device->backend->copy(lane, (char *)work->memory + work->half, work->memory,
+                                       work->half, err);
+}
+
+static int queue_exponentials(struct ge_lane *lane, void *context, struct ge_error *err)
+{
+#ifdef GE_HAVE_CUDA
+    struct ceiling_work *work = context;
+    return ge_bench_exponentials(lane, work->memory, &work->exponentials, err);
+#else
+    (void)lane, (void)context;
+    return ge_fail(err, GE_ERR_DEVICE, "this build has no CUDA");
+#endif
+}
+
+int ge_bench_ceilings(struct ge_bench *bench, struct ge_error *err)
+{
+    struct ceiling_work work = {.half = GE_MIN(COPY_BYTES, bench->gpu.free_memory / 1024 * 256)};
+    double copying = 0, computing = 0;
+    int status = bench->gpu.backend->alloc(&bench->gpu, 2 * work.half, &work.memory, err);
+    if (!status)
+        status = time_median(bench, queue_exponentials, &work, &computing, err);
+    if (!status)
+        status = time_median(bench, queue_copy, &work, &copying, err);
+    bench->gpu.backend->free(&bench->gpu, work.memory);
+    if (status)
+        return status;
+    bench->bandwidth = 2 * (double)work.half / copying;
+    bench->exponentials = work.exponentials / computing;
+    return 0;
+}

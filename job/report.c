@@ -1,0 +1,182 @@
+#include "job/report.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#define REPORT_VERSION 1
+
+json_t *ge_json_text(const char *text)
+{
+    const char *at = text;
+    while (*at && ge_utf8_length(at))
+        at += ge_utf8_length(at);
+    if (!*at)
+        return json_string(text);
+    char shown[PATH_MAX];
+    ge_printable(shown, sizeof shown, text);
+    return json_string(shown);
+}
+
+const char *ge_format_time(char out[24], time_t when)
+{
+    struct tm utc;
+    if (!gmtime_r(&when, &utc) || !strftime(out, 24, "%Y-%m-%dT%H:%M:%SZ", &utc))
+        out[0] = '\0';
+    return out;
+}
+
+static int add_to_text(const char *bytes, size_t size, void *text)
+{
+    ge_text_add(text, bytes, size);
+    return 0;
+}
+
+int ge_json_format(const json_t *json, struct ge_text *out, struct ge_error *err)
+{
+    if (!json ||
+        json_dump_callback(json, add_to_text, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6)))
+        return ge_fail_memory(err);
+    ge_text_add(out, "\n", 1);
+    return out->failed ? ge_fail_memory(err) : 0;
+}
+
+json_t *ge_json_append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *measured(double value)
+{
+    return value > 0 && isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *ge_report_devices(const struct ge_engine_info *engine)
+{
+    json_t *devices = json_array();
+    for (int i = 0; i < engine->workers; i++) {
+        const struct ge_worker_info *worker = &engine->worker[i];
+        devices = ge_json_append(
+            devices, json_pack("{so so sb}", "name", ge_json_text(worker->device.name), "uuid",
+                               ge_json_text(worker->device.uuid), "failed", worker->failed));
+    }
+    return devices;
+}
+
+static json_t *settings_json(const struct ge_result *result)
+{
+    json_t *sections = json_object();
+    for (int i = 0; sections && i < result->settings; i++) {
+        const struct ge_setting *setting = &result->setting[i];
+        if (!json_object_get(sections, setting->section))
+            json_object_set_new(sections, setting->section, json_object());
+        if (json_object_set_new(json_object_get(sections, setting->section), setting->key,
+                                ge_json_text(setting->value)) != 0) {
+            json_decref(sections);
+            return NULL;
+        }
+    }
+    return sections;
+}
+
+static json_t *tiles_json(const struct ge_result *result)
+{
+    json_t *tiles = json_array();
+    for (int i = 0; i < result->workers; i++)
+        tiles = ge_json_append(tiles, json_integer((json_int_t)result->tiles_per_worker[i]));
+    return tiles;
+}
+
+/* The value is text, as in the settings, because the report's numbers have only six digits. */
+static json_t *fill_json(const struct ge_result *result)
+{
+    json_t *list = json_array();
+    for (const struct ge_found_fill *fill = result->fill; fill < result->fill + result->fills;
+         fill++)
+        list = ge_json_append(
+            list, json_pack("{so ss si}", "value", json_sprintf("%.9g", fill->value), "where",
+                            fill->collar ? "collar" : "anywhere", "bands", fill->bands));
+    return list;
+}
+
+static json_t *times_json(const struct ge_result *result)
+{
+    json_t *times = json_array();
+    for (int i = 0; i < result->timings; i++) {
+        const struct ge_timing *timing = &result->timing[i];
+        times = ge_json_append(times, json_pack("{ss sf so so}", "step", timing->step, "seconds",
+                                                timing->seconds, "baseline_seconds",
+                                                measured(timing->baseline), "speedup",
+                                                measured(timing->baseline / timing->seconds)));
+    }
+    return times;
+}
+
+static json_t *share_json(const struct ge_result *result, uint64_t count)
+{
+    return result->has_range && result->counts.valid
+               ? json_real((double)count / (double)result->counts.valid)
+               : json_null();
+}
+
+json_t *ge_json_warnings(const struct ge_warnings *warnings)
+{
+    json_t *list = json_array();
+    for (int i = 0; warnings && i < warnings->count; i++)
+        list = ge_json_append(list, ge_json_text(warnings->text[i]));
+    return list;
+}
+
+json_t *ge_report_new(const struct ge_outcome *outcome)
+{
+    const struct ge_result *result = outcome->result;
+    char finished[24];
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"version", json_integer(REPORT_VERSION)},
+        {"software", json_string("gpuenhd " GE_VERSION)},
+        {"job", ge_json_text(outcome->job)},
+        {"finished", json_string(ge_format_time(finished, outcome->finished))},
+        {"scene",
+         json_pack("{so si si si}", "name", ge_json_text(basename(outcome->scene)), "width",
+                   result->width, "height", result->height, "bands", result->bands)},
+        {"output",
+         json_pack("{so si ss sI}", "name",
+                   outcome->output ? ge_json_text(basename(outcome->output)) : json_null(), "bands",
+                   result->out_bands, "type", ge_type_name(result->out_type), "bytes",
+                   (json_int_t)result->file_size)},
+        {"settings", settings_json(result)},
+        {"devices", ge_report_devices(outcome->engine)},
+        {"device_choice", ge_json_text(outcome->engine->choice)},
+        {"tile", json_pack("{si si}", "width", result->tile_w, "height", result->tile_h)},
+        {"passes", json_integer(result->passes)},
+        {"tiles_per_worker", tiles_json(result)},
+        {"times", times_json(result)},
+        {"fill", fill_json(result)},
+        {"clipped_samples", json_integer((json_int_t)result->counts.clipped)},
+        {"share_at_black", share_json(result, result->counts.black)},
+        {"share_at_white", share_json(result, result->counts.white)},
+        {"warnings", ge_json_warnings(outcome->warnings)},
+    };
+    json_t *report = json_object();
+    int failed = 0;
+    for (int i = 0; i < GE_COUNT(fields); i++)
+        failed |= json_object_set_new(report, fields[i].key, fields[i].value);
+    if (!failed)
+        return report;
+    json_decref(report);
+    return NULL;
+}
+
+int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err)
+{
+    json_t *report = ge_report_new(outcome);
+    int status = ge_json_format(report, out, err);
+    json_decref(report);
+    return status;
+}

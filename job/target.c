@@ -1,0 +1,85 @@
+#include "job/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+uint64_t ge_target_tag(const char *path)
+{
+    const char *name = basename(path);
+    return ge_hash(name, strlen(name));
+}
+
+bool ge_is_png_name(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ".png") == 0;
+}
+
+static int refuse_existing(const struct ge_target *target, struct ge_error *err)
+{
+    return ge_fail(err, GE_ERR_CREATE, "%s: exists already; add --force to replace it",
+                   target->path);
+}
+
+static int check_place(struct ge_target *target, struct ge_error *err)
+{
+    struct stat info;
+    target->existed = lstat(target->path, &info) == 0;
+    if (!target->existed && errno != ENOENT)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it", target->path);
+    if (!*target->name || (target->existed && S_ISDIR(info.st_mode)))
+        return ge_fail(err, GE_ERR_CREATE, "'%s' names no file; add a name such as out.tif",
+                       target->path);
+    /* Renaming would put a file in the place of /dev/null or /dev/stdout. */
+    if (target->existed && !S_ISREG(info.st_mode))
+        return ge_fail(err, GE_ERR_CREATE, "%s: is a %s; name a regular file", target->path,
+                       S_ISLNK(info.st_mode) ? "symbolic link" : "device, pipe or socket");
+    return target->existed && !target->force ? refuse_existing(target, err) : 0;
+}
+
+int ge_target_open(struct ge_target *target, const char *path, bool force, struct ge_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    *target = (struct ge_target){.path = path, .name = slash ? slash + 1 : path, .force = force};
+    snprintf(target->folder, sizeof target->folder, "%.*s",
+             slash && slash > path ? (int)(slash - path) : 1, slash ? path : ".");
+    int status = check_place(target, err);
+    if (status)
+        return status;
+    int folder = open(target->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 && errno == ENOENT)
+        return ge_fail(err, GE_ERR_CREATE, "%s: there is no folder %s; make it first", path,
+                       target->folder);
+    target->open = folder >= 0;
+    if (folder < 0 || ge_draft_open_tagged(&target->draft, folder, ge_target_tag(path)) != 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it; choose another folder",
+                             path);
+    return 0;
+}
+
+int ge_target_publish(struct ge_target *target, struct ge_error *err)
+{
+    enum ge_clash clash = target->force ? GE_REPLACE_EXISTING : GE_KEEP_EXISTING;
+    if (ge_draft_publish(&target->draft, target->name, clash) == 0)
+        return 0;
+    if (errno == EEXIST)
+        return refuse_existing(target, err);
+    return ge_fail_errno(err, errno == EIO ? GE_ERR_IO : GE_ERR_CREATE,
+                         "%s: cannot put the result in place", target->path);
+}
+
+void ge_target_close(struct ge_target *target)
+{
+    if (!target->open)
+        return;
+    int folder = target->draft.folder;
+    ge_draft_close(&target->draft);
+    close(folder);
+    target->open = false;
+}

@@ -1,0 +1,164 @@
+/* How a chain is carried out within the budgets: its passes, tiles and memory.
+ * Nothing here that could show in a pixel depends on the number of workers or threads. */
+#ifndef GE_SCHEDULER_PLAN_PLAN_H
+#define GE_SCHEDULER_PLAN_PLAN_H
+
+#include "scheduler/plan/chain.h"
+#include "scheduler/store/store.h"
+
+struct ge_budget {
+    const struct ge_backend *backend;
+    int threads;
+    size_t memory, device_memory; /* as the user knows them; the second is 0 on the CPU */
+};
+
+/* The host budget's shares: for tiles in flight, and for what the running jobs keep. What is left
+ * is for the codecs, the program itself and the allocator's waste. */
+static inline size_t ge_budget_tiles(const struct ge_budget *budget)
+{
+    return budget->memory / 100 * 35;
+}
+
+static inline size_t ge_budget_jobs(const struct ge_budget *budget)
+{
+    return budget->memory / 100 * 55;
+}
+
+/* What tiles may take at once. Of a tight budget, too little is left for the program and for what
+ * each thread keeps, so up to half of the tiles' share goes to those. */
+static inline size_t ge_budget_in_flight(const struct ge_budget *budget)
+{
+    size_t tiles = ge_budget_tiles(budget), left = budget->memory - tiles - ge_budget_jobs(budget);
+    size_t overhead = 12 * GE_MIB + 3 * GE_MIB * (size_t)budget->threads;
+    return tiles - GE_MIN(overhead - GE_MIN(overhead, left), tiles / 2);
+}
+
+/* Each GPU's: for tiles in flight, and for the running jobs' tables. */
+static inline size_t ge_budget_device_tiles(const struct ge_budget *budget)
+{
+    return budget->device_memory / 4 * 3;
+}
+
+static inline size_t ge_budget_device_tables(const struct ge_budget *budget)
+{
+    return budget->device_memory / 4;
+}
+
+/* Offsets of a task's buffers, large enough for any tile of the pass. */
+struct ge_layout {
+    size_t image[2]; /* steps go from one to the other; raw samples arrive in the second */
+    size_t masks, scratch, part, thumbs[2], carry;
+    size_t device_bytes;
+    /* Where they arrive on the host. The CPU has no copies, so there these repeat the above. */
+    size_t host_raw, host_image, host_masks, host_part, host_thumbs[2], host_carry, host_pack;
+    size_t host_blocks;
+    size_t host_bytes;
+    size_t scratch_bytes;
+};
+
+enum ge_origin {
+    GE_FROM_SOURCE,
+    GE_FROM_STORE, /* what the last storing pass left */
+    GE_FROM_CARRY, /* the overview level that the last output pass handed on */
+};
+
+/* One sweep over all tiles: some steps, and then any of storing, gathering and output. */
+struct ge_pass {
+    enum ge_origin from;
+    int first, last; /* runs steps first to last - 1 */
+    int reduction;   /* of step `last`, or -1 */
+    bool store, output;
+    bool singly;                  /* one band at a time, since the joint steps lie behind it */
+    bool before, after;           /* takes the thumbnail of the input, or of the result */
+    int level, levels;            /* for output: the level that it reads, and how many it writes */
+    bool carry;                   /* more levels follow */
+    struct ge_rect whole, region; /* the tiles cover the second, which only a view makes smaller */
+    int tile_w, tile_h, columns, rows;
+    int sweep;    /* bands gathered before their reductions are finished */
+    double worth; /* its share of the job's time, roughly */
+    struct ge_layout layout;
+};
+
+enum ge_reading {
+    GE_READ_KEEP,   /* decoded once, and kept in memory */
+    GE_READ_STREAM, /* decoded in each pass */
+    GE_READ_COPY,   /* decoded once into a scratch file, as its layout does not suit tiles */
+};
+
+#define GE_MAX_PASSES (GE_MAX_STEPS * (GE_MAX_REDUCTIONS + 1) + 24)
+
+struct ge_plan {
+    const struct ge_chain *chain;
+    struct ge_budget budget;
+    int tile_w, tile_h;
+    int group; /* bands in a task */
+    int low_h; /* if not 0, all bands of a block do not fit, and joint steps get tiles this low */
+    bool viewing; /* the last pass takes thumbnails and writes nothing */
+    bool deflate; /* the device encodes */
+    bool survey;  /* the input must be looked at first, for its ranges or its fill */
+    int survey_sweep;
+    double survey_worth;
+    int thumb_cell; /* 0 for no thumbnails */
+    int passes;
+    struct ge_pass pass[GE_MAX_PASSES];
+    size_t task_host, task_device; /* the most of any pass, so that all share their buffers */
+
+    enum ge_reading reading;
+    int decoders;
+    bool stores_in_memory, carries_in_memory;
+    size_t cache_bytes, summary_bytes, writer_bytes;
+    size_t host_bytes, device_bytes; /* all that the job keeps, tasks aside */
+};
+
+/* What ge_chain_make() may spend on tables. */
+size_t ge_plan_table_budget(const struct ge_budget *budget);
+
+/* `tile` is the user's, or zeros. Fails, naming the limit, if nothing fits. */
+int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
+                 struct ge_size tile, struct ge_error *err);
+
+/* For a viewer: the reductions, with nothing stored, and then a pass for ge_pass_narrow(). */
+int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
+                      const struct ge_budget *budget, int shrink, struct ge_error *err);
+
+/* Limits a view's pass to the tiles that `rect` needs. */
+void ge_pass_narrow(const struct ge_plan *plan, struct ge_pass *pass, struct ge_rect rect);
+
+/* For plan.c: chooses how the source, stores and summaries are kept. */
+int ge_plan_memory(struct ge_plan *plan, struct ge_error *err);
+
+/* The decoded bytes that neighbouring tasks would each decode if the cache could not hold them. */
+size_t ge_plan_shared_bytes(const struct ge_plan *plan);
+
+/* How far beyond the tile step `index` needs its input. At `last`, that is the reduction's halo. */
+int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int index);
+
+struct ge_rect ge_pass_tile(const struct ge_pass *pass, int64_t index);
+
+/* Fills pass->layout, for tiles up to its size. */
+void ge_pass_lay_out(const struct ge_plan *plan, struct ge_pass *pass);
+
+/* The shape of what a pass stores or hands on; no planes if it does neither. */
+struct ge_store ge_pass_spill(const struct ge_plan *plan, const struct ge_pass *pass);
+
+static inline bool ge_pass_together(const struct ge_plan *plan, const struct ge_pass *pass)
+{
+    return plan->chain->together && !pass->singly;
+}
+
+/* The scene's bands in a full task. */
+static inline int ge_pass_group(const struct ge_plan *plan, const struct ge_pass *pass)
+{
+    return pass->singly ? 1 : plan->group;
+}
+
+/* The bands in a full task at the input of step `index`. */
+static inline int ge_pass_bands(const struct ge_plan *plan, const struct ge_pass *pass, int index)
+{
+    return ge_pass_together(plan, pass) ? ge_chain_bands(plan->chain, index)
+                                        : ge_pass_group(plan, pass);
+}
+
+void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out);
+
+#endif

@@ -1,0 +1,47 @@
+/* Each band's range, from the settings or from a survey of the input. */
+#ifndef GE_SCHEDULER_RUN_RANGE_H
+#define GE_SCHEDULER_RUN_RANGE_H
+
+#include "scheduler/plan/chain.h"
+#include "scheduler/run/census.h"
+
+struct ge_run;
+
+bool ge_range_is_needed(const struct ge_chain *chain);
+bool ge_range_needs_survey(const struct ge_chain *chain);
+
+/* Whether the survey must find which value of alpha is opaque. */
+bool ge_opaque_needs_survey(const struct ge_chain *chain);
+
+/* Whether the input gets a pass of its own, whatever it turns out to hold. */
+bool ge_input_needs_survey(const struct ge_chain *chain);
+
+/* The survey's memory for each plane. */
+size_t ge_range_lattice_bytes(const struct ge_scene *scene);
+
+/* The percentiles that auto starts from, or NaN. `scratch` is for ge_percentiles. */
+struct ge_bounds ge_range_percentiles(const struct ge_image *lattice, void *scratch);
+
+/* The range between a band's percentiles or extremes, which may be equal, empty or NaN. */
+struct ge_range ge_range_between(struct ge_bounds ends);
+
+/* What auto makes of a lattice, with no second look at the scene. */
+struct ge_range ge_range_measure(const struct ge_image *lattice, void *scratch);
+
+/* Whether auto means 0..255. */
+bool ge_range_is_bytes(const struct ge_scene *scene, const struct ge_input_settings *input);
+
+/* Sets each band's range as given, or else to 0..255. */
+void ge_range_preset(const struct ge_levels *given, struct ge_range *range, int bands);
+
+/* Gives every band the lowest lo and the highest hi. */
+void ge_range_share(struct ge_range *range, int bands);
+
+/* input_survey.c: finds the input's fill, and sets run->range unless nothing in the job needs it.
+ */
+int ge_range_find(struct ge_run *run, struct ge_error *err);
+
+/* Shows a census every pixel of the input's bands that it wants. */
+int ge_range_count(struct ge_run *run, struct ge_census *census, struct ge_error *err);
+
+#endif

@@ -1,0 +1,119 @@
+/* A scene that one pass writes and later ones read, kept raw in square chunks. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "scheduler/store/store.h"
+
+#define CHUNK 256 /* divides every tile, so writers never share a chunk's row */
+
+struct spill {
+    struct ge_store store;
+    char *memory; /* or NULL, for `fd` */
+    int fd;
+    const char *folder;
+};
+
+static size_t chunk_bytes(int width, int height, enum ge_type type)
+{
+    return (size_t)GE_MIN(width, CHUNK) * (size_t)GE_MIN(height, CHUNK) * ge_type_size(type);
+}
+
+size_t ge_spill_bytes(int width, int height, int planes, enum ge_type type)
+{
+    size_t chunks = (size_t)GE_DIV_UP(width, CHUNK) * (size_t)GE_DIV_UP(height, CHUNK);
+    return chunks * (size_t)planes * chunk_bytes(width, height, type);
+}
+
+static int fail_file(const struct spill *spill, struct ge_error *err)
+{
+    return ge_fail_errno(err, GE_ERR_IO,
+                         "%s: scratch file (raise engine.memory or set engine.scratch_dir)",
+                         spill->folder);
+}
+
+/* Moves the part of a chunk that the patch covers between the file and `chunk->data`. */
+static int move_rows(const struct spill *spill, const struct ge_patch *patch,
+                     const struct ge_patch *chunk, uint64_t offset, bool writing)
+{
+    size_t size = ge_type_size(spill->store.type), row_bytes = chunk->pitch * size;
+    struct ge_rect part = ge_rect_clip(patch->rect, chunk->rect);
+    size_t at =
+        (size_t)(part.y - chunk->rect.y) * row_bytes + (size_t)(part.x - chunk->rect.x) * size;
+    size_t used = (size_t)part.w * size, span = (size_t)(part.h - 1) * row_bytes + used;
+    char *data = chunk->data;
+    if (!writing)
+        return ge_pread_all(spill->fd, data + at, span, offset + at);
+    if (part.w == chunk->rect.w)
+        return ge_pwrite_all(spill->fd, data + at, span, offset + at);
+    for (int row = 0; row < part.h; row++, at += row_bytes)
+        if (ge_pwrite_all(spill->fd, data + at, used, offset + at))
+            return -1;
+    return 0;
+}
+
+static int transfer(struct spill *spill, const struct ge_patch *patch, bool writing,
+                    struct ge_error *err)
+{
+    const struct ge_store *store = &spill->store;
+    size_t bytes = chunk_bytes(store->width, store->height, store->type);
+    char *bounce = spill->memory ? NULL : calloc(1, bytes);
+    if (!spill->memory && !bounce)
+        return ge_fail_memory(err);
+    int status = 0;
+    for (int64_t i = 0, count = ge_store_chunks(store, patch); i < count && !status; i++) {
+        struct ge_patch chunk;
+        uint64_t offset = (uint64_t)ge_store_chunk(store, patch, i, &chunk) * bytes;
+        chunk.data = bounce ? bounce : spill->memory + offset;
+        if (!ge_patch_needs(patch, &chunk))
+            continue;
+        if (writing)
+            ge_patch_copy(&chunk, patch, store->type);
+        if (bounce && move_rows(spill, patch, &chunk, offset, writing))
+            status = fail_file(spill, err);
+        else if (!writing)
+            ge_patch_copy(patch, &chunk, store->type);
+    }
+    free(bounce);
+    return status;
+}
+
+static int spill_read(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err)
+{
+    return transfer((struct spill *)store, patch, false, err);
+}
+
+static int spill_write(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err)
+{
+    return transfer((struct spill *)store, patch, true, err);
+}
+
+static void spill_close(struct ge_store *store)
+{
+    struct spill *spill = (struct spill *)store;
+    if (spill->fd >= 0)
+        close(spill->fd);
+    free(spill);
+}
+
+int ge_spill_open(struct ge_store **store, int width, int height, int planes, enum ge_type type,
+                  void *memory, const char *folder, struct ge_error *err)
+{
+    struct spill *spill = malloc(sizeof *spill);
+    if (!spill)
+        return ge_fail_memory(err);
+    *spill = (struct spill){
+        .store = {width, height, planes, type, GE_MIN(width, CHUNK), GE_MIN(height, CHUNK), 1,
+                  spill_read, spill_write, spill_close},
+        .memory = memory,
+        .fd = memory ? -1 : ge_scratch_file(folder),
+        .folder = folder,
+    };
+    if (!memory && spill->fd < 0) {
+        int status = fail_file(spill, err);
+        free(spill);
+        return status;
+    }
+    *store = &spill->store;
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* What the commands that talk to a spool share. */
+#ifndef GE_TOOLS_COMMANDS_CLIENT_H
+#define GE_TOOLS_COMMANDS_CLIENT_H
+
+#include "spool/layout.h"
+#include "tools/command.h"
+
+/* The spool that --spool names, or else the one in the daemon's file. */
+int ge_client_spool(const struct ge_invocation *call, struct ge_path *root, struct ge_error *err);
+
+/* The stages that the spool's daemon offers. Close the catalog also after a failure. */
+int ge_client_catalog(const char *root, struct ge_catalog *catalog, struct ge_error *err);
+
+/* Prints one line, whatever bytes the arguments hold. */
+void ge_say(const char *format, ...) GE_PRINTF(1, 2);
+
+#endif

@@ -1,0 +1,164 @@
+#include "tools/commands/parcel.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/publish.h"
+#include "io/clutter.h"
+#include "spool/scan.h"
+
+int ge_parcel_check(const struct ge_parcel *parcel, const char *scene, struct ge_error *err)
+{
+    struct ge_source *source;
+    struct ge_warnings ignored = {0};
+    unsigned flags = GE_OPEN_NO_SIDECARS | (parcel->vouched ? 0 : GE_OPEN_NO_HOLES);
+    int status =
+        ge_source_open(&source, scene, &(struct ge_input_settings){0}, flags, &ignored, err);
+    ge_source_close(source);
+    return status == GE_ERR_TRUNCATED ? status : 0;
+}
+
+/* Trying every file of a product as a scene would be slow. */
+static bool may_be_hollow_scene(int fd, const char *name, const struct stat *info)
+{
+    enum ge_role role = ge_role_of(name);
+    return role == GE_ROLE_SCENE || ge_has_suffix(name, ".msk") ||
+           (role == GE_ROLE_UNKNOWN && info->st_size && lseek(fd, 0, SEEK_HOLE) < info->st_size);
+}
+
+static int check_file(const struct ge_parcel *parcel, const char *path, const char *name, int fd,
+                      const struct stat *info, struct ge_error *err)
+{
+    bool is_suspect = !parcel->vouched && may_be_hollow_scene(fd, name, info);
+    lseek(fd, 0, SEEK_SET);
+    if (is_suspect && ge_parcel_check(parcel, path, err))
+        return (int)err->status;
+    char real[PATH_MAX];
+    struct ge_doubts doubts = {0};
+    ge_doubts_add(&doubts, AT_FDCWD, realpath(path, real) ? real : path, info);
+    if (*doubts.writing && !parcel->vouched)
+        return ge_fail(err, GE_ERR_TRUNCATED,
+                       "%s is still open for writing; wait until it is whole", path);
+    return ge_doubts_check(&doubts, parcel->vouched, err);
+}
+
+static int copy_file(const char *path, int from, const struct stat *info, int to, const char *name,
+                     struct ge_error *err)
+{
+    struct stat after;
+    if (ge_copy_file(from, to, name) != 0 || fstat(from, &after) != 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
+    if (after.st_size != info->st_size || after.st_mtim.tv_sec != info->st_mtim.tv_sec ||
+        after.st_mtim.tv_nsec != info->st_mtim.tv_nsec)
+        return ge_fail(err, GE_ERR_TRUNCATED,
+                       "%s: it changed while it was copied; wait until it is whole", path);
+    return 0;
+}
+
+static int copy_in(const struct ge_parcel *parcel, const char *path, int to, const char *name,
+                   struct ge_error *err)
+{
+    struct stat info;
+    int from = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), status = 0;
+    if (from < 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
+    if (fstat(from, &info) != 0 || !S_ISREG(info.st_mode))
+        status = ge_fail(err, GE_ERR_NOINPUT, "%s: not a regular file", path);
+    else if (check_file(parcel, path, name, from, &info, err) ||
+             copy_file(path, from, &info, to, name, err))
+        status = (int)err->status;
+    else if (parcel->interrupt->cancel)
+        status = ge_fail(err, GE_ERR_CANCELLED, "%s: interrupted", path);
+    close(from);
+    return status;
+}
+
+static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, int depth,
+                     struct ge_error *err);
+
+static int copy_subfolder(const struct ge_parcel *parcel, const char *path, int to,
+                          const char *name, int depth, struct ge_error *err)
+{
+    if (depth == GE_MAX_DEPTH)
+        return ge_fail(err, GE_ERR_SCENE, "%s: folders are nested too deep", path);
+    int inner = mkdirat(to, name, 0777) == 0 ? openat(to, name, O_RDONLY | O_CLOEXEC) : -1;
+    if (inner < 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
+    int status = copy_tree(parcel, path, inner, depth, err);
+    if (!status && ge_sync_folder(inner) != 0)
+        status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot sync its copy", path);
+    close(inner);
+    return status;
+}
+
+static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, int depth,
+                     struct ge_error *err)
+{
+    struct ge_entries entries = {0};
+    if (ge_list(AT_FDCWD, path, &entries) != 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot list it", path);
+    int status = 0;
+    for (int i = 0; !status && i < entries.count; i++) {
+        const char *name = entries.name[i];
+        struct ge_path child = ge_path_of("%s/%s", path, name);
+        if (ge_is_clutter(name) && !ge_progress_file_stem(name))
+            continue;
+        status = ge_exists(AT_FDCWD, GE_PATH("%s/", child.text))
+                     ? copy_subfolder(parcel, child.text, to, name, depth + 1, err)
+                     : copy_in(parcel, child.text, to, name, err);
+    }
+    ge_entries_free(&entries);
+    return status;
+}
+
+/* NAME.ini beside the scene becomes job.ini, as it would count in incoming/. */
+static int copy_scene(const struct ge_parcel *parcel, const char *path, int to,
+                      struct ge_error *err)
+{
+    struct ge_path folder_copy = ge_path_of("%s", path), name_copy = folder_copy;
+    const char *folder = dirname(folder_copy.text), *name = basename(name_copy.text);
+    int status = copy_in(parcel, path, to, name, err);
+    struct ge_entries entries = {0};
+    struct ge_delivery delivery = {0};
+    if (!status &&
+        (ge_list(AT_FDCWD, folder, &entries) || ge_delivery_start(&delivery, "", false) ||
+         ge_delivery_add(&delivery, name, false) || ge_gather_companions(&delivery, &entries)))
+        status = ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot look for sidecars", folder);
+    for (int i = 1; !status && i < delivery.count; i++) {
+        const char *member = delivery.member[i].name;
+        if (!ge_has_suffix(member, ".ready"))
+            status = copy_in(parcel, GE_PATH("%s/%s", folder, member), to,
+                             ge_has_suffix(member, ".ini") ? "job.ini" : member, err);
+    }
+    ge_delivery_free(&delivery);
+    ge_entries_free(&entries);
+    return status;
+}
+
+static int create_empty(int folder, const char *name)
+{
+    return ge_fill_file(openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666), "", 0);
+}
+
+static int name_preset(int folder, const char *preset)
+{
+    struct ge_path text = ge_path_of("[job]\npreset = %s\n", preset);
+    return ge_fill_file(openat(folder, "job.ini", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                        text.text, strlen(text.text));
+}
+
+int ge_parcel_fill(const struct ge_parcel *parcel, const char *in, bool is_folder, int to,
+                   struct ge_error *err)
+{
+    int status = is_folder ? copy_tree(parcel, in, to, 0, err) : copy_scene(parcel, in, to, err);
+    if (!status && parcel->ini)
+        status = copy_in(parcel, parcel->ini, to, "job.ini", err);
+    if (!status && parcel->preset && name_preset(to, parcel->preset) != 0)
+        status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
+    if (!status && (create_empty(to, "job.ini") || create_empty(to, "ready") || ge_sync_folder(to)))
+        status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
+    return status;
+}
