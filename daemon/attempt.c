@@ -35,8 +35,8 @@ static int begin_journal(struct ge_attempt *attempt)
     struct ge_defaults defaults = {0};
     attempt->appeared = ticket->fresh.appeared;
     int status = ge_defaults_read(&defaults, attempt->root, ticket->fresh.folder, &attempt->err);
-    attempt->stray =
-        status == GE_ERR_SETTING && !ticket->cancelled && !ge_delivery_is_certain(&ticket->fresh);
+    attempt->stray = status == GE_ERR_SETTING && !ticket->cancelled &&
+                     !ge_delivery_is_surely_job(&ticket->fresh);
     bool refused = status == GE_ERR_SETTING && !attempt->stray;
     if (refused)
         ge_defaults_free(&defaults);

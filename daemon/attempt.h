@@ -35,7 +35,7 @@ int ge_attempt_postpone(struct ge_attempt *attempt, double seconds);
 /* A delivery, opened for the engine. */
 struct ge_opened {
     struct ge_path path;
-    struct ge_look look;
+    struct ge_file_stats stats;
     struct ge_job_setup setup;
     struct ge_source *source; /* NULL if the job is doomed */
 };

@@ -63,7 +63,7 @@ static int move_members(struct ge_attempt *attempt, int from, int to)
     const struct ge_delivery *delivery = &attempt->journal.delivery;
     if (move_member(from, to, &delivery->member[0]) != 0)
         return withdraw(attempt);
-    if (ge_late_note_claim(attempt->root, delivery, attempt->journal.path.text) != 0)
+    if (ge_late_record_claim(attempt->root, delivery, attempt->journal.path.text) != 0)
         return ge_fail_errno(&attempt->err, GE_ERR_CREATE, "%s: cannot note the claim",
                              attempt->root);
     for (int i = 1; i < delivery->count; i++)

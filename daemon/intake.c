@@ -50,7 +50,7 @@ void ge_intake_shorten(const struct ge_attempt *attempt, char *text)
 /* Only its content can make a file with an unknown extension a job. */
 static int refuse(struct ge_attempt *attempt)
 {
-    if (is_claimed(attempt) || ge_delivery_is_certain(&attempt->journal.delivery))
+    if (is_claimed(attempt) || ge_delivery_is_surely_job(&attempt->journal.delivery))
         return ge_attempt_doom(attempt);
     attempt->stray = true;
     return attempt->err.status == GE_ERR_SETTING
@@ -67,9 +67,9 @@ static int fail_to_look(struct ge_attempt *attempt)
     return is_claimed(attempt) ? ge_attempt_doom(attempt) : GE_ERR_NOINPUT;
 }
 
-static int settle_again(struct ge_attempt *attempt, const struct ge_look *look)
+static int settle_again(struct ge_attempt *attempt, const struct ge_file_stats *stats)
 {
-    attempt->ticket->stamp = look->stamp;
+    attempt->ticket->stamp = stats->stamp;
     attempt->ticket->since = ge_now();
     ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "it changed%s, and must settle again",
                  is_claimed(attempt) ? " after it was claimed" : "");
@@ -103,24 +103,24 @@ static int await_or_doom(struct ge_attempt *attempt)
 }
 
 /* Returns 0 also if the job is doomed. */
-static int weigh_doubts(struct ge_attempt *attempt, const struct ge_look *look,
-                        const struct ge_doubts *doubts)
+static int weigh_problems(struct ge_attempt *attempt, const struct ge_file_stats *stats,
+                          const struct ge_file_problems *problems)
 {
     struct ge_error *err = &attempt->err;
     double settle = attempt->spool->settle;
     double left = time_left(attempt, is_claimed(attempt) ? INFINITY : SETTLES_WHILE_OPEN * settle);
-    if (*doubts->writing && (left > 0 || is_claimed(attempt))) {
-        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still open for writing%s", doubts->writing,
+    if (*problems->writing && (left > 0 || is_claimed(attempt))) {
+        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still open for writing%s", problems->writing,
                      left > 0 ? "" : "; close it, then gpuenh retry");
         return left > 0 ? ge_attempt_postpone(attempt, fmin(left, settle))
                         : ge_attempt_doom(attempt);
     }
     /* A remote writer cannot be seen. But the scene is of use without its sidecar. */
-    if (*doubts->empty && !look->ready && !is_claimed(attempt) && left > 0) {
-        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still empty", doubts->empty);
+    if (*problems->empty && !stats->ready && !is_claimed(attempt) && left > 0) {
+        ge_error_set(err, GE_ERR_TRUNCATED, "%s is still empty", problems->empty);
         return ge_attempt_postpone(attempt, left);
     }
-    return ge_doubts_check(doubts, look->ready, err) ? await_or_doom(attempt) : 0;
+    return ge_file_problems_check(problems, stats->ready, err) ? await_or_doom(attempt) : 0;
 }
 
 /* With such a companion the result could be wrong, and so it could without. */
@@ -130,11 +130,12 @@ static int check_companions(struct ge_attempt *attempt, int folder)
     delivery.appeared = attempt->appeared;
     double settle = attempt->spool->settle;
     struct ge_path name;
-    bool late = delivery.is_job && ge_job_has_late(attempt->root, folder, &delivery, settle, &name);
+    bool late =
+        delivery.is_job && ge_job_folder_has_late(attempt->root, folder, &delivery, settle, &name);
     for (int i = 1; !late && i < delivery.count; i++) {
         name = ge_path_of("%s", delivery.member[i].name);
         late =
-            ge_shapes_result(name.text) && ge_is_late(attempt->root, folder, &delivery, i, settle);
+            ge_affects_result(name.text) && ge_is_late(attempt->root, folder, &delivery, i, settle);
     }
     if (!late)
         return 0;
@@ -180,7 +181,7 @@ static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened 
         return ge_fail(err, GE_ERR_SETTING,
                        "%s: input.files needs a job folder; put the files and job.ini in NAME.job/",
                        scene_name(attempt));
-    if (has_globs(&input->files) && !opened->look.ready && !is_claimed(attempt)) {
+    if (has_globs(&input->files) && !opened->stats.ready && !is_claimed(attempt)) {
         ge_error_set(err, GE_ERR_TRUNCATED,
                      "input.files has globs, so it needs a file named ready");
         return ge_attempt_postpone(attempt, INFINITY);
@@ -193,7 +194,7 @@ static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened 
     /* Looking for sidecars would list all of incoming/, but a job folder is small. */
     bool sidecars = is_claimed(attempt) || delivery->is_job;
     unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
-                     (opened->look.ready ? 0 : GE_OPEN_NO_HOLES);
+                     (opened->stats.ready ? 0 : GE_OPEN_NO_HOLES);
     if (!status && !sidecars)
         status = check_mask(attempt, flags);
     return status ? status
@@ -216,28 +217,29 @@ static bool is_hollow_scene(const struct ge_opened *opened)
 
 /* Errors that more bytes could cure. */
 static bool may_be_incomplete(const struct ge_attempt *attempt, int status,
-                              const struct ge_opened *opened, const struct ge_doubts *doubts)
+                              const struct ge_opened *opened,
+                              const struct ge_file_problems *problems)
 {
-    if (!ge_delivery_is_certain(&attempt->journal.delivery))
+    if (!ge_delivery_is_surely_job(&attempt->journal.delivery))
         return status == GE_ERR_TRUNCATED && is_hollow_scene(opened);
-    return status == GE_ERR_TRUNCATED || (status == GE_ERR_SCENE && *doubts->blank) ||
+    return status == GE_ERR_TRUNCATED || (status == GE_ERR_SCENE && *problems->zeroed) ||
            (status == GE_ERR_NOINPUT && attempt->journal.delivery.is_job);
 }
 
 static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *opened)
 {
-    struct ge_doubts doubts;
-    if (ge_delivery_look(&attempt->journal.delivery, folder, &opened->look, &doubts) != 0)
+    struct ge_file_problems problems;
+    if (ge_delivery_stat(&attempt->journal.delivery, folder, &opened->stats, &problems) != 0)
         return fail_to_look(attempt);
-    if (opened->look.stamp != attempt->ticket->stamp)
-        return settle_again(attempt, &opened->look);
-    if (*doubts.irregular) {
+    if (opened->stats.stamp != attempt->ticket->stamp)
+        return settle_again(attempt, &opened->stats);
+    if (*problems.irregular) {
         ge_error_set(&attempt->err, GE_ERR_SCENE,
                      "%s: links, FIFOs and devices are refused; deliver the file itself",
-                     doubts.irregular);
+                     problems.irregular);
         return refuse(attempt);
     }
-    int status = weigh_doubts(attempt, &opened->look, &doubts);
+    int status = weigh_problems(attempt, &opened->stats, &problems);
     if (status || attempt->journal.failure.data)
         return status;
     status = open_source(attempt, folder, opened);
@@ -252,13 +254,14 @@ static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *ope
     int changed = ge_intake_confirm(attempt, opened);
     if (changed || attempt->journal.failure.data)
         return changed;
-    if (*doubts.forbidden) {
+    if (*problems.forbidden) {
         ge_error_set(&attempt->err, GE_ERR_SCENE,
-                     "%s: gpuenhd may not read it; chmod g+r, then gpuenh retry", doubts.forbidden);
+                     "%s: gpuenhd may not read it; chmod g+r, then gpuenh retry",
+                     problems.forbidden);
         return refuse(attempt);
     }
-    return may_be_incomplete(attempt, status, opened, &doubts) ? await_or_doom(attempt)
-                                                               : refuse(attempt);
+    return may_be_incomplete(attempt, status, opened, &problems) ? await_or_doom(attempt)
+                                                                 : refuse(attempt);
 }
 
 int ge_intake_open(struct ge_attempt *attempt, struct ge_opened *opened)
@@ -286,11 +289,11 @@ int ge_intake_confirm(struct ge_attempt *attempt, const struct ge_opened *opened
     int folder = ge_intake_folder(attempt, is_claimed(attempt));
     if (folder < 0)
         return fail_to_look(attempt);
-    struct ge_look look;
-    int status = ge_delivery_look(&attempt->journal.delivery, folder, &look, NULL) != 0
+    struct ge_file_stats stats;
+    int status = ge_delivery_stat(&attempt->journal.delivery, folder, &stats, NULL) != 0
                      ? fail_to_look(attempt)
-                 : look.strict != opened->look.strict ? settle_again(attempt, &look)
-                                                      : 0;
+                 : stats.strict_stamp != opened->stats.strict_stamp ? settle_again(attempt, &stats)
+                                                                    : 0;
     close(folder);
     return status;
 }

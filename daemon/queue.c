@@ -36,7 +36,7 @@ void ge_queue_free(struct ge_queue *queue)
 
 bool ge_queue_awaits_marker(const struct ge_arrival *arrival, const struct ge_spool_settings *spool)
 {
-    return spool->require_ready && !arrival->look.ready;
+    return spool->require_ready && !arrival->stats.ready;
 }
 
 static int read_priority(const struct update *update, const struct ge_delivery *delivery)
@@ -56,7 +56,7 @@ static int read_priority(const struct update *update, const struct ge_delivery *
 
 static void watch_stray(struct update *update, struct ge_arrival *arrival, struct ge_place *place)
 {
-    bool late = ge_shapes_result(basename(arrival->path)) &&
+    bool late = ge_affects_result(basename(arrival->path)) &&
                 ge_late_follows_claim(update->daemon->root.text, arrival->path);
     double due = place->since + fmax(update->spool->settle, LEAST_STRAY_AGE);
     if (due > update->now && !update->first_of_once) {
@@ -64,10 +64,11 @@ static void watch_stray(struct update *update, struct ge_arrival *arrival, struc
         return;
     }
     if (late)
-        arrival->stray = "it came too late: its scene was claimed without it. Deliver both again "
-                         "now, or remove it; a later scene of its name would fail";
+        arrival->unclaimed =
+            "it came too late: its scene was claimed without it. Deliver both again "
+            "now, or remove it; a later scene of its name would fail";
     if (!place->reported)
-        ge_log(GE_LOG_WARNING, "incoming/%s: left alone: %s", arrival->path, arrival->stray);
+        ge_log(GE_LOG_WARNING, "incoming/%s: left alone: %s", arrival->path, arrival->unclaimed);
     place->reported = true;
 }
 
@@ -76,7 +77,7 @@ static void watch_delivery(struct update *update, const struct ge_arrival *arriv
 {
     if (place->settled)
         return;
-    bool vouched = arrival->delivery.is_job && arrival->look.ready;
+    bool vouched = arrival->delivery.is_job && arrival->stats.ready;
     double due = place->since + (vouched ? 0 : update->spool->settle);
     place->settled = due <= update->now;
     if (place->settled) {
@@ -96,8 +97,8 @@ static void carry_over(struct update *update, int index)
     int before = ge_scan_find(&old->scan, arrival->path);
     if (before >= 0)
         place->reported = old->place[before].reported;
-    if (before >= 0 && old->scan.at[before].look.strict == arrival->look.strict &&
-        !old->scan.at[before].stray == !arrival->stray) {
+    if (before >= 0 && old->scan.at[before].stats.strict_stamp == arrival->stats.strict_stamp &&
+        !old->scan.at[before].unclaimed == !arrival->unclaimed) {
         place->since = old->place[before].since;
         place->settled = old->place[before].settled;
         place->priority = old->place[before].priority;
@@ -106,7 +107,7 @@ static void carry_over(struct update *update, int index)
         before = -1;
     }
     update->before[index] = before;
-    if (arrival->stray)
+    if (arrival->unclaimed)
         watch_stray(update, arrival, place);
     else
         watch_delivery(update, arrival, place);
@@ -116,7 +117,7 @@ static bool is_cancelled(struct ge_cancels *cancels, const char *id, const char 
 {
     bool cancelled = false;
     for (int i = 0; i < cancels->count; i++)
-        if (cancels->at[i].word.data && ge_job_is_called(cancels->at[i].word.data, id, path))
+        if (cancels->at[i].word.data && ge_spool_job_matches(cancels->at[i].word.data, id, path))
             cancelled = cancels->at[i].matched = true;
     return cancelled;
 }
@@ -126,8 +127,8 @@ static int by_turn(const void *a, const void *b, void *context)
     const struct ge_queue *queue = context;
     int i = *(const int *)a, j = *(const int *)b;
     const struct ge_place *left = &queue->place[i], *right = &queue->place[j];
-    double left_time = queue->scan.at[i].look.modified,
-           right_time = queue->scan.at[j].look.modified;
+    double left_time = queue->scan.at[i].stats.modified,
+           right_time = queue->scan.at[j].stats.modified;
     if (left->cancelled != right->cancelled)
         return left->cancelled ? -1 : 1;
     if (left->priority != right->priority)
@@ -151,7 +152,7 @@ static bool may_start(struct update *update, int index)
         return false;
     }
     return place->cancelled ||
-           (place->settled && !arrival->behind && !ge_queue_awaits_marker(arrival, update->spool));
+           (place->settled && !arrival->blocked && !ge_queue_awaits_marker(arrival, update->spool));
 }
 
 /* With the lock. */
@@ -161,7 +162,7 @@ static void install(struct update *update, struct ge_cancels *cancels)
     struct ge_queue *queue = &update->queue;
     for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
         int index = ge_scan_find(&queue->scan, ticket->path.text);
-        if (index >= 0 && queue->scan.at[index].look.strict == ticket->strict)
+        if (index >= 0 && queue->scan.at[index].stats.strict_stamp == ticket->strict)
             queue->place[index].taken = true;
         if (is_cancelled(cancels, ticket->id.text, ticket->path.text) && !ticket->cancelled) {
             ticket->cancelled = ticket->progress.cancel = true;
@@ -209,7 +210,7 @@ int ge_queue_update(struct ge_daemon *daemon, const struct ge_setup *setup, stru
     if (!status) {
         for (int i = 0; i < queue->scan.count; i++) {
             carry_over(&update, i);
-            if (queue->scan.at[i].stray)
+            if (queue->scan.at[i].unclaimed)
                 continue;
             queue->place[i].cancelled = is_cancelled(cancels, NULL, queue->scan.at[i].path);
             queue->offer[queue->offers++] = i;

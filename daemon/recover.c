@@ -24,14 +24,14 @@ static struct ge_path journal_of(const struct recovery *recovery, const char *id
 
 /* The operator may have mended the INI, added one, or mended a default.ini. */
 static int regather(const struct recovery *recovery, int folder, const struct ge_delivery *before,
-                    struct ge_delivery *delivery, struct ge_look *look, struct ge_error *err)
+                    struct ge_delivery *delivery, struct ge_file_stats *stats, struct ge_error *err)
 {
     struct ge_entries listing = {0};
     bool failed = ge_list(folder, ".", &listing) != 0 ||
                   ge_delivery_start(delivery, before->folder, before->is_job) != 0 ||
                   ge_delivery_add(delivery, before->member[0].name, false) != 0 ||
                   ge_gather_companions(delivery, &listing) != 0 ||
-                  (ge_delivery_look(delivery, folder, look, NULL) != 0 && errno != ENOENT);
+                  (ge_delivery_stat(delivery, folder, stats, NULL) != 0 && errno != ENOENT);
     int status = failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read", recovery->work.text) : 0;
     ge_entries_free(&listing);
     return status;
@@ -47,13 +47,13 @@ static int readmit(const struct recovery *recovery, const char *id, struct ge_jo
     struct ge_journal origin = {0};
     struct ge_delivery delivery = {0};
     struct ge_defaults defaults = {0};
-    struct ge_look look = {0};
+    struct ge_file_stats stats = {0};
     int status =
         ge_journal_load(&origin, GE_PATH("%s/%s/" GE_ORIGIN_FILE, recovery->work.text, id), err);
     if (!status && origin.phase == GE_PHASE_NONE)
         status = ge_fail(err, GE_ERR_SETTING, "%s: incomplete", origin.path.text);
     if (!status)
-        status = regather(recovery, folder, &origin.delivery, &delivery, &look, err);
+        status = regather(recovery, folder, &origin.delivery, &delivery, &stats, err);
     if (!status) {
         status = ge_defaults_read(&defaults, recovery->daemon->root.text, delivery.folder, err);
         if (status)
@@ -61,7 +61,7 @@ static int readmit(const struct recovery *recovery, const char *id, struct ge_jo
         if (status != GE_ERR_NOMEM)
             status =
                 ge_journal_begin(journal, journal_of(recovery, id).text, GE_PHASE_CLAIMED,
-                                 &delivery, look.stamp, &defaults, status ? err->text : NULL, err);
+                                 &delivery, stats.stamp, &defaults, status ? err->text : NULL, err);
     }
     if (!status)
         status = ge_journal_sync(journal, err);
@@ -89,17 +89,17 @@ static int add_ticket(const struct recovery *recovery, struct ge_id id,
 {
     struct ge_daemon *daemon = recovery->daemon;
     const struct ge_delivery *delivery = &journal->delivery;
-    struct ge_look look = {0};
+    struct ge_file_stats stats = {0};
     int folder = ge_open_below(recovery->work.text, id.text), priority = 0;
     if (folder >= 0) {
-        ge_delivery_look(delivery, folder, &look, NULL);
+        ge_delivery_stat(delivery, folder, &stats, NULL);
         /* After a crash, not even its INI is read outside an attempt. */
         if (!journal->crashes)
             priority = ge_job_priority(recovery->setup, &journal->defaults, delivery, folder);
         close(folder);
     }
     struct ge_ticket *ticket =
-        ge_ticket_new(daemon, id, ge_journal_scene(journal).text, priority, look.bytes);
+        ge_ticket_new(daemon, id, ge_journal_scene(journal).text, priority, stats.bytes);
     if (!ticket)
         return ge_fail_memory(err);
     ticket->stamp = journal->stamp;

@@ -41,22 +41,24 @@ static bool is_overtaken(const struct ge_ticket *ticket)
     return false;
 }
 
-static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
+static void list_ticket(struct ge_snapshot_lists *lists, const struct ge_ticket *ticket)
 {
     const char *id = ticket->id.text, *scene = ticket->path.text;
     double done = ticket->progress.done, seconds = ge_now() - ticket->started;
     if (ticket->running && ticket->progress.wants_memory) {
-        ge_lists_add(lists, GE_LIST_WAITING, id, scene, "other jobs hold the memory budget");
+        ge_snapshot_lists_add(lists, GE_LIST_WAITING, id, scene,
+                              "other jobs hold the memory budget");
     } else if (ticket->running && is_overtaken(ticket)) {
-        ge_lists_add(lists, GE_LIST_WAITING, id, scene, "paused for a job of higher priority");
+        ge_snapshot_lists_add(lists, GE_LIST_WAITING, id, scene,
+                              "paused for a job of higher priority");
     } else if (*ticket->why.text && (!ticket->running || done == 0)) {
         /* Each try at a delivery in incoming/ has a new ID, which only a claim makes last. */
-        ge_lists_add(lists, GE_LIST_WAITING, is_unclaimed(ticket) ? NULL : id, scene,
-                     ticket->why.text);
+        ge_snapshot_lists_add(lists, GE_LIST_WAITING, is_unclaimed(ticket) ? NULL : id, scene,
+                              ticket->why.text);
     } else if (!ticket->running) {
-        ge_lists_add(lists, GE_LIST_QUEUED, id, scene, NULL);
+        ge_snapshot_lists_add(lists, GE_LIST_QUEUED, id, scene, NULL);
     } else {
-        json_t *item = ge_lists_add(lists, GE_LIST_RUNNING, id, scene, NULL);
+        json_t *item = ge_snapshot_lists_add(lists, GE_LIST_RUNNING, id, scene, NULL);
         json_object_set_new(item, "progress", json_real(done));
         json_object_set_new(item, "seconds", json_real(seconds));
         json_object_set_new(item, "seconds_left",
@@ -64,31 +66,34 @@ static void list_ticket(struct ge_lists *lists, const struct ge_ticket *ticket)
     }
 }
 
-static void list_queue(struct ge_lists *lists, const struct ge_daemon *daemon)
+static void list_queue(struct ge_snapshot_lists *lists, const struct ge_daemon *daemon)
 {
     const struct ge_queue *queue = &daemon->queue;
     for (int at = queue->next; at < queue->offers; at++) {
         int index = queue->offer[at];
         if (!queue->place[index].taken && !queue->place[index].hold.why)
-            ge_lists_add(lists, GE_LIST_QUEUED, NULL, queue->scan.at[index].path, NULL);
+            ge_snapshot_lists_add(lists, GE_LIST_QUEUED, NULL, queue->scan.at[index].path, NULL);
     }
     for (int i = 0; i < queue->scan.count; i++) {
         const struct ge_arrival *arrival = &queue->scan.at[i];
         const struct ge_place *place = &queue->place[i];
-        if (arrival->stray) {
+        if (arrival->unclaimed) {
             if (place->reported)
-                ge_lists_add(lists, GE_LIST_UNCLAIMED, NULL, arrival->path, arrival->stray);
+                ge_snapshot_lists_add(lists, GE_LIST_UNCLAIMED, NULL, arrival->path,
+                                      arrival->unclaimed);
         } else if (place->hold.why &&
                    !(place->taken && ge_tickets_namesake(daemon, arrival->path))) {
-            ge_lists_add(lists, place->hold.stray ? GE_LIST_UNCLAIMED : GE_LIST_WAITING, NULL,
-                         arrival->path, place->hold.why);
+            ge_snapshot_lists_add(lists, place->hold.stray ? GE_LIST_UNCLAIMED : GE_LIST_WAITING,
+                                  NULL, arrival->path, place->hold.why);
         } else if (place->taken) {
             continue;
         } else if (ge_queue_awaits_marker(arrival, &daemon->setup->recipe.settings.spool)) {
-            ge_lists_add(lists, GE_LIST_WAITING, NULL, arrival->path, "it has no ready marker yet");
-        } else if (!place->settled || arrival->behind) {
-            ge_lists_add(lists, GE_LIST_QUEUED, NULL, arrival->path,
-                         place->settled ? "it shares a file with another scene" : "settling");
+            ge_snapshot_lists_add(lists, GE_LIST_WAITING, NULL, arrival->path,
+                                  "it has no ready marker yet");
+        } else if (!place->settled || arrival->blocked) {
+            ge_snapshot_lists_add(lists, GE_LIST_QUEUED, NULL, arrival->path,
+                                  place->settled ? "it shares a file with another scene"
+                                                 : "settling");
         }
     }
 }
@@ -109,8 +114,8 @@ static json_t *list_recent(const struct ge_daemon *daemon)
     return json_pack("{sI so}", "count", (json_int_t)daemon->done, "latest", latest);
 }
 
-static void describe(const struct reporter *reporter, const struct ge_lists *lists, char *line,
-                     size_t size)
+static void describe(const struct reporter *reporter, const struct ge_snapshot_lists *lists,
+                     char *line, size_t size)
 {
     const struct ge_daemon *daemon = reporter->daemon;
     const char *why =
@@ -145,7 +150,7 @@ static void refresh_failures(struct reporter *reporter)
 static json_t *take_snapshot(struct reporter *reporter, char *line, size_t size)
 {
     struct ge_daemon *daemon = reporter->daemon;
-    struct ge_lists lists = {0};
+    struct ge_snapshot_lists lists = {0};
     char started[24];
     refresh_failures(reporter);
     ge_engine_info(daemon->engine, &reporter->engine);

@@ -67,7 +67,7 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
                                  calloc((size_t)requests.count + 1, sizeof *cancels.at)};
     int status = cancels.at ? 0 : ge_fail_memory(err);
     for (int i = 0; !status && i < cancels.count; i++)
-        if (ge_role_of(requests.name[i]) == GE_ROLE_IGNORED ||
+        if (ge_file_kind_of(requests.name[i]) == GE_FILE_IGNORED ||
             ge_read_file(folder, requests.name[i], PATH_MAX, &cancels.at[i].word) != 0)
             cancels.at[i].matched = true;
 

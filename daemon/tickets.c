@@ -53,7 +53,7 @@ struct ge_ticket *ge_tickets_namesake(const struct ge_daemon *daemon, const char
 static void hand_back(struct ge_queue *queue, const struct ge_ticket *ticket)
 {
     int index = ge_scan_find(&queue->scan, ticket->path.text);
-    if (index < 0 || queue->scan.at[index].look.strict != ticket->strict)
+    if (index < 0 || queue->scan.at[index].stats.strict_stamp != ticket->strict)
         return;
     struct ge_hold *hold = &queue->place[index].hold;
     if (!hold->why)
@@ -153,18 +153,18 @@ static struct ge_ticket *ticket_for(struct ge_daemon *daemon, int index)
     const struct ge_arrival *arrival = &daemon->queue.scan.at[index];
     const struct ge_place *place = &daemon->queue.place[index];
     struct ge_ticket *ticket =
-        ge_ticket_new(daemon, ge_id_new(), arrival->path, place->priority, arrival->look.bytes);
+        ge_ticket_new(daemon, ge_id_new(), arrival->path, place->priority, arrival->stats.bytes);
     if (!ticket || ge_delivery_copy(&ticket->fresh, &arrival->delivery) != 0) {
         ge_ticket_free(ticket);
         return NULL;
     }
     ticket->cancelled = place->cancelled;
-    ticket->stamp = arrival->look.stamp;
-    ticket->strict = arrival->look.strict;
+    ticket->stamp = arrival->stats.stamp;
+    ticket->strict = arrival->stats.strict_stamp;
     ticket->since = place->since;
     if (daemon->once) /* so that the waits of earlier runs count */
         ticket->since =
-            fmin(ticket->since, ge_now() - difftime(time(NULL), arrival->look.changed + 1));
+            fmin(ticket->since, ge_now() - difftime(time(NULL), arrival->stats.changed + 1));
     if (place->hold.why) { /* so that it is not logged again */
         ge_error_set(&ticket->why, GE_OK, "%s", place->hold.why);
         ticket->verdict = GE_JOB_RETURNED;

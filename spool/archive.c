@@ -43,19 +43,20 @@ int ge_archive_job(const char *root, const char *id, const struct ge_journal *jo
                    struct ge_error *err)
 {
     struct ge_path work = ge_path_of("%s/work/%s", root, id);
-    struct ge_path shelf = ge_path_of("%s/%s", root, journal->failure.data ? "failed" : "done");
-    struct ge_path target = ge_path_of("%s/%s", shelf.text, id);
+    struct ge_path archive = ge_path_of("%s/%s", root, journal->failure.data ? "failed" : "done");
+    struct ge_path target = ge_path_of("%s/%s", archive.text, id);
     if (journal->failure.data && !ge_exists(AT_FDCWD, target.text)) {
         int status = write_failure(work.text, journal, err);
         if (status)
             return status;
     }
     utimensat(AT_FDCWD, work.text, NULL, 0); /* keep_done counts from here */
-    if (ge_make_folders(shelf.text) != 0 ||
+    if (ge_make_folders(archive.text) != 0 ||
         (ge_move(AT_FDCWD, work.text, AT_FDCWD, target.text) != 0 &&
          (ge_exists(AT_FDCWD, work.text) || errno != ENOENT)) ||
-        ge_sync_path(shelf.text) != 0 || ge_sync_path(GE_PATH("%s/work", root)) != 0)
-        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot move the originals there", shelf.text);
+        ge_sync_path(archive.text) != 0 || ge_sync_path(GE_PATH("%s/work", root)) != 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot move the originals there",
+                             archive.text);
     return 0;
 }
 

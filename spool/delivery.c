@@ -53,10 +53,10 @@ const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suf
     return NULL;
 }
 
-bool ge_delivery_is_certain(const struct ge_delivery *delivery)
+bool ge_delivery_is_surely_job(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
-    return ge_role_of(name) != GE_ROLE_UNKNOWN ||
+    return ge_file_kind_of(name) != GE_FILE_UNKNOWN ||
            (ge_is_raw_name(name) && ge_delivery_find(delivery, ".hdr"));
 }
 
@@ -67,7 +67,7 @@ static uint64_t mix(uint64_t state, int64_t value)
     return state ^ state >> 32;
 }
 
-void ge_look_add(struct ge_look *look, const char *name, const struct stat *info)
+void ge_file_stats_add(struct ge_file_stats *stats, const char *name, const struct stat *info)
 {
     /* Making or moving another link to the same file changes ctime too. */
     struct timespec changed = info->st_nlink == 1 ? info->st_ctim : info->st_mtim;
@@ -75,27 +75,28 @@ void ge_look_add(struct ge_look *look, const char *name, const struct stat *info
     for (; *name; name++)
         stamp = mix(stamp, (unsigned char)*name);
     double modified = (double)info->st_mtim.tv_sec + 1e-9 * (double)info->st_mtim.tv_nsec;
-    look->stamp += stamp;
-    look->strict += mix(mix(mix(stamp, (int64_t)info->st_ino), changed.tv_sec), changed.tv_nsec);
-    look->bytes += (uint64_t)info->st_size;
-    look->modified = GE_MAX(look->modified, modified);
-    look->changed = GE_MAX(look->changed, info->st_ctim.tv_sec);
+    stats->stamp += stamp;
+    stats->strict_stamp +=
+        mix(mix(mix(stamp, (int64_t)info->st_ino), changed.tv_sec), changed.tv_nsec);
+    stats->bytes += (uint64_t)info->st_size;
+    stats->modified = GE_MAX(stats->modified, modified);
+    stats->changed = GE_MAX(stats->changed, info->st_ctim.tv_sec);
 }
 
 /* `levels` is how far down folders may be entered. */
-static int look_at(int folder, const char *name, int levels, struct ge_look *look,
-                   struct ge_doubts *doubts)
+static int stat_tree(int folder, const char *name, int levels, struct ge_file_stats *stats,
+                     struct ge_file_problems *problems)
 {
     struct stat info;
     if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
         return -1;
     if (!S_ISDIR(info.st_mode) || levels == 0) {
-        ge_look_add(look, name, &info);
-        if (doubts)
-            ge_doubts_add(doubts, folder, name, &info);
+        ge_file_stats_add(stats, name, &info);
+        if (problems)
+            ge_file_problems_add(problems, folder, name, &info);
         return 0;
     }
-    look->changed = GE_MAX(look->changed, info.st_ctim.tv_sec);
+    stats->changed = GE_MAX(stats->changed, info.st_ctim.tv_sec);
     int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (inner < 0)
         return errno == EACCES ? 0 : -1;
@@ -104,9 +105,9 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
     for (int i = 0; !status && i < listing.count; i++) {
         if (ge_is_housekeeping(listing.name[i]))
             continue;
-        look->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
-        if (look_at(inner, listing.name[i], levels - 1, look,
-                    ge_is_clutter(name) ? NULL : doubts) != 0 &&
+        stats->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
+        if (stat_tree(inner, listing.name[i], levels - 1, stats,
+                      ge_is_clutter(name) ? NULL : problems) != 0 &&
             errno != ENOENT && errno != EACCES)
             status = -1;
     }
@@ -115,15 +116,15 @@ static int look_at(int folder, const char *name, int levels, struct ge_look *loo
     return status;
 }
 
-int ge_delivery_look(const struct ge_delivery *delivery, int folder, struct ge_look *look,
-                     struct ge_doubts *doubts)
+int ge_delivery_stat(const struct ge_delivery *delivery, int folder, struct ge_file_stats *stats,
+                     struct ge_file_problems *problems)
 {
-    *look = (struct ge_look){.ready = ge_delivery_find(delivery, ".ready")};
-    if (doubts)
-        *doubts = (struct ge_doubts){0};
+    *stats = (struct ge_file_stats){.ready = ge_delivery_find(delivery, ".ready")};
+    if (problems)
+        *problems = (struct ge_file_problems){0};
     int levels = delivery->is_job ? GE_MAX_DEPTH : 0;
     for (int i = 0; i < delivery->count; i++)
-        if (look_at(folder, delivery->member[i].name, levels, look, doubts) != 0 &&
+        if (stat_tree(folder, delivery->member[i].name, levels, stats, problems) != 0 &&
             (i == 0 || errno != ENOENT))
             return -1;
     return 0;

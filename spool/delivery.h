@@ -2,8 +2,8 @@
 #ifndef GE_SPOOL_DELIVERY_H
 #define GE_SPOOL_DELIVERY_H
 
-#include "spool/doubts.h"
 #include "spool/names.h"
+#include "spool/problems.h"
 
 #define GE_MAX_DEPTH 8 /* of folders below incoming/, and within a job folder */
 
@@ -29,24 +29,24 @@ void ge_delivery_free(struct ge_delivery *delivery);
 const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suffix);
 
 /* How a delivery's files look at one moment. */
-struct ge_look {
-    uint64_t stamp;  /* of names, sizes and times of modification: moving keeps it */
-    uint64_t strict; /* of all that shows a change */
+struct ge_file_stats {
+    uint64_t stamp;        /* of names, sizes and times of modification: moving keeps it */
+    uint64_t strict_stamp; /* of all that shows a change */
     uint64_t bytes;
     double modified; /* the newest, on the calendar's clock */
     time_t changed;  /* the same for ctime, which no writer can set back */
     bool ready;      /* it has its marker */
 };
 
-/* Looks at the delivery in `folder`. It opens files only if `doubts` is given, which needs SIGIO
+/* Looks at the delivery in `folder`. It opens files only if `problems` is given, which needs SIGIO
  * to be ignored. Returns 0, or -1 with errno set: ENOENT if the scene is not there. */
-int ge_delivery_look(const struct ge_delivery *delivery, int folder, struct ge_look *look,
-                     struct ge_doubts *doubts);
+int ge_delivery_stat(const struct ge_delivery *delivery, int folder, struct ge_file_stats *stats,
+                     struct ge_file_problems *problems);
 
 /* Whether its name alone, or with an ENVI header, shows that it is a job. */
-bool ge_delivery_is_certain(const struct ge_delivery *delivery);
+bool ge_delivery_is_surely_job(const struct ge_delivery *delivery);
 
-/* Adds one file to `look`. */
-void ge_look_add(struct ge_look *look, const char *name, const struct stat *info);
+/* Adds one file to `stats`. */
+void ge_file_stats_add(struct ge_file_stats *stats, const char *name, const struct stat *info);
 
 #endif

@@ -11,7 +11,7 @@
 /* How much a file in a job folder looks like its scene. */
 enum rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
 
-struct search {
+struct scene_search {
     enum rank rank;
     int depth, found;
     struct ge_path first, second; /* below the job folder */
@@ -21,7 +21,7 @@ struct search {
 static enum rank rank_of(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
-    if (ge_role_of(name) != GE_ROLE_JOB && ge_delivery_is_certain(delivery))
+    if (ge_file_kind_of(name) != GE_FILE_JOB && ge_delivery_is_surely_job(delivery))
         return SCENE_NAME;
     if (ge_is_document(name))
         return DOCUMENT;
@@ -33,15 +33,15 @@ static enum rank rank_of(const struct ge_delivery *delivery)
 
 /* Positive if this file is a better choice. What lies below a likely scene is a preview or a mask.
  */
-static int compare_with(const struct search *search, enum rank rank, int depth)
+static int compare_with(const struct scene_search *search, enum rank rank, int depth)
 {
     int higher = (int)rank - (int)search->rank, nearer = search->depth - depth;
     bool both_likely = rank >= WITH_SIDECAR && search->rank >= WITH_SIDECAR;
     return (both_likely && nearer) || !higher ? nearer : higher;
 }
 
-static int consider(struct search *search, const struct ge_entries *listing, const char *below,
-                    const char *name, int depth)
+static int consider(struct scene_search *search, const struct ge_entries *listing,
+                    const char *below, const char *name, int depth)
 {
     struct ge_delivery delivery;
     bool failed = ge_delivery_start(&delivery, "", false) ||
@@ -51,7 +51,7 @@ static int consider(struct search *search, const struct ge_entries *listing, con
     int order = rank ? compare_with(search, rank, depth) : -1;
     if (order > 0) {
         const char *ini = ge_delivery_find(&delivery, ".ini");
-        *search = (struct search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
+        *search = (struct scene_search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
         if (ini && (depth || strcasecmp(ini, "job.ini") != 0))
             search->ini = ge_path_of("%s%s", below, ini);
     } else if (order == 0 && search->found++ == 1) {
@@ -61,8 +61,8 @@ static int consider(struct search *search, const struct ge_entries *listing, con
     return failed ? -1 : 0;
 }
 
-static int search_folder(struct search *search, int parent, const char *name, const char *below,
-                         int depth)
+static int search_folder(struct scene_search *search, int parent, const char *name,
+                         const char *below, int depth)
 {
     int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
@@ -71,9 +71,9 @@ static int search_folder(struct search *search, int parent, const char *name, co
     int status = ge_list(folder, ".", &listing);
     for (int i = 0; !status && i < listing.count; i++) {
         const char *entry = listing.name[i];
-        enum ge_role role = ge_role_of(entry);
+        enum ge_file_kind kind = ge_file_kind_of(entry);
         struct stat info;
-        if (role == GE_ROLE_IGNORED || role == GE_ROLE_COMPANION)
+        if (kind == GE_FILE_IGNORED || kind == GE_FILE_COMPANION)
             continue;
         if (fstatat(folder, entry, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
             status = consider(search, &listing, below, entry, depth);
@@ -89,7 +89,7 @@ static int search_folder(struct search *search, int parent, const char *name, co
 int ge_find_only_scene(int folder, const char *job, struct ge_path *scene,
                        struct ge_warnings *warnings, struct ge_error *err)
 {
-    struct search search = {0};
+    struct scene_search search = {0};
     if (search_folder(&search, folder, job, "", 0) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot list", job);
     if (search.found == 0)

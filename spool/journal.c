@@ -32,9 +32,9 @@ static const char *const event_words[] = {
 enum { MOST_FIELDS = 5 };
 
 /* Missing fields are empty. */
-struct line {
+struct journal_line {
     const char *word;
-    struct field {
+    struct journal_field {
         const char *text;
         size_t length;
     } field[MOST_FIELDS];
@@ -61,7 +61,7 @@ static void add_line(struct ge_text *lines, const char *word, const char *text)
     ge_text_add(lines, "\n", 1);
 }
 
-static struct field decode(char *text)
+static struct journal_field decode(char *text)
 {
     size_t length = 0;
     for (const char *at = text; *at; length++) {
@@ -73,25 +73,25 @@ static struct field decode(char *text)
         }
     }
     text[length] = '\0';
-    return (struct field){text, length};
+    return (struct journal_field){text, length};
 }
 
-static struct line split(char *text)
+static struct journal_line split(char *text)
 {
-    struct line line = {.word = strsep(&text, " ")};
+    struct journal_line line = {.word = strsep(&text, " ")};
     for (int i = 0; i < MOST_FIELDS; i++)
-        line.field[i] = text ? decode(strsep(&text, " ")) : (struct field){"", 0};
+        line.field[i] = text ? decode(strsep(&text, " ")) : (struct journal_field){"", 0};
     return line;
 }
 
-static int set_text(struct ge_text *text, struct field field)
+static int set_text(struct ge_text *text, struct journal_field field)
 {
     text->length = 0;
     ge_text_add(text, field.text, field.length);
     return text->failed ? GE_ERR_NOMEM : 0;
 }
 
-static int apply_event(struct ge_journal *journal, enum ge_event event, struct field text)
+static int apply_event(struct ge_journal *journal, enum ge_event event, struct journal_field text)
 {
     switch (event) {
     case GE_EVENT_CLAIM:
@@ -126,7 +126,7 @@ static int apply_event(struct ge_journal *journal, enum ge_event event, struct f
     return 0;
 }
 
-static int apply_publish(struct ge_journal *journal, const struct line *line)
+static int apply_publish(struct ge_journal *journal, const struct journal_line *line)
 {
     struct ge_publication *publication = &journal->publication;
     snprintf(publication->result, sizeof publication->result, "%s", line->field[0].text);
@@ -137,7 +137,7 @@ static int apply_publish(struct ge_journal *journal, const struct line *line)
     return set_text(&publication->rows, line->field[3]);
 }
 
-static int apply_defaults(struct ge_defaults *defaults, const struct line *line)
+static int apply_defaults(struct ge_defaults *defaults, const struct journal_line *line)
 {
     if (defaults->count == GE_COUNT(defaults->at))
         return GE_ERR_SETTING;
@@ -146,7 +146,7 @@ static int apply_defaults(struct ge_defaults *defaults, const struct line *line)
     return status ? status : set_text(&file->bytes, line->field[1]);
 }
 
-static int apply_line(struct ge_journal *journal, const struct line *line)
+static int apply_line(struct ge_journal *journal, const struct journal_line *line)
 {
     struct ge_delivery *delivery = &journal->delivery;
     const char *word = line->word, *first = line->field[0].text;
@@ -193,7 +193,7 @@ static int apply_lines(struct ge_journal *journal, char *text, struct ge_error *
             status = strncmp(text, first_line, length) == 0 ? 0 : GE_ERR_SETTING;
         } else {
             *end = '\0';
-            struct line line = split(text);
+            struct journal_line line = split(text);
             status = apply_line(journal, &line);
         }
         if (status)
@@ -263,7 +263,7 @@ static int append(struct ge_journal *journal, struct ge_text *lines, struct ge_e
     return status;
 }
 
-int ge_journal_begin(struct ge_journal *journal, const char *path, enum ge_job_phase phase,
+int ge_journal_begin(struct ge_journal *journal, const char *path, enum ge_journal_phase phase,
                      const struct ge_delivery *delivery, uint64_t stamp,
                      const struct ge_defaults *defaults, const char *failure, struct ge_error *err)
 {

@@ -15,7 +15,7 @@
 #include "spool/delivery.h"
 #include "spool/layout.h"
 
-enum ge_job_phase {
+enum ge_journal_phase {
     GE_PHASE_NONE,       /* the journal's beginning is incomplete, and nothing else happened */
     GE_PHASE_CHECKING,   /* the files are in incoming/, and may stay there */
     GE_PHASE_CLAIMING,   /* they are moving to work/ID */
@@ -45,7 +45,7 @@ struct ge_journal {
     struct ge_path path;
     size_t length; /* of the whole lines in the file */
 
-    enum ge_job_phase phase;
+    enum ge_journal_phase phase;
     struct ge_delivery delivery;
     uint64_t stamp; /* of the delivery when it had settled */
     struct ge_defaults defaults;
@@ -63,7 +63,7 @@ void ge_journal_free(struct ge_journal *journal);
 void ge_defaults_free(struct ge_defaults *defaults);
 
 /* Writes a new journal, in phase CHECKING or CLAIMED. `failure` may be NULL. */
-int ge_journal_begin(struct ge_journal *journal, const char *path, enum ge_job_phase phase,
+int ge_journal_begin(struct ge_journal *journal, const char *path, enum ge_journal_phase phase,
                      const struct ge_delivery *delivery, uint64_t stamp,
                      const struct ge_defaults *defaults, const char *failure, struct ge_error *err);
 

@@ -36,7 +36,7 @@ static struct ge_path stem_of(const struct ge_delivery *delivery)
     return ge_path_of("%s%.*s", delivery->folder, ge_stem_length(scene), scene);
 }
 
-int ge_late_note_claim(const char *root, const struct ge_delivery *delivery, const char *journal)
+int ge_late_record_claim(const char *root, const struct ge_delivery *delivery, const char *journal)
 {
     struct ge_path path = note_path(root, stem_of(delivery), delivery->is_job);
     struct stat info;
@@ -135,8 +135,8 @@ static void find_firsts(struct firsts *firsts, int folder, const char *path, int
     ge_entries_free(&entries);
 }
 
-bool ge_job_has_late(const char *root, int folder, const struct ge_delivery *delivery,
-                     double settle, struct ge_path *name)
+bool ge_job_folder_has_late(const char *root, int folder, const struct ge_delivery *delivery,
+                            double settle, struct ge_path *name)
 {
     const char *job = delivery->member[0].name;
     double claimed = latest_claim(root, stem_of(delivery), true);
@@ -160,7 +160,7 @@ bool ge_late_follows_claim(const char *root, const char *path)
     for (const char *const *part = GE_WORDS(".aux", ".ovr", ".msk", "_rpc"); *part; part++)
         if (ge_has_suffix(owner.text, *part))
             owner.text[strlen(owner.text) - strlen(*part)] = '\0';
-    if (ge_role_of(basename(owner.text)) == GE_ROLE_SCENE)
+    if (ge_file_kind_of(basename(owner.text)) == GE_FILE_SCENE)
         owner.text[ge_stem_length(owner.text)] = '\0';
     if (isinf(latest_claim(root, owner, false)))
         return false;

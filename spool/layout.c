@@ -118,7 +118,7 @@ static bool is_name_or_stem(const char *word, const char *name)
     return strcmp(word, name) == 0 || (strlen(word) == stem && strncmp(word, name, stem) == 0);
 }
 
-bool ge_job_is_called(const char *word, const char *id, const char *path)
+bool ge_spool_job_matches(const char *word, const char *id, const char *path)
 {
     return (id && strcmp(word, id) == 0) || is_name_or_stem(word, path) ||
            is_name_or_stem(word, basename(path));

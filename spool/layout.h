@@ -31,6 +31,6 @@ bool ge_is_id(const char *text);
 
 /* Whether `word`, as a user typed it, means the job with this ID (or NULL) and this path below
  * incoming/: it may be the ID, the path or the file's name, with or without the extension. */
-bool ge_job_is_called(const char *word, const char *id, const char *path);
+bool ge_spool_job_matches(const char *word, const char *id, const char *path);
 
 #endif

@@ -9,7 +9,7 @@ const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.I
                                         NULL};
 
 /* These follow a scene's name, with or without its extension. */
-static const char *const orders[] = {".ini", ".ready", NULL};
+static const char *const controls[] = {".ini", ".ready", NULL};
 static const char *const checksums[] = {
     ".md5",    ".md5sum",    ".sha1", ".sha1sum", ".sha224", ".sha256", ".sha384", ".sha256sum",
     ".sha512", ".sha512sum", ".sha",  ".sfv",     ".crc",    ".crc32",  ".cksum",  NULL};
@@ -17,7 +17,7 @@ static const char *const descriptions[] = {".json",    ".qml",        ".clr",   
                                            ".enp",     ".vat.dbf",    ".vat.cpg", ".points",
                                            ".md5.txt", ".sha256.txt", NULL};
 /* These count only after the whole name: a.asc is a grid, and a.txt may be anybody's. */
-static const char *const remarks[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
+static const char *const notes[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
 
 static bool has_any_suffix(const char *name, const char *const *suffixes)
 {
@@ -26,20 +26,20 @@ static bool has_any_suffix(const char *name, const char *const *suffixes)
     return *suffixes;
 }
 
-enum ge_role ge_role_of(const char *name)
+enum ge_file_kind ge_file_kind_of(const char *name)
 {
     if (ge_is_clutter(name))
-        return GE_ROLE_IGNORED;
+        return GE_FILE_IGNORED;
     if (ge_has_suffix(name, ".job"))
-        return GE_ROLE_JOB;
-    if (has_any_suffix(name, orders) || has_any_suffix(name, checksums) ||
+        return GE_FILE_JOB;
+    if (has_any_suffix(name, controls) || has_any_suffix(name, checksums) ||
         ge_has_suffix(name, ".txt") || ge_is_sidecar(name))
-        return GE_ROLE_COMPANION;
+        return GE_FILE_COMPANION;
     if (has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
                                       ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
                                       ".bsq", ".h5", ".he5", ".hdf")))
-        return GE_ROLE_SCENE;
-    return GE_ROLE_UNKNOWN;
+        return GE_FILE_SCENE;
+    return GE_FILE_UNKNOWN;
 }
 
 int ge_stem_length(const char *name)
@@ -93,18 +93,18 @@ bool ge_is_companion_of(const char *name, const char *scene)
     if (ge_is_default_ini(name) || ge_is_clutter(name) || strcasecmp(name, scene) == 0)
         return false;
     bool has_extension = scene[ge_stem_length(scene)];
-    return is_named_after(name, scene, orders) || is_named_after(name, scene, checksums) ||
+    return is_named_after(name, scene, controls) || is_named_after(name, scene, checksums) ||
            is_named_after(name, scene, descriptions) ||
-           (has_extension && extends(name, scene, whole, remarks)) || ge_is_sidecar_of(name, scene);
+           (has_extension && extends(name, scene, whole, notes)) || ge_is_sidecar_of(name, scene);
 }
 
-bool ge_shapes_result(const char *name)
+bool ge_affects_result(const char *name)
 {
     return ge_has_suffix(name, ".ini") || ge_is_sidecar(name);
 }
 
 bool ge_is_text_companion(const char *name)
 {
-    return ge_shapes_result(name) &&
+    return ge_affects_result(name) &&
            !has_any_suffix(name, GE_WORDS(".msk", ".ovr", ".aux", ".rrd", ".sta"));
 }

@@ -4,15 +4,15 @@
 
 #include "base/text.h"
 
-enum ge_role {
-    GE_ROLE_IGNORED, /* a writer's temporary, or a file server's own */
-    GE_ROLE_SCENE,
-    GE_ROLE_JOB,       /* NAME.job */
-    GE_ROLE_COMPANION, /* an INI, a marker, a sidecar, a checksum or plain text: never a scene */
-    GE_ROLE_UNKNOWN,   /* a scene if it opens as one */
+enum ge_file_kind {
+    GE_FILE_IGNORED, /* a writer's temporary, or a file server's own */
+    GE_FILE_SCENE,
+    GE_FILE_JOB,       /* NAME.job */
+    GE_FILE_COMPANION, /* an INI, a marker, a sidecar, a checksum or plain text: never a scene */
+    GE_FILE_UNKNOWN,   /* a scene if it opens as one */
 };
 
-enum ge_role ge_role_of(const char *name);
+enum ge_file_kind ge_file_kind_of(const char *name);
 
 /* The length of a name or path without its extension. */
 int ge_stem_length(const char *name);
@@ -31,7 +31,7 @@ bool ge_is_document(const char *name);
 bool ge_is_companion_of(const char *name, const char *scene);
 
 /* Whether a companion so called has a say in the result: it is an INI or a sidecar. */
-bool ge_shapes_result(const char *name);
+bool ge_affects_result(const char *name);
 
 /* Whether it is one of those, and holds text. */
 bool ge_is_text_companion(const char *name);

@@ -110,7 +110,7 @@ int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *
 }
 
 static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folder, int index,
-                                      bool is_job, const char *stray)
+                                      bool is_job, const char *unclaimed)
 {
     struct ge_arrival *arrivals = ge_grow(scan->at, scan->count, sizeof *arrivals);
     if (!arrivals)
@@ -118,28 +118,28 @@ static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folde
     scan->at = arrivals;
     const char *name = folder->listing.name[index];
     struct ge_arrival *arrival = &arrivals[scan->count++];
-    *arrival =
-        (struct ge_arrival){.path = strdup(GE_PATH("%s%s", folder->path, name)), .stray = stray};
+    *arrival = (struct ge_arrival){.path = strdup(GE_PATH("%s%s", folder->path, name)),
+                                   .unclaimed = unclaimed};
     folder->users[index]++;
     bool failed = !arrival->path || ge_delivery_start(&arrival->delivery, folder->path, is_job) ||
                   ge_delivery_add(&arrival->delivery, name, false);
     return failed ? NULL : arrival;
 }
 
-static int add_stray(struct ge_scan *scan, struct folder *folder, int index, const char *why)
+static int add_unclaimed(struct ge_scan *scan, struct folder *folder, int index, const char *why)
 {
     return add_arrival(scan, folder, index, false, why) ? 0 : -1;
 }
 
 /* A late marker would vouch for the wrong scene. What would change the result stays a member, and
  * fails the job. */
-static void drop_late_papers(const struct ge_scan *scan, const struct folder *folder,
-                             struct ge_delivery *delivery)
+static void drop_late_companions(const struct ge_scan *scan, const struct folder *folder,
+                                 struct ge_delivery *delivery)
 {
     int kept = 1;
     for (int i = 1; i < delivery->count; i++) {
         char *name = delivery->member[i].name;
-        if (!ge_shapes_result(name) && !ge_is_clutter(name) &&
+        if (!ge_affects_result(name) && !ge_is_clutter(name) &&
             ge_is_late(folder->root, folder->fd, delivery, i, scan->settle))
             free(name);
         else
@@ -156,19 +156,19 @@ static int add_delivery(struct ge_scan *scan, struct folder *folder, int index, 
     int before = scan->previous ? ge_scan_find(scan->previous, arrival->path) : -1;
     if (before >= 0)
         arrival->delivery.appeared = scan->previous->at[before].delivery.appeared;
-    drop_late_papers(scan, folder, &arrival->delivery);
+    drop_late_companions(scan, folder, &arrival->delivery);
     for (int i = 1; i < arrival->delivery.count; i++)
-        arrival->behind |=
+        arrival->blocked |=
             folder->users[index_of(&folder->listing, arrival->delivery.member[i].name)]++ > 0;
     /* What may be no scene at all must not hold up another. */
-    arrival->behind &= ge_delivery_is_certain(&arrival->delivery);
+    arrival->blocked &= ge_delivery_is_surely_job(&arrival->delivery);
     return 0;
 }
 
 /* An ENVI scene is known by its header. */
 static bool is_surely_scene(const struct ge_entries *listing, const char *name)
 {
-    return ge_role_of(name) == GE_ROLE_SCENE ||
+    return ge_file_kind_of(name) == GE_FILE_SCENE ||
            (ge_is_raw_name(name) &&
             (is_listed(listing, GE_PATH("%.*s.hdr", ge_stem_length(name), name)) ||
              is_listed(listing, GE_PATH("%s.hdr", name))));
@@ -176,10 +176,10 @@ static bool is_surely_scene(const struct ge_entries *listing, const char *name)
 
 static bool outranks(const struct ge_entries *listing, const char *other, const char *name)
 {
-    if (ge_role_of(other) == GE_ROLE_UNKNOWN && !ge_is_document(other) && ge_is_document(name))
+    if (ge_file_kind_of(other) == GE_FILE_UNKNOWN && !ge_is_document(other) && ge_is_document(name))
         return true;
     return is_surely_scene(listing, other) &&
-           (ge_role_of(other) == GE_ROLE_SCENE || !is_surely_scene(listing, name));
+           (ge_file_kind_of(other) == GE_FILE_SCENE || !is_surely_scene(listing, name));
 }
 
 /* x.log and x.tif.bak are not tried as scenes while x.tif is there, lest they keep its x.ini. */
@@ -216,7 +216,7 @@ static int descend(struct ge_scan *scan, struct folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
     if (folder->depth == GE_MAX_DEPTH)
-        return add_stray(scan, folder, index, "folders are nested too deep; move it up");
+        return add_unclaimed(scan, folder, index, "folders are nested too deep; move it up");
     struct ge_path path = ge_path_of("%s%s/", folder->path, name);
     struct folder inner = {
         .root = folder->root,
@@ -226,7 +226,8 @@ static int descend(struct ge_scan *scan, struct folder *folder, int index)
         .defaults = folder->defaults,
     };
     if (inner.fd < 0)
-        return add_stray(scan, folder, index, "the folder cannot be read; check its permissions");
+        return add_unclaimed(scan, folder, index,
+                             "the folder cannot be read; check its permissions");
     folder->users[index]++;
     return scan_folder(scan, &inner);
 }
@@ -234,18 +235,18 @@ static int descend(struct ge_scan *scan, struct folder *folder, int index)
 static int sort_name(struct ge_scan *scan, struct folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
-    enum ge_role role = ge_role_of(name);
-    if (role == GE_ROLE_IGNORED || ge_is_default_ini(name))
+    enum ge_file_kind kind = ge_file_kind_of(name);
+    if (kind == GE_FILE_IGNORED || ge_is_default_ini(name))
         return 0;
     if (is_folder(folder, name)) {
-        if (role != GE_ROLE_JOB)
+        if (kind != GE_FILE_JOB)
             return descend(scan, folder, index);
         announce(scan, folder, name);
         return add_delivery(scan, folder, index, true);
     }
-    bool may_be_scene = role == GE_ROLE_UNKNOWN
+    bool may_be_scene = kind == GE_FILE_UNKNOWN
                             ? !folder->users[index] && !is_outranked(&folder->listing, name)
-                            : role != GE_ROLE_COMPANION;
+                            : kind != GE_FILE_COMPANION;
     return may_be_scene ? add_delivery(scan, folder, index, false) : 0;
 }
 
@@ -262,20 +263,20 @@ static void finish_arrival(const struct folder *folder, struct ge_arrival *arriv
         delivery->member[i].shared =
             folder->users[index_of(&folder->listing, delivery->member[i].name)] > 1;
     /* After a failure the stamp matches nothing, and the next scan looks again. */
-    if (ge_delivery_look(delivery, folder->fd, &arrival->look, NULL) == 0)
-        arrival->look.strict += folder->defaults;
+    if (ge_delivery_stat(delivery, folder->fd, &arrival->stats, NULL) == 0)
+        arrival->stats.strict_stamp += folder->defaults;
     if (!delivery->appeared)
-        delivery->appeared = arrival->look.changed;
+        delivery->appeared = arrival->stats.changed;
 }
 
 static void stamp_defaults(struct folder *folder)
 {
     struct stat info;
-    struct ge_look look = {0};
+    struct ge_file_stats stats = {0};
     for (const char *const *name = ge_default_names; *name; name++)
         if (fstatat(folder->fd, *name, &info, AT_SYMLINK_NOFOLLOW) == 0)
-            ge_look_add(&look, folder->path, &info);
-    folder->defaults += look.strict;
+            ge_file_stats_add(&stats, folder->path, &info);
+    folder->defaults += stats.strict_stamp;
 }
 
 static int sort_folder(struct ge_scan *scan, struct folder *folder)
@@ -289,7 +290,7 @@ static int sort_folder(struct ge_scan *scan, struct folder *folder)
                 status = sort_name(scan, folder, i);
     for (int i = 0; !status && i < folder->listing.count; i++)
         if (is_unclaimed(folder, i))
-            status = add_stray(scan, folder, i, "no scene here claims it");
+            status = add_unclaimed(scan, folder, i, "no scene here claims it");
     for (int i = first; !status && i < scan->count; i++)
         if (strcmp(scan->at[i].delivery.folder, folder->path) == 0)
             finish_arrival(folder, &scan->at[i]);

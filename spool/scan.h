@@ -7,9 +7,9 @@
 struct ge_arrival {
     char *path; /* below incoming/ */
     struct ge_delivery delivery;
-    struct ge_look look; /* `strict` also covers the default.ini files above it */
-    const char *stray;   /* why nothing will claim it, or NULL */
-    bool behind;         /* it shares a file with a delivery that must go first */
+    struct ge_file_stats stats; /* `strict_stamp` also covers the default.ini files above it */
+    const char *unclaimed;      /* why nothing will claim it, or NULL */
+    bool blocked;               /* it shares a file with a delivery that must go first */
 };
 
 /* Zero it to start. */

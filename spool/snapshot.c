@@ -49,7 +49,7 @@ int ge_snapshot_write(const char *root, struct ge_text *text)
     return replace_file(root, text) == 0 ? 0 : overwrite_file(root, text);
 }
 
-void ge_snapshot_blank(const char *root, const char *state)
+void ge_snapshot_write_state(const char *root, const char *state)
 {
     struct ge_text text = {0};
     ge_text_printf(&text, "{\"version\": %d, \"state\": \"%s\"}\n", GE_SNAPSHOT_VERSION, state);
@@ -58,10 +58,10 @@ void ge_snapshot_blank(const char *root, const char *state)
     free(text.data);
 }
 
-json_t *ge_lists_add(struct ge_lists *lists, enum ge_list list, const char *id, const char *scene,
-                     const char *why)
+json_t *ge_snapshot_lists_add(struct ge_snapshot_lists *lists, enum ge_snapshot_list list,
+                              const char *id, const char *scene, const char *why)
 {
-    if (lists->count[list]++ >= GE_SNAPSHOT_LIST)
+    if (lists->count[list]++ >= GE_SNAPSHOT_MAX_ENTRIES)
         return NULL;
     if (!lists->items[list])
         lists->items[list] = json_array();
@@ -70,7 +70,7 @@ json_t *ge_lists_add(struct ge_lists *lists, enum ge_list list, const char *id, 
     return json_array_append_new(lists->items[list], item) == 0 ? item : NULL;
 }
 
-json_t *ge_snapshot_new(const char *root, const char *state, struct ge_lists *lists)
+json_t *ge_snapshot_new(const char *root, const char *state, struct ge_snapshot_lists *lists)
 {
     static const char *const names[] = {"running", "waiting", "queued", "unclaimed"};
     json_t *snapshot = json_pack("{si ss so s{}}", "version", GE_SNAPSHOT_VERSION, "state", state,
@@ -89,15 +89,15 @@ json_t *ge_snapshot_new(const char *root, const char *state, struct ge_lists *li
     return NULL;
 }
 
-static void list_work(const char *root, struct ge_lists *lists)
+static void list_work(const char *root, struct ge_snapshot_lists *lists)
 {
     struct ge_entries listing = {0};
     ge_list(AT_FDCWD, GE_PATH("%s/work", root), &listing);
     for (int i = 0; i < listing.count; i++) {
         struct ge_path scene;
         if (ge_work_scene(root, listing.name[i], &scene))
-            ge_lists_add(lists, GE_LIST_WAITING, listing.name[i], scene.text,
-                         "gpuenhd is not running");
+            ge_snapshot_lists_add(lists, GE_LIST_WAITING, listing.name[i], scene.text,
+                                  "gpuenhd is not running");
     }
     ge_entries_free(&listing);
 }
@@ -108,11 +108,11 @@ static int survey_folders(const char *root, const char *state, json_t **snapshot
     struct ge_scan scan = {0};
     if (ge_scan_incoming(root, &scan) != 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s/incoming: cannot read", root);
-    struct ge_lists lists = {0};
+    struct ge_snapshot_lists lists = {0};
     list_work(root, &lists);
     for (int i = 0; i < scan.count; i++)
-        ge_lists_add(&lists, scan.at[i].stray ? GE_LIST_UNCLAIMED : GE_LIST_QUEUED, NULL,
-                     scan.at[i].path, scan.at[i].stray);
+        ge_snapshot_lists_add(&lists, scan.at[i].unclaimed ? GE_LIST_UNCLAIMED : GE_LIST_QUEUED,
+                              NULL, scan.at[i].path, scan.at[i].unclaimed);
     ge_scan_free(&scan);
     *snapshot = ge_snapshot_new(root, state, &lists);
     return json_object_set_new(*snapshot, "failed", ge_archive_failures(root)) == 0

@@ -11,7 +11,7 @@
 static struct ge_client *best_place(struct ge_clients *clients)
 {
     struct ge_client *best = NULL;
-    for (struct ge_client *client = clients->at; client < clients->at + GE_MOST_CLIENTS; client++) {
+    for (struct ge_client *client = clients->at; client < clients->at + GE_MAX_CLIENTS; client++) {
         if (!client->connection)
             return client;
         if (!client->served && (!best || client->since < best->since))
@@ -41,7 +41,7 @@ void ge_clients_add(struct ge_clients *clients, const void *connection, int fd)
 /* With the lock. NULL if it has lost its place. */
 static struct ge_client *find(struct ge_clients *clients, const void *connection)
 {
-    for (int i = 0; i < GE_MOST_CLIENTS; i++)
+    for (int i = 0; i < GE_MAX_CLIENTS; i++)
         if (clients->at[i].connection == connection)
             return &clients->at[i];
     return NULL;

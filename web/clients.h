@@ -7,7 +7,7 @@
 
 #include "base/common.h"
 
-enum { GE_MOST_CLIENTS = 64 };
+enum { GE_MAX_CLIENTS = 64 };
 
 struct ge_clients {
     pthread_mutex_t lock; /* initialise it, and zero the rest */
@@ -16,7 +16,7 @@ struct ge_clients {
         int fd;
         bool served;  /* a handler is at work for it */
         double since; /* it connected, or its last request was handled */
-    } at[GE_MOST_CLIENTS];
+    } at[GE_MAX_CLIENTS];
 };
 
 /* For the one thread that accepts. If every client is being served, the new one is shut down. */

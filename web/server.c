@@ -11,7 +11,7 @@
 #include "web/listener.h"
 
 enum {
-    MOST_CONNECTIONS = 8 * GE_MOST_CLIENTS, /* with those that are on their way out */
+    MOST_CONNECTIONS = 8 * GE_MAX_CLIENTS, /* with those that are on their way out */
     IDLE_SECONDS = 15,
     HEADER_BYTES = 32 * GE_KIB,
     BODY_BYTES = 64 * GE_KIB,
@@ -21,7 +21,7 @@ enum {
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 struct ge_server {
-    struct ge_site site;
+    struct ge_server_config site;
     struct ge_listener listener;
     char token[TOKEN_DIGITS + 1];
     char url[512];
@@ -30,7 +30,7 @@ struct ge_server {
 };
 
 /* A request that was let in. */
-struct exchange {
+struct http_exchange {
     const struct ge_asset *asset;
     const struct ge_endpoint *endpoint;
     struct ge_text body;
@@ -110,13 +110,13 @@ static const struct ge_asset *asset_among(const struct ge_asset *assets, const c
     return NULL;
 }
 
-static struct exchange find(const struct ge_site *site, const char *path)
+static struct http_exchange find(const struct ge_server_config *site, const char *path)
 {
     for (const struct ge_endpoint *endpoint = site->endpoints; endpoint->method; endpoint++)
         if (strcmp(endpoint->path, path) == 0)
-            return (struct exchange){.endpoint = endpoint};
+            return (struct http_exchange){.endpoint = endpoint};
     const struct ge_asset *own = asset_among(site->assets, path);
-    return (struct exchange){.asset = own ? own : asset_among(ge_shared_assets, path)};
+    return (struct http_exchange){.asset = own ? own : asset_among(ge_shared_assets, path)};
 }
 
 /* It takes the same time wherever the two differ. */
@@ -138,7 +138,7 @@ static const char *header(struct MHD_Connection *connection, const char *name)
 
 /* Judges a request by its headers, and fills `reply` if it is refused. */
 static void judge(const struct ge_server *server, struct MHD_Connection *connection,
-                  const char *method, const struct exchange *found, struct ge_reply *reply)
+                  const char *method, const struct http_exchange *found, struct ge_reply *reply)
 {
     const char *wanted = found->endpoint ? found->endpoint->method : "GET";
     const char *length = header(connection, "Content-Length");
@@ -165,7 +165,7 @@ static void judge(const struct ge_server *server, struct MHD_Connection *connect
 static enum MHD_Result admit(const struct ge_server *server, struct MHD_Connection *connection,
                              const char *path, const char *method, void **state)
 {
-    struct exchange found = find(&server->site, path);
+    struct http_exchange found = find(&server->site, path);
     struct ge_reply refusal = {0};
     judge(server, connection, method, &found, &refusal);
     if (refusal.code)
@@ -178,7 +178,7 @@ static enum MHD_Result admit(const struct ge_server *server, struct MHD_Connecti
 }
 
 static enum MHD_Result answer(struct ge_server *server, struct MHD_Connection *connection,
-                              const struct exchange *exchange)
+                              const struct http_exchange *exchange)
 {
     struct ge_reply reply = {.code = MHD_HTTP_OK, .type = PLAIN_TEXT};
     const struct ge_text *body = &exchange->body;
@@ -205,7 +205,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
                                   size_t *size, void **state)
 {
     (void)version;
-    struct exchange *exchange = *state;
+    struct http_exchange *exchange = *state;
     if (!exchange)
         return admit(server, connection, path, method, state);
     if (*size == 0)
@@ -219,7 +219,7 @@ static void on_end(void *unused, struct MHD_Connection *connection, void **state
                    enum MHD_RequestTerminationCode why)
 {
     (void)unused, (void)connection, (void)why;
-    struct exchange *exchange = *state;
+    struct http_exchange *exchange = *state;
     if (exchange)
         free(exchange->body.data);
     free(exchange);
@@ -272,7 +272,8 @@ static int start(struct ge_server *server, struct ge_error *err)
     return status;
 }
 
-int ge_server_open(struct ge_server **opened, const struct ge_site *site, struct ge_error *err)
+int ge_server_open(struct ge_server **opened, const struct ge_server_config *site,
+                   struct ge_error *err)
 {
     struct ge_server *server = calloc(1, sizeof *server);
     if (!server)

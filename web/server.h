@@ -43,7 +43,7 @@ struct ge_asset {
 /* What both pages use. */
 extern const struct ge_asset ge_shared_assets[];
 
-struct ge_site {
+struct ge_server_config {
     const char *listen, *setting; /* ADDRESS:PORT, and what errors call it */
     bool wants_token;             /* for the page and every endpoint */
     const struct ge_asset *assets;
@@ -53,7 +53,8 @@ struct ge_site {
 
 struct ge_server;
 
-int ge_server_open(struct ge_server **server, const struct ge_site *site, struct ge_error *err);
+int ge_server_open(struct ge_server **server, const struct ge_server_config *site,
+                   struct ge_error *err);
 
 /* Waits for the handlers that are running. Takes NULL. */
 void ge_server_close(struct ge_server *server);

@@ -162,11 +162,11 @@ int ge_web_open(struct ge_daemon *daemon, struct ge_error *err)
     if (!web)
         return ge_fail_memory(err);
     *web = (struct ge_web){.daemon = daemon, .health = ge_health_new()};
-    const struct ge_site site = {.listen = listen,
-                                 .setting = "http.listen",
-                                 .assets = assets,
-                                 .endpoints = endpoints,
-                                 .context = web};
+    const struct ge_server_config site = {.listen = listen,
+                                          .setting = "http.listen",
+                                          .assets = assets,
+                                          .endpoints = endpoints,
+                                          .context = web};
     int status = ge_server_open(&web->server, &site, err);
     if (!status)
         ge_log(GE_LOG_NOTICE, "the status page is at %s%s", ge_server_url(web->server),

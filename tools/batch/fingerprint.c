@@ -46,14 +46,14 @@ static int add_content(struct ge_fingerprint *print, const char *path, const cha
 
 static int add_file(struct walk *walk, const char *path, const char *below, const struct stat *info)
 {
-    struct ge_look look = {0};
-    ge_look_add(&look, below, info);
-    walk->stamp += look.strict;
+    struct ge_file_stats stats = {0};
+    ge_file_stats_add(&stats, below, info);
+    walk->stamp += stats.strict_stamp;
     if (!walk->print || (*below && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
         return 0;
     /* A time of modification can be set to the future. */
     walk->print->changed =
-        fmax(walk->print->changed, fmin(look.modified, ge_seconds_of(info->st_ctim)));
+        fmax(walk->print->changed, fmin(stats.modified, ge_seconds_of(info->st_ctim)));
     /* A VRT only names its files, and those of other days may be called the same. */
     char real[PATH_MAX];
     if (ge_has_suffix(path, ".vrt") && realpath(path, real))

@@ -178,8 +178,8 @@ static int descend(struct search *search, const struct descent *folder, const ch
 static int consider(struct search *search, const struct descent *folder, const char *name,
                     struct ge_error *err)
 {
-    enum ge_role role = ge_role_of(name);
-    if (role == GE_ROLE_IGNORED || ge_has_suffix(name, ".preview.png"))
+    enum ge_file_kind kind = ge_file_kind_of(name);
+    if (kind == GE_FILE_IGNORED || ge_has_suffix(name, ".preview.png"))
         return 0;
     struct ge_roster *roster = search->roster;
     struct ge_path path = ge_path_of("%s/%s%s", search->top, folder->below, name);
@@ -188,11 +188,11 @@ static int consider(struct search *search, const struct descent *folder, const c
                        search->top, name);
     struct stat info;
     bool is_folder = stat(path.text, &info) == 0 && S_ISDIR(info.st_mode);
-    if (is_folder ? ge_same_file(&info, &search->outdir) : role == GE_ROLE_COMPANION)
+    if (is_folder ? ge_same_file(&info, &search->outdir) : kind == GE_FILE_COMPANION)
         return 0;
     if (is_folder && !scenes_are_folders(roster))
         return descend(search, folder, name, &info, err);
-    if (scenes_are_folders(roster) ? is_folder : role == GE_ROLE_SCENE || is_envi(path.text))
+    if (scenes_are_folders(roster) ? is_folder : kind == GE_FILE_SCENE || is_envi(path.text))
         return ge_roster_add(roster, path.text,
                              result_name(roster, path.text + strlen(search->top) + 1).text, err);
     if (search->passed_over++ == 0)

@@ -19,7 +19,7 @@ static int count_unfinished(const char *root, const char *word, int *count, stru
     if (ge_scan_incoming(root, &scan) != 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s/incoming: cannot read", root);
     for (int i = 0; i < scan.count; i++)
-        *count += !scan.at[i].stray && ge_job_is_called(word, NULL, scan.at[i].path);
+        *count += !scan.at[i].unclaimed && ge_spool_job_matches(word, NULL, scan.at[i].path);
     ge_scan_free(&scan);
 
     struct ge_entries work = {0};
@@ -28,7 +28,7 @@ static int count_unfinished(const char *root, const char *word, int *count, stru
     struct ge_path scene;
     for (int i = 0; i < work.count; i++)
         *count += ge_work_scene(root, work.name[i], &scene) &&
-                  ge_job_is_called(word, work.name[i], scene.text);
+                  ge_spool_job_matches(word, work.name[i], scene.text);
     ge_entries_free(&work);
     return 0;
 }
@@ -42,7 +42,7 @@ static int print_cancelled(const char *root, const char *word, time_t since)
     ge_list(AT_FDCWD, GE_PATH("%s/failed", root), &failed);
     for (int i = 0; i < failed.count; i++) {
         if (ge_archive_failure(root, failed.name[i], &failure) && failure.when >= since &&
-            ge_job_is_called(word, failed.name[i], failure.scene.text)) {
+            ge_spool_job_matches(word, failed.name[i], failure.scene.text)) {
             ge_say("%s: cancelled, and kept in failed/%s", failure.scene.text, failed.name[i]);
             count++;
         }

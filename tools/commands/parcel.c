@@ -24,9 +24,9 @@ int ge_parcel_check(const struct ge_parcel *parcel, const char *scene, struct ge
 /* Trying every file of a product as a scene would be slow. */
 static bool may_be_hollow_scene(int fd, const char *name, const struct stat *info)
 {
-    enum ge_role role = ge_role_of(name);
-    return role == GE_ROLE_SCENE || ge_has_suffix(name, ".msk") ||
-           (role == GE_ROLE_UNKNOWN && info->st_size && lseek(fd, 0, SEEK_HOLE) < info->st_size);
+    enum ge_file_kind kind = ge_file_kind_of(name);
+    return kind == GE_FILE_SCENE || ge_has_suffix(name, ".msk") ||
+           (kind == GE_FILE_UNKNOWN && info->st_size && lseek(fd, 0, SEEK_HOLE) < info->st_size);
 }
 
 static int check_file(const struct ge_parcel *parcel, const char *path, const char *name, int fd,
@@ -37,12 +37,12 @@ static int check_file(const struct ge_parcel *parcel, const char *path, const ch
     if (is_suspect && ge_parcel_check(parcel, path, err))
         return (int)err->status;
     char real[PATH_MAX];
-    struct ge_doubts doubts = {0};
-    ge_doubts_add(&doubts, AT_FDCWD, realpath(path, real) ? real : path, info);
-    if (*doubts.writing && !parcel->vouched)
+    struct ge_file_problems problems = {0};
+    ge_file_problems_add(&problems, AT_FDCWD, realpath(path, real) ? real : path, info);
+    if (*problems.writing && !parcel->vouched)
         return ge_fail(err, GE_ERR_TRUNCATED,
                        "%s is still open for writing; wait until it is whole", path);
-    return ge_doubts_check(&doubts, parcel->vouched, err);
+    return ge_file_problems_check(&problems, parcel->vouched, err);
 }
 
 static int copy_file(const char *path, int from, const struct stat *info, int to, const char *name,

@@ -14,7 +14,7 @@ static int retry_one(const char *root, const char *word, struct ge_error *err)
     struct ge_failure failure;
     int at = failed.count - 1;
     while (at >= 0 && !(ge_archive_failure(root, failed.name[at], &failure) &&
-                        ge_job_is_called(word, failed.name[at], failure.scene.text)))
+                        ge_spool_job_matches(word, failed.name[at], failure.scene.text)))
         at--;
     int status = at >= 0 ? ge_archive_retry(root, failed.name[at], err)
                          : ge_fail(err, GE_ERR_NOINPUT,

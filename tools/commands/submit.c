@@ -31,8 +31,8 @@ static int deliver(int incoming, const char *draft, bool is_folder, struct submi
 {
     struct ge_path copy = ge_path_of("%s", job->in), real;
     const char *name = basename(is_folder && realpath(job->in, real.text) ? real.text : copy.text);
-    int stem =
-        is_folder && ge_role_of(name) != GE_ROLE_JOB ? (int)strlen(name) : ge_stem_length(name);
+    int stem = is_folder && ge_file_kind_of(name) != GE_FILE_JOB ? (int)strlen(name)
+                                                                 : ge_stem_length(name);
     for (int number = 1;; number++) {
         if (snprintf(job->name, sizeof job->name, "%.*s%s.job", stem, name,
                      number > 1 ? GE_PATH(".%d", number) : "") >= (int)sizeof job->name) {
@@ -180,14 +180,14 @@ static const char *name_of(const char *path)
 
 static bool is_scene_name(const char *name)
 {
-    return ge_role_of(name) == GE_ROLE_SCENE || ge_role_of(name) == GE_ROLE_UNKNOWN;
+    return ge_file_kind_of(name) == GE_FILE_SCENE || ge_file_kind_of(name) == GE_FILE_UNKNOWN;
 }
 
 /* A shell's scene.* names the sidecars too, which travel with their scene anyway. */
 static bool travels_with_another(const struct ge_options *options, const char *path)
 {
     const char *name = name_of(path);
-    if (ge_role_of(name) == GE_ROLE_SCENE)
+    if (ge_file_kind_of(name) == GE_FILE_SCENE)
         return false;
     for (int i = 0; i < options->operands; i++) {
         const char *other = options->operand[i], *scene = name_of(other);

@@ -55,11 +55,11 @@ static const struct ge_endpoint endpoints[] = {
 int ge_tune_serve(struct ge_server **server, struct ge_tuner *tuner, const char *listen,
                   struct ge_error *err)
 {
-    const struct ge_site site = {.listen = listen,
-                                 .setting = "--listen",
-                                 .wants_token = true,
-                                 .assets = assets,
-                                 .endpoints = endpoints,
-                                 .context = tuner};
+    const struct ge_server_config site = {.listen = listen,
+                                          .setting = "--listen",
+                                          .wants_token = true,
+                                          .assets = assets,
+                                          .endpoints = endpoints,
+                                          .context = tuner};
     return ge_server_open(server, &site, err);
 }

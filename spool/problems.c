@@ -1,4 +1,4 @@
-#include "spool/doubts.h"
+#include "spool/problems.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,50 +34,52 @@ static bool has_zeros_at(int fd, off_t offset)
 }
 
 /* No text has zeros for long, in any encoding. */
-static bool is_hollow_text(int fd, off_t size)
+static bool text_has_holes(int fd, off_t size)
 {
     off_t hole = lseek(fd, 0, SEEK_HOLE);
     return has_zeros_at(fd, 0) || has_zeros_at(fd, size - (off_t)sizeof(uint64_t)) ||
            (hole >= 0 && hole < size);
 }
 
-static void doubt(char field[NAME_MAX + 1], const char *name)
+static void record(char field[NAME_MAX + 1], const char *name)
 {
     snprintf(field, NAME_MAX + 1, "%s", name);
 }
 
-void ge_doubts_add(struct ge_doubts *doubts, int folder, const char *path, const struct stat *info)
+void ge_file_problems_add(struct ge_file_problems *problems, int folder, const char *path,
+                          const struct stat *info)
 {
     const char *name = basename(path);
     if (ge_progress_file_stem(name))
-        doubt(doubts->loading, name);
+        record(problems->download_record, name);
     if (ge_is_clutter(name))
         return;
     if (!S_ISREG(info->st_mode))
-        doubt(doubts->irregular, name);
+        record(problems->irregular, name);
     int fd = ge_open_regular(folder, path);
     if (fd < 0 && errno == EACCES)
-        doubt(doubts->forbidden, name);
+        record(problems->forbidden, name);
     if (fd < 0)
         return;
-    if (ge_is_text_companion(name) && is_hollow_text(fd, info->st_size))
-        doubt(doubts->hollow, name);
+    if (ge_is_text_companion(name) && text_has_holes(fd, info->st_size))
+        record(problems->holes, name);
     if (!info->st_size && ge_is_sidecar(name))
-        doubt(doubts->empty, name);
+        record(problems->empty, name);
     if (has_zeros_at(fd, 0))
-        doubt(doubts->blank, name);
+        record(problems->zeroed, name);
     if (is_being_written(fd))
-        doubt(doubts->writing, name);
+        record(problems->writing, name);
     close(fd);
 }
 
-int ge_doubts_check(const struct ge_doubts *doubts, bool vouched, struct ge_error *err)
+int ge_file_problems_check(const struct ge_file_problems *problems, bool vouched,
+                           struct ge_error *err)
 {
-    if (*doubts->loading && !vouched)
+    if (*problems->download_record && !vouched)
         return ge_fail(err, GE_ERR_TRUNCATED, "%s shows that a download is unfinished; finish it",
-                       doubts->loading);
-    if (*doubts->hollow)
+                       problems->download_record);
+    if (*problems->holes)
         return ge_fail(err, GE_ERR_TRUNCATED,
-                       "%s: parts of it have never been written; copy it again", doubts->hollow);
+                       "%s: parts of it have never been written; copy it again", problems->holes);
     return 0;
 }
