@@ -97,13 +97,13 @@ int ge_bench_open_runner(struct ge_runner *runner, struct ge_lane *lane,
                          struct ge_error *err)
 {
     const struct ge_backend *backend = lane->device->backend;
-    const struct ge_runner_job job = {.stage = bound->stage,
-                                      .params = bound->params,
-                                      .width = plane->rect.w,
-                                      .height = plane->rect.h,
-                                      .bands = bands,
-                                      .range = bound->range,
-                                      .table_budget = 4 * GE_GIB};
+    const struct ge_runner_setup job = {.stage = bound->stage,
+                                        .params = bound->params,
+                                        .width = plane->rect.w,
+                                        .height = plane->rect.h,
+                                        .bands = bands,
+                                        .range = bound->range,
+                                        .table_budget = 4 * GE_GIB};
     int status = ge_runner_open(runner, lane, &job, err);
     if (status)
         return status;

@@ -7,7 +7,7 @@
 
 /* Points into its ge_config, and needs no freeing. */
 struct ge_recipe {
-    const struct ge_stage *const *stages; /* those it could choose from */
+    const struct ge_stage *const *stages; /* all that the pipeline could name */
     struct ge_settings settings;
     int count;
     struct ge_recipe_step {

@@ -99,27 +99,27 @@ static int at_most(int wanted, int all)
     return wanted > 0 ? GE_MIN(wanted, all) : all;
 }
 
-int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane, const struct ge_runner_job *job,
-                   struct ge_error *err)
+int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane,
+                   const struct ge_runner_setup *setup, struct ge_error *err)
 {
     const struct ge_backend *backend = lane->device->backend;
-    *runner = (struct ge_runner){.lane = lane, .ops = job->stage->ops[backend->kind]};
+    *runner = (struct ge_runner){.lane = lane, .ops = setup->stage->ops[backend->kind]};
     if (!runner->ops)
         return ge_fail(err, GE_ERR_DEVICE, "%s does not run on the %s back end; choose another",
-                       job->stage->name, backend->name);
+                       setup->stage->name, backend->name);
     ge_lane_watch(lane, NULL, NULL);
-    struct ge_rect scene = {0, 0, job->width, job->height};
-    int status =
-        ge_step_plan(&runner->step, job->stage, job->stage->name, job->params, scene, job->bands,
-                     job->rgb, job->table_budget ? job->table_budget : DEFAULT_TABLE_BUDGET, err);
+    struct ge_rect scene = {0, 0, setup->width, setup->height};
+    int status = ge_step_plan(
+        &runner->step, setup->stage, setup->stage->name, setup->params, scene, setup->bands,
+        setup->rgb, setup->table_budget ? setup->table_budget : DEFAULT_TABLE_BUDGET, err);
     if (status)
         return status;
-    runner->tile_width = at_most(job->tile_width, job->width);
-    runner->tile_height = at_most(job->tile_height, job->height);
-    runner->group = at_most(runner->step.joint ? 0 : job->group, job->bands);
-    status = load(runner, job->range, err);
+    runner->tile_width = at_most(setup->tile_width, setup->width);
+    runner->tile_height = at_most(setup->tile_height, setup->height);
+    runner->group = at_most(runner->step.joint ? 0 : setup->group, setup->bands);
+    status = load(runner, setup->range, err);
     if (!status)
-        status = allocate_image(runner, scene, job->bands, &runner->in, err);
+        status = allocate_image(runner, scene, setup->bands, &runner->in, err);
     if (!status)
         status = allocate_image(runner, scene, runner->step.out_bands, &runner->out, err);
     if (!status)
@@ -155,7 +155,7 @@ void ge_runner_close(struct ge_runner *runner)
 static int await(struct ge_runner *runner, struct ge_error *err)
 {
     int status = backend_of(runner)->wait(runner->lane, err);
-    return status ? status : ge_lane_verdict(runner->lane, err);
+    return status ? status : ge_lane_status(runner->lane, err);
 }
 
 static int copy_and_wait(struct ge_runner *runner, const struct ge_image *to,

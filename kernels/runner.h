@@ -4,7 +4,7 @@
 
 #include "kernels/step.h"
 
-struct ge_runner_job {
+struct ge_runner_setup {
     const struct ge_stage *stage;
     const void *params;
     int width, height, bands;
@@ -32,8 +32,8 @@ struct ge_runner {
 
 /* Plans and loads the stage and allocates all that it needs. The lane's device must be current.
  * Close the runner also after a failure. It must not move while it is open. */
-int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane, const struct ge_runner_job *job,
-                   struct ge_error *err);
+int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane,
+                   const struct ge_runner_setup *setup, struct ge_error *err);
 void ge_runner_close(struct ge_runner *runner);
 
 /* Copy the whole scene from and to the host, and wait for it. */

@@ -14,14 +14,14 @@ static int run_stage(struct ge_lane *lane, const struct ge_stage *stage, const v
                      const struct ge_image *scene, struct ge_error *err)
 {
     static const struct ge_range range = {0, 255};
-    struct ge_runner_job job = {.stage = stage,
-                                .params = params,
-                                .width = SIDE,
-                                .height = SIDE,
-                                .bands = 1,
-                                .range = &range};
+    struct ge_runner_setup setup = {.stage = stage,
+                                    .params = params,
+                                    .width = SIDE,
+                                    .height = SIDE,
+                                    .bands = 1,
+                                    .range = &range};
     struct ge_runner runner;
-    bool failed = ge_runner_open(&runner, lane, &job, err) ||
+    bool failed = ge_runner_open(&runner, lane, &setup, err) ||
                   ge_runner_upload(&runner, scene, err) || ge_runner_run(&runner, err) ||
                   lane->device->backend->wait(lane, err);
     ge_runner_close(&runner);

@@ -18,16 +18,16 @@
 
 /* Sizes count for one signal: each band, or what a joint step makes of the bands. */
 struct ge_reduction {
-    int cell;            /* the summary has a value every `cell` pixels; see ge_step_cells() */
-    int margin;          /* cells that it has beyond the scene's right and bottom edges */
-    int channels;        /* planes of the summary */
-    int halo;            /* how far gather looks beyond its tile */
-    size_t table;        /* floats that finish makes; a multiple of four keeps them aligned */
-    bool survey;         /* each cell is a point's value, and gather would work with any `cell` */
-    bool low_tiles;      /* gather works on tiles as low as GE_LOW_TILE, which saves memory */
-    const char *settles; /* if scenes can be pooled: the keys that it finds, between spaces */
-    bool ignores_params; /* the table depends on the input alone, so a viewer can keep it */
-    const char *ignores; /* or else, a key that it does not depend on */
+    int cell;             /* the summary has a value every `cell` pixels; see ge_step_cells() */
+    int margin;           /* the summary's cells beyond the scene's right and bottom edges */
+    int channels;         /* planes of the summary */
+    int halo;             /* how far gather looks beyond its tile */
+    size_t table;         /* floats that finish makes; a multiple of four keeps them aligned */
+    bool survey;          /* each cell is a point's value, and gather would work with any `cell` */
+    bool low_tiles;       /* gather works on tiles as low as GE_LOW_TILE, which saves memory */
+    const char *resolves; /* if scenes can be pooled: the keys whose auto it resolves */
+    bool ignores_params;  /* the table depends on the input alone, so a viewer can keep it */
+    const char *ignores;  /* or else, one key that the table does not depend on */
 };
 
 /* What a step does to the meaning of the samples. Zero for one that only enhances them. */
@@ -43,7 +43,7 @@ struct ge_change {
  * as after a stage that does not keep units. */
 struct ge_provenance {
     enum ge_transform transform;
-    bool integers; /* as stored */
+    bool integers; /* the file stores integers */
     bool scaled;   /* every band's values are scale * sample + offset */
     double scale, offset;
 };
@@ -63,7 +63,7 @@ struct ge_step {
      * the back end. */
     void *state; /* stage->state_size zeroed bytes, for the stage's own use */
     bool joint;  /* calls must bring all bands at once */
-    int signals; /* of a joint step. For finish, call->band is then the first signal */
+    int signals; /* how many a joint step has. For finish, call->band is then the first signal */
     struct ge_color color;
     int out_bands;
     struct ge_change change;
@@ -86,9 +86,8 @@ struct ge_call {
     struct ge_lane *lane;
     int band; /* which of the scene's bands the images start with */
     const float *constants;
-    const float
-        *table[GE_MAX_REDUCTIONS]; /* those finished so far, from this call's first signal */
-    char *scratch;                 /* aligned to 256 bytes; holds anything */
+    const float *table[GE_MAX_REDUCTIONS]; /* the finished tables, from this call's first signal */
+    char *scratch;                         /* aligned to 256 bytes; holds anything */
     size_t scratch_size;
     struct ge_error *err;
 };
@@ -142,7 +141,7 @@ struct ge_stage {
      * May be NULL. */
     bool (*is_flat)(const struct ge_step *step, int signal, const float *limits, bool extremes);
 
-    /* For the report: if a reduction settled `key` for this band, appends the value as a user
+    /* For the report: if a reduction resolved `key` for this band, appends the value as a user
      * would type it, and returns true. `tables` are whole and on the host, but where
      * scenes are pooled only one is given at a time. A choice is asked for once. May be NULL. */
     bool (*resolved)(const struct ge_step *step, const float *const *tables, const char *key,

@@ -204,7 +204,7 @@ static int draw(struct ge_run *run, struct ge_pass *pass, const struct ge_view *
 static void quantise(const struct ge_run *run, struct ge_thumbnail *picture)
 {
     const struct ge_chain *chain = &run->chain;
-    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_ROLE_BAND);
+    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_PLANE_BAND);
     size_t count = (size_t)picture->width * (size_t)picture->height;
     for (int plane = 0; plane < picture->bands; plane++) {
         const float *pair = (const float *)run->tables.data + chain->scaling_at +
@@ -271,7 +271,7 @@ static int approach(struct ge_viewer *viewer, const struct ge_recipe *recipe, in
     *found = NULL;
     for (const struct ge_pass *pass = run->plan.pass;
          !status && !*found && pass->reduction >= 0 && pass->last <= index; pass++) {
-        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].settles)
+        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].resolves)
             *found = pass;
         else
             status = make_table(viewer, pass, err);

@@ -3,7 +3,7 @@
 #define GE_KERNELS_BACKEND_H
 
 #include "base/error.h"
-#include "kernels/backend/pulse.h"
+#include "kernels/backend/heartbeat.h"
 #include "kernels/image.h"
 
 enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
@@ -20,45 +20,45 @@ struct ge_unpack; /* kernels/pack/unpack.h */
 struct ge_device {
     const struct ge_backend *backend;
     int ordinal;
-    char name[128];             /* "NVIDIA H200"; "CPU (AVX-512)" */
-    char uuid[48];              /* empty for the CPU */
-    int major, minor;           /* compute capability */
-    int driver;                 /* the newest CUDA that it supports, such as 12040 for 12.4 */
-    int multiprocessors;        /* 0 for the CPU */
-    size_t shared_memory;       /* the most that a block of threads may ask for */
-    size_t memory, free_memory; /* when it was opened; 0 for the CPU */
+    char name[128];       /* "NVIDIA H200"; "CPU (AVX-512)" */
+    char uuid[48];        /* empty for the CPU */
+    int major, minor;     /* compute capability */
+    int driver;           /* the newest CUDA that the driver supports, such as 12040 for 12.4 */
+    int multiprocessors;  /* 0 for the CPU */
+    size_t shared_memory; /* the most that a block of threads may ask for */
+    size_t memory, free_memory; /* bytes, when the device was opened; 0 for the CPU */
 };
 
 #define GE_MAX_MARKS 48
-#define GE_LANE_KEEPS 8
+#define GE_LANE_CACHE_SIZE 8
 
-/* Hears that work on a lane is getting on. Returns whether its result is still wanted. */
+/* Called while work on a lane makes progress. Returns whether its result is still wanted. */
 typedef bool ge_watcher(void *context);
 
 /* An ordered queue of work on one device, used by one thread at a time. */
 struct ge_lane {
     const struct ge_device *device;
     void *stream; /* a cudaStream_t */
-    void *own;    /* the back end's */
+    void *backend_data;
 
     ge_watcher *watcher;
-    void *context;
-    volatile struct ge_pulse *pulse; /* NULL where kernels run on the calling thread */
-    unsigned heard;                  /* its last beat */
-    /* Set by whoever queues a kernel that can give up. */
-    int (*explain)(const void *culprit, int fault, struct ge_error *err);
+    void *context;                           /* the watcher's argument */
+    volatile struct ge_heartbeat *heartbeat; /* NULL where kernels run on the calling thread */
+    unsigned last_beat;                      /* the latest that reached the watcher */
+    /* Turns the heartbeat's fault into an error. Set by whoever queues a kernel that can fault. */
+    int (*explain_fault)(const void *faulty_step, int fault, struct ge_error *err);
 
-    struct ge_kept {
+    struct ge_lane_cache_entry {
         char key[96];
         void *value;
         void (*destroy)(void *value);
-    } kept[GE_LANE_KEEPS]; /* most recently used first */
+    } cache[GE_LANE_CACHE_SIZE]; /* most recently used first */
 };
 
-/* Things worth making once for many jobs, such as FFT plans. Find returns NULL for a new key.
- * Keep may destroy the least recently used value, after waiting for the lane. */
-void *ge_lane_find(struct ge_lane *lane, const char *key);
-void ge_lane_keep(struct ge_lane *lane, const char *key, void *value, void (*destroy)(void *));
+/* Caches what serves many jobs, such as FFT plans. Get returns NULL for a new key.
+ * Put may destroy the least recently used value, after waiting for the lane. */
+void *ge_lane_cache_get(struct ge_lane *lane, const char *key);
+void ge_lane_cache_put(struct ge_lane *lane, const char *key, void *value, void (*destroy)(void *));
 
 int ge_lane_open(struct ge_lane *lane, const struct ge_device *device, struct ge_error *err);
 void ge_lane_close(struct ge_lane *lane);
@@ -72,10 +72,10 @@ int ge_lane_beat(struct ge_lane *lane, struct ge_error *err);
 
 /* The same for a GPU's kernels: brings their beats to the watcher, and its answer back. Call it
  * several times a second while the lane is busy, from a thread that never waits for the GPU. */
-void ge_lane_tend(struct ge_lane *lane);
+void ge_lane_relay_beats(struct ge_lane *lane);
 
-/* Once the lane is idle: fails if a kernel was stopped or gave up, and so left no result. */
-int ge_lane_verdict(struct ge_lane *lane, struct ge_error *err);
+/* Once the lane is idle: fails if a kernel was stopped or faulted, and so left no result. */
+int ge_lane_status(struct ge_lane *lane, struct ge_error *err);
 
 /* Failures are GE_ERR_DEVICE_MEMORY, GE_ERR_DEVICE, or GE_ERR_RESTART for a poisoned context. */
 struct ge_backend {

@@ -63,13 +63,13 @@ static void cpu_free_pinned(const struct ge_device *device, void *memory, size_t
 
 static int cpu_lane_open(struct ge_lane *lane, struct ge_error *err)
 {
-    lane->own = calloc(GE_MAX_MARKS, sizeof(double));
-    return lane->own ? 0 : ge_fail_memory(err);
+    lane->backend_data = calloc(GE_MAX_MARKS, sizeof(double));
+    return lane->backend_data ? 0 : ge_fail_memory(err);
 }
 
 static void cpu_lane_close(struct ge_lane *lane)
 {
-    free(lane->own);
+    free(lane->backend_data);
 }
 
 static int cpu_copy(struct ge_lane *lane, void *to, const void *from, size_t size,
@@ -94,14 +94,14 @@ static int cpu_copy_image(struct ge_lane *lane, const struct ge_image *to,
 
 static int cpu_mark(struct ge_lane *lane, int index, struct ge_error *err)
 {
-    double *marks = lane->own;
+    double *marks = lane->backend_data;
     marks[index] = ge_now();
     return ge_lane_beat(lane, err);
 }
 
 static double cpu_elapsed(struct ge_lane *lane, int from, int to)
 {
-    const double *marks = lane->own;
+    const double *marks = lane->backend_data;
     return marks[to] - marks[from];
 }
 

@@ -266,7 +266,7 @@ struct lane_events {
 
 static lane_events *events_of(const struct ge_lane *lane)
 {
-    return static_cast<lane_events *>(lane->own);
+    return static_cast<lane_events *>(lane->backend_data);
 }
 
 static void cuda_lane_close(struct ge_lane *lane)
@@ -287,8 +287,8 @@ static void cuda_lane_close(struct ge_lane *lane)
 
 static int cuda_lane_open(struct ge_lane *lane, struct ge_error *err)
 {
-    lane->own = calloc(1, sizeof(lane_events));
-    if (!lane->own)
+    lane->backend_data = calloc(1, sizeof(lane_events));
+    if (!lane->backend_data)
         return ge_fail_memory(err);
     visit there(lane->device->ordinal);
     cudaStream_t stream = nullptr;

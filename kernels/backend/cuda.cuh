@@ -10,7 +10,7 @@ extern "C" {
 #include "kernels/stage.h"
 }
 
-#include "kernels/backend/pulse.cuh"
+#include "kernels/backend/heartbeat.cuh"
 
 constexpr unsigned GE_WARP_ALL = 0xffffffffU;
 

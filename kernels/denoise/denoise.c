@@ -89,7 +89,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
         .halo = 1,
         .table = bands * (size_t)own->stride,
         .low_tiles = true,
-        .settles = "components",
+        .resolves = "components",
         .ignores = "strength",
     };
     own->component_survey = p->components.word && bands > 1 ? add_reduction(step, spectra) : -1;

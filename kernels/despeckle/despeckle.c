@@ -42,7 +42,7 @@ static int check_count(const struct ge_step *step, const struct ge_numbers *numb
     return numbers->word ? 0 : ge_levels_check(&list, step->bands, step->name, key, err);
 }
 
-static int add_survey(struct ge_step *step, int channels, const char *settles)
+static int add_survey(struct ge_step *step, int channels, const char *resolves)
 {
     step->reduction[step->reductions] = (struct ge_reduction){
         .cell = GE_SPECKLE_GRID * ge_survey_step(step->width, step->height),
@@ -50,7 +50,7 @@ static int add_survey(struct ge_step *step, int channels, const char *settles)
         .halo = GE_SPECKLE_BLOCK - 1,
         .table = (size_t)channels * sizeof(struct ge_block_percentiles) / sizeof(float),
         .survey = true,
-        .settles = settles,
+        .resolves = resolves,
         .ignores_params = channels == GE_UNITS_CHANNELS,
         .ignores = "strength",
     };

@@ -38,8 +38,8 @@ ge_boost_mosaic ge_boost_mosaic_of(int radius, int width, int height, int bands)
 
 /* In scratch memory, and never cleared: a false alarm only costs a look at the samples. */
 struct ge_boost_notes {
-    unsigned outlier; /* the serial of the last job that may have one */
-    unsigned looked;  /* for ge_pulse_stops() */
+    unsigned outlier;   /* the serial of the last job that may have one */
+    unsigned last_poll; /* for ge_heartbeat_stops() */
 };
 
 struct ge_boost_job {

@@ -115,7 +115,7 @@ int find_plan(const ge_call *call, int size, Plan **found)
 {
     char key[32];
     snprintf(key, sizeof key, "cuFFT C2C %d", size);
-    *found = static_cast<Plan *>(ge_lane_find(call->lane, key));
+    *found = static_cast<Plan *>(ge_lane_cache_get(call->lane, key));
     if (*found)
         return 0;
     Library cufft;
@@ -136,7 +136,7 @@ int find_plan(const ge_call *call, int size, Plan **found)
     if (code)
         free(plan);
     else
-        ge_lane_keep(call->lane, key, *found = plan, destroy_plan);
+        ge_lane_cache_put(call->lane, key, *found = plan, destroy_plan);
     return check(call, code, "planning a transform");
 }
 

@@ -9,12 +9,12 @@ namespace
 constexpr int THREADS = 512;
 
 struct Watch {
-    volatile ge_pulse *pulse;
-    unsigned *looked;
+    volatile ge_heartbeat *heartbeat;
+    unsigned *last_poll;
 };
 
 __global__ void __launch_bounds__(THREADS)
-    redo_cells(ge_boost_job job, int size, double *planes, volatile ge_pulse *pulse)
+    redo_cells(ge_boost_job job, int size, double *planes, volatile ge_heartbeat *heartbeat)
 {
     if (job.notes->outlier != job.serial)
         return;
@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(THREADS)
     redo.out = job.out;
     redo.strip = {size, re, im, job.view.cosine};
     redo.plane = planes + size_t(blockIdx.x) * 2 * size * size;
-    Watch watch = {pulse, &job.notes->looked};
+    Watch watch = {heartbeat, &job.notes->last_poll};
     for (int64_t i = blockIdx.x; ge_redo_seek(&redo, i); i += gridDim.x)
         if (!ge_redo_cell(&redo, &watch))
             return;
@@ -50,7 +50,7 @@ GE_TEAM double ge_team_max(double value)
 GE_TEAM bool ge_team_stops(void *watch)
 {
     const Watch *own = static_cast<Watch *>(watch);
-    return __syncthreads_or(threadIdx.x == 0 && ge_pulse_stops(own->pulse, own->looked));
+    return __syncthreads_or(threadIdx.x == 0 && ge_heartbeat_stops(own->heartbeat, own->last_poll));
 }
 
 int ge_boost_redo(const ge_call *call, const ge_boost_job &job)
@@ -59,5 +59,5 @@ int ge_boost_redo(const ge_call *call, const ge_boost_job &job)
     const int teams = int(GE_MIN(fit, size_t(call->lane->device->multiprocessors)));
     return ge_launch(call->lane, call->err, redo_cells, teams, THREADS, 0, job,
                      ge_boost_redo_size(job.view.radius), reinterpret_cast<double *>(call->scratch),
-                     call->lane->pulse);
+                     call->lane->heartbeat);
 }

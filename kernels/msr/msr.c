@@ -171,7 +171,7 @@ static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
         .halo = step->halo,
         .table = GE_MSR_LIMITS,
         .survey = true,
-        .settles = "limits",
+        .resolves = "limits",
     };
 }
 

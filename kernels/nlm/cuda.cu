@@ -4,9 +4,10 @@
 namespace
 {
 
-constexpr int WIDE = 32, HIGH = 8;   /* threads in a block */
-constexpr int RUN = 8;               /* rows of residuals for each thread */
-constexpr size_t LOOKED_BYTES = 256; /* scratch memory starts with the word for ge_pulse_stops() */
+constexpr int WIDE = 32, HIGH = 8; /* threads in a block */
+constexpr int RUN = 8;             /* rows of residuals for each thread */
+constexpr size_t LAST_POLL_BYTES =
+    256; /* scratch memory starts with the word for ge_heartbeat_stops() */
 
 /* Each scaled sample less the mean of its valid patch. */
 __global__ void __launch_bounds__(WIDE *HIGH)
@@ -81,7 +82,7 @@ int find_gains(const ge_call *call, ge_nlm_pass pass)
 {
     const ge_rect rect = ge_rect_clip(
         ge_rect_grow(pass.out.rect, GE_ROUND_UP(pass.search + pass.patch, 4)), pass.in.rect);
-    const ge_image residuals = ge_image_over(call->scratch + LOOKED_BYTES, rect, pass.out.bands);
+    const ge_image residuals = ge_image_over(call->scratch + LAST_POLL_BYTES, rect, pass.out.bands);
     const dim3 grid(GE_DIV_UP(rect.w, WIDE), GE_DIV_UP(rect.h, HIGH * RUN), residuals.bands);
     const int status = ge_launch(call->lane, call->err, subtract_means, grid, dim3(WIDE, HIGH), 0,
                                  pass.in, pass.scales, pass.patch, residuals);
@@ -101,7 +102,7 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
         scales,
         *in,
         *out,
-        call->lane->pulse,
+        call->lane->heartbeat,
         reinterpret_cast<unsigned *>(call->scratch)};
     const int status = scales.adaptive ? find_gains(call, pass) : 0;
     return status ? status : sweep(call, pass);
@@ -112,9 +113,9 @@ size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, in
     const auto *p = static_cast<const ge_nlm_params *>(step->params);
     const int margins = 2 * step->halo;
     if (phase == GE_RUN && p->h.word == GE_NLM_ADAPTIVE)
-        return LOOKED_BYTES + ge_image_bytes(GE_MIN(width + margins, step->width),
-                                             GE_MIN(height + margins, step->height), bands);
-    return phase == GE_RUN ? LOOKED_BYTES : 0;
+        return LAST_POLL_BYTES + ge_image_bytes(GE_MIN(width + margins, step->width),
+                                                GE_MIN(height + margins, step->height), bands);
+    return phase == GE_RUN ? LAST_POLL_BYTES : 0;
 }
 
 } // namespace

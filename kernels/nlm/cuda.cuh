@@ -19,8 +19,8 @@ struct ge_nlm_pass {
     ge_nlm_scales scales;
     ge_image in;  /* for GE_NLM_NEAREST the residuals, which are scaled already */
     ge_image out; /* also holds the gains, from one sweep to the next */
-    volatile ge_pulse *pulse;
-    unsigned *looked;
+    volatile ge_heartbeat *heartbeat;
+    unsigned *last_poll;
 };
 
 constexpr int GE_NLM_STRIP = 16; /* pixels across */

@@ -240,7 +240,7 @@ __global__ void __launch_bounds__(THREADS, 3) sweep_strips(ge_nlm_pass pass, ge_
     for (int y = offsets.y; y < offsets.y + offsets.h; y += CHUNK) {
         for (int x = offsets.x; x < offsets.x + offsets.w; x += CHUNK) {
             if (pass.search > CHUNK / 2 &&
-                __syncthreads_or(thread == 0 && ge_pulse_stops(pass.pulse, pass.looked)))
+                __syncthreads_or(thread == 0 && ge_heartbeat_stops(pass.heartbeat, pass.last_poll)))
                 return;
             visit_chunk(own, shared, source, ge_rect_clip({x, y, CHUNK, CHUNK}, offsets), holed);
 #pragma unroll

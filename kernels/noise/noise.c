@@ -20,7 +20,7 @@ struct ge_reduction ge_noise_reduction(const struct ge_step *step, const char *k
         .halo = 8,
         .table = GE_NOISE_FLOATS * (size_t)bands,
         .low_tiles = bands > MANY_BANDS,
-        .settles = keys,
+        .resolves = keys,
         .ignores_params = true,
     };
 }

@@ -17,21 +17,21 @@ static void avoid_nodata(struct ge_quantiser *q, float nodata)
     q->up = q->avoid_hi <= q->hi ? q->avoid_hi : q->avoid_lo;
 }
 
-struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_role role)
+struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_plane_kind kind)
 {
     struct ge_quantiser q = {.whole = true, .lo = 0, .hi = 1};
-    if (role != GE_ROLE_MASK) {
+    if (kind != GE_PLANE_MASK) {
         q.whole = format->type != GE_FLOAT32;
         q.lo = q.whole ? ge_type_min(format->type) : -FLT_MAX;
         q.hi = q.whole ? ge_type_max(format->type) : FLT_MAX;
     }
-    if (role != GE_ROLE_BAND && q.whole) {
+    if (kind != GE_PLANE_BAND && q.whole) {
         /* A cover that was above 0 is not rounded down to it. */
         q.avoid_lo = -1;
         q.avoid_hi = q.up = 1;
-    } else if (role == GE_ROLE_BAND && format->has_nodata && !isnan(format->nodata)) {
+    } else if (kind == GE_PLANE_BAND && format->has_nodata && !isnan(format->nodata)) {
         avoid_nodata(&q, format->nodata);
-    } else if (role == GE_ROLE_BAND && !q.whole) {
+    } else if (kind == GE_PLANE_BAND && !q.whole) {
         q.fill = NAN;
     }
     return q;
@@ -87,12 +87,12 @@ size_t ge_pack_out_bytes(const struct ge_pack *pack)
 /* What ge_block calls a plane of the pack. */
 static int output_plane(const struct ge_pack *pack, const struct ge_places *places, int plane)
 {
-    enum ge_role role = ge_plane_role(places, plane);
-    if (role == GE_ROLE_MASK)
+    enum ge_plane_kind kind = ge_kind_of_plane(places, plane);
+    if (kind == GE_PLANE_MASK)
         return GE_MASK_PLANE;
     if (pack->format.interleaved)
         return 0;
-    return role == GE_ROLE_ALPHA ? pack->format.bands : pack->band + plane;
+    return kind == GE_PLANE_ALPHA ? pack->format.bands : pack->band + plane;
 }
 
 static void list_blocks(const struct ge_pack *pack, const struct ge_places *places, int level,

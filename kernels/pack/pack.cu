@@ -76,7 +76,8 @@ struct plane_reader {
 __device__ plane_reader reader_of(const level_job &job, int plane)
 {
     ge_rect rect = job.places.level[job.level].rect;
-    plane_reader reader = {{}, job.quantisers[ge_plane_role(&job.places, plane)], rect.w, rect.h};
+    plane_reader reader = {
+        {}, job.quantisers[ge_kind_of_plane(&job.places, plane)], rect.w, rect.h};
     if (job.level == 0)
         reader.plane = ge_pack_plane_at(&job.pack, &job.places, plane);
     else
@@ -118,7 +119,7 @@ __device__ void put_row(const level_job &job, const plane_reader &reader, int pl
     int index = ge_block_index(&job.places, job.level, plane, x >> log_side, y >> log_side);
     uint8_t *block = job.raw + job.places.first_slot + ge_slot_offset(&job.places, index);
     int column = x & (side - 1), row = (y & (side - 1)) * side;
-    if (ge_plane_role(&job.places, plane) == GE_ROLE_MASK) {
+    if (ge_kind_of_plane(&job.places, plane) == GE_PLANE_MASK) {
         unsigned bits = 0;
         for (unsigned word : words)
             bits = bits << 1 | word;
@@ -246,8 +247,8 @@ int ge_pack_cuda(ge_lane *lane, const ge_pack *pack, ge_error *err)
     job.pack = *pack;
     job.places = ge_places_of(pack);
     job.raw = static_cast<uint8_t *>(pack->scratch);
-    for (int role = GE_ROLE_BAND; role <= GE_ROLE_MASK; role++)
-        job.quantisers[role] = ge_quantiser_for(&pack->format, static_cast<ge_role>(role));
+    for (int kind = GE_PLANE_BAND; kind <= GE_PLANE_MASK; kind++)
+        job.quantisers[kind] = ge_quantiser_for(&pack->format, static_cast<ge_plane_kind>(kind));
     scratch_plan plan = plan_scratch(pack, job.places);
 
     int status = ge_cuda_check(cudaMemsetAsync(job.raw, 0, sizeof(ge_pack_head), ge_stream(lane)),

@@ -25,7 +25,7 @@ struct ge_pack {
     const float *ends; /* likewise: black and white as they are stored, to count samples by */
 
     /* Above level 0: the share of valid pixels under each sample, as a carry gave it. */
-    struct ge_image sample_weights, cover_weights;
+    struct ge_image sample_weights, mask_weights;
 
     /* Level + levels, in device memory, or no bands. Planes 2i and 2i + 1 are the mean and the
      * weight of plane i, counting `samples` and then `masks`. The mean of nothing is NaN. */

@@ -135,7 +135,7 @@ static void put_words(const struct packer *packer, uint32_t *words, int y, uint8
 {
     const struct ge_block_format *format = &packer->pack->format;
     int count = format->block;
-    if (ge_plane_role(packer->places, packer->plane) == GE_ROLE_MASK) {
+    if (ge_kind_of_plane(packer->places, packer->plane) == GE_PLANE_MASK) {
         put_bits(words, count, block + (size_t)y * (size_t)count / 8);
         return;
     }
@@ -216,7 +216,7 @@ struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct 
                                        int plane)
 {
     struct packer packer = {.pack = pack, .places = places, .plane = plane};
-    packer.quantiser = ge_quantiser_for(&pack->format, ge_plane_role(places, plane));
+    packer.quantiser = ge_quantiser_for(&pack->format, ge_kind_of_plane(places, plane));
     for (int level = 0; level < places->levels; level++)
         pad_right(&packer, level);
 

@@ -36,11 +36,11 @@ struct ge_places {
 
 struct ge_places ge_places_of(const struct ge_pack *pack);
 
-GE_INLINE enum ge_role ge_plane_role(const struct ge_places *places, int plane)
+GE_INLINE enum ge_plane_kind ge_kind_of_plane(const struct ge_places *places, int plane)
 {
     if (plane < places->bands)
-        return GE_ROLE_BAND;
-    return places->mask && plane == places->planes - 1 ? GE_ROLE_MASK : GE_ROLE_ALPHA;
+        return GE_PLANE_BAND;
+    return places->mask && plane == places->planes - 1 ? GE_PLANE_MASK : GE_PLANE_ALPHA;
 }
 
 /* The number of the block that holds a part of `plane`. Column and row count from the tile's. */
@@ -49,7 +49,7 @@ GE_INLINE int ge_block_index(const struct ge_places *places, int level, int plan
 {
     const struct ge_level_place *at = &places->level[level];
     int cell = row * at->columns + column;
-    if (ge_plane_role(places, plane) == GE_ROLE_MASK)
+    if (ge_kind_of_plane(places, plane) == GE_PLANE_MASK)
         return places->cells * places->layers + at->first_cell + cell;
     int layer = places->stride > 1 ? 0 : plane;
     return at->first_cell * places->layers + layer * at->columns * at->rows + cell;
@@ -79,11 +79,11 @@ struct ge_pack_plane {
 GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
                                                 const struct ge_places *places, int plane)
 {
-    enum ge_role role = ge_plane_role(places, plane);
-    const struct ge_image *values = role == GE_ROLE_BAND ? &pack->samples : &pack->masks;
+    enum ge_plane_kind kind = ge_kind_of_plane(places, plane);
+    const struct ge_image *values = kind == GE_PLANE_BAND ? &pack->samples : &pack->masks;
     const struct ge_image *weights =
-        role == GE_ROLE_BAND ? &pack->sample_weights : &pack->cover_weights;
-    int band = role == GE_ROLE_BAND ? plane : plane - places->bands;
+        kind == GE_PLANE_BAND ? &pack->sample_weights : &pack->mask_weights;
+    int band = kind == GE_PLANE_BAND ? plane : plane - places->bands;
     struct ge_rect rect = places->level[0].rect;
 
     /* Adding -0 leaves every float as it is, -0 too. */
@@ -97,13 +97,13 @@ GE_INLINE struct ge_pack_plane ge_pack_plane_at(const struct ge_pack *pack,
                                   NAN};
     if (pack->level > 0) {
         found.weights = ge_image_at(weights, band, rect.x, rect.y);
-    } else if (role == GE_ROLE_ALPHA) {
+    } else if (kind == GE_PLANE_ALPHA) {
         found.gain = pack->alpha_gain;
-    } else if (role == GE_ROLE_BAND && pack->scaling) {
+    } else if (kind == GE_PLANE_BAND && pack->scaling) {
         found.gain = pack->scaling[2 * (size_t)plane];
         found.offset = pack->scaling[2 * (size_t)plane + 1];
     }
-    if (role == GE_ROLE_BAND && pack->ends) {
+    if (kind == GE_PLANE_BAND && pack->ends) {
         found.black = pack->ends[2 * (size_t)plane];
         found.white = pack->ends[2 * (size_t)plane + 1];
     }

@@ -8,7 +8,7 @@
 #include "base/block.h"
 #include "kernels/image.h"
 
-enum ge_role { GE_ROLE_BAND, GE_ROLE_ALPHA, GE_ROLE_MASK };
+enum ge_plane_kind { GE_PLANE_BAND, GE_PLANE_ALPHA, GE_PLANE_MASK };
 
 struct ge_quantiser {
     bool whole;   /* round to integers */
@@ -71,6 +71,6 @@ GE_INLINE struct ge_mean ge_mean_of(struct ge_mean a, struct ge_mean b, struct g
     return mean;
 }
 
-struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_role role);
+struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_plane_kind kind);
 
 #endif

@@ -4,9 +4,9 @@
 
 GE_ISA_DECLARE(void, ge_unpack_rows, (const struct ge_unpack *unpack));
 
-static void copy_covers(const struct ge_unpack *unpack)
+static void copy_masks(const struct ge_unpack *unpack)
 {
-    const struct ge_image *out = &unpack->out, *to = &unpack->cover_out;
+    const struct ge_image *out = &unpack->out, *to = &unpack->masks_out;
     for (int cover = 0; cover < to->bands; cover++) {
         for (int y = to->rect.y; y < to->rect.y + to->rect.h; y++) {
             size_t first = ge_unpack_index(unpack, out->bands + cover, to->rect.x, y);
@@ -22,7 +22,7 @@ static void copy_covers(const struct ge_unpack *unpack)
 int ge_unpack_cpu(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err)
 {
     (void)lane, (void)err;
-    copy_covers(unpack);
+    copy_masks(unpack);
     GE_ISA_PICK(ge_unpack_rows)(unpack);
     return 0;
 }

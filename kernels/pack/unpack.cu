@@ -74,16 +74,16 @@ static __global__ void cut_outlines(ge_unpack unpack)
     }
 }
 
-static __global__ void copy_covers(ge_unpack unpack)
+static __global__ void copy_masks(ge_unpack unpack)
 {
-    const ge_rect rect = unpack.cover_out.rect;
+    const ge_rect rect = unpack.masks_out.rect;
     const int x = rect.x + ge_column(), cover = blockIdx.z;
     if (x >= rect.x + rect.w)
         return;
     for (int y = rect.y + ge_first_row(); y < rect.y + rect.h; y += ge_row_step()) {
         size_t index = ge_unpack_index(&unpack, unpack.out.bands + cover, x, y);
         float value = ge_sample_at(unpack.samples, unpack.type, index);
-        *ge_image_at(&unpack.cover_out, cover, x, y) = isfinite(value) ? value : 0;
+        *ge_image_at(&unpack.masks_out, cover, x, y) = isfinite(value) ? value : 0;
     }
 }
 
@@ -92,11 +92,11 @@ int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct 
     static void (*const by_type[])(ge_unpack) = {unpack_samples<uint8_t>, unpack_samples<uint16_t>,
                                                  unpack_samples<int16_t>, unpack_samples<float>};
     const dim3 block(64, 4);
-    const ge_image &out = unpack->out, &masks = unpack->cover_out;
+    const ge_image &out = unpack->out, &masks = unpack->masks_out;
     int status = 0;
     if (masks.bands && !ge_rect_empty(masks.rect))
         status =
-            ge_launch(lane, err, copy_covers,
+            ge_launch(lane, err, copy_masks,
                       ge_grid(block, masks.rect.w, masks.rect.h, masks.bands), block, 0, *unpack);
     if (status || !out.bands || ge_rect_empty(out.rect))
         return status;

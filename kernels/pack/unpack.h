@@ -6,7 +6,7 @@
 #include "kernels/backend/backend.h"
 
 /* A sample is invalid if it is its band's nodata or not finite, if it is out of the band's bounds
- * or outline, if a cover plane is not above 0 at its pixel, or if the transform is undefined for
+ * or outline, if a mask plane is not above 0 at its pixel, or if the transform is undefined for
  * it. */
 struct ge_unpack {
     /* out.bands planes and then `masks` more, laid out as `out` is, but of `type`. */
@@ -19,9 +19,9 @@ struct ge_unpack {
     enum ge_transform transform;
     struct ge_image out;
 
-    /* Receives the cover planes as they are, over a part of out.rect. Skipped if it has no bands.
+    /* Receives the mask planes as they are, over a part of out.rect. Skipped if it has no bands.
      * What is not finite becomes 0. */
-    struct ge_image cover_out;
+    struct ge_image masks_out;
 };
 
 /* Where in `samples` a pixel of a plane is. */

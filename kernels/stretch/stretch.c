@@ -68,7 +68,7 @@ static int stretch_plan(struct ge_step *step, struct ge_error *err)
         .channels = 1,
         .table = GE_STRETCH_TABLE,
         .survey = true,
-        .settles = "limits",
+        .resolves = "limits",
         .ignores = "gamma",
     };
     return 0;

@@ -87,7 +87,7 @@ static int tone_plan(struct ge_step *step, struct ge_error *err)
         .channels = 1,
         .table = GE_TONE_TABLE,
         .survey = true,
-        .settles = "percentiles",
+        .resolves = "percentiles",
         .ignores_params = true,
     };
     return 0;

@@ -25,7 +25,7 @@ enum { GE_SURVEY_MIN, GE_SURVEY_MAX, GE_SURVEY_MEAN, GE_SURVEY_STDDEV, GE_SURVEY
 enum { GE_FAULT_ZERO = 1, GE_FAULT_OVERFLOW, GE_FAULT_INDEX, GE_FAULT_ENDLESS, GE_FAULTS };
 
 #if !defined(__OPENCL_VERSION__) && !defined(__OPENCL_C_VERSION__)
-struct ge_pulse;
+struct ge_heartbeat;
 
 /* A variable of each loaded kernel, which the host fills in. */
 struct ge_user_link {
@@ -35,10 +35,10 @@ struct ge_user_link {
     void *context;
 
     /* On a GPU. */
-    volatile struct ge_pulse *pulse;
-    const void *culprit;
+    volatile struct ge_heartbeat *heartbeat;
+    const void *faulty_step;
     unsigned patience; /* in milliseconds */
-    unsigned looked;
+    unsigned last_poll;
 };
 #endif
 

@@ -57,7 +57,7 @@ static const struct program *program_for(const struct ge_call *call)
     char key[48];
     snprintf(key, sizeof key, "user %016" PRIx64 " %d", ge_user_plan_of(call->step)->shape,
              ge_isa());
-    struct program *program = ge_lane_find(call->lane, key);
+    struct program *program = ge_lane_cache_get(call->lane, key);
     if (program)
         return program;
     program = malloc(sizeof *program);
@@ -74,7 +74,7 @@ static const struct program *program_for(const struct ge_call *call)
         unload(program);
         return NULL;
     }
-    ge_lane_keep(call->lane, key, program, unload);
+    ge_lane_cache_put(call->lane, key, program, unload);
     return program;
 }
 

@@ -118,10 +118,11 @@ static int link_to_call(struct program *program, const struct ge_call *call)
 {
     struct ge_lane *lane = call->lane;
     unsigned patience = (unsigned)(1000 * ge_user_kernel_of(call->step)->patience);
-    lane->explain = ge_user_explain;
-    if (program->linked.culprit == call->step && program->linked.patience == patience)
+    lane->explain_fault = ge_user_explain;
+    if (program->linked.faulty_step == call->step && program->linked.patience == patience)
         return 0;
-    struct ge_user_link link = {.pulse = lane->pulse, .culprit = call->step, .patience = patience};
+    struct ge_user_link link = {
+        .heartbeat = lane->heartbeat, .faulty_step = call->step, .patience = patience};
     int status = lane->device->backend->copy(lane, program->link, &link, sizeof link, call->err);
     if (!status)
         program->linked = link;
@@ -133,7 +134,7 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
 {
     char key[32];
     snprintf(key, sizeof key, "user %016" PRIx64, ge_user_plan_of(call->step)->shape);
-    struct program *program = ge_lane_find(call->lane, key);
+    struct program *program = ge_lane_cache_get(call->lane, key);
     if (!program) {
         program = calloc(1, sizeof *program);
         if (!program)
@@ -142,7 +143,7 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
             unload(program);
             return (int)call->err->status;
         }
-        ge_lane_keep(call->lane, key, program, unload);
+        ge_lane_cache_put(call->lane, key, program, unload);
     }
     if (link_to_call(program, call))
         return (int)call->err->status;

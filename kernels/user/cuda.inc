@@ -20,17 +20,17 @@ __device__ struct ge_user_link ge_link;
  * a call, since a warp that diverges in a loop with a way out of the kernel never joins again. */
 GE_SELDOM void ge_fail(int cause, int line)
 {
-    if (!ge_link.pulse->fault) {
-        ge_link.pulse->culprit = ge_link.culprit;
-        ge_link.pulse->fault = cause + GE_FAULTS * line;
-        ge_link.pulse->stop = 1;
+    if (!ge_link.heartbeat->fault) {
+        ge_link.heartbeat->faulty_step = ge_link.faulty_step;
+        ge_link.heartbeat->fault = cause + GE_FAULTS * line;
+        ge_link.heartbeat->stop = 1;
     }
     asm volatile("exit;");
 }
 
 GE_SELDOM int ge_look(int since, int line)
 {
-    if (ge_pulse_stops(ge_link.pulse, &ge_link.looked, __ffs(__activemask()) - 1 == threadIdx.x % 32))
+    if (ge_heartbeat_stops(ge_link.heartbeat, &ge_link.last_poll, __ffs(__activemask()) - 1 == threadIdx.x % 32))
         asm volatile("exit;");
     const unsigned now = ge_milliseconds() | 1;
     if (since && now - since > ge_link.patience)

@@ -6,8 +6,8 @@
 #include "kernels/user/checks.h"
 #include "kernels/user/user.h"
 
-GE_EMBED(ge_user_pulse, "kernels/backend/pulse.h");
-GE_EMBED(ge_user_cuda_pulse, "kernels/backend/pulse.cuh");
+GE_EMBED(ge_user_heartbeat, "kernels/backend/heartbeat.h");
+GE_EMBED(ge_user_cuda_heartbeat, "kernels/backend/heartbeat.cuh");
 GE_EMBED(ge_user_abi, "kernels/user/abi.h");
 GE_EMBED(ge_user_dialect, "kernels/user/dialect.inc");
 GE_EMBED(ge_user_cpu_entry, "kernels/user/cpu.inc");
@@ -44,7 +44,7 @@ void ge_user_source(const struct ge_step *step, enum ge_user_target target, stru
 {
     ge_user_define_sizes(step, out);
     if (target != GE_TARGET_CPU)
-        ge_text_printf(out, "%s%s", ge_user_pulse, ge_user_cuda_pulse);
+        ge_text_printf(out, "%s%s", ge_user_heartbeat, ge_user_cuda_heartbeat);
     ge_text_printf(out, "#define GE_TILED %d\n#define GE_BOUNDED %d\n%s%s%s",
                    target == GE_TARGET_CUDA_TILED,
                    target == GE_TARGET_CUDA_DIRECT && step->halo > 0, ge_user_abi, ge_user_dialect,

@@ -246,7 +246,7 @@ void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, doubl
 /* Black and white as they are stored. A stage that clamps to them misses them by a rounding. */
 static void load_ends(const struct ge_chain *chain, const struct ge_range *range, float *ends)
 {
-    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_ROLE_BAND);
+    struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_PLANE_BAND);
     for (int band = 0; band < chain->format.bands; band++, ends += 2) {
         struct ge_range stored = chain->rescale
                                      ? (struct ge_range){0, ge_type_max(chain->format.type)}

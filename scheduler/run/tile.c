@@ -245,7 +245,7 @@ static int queue_input(const struct queueing *q)
         .outlines = bytes > samples ? (const int32_t *)(raw + samples) : NULL,
         .transform = source ? chain->settings->input.transform : GE_TRANSFORM_NONE,
         .out = image_at(route, q->tile, pass->first),
-        .cover_out = covers_in(route, q->tile, q->tile->device + q->at->masks),
+        .masks_out = covers_in(route, q->tile, q->tile->device + q->at->masks),
     };
     return q->backend->unpack(q->lane, &unpack, q->err);
 }
@@ -367,7 +367,7 @@ static int queue_output(const struct queueing *q)
     if (route->pass->from == GE_FROM_CARRY) {
         float *raw = (float *)(device + q->at->image[1]);
         split_carry(split_carry(raw, &pack.samples, &pack.sample_weights), &pack.masks,
-                    &pack.cover_weights);
+                    &pack.mask_weights);
     } else {
         pack.samples = tile_of_result(route, q->tile);
         pack.masks.data = (float *)(device + q->at->masks);

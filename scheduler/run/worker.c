@@ -233,7 +233,7 @@ static double collect(struct ge_worker *worker)
         bool idle = false;
         int status = device_of(worker)->backend->poll(&flight->lane, &idle, &err);
         if (!status && idle)
-            status = ge_lane_verdict(&flight->lane, &err);
+            status = ge_lane_status(&flight->lane, &err);
         if (status)
             fail(worker, flight, &err);
         else if (idle)
@@ -278,7 +278,7 @@ void ge_worker_tend(struct ge_worker *worker, const struct ge_batch *batch)
     for (struct ge_flight *flight = worker->flight; flight < worker->flight + GE_LANES_EACH;
          flight++)
         if (flight->task && flight->task->batch == batch)
-            ge_lane_tend(&flight->lane);
+            ge_lane_relay_beats(&flight->lane);
 }
 
 int ge_worker_start(struct ge_worker *worker, struct ge_error *err)

@@ -107,7 +107,7 @@ struct bench {
     struct harness_case test;
     struct ge_config *config;
     void *params;
-    struct ge_runner_job job;
+    struct ge_runner_setup setup;
     size_t count; /* samples */
     struct ge_range *range;
     float *in, *out;
@@ -148,9 +148,9 @@ static int compute_reference(struct bench *bench, ge_reference *reference)
         in[i] = bench->want[i] = bench->in[i];
     if (test->no_reference)
         return 0;
-    struct ge_reference_job job = {bench->params, test->width, test->height, test->bands,
-                                   bench->range,  in,          bench->want,  test->rgb};
-    return reference(&job) ? 0 : ge_fail_memory(&bench->err);
+    struct ge_reference_job setup = {bench->params, test->width, test->height, test->bands,
+                                     bench->range,  in,          bench->want,  test->rgb};
+    return reference(&setup) ? 0 : ge_fail_memory(&bench->err);
 }
 
 static int prepare(struct bench *bench)
@@ -174,7 +174,7 @@ static int prepare(struct bench *bench)
     terrain_fill(test, bench->in, bench->range);
     if (test->paint)
         test->paint(test, bench->in, bench->range);
-    bench->job = (struct ge_runner_job){
+    bench->setup = (struct ge_runner_setup){
         .stage = stage,
         .params = bench->params,
         .width = test->width,
@@ -204,14 +204,14 @@ static int poison(struct ge_runner *runner, struct ge_error *err)
     return status ? status : guard_fill(runner->lane, runner->out.data, bytes, GUARD_POISON, err);
 }
 
-static int compute(struct bench *bench, struct ge_lane *lane, const struct ge_runner_job *job)
+static int compute(struct bench *bench, struct ge_lane *lane, const struct ge_runner_setup *setup)
 {
     struct ge_error *err = &bench->err;
     struct ge_image in = dense_image(&bench->test, bench->in);
     struct ge_image out = dense_image(&bench->test, bench->out);
     struct ge_runner runner;
-    int status = ge_runner_open(&runner, lane, job, err);
-    if (job->tile_width)
+    int status = ge_runner_open(&runner, lane, setup, err);
+    if (setup->tile_width)
         runner.ops = &guard_ops;
     if (!status)
         status = poison(&runner, err);
@@ -259,12 +259,12 @@ static int compare(struct bench *bench, const double *want, double bound, const 
                    want[at], worst);
 }
 
-static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_runner_job *tiled)
+static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_runner_setup *tiled)
 {
     double bound = bench->test.no_reference ? DBL_MAX
                    : bench->test.bound > 0  ? bench->test.bound
                                             : STAGE_BOUND;
-    int status = compute(bench, lane, &bench->job);
+    int status = compute(bench, lane, &bench->setup);
     if (!status)
         status = compare(bench, bench->want, bound, "whole against the reference");
     for (size_t i = 0; i < bench->count; i++)
@@ -278,7 +278,7 @@ static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_r
 
 static int check_everywhere(struct bench *bench, struct ge_lane *lane)
 {
-    struct ge_runner_job tiled = bench->job;
+    struct ge_runner_setup tiled = bench->setup;
     tiled.tile_width = GE_MAX_CELL * (tiled.width > 512 ? harness_int(&bench->test, 1, 2) : 1);
     tiled.tile_height = GE_MAX_CELL;
     tiled.group = harness_int(&bench->test, 1, tiled.bands);

@@ -135,7 +135,7 @@ static void pack_tile(struct ge_lane *lane, const struct packing *packing, struc
         pack.samples = planes_of(scene, tile, base.level, band, group, 0);
         pack.sample_weights = planes_of(scene, tile, base.level, band, group, 1);
         pack.masks = planes_of(scene, tile, base.level, bands, masks, 0);
-        pack.cover_weights = planes_of(scene, tile, base.level, bands, masks, 1);
+        pack.mask_weights = planes_of(scene, tile, base.level, bands, masks, 1);
         if (base.carry.bands)
             pack.carry = ge_image_view(&base.carry, base.carry.rect, 2 * band, 2 * (group + masks));
         call(lane, &pack, packed);

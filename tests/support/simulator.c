@@ -67,8 +67,8 @@ static void give(struct simulator_meter *meter, void *memory)
 static int alloc_device(const struct ge_device *device, size_t size, void **memory,
                         struct ge_error *err)
 {
-    struct simulator_device *own = &simulator.device[device->ordinal];
-    return take(&own->memory, own->room, size, memory, err);
+    struct simulator_device *backend_data = &simulator.device[device->ordinal];
+    return take(&backend_data->memory, backend_data->room, size, memory, err);
 }
 
 static void free_device(const struct ge_device *device, void *memory)
@@ -79,8 +79,8 @@ static void free_device(const struct ge_device *device, void *memory)
 static int alloc_pinned(const struct ge_device *device, size_t size, void **memory,
                         struct ge_error *err)
 {
-    const struct simulator_device *own = &simulator.device[device->ordinal];
-    if (own->fault == SIMULATOR_BREAKS && own->tiles >= own->fault_after)
+    const struct simulator_device *backend_data = &simulator.device[device->ordinal];
+    if (backend_data->fault == SIMULATOR_BREAKS && backend_data->tiles >= backend_data->fault_after)
         return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU cannot pin memory");
     return take(&simulator.pinned, 0, size, memory, err);
 }
@@ -95,8 +95,8 @@ static int open_lane(struct ge_lane *lane, struct ge_error *err)
 {
     if (simulator.device[lane->device->ordinal].has_no_lanes)
         return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU makes no stream");
-    lane->own = calloc(1, sizeof(struct queue));
-    return lane->own ? 0 : ge_fail_memory(err);
+    lane->backend_data = calloc(1, sizeof(struct queue));
+    return lane->backend_data ? 0 : ge_fail_memory(err);
 }
 
 /* Every tile starts here, so this is where it is given its time, or its fault. */
@@ -104,7 +104,7 @@ static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_e
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct simulator_device *device = &simulator.device[lane->device->ordinal];
-    struct queue *queue = lane->own;
+    struct queue *queue = lane->backend_data;
     enum simulator_fault fault = device->tiles++ < device->fault_after ? 0 : device->fault;
     if (fault == SIMULATOR_REFUSES)
         return ge_fail(err, GE_ERR_DEVICE, "the simulated launch failed");
@@ -120,7 +120,7 @@ static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_e
 
 static int poll_lane(struct ge_lane *lane, bool *idle, struct ge_error *err)
 {
-    const struct queue *queue = lane->own;
+    const struct queue *queue = lane->backend_data;
     *idle = ge_now() >= queue->done_at;
     if (queue->fault == SIMULATOR_BREAKS)
         return ge_fail(err, GE_ERR_DEVICE, "the simulated GPU fell off the bus");
@@ -132,7 +132,7 @@ static int poll_lane(struct ge_lane *lane, bool *idle, struct ge_error *err)
 static int wait_lane(struct ge_lane *lane, struct ge_error *err)
 {
     bool idle;
-    ge_sleep(((const struct queue *)lane->own)->done_at - ge_now());
+    ge_sleep(((const struct queue *)lane->backend_data)->done_at - ge_now());
     return poll_lane(lane, &idle, err);
 }
 

@@ -191,7 +191,7 @@ static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform t
     if ((masks + (int)transform) % 2)
         draw_fill(rig, &unpack, rect);
     unpack.out = pin_image(rig, rect, 2);
-    unpack.cover_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, masks);
+    unpack.masks_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, masks);
     finish(rig, rig->backend->unpack(rig->lane, &unpack, &rig->err));
     FOR_SAMPLES(unpack.out)
     {
@@ -199,10 +199,10 @@ static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform t
         assert_near(*ge_image_at(&unpack.out, band, x, y), want,
                     transform == GE_TRANSFORM_NONE ? 0 : 1e-6 * (1 + fabs(want)));
     }
-    FOR_SAMPLES(unpack.cover_out)
+    FOR_SAMPLES(unpack.masks_out)
     {
         double want = raw_sample(&unpack, 2 + band, x, y);
-        assert_near(*ge_image_at(&unpack.cover_out, band, x, y), isfinite(want) ? want : 0, 0);
+        assert_near(*ge_image_at(&unpack.masks_out, band, x, y), isfinite(want) ? want : 0, 0);
     }
     unpin_all(rig);
 }

@@ -69,17 +69,17 @@ static int run(struct ge_lane *lane, struct ge_user_kernel *kernel, int beats)
 {
     static const struct ge_range range = {0, 255};
     union ge_user_value params[GE_USER_MAX_PARAMS] = {0};
-    struct ge_runner_job job = {&kernel->stage, params, WIDTH, HEIGHT, 1, .range = &range};
+    struct ge_runner_setup setup = {&kernel->stage, params, WIDTH, HEIGHT, 1, .range = &range};
     struct ge_image scene = {result, {0, 0, WIDTH, HEIGHT}, 1, WIDTH, WIDTH * HEIGHT};
     for (int i = 0; i < WIDTH * HEIGHT; i++)
         result[i] = i == HOLE ? NAN : 8;
     struct ge_runner runner;
-    assert_int_equal(ge_runner_open(&runner, lane, &job, &err), 0);
+    assert_int_equal(ge_runner_open(&runner, lane, &setup, &err), 0);
     assert_int_equal(ge_runner_upload(&runner, &scene, &err), 0);
     ge_lane_watch(lane, beats ? refuse : NULL, &beats);
     int status = ge_runner_run(&runner, &err);
     for (bool idle = false; !status && !idle; ge_sleep(1e-3)) {
-        ge_lane_tend(lane);
+        ge_lane_relay_beats(lane);
         status = lane->device->backend->poll(lane, &idle, &err);
     }
     if (!status)

@@ -36,8 +36,8 @@ static void open_runner(struct ge_runner *runner, struct ge_lane *lane, struct s
         ge_config_parse(config, slow.settings, strlen(slow.settings), "job", GE_TRUST_JOB, &err),
         0);
     assert_int_equal(ge_config_bind(config, "s", stage->params, params, &err), 0);
-    struct ge_runner_job job = {stage, params, slow.width, slow.height, 1, .range = &range};
-    assert_int_equal(ge_runner_open(runner, lane, &job, &err), 0);
+    struct ge_runner_setup setup = {stage, params, slow.width, slow.height, 1, .range = &range};
+    assert_int_equal(ge_runner_open(runner, lane, &setup, &err), 0);
     size_t bytes = ge_image_bytes(slow.width, slow.height, 1);
     assert_int_equal(guard_fill(lane, runner->in.data, bytes, 1e6F, &err), 0);
     assert_int_equal(guard_fill(lane, runner->scratch, runner->scratch_size, 0, &err), 0);
@@ -78,7 +78,7 @@ static int run_on_gpu(struct ge_runner *runner, struct watch *watch, bool stoppe
     assert_int_equal(guard_fill(lane, runner->out.data, bytes, NAN, &err), 0);
     assert_int_equal(guard_fill(lane, runner->scratch, runner->scratch_size, 0, &err), 0);
     ge_lane_watch(lane, count_beat, watch);
-    lane->pulse->stop = stopped;
+    lane->heartbeat->stop = stopped;
     assert_int_equal(ge_runner_run(runner, &err), 0);
     assert_int_equal(backend->copy_image(lane, &out, &runner->out, &err), 0);
     assert_int_equal(backend->wait(lane, &err), 0);
@@ -96,17 +96,17 @@ static void a_gpu_beats_and_stops(void **state)
     struct watch watch = {.patience = 1};
     open_runner(&runner, lane, (struct slow){"nlm", "[s]\nh = 9\nsearch_radius = 30", 20, 12, 0});
     assert_int_equal(run_on_gpu(&runner, &watch, false), 20 * 12);
-    assert_int_equal(ge_lane_verdict(lane, &err), 0);
-    ge_lane_tend(lane);
-    ge_lane_tend(lane);
+    assert_int_equal(ge_lane_status(lane, &err), 0);
+    ge_lane_relay_beats(lane);
+    ge_lane_relay_beats(lane);
     assert_int_equal(watch.beats, 1);
-    assert_int_equal(ge_lane_verdict(lane, &err), GE_ERR_CANCELLED);
+    assert_int_equal(ge_lane_status(lane, &err), GE_ERR_CANCELLED);
     assert_int_equal(run_on_gpu(&runner, &watch, true), 0);
     ge_runner_close(&runner);
 
     open_runner(&runner, lane, (struct slow){"highboost", "[s]", 20, 12, 0});
     run_on_gpu(&runner, &watch, false);
-    ge_lane_tend(lane);
+    ge_lane_relay_beats(lane);
     assert_int_equal(watch.beats, 2);
     ge_runner_close(&runner);
 }

@@ -251,14 +251,14 @@ static int run_rounds(struct survey *survey, struct ge_error *err)
     int rounds = ge_pooled_measures_range(pooled);
     for (int i = 0; i < pooled->chain.count; i++)
         for (int k = 0; k < pooled->chain.step[i].reductions; k++)
-            rounds += pooled->chain.step[i].reduction[k].settles != NULL;
+            rounds += pooled->chain.step[i].reduction[k].resolves != NULL;
     survey->visits = (double)rounds * survey->roster.count;
     ge_bar_start_counting(&survey->bar, &survey->progress, survey->visits, "scenes");
     status = ge_pooled_measures_range(pooled) ? run_round(survey, GE_INPUT_LATTICE, 0, err)
                                               : ge_pooled_settle_range(pooled, NULL, err);
     for (int i = 0; i < pooled->chain.count && !status; i++)
         for (int k = 0; k < pooled->chain.step[i].reductions && !status; k++)
-            if (pooled->chain.step[i].reduction[k].settles)
+            if (pooled->chain.step[i].reduction[k].resolves)
                 status = run_round(survey, i, k, err);
     ge_bar_stop(&survey->bar, false);
     ge_engine_close(survey->engine);

@@ -20,7 +20,7 @@ static void warn_if_global(const struct ge_step *step)
 {
     bool is_global = false;
     for (int k = 0; k < step->reductions; k++)
-        is_global |= !step->reduction[k].settles;
+        is_global |= !step->reduction[k].resolves;
     if (is_global)
         ge_log(GE_LOG_WARNING,
                "%s depends on more of a scene than can be pooled, so overlaps will differ; join "
@@ -310,7 +310,7 @@ void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out)
             .name = step->name,
             .params = step->stage->params,
             .values = step->params,
-            .keys = {reduction[0].settles, reduction[1].settles},
+            .keys = {reduction[0].resolves, reduction[1].resolves},
             .settled = pooled->settled[i],
         };
         add_section(pooled->given->config, section, out);
