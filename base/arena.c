@@ -1,6 +1,8 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,10 +31,30 @@ void *ge_arena_alloc(struct ge_arena *arena, size_t size)
     return chunk->bytes + chunk->used - size;
 }
 
-char *ge_arena_copy(struct ge_arena *arena, const char *bytes, size_t length)
+void *ge_arena_copy(struct ge_arena *arena, const void *bytes, size_t length)
 {
-    char *copy = ge_arena_alloc(arena, length + 1);
-    return copy ? memcpy(copy, bytes, length) : NULL;
+    void *copy = ge_arena_alloc(arena, length + 1);
+    return copy && length ? memcpy(copy, bytes, length) : copy;
+}
+
+char *ge_arena_text(struct ge_arena *arena, const char *text)
+{
+    return ge_arena_copy(arena, text, strlen(text));
+}
+
+char *ge_arena_printf(struct ge_arena *arena, const char *format, ...)
+{
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, args);
+    size_t size = (size_t)GE_MAX(length, 0) + 1;
+    char *text = ge_arena_alloc(arena, size);
+    if (text)
+        vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(args);
+    return text;
 }
 
 void ge_arena_free(struct ge_arena *arena)

@@ -26,6 +26,7 @@
 #define GE_ROUND_UP(a, b) (GE_DIV_UP(a, b) * (b))
 
 #define GE_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define GE_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define GE_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
 /* For small functions in headers that kernels call too. */

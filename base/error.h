@@ -32,6 +32,7 @@ void ge_error_set(struct ge_error *err, enum ge_status status, const char *forma
 /* Fills `err` and is `status`. A macro, so that static analysis sees the result is not 0. */
 #define ge_fail(err, status, ...) (ge_error_set(err, status, __VA_ARGS__), (int)(status))
 #define ge_fail_memory(err) ge_fail(err, GE_ERR_NOMEM, "out of memory; lower engine.memory")
+#define ge_fail_cancelled(err) ge_fail(err, GE_ERR_CANCELLED, "cancelled")
 
 /* Appends ": strerror(errno)". A full disk or lack of memory overrides `status`. */
 int ge_fail_errno(struct ge_error *err, enum ge_status status, const char *format, ...)

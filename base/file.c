@@ -44,6 +44,14 @@ int ge_write_all(int fd, const void *data, size_t size)
     return transfer_all(WRITE, fd, (char *)data, size, 0);
 }
 
+int ge_close_keeping_errno(int fd, int status)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return status;
+}
+
 int ge_scratch_file(const char *folder)
 {
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -95,8 +103,5 @@ int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out
             got = -1;
         }
     } while (got > 0);
-    int code = errno;
-    close(fd);
-    errno = code;
-    return (int)got;
+    return ge_close_keeping_errno(fd, (int)got);
 }

@@ -9,6 +9,9 @@ int ge_pread_all(int fd, void *data, size_t size, uint64_t offset);
 int ge_pwrite_all(int fd, const void *data, size_t size, uint64_t offset);
 int ge_write_all(int fd, const void *data, size_t size);
 
+/* Returns `result`. */
+int ge_close_keeping_errno(int fd, int result);
+
 /* Returns the descriptor of a file in `folder` that has no name, so no crash leaves it behind. */
 int ge_scratch_file(const char *folder);
 

@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
-static bool find_symbols(void *library, const struct ge_symbol *symbol)
+bool ge_find_symbols(void *library, const struct ge_symbol *symbols)
 {
-    for (; symbol->name; symbol++) {
+    for (const struct ge_symbol *symbol = symbols; symbol->name; symbol++) {
         void *address = dlsym(library, symbol->name);
         if (!address)
             return false;
@@ -14,12 +14,17 @@ static bool find_symbols(void *library, const struct ge_symbol *symbol)
     return true;
 }
 
-bool ge_load_library(const char *const *files, const struct ge_symbol *symbols)
+bool ge_load_library(const char *const *files, const struct ge_symbol *symbols,
+                     struct ge_error *why)
 {
-    for (; *files; files++) {
-        void *library = dlopen(*files, RTLD_LAZY | RTLD_LOCAL);
-        if (library && find_symbols(library, symbols))
+    for (const char *const *file = files; *file; file++) {
+        void *library = dlopen(*file, RTLD_LAZY | RTLD_LOCAL);
+        if (library && ge_find_symbols(library, symbols))
             return true;
+        /* A library that lacks a symbol or one of its own needs says more than an absent one. */
+        const char *message = dlerror();
+        if (why && message && (file == files || strncmp(message, *file, strlen(*file)) != 0))
+            ge_error_set(why, GE_ERR_SETTING, "%s", message);
         if (library)
             dlclose(library);
     }

@@ -64,8 +64,6 @@ struct ge_param {
     const char *help;
 };
 
-#define GE_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* The row called `name`, or NULL. */
 const struct ge_param *ge_param_find(const struct ge_param *params, const char *name);
 

@@ -1,15 +1,10 @@
 #include "config/scan.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-
-/* No-break, narrow, thin, zero-width and ideographic spaces, and the BOM of a file joined on. */
-static const char *const wide_blanks[] = {"\u00a0", "\u202f", "\u2009",
-                                          "\u200b", "\u3000", "\ufeff"};
 
 static const struct quote {
     const char *open, *close;
@@ -22,63 +17,6 @@ static size_t match(const char *at, const char *end, const char *text)
 {
     size_t length = strlen(text);
     return length <= (size_t)(end - at) && strncasecmp(at, text, length) == 0 ? length : 0;
-}
-
-static size_t blank_length(const char *at, const char *end)
-{
-    if (at == end)
-        return 0;
-    if ((unsigned char)*at < 0x80)
-        return isspace((unsigned char)*at) || *at == '\x1a'; /* DOS's end of file */
-    size_t length = 0;
-    for (int i = 0; i < GE_COUNT(wide_blanks) && !length; i++)
-        length = match(at, end, wide_blanks[i]);
-    return length;
-}
-
-static const char *skip_blanks(const char *at, const char *end)
-{
-    for (size_t length; (length = blank_length(at, end));)
-        at += length;
-    return at;
-}
-
-struct ge_span ge_span_trim(struct ge_span span)
-{
-    const char *first = skip_blanks(span.at, span.end), *last = first;
-    for (const char *at = first; at < span.end; at = skip_blanks(last, span.end))
-        last = at + 1;
-    return (struct ge_span){first, last};
-}
-
-bool ge_span_is(struct ge_span span, const char *word)
-{
-    return strlen(word) == ge_span_length(span) && strncasecmp(span.at, word, strlen(word)) == 0;
-}
-
-bool ge_span_drop_prefix(struct ge_span *span, const char *prefix)
-{
-    size_t length = match(span->at, span->end, prefix);
-    if (length)
-        span->at = skip_blanks(span->at + length, span->end);
-    return length;
-}
-
-bool ge_span_drop_suffix(struct ge_span *span, const char *suffix)
-{
-    size_t length = strlen(suffix);
-    if (length > ge_span_length(*span) || !match(span->end - length, span->end, suffix))
-        return false;
-    *span = ge_span_trim((struct ge_span){span->at, span->end - length});
-    return true;
-}
-
-int ge_span_word(struct ge_span span, const char *const *words)
-{
-    for (int i = 0; words && words[i]; i++)
-        if (ge_span_is(span, words[i]))
-            return i;
-    return -1;
 }
 
 static const struct quote *opening_quote(const char *at, const char *end)
@@ -106,7 +44,7 @@ const char *ge_span_find(struct ge_span span, const char *marks)
     const char *at = span.at;
     for (bool starts = true; at && at < span.end;) {
         if (starts) {
-            at = skip_blanks(at, span.end);
+            at = ge_span_trim((struct ge_span){at, span.end}).at;
             const struct quote *quote = opening_quote(at, span.end);
             at = quote ? skip_quotation(quote, at, span.end) : at;
             starts = false;
@@ -151,18 +89,6 @@ bool ge_quote(struct ge_text *out, const char *text)
         ge_text_add(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
     ge_text_add(out, "\"", 1);
     return true;
-}
-
-bool ge_span_token(struct ge_span *rest, const char *separators, struct ge_span *token)
-{
-    const char *at = skip_blanks(rest->at, rest->end);
-    while (at < rest->end && strchr(separators, *at))
-        at = skip_blanks(at + 1, rest->end);
-    token->at = at;
-    while (at < rest->end && !strchr(separators, *at) && !blank_length(at, rest->end))
-        at++;
-    token->end = rest->at = at;
-    return token->at < token->end;
 }
 
 bool ge_span_real(struct ge_span span, double *value)

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/heap.h"
 #include "base/log.h"
+#include "base/malloc_budget.h"
 #include "daemon/daemon.h"
 
 static const char usage[] =
@@ -69,7 +69,7 @@ int main(int argc, char **argv)
 {
     struct ge_options options = {0};
     struct ge_error err;
-    ge_heap_adopt();
+    ge_malloc_budget_enable();
     ge_log_open("gpuenhd", GE_LOG_INFO);
     int status = run(&options, argc, argv, &err);
     if (status)

@@ -6,49 +6,6 @@
 
 #define REPORT_VERSION 1
 
-json_t *ge_json_text(const char *text)
-{
-    const char *at = text;
-    while (*at && ge_utf8_length(at))
-        at += ge_utf8_length(at);
-    if (!*at)
-        return json_string(text);
-    char shown[PATH_MAX];
-    ge_printable(shown, sizeof shown, text);
-    return json_string(shown);
-}
-
-const char *ge_format_time(char out[24], time_t when)
-{
-    struct tm utc;
-    if (!gmtime_r(&when, &utc) || !strftime(out, 24, "%Y-%m-%dT%H:%M:%SZ", &utc))
-        out[0] = '\0';
-    return out;
-}
-
-static int add_to_text(const char *bytes, size_t size, void *text)
-{
-    ge_text_add(text, bytes, size);
-    return 0;
-}
-
-int ge_json_format(const json_t *json, struct ge_text *out, struct ge_error *err)
-{
-    if (!json ||
-        json_dump_callback(json, add_to_text, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6)))
-        return ge_fail_memory(err);
-    ge_text_add(out, "\n", 1);
-    return out->failed ? ge_fail_memory(err) : 0;
-}
-
-json_t *ge_json_append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *measured(double value)
 {
     return value > 0 && isfinite(value) ? json_real(value) : json_null();
@@ -120,14 +77,6 @@ static json_t *share_json(const struct ge_result *result, uint64_t count)
     return result->has_range && result->counts.valid
                ? json_real((double)count / (double)result->counts.valid)
                : json_null();
-}
-
-json_t *ge_json_warnings(const struct ge_warnings *warnings)
-{
-    json_t *list = json_array();
-    for (int i = 0; warnings && i < warnings->count; i++)
-        list = ge_json_append(list, ge_json_text(warnings->text[i]));
-    return list;
 }
 
 json_t *ge_report_new(const struct ge_outcome *outcome)

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/heap.h"
+#include "base/malloc_budget.h"
 #include "base/system.h"
 #include "base/thread.h"
 #include "scheduler/run/run.h"
@@ -42,7 +42,7 @@ static void set_budget(struct ge_engine *engine, const struct ge_engine_settings
     struct ge_budget *budget = &engine->budget;
     budget->backend = engine->sites ? engine->site[0].backend : &ge_backend_cpu;
     budget->threads = engine->info.threads;
-    ge_heap_limit(budget->memory / 10, budget->threads);
+    ge_malloc_budget_set(budget->memory / 10, budget->threads);
     for (int i = 0; i < engine->sites; i++) {
         /* Kernels and FFT plans take memory of their own as they are first used. */
         size_t usable = engine->site[i].free_memory / 5 * 4;

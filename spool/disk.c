@@ -1,9 +1,7 @@
 #include "spool/disk.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,37 +15,6 @@ enum {
     CREATE_FILE = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
     DEEPEST_REMOVAL = 64,
 };
-
-struct ge_path ge_path_of(const char *format, ...)
-{
-    struct ge_path path;
-    va_list args;
-    va_start(args, format);
-    if (vsnprintf(path.text, sizeof path.text, format, args) >= (int)sizeof path.text)
-        path.text[0] = '\0';
-    va_end(args);
-    return path;
-}
-
-static int close_keeping_errno(int fd, int status)
-{
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return status;
-}
-
-bool ge_exists(int folder, const char *name)
-{
-    struct stat info;
-    return fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-bool ge_same_path(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && ge_same_file(&first, &second);
-}
 
 int ge_move(int from_folder, const char *from, int to_folder, const char *to)
 {
@@ -63,7 +30,7 @@ int ge_move(int from_folder, const char *from, int to_folder, const char *to)
 int ge_sync_path(const char *path)
 {
     int fd = open(path, OPEN_FOLDER);
-    return fd < 0 ? -1 : close_keeping_errno(fd, ge_sync_folder(fd));
+    return fd < 0 ? -1 : ge_close_keeping_errno(fd, ge_sync_folder(fd));
 }
 
 int ge_make_folders(const char *path)
@@ -88,7 +55,7 @@ int ge_open_below(const char *top, const char *below)
     int fd = open(top, OPEN_FOLDER);
     while (fd >= 0 && *below) {
         int length = (int)strcspn(below, "/");
-        fd = close_keeping_errno(
+        fd = ge_close_keeping_errno(
             fd, openat(fd, GE_PATH("%.*s", length, below), OPEN_FOLDER | O_NOFOLLOW));
         below += length + (below[length] == '/');
     }
@@ -99,7 +66,7 @@ int ge_fill_file(int fd, const void *data, size_t size)
 {
     if (fd < 0)
         return -1;
-    return close_keeping_errno(fd, ge_write_all(fd, data, size) != 0 ? -1 : fsync(fd));
+    return ge_close_keeping_errno(fd, ge_write_all(fd, data, size) != 0 ? -1 : fsync(fd));
 }
 
 int ge_write_file(const char *path, const void *data, size_t size)
@@ -128,7 +95,7 @@ int ge_copy_file(int from, int to_folder, const char *to)
         return -1;
     bool failed = copy_bytes(from, fd) != 0 ||
                   futimens(fd, (struct timespec[]){info.st_atim, info.st_mtim}) != 0;
-    return close_keeping_errno(fd, failed ? -1 : fsync(fd));
+    return ge_close_keeping_errno(fd, failed ? -1 : fsync(fd));
 }
 
 static int remove_at_depth(int folder, const char *name, int depth)
@@ -145,68 +112,11 @@ static int remove_at_depth(int folder, const char *name, int depth)
     for (int i = 0; !status && i < listing.count; i++)
         status = remove_at_depth(fd, listing.name[i], depth + 1);
     ge_entries_free(&listing);
-    close_keeping_errno(fd, status);
+    ge_close_keeping_errno(fd, status);
     return status ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
 }
 
 int ge_remove(int folder, const char *name)
 {
     return remove_at_depth(folder, name, 0);
-}
-
-void *ge_grow(void *array, int count, size_t item_size)
-{
-    bool full = (count & (count - 1)) == 0;
-    return full ? reallocarray(array, count ? 2 * (size_t)count : 1, item_size) : array;
-}
-
-static int by_name(const void *a, const void *b)
-{
-    const char *left = *(char *const *)a, *right = *(char *const *)b;
-    int order = strcasecmp(left, right);
-    return order ? order : strcmp(left, right);
-}
-
-static int read_names(DIR *folder, struct ge_entries *listing)
-{
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry)
-            return errno ? -1 : 0;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        char **names = ge_grow(listing->name, listing->count, sizeof *names);
-        if (!names)
-            return -1;
-        listing->name = names;
-        names[listing->count] = strdup(entry->d_name);
-        if (!names[listing->count])
-            return -1;
-        listing->count++;
-    }
-}
-
-int ge_list(int folder, const char *name, struct ge_entries *listing)
-{
-    int fd = openat(folder, name, OPEN_FOLDER);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (!stream)
-        return fd < 0 ? -1 : close_keeping_errno(fd, -1);
-    int status = read_names(stream, listing), cause = errno;
-    closedir(stream);
-    if (status)
-        ge_entries_free(listing);
-    else if (listing->count)
-        qsort(listing->name, (size_t)listing->count, sizeof *listing->name, by_name);
-    errno = cause;
-    return status;
-}
-
-void ge_entries_free(struct ge_entries *listing)
-{
-    for (int i = 0; i < listing->count; i++)
-        free(listing->name[i]);
-    free(listing->name);
-    *listing = (struct ge_entries){0};
 }

@@ -19,33 +19,20 @@ static const char *const descriptions[] = {".json",    ".qml",        ".clr",   
 /* These count only after the whole name: a.asc is a grid, and a.txt may be anybody's. */
 static const char *const notes[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".yml", NULL};
 
-static bool has_any_suffix(const char *name, const char *const *suffixes)
-{
-    while (*suffixes && !ge_has_suffix(name, *suffixes))
-        suffixes++;
-    return *suffixes;
-}
-
 enum ge_file_kind ge_file_kind_of(const char *name)
 {
     if (ge_is_clutter(name))
         return GE_FILE_IGNORED;
     if (ge_has_suffix(name, ".job"))
         return GE_FILE_JOB;
-    if (has_any_suffix(name, controls) || has_any_suffix(name, checksums) ||
+    if (ge_has_any_suffix(name, controls) || ge_has_any_suffix(name, checksums) ||
         ge_has_suffix(name, ".txt") || ge_is_sidecar(name))
         return GE_FILE_COMPANION;
-    if (has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
-                                      ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
-                                      ".bsq", ".h5", ".he5", ".hdf")))
+    if (ge_has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
+                                         ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
+                                         ".bsq", ".h5", ".he5", ".hdf")))
         return GE_FILE_SCENE;
     return GE_FILE_UNKNOWN;
-}
-
-int ge_stem_length(const char *name)
-{
-    const char *dot = strrchr(basename(name), '.');
-    return (int)(dot ? (size_t)(dot - name) : strlen(name));
 }
 
 bool ge_is_default_ini(const char *name)
@@ -58,15 +45,15 @@ bool ge_is_default_ini(const char *name)
 
 bool ge_is_raw_name(const char *name)
 {
-    return !name[ge_stem_length(name)] || has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
+    return !name[ge_stem_length(name)] || ge_has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
 }
 
 bool ge_is_document(const char *name)
 {
-    return has_any_suffix(name, descriptions) ||
-           has_any_suffix(name, GE_WORDS(".log", ".md", ".csv", ".html", ".pdf", ".geojson", ".kml",
-                                         ".kmz", ".shp", ".shx", ".dbf", ".cpg", ".yaml", ".yml",
-                                         ".zip", ".tar", ".gz", ".sig", ".met"));
+    return ge_has_any_suffix(name, descriptions) ||
+           ge_has_any_suffix(name, GE_WORDS(".log", ".md", ".csv", ".html", ".pdf", ".geojson",
+                                            ".kml", ".kmz", ".shp", ".shx", ".dbf", ".cpg", ".yaml",
+                                            ".yml", ".zip", ".tar", ".gz", ".sig", ".met"));
 }
 
 /* Whether `name` is `length` characters of `scene`, and then one of `endings`. */
@@ -106,5 +93,5 @@ bool ge_affects_result(const char *name)
 bool ge_is_text_companion(const char *name)
 {
     return ge_affects_result(name) &&
-           !has_any_suffix(name, GE_WORDS(".msk", ".ovr", ".aux", ".rrd", ".sta"));
+           !ge_has_any_suffix(name, GE_WORDS(".msk", ".ovr", ".aux", ".rrd", ".sta"));
 }

@@ -2,6 +2,7 @@
 #ifndef GE_SPOOL_NAMES_H
 #define GE_SPOOL_NAMES_H
 
+#include "base/path.h"
 #include "base/text.h"
 
 enum ge_file_kind {
@@ -13,9 +14,6 @@ enum ge_file_kind {
 };
 
 enum ge_file_kind ge_file_kind_of(const char *name);
-
-/* The length of a name or path without its extension. */
-int ge_stem_length(const char *name);
 
 /* The spellings of default.ini that count, NULL-terminated. Any other is reported as unclaimed. */
 extern const char *const ge_default_names[];

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/heap.h"
 #include "base/log.h"
+#include "base/malloc_budget.h"
 #include "config/hint.h"
 #include "kernels/backend/backend.h"
 #include "tools/command.h"
@@ -86,7 +86,7 @@ static int dispatch(int argc, char **argv, struct ge_error *err)
 
 int main(int argc, char **argv)
 {
-    ge_heap_adopt();
+    ge_malloc_budget_enable();
     ge_log_open("gpuenh", GE_LOG_INFO);
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like a full disk */
     struct ge_error err = {0};

@@ -19,12 +19,6 @@
 #define MAX_DESCRIPTORS 16
 #define WILDCARDS "*?["
 
-const char *ge_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static char *join(struct ge_heap *heap, const char *first, const char *second)
 {
     char *both = ge_heap_alloc(heap, strlen(first) + strlen(second) + 1);

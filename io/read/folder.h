@@ -2,6 +2,7 @@
 #ifndef GE_IO_READ_FOLDER_H
 #define GE_IO_READ_FOLDER_H
 
+#include "base/path.h"
 #include "io/read/holes.h"
 
 struct ge_input {
@@ -76,6 +77,5 @@ int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err);
 int ge_fail_damaged(const struct ge_input *input, const char *cause, struct ge_error *err);
 
 /* What follows the last slash. */
-const char *ge_base_name(const char *path);
 
 #endif

@@ -47,7 +47,7 @@ bool load([[maybe_unused]] const char *file, void *library)
                                  {"cufftExecC2C", &cufft.execute},
                                  {"cufftDestroy", &cufft.destroy},
                                  {}};
-    return ge_load_library(files, symbols);
+    return ge_load_library(files, symbols, NULL);
 #endif
 }
 

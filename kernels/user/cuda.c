@@ -46,7 +46,7 @@ static void load_driver(void)
         {"cuFuncSetAttribute", &driver.set},       {"cuLaunchKernel", &driver.launch},
         {"cuGetErrorString", &driver.explain},     {0},
     };
-    loaded = ge_load_library(GE_WORDS("libcuda.so.1"), symbols);
+    loaded = ge_load_library(GE_WORDS("libcuda.so.1"), symbols, NULL);
 }
 
 /* Code that the driver refuses is the job's fault, and no reason to distrust the GPU. */

@@ -48,7 +48,7 @@ static bool load(struct nvrtc *nvrtc, const char *file)
         {"nvrtcGetPTX", &nvrtc->ptx.get},
         {0},
     };
-    return ge_load_library(GE_WORDS(file), symbols) &&
+    return ge_load_library(GE_WORDS(file), symbols, NULL) &&
            !nvrtc->version(&nvrtc->major, &nvrtc->minor);
 }
 
@@ -63,7 +63,8 @@ static bool load_builtins(const struct nvrtc *nvrtc)
     char path[PATH_MAX + 64];
     snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", GE_MIN(folder, PATH_MAX),
              slash ? library.dli_fname : "", nvrtc->major, nvrtc->minor);
-    return ge_load_library(GE_WORDS(path, path + GE_MIN(folder, PATH_MAX)), &(struct ge_symbol){0});
+    return ge_load_library(GE_WORDS(path, path + GE_MIN(folder, PATH_MAX)), &(struct ge_symbol){0},
+                           NULL);
 }
 
 /* The newest architecture that both know, or 0. */

@@ -21,14 +21,6 @@ static bool scenes_are_folders(const struct ge_roster *roster)
     return roster->settings->input.files.count > 0;
 }
 
-static struct ge_path without_final_slashes(const char *path)
-{
-    size_t length = strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    return ge_path_of("%.*s", (int)length, path);
-}
-
 static struct ge_path result_name(const struct ge_roster *roster, const char *scene)
 {
     int stem = scenes_are_folders(roster) ? (int)strlen(scene) : ge_stem_length(scene);
@@ -38,7 +30,7 @@ static struct ge_path result_name(const struct ge_roster *roster, const char *sc
 
 int ge_roster_add(struct ge_roster *roster, const char *in, const char *name, struct ge_error *err)
 {
-    struct ge_path own = result_name(roster, basename(without_final_slashes(in).text));
+    struct ge_path own = result_name(roster, basename(ge_without_final_slashes(in).text));
     struct ge_item *items = ge_grow(roster->item, roster->count, sizeof *items);
     if (!items)
         return ge_fail_memory(err);
@@ -216,7 +208,7 @@ static int search_folder(struct search *search, const struct descent *folder, st
 static int read_folder(struct ge_roster *roster, const char *folder, const struct stat *info,
                        struct ge_error *err)
 {
-    struct ge_path top = without_final_slashes(folder);
+    struct ge_path top = ge_without_final_slashes(folder);
     struct search search = {.roster = roster, .top = top.text};
     if (roster->outdir && stat(roster->outdir, &search.outdir) == 0 &&
         ge_same_file(&search.outdir, info))

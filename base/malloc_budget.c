@@ -1,22 +1,22 @@
-#include "base/heap.h"
+#include "base/malloc_budget.h"
 
 #include <malloc.h>
 
 #define MOST_MMAP_THRESHOLD (32 * GE_MIB) /* that glibc takes */
 
-static bool adopted;
+static bool enabled;
 
-void ge_heap_adopt(void)
+void ge_malloc_budget_enable(void)
 {
-    adopted = true;
+    enabled = true;
 }
 
 /* By default each thread gets an arena, which reuses only its own blocks and keeps up to 64 MiB of
  * them. Returning every large block instead would cost a page fault for each 4 KiB. So under a
  * tight budget threads share a few arenas, and only the largest blocks go back at once. */
-void ge_heap_limit(size_t spare, int threads)
+void ge_malloc_budget_set(size_t spare, int threads)
 {
-    if (!adopted)
+    if (!enabled)
         return;
     size_t arenas = GE_CLAMP(spare / MOST_MMAP_THRESHOLD, 1, 4 * (size_t)threads);
     size_t large = GE_CLAMP(spare / (size_t)threads, 128 * GE_KIB, MOST_MMAP_THRESHOLD);
