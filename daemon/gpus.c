@@ -29,15 +29,18 @@ static void load_faults(const char *root, struct ge_triage *triage)
     json_t *list = json_load_file(GE_PATH("%s/" FAULTS_FILE, root), 0, NULL);
     for (size_t i = 0; i < GE_MIN(json_array_size(list), GE_MAX_GPU_FAULTS); i++) {
         const char *uuid, *job, *cause;
-        int process, held, built_in, sequel;
+        int process, isolated, built_in, outcome;
         json_int_t when;
         if (json_unpack(json_array_get(list, i), FAULT_FORMAT, "uuid", &uuid, "job", &job, "cause",
-                        &cause, "process", &process, "time", &when, "held", &held, "built_in",
-                        &built_in, "sequel", &sequel) != 0)
+                        &cause, "process", &process, "time", &when, "held", &isolated, "built_in",
+                        &built_in, "sequel", &outcome) != 0)
             continue;
         struct ge_gpu_fault *fault = &triage->fault[triage->faults++];
-        *fault = (struct ge_gpu_fault){
-            .process = process, .time = when, .held = held, .built_in = built_in, .sequel = sequel};
+        *fault = (struct ge_gpu_fault){.process = process,
+                                       .time = when,
+                                       .isolated = isolated,
+                                       .built_in = built_in,
+                                       .outcome = outcome};
         snprintf(fault->uuid, sizeof fault->uuid, "%s", uuid);
         snprintf(fault->job, sizeof fault->job, "%s", job);
         snprintf(fault->cause, sizeof fault->cause, "%s", cause);
@@ -52,8 +55,8 @@ static int save_faults(const char *root, const struct ge_triage *triage, struct 
     for (const struct ge_gpu_fault *f = triage->fault; f < triage->fault + triage->faults; f++)
         list = ge_json_append(list, json_pack(FAULT_FORMAT, "uuid", f->uuid, "job", f->job, "cause",
                                               f->cause, "process", f->process, "time",
-                                              (json_int_t)f->time, "held", f->held, "built_in",
-                                              f->built_in, "sequel", f->sequel));
+                                              (json_int_t)f->time, "held", f->isolated, "built_in",
+                                              f->built_in, "sequel", f->outcome));
     struct ge_text text = {0};
     int status = ge_json_format(list, &text, err);
     int folder = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -95,11 +98,11 @@ static void bring_back_wronged(const char *root, struct ge_triage *triage)
 {
     for (struct ge_gpu_fault *f = triage->fault; f < triage->fault + triage->faults; f++) {
         struct ge_error gone;
-        if (f->sequel != GE_SEQUEL_WRONGED)
+        if (f->outcome != GE_FAULT_JOB_CLEARED)
             continue;
         if (ge_is_id(f->job) && ge_archive_retry(root, f->job, &gone) == 0)
             ge_log(GE_LOG_NOTICE, "job %s is queued again: %s was at fault", f->job, f->uuid);
-        f->sequel = GE_SEQUEL_NONE;
+        f->outcome = GE_FAULT_DISMISSED;
     }
 }
 

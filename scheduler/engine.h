@@ -21,7 +21,7 @@ struct ge_engine_info {
     int threads;
     size_t memory, device_memory; /* the budgets: the second is the largest GPU's, or 0 */
     int workers;                  /* one for each entry of the device list; 1 on the CPU */
-    int culprit;                  /* the worker that reported the latest fault, or -1 */
+    int faulted_worker;           /* the worker that reported the latest fault, or -1 */
     struct ge_worker_info {
         struct ge_device device;
         bool failed;
@@ -69,6 +69,8 @@ struct ge_job_spec {
     struct ge_warnings *warnings;
     struct ge_progress *progress; /* may be NULL */
     const char *only_gpu;         /* a UUID, or NULL for all that have room */
+    double
+        seconds_before; /* that the caller has spent on the job already; the total includes them */
 };
 
 struct ge_timing {

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "scheduler/plan/lossless.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/run/run.h"
 
 /* What one try at a job runs on. */
@@ -132,7 +132,7 @@ static bool wants_smaller_tiles(const struct means *means, int status)
 static int attempt_ever_smaller(struct means *means, const struct ge_job_spec *job,
                                 struct ge_result *result, struct ge_error *err)
 {
-    double start = ge_now();
+    double start = ge_now() - job->seconds_before;
     int status = attempt(means, job, start, result, err);
     while (wants_smaller_tiles(means, status)) {
         struct ge_error shortage = *err;

@@ -50,7 +50,7 @@ static struct ge_gpu_fault *add_fault(struct ge_triage *triage, const char *uuid
 {
     if (triage->faults == GE_MAX_GPU_FAULTS) {
         int oldest = 0;
-        while (oldest < triage->faults - 1 && triage->fault[oldest].sequel == GE_SEQUEL_OPEN)
+        while (oldest < triage->faults - 1 && triage->fault[oldest].outcome == GE_FAULT_OPEN)
             oldest++;
         drop_fault(triage, oldest);
     }
@@ -65,15 +65,15 @@ static struct ge_gpu_fault *add_fault(struct ge_triage *triage, const char *uuid
 
 static bool is_open_for(const struct ge_gpu_fault *fault, const char *job)
 {
-    return fault->sequel == GE_SEQUEL_OPEN && same(fault->job, job);
+    return fault->outcome == GE_FAULT_OPEN && same(fault->job, job);
 }
 
-static void settle(struct ge_triage *triage, const char *job, enum ge_fault_sequel sequel)
+static void settle(struct ge_triage *triage, const char *job, enum ge_fault_outcome outcome)
 {
     EACH_FAULT(triage, fault)
     {
         if (is_open_for(fault, job)) {
-            fault->sequel = sequel;
+            fault->outcome = outcome;
             triage->changes++;
         }
     }
@@ -89,8 +89,8 @@ static const char *convict(struct ge_triage *triage, const char *uuid, const cha
     snprintf(bad->cause, sizeof bad->cause, "%s: %.400s", verdict, cause);
     for (int i = triage->faults - 1; i >= 0; i--) {
         struct ge_gpu_fault *fault = &triage->fault[i];
-        if (same(fault->uuid, uuid) && fault->sequel == GE_SEQUEL_SET_ASIDE)
-            fault->sequel = GE_SEQUEL_WRONGED;
+        if (same(fault->uuid, uuid) && fault->outcome == GE_FAULT_JOB_SET_ASIDE)
+            fault->outcome = GE_FAULT_JOB_CLEARED;
         else if (same(fault->uuid, uuid))
             drop_fault(triage, i);
     }
@@ -121,13 +121,13 @@ bool ge_triage_suspects(const struct ge_triage *triage, const char *job)
 
 void ge_triage_forget(struct ge_triage *triage, const char *job)
 {
-    settle(triage, job, GE_SEQUEL_NONE);
+    settle(triage, job, GE_FAULT_DISMISSED);
 }
 
 /* What one GPU has done to one job, and to others. */
 struct history {
     int faults;
-    bool held;
+    bool isolated;
     const char *cause; /* the latest */
     bool others;       /* were caught there too */
     int set_aside;     /* other jobs of built-in stages, since it last completed one */
@@ -144,9 +144,9 @@ static struct history history_of(const struct ge_triage *triage, const char *uui
         history.others |= !same(fault->job, job);
         if (is_open_for(fault, job)) {
             history.faults++;
-            history.held |= fault->held;
+            history.isolated |= fault->isolated;
             history.cause = fault->cause;
-        } else if (fault->sequel == GE_SEQUEL_SET_ASIDE && fault->built_in && fault->held &&
+        } else if (fault->outcome == GE_FAULT_JOB_SET_ASIDE && fault->built_in && fault->isolated &&
                    !same(fault->job, counted) && !same(fault->job, job)) {
             history.set_aside++;
             counted = fault->job;
@@ -200,7 +200,7 @@ int ge_triage_begin(struct ge_triage *triage, struct ge_engine *engine, struct g
     int faults = 0;
     for (int i = 0; i < cards.count; i++) {
         struct history history = history_of(triage, cards.at[i]->uuid, job->name);
-        if (!history.held && (!next || history.faults))
+        if (!history.isolated && (!next || history.faults))
             next = cards.at[i];
         faults += history.faults;
         cause = history.cause ? history.cause : cause;
@@ -216,7 +216,7 @@ int ge_triage_begin(struct ge_triage *triage, struct ge_engine *engine, struct g
         memcpy(job->only_gpu, next->uuid, sizeof job->only_gpu);
         return 0;
     }
-    settle(triage, job->name, GE_SEQUEL_SET_ASIDE);
+    settle(triage, job->name, GE_FAULT_JOB_SET_ASIDE);
     return ge_fail(err, GE_ERR_SCENE, "set aside, as it made %s GPU fail, %d times in all: %s",
                    cards.count > 1 ? "every" : "the", faults, cause);
 }
@@ -228,7 +228,7 @@ static bool is_own(const struct ge_triage *triage, const struct ge_gpu_fault *fa
     EACH_FAULT(triage, other)
     {
         if (other->process == fault->process && same(other->uuid, fault->uuid))
-            own &= other->sequel == GE_SEQUEL_COMPLETED && other->built_in;
+            own &= other->outcome == GE_FAULT_JOB_COMPLETED && other->built_in;
     }
     return own;
 }
@@ -244,7 +244,7 @@ static const char *keeps_faulting(const struct ge_triage *triage, const char *uu
             continue;
         cause = fault->cause;
         on_this_job +=
-            same(fault->job, job) && fault->sequel == GE_SEQUEL_COMPLETED && fault->built_in;
+            same(fault->job, job) && fault->outcome == GE_FAULT_JOB_COMPLETED && fault->built_in;
         if (fault->process != counted && is_own(triage, fault)) {
             own++;
             counted = fault->process;
@@ -269,7 +269,7 @@ static bool is_known(const struct ge_triage *triage, const char *uuid)
 static void examine_retired(struct ge_triage *triage, const struct ge_device *gpu, const char *job)
 {
     struct ge_gpu_fault *fault = add_fault(triage, gpu->uuid, "", "it was taken out of service");
-    fault->sequel = GE_SEQUEL_COMPLETED;
+    fault->outcome = GE_FAULT_JOB_COMPLETED;
     fault->built_in = true;
     struct ge_error err;
     /* Other jobs are running, so a poisoned context may be their doing. */
@@ -283,7 +283,7 @@ static void note_success(struct ge_triage *triage, struct ge_engine *engine,
                          const struct cards *cards, const struct ge_triage_job *job)
 {
     unsigned before = triage->changes;
-    settle(triage, job->name, GE_SEQUEL_COMPLETED);
+    settle(triage, job->name, GE_FAULT_JOB_COMPLETED);
     int left = triage->changes != before ? cards->count : 0;
     for (int i = 0; i < cards->count && left > 1; i++) {
         const char *uuid = cards->at[i]->uuid, *cause = keeps_faulting(triage, uuid, job->name);
@@ -299,8 +299,8 @@ static void note_success(struct ge_triage *triage, struct ge_engine *engine,
     }
     EACH_FAULT(triage, fault)
     {
-        if (fault->sequel == GE_SEQUEL_SET_ASIDE && cards->count) { /* rightly, as this shows */
-            fault->sequel = GE_SEQUEL_NONE;
+        if (fault->outcome == GE_FAULT_JOB_SET_ASIDE && cards->count) { /* rightly, as this shows */
+            fault->outcome = GE_FAULT_DISMISSED;
             triage->changes++;
         }
     }
@@ -311,16 +311,17 @@ void ge_triage_end(struct ge_triage *triage, struct ge_engine *engine,
 {
     struct cards cards;
     list_cards(engine, &cards);
-    bool held = *job->only_gpu, faulted = status == GE_ERR_DEVICE || status == GE_ERR_RESTART;
+    bool isolated = *job->only_gpu, faulted = status == GE_ERR_DEVICE || status == GE_ERR_RESTART;
     /* A GPU that is too busy for the job must not keep it from the others. */
-    bool no_room = status == GE_ERR_DEVICE_MEMORY && held && cards.count > 1;
+    bool no_room = status == GE_ERR_DEVICE_MEMORY && isolated && cards.count > 1;
     if (!status)
         note_success(triage, engine, &cards, job);
     if (!faulted && !no_room)
         return;
-    const struct ge_device *culprit = &cards.engine.worker[GE_MAX(cards.engine.culprit, 0)].device;
+    const struct ge_device *blamed =
+        &cards.engine.worker[GE_MAX(cards.engine.faulted_worker, 0)].device;
     struct ge_gpu_fault *fault =
-        add_fault(triage, held ? job->only_gpu : culprit->uuid, job->name, err->text);
-    fault->held = held;
+        add_fault(triage, isolated ? job->only_gpu : blamed->uuid, job->name, err->text);
+    fault->isolated = isolated;
     fault->built_in = faulted && is_built_in(job->recipe);
 }

@@ -15,12 +15,12 @@
 #define GE_MAX_GPU_FAULTS 512
 
 /* What became of the job that a fault caught. */
-enum ge_fault_sequel {
-    GE_SEQUEL_OPEN,
-    GE_SEQUEL_COMPLETED,
-    GE_SEQUEL_SET_ASIDE,
-    GE_SEQUEL_WRONGED, /* set aside, but then the GPU proved bad: the caller may run it again */
-    GE_SEQUEL_NONE,    /* nothing that tells against the GPU */
+enum ge_fault_outcome {
+    GE_FAULT_OPEN,
+    GE_FAULT_JOB_COMPLETED,
+    GE_FAULT_JOB_SET_ASIDE,
+    GE_FAULT_JOB_CLEARED, /* set aside, but then the GPU proved bad: the caller may run it again */
+    GE_FAULT_DISMISSED,   /* nothing that tells against the GPU */
 };
 
 /* Holds no pointer, so that it can lie in shared memory. Zero it to start. */
@@ -32,9 +32,9 @@ struct ge_triage {
         char uuid[GE_UUID_SIZE], job[32], cause[256];
         int process;
         int64_t time;
-        bool held;     /* the job ran alone, on this GPU only */
+        bool isolated; /* the job ran alone, on this GPU only */
         bool built_in; /* it had no user's kernel, which might fault on some runs only */
-        enum ge_fault_sequel sequel;
+        enum ge_fault_outcome outcome;
     } fault[GE_MAX_GPU_FAULTS];
     int bad_gpus;
     struct ge_bad_gpu {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernels/pack/quantise.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/run/run.h"
 
 /* A table, and all the settings that it came from. */
@@ -161,11 +161,11 @@ static int make_table(struct ge_viewer *viewer, const struct ge_pass *pass, stru
     return status;
 }
 
-static int open_pictures(struct ge_run *run, const struct ge_view *view, struct ge_sight *sight,
-                         struct ge_error *err)
+static int open_pictures(struct ge_run *run, const struct ge_view *view,
+                         struct ge_rendering *rendering, struct ge_error *err)
 {
     struct ge_rect cells = ge_rect_cells(view->rect, view->shrink);
-    struct ge_thumbnail *pictures[] = {&sight->before, &sight->after};
+    struct ge_thumbnail *pictures[] = {&rendering->before, &rendering->after};
     const struct ge_range *ranges[] = {run->range, ge_chain_out_range(&run->chain, run->range)};
     const int bands[] = {run->chain.scene->bands, run->chain.format.bands};
     run->thumbs.origin_x = cells.x;
@@ -232,10 +232,10 @@ static bool is_sound(const struct ge_view *view, const struct ge_scene *scene)
 
 int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
                      const struct ge_view *view, struct ge_progress *progress,
-                     struct ge_sight *sight, struct ge_error *err)
+                     struct ge_rendering *rendering, struct ge_error *err)
 {
     struct ge_run *run = viewer->run;
-    *sight = (struct ge_sight){0};
+    *rendering = (struct ge_rendering){0};
     if (!is_sound(view, ge_source_scene(viewer->job.source)))
         return ge_fail(err, GE_ERR_USAGE, "the view does not lie in the scene");
     int status = begin(viewer, recipe, view, progress, err);
@@ -243,22 +243,22 @@ int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
     for (; !status && pass->reduction >= 0; pass++)
         status = make_table(viewer, pass, err);
     if (!status)
-        status = open_pictures(run, view, sight, err);
+        status = open_pictures(run, view, rendering, err);
     if (!status)
         status = draw(run, pass, view, err);
     if (!status)
-        quantise(run, &sight->after);
+        quantise(run, &rendering->after);
     run->thumbs = (struct ge_thumbs){0}; /* the pictures are the sight's */
-    sight->out_bands = run->chain.format.bands;
-    sight->out_type = run->chain.format.type;
+    rendering->out_bands = run->chain.format.bands;
+    rendering->out_type = run->chain.format.type;
     return status;
 }
 
-void ge_sight_free(struct ge_sight *sight)
+void ge_rendering_free(struct ge_rendering *rendering)
 {
-    free(sight->before.samples);
-    free(sight->after.samples);
-    *sight = (struct ge_sight){0};
+    free(rendering->before.samples);
+    free(rendering->after.samples);
+    *rendering = (struct ge_rendering){0};
 }
 
 /* Makes the tables that the survey of step `index` depends on. Its pass is NULL if it has none. */

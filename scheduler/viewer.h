@@ -25,7 +25,7 @@ struct ge_view {
 };
 
 /* `after` is in the output's units, rounded and clamped as its type would be. */
-struct ge_sight {
+struct ge_rendering {
     struct ge_thumbnail before, after;
     int out_bands;
     enum ge_type out_type;
@@ -35,8 +35,8 @@ struct ge_sight {
  * `progress` may be NULL. Free the sight also after a failure. */
 int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
                      const struct ge_view *view, struct ge_progress *progress,
-                     struct ge_sight *sight, struct ge_error *err);
-void ge_sight_free(struct ge_sight *sight);
+                     struct ge_rendering *rendering, struct ge_error *err);
+void ge_rendering_free(struct ge_rendering *rendering);
 
 /* Gets one signal's survey lattice. It may be called for different signals at once. */
 struct ge_lattice_sink {

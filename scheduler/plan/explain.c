@@ -1,6 +1,6 @@
 /* A plan in words, for `gpuenh check`. */
 #include "scheduler/plan/plan.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 
 static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
                          struct ge_text *out)

@@ -1,7 +1,7 @@
 /* Shares a job's part of the host budget among the things that it keeps. */
 #include "scheduler/fill/fill.h"
 #include "scheduler/plan/plan.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/store/pool.h"
 
 #define MOST_SUMMARY (256 * GE_MIB)

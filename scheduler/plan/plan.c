@@ -1,7 +1,7 @@
 /* Turns a chain into passes, and chooses the tile. */
 #include "scheduler/plan/plan.h"
 
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/store/pool.h"
 
 #define THUMB_SIDE 800

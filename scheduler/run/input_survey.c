@@ -7,7 +7,7 @@
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
 #include "scheduler/fill/fill.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/run/run.h"
 
 #define SLAB 32 /* rows that a census unpacks at a time */

@@ -416,7 +416,7 @@ int ge_crew_open(struct ge_crew **opened, const struct ge_crew_spec *spec, struc
         return ge_fail_memory(err);
     crew->spec = *spec;
     crew->paused_below = INT_MIN;
-    crew->culprit = -1;
+    crew->faulted_worker = -1;
     pthread_mutex_init(&crew->lock, NULL);
     ge_cond_init(&crew->can_load);
     ge_cond_init(&crew->can_queue);
@@ -499,7 +499,7 @@ uint64_t ge_crew_live_workers(struct ge_crew *crew)
 void ge_crew_info(struct ge_crew *crew, struct ge_engine_info *info)
 {
     pthread_mutex_lock(&crew->lock);
-    info->culprit = crew->culprit;
+    info->faulted_worker = crew->faulted_worker;
     for (int i = 0; i < info->workers; i++) {
         info->worker[i].failed = crew->worker[i].retired;
         info->worker[i].tiles = crew->worker[i].tiles;

@@ -48,7 +48,7 @@ struct ge_crew {
     int paused_below;                    /* a priority */
     bool closing;
     uint64_t live;         /* workers, as bits */
-    int culprit;           /* a worker, or -1 */
+    int faulted_worker;    /* a worker, or -1 */
     struct ge_error fatal; /* once set, no batch can run */
     struct ge_site site[GE_MAX_WORKERS];
     struct ge_worker worker[GE_MAX_WORKERS];

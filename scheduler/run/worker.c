@@ -39,7 +39,7 @@ static struct ge_error blame(struct ge_worker *worker, enum ge_status status, co
 {
     const struct ge_device *device = device_of(worker);
     if (!worker->crew->fatal.status)
-        worker->crew->culprit = worker->index;
+        worker->crew->faulted_worker = worker->index;
     struct ge_error err;
     ge_error_set(&err, status, "GPU %d (%s): %s", device->ordinal, device->uuid, cause);
     return err;

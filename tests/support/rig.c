@@ -129,8 +129,8 @@ void rig_job_close(struct rig_job *job)
 
 int rig_job_run(struct rig_job *job, struct ge_engine *engine)
 {
-    struct ge_job_spec given = {&job->recipe, job->source,    job->fd,        "out.tif",
-                                "/tmp",       &job->warnings, &job->progress, job->only_gpu};
+    struct ge_job_spec given = {&job->recipe,   job->source,    job->fd,       "out.tif", "/tmp",
+                                &job->warnings, &job->progress, job->only_gpu, 0};
     return ge_engine_run(engine, &given, &job->result, &job->err);
 }
 

@@ -36,18 +36,18 @@ static int tear_down(void **state)
 static int check_view(const char *settings, struct ge_view view)
 {
     struct rig_job job;
-    struct ge_sight sight;
+    struct ge_rendering rendering;
     size_t count;
     assert_true(rig_job_open(&job, &scene, settings));
     simulator.device[0].tiles = 0;
-    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &sight, &job.err), 0);
+    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &rendering, &job.err), 0);
     int tiles = simulator.device[0].tiles, differing = 0;
     assert_int_equal(rig_job_run(&job, engine), 0);
     float *written = rig_job_pixels(&job, &count);
     for (int i = 0; i < view.bands * view.rect.w * view.rect.h; i++) {
         int x = view.rect.x + i % view.rect.w, y = view.rect.y + i / view.rect.w % view.rect.h;
         int band = view.band[i / view.rect.w / view.rect.h];
-        float before = sight.before.samples[i], after = sight.after.samples[i];
+        float before = rendering.before.samples[i], after = rendering.after.samples[i];
         float want = written[(band * scene.height + y) * scene.width + x];
         assert_true((isnan(before) ? 0 : before) == rig_sample(&scene, band, x, y));
         assert_true(isnan(after) ? want == 0 : fabsf(after - want) <= 1);
@@ -56,7 +56,7 @@ static int check_view(const char *settings, struct ge_view view)
     /* Other tiles add in another order, so a rare sample rounds the other way. */
     assert_true(differing <= view.rect.w * view.rect.h / 200);
     free(written);
-    ge_sight_free(&sight);
+    ge_rendering_free(&rendering);
     rig_job_close(&job);
     return tiles;
 }
@@ -86,23 +86,24 @@ static void a_distant_view_averages_and_a_cancel_spoils_nothing(void **state)
 {
     (void)state;
     struct rig_job job;
-    struct ge_sight sight;
+    struct ge_rendering rendering;
     struct ge_view view = {{600, 400, 303, 301}, 2, 1, {0}, false};
     assert_true(rig_job_open(&job, &scene, "job.pipeline=none;input.range=shared"));
     job.progress.cancel = true;
-    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, &job.progress, &sight, &job.err),
-                     GE_ERR_CANCELLED);
-    ge_sight_free(&sight);
-    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &sight, &job.err), 0);
-    assert_int_equal(sight.before.width, 152);
-    assert_in_range((int)sight.before.range[0].lo, 2000, 3000);
+    assert_int_equal(
+        ge_viewer_render(viewer, &job.recipe, &view, &job.progress, &rendering, &job.err),
+        GE_ERR_CANCELLED);
+    ge_rendering_free(&rendering);
+    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &rendering, &job.err), 0);
+    assert_int_equal(rendering.before.width, 152);
+    assert_in_range((int)rendering.before.range[0].lo, 2000, 3000);
     int sum = 0;
     for (int i = 0; i < 4; i++)
         sum += rig_sample(&scene, 0, 600 + i % 2, 400 + i / 2);
-    assert_true(sight.before.samples[0] == (float)sum / 4);
-    ge_sight_free(&sight);
+    assert_true(rendering.before.samples[0] == (float)sum / 4);
+    ge_rendering_free(&rendering);
     view.rect.w++;
-    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &sight, &job.err),
+    assert_int_equal(ge_viewer_render(viewer, &job.recipe, &view, NULL, &rendering, &job.err),
                      GE_ERR_USAGE);
     rig_job_close(&job);
 }

@@ -115,7 +115,8 @@ static void the_last_gpu_goes_if_built_in_stages_fail_on_scene_after_scene(void 
                              trusted && !name[1] ? GE_ERR_RESTART : GE_ERR_SCENE);
         }
         assert_int_equal(triage.bad_gpus, trusted);
-        assert_int_equal(triage.fault[0].sequel, trusted ? GE_SEQUEL_WRONGED : GE_SEQUEL_SET_ASIDE);
+        assert_int_equal(triage.fault[0].outcome,
+                         trusted ? GE_FAULT_JOB_CLEARED : GE_FAULT_JOB_SET_ASIDE);
     }
 }
 

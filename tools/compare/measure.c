@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "scheduler/store/store.h"
 
 #define MAX_CACHE (256 * GE_MIB) /* for each scene */

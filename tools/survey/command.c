@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 #include "spool/disk.h"
 #include "tools/batch/roster.h"
 #include "tools/survey/pooled.h"

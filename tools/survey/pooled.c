@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "kernels/step.h"
 #include "kernels/survey/survey.h"
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 
 static size_t count_params(const struct ge_step *step)
 {

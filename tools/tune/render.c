@@ -92,17 +92,19 @@ static json_t *ranges_json(const struct ge_thumbnail *picture)
     return ranges;
 }
 
-static json_t *heading_json(const struct ge_sight *sight, const struct ge_warnings *warnings)
+static json_t *heading_json(const struct ge_rendering *rendering,
+                            const struct ge_warnings *warnings)
 {
-    return json_pack("{si si si ss s{so so} so}", "width", sight->after.width, "height",
-                     sight->after.height, "outBands", sight->out_bands, "outType",
-                     ge_type_name(sight->out_type), "ranges", "before", ranges_json(&sight->before),
-                     "after", ranges_json(&sight->after), "warnings", ge_json_warnings(warnings));
+    return json_pack("{si si si ss s{so so} so}", "width", rendering->after.width, "height",
+                     rendering->after.height, "outBands", rendering->out_bands, "outType",
+                     ge_type_name(rendering->out_type), "ranges", "before",
+                     ranges_json(&rendering->before), "after", ranges_json(&rendering->after),
+                     "warnings", ge_json_warnings(warnings));
 }
 
 /* Starts the reply with the picture's heading. */
 static int render(const struct ge_request *request, const struct ge_recipe *recipe,
-                  struct ge_sight *sight, struct ge_reply *reply, struct ge_error *err)
+                  struct ge_rendering *rendering, struct ge_reply *reply, struct ge_error *err)
 {
     struct ge_tuner *tuner = request->context;
     struct ge_view view;
@@ -112,9 +114,9 @@ static int render(const struct ge_request *request, const struct ge_recipe *reci
     if (!ge_turn_begin(&tuner->turns, ge_request_argument(request, "patient")))
         return ge_fail(err, GE_ERR_CANCELLED, "a newer view was asked for");
     tuner->warnings.count = 0;
-    status = ge_viewer_render(tuner->viewer, recipe, &view, &tuner->turns.progress, sight, err);
+    status = ge_viewer_render(tuner->viewer, recipe, &view, &tuner->turns.progress, rendering, err);
     if (!status)
-        ge_reply_json(reply, heading_json(sight, &tuner->warnings));
+        ge_reply_json(reply, heading_json(rendering, &tuner->warnings));
     ge_turn_end(&tuner->turns);
     return status;
 }
@@ -122,18 +124,18 @@ static int render(const struct ge_request *request, const struct ge_recipe *reci
 static void serve(const struct ge_request *request, struct ge_reply *reply, encoder *encode)
 {
     struct ge_trial trial;
-    struct ge_sight sight = {0};
+    struct ge_rendering rendering = {0};
     struct ge_error err;
     if (ge_trial_open(&trial, request, &err) ||
-        render(request, &trial.recipe, &sight, reply, &err)) {
+        render(request, &trial.recipe, &rendering, reply, &err)) {
         ge_reply_error(reply, &err);
     } else {
         reply->type = "application/octet-stream";
         if (ge_request_argument(request, "before"))
-            encode(&sight.before, &reply->body);
-        encode(&sight.after, &reply->body);
+            encode(&rendering.before, &reply->body);
+        encode(&rendering.after, &reply->body);
     }
-    ge_sight_free(&sight);
+    ge_rendering_free(&rendering);
     ge_trial_close(&trial);
 }
 

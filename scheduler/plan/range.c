@@ -1,4 +1,4 @@
-#include "scheduler/run/range.h"
+#include "scheduler/plan/range.h"
 
 #include "kernels/survey/survey.h"
 

@@ -1,6 +1,6 @@
 /* Each band's range, from the settings or from a survey of the input. */
-#ifndef GE_SCHEDULER_RUN_RANGE_H
-#define GE_SCHEDULER_RUN_RANGE_H
+#ifndef GE_SCHEDULER_PLAN_RANGE_H
+#define GE_SCHEDULER_PLAN_RANGE_H
 
 #include "scheduler/plan/chain.h"
 #include "scheduler/run/census.h"
