@@ -28,22 +28,22 @@ void ge_delivery_free(struct ge_delivery *delivery);
 /* The member that ends in `suffix`, or NULL. */
 const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suffix);
 
-/* How a delivery's files look at one moment. */
+/* What stat() says of a delivery's files at one moment. */
 struct ge_file_stats {
     uint64_t stamp;        /* of names, sizes and times of modification: moving keeps it */
-    uint64_t strict_stamp; /* of all that shows a change */
+    uint64_t strict_stamp; /* also of inodes and ctimes, so any change shows */
     uint64_t bytes;
-    double modified; /* the newest, on the calendar's clock */
-    time_t changed;  /* the same for ctime, which no writer can set back */
-    bool ready;      /* it has its marker */
+    double modified; /* the newest mtime */
+    time_t changed;  /* the newest ctime, which no writer can set back */
+    bool ready;      /* the ready marker is there */
 };
 
-/* Looks at the delivery in `folder`. It opens files only if `problems` is given, which needs SIGIO
+/* Examines the delivery in `folder`. It opens files only if `problems` is given, which needs SIGIO
  * to be ignored. Returns 0, or -1 with errno set: ENOENT if the scene is not there. */
 int ge_delivery_stat(const struct ge_delivery *delivery, int folder, struct ge_file_stats *stats,
                      struct ge_file_problems *problems);
 
-/* Whether its name alone, or with an ENVI header, shows that it is a job. */
+/* Whether its name alone, or with an ENVI header, shows that it is a job and no unrelated file. */
 bool ge_delivery_is_surely_job(const struct ge_delivery *delivery);
 
 /* Adds one file to `stats`. */

@@ -9,16 +9,16 @@
 #include "spool/scan.h"
 
 /* How much a file in a job folder looks like its scene. */
-enum rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
+enum scene_rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
 
 struct scene_search {
-    enum rank rank;
+    enum scene_rank rank;
     int depth, found;
     struct ge_path first, second; /* below the job folder */
     struct ge_path ini;           /* beside the first, and named after it */
 };
 
-static enum rank rank_of(const struct ge_delivery *delivery)
+static enum scene_rank rank_of(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
     if (ge_file_kind_of(name) != GE_FILE_JOB && ge_delivery_is_surely_job(delivery))
@@ -33,7 +33,7 @@ static enum rank rank_of(const struct ge_delivery *delivery)
 
 /* Positive if this file is a better choice. What lies below a likely scene is a preview or a mask.
  */
-static int compare_with(const struct scene_search *search, enum rank rank, int depth)
+static int compare_with(const struct scene_search *search, enum scene_rank rank, int depth)
 {
     int higher = (int)rank - (int)search->rank, nearer = search->depth - depth;
     bool both_likely = rank >= WITH_SIDECAR && search->rank >= WITH_SIDECAR;
@@ -47,7 +47,7 @@ static int consider(struct scene_search *search, const struct ge_entries *listin
     bool failed = ge_delivery_start(&delivery, "", false) ||
                   ge_delivery_add(&delivery, name, false) ||
                   ge_gather_companions(&delivery, listing);
-    enum rank rank = failed ? NO_SCENE : rank_of(&delivery);
+    enum scene_rank rank = failed ? NO_SCENE : rank_of(&delivery);
     int order = rank ? compare_with(search, rank, depth) : -1;
     if (order > 0) {
         const char *ini = ge_delivery_find(&delivery, ".ini");

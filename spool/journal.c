@@ -29,7 +29,7 @@ static const char *const event_words[] = {
     [GE_EVENT_LOGGED] = "logged",
 };
 
-enum { MOST_FIELDS = 5 };
+enum { MAX_FIELDS = 5 };
 
 /* Missing fields are empty. */
 struct journal_line {
@@ -37,7 +37,7 @@ struct journal_line {
     struct journal_field {
         const char *text;
         size_t length;
-    } field[MOST_FIELDS];
+    } field[MAX_FIELDS];
 };
 
 static void add_bytes(struct ge_text *lines, const char *bytes, size_t length)
@@ -79,7 +79,7 @@ static struct journal_field decode(char *text)
 static struct journal_line split(char *text)
 {
     struct journal_line line = {.word = strsep(&text, " ")};
-    for (int i = 0; i < MOST_FIELDS; i++)
+    for (int i = 0; i < MAX_FIELDS; i++)
         line.field[i] = text ? decode(strsep(&text, " ")) : (struct journal_field){"", 0};
     return line;
 }

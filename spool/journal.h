@@ -34,10 +34,10 @@ struct ge_defaults {
 };
 
 struct ge_publication {
-    char result[NAME_MAX + 1]; /* its name in the output folder */
-    bool replace;
-    bool staged_in_output; /* since that is another file system */
-    struct ge_text rows;
+    char result[NAME_MAX + 1]; /* the result's name in the output folder */
+    bool replace;              /* an existing result may be replaced */
+    bool staged_in_output;     /* staged in output/, which is another file system, not in work/ */
+    struct ge_text rows;       /* for the speedup log */
 };
 
 /* Zero it to start. */
@@ -49,11 +49,11 @@ struct ge_journal {
     struct ge_delivery delivery;
     uint64_t stamp; /* of the delivery when it had settled */
     struct ge_defaults defaults;
-    struct ge_text failure; /* set once the job is bound for failed/ */
+    struct ge_text failure; /* why the job is bound for failed/, if it is */
     struct ge_text fault;   /* the latest device error that ended the process */
-    bool reading;           /* a start is open */
-    int crashes;
-    bool crashed_alone; /* no other job was being read at the latest crash */
+    bool reading;           /* a `start` has had no `pause` yet */
+    int crashes;            /* of the process, while this scene was being read */
+    bool crashed_alone;     /* no other job was being read at the latest crash */
     struct ge_publication publication;
 };
 

@@ -107,12 +107,12 @@ bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery
 }
 
 /* When the first companion came to a job folder, and the first other file. */
-struct firsts {
+struct first_arrivals {
     double companion, other;
     struct ge_path *name;
 };
 
-static void find_firsts(struct firsts *firsts, int folder, const char *path, int depth)
+static void find_firsts(struct first_arrivals *firsts, int folder, const char *path, int depth)
 {
     struct ge_entries entries = {0};
     ge_list(folder, path, &entries);
@@ -147,7 +147,7 @@ bool ge_job_folder_has_late(const char *root, int folder, const struct ge_delive
     bool backdated = info.stx_mask & STATX_BTIME && filled < seconds_of(info.stx_btime);
     if (!backdated && seconds_of(info.stx_ctime) > filled) /* it was renamed here, whole */
         return false;
-    struct firsts firsts = {INFINITY, INFINITY, name};
+    struct first_arrivals firsts = {INFINITY, INFINITY, name};
     find_firsts(&firsts, folder, job, 1);
     return firsts.companion >= claimed &&
            firsts.other - firsts.companion > lead_allowed(claimed, firsts.companion, settle);

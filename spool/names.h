@@ -28,7 +28,7 @@ bool ge_is_document(const char *name);
 /* Whether `name` travels with `scene`. Both lack a folder. */
 bool ge_is_companion_of(const char *name, const char *scene);
 
-/* Whether a companion so called has a say in the result: it is an INI or a sidecar. */
+/* Whether a companion so called affects the result: it is an INI or a sidecar. */
 bool ge_affects_result(const char *name);
 
 /* Whether it is one of those, and holds text. */

@@ -10,7 +10,7 @@
 #include "spool/late.h"
 
 /* One folder while it is being sorted. */
-struct folder {
+struct scanned_folder {
     const char *root, *path;
     int fd, depth;
     uint64_t defaults; /* the stamp of the default.ini files here and above */
@@ -109,8 +109,8 @@ int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *
     return gather_with_prefix(delivery, listing, GE_PATH("DIM_%.*s", length, product));
 }
 
-static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folder, int index,
-                                      bool is_job, const char *unclaimed)
+static struct ge_arrival *add_arrival(struct ge_scan *scan, struct scanned_folder *folder,
+                                      int index, bool is_job, const char *unclaimed)
 {
     struct ge_arrival *arrivals = ge_grow(scan->at, scan->count, sizeof *arrivals);
     if (!arrivals)
@@ -126,14 +126,15 @@ static struct ge_arrival *add_arrival(struct ge_scan *scan, struct folder *folde
     return failed ? NULL : arrival;
 }
 
-static int add_unclaimed(struct ge_scan *scan, struct folder *folder, int index, const char *why)
+static int add_unclaimed(struct ge_scan *scan, struct scanned_folder *folder, int index,
+                         const char *why)
 {
     return add_arrival(scan, folder, index, false, why) ? 0 : -1;
 }
 
 /* A late marker would vouch for the wrong scene. What would change the result stays a member, and
  * fails the job. */
-static void drop_late_companions(const struct ge_scan *scan, const struct folder *folder,
+static void drop_late_companions(const struct ge_scan *scan, const struct scanned_folder *folder,
                                  struct ge_delivery *delivery)
 {
     int kept = 1;
@@ -148,7 +149,7 @@ static void drop_late_companions(const struct ge_scan *scan, const struct folder
     delivery->count = kept;
 }
 
-static int add_delivery(struct ge_scan *scan, struct folder *folder, int index, bool is_job)
+static int add_delivery(struct ge_scan *scan, struct scanned_folder *folder, int index, bool is_job)
 {
     struct ge_arrival *arrival = add_arrival(scan, folder, index, is_job, NULL);
     if (!arrival || ge_gather_companions(&arrival->delivery, &folder->listing) != 0)
@@ -197,28 +198,29 @@ static bool is_outranked(const struct ge_entries *listing, const char *name)
     return false;
 }
 
-static bool is_folder(const struct folder *folder, const char *name)
+static bool is_folder(const struct scanned_folder *folder, const char *name)
 {
     struct stat info;
     return fstatat(folder->fd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode);
 }
 
-static void announce(const struct ge_scan *scan, const struct folder *folder, const char *name)
+static void announce(const struct ge_scan *scan, const struct scanned_folder *folder,
+                     const char *name)
 {
     if (scan->entering)
         scan->entering(GE_PATH("%s/incoming/%s%s", folder->root, folder->path, name),
                        scan->context);
 }
 
-static int scan_folder(struct ge_scan *scan, struct folder *folder);
+static int scan_folder(struct ge_scan *scan, struct scanned_folder *folder);
 
-static int descend(struct ge_scan *scan, struct folder *folder, int index)
+static int descend(struct ge_scan *scan, struct scanned_folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
     if (folder->depth == GE_MAX_DEPTH)
         return add_unclaimed(scan, folder, index, "folders are nested too deep; move it up");
     struct ge_path path = ge_path_of("%s%s/", folder->path, name);
-    struct folder inner = {
+    struct scanned_folder inner = {
         .root = folder->root,
         .path = path.text,
         .fd = openat(folder->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
@@ -232,7 +234,7 @@ static int descend(struct ge_scan *scan, struct folder *folder, int index)
     return scan_folder(scan, &inner);
 }
 
-static int sort_name(struct ge_scan *scan, struct folder *folder, int index)
+static int sort_name(struct ge_scan *scan, struct scanned_folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
     enum ge_file_kind kind = ge_file_kind_of(name);
@@ -250,26 +252,26 @@ static int sort_name(struct ge_scan *scan, struct folder *folder, int index)
     return may_be_scene ? add_delivery(scan, folder, index, false) : 0;
 }
 
-static bool is_unclaimed(const struct folder *folder, int index)
+static bool is_unclaimed(const struct scanned_folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
     return !folder->users[index] && !ge_is_clutter(name) && !ge_is_default_ini(name);
 }
 
-static void finish_arrival(const struct folder *folder, struct ge_arrival *arrival)
+static void finish_arrival(const struct scanned_folder *folder, struct ge_arrival *arrival)
 {
     struct ge_delivery *delivery = &arrival->delivery;
     for (int i = 1; i < delivery->count; i++)
         delivery->member[i].shared =
             folder->users[index_of(&folder->listing, delivery->member[i].name)] > 1;
-    /* After a failure the stamp matches nothing, and the next scan looks again. */
+    /* After a failure the stamp matches nothing, and the next scan tries again. */
     if (ge_delivery_stat(delivery, folder->fd, &arrival->stats, NULL) == 0)
         arrival->stats.strict_stamp += folder->defaults;
     if (!delivery->appeared)
         delivery->appeared = arrival->stats.changed;
 }
 
-static void stamp_defaults(struct folder *folder)
+static void stamp_defaults(struct scanned_folder *folder)
 {
     struct stat info;
     struct ge_file_stats stats = {0};
@@ -279,7 +281,7 @@ static void stamp_defaults(struct folder *folder)
     folder->defaults += stats.strict_stamp;
 }
 
-static int sort_folder(struct ge_scan *scan, struct folder *folder)
+static int sort_folder(struct ge_scan *scan, struct scanned_folder *folder)
 {
     int first = scan->count, status = 0;
     stamp_defaults(folder);
@@ -298,7 +300,7 @@ static int sort_folder(struct ge_scan *scan, struct folder *folder)
 }
 
 /* Closes folder->fd. */
-static int scan_folder(struct ge_scan *scan, struct folder *folder)
+static int scan_folder(struct ge_scan *scan, struct scanned_folder *folder)
 {
     announce(scan, folder, "");
     int status = ge_list(folder->fd, ".", &folder->listing);
@@ -321,7 +323,7 @@ static int by_path(const void *a, const void *b)
 
 int ge_scan_incoming(const char *root, struct ge_scan *scan)
 {
-    struct folder top = {
+    struct scanned_folder top = {
         .root = root, .path = "", .fd = ge_open_below(GE_PATH("%s/incoming", root), "")};
     if (top.fd < 0 || scan_folder(scan, &top) != 0) {
         ge_scan_free(scan);

@@ -4,12 +4,13 @@
 
 #include "spool/delivery.h"
 
+/* A delivery in incoming/, or a file there that belongs to none. */
 struct ge_arrival {
     char *path; /* below incoming/ */
     struct ge_delivery delivery;
     struct ge_file_stats stats; /* `strict_stamp` also covers the default.ini files above it */
-    const char *unclaimed;      /* why nothing will claim it, or NULL */
-    bool blocked;               /* it shares a file with a delivery that must go first */
+    const char *unclaimed;      /* why no job will claim this file, or NULL */
+    bool blocked;               /* by an earlier delivery with which it shares a file */
 };
 
 /* Zero it to start. */

@@ -32,7 +32,8 @@ struct ge_snapshot_lists {
     json_t *items[GE_LISTS];
 };
 
-/* Counts one more, and returns its object for further fields, or NULL. `id` and `why` may be NULL.
+/* Counts one more entry, and returns its object for further fields, or NULL. `id` and `why` may be
+ * NULL.
  */
 json_t *ge_snapshot_lists_add(struct ge_snapshot_lists *lists, enum ge_snapshot_list list,
                               const char *id, const char *scene, const char *why);

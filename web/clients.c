@@ -7,8 +7,8 @@
 /* A client has so long for its request, however fast others connect. */
 #define GRACE_SECONDS 0.1
 
-/* With the lock. A free place, else the stalest client's, else NULL. */
-static struct ge_client *best_place(struct ge_clients *clients)
+/* With the lock. A free slot, else the stalest client's, else NULL. */
+static struct ge_client *best_slot(struct ge_clients *clients)
 {
     struct ge_client *best = NULL;
     for (struct ge_client *client = clients->at; client < clients->at + GE_MAX_CLIENTS; client++) {
@@ -23,22 +23,22 @@ static struct ge_client *best_place(struct ge_clients *clients)
 void ge_clients_add(struct ge_clients *clients, const void *connection, int fd)
 {
     pthread_mutex_lock(&clients->lock);
-    struct ge_client *place = best_place(clients);
-    double grace = place && place->connection ? place->since + GRACE_SECONDS - ge_now() : 0;
+    struct ge_client *slot = best_slot(clients);
+    double grace = slot && slot->connection ? slot->since + GRACE_SECONDS - ge_now() : 0;
     if (grace > 0) {
         pthread_mutex_unlock(&clients->lock);
         ge_sleep(grace);
         pthread_mutex_lock(&clients->lock);
-        place = best_place(clients);
+        slot = best_slot(clients);
     }
-    if (!place || place->connection)
-        shutdown(place ? place->fd : fd, SHUT_RDWR);
-    if (place)
-        *place = (struct ge_client){connection, fd, .since = ge_now()};
+    if (!slot || slot->connection)
+        shutdown(slot ? slot->fd : fd, SHUT_RDWR);
+    if (slot)
+        *slot = (struct ge_client){connection, fd, .since = ge_now()};
     pthread_mutex_unlock(&clients->lock);
 }
 
-/* With the lock. NULL if it has lost its place. */
+/* With the lock. NULL if it has lost its slot. */
 static struct ge_client *find(struct ge_clients *clients, const void *connection)
 {
     for (int i = 0; i < GE_MAX_CLIENTS; i++)

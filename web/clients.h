@@ -1,4 +1,4 @@
-/* Keeps a place free for the next client. An idle timeout alone does not: a byte now and then
+/* Keeps a slot free for the next client. An idle timeout alone does not: a byte now and then
  * defeats it. So when all are taken, the connection that has been waited for longest is closed. */
 #ifndef GE_WEB_CLIENTS_H
 #define GE_WEB_CLIENTS_H
@@ -12,10 +12,10 @@ enum { GE_MAX_CLIENTS = 64 };
 struct ge_clients {
     pthread_mutex_t lock; /* initialise it, and zero the rest */
     struct ge_client {
-        const void *connection; /* NULL if the place is free */
+        const void *connection; /* NULL if the slot is free */
         int fd;
-        bool served;  /* a handler is at work for it */
-        double since; /* it connected, or its last request was handled */
+        bool served;  /* a handler is answering this client */
+        double since; /* when it connected, or its last request was handled */
     } at[GE_MAX_CLIENTS];
 };
 

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 /* Returns the socket, or -1 with errno set. */
-static int listen_on(const struct addrinfo *place)
+static int listen_on(const struct addrinfo *candidate)
 {
-    int fd = socket(place->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1;
+    int fd = socket(candidate->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1;
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+    if (bind(fd, candidate->ai_addr, candidate->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     int cause = errno;
     close(fd);
@@ -69,8 +69,9 @@ int ge_listener_open(struct ge_listener *listener, const char *address, const ch
         return ge_fail(err, fault == EAI_AGAIN ? GE_ERR_RESTART : GE_ERR_SETTING,
                        "%s: cannot find this host: %s; change %s", address, gai_strerror(fault),
                        setting);
-    for (const struct addrinfo *place = found; place && listener->fd < 0; place = place->ai_next) {
-        listener->fd = listen_on(place);
+    for (const struct addrinfo *candidate = found; candidate && listener->fd < 0;
+         candidate = candidate->ai_next) {
+        listener->fd = listen_on(candidate);
         fault = errno;
         if (listener->fd < 0 && fault == EADDRINUSE)
             break; /* a name's other address would split its clients between two servers */

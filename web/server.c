@@ -11,7 +11,7 @@
 #include "web/listener.h"
 
 enum {
-    MOST_CONNECTIONS = 8 * GE_MAX_CLIENTS, /* with those that are on their way out */
+    MAX_CONNECTIONS = 8 * GE_MAX_CLIENTS, /* with those that are on their way out */
     IDLE_SECONDS = 15,
     HEADER_BYTES = 32 * GE_KIB,
     BODY_BYTES = 64 * GE_KIB,
@@ -21,7 +21,7 @@ enum {
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 struct ge_server {
-    struct ge_server_config site;
+    struct ge_server_config config;
     struct ge_listener listener;
     char token[TOKEN_DIGITS + 1];
     char url[512];
@@ -110,12 +110,12 @@ static const struct ge_asset *asset_among(const struct ge_asset *assets, const c
     return NULL;
 }
 
-static struct http_exchange find(const struct ge_server_config *site, const char *path)
+static struct http_exchange find(const struct ge_server_config *config, const char *path)
 {
-    for (const struct ge_endpoint *endpoint = site->endpoints; endpoint->method; endpoint++)
+    for (const struct ge_endpoint *endpoint = config->endpoints; endpoint->method; endpoint++)
         if (strcmp(endpoint->path, path) == 0)
             return (struct http_exchange){.endpoint = endpoint};
-    const struct ge_asset *own = asset_among(site->assets, path);
+    const struct ge_asset *own = asset_among(config->assets, path);
     return (struct http_exchange){.asset = own ? own : asset_among(ge_shared_assets, path)};
 }
 
@@ -136,15 +136,16 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return ge_mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* Judges a request by its headers, and fills `reply` if it is refused. */
-static void judge(const struct ge_server *server, struct MHD_Connection *connection,
-                  const char *method, const struct http_exchange *found, struct ge_reply *reply)
+/* Checks a request by its headers, and fills `reply` if it is refused. */
+static void check_request(const struct ge_server *server, struct MHD_Connection *connection,
+                          const char *method, const struct http_exchange *found,
+                          struct ge_reply *reply)
 {
     const char *wanted = found->endpoint ? found->endpoint->method : "GET";
     const char *length = header(connection, "Content-Length");
     size_t most = strcmp(wanted, "POST") == 0 ? BODY_BYTES : 0;
     /* Scripts and styles are the same for everyone, and modules are imported without a query. */
-    bool is_public = !server->site.wants_token || (found->asset && found->asset->path[1]);
+    bool is_public = !server->config.wants_token || (found->asset && found->asset->path[1]);
 
     if (!ge_hosts_allow(&server->listener.hosts, header(connection, "Host")))
         ge_reply_line(reply, MHD_HTTP_FORBIDDEN,
@@ -165,9 +166,9 @@ static void judge(const struct ge_server *server, struct MHD_Connection *connect
 static enum MHD_Result admit(const struct ge_server *server, struct MHD_Connection *connection,
                              const char *path, const char *method, void **state)
 {
-    struct http_exchange found = find(&server->site, path);
+    struct http_exchange found = find(&server->config, path);
     struct ge_reply refusal = {0};
-    judge(server, connection, method, &found, &refusal);
+    check_request(server, connection, method, &found, &refusal);
     if (refusal.code)
         return send_reply(connection, &refusal);
     *state = malloc(sizeof found);
@@ -186,7 +187,7 @@ static enum MHD_Result answer(struct ge_server *server, struct MHD_Connection *c
         reply.type = type_of(exchange->asset->path);
         ge_text_add(&reply.body, exchange->asset->data, strlen(exchange->asset->data));
     } else {
-        const struct ge_request request = {server->site.context, body->data ? body->data : "",
+        const struct ge_request request = {server->config.context, body->data ? body->data : "",
                                            body->length, connection};
         /* A long computation is no idle connection. */
         ge_mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
@@ -260,7 +261,7 @@ static int start(struct ge_server *server, struct ge_error *err)
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
         0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, server->listener.fd,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES,
         MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
@@ -272,22 +273,22 @@ static int start(struct ge_server *server, struct ge_error *err)
     return status;
 }
 
-int ge_server_open(struct ge_server **opened, const struct ge_server_config *site,
+int ge_server_open(struct ge_server **opened, const struct ge_server_config *config,
                    struct ge_error *err)
 {
     struct ge_server *server = calloc(1, sizeof *server);
     if (!server)
         return ge_fail_memory(err);
-    server->site = *site;
+    server->config = *config;
     pthread_mutex_init(&server->clients.lock, NULL);
-    if (ge_mhd_load(err) || (site->wants_token && make_token(server, err)) ||
-        ge_listener_open(&server->listener, site->listen, site->setting, err) ||
+    if (ge_mhd_load(err) || (config->wants_token && make_token(server, err)) ||
+        ge_listener_open(&server->listener, config->listen, config->setting, err) ||
         start(server, err)) {
         free(server);
         return (int)err->status;
     }
     snprintf(server->url, sizeof server->url, "%s%s%s", server->listener.url,
-             site->wants_token ? "?token=" : "", server->token);
+             config->wants_token ? "?token=" : "", server->token);
     *opened = server;
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 struct ge_request {
-    void *context;    /* the site's */
+    void *context;    /* from ge_server_config */
     const char *body; /* NUL-terminated */
     size_t size;
     struct MHD_Connection *connection;
@@ -53,7 +53,7 @@ struct ge_server_config {
 
 struct ge_server;
 
-int ge_server_open(struct ge_server **server, const struct ge_server_config *site,
+int ge_server_open(struct ge_server **server, const struct ge_server_config *config,
                    struct ge_error *err);
 
 /* Waits for the handlers that are running. Takes NULL. */

@@ -167,7 +167,7 @@ def test_token_is_needed_and_new_each_time(tmp_path, tune, scene):
     assert tuner.url.startswith("http://127.0.0.1:")
     assert request(tuner.url, f"/?{tuner.token}").code == 200
     for query in ("", "token=", tuner.token[:-1], other.token):
-        for path in ("", "api/scene", "api/stages", "api/pulse"):
+        for path in ("", "api/scene", "api/stages", "api/poll"):
             assert request(tuner.url, f"/{path}?{query}").code == 403
         for path in ("view", "values", "job", "save"):
             assert request(tuner.url, f"/api/{path}?{query}", "").code == 403

@@ -101,12 +101,12 @@ static bool act(void)
     return errno != 0;
 }
 
-struct line {
+struct call_line {
     char text[3 * PATH_MAX];
 };
 
 /* `name` is NULL for the descriptor itself. */
-static void add_path(struct line *line, int fd, const char *name)
+static void add_path(struct call_line *line, int fd, const char *name)
 {
     char link[32], folder[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
@@ -121,7 +121,7 @@ static bool is_chosen_call(const char *call, int fd, const char *name)
 {
     if (on_alloc)
         return false;
-    struct line line;
+    struct call_line line;
     snprintf(line.text, sizeof line.text, "%s", call);
     add_path(&line, fd, name);
     return is_chosen(line.text);
@@ -212,7 +212,7 @@ int fdatasync(int fd)
 
 int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
 {
-    struct line line = {"rename"};
+    struct call_line line = {"rename"};
     add_path(&line, from_folder, from);
     add_path(&line, to_folder, to);
     if (!on_alloc && is_chosen(line.text) && act())

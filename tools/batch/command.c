@@ -9,19 +9,19 @@
 #include "tools/batch/slurm.h"
 #include "tools/terminal.h"
 
-enum { MOST_TASKS = 4000000 }; /* Slurm's own limit */
+enum { MAX_TASKS = 4000000 }; /* Slurm's own limit */
 
-struct share {
-    int index, shares;
+struct shard {
+    int index, shards;
 };
 
-static int read_share(const struct ge_invocation *call, struct share *share, struct ge_error *err)
+static int read_shard(const struct ge_invocation *call, struct shard *shard, struct ge_error *err)
 {
     const char *text = ge_flag_given(call, "shard"), *slash = text ? strchr(text, '/') : NULL;
-    *share = (struct share){0, 1};
-    if (!text || (slash && ge_span_int((struct ge_span){text, slash}, &share->index) &&
-                  ge_span_int(ge_span_of(slash + 1), &share->shares) && share->index >= 0 &&
-                  share->index < share->shares))
+    *shard = (struct shard){0, 1};
+    if (!text || (slash && ge_span_int((struct ge_span){text, slash}, &shard->index) &&
+                  ge_span_int(ge_span_of(slash + 1), &shard->shards) && shard->index >= 0 &&
+                  shard->index < shard->shards))
         return 0;
     return ge_fail(err, GE_ERR_USAGE,
                    "--shard cannot be '%s'; allowed: I/N with I from 0 to N-1, such as 0/4", text);
@@ -30,7 +30,7 @@ static int read_share(const struct ge_invocation *call, struct share *share, str
 static int read_submission(const struct ge_invocation *call, struct ge_submission *submission,
                            struct ge_error *err)
 {
-    if (ge_flag_int(call, "tasks", 1, MOST_TASKS, &submission->tasks, err) ||
+    if (ge_flag_int(call, "tasks", 1, MAX_TASKS, &submission->tasks, err) ||
         ge_flag_int(call, "gpus", 0, GE_MAX_WORKERS, &submission->gpus, err))
         return (int)err->status;
     if (ge_flag_given(call, "slurm"))
@@ -48,15 +48,15 @@ static int read_submission(const struct ge_invocation *call, struct ge_submissio
     return 0;
 }
 
-static size_t tally_bytes(const struct ge_bulk *bulk)
+static size_t shared_bytes(const struct ge_batch *batch)
 {
-    return sizeof *bulk->tally + (size_t)bulk->roster.count;
+    return sizeof *batch->shared + (size_t)batch->scenes.count;
 }
 
-static int open_bulk(struct ge_bulk *bulk, const struct ge_options *options, struct share share,
-                     struct ge_error *err)
+static int open_batch(struct ge_batch *batch, const struct ge_options *options, struct shard shard,
+                      struct ge_error *err)
 {
-    struct ge_loaded *loaded = &bulk->loaded;
+    struct ge_loaded *loaded = &batch->loaded;
     const char *list = options->operand[0], *outdir = options->operand[1];
     if (ge_job_config(options, &loaded->config, &loaded->catalog, err) ||
         ge_recipe_bind_from(loaded->catalog.stages, loaded->config, &loaded->recipe, err))
@@ -64,94 +64,96 @@ static int open_bulk(struct ge_bulk *bulk, const struct ge_options *options, str
     if (ge_same_path(list, loaded->recipe.settings.log.csv))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: is the list, and cannot be log.csv too; choose another name", list);
-    bulk->roster = (struct ge_roster){.settings = &loaded->recipe.settings, .outdir = outdir};
+    batch->scenes = (struct ge_scene_list){.settings = &loaded->recipe.settings, .outdir = outdir};
     if (!*outdir)
         return ge_fail(err, GE_ERR_USAGE, "OUTDIR is empty; name a folder for the results");
-    if (ge_terms_list(&bulk->terms, loaded->config, &loaded->recipe, err) ||
-        ge_roster_read(&bulk->roster, list, err) || ge_roster_check(&bulk->roster, err))
+    if (ge_result_settings_list(&batch->settings, loaded->config, &loaded->recipe, err) ||
+        ge_scene_list_read(&batch->scenes, list, err) || ge_scene_list_check(&batch->scenes, err))
         return (int)err->status;
-    ge_roster_shard(&bulk->roster, share.index, share.shares);
+    ge_scene_list_shard(&batch->scenes, shard.index, shard.shards);
     if (ge_make_folders(outdir) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make this folder", outdir);
-    void *shared =
-        mmap(NULL, tally_bytes(bulk), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
+    void *memory =
+        mmap(NULL, shared_bytes(batch), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
         return ge_fail_memory(err);
-    bulk->tally = shared;
-    ge_bulk_find_all(bulk);
+    batch->shared = memory;
+    ge_batch_find_results(batch);
     return 0;
 }
 
-static void close_bulk(struct ge_bulk *bulk)
+static void close_batch(struct ge_batch *batch)
 {
-    if (bulk->tally)
-        munmap(bulk->tally, tally_bytes(bulk));
-    ge_terms_free(&bulk->terms);
-    ge_roster_free(&bulk->roster);
-    ge_loaded_close(&bulk->loaded);
+    if (batch->shared)
+        munmap(batch->shared, shared_bytes(batch));
+    ge_result_settings_free(&batch->settings);
+    ge_scene_list_free(&batch->scenes);
+    ge_loaded_close(&batch->loaded);
 }
 
-static void print_summary(const struct ge_bulk *bulk, double seconds)
+static void print_summary(const struct ge_batch *batch, double seconds)
 {
-    int all = bulk->roster.count, enhanced = ge_bulk_count(bulk, GE_ENHANCED);
-    int found = ge_bulk_count(bulk, GE_FOUND), failed = ge_bulk_count(bulk, GE_FAILED);
+    int all = batch->scenes.count, enhanced = ge_batch_count(batch, GE_BATCH_ENHANCED);
+    int found = ge_batch_count(batch, GE_BATCH_SKIPPED),
+        failed = ge_batch_count(batch, GE_BATCH_FAILED);
     printf("%d scene%s: %d enhanced, %d skipped, %d failed", all, all == 1 ? "" : "s", enhanced,
            found, failed);
     if (enhanced + found + failed < all)
         printf(", %d left", all - enhanced - found - failed);
     if (enhanced)
-        printf("; %.1f s, %.1f Mpx/s", seconds, bulk->tally->pixels / 1e6 / seconds);
+        printf("; %.1f s, %.1f Mpx/s", seconds, batch->shared->pixels / 1e6 / seconds);
     printf("\n");
     fflush(stdout);
 }
 
-static int run_here(const struct ge_bulk *bulk, struct ge_error *err)
+static int run_here(const struct ge_batch *batch, struct ge_error *err)
 {
-    const char *outdir = bulk->roster.outdir;
-    if (ge_bulk_count(bulk, GE_WAITING) && access(outdir, W_OK) != 0)
+    const char *outdir = batch->scenes.outdir;
+    if (ge_batch_count(batch, GE_BATCH_WAITING) && access(outdir, W_OK) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot write in it; choose another folder",
                              outdir);
     double start = ge_now();
-    int status = ge_bulk_supervise(bulk, ge_catch_interrupts(), err);
-    print_summary(bulk, ge_now() - start);
-    int failed = ge_bulk_count(bulk, GE_FAILED);
+    int status = ge_batch_supervise(batch, ge_catch_interrupts(), err);
+    print_summary(batch, ge_now() - start);
+    int failed = ge_batch_count(batch, GE_BATCH_FAILED);
     if (status || !failed)
         return status;
-    return ge_fail(err, bulk->tally->failure,
+    return ge_fail(err, batch->shared->failure,
                    "%d of %d failed, as told above; the same command tries only those again",
-                   failed, bulk->roster.count);
+                   failed, batch->scenes.count);
 }
 
-static int carry_out(const struct ge_invocation *call, struct ge_submission *submission,
-                     struct ge_error *err)
+static int dispatch(const struct ge_invocation *call, struct ge_submission *submission,
+                    struct ge_error *err)
 {
-    const struct ge_bulk *bulk = submission->bulk;
+    const struct ge_batch *batch = submission->batch;
     const char *submitted = ge_flag_given(call, "merge");
     if (submitted)
-        return ge_slurm_merge(bulk, submitted, err);
-    if (ge_bulk_recover(bulk, err))
+        return ge_slurm_merge(batch, submitted, err);
+    if (ge_batch_recover(batch, err))
         return (int)err->status;
-    return ge_flag_given(call, "slurm") && ge_bulk_count(bulk, GE_WAITING)
+    return ge_flag_given(call, "slurm") && ge_batch_count(batch, GE_BATCH_WAITING)
                ? ge_slurm_submit(submission, err)
-               : run_here(bulk, err);
+               : run_here(batch, err);
 }
 
-static int batch(const struct ge_invocation *call, struct ge_error *err)
+static int run_batch(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_bulk bulk = {.jobs = GE_AUTO};
+    struct ge_batch batch = {.jobs = GE_AUTO};
     struct ge_submission submission = {
-        .bulk = &bulk,
+        .batch = &batch,
         .options = &call->options,
         .tasks = GE_AUTO,
         .gpus = GE_AUTO,
         .extra = call->options.operand + 2,
         .extras = call->options.operands - 2,
     };
-    struct share share;
-    bool failed = ge_flag_int(call, "jobs", 1, GE_MOST_JOBS, &bulk.jobs, err) ||
-                  read_share(call, &share, err) || read_submission(call, &submission, err) ||
-                  open_bulk(&bulk, &call->options, share, err) || carry_out(call, &submission, err);
-    close_bulk(&bulk);
+    struct shard shard;
+    bool failed = ge_flag_int(call, "jobs", 1, GE_MOST_JOBS, &batch.jobs, err) ||
+                  read_shard(call, &shard, err) || read_submission(call, &submission, err) ||
+                  open_batch(&batch, &call->options, shard, err) ||
+                  dispatch(call, &submission, err);
+    close_batch(&batch);
     ge_exit_if_interrupted();
     return failed ? (int)err->status : 0;
 }
@@ -186,5 +188,5 @@ const struct ge_command ge_command_batch = {
                "  gpuenh batch scenes.txt out/ -p nlm,wallis --shard 0/4\n"
                "  gpuenh batch archive/ out/ -d cuda --slurm -- --cpus-per-task=16 --time=60\n",
     .flags = flags,
-    .run = batch,
+    .run = run_batch,
 };

@@ -14,14 +14,14 @@
 /* A larger file is read in so many pieces, the first and last of which hold its directories. */
 enum { WHOLE_BYTES = GE_MIB, PIECES = 16, PIECE_BYTES = 32 * GE_KIB };
 
-struct walk {
+struct fingerprint_walk {
     const char *top;
     const struct ge_source *source;
-    struct ge_fingerprint *print; /* NULL if only the stamp is wanted */
+    struct ge_fingerprint *fingerprint; /* NULL if only the stamp is wanted */
     uint64_t stamp;
 };
 
-static int add_content(struct ge_fingerprint *print, const char *path, const char *below,
+static int add_content(struct ge_fingerprint *fingerprint, const char *path, const char *below,
                        uint64_t size)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), status = 0;
@@ -39,30 +39,31 @@ static int add_content(struct ge_fingerprint *print, const char *path, const cha
         crc = libdeflate_crc32(crc, piece, status ? 0 : length);
     }
     close(fd);
-    print->content += ge_hash_mix(ge_hash_mix(ge_hash(below, strlen(below)) + size) + crc);
-    print->sampled |= !whole;
+    fingerprint->content += ge_hash_mix(ge_hash_mix(ge_hash(below, strlen(below)) + size) + crc);
+    fingerprint->sampled |= !whole;
     return status;
 }
 
-static int add_file(struct walk *walk, const char *path, const char *below, const struct stat *info)
+static int add_file(struct fingerprint_walk *walk, const char *path, const char *below,
+                    const struct stat *info)
 {
     struct ge_file_stats stats = {0};
     ge_file_stats_add(&stats, below, info);
     walk->stamp += stats.strict_stamp;
-    if (!walk->print || (*below && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
+    if (!walk->fingerprint || (*below && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
         return 0;
     /* A time of modification can be set to the future. */
-    walk->print->changed =
-        fmax(walk->print->changed, fmin(stats.modified, ge_seconds_of(info->st_ctim)));
+    walk->fingerprint->changed =
+        fmax(walk->fingerprint->changed, fmin(stats.modified, ge_seconds_of(info->st_ctim)));
     /* A VRT only names its files, and those of other days may be called the same. */
     char real[PATH_MAX];
     if (ge_has_suffix(path, ".vrt") && realpath(path, real))
         below = real;
-    return add_content(walk->print, path, below, (uint64_t)info->st_size);
+    return add_content(walk->fingerprint, path, below, (uint64_t)info->st_size);
 }
 
 /* Sidecars are left out, as GIS programs rewrite them at will. */
-static int visit(struct walk *walk, const char *below, int depth)
+static int visit(struct fingerprint_walk *walk, const char *below, int depth)
 {
     struct ge_path path = ge_path_of("%s%s", walk->top, below);
     struct stat info;
@@ -81,24 +82,24 @@ static int visit(struct walk *walk, const char *below, int depth)
     return status;
 }
 
-int ge_fingerprint_take(struct ge_fingerprint *print, const char *scene,
+int ge_fingerprint_take(struct ge_fingerprint *fingerprint, const char *scene,
                         const struct ge_source *source, struct ge_error *err)
 {
-    *print = (struct ge_fingerprint){0};
-    if (visit(&(struct walk){scene, source, print, 0}, "", 0) != 0)
+    *fingerprint = (struct ge_fingerprint){0};
+    if (visit(&(struct fingerprint_walk){scene, source, fingerprint, 0}, "", 0) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", scene);
     return 0;
 }
 
 uint64_t ge_scene_stamp(const char *scene)
 {
-    struct walk walk = {.top = scene};
+    struct fingerprint_walk walk = {.top = scene};
     visit(&walk, "", 0);
     return walk.stamp;
 }
 
 /* A pixel's leeway lets the conventions for corners and centres differ. */
-bool ge_scenes_lie_apart(const struct ge_scene *a, const struct ge_scene *b)
+bool ge_scenes_differ_in_extent(const struct ge_scene *a, const struct ge_scene *b)
 {
     const struct ge_geo *one = &a->meta->geo, *other = &b->meta->geo;
     if (a->width != b->width || a->height != b->height ||

@@ -8,7 +8,7 @@
 #include "job/speedlog.h"
 #include "tools/batch/slurm.h"
 
-struct merge {
+struct log_merge {
     int task;
     struct ge_text gathered; /* messages, or one task's new rows */
     uint64_t *logged;        /* the hashes of the speedup log's rows, sorted */
@@ -22,8 +22,8 @@ static int by_value(const void *a, const void *b)
 }
 
 /* Hands over each line, with its end if it has one. A task that never started has no files. */
-static int read_lines(const char *path, struct merge *merge,
-                      void (*take)(struct merge *merge, const char *line, size_t length),
+static int read_lines(const char *path, struct log_merge *merge,
+                      void (*take)(struct log_merge *merge, const char *line, size_t length),
                       struct ge_error *err)
 {
     FILE *file = fopen(path, "re");
@@ -39,13 +39,13 @@ static int read_lines(const char *path, struct merge *merge,
     return !status && merge->gathered.failed ? ge_fail_memory(err) : status;
 }
 
-static void take_message(struct merge *merge, const char *line, size_t length)
+static void take_message(struct log_merge *merge, const char *line, size_t length)
 {
     ge_text_printf(&merge->gathered, "task %d: %s%s", merge->task, line,
                    line[length - 1] == '\n' ? "" : "\n");
 }
 
-static void take_logged_row(struct merge *merge, const char *line, size_t length)
+static void take_logged_row(struct log_merge *merge, const char *line, size_t length)
 {
     uint64_t *logged = ge_grow(merge->logged, merge->rows, sizeof *logged);
     merge->gathered.failed |= !logged;
@@ -56,7 +56,7 @@ static void take_logged_row(struct merge *merge, const char *line, size_t length
 }
 
 /* The header counts as logged. A row that a kill has torn comes back from its note. */
-static void take_new_row(struct merge *merge, const char *line, size_t length)
+static void take_new_row(struct log_merge *merge, const char *line, size_t length)
 {
     uint64_t hash = ge_hash(line, length);
     if (line[length - 1] == '\n' &&
@@ -66,7 +66,7 @@ static void take_new_row(struct merge *merge, const char *line, size_t length)
 
 static int merge_rows(const char *folder, int tasks, const char *csv, struct ge_error *err)
 {
-    struct merge merge = {0};
+    struct log_merge merge = {0};
     int status = ge_speedlog_complete(csv, "", err); /* mends its end, or starts it */
     if (!status)
         status = read_lines(csv, &merge, take_logged_row, err);
@@ -87,7 +87,7 @@ static int merge_rows(const char *folder, int tasks, const char *csv, struct ge_
 
 static int merge_messages(const char *folder, int tasks, const char *summary, struct ge_error *err)
 {
-    struct merge merge = {0};
+    struct log_merge merge = {0};
     int status = 0;
     for (; merge.task < tasks && !status; merge.task++)
         status =
@@ -99,7 +99,7 @@ static int merge_messages(const char *folder, int tasks, const char *summary, st
     return status;
 }
 
-int ge_slurm_merge(const struct ge_bulk *bulk, const char *folder, struct ge_error *err)
+int ge_slurm_merge(const struct ge_batch *batch, const char *folder, struct ge_error *err)
 {
     int tasks = 0;
     while (ge_exists(AT_FDCWD, GE_PATH("%s/tasks/%d.list", folder, tasks)))
@@ -107,13 +107,13 @@ int ge_slurm_merge(const struct ge_bulk *bulk, const char *folder, struct ge_err
     if (!tasks)
         return ge_fail(err, GE_ERR_NOINPUT, "%s: has no tasks; name a folder that --slurm made",
                        folder);
-    const char *csv = bulk->loaded.recipe.settings.log.csv;
-    int left = ge_bulk_count(bulk, GE_WAITING), all = bulk->roster.count;
+    const char *csv = batch->loaded.recipe.settings.log.csv;
+    int left = ge_batch_count(batch, GE_BATCH_WAITING), all = batch->scenes.count;
     struct ge_path summary = ge_path_of("%d scene%s: %d finished, %d unfinished", all,
                                         all == 1 ? "" : "s", all - left, left);
     if (merge_messages(folder, tasks, summary.text, err) ||
-        ge_slurm_write_waiting(bulk, folder, "unfinished.list", err) ||
-        (*csv && merge_rows(folder, tasks, csv, err)) || ge_bulk_recover(bulk, err))
+        ge_slurm_write_waiting(batch, folder, "unfinished.list", err) ||
+        (*csv && merge_rows(folder, tasks, csv, err)) || ge_batch_recover(batch, err))
         return (int)err->status;
     puts(summary.text);
     if (left)

@@ -41,13 +41,13 @@ static void make_one_line(struct ge_text *text)
 }
 
 /* Returns an errno. */
-static int spawn_and_wait(const char *const *words, int out, int complaints, int *outcome)
+static int spawn_and_wait(const char *const *words, int out, int errors, int *outcome)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     pid_t child;
     int code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO) ||
-                       posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO)
+                       posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO)
                    ? EMFILE
                    : posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -55,27 +55,27 @@ static int spawn_and_wait(const char *const *words, int out, int complaints, int
 }
 
 /* Runs a command, and keeps its standard output. Free that also after a failure. */
-static int ask(const char *const *words, struct ge_text *answer, struct ge_error *err)
+static int run_slurm(const char *const *words, struct ge_text *answer, struct ge_error *err)
 {
     int out = memfd_create("out", MFD_CLOEXEC), errors = memfd_create("errors", MFD_CLOEXEC);
     int outcome = 0, code = spawn_and_wait(words, out, errors, &outcome), status = 0;
-    struct ge_text complaint = {0};
+    struct ge_text message = {0};
     take_output(out, answer);
-    take_output(errors, &complaint);
-    if (answer->failed || complaint.failed)
+    take_output(errors, &message);
+    if (answer->failed || message.failed)
         status = ge_fail_memory(err);
     else
-        make_one_line(&complaint);
+        make_one_line(&message);
     if (!status && code)
         status = ge_fail(err, GE_ERR_DEVICE,
                          "%s: cannot run it (%s); submit from a cluster's login node", words[0],
                          strerror(code));
     else if (!status && outcome)
         status = ge_fail(err, GE_ERR_DEVICE, "Slurm refuses: %s",
-                         complaint.length ? complaint.data : words[0]);
-    else if (!status && complaint.length)
-        ge_log(GE_LOG_WARNING, "%s", complaint.data);
-    free(complaint.data);
+                         message.length ? message.data : words[0]);
+    else if (!status && message.length)
+        ge_log(GE_LOG_WARNING, "%s", message.data);
+    free(message.data);
     return status;
 }
 
@@ -88,7 +88,7 @@ static long number_after(const char *text, const char *key, long otherwise)
 static int choose_tasks(struct ge_submission *submission, int scenes, struct ge_error *err)
 {
     struct ge_text config = {0};
-    int status = ask(GE_WORDS("scontrol", "show", "config"), &config, err);
+    int status = run_slurm(GE_WORDS("scontrol", "show", "config"), &config, err);
     long most = status ? 0 : number_after(config.data, "\nMaxArraySize", USUAL_ARRAY_SIZE);
     if (!status)
         most = GE_MIN(most, number_after(config.data, "max_array_tasks", most));
@@ -207,18 +207,18 @@ int ge_slurm_check(const struct ge_submission *submission, struct ge_error *err)
 }
 
 /* A call of sbatch, as it is put together. Of two options alike, the later wins. */
-struct request {
+struct sbatch_call {
     const char **word;
     int count;
     struct ge_arena arena;
 };
 
-static void add(struct request *request, const char *word)
+static void add(struct sbatch_call *request, const char *word)
 {
     request->word[request->count++] = ge_arena_copy(&request->arena, word, strlen(word));
 }
 
-static void add_log(struct request *request, const char *folder, const char *name)
+static void add_log(struct sbatch_call *request, const char *folder, const char *name)
 {
     struct ge_text option = {0};
     ge_text_printf(&option, "--output=");
@@ -231,14 +231,14 @@ static void add_log(struct request *request, const char *folder, const char *nam
     free(option.data);
 }
 
-static void add_cpus(int cpus, struct request *request)
+static void add_cpus(int cpus, struct sbatch_call *request)
 {
     if (!getenv("SBATCH_CPUS_PER_GPU"))
         add(request, GE_PATH("--cpus-per-task=%d", cpus));
 }
 
 /* A second --gres would replace the first, so the user's list is extended. */
-static void add_gpus(const char *gres, int gpus, struct request *request)
+static void add_gpus(const char *gres, int gpus, struct sbatch_call *request)
 {
     if (gres && gres[strlen("--gres=")] && !lists_any(gres, GE_WORDS("none")))
         add(request, GE_PATH("%s,gpu:%d", gres, gpus));
@@ -246,9 +246,9 @@ static void add_gpus(const char *gres, int gpus, struct request *request)
         add(request, GE_PATH("--gres=gpu:%d", gpus));
 }
 
-static void describe_array(const struct ge_submission *submission, struct request *request)
+static void describe_array(const struct ge_submission *submission, struct sbatch_call *request)
 {
-    const struct ge_engine_settings *engine = &submission->bulk->loaded.recipe.settings.engine;
+    const struct ge_engine_settings *engine = &submission->batch->loaded.recipe.settings.engine;
     int gpus = submission->gpus == GE_AUTO ? gpus_needed(&engine->devices) : submission->gpus;
     add(request, "--job-name=gpuenh");
     if (engine->threads != GE_AUTO && !last_extra(submission, asks_for_cpus_per_task) &&
@@ -273,7 +273,7 @@ static void describe_array(const struct ge_submission *submission, struct reques
 
 /* It keeps the user's account, partition and the like. */
 static void describe_merge(const struct ge_submission *submission, long array,
-                           struct request *request)
+                           struct sbatch_call *request)
 {
     add(request, "--job-name=gpuenh-merge");
     for (int i = 0; i < submission->extras; i++)
@@ -289,8 +289,8 @@ static void describe_merge(const struct ge_submission *submission, long array,
 static int sbatch(const struct ge_submission *submission, long after, long *job,
                   struct ge_error *err)
 {
-    struct request request = {.word =
-                                  calloc((size_t)submission->extras + OWN_WORDS, sizeof(char *))};
+    struct sbatch_call request = {
+        .word = calloc((size_t)submission->extras + OWN_WORDS, sizeof(char *))};
     if (!request.word)
         return ge_fail_memory(err);
     for (const char *const *word =
@@ -302,7 +302,7 @@ static int sbatch(const struct ge_submission *submission, long after, long *job,
     else
         describe_array(submission, &request);
     struct ge_text answer = {0};
-    int status = request.arena.failed ? ge_fail_memory(err) : ask(request.word, &answer, err);
+    int status = request.arena.failed ? ge_fail_memory(err) : run_slurm(request.word, &answer, err);
     *job = answer.data ? strtol(answer.data, NULL, 10) : 0;
     if (*job > 0) /* with --wait, sbatch fails if the job does */
         status = 0;
@@ -317,9 +317,9 @@ static int sbatch(const struct ge_submission *submission, long after, long *job,
 int ge_slurm_submit(struct ge_submission *submission, struct ge_error *err)
 {
     const char *folder = submission->folder.text;
-    int scenes = ge_bulk_count(submission->bulk, GE_WAITING);
+    int scenes = ge_batch_count(submission->batch, GE_BATCH_WAITING);
     long array, merge;
-    if (choose_tasks(submission, scenes, err) || ge_slurm_freeze(submission, err) ||
+    if (choose_tasks(submission, scenes, err) || ge_slurm_write_submission(submission, err) ||
         sbatch(submission, 0, &array, err)) {
         if (*folder)
             ge_remove(AT_FDCWD, folder);
@@ -327,7 +327,7 @@ int ge_slurm_submit(struct ge_submission *submission, struct ge_error *err)
     }
     printf("job %ld: %d scene%s in %d task%s; %d finished before\n", array, scenes,
            scenes == 1 ? "" : "s", submission->tasks, submission->tasks == 1 ? "" : "s",
-           submission->bulk->roster.count - scenes);
+           submission->batch->scenes.count - scenes);
     if (sbatch(submission, array, &merge, err))
         ge_log(GE_LOG_WARNING, "no job will merge the logs; after job %ld, run sh %s/merge.sh (%s)",
                array, folder, err->text);

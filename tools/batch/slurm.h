@@ -1,4 +1,4 @@
-/* A batch as a Slurm job array. All that its tasks need is frozen in a folder below the output
+/* A batch as a Slurm job array. All that its tasks need is copied to a folder below the output
  * folder, so a task that is requeued days later does the same work:
  *
  *   job.ini, kernels/    copies of what the options name
@@ -12,7 +12,7 @@
 #include "tools/batch/batch.h"
 
 struct ge_submission {
-    const struct ge_bulk *bulk;
+    const struct ge_batch *batch;
     const struct ge_options *options;
     int tasks, gpus;    /* either may be GE_AUTO */
     char *const *extra; /* the user's options for sbatch */
@@ -27,17 +27,17 @@ int ge_slurm_check(const struct ge_submission *submission, struct ge_error *err)
 int ge_slurm_submit(struct ge_submission *submission, struct ge_error *err);
 
 /* Makes the submission's folder, for a known number of tasks. Sets `folder` once it exists. */
-int ge_slurm_freeze(struct ge_submission *submission, struct ge_error *err);
+int ge_slurm_write_submission(struct ge_submission *submission, struct ge_error *err);
 
 /* Joins the tasks' logs, and lists what is unfinished. It may be repeated. */
-int ge_slurm_merge(const struct ge_bulk *bulk, const char *folder, struct ge_error *err);
+int ge_slurm_merge(const struct ge_batch *batch, const char *folder, struct ge_error *err);
 
 /* Writes a file of the submission's folder, in place of any that is there. Frees `text`. */
 int ge_slurm_write(const char *folder, const char *name, struct ge_text *text,
                    struct ge_error *err);
 
 /* The same for a list of the waiting scenes. */
-int ge_slurm_write_waiting(const struct ge_bulk *bulk, const char *folder, const char *name,
+int ge_slurm_write_waiting(const struct ge_batch *batch, const char *folder, const char *name,
                            struct ge_error *err);
 
 #endif

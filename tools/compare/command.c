@@ -10,7 +10,7 @@
 struct comparison {
     int bands;
     struct ge_range *range;
-    struct ge_tally *tally; /* for each band, and then for all together */
+    struct ge_metric_sums *sums; /* for each band, and then for all together */
 };
 
 static int column_width(int metric)
@@ -18,10 +18,10 @@ static int column_width(int metric)
     return (int)GE_MAX(strlen(ge_metric_names[metric]), 9);
 }
 
-static void add_row(struct ge_text *out, const struct ge_tally *tally)
+static void add_row(struct ge_text *out, const struct ge_metric_sums *sums)
 {
     double values[GE_METRICS];
-    ge_tally_metrics(tally, values);
+    ge_metrics_from_sums(sums, values);
     for (int i = 0; i < GE_METRICS; i++) {
         if (isnan(values[i]))
             ge_text_printf(out, " %*s", column_width(i), "-");
@@ -39,18 +39,18 @@ static void add_table(struct ge_text *out, const struct comparison *found)
     ge_text_printf(out, "\n");
     for (int band = 0; band < found->bands; band++) {
         ge_text_printf(out, "%-4d", band + 1);
-        add_row(out, &found->tally[band]);
+        add_row(out, &found->sums[band]);
     }
     ge_text_printf(out, "all ");
-    add_row(out, &found->tally[found->bands]);
+    add_row(out, &found->sums[found->bands]);
 }
 
 /* Adds the metrics to `object`. Either may be NULL for a failed allocation. */
-static json_t *with_metrics(json_t *object, const struct ge_tally *tally)
+static json_t *with_metrics(json_t *object, const struct ge_metric_sums *sums)
 {
     double values[GE_METRICS];
-    ge_tally_metrics(tally, values);
-    int failed = json_object_set_new(object, "samples", json_integer((json_int_t)tally->count));
+    ge_metrics_from_sums(sums, values);
+    int failed = json_object_set_new(object, "samples", json_integer((json_int_t)sums->count));
     for (int i = 0; i < GE_METRICS; i++)
         failed |= json_object_set_new(object, ge_metric_names[i],
                                       isfinite(values[i]) ? json_real(values[i]) : json_null());
@@ -66,11 +66,11 @@ static int add_json(struct ge_text *out, const struct comparison *found, struct 
     for (int band = 0; band < found->bands; band++) {
         struct ge_range range = found->range[band];
         json_t *entry = json_pack("{s:i, s:[f, f]}", "band", band + 1, "range", range.lo, range.hi);
-        bands = ge_json_append(bands, with_metrics(entry, &found->tally[band]));
+        bands = ge_json_append(bands, with_metrics(entry, &found->sums[band]));
     }
     json_t *all =
         json_pack("{s:i, s:o, s:o}", "version", 1, "overall",
-                  with_metrics(json_object(), &found->tally[found->bands]), "bands", bands);
+                  with_metrics(json_object(), &found->sums[found->bands]), "bands", bands);
     int status = ge_json_format(all, out, err);
     json_decref(all);
     return status;
@@ -98,27 +98,27 @@ static int compare_sources(struct ge_source *const sources[2], const struct ge_s
         return status;
 
     struct comparison found = {scene->bands, calloc((size_t)scene->bands, sizeof *found.range),
-                               calloc((size_t)scene->bands + 1, sizeof *found.tally)};
+                               calloc((size_t)scene->bands + 1, sizeof *found.sums)};
     int threads = settings->engine.threads > 0 ? settings->engine.threads : ge_cpu_count();
     const char *path = ge_flag_given(call, "difference");
     struct ge_difference difference = {0};
-    status = found.range && found.tally ? 0 : ge_fail_memory(err);
+    status = found.range && found.sums ? 0 : ge_fail_memory(err);
     if (!status && path)
         status = ge_difference_open(&difference, path, ge_flag_given(call, "force"), sources, err);
     if (!status)
-        status = ge_measure(sources, &settings->input, threads, found.range, found.tally,
+        status = ge_measure(sources, &settings->input, threads, found.range, found.sums,
                             path ? &difference : NULL, err);
     if (!status && path)
         status = ge_difference_publish(&difference, warnings, err);
     ge_difference_close(&difference);
     for (int band = 0; band < found.bands && !status; band++)
-        ge_tally_merge(&found.tally[found.bands], &found.tally[band]);
+        ge_metric_sums_merge(&found.sums[found.bands], &found.sums[band]);
     if (!status && ge_flag_given(call, "json"))
         status = add_json(out, &found, err);
     else if (!status)
         add_table(out, &found);
     free(found.range);
-    free(found.tally);
+    free(found.sums);
     return status;
 }
 

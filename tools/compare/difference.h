@@ -1,6 +1,6 @@
 /* The reference less the test, as a float32 GeoTIFF that lies where the reference does. */
-#ifndef GE_TOOLS_DIFFERENCE_H
-#define GE_TOOLS_DIFFERENCE_H
+#ifndef GE_TOOLS_COMPARE_DIFFERENCE_H
+#define GE_TOOLS_COMPARE_DIFFERENCE_H
 
 #include "io/source.h"
 #include "io/writer.h"

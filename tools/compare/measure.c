@@ -14,51 +14,52 @@
 #define MIN_TILE_HEIGHT 16
 #define MAX_TILE_HEIGHT GE_DIFFERENCE_BLOCK
 
-struct side {
+struct compared_scene {
     const struct ge_scene *scene;
     struct ge_store *store;
     void *memory;
 };
 
 /* A pass takes a group of bands that decode together, and its tasks are one band of one tile. */
-struct measure {
-    struct side side[2];
+struct measurement {
+    struct compared_scene side[2];
     const struct ge_input_settings *input;
     struct ge_rect whole;
     int threads, group, tile_height;
     struct ge_range *range;
-    struct ge_tally *tally;
+    struct ge_metric_sums *sums;
     struct ge_difference *difference;
 
     /* The pass. */
     int band, bands;
     struct ge_image lattice; /* with data while surveying */
     pthread_mutex_t order;   /* held to take a task, and to read if scenes must be read in order */
-    int64_t taken;
+    int64_t taken;           /* tasks handed out */
     pthread_mutex_t lock;
-    pthread_cond_t turn;
-    int64_t merged; /* tasks end in the order they were taken */
+    pthread_cond_t task_merged;
+    int64_t merged; /* tasks summed, which is in the order they were taken */
     struct ge_error *err;
     _Atomic int status;
 };
 
-struct worker {
-    struct measure *measure;
+struct compare_thread {
+    struct measurement *measure;
     pthread_t thread;
     float *pair;
-    char *raw; /* a band and its covers, as stored */
+    char *raw; /* a band and its masks, as stored */
     struct ge_error err;
 };
 
-static size_t plane_bytes(const struct measure *measure)
+static size_t plane_bytes(const struct measurement *measure)
 {
-    return ge_image_bytes(GE_TALLY_WIDTH + 2 * GE_SSIM_RADIUS,
+    return ge_image_bytes(GE_METRIC_TILE_WIDTH + 2 * GE_SSIM_RADIUS,
                           measure->tile_height + 2 * GE_SSIM_RADIUS, 1);
 }
 
-static int read_band(struct worker *worker, int which, int band, const struct ge_image *pair)
+static int read_band(struct compare_thread *worker, int which, int band,
+                     const struct ge_image *pair)
 {
-    const struct side *side = &worker->measure->side[which];
+    const struct compared_scene *side = &worker->measure->side[which];
     const struct ge_scene *scene = side->scene;
     struct ge_patch patch = {worker->raw,         pair->rect,          band,     1,
                              (size_t)pair->pitch, (size_t)pair->plane, .step = 1};
@@ -79,7 +80,7 @@ static int read_band(struct worker *worker, int which, int band, const struct ge
     return status ? status : ge_unpack_cpu(NULL, &unpack, &worker->err);
 }
 
-static void pick_points(const struct measure *measure, const struct ge_image *pair,
+static void pick_points(const struct measurement *measure, const struct ge_image *pair,
                         struct ge_rect tile, int band)
 {
     int step = ge_survey_step(measure->whole.w, measure->whole.h);
@@ -91,36 +92,37 @@ static void pick_points(const struct measure *measure, const struct ge_image *pa
 }
 
 /* Empty past the last task. */
-static struct ge_rect tile_of(const struct measure *measure, int64_t task)
+static struct ge_rect tile_of(const struct measurement *measure, int64_t task)
 {
-    int64_t index = task / measure->bands, columns = GE_DIV_UP(measure->whole.w, GE_TALLY_WIDTH);
-    struct ge_rect tile = {(int)(index % columns) * GE_TALLY_WIDTH,
-                           (int)(index / columns) * measure->tile_height, GE_TALLY_WIDTH,
+    int64_t index = task / measure->bands,
+            columns = GE_DIV_UP(measure->whole.w, GE_METRIC_TILE_WIDTH);
+    struct ge_rect tile = {(int)(index % columns) * GE_METRIC_TILE_WIDTH,
+                           (int)(index / columns) * measure->tile_height, GE_METRIC_TILE_WIDTH,
                            measure->tile_height};
     return ge_rect_clip(tile, measure->whole);
 }
 
-static void end_task(struct worker *worker, int64_t task, int status, struct ge_tally *into,
-                     const struct ge_tally *part)
+static void end_task(struct compare_thread *worker, int64_t task, int status,
+                     struct ge_metric_sums *into, const struct ge_metric_sums *part)
 {
-    struct measure *measure = worker->measure;
+    struct measurement *measure = worker->measure;
     pthread_mutex_lock(&measure->lock);
     while (measure->merged != task)
-        pthread_cond_wait(&measure->turn, &measure->lock);
+        pthread_cond_wait(&measure->task_merged, &measure->lock);
     if (status && !measure->status) {
         *measure->err = worker->err;
         measure->status = status;
     }
-    ge_tally_merge(into, part);
+    ge_metric_sums_merge(into, part);
     measure->merged++;
-    pthread_cond_broadcast(&measure->turn);
+    pthread_cond_broadcast(&measure->task_merged);
     pthread_mutex_unlock(&measure->lock);
 }
 
 /* Returns false if there was none left. */
-static bool do_task(struct worker *worker)
+static bool do_task(struct compare_thread *worker)
 {
-    struct measure *measure = worker->measure;
+    struct measurement *measure = worker->measure;
     bool in_order = measure->side[0].scene->sequential || measure->side[1].scene->sequential;
     bool surveying = measure->lattice.data != NULL;
     pthread_mutex_lock(&measure->order);
@@ -142,14 +144,14 @@ static bool do_task(struct worker *worker)
     if (in_order)
         pthread_mutex_unlock(&measure->order);
 
-    struct ge_tally part = {0};
+    struct ge_metric_sums part = {0};
     if (!status && surveying)
         pick_points(measure, &pair, tile, band);
     else if (!status)
-        ge_tally_tile(&part, &pair, tile, measure->range[band]);
+        ge_metric_sums_of_tile(&part, &pair, tile, measure->range[band]);
     if (!status && !surveying && measure->difference)
         status = ge_difference_put(measure->difference, &pair, tile, band, &worker->err);
-    end_task(worker, task, status, &measure->tally[band], &part);
+    end_task(worker, task, status, &measure->sums[band], &part);
     return true;
 }
 
@@ -161,14 +163,14 @@ static void *work(void *worker)
 }
 
 /* If a thread cannot start, the others do its share. */
-static int run_pass(struct measure *measure, struct worker *workers, int band)
+static int run_pass(struct measurement *measure, struct compare_thread *workers, int band)
 {
     measure->band = band;
     measure->bands = GE_MIN(measure->group, measure->side[0].scene->bands - band);
     measure->taken = measure->merged = 0;
     int started = 1;
     for (; started < measure->threads; started++) {
-        struct worker *worker = &workers[started];
+        struct compare_thread *worker = &workers[started];
         if (ge_thread_start(&worker->thread, "compare", work, worker, &worker->err))
             break;
     }
@@ -178,7 +180,7 @@ static int run_pass(struct measure *measure, struct worker *workers, int band)
     return measure->status;
 }
 
-static int survey(struct measure *measure, struct worker *workers)
+static int survey(struct measurement *measure, struct compare_thread *workers)
 {
     struct ge_rect whole = measure->whole;
     struct ge_rect points = ge_rect_cells(whole, ge_survey_step(whole.w, whole.h));
@@ -201,7 +203,7 @@ static int survey(struct measure *measure, struct worker *workers)
     return status;
 }
 
-static int run_passes(struct measure *measure, struct worker *workers)
+static int run_passes(struct measurement *measure, struct compare_thread *workers)
 {
     const struct ge_scene *scene = measure->side[0].scene;
     const struct ge_levels *given = &measure->input->range;
@@ -215,17 +217,17 @@ static int run_passes(struct measure *measure, struct worker *workers)
     return status;
 }
 
-static int run_workers(struct measure *measure)
+static int run_workers(struct measurement *measure)
 {
     /* Two planes of floats, and at most three as they are stored. */
     size_t plane = plane_bytes(measure), each = 5 * plane;
     char *memory = aligned_alloc(64, each * (size_t)measure->threads);
-    struct worker *workers = calloc((size_t)measure->threads, sizeof *workers);
+    struct compare_thread *workers = calloc((size_t)measure->threads, sizeof *workers);
     int status = memory && workers ? 0 : ge_fail_memory(measure->err);
     for (size_t i = 0; !status && i < (size_t)measure->threads; i++)
-        workers[i] = (struct worker){.measure = measure,
-                                     .pair = (float *)(memory + i * each),
-                                     .raw = memory + i * each + 2 * plane};
+        workers[i] = (struct compare_thread){.measure = measure,
+                                             .pair = (float *)(memory + i * each),
+                                             .raw = memory + i * each + 2 * plane};
     if (!status)
         status = run_passes(measure, workers);
     free(workers);
@@ -234,7 +236,8 @@ static int run_workers(struct measure *measure)
 }
 
 /* The chunks that a row of tiles with this height touches. */
-static size_t cache_wanted(const struct measure *measure, const struct ge_scene *scene, int height)
+static size_t cache_wanted(const struct measurement *measure, const struct ge_scene *scene,
+                           int height)
 {
     size_t rows = (size_t)GE_DIV_UP(height + 2 * GE_SSIM_RADIUS, scene->chunk_h) + 1;
     size_t layers =
@@ -242,7 +245,7 @@ static size_t cache_wanted(const struct measure *measure, const struct ge_scene 
     return rows * (size_t)GE_DIV_UP(scene->width, scene->chunk_w) * layers * ge_chunk_bytes(scene);
 }
 
-static void choose_tiles(struct measure *measure)
+static void choose_tiles(struct measurement *measure)
 {
     const struct ge_scene *a = measure->side[0].scene, *b = measure->side[1].scene;
     /* Going back in a sequential scene means decoding it again from the start. */
@@ -260,7 +263,8 @@ static void choose_tiles(struct measure *measure)
     measure->tile_height = height;
 }
 
-static int open_cache(struct measure *measure, struct side *side, struct ge_source *source)
+static int open_cache(struct measurement *measure, struct compared_scene *side,
+                      struct ge_source *source)
 {
     /* A difference is written in whole blocks, so its tiles cannot be made lower. */
     size_t size = cache_wanted(measure, side->scene, measure->tile_height);
@@ -274,24 +278,24 @@ static int open_cache(struct measure *measure, struct side *side, struct ge_sour
 }
 
 int ge_measure(struct ge_source *const sources[2], const struct ge_input_settings *input,
-               int threads, struct ge_range *range, struct ge_tally *tally,
+               int threads, struct ge_range *range, struct ge_metric_sums *sums,
                struct ge_difference *difference, struct ge_error *err)
 {
     const struct ge_scene *scene = ge_source_scene(sources[0]);
-    struct measure measure = {
+    struct measurement measure = {
         .side = {{.scene = scene}, {.scene = ge_source_scene(sources[1])}},
         .input = input,
         .whole = {0, 0, scene->width, scene->height},
         .threads = GE_CLAMP(threads, 1, MAX_THREADS),
         .range = range,
-        .tally = tally,
+        .sums = sums,
         .difference = difference,
         .order = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .turn = PTHREAD_COND_INITIALIZER,
+        .task_merged = PTHREAD_COND_INITIALIZER,
         .err = err,
     };
-    memset(tally, 0, sizeof *tally * (size_t)scene->bands);
+    memset(sums, 0, sizeof *sums * (size_t)scene->bands);
     choose_tiles(&measure);
     int status = 0;
     for (int i = 0; i < 2 && !status; i++)

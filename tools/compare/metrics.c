@@ -5,11 +5,11 @@ const char *const ge_metric_names[GE_METRICS] = {
 };
 
 /* Sums are taken about a row's first pair, so that a large offset costs them no precision. */
-static void tally_row(struct ge_tally *tally, const float *reference, const float *test, int count,
-                      struct ge_range range)
+static void add_row(struct ge_metric_sums *sums, const float *reference, const float *test,
+                    int count, struct ge_range range)
 {
     double span = range.hi - range.lo, origin[2] = {0, 0}, n = 0, sum[2] = {0, 0};
-    struct ge_tally row = {0};
+    struct ge_metric_sums row = {0};
     for (int x = 0; x < count; x++) {
         double error = (double)test[x] - reference[x];
         if (isnan(error))
@@ -26,8 +26,8 @@ static void tally_row(struct ge_tally *tally, const float *reference, const floa
         row.joint += a * b;
         row.absolute += fabs(error);
         row.square += error * error;
-        double bin = (test[x] - range.lo) * GE_TALLY_BINS / span;
-        row.bins[(int)GE_CLAMP(bin, 0, GE_TALLY_BINS - 1)]++;
+        double bin = (test[x] - range.lo) * GE_ENTROPY_BINS / span;
+        row.bins[(int)GE_CLAMP(bin, 0, GE_ENTROPY_BINS - 1)]++;
     }
     if (n == 0)
         return;
@@ -38,23 +38,23 @@ static void tally_row(struct ge_tally *tally, const float *reference, const floa
         row.mean[i] = origin[i] + sum[i] / n;
         row.spread[i] -= sum[i] * sum[i] / n;
     }
-    ge_tally_merge(tally, &row);
+    ge_metric_sums_merge(sums, &row);
 }
 
-void ge_tally_tile(struct ge_tally *tally, const struct ge_image *pair, struct ge_rect tile,
-                   struct ge_range range)
+void ge_metric_sums_of_tile(struct ge_metric_sums *sums, const struct ge_image *pair,
+                            struct ge_rect tile, struct ge_range range)
 {
-    *tally = (struct ge_tally){0};
+    *sums = (struct ge_metric_sums){0};
     for (int y = tile.y; y < tile.y + tile.h; y++)
-        tally_row(tally, ge_image_at(pair, 0, tile.x, y), ge_image_at(pair, 1, tile.x, y), tile.w,
-                  range);
+        add_row(sums, ge_image_at(pair, 0, tile.x, y), ge_image_at(pair, 1, tile.x, y), tile.w,
+                range);
     struct ge_rect centres = ge_rect_clip(tile, ge_rect_grow(pair->rect, -GE_SSIM_RADIUS));
     for (int y = centres.y; centres.w > 0 && y < centres.y + centres.h; y++)
-        GE_ISA_PICK(ge_tally_windows)(tally, pair, centres.x, y, centres.w, range.hi - range.lo);
+        GE_ISA_PICK(ge_ssim_add_row)(sums, pair, centres.x, y, centres.w, range.hi - range.lo);
 }
 
 /* Chan, Golub and LeVeque's update. */
-void ge_tally_merge(struct ge_tally *into, const struct ge_tally *part)
+void ge_metric_sums_merge(struct ge_metric_sums *into, const struct ge_metric_sums *part)
 {
     if (part->count == 0)
         return;
@@ -71,33 +71,33 @@ void ge_tally_merge(struct ge_tally *into, const struct ge_tally *part)
     into->relative += part->relative;
     into->windows += part->windows;
     into->similarity += part->similarity;
-    for (int i = 0; i < GE_TALLY_BINS; i++)
+    for (int i = 0; i < GE_ENTROPY_BINS; i++)
         into->bins[i] += part->bins[i];
 }
 
-static double entropy(const struct ge_tally *tally)
+static double entropy(const struct ge_metric_sums *sums)
 {
     double bits = 0;
-    for (int i = 0; i < GE_TALLY_BINS; i++)
-        if (tally->bins[i] > 0)
-            bits += tally->bins[i] * log2(tally->count / tally->bins[i]);
-    return bits / tally->count;
+    for (int i = 0; i < GE_ENTROPY_BINS; i++)
+        if (sums->bins[i] > 0)
+            bits += sums->bins[i] * log2(sums->count / sums->bins[i]);
+    return bits / sums->count;
 }
 
-void ge_tally_metrics(const struct ge_tally *tally, double values[GE_METRICS])
+void ge_metrics_from_sums(const struct ge_metric_sums *sums, double values[GE_METRICS])
 {
-    double n = tally->count, energy = tally->spread[0] + n * tally->mean[0] * tally->mean[0];
+    double n = sums->count, energy = sums->spread[0] + n * sums->mean[0] * sums->mean[0];
     const double all[GE_METRICS] = {
-        tally->absolute / n,
-        tally->square / n,
-        sqrt(tally->square / n),
-        10 * log10(n / tally->relative),
-        10 * log10(energy / tally->square),
-        100 * sqrt(tally->square / energy),
-        tally->joint / sqrt(tally->spread[0] * tally->spread[1]),
-        tally->similarity / tally->windows,
-        sqrt(tally->spread[1] / n),
-        entropy(tally),
+        sums->absolute / n,
+        sums->square / n,
+        sqrt(sums->square / n),
+        10 * log10(n / sums->relative),
+        10 * log10(energy / sums->square),
+        100 * sqrt(sums->square / energy),
+        sums->joint / sqrt(sums->spread[0] * sums->spread[1]),
+        sums->similarity / sums->windows,
+        sqrt(sums->spread[1] / n),
+        entropy(sums),
     };
     memcpy(values, all, sizeof all);
 }

@@ -2,11 +2,11 @@
  * whole window NaN. The loops are plain, for the compiler to turn into vector code. */
 #include "tools/compare/metrics.h"
 
-enum { SIDE = 2 * GE_SSIM_RADIUS + 1, LINE = GE_TALLY_WIDTH + SIDE };
+enum { SIDE = 2 * GE_SSIM_RADIUS + 1, LINE = GE_METRIC_TILE_WIDTH + SIDE };
 
 #define SIGMA 1.5
 
-struct moments {
+struct window_sums {
     double a[LINE], b[LINE], squares[LINE], products[LINE];
 };
 
@@ -22,7 +22,7 @@ static void make_taps(double taps[SIDE])
         taps[k] /= sum;
 }
 
-static void add_row(struct moments *restrict sums, const float *reference, const float *test,
+static void add_row(struct window_sums *restrict sums, const float *reference, const float *test,
                     int count, double weight)
 {
     for (int i = 0; i < count; i++) {
@@ -42,11 +42,11 @@ static inline double across(const double *line, const double taps[SIDE])
     return sum;
 }
 
-void GE_ISA(ge_tally_windows)(struct ge_tally *tally, const struct ge_image *pair, int x, int y,
-                              int count, double span)
+void GE_ISA(ge_ssim_add_row)(struct ge_metric_sums *sums, const struct ge_image *pair, int x, int y,
+                             int count, double span)
 {
-    double taps[SIDE], similarity[GE_TALLY_WIDTH];
-    struct moments down = {0};
+    double taps[SIDE], similarity[GE_METRIC_TILE_WIDTH];
+    struct window_sums down = {0};
     make_taps(taps);
     for (int k = 0, left = x - GE_SSIM_RADIUS; k < SIDE; k++)
         add_row(&down, ge_image_at(pair, 0, left, y + k - GE_SSIM_RADIUS),
@@ -67,6 +67,6 @@ void GE_ISA(ge_tally_windows)(struct ge_tally *tally, const struct ge_image *pai
             sum += similarity[i];
         }
     }
-    tally->windows += windows;
-    tally->similarity += sum;
+    sums->windows += windows;
+    sums->similarity += sum;
 }

@@ -27,20 +27,20 @@ static inline float ramp(float value, float from, float to)
 
 /* A turned and scaled copy of the pixel grid, on which one row of pixels is a line. Whole cells are
  * counted apart from the rest, which keeps floats precise in the largest scenes. */
-struct line {
+struct grid_line {
     uint32_t seed;
     int cell_u, cell_v;
     float u, v, du, dv;
 };
 
-static struct line line_at(uint32_t seed, int x, int y, int step, double wavelength)
+static struct grid_line line_at(uint32_t seed, int x, int y, int step, double wavelength)
 {
     static const double turns[][2] = {{0.8, 0.6},    {0.28, 0.96},     {0.936, 0.352}, {0.6, -0.8},
                                       {0.96, -0.28}, {0.5376, 0.8432}, {0.352, -0.936}};
     const double *turn = turns[(int)wavelength % GE_COUNT(turns)];
     double cosine = turn[0] / wavelength, sine = turn[1] / wavelength;
     double u = x * cosine + y * sine + 0.37, v = y * cosine - x * sine + 0.71;
-    return (struct line){
+    return (struct grid_line){
         .seed = ge_scramble(seed, (int)wavelength, 0),
         .cell_u = (int)u,
         .cell_v = (int)v,
@@ -51,29 +51,29 @@ static struct line line_at(uint32_t seed, int x, int y, int step, double wavelen
     };
 }
 
-struct place {
+struct grid_point {
     int cell_u, cell_v;
     float u, v; /* within the cell */
 };
 
-static inline struct place place_on(const struct line *line, int index)
+static inline struct grid_point place_on(const struct grid_line *line, int index)
 {
     float u = line->u + (float)index * line->du, v = line->v + (float)index * line->dv;
     int i = round_down(u), j = round_down(v);
-    return (struct place){line->cell_u + i, line->cell_v + j, u - (float)i, v - (float)j};
+    return (struct grid_point){line->cell_u + i, line->cell_v + j, u - (float)i, v - (float)j};
 }
 
-static inline float corner(uint32_t seed, struct place at, int i, int j)
+static inline float corner(uint32_t seed, struct grid_point at, int i, int j)
 {
     uint32_t bits = ge_scramble(seed, at.cell_u + i, at.cell_v + j);
     return ge_byte_of(bits, 0) * (at.u - (float)i) + ge_byte_of(bits, 1) * (at.v - (float)j);
 }
 
 /* Gradient noise along a line, from about -1 to 1. Fills whole vectors. */
-static void noise(struct line line, int count, float *restrict out)
+static void noise(struct grid_line line, int count, float *restrict out)
 {
     for (int i = 0; i < GE_ROUND_UP(count, GE_LANES); i++) {
-        struct place at = place_on(&line, i);
+        struct grid_point at = place_on(&line, i);
         float across = ramp(at.u, 0, 1), down = ramp(at.v, 0, 1);
         float top = corner(line.seed, at, 0, 0), bottom = corner(line.seed, at, 0, 1);
         top += across * (corner(line.seed, at, 1, 0) - top);
@@ -181,10 +181,10 @@ void GE_ISA(ge_ground_make)(struct ge_ground *ground, uint32_t seed, int x, int 
 
 /* Fields laid like bricks, in strips of varying width. Gives the share of each pixel that is in
  * leaf, and its brightness. */
-static void farm_row(struct line line, float *restrict crop, float *restrict tone)
+static void farm_row(struct grid_line line, float *restrict crop, float *restrict tone)
 {
     for (int i = 0; i < GE_PATCH; i++) {
-        struct place at = place_on(&line, i);
+        struct grid_point at = place_on(&line, i);
         uint32_t block = ge_scramble(line.seed, at.cell_u, at.cell_v);
         float turned = (float)(int)(block >> 31);
         float along = at.u + turned * (at.v - at.u), across = at.u + at.v - along;

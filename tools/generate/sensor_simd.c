@@ -36,14 +36,14 @@ static float wavelength_of(int band, int bands)
     return knots[3] + (knots[5] - knots[3]) * (float)(band - 3) / (float)GE_MAX(bands - 4, 2);
 }
 
-struct band {
+struct band_response {
     float reflectance[GE_MATERIALS];
     uint32_t seed;
 };
 
-static struct band band_of(const struct ge_synthetic *scene, int index)
+static struct band_response band_of(const struct ge_synthetic *scene, int index)
 {
-    struct band band = {.seed = ge_scramble(scene->seed, index, 1)};
+    struct band_response band = {.seed = ge_scramble(scene->seed, index, 1)};
     float wavelength = wavelength_of(index, scene->bands);
     int knot = 0;
     while (knot < KNOTS - 2 && wavelength > knots[knot + 1])
@@ -54,8 +54,8 @@ static struct band band_of(const struct ge_synthetic *scene, int index)
     return band;
 }
 
-static void expose(const struct band *band, enum ge_type type, float light[GE_MATERIALS][GE_PATCH],
-                   int x, int y, float *restrict samples)
+static void expose(const struct band_response *band, enum ge_type type,
+                   float light[GE_MATERIALS][GE_PATCH], int x, int y, float *restrict samples)
 {
     for (int i = 0; i < GE_PATCH; i++) {
         /* The sum of three even draws is close to Gaussian, with a variance of 1. */
@@ -86,7 +86,7 @@ static struct ge_rect footprint(const struct ge_synthetic *scene, int y)
     return (struct ge_rect){first, y, (int)lround(right * scene->width) - first, 1};
 }
 
-static void fill_patch(const struct ge_synthetic *scene, const struct band *bands,
+static void fill_patch(const struct ge_synthetic *scene, const struct band_response *bands,
                        const struct ge_image *image, struct ge_rect patch, struct ge_ground *ground)
 {
     struct ge_rect wanted = ge_rect_clip(patch, image->rect);
@@ -114,10 +114,10 @@ static void fill_patch(const struct ge_synthetic *scene, const struct band *band
 int GE_ISA(ge_synthetic_fill)(const struct ge_synthetic *scene, int first_band,
                               const struct ge_image *image, struct ge_error *err)
 {
-    struct workspace {
+    struct patch_workspace {
         struct ge_ground ground;
-        struct band bands[];
-    } *work = malloc(sizeof *work + (size_t)image->bands * sizeof(struct band));
+        struct band_response bands[];
+    } *work = malloc(sizeof *work + (size_t)image->bands * sizeof(struct band_response));
     if (!work)
         return ge_fail_memory(err);
     for (int band = 0; band < image->bands; band++)

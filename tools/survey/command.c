@@ -1,5 +1,5 @@
 /* gpuenh survey: one mapping for many scenes. A stage surveys what reaches it, so the statistics
- * are settled in the pipeline's order, with a round over the scenes for each. */
+ * are found in the pipeline's order, with a round over the scenes for each. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,19 +7,19 @@
 #include "base/log.h"
 #include "scheduler/plan/range.h"
 #include "spool/disk.h"
-#include "tools/batch/roster.h"
+#include "tools/batch/scene_list.h"
 #include "tools/survey/pooled.h"
 #include "tools/survey/sample.h"
 #include "tools/terminal.h"
 
-#define MOST_SAMPLE_BYTES (256 * GE_MIB)
+#define MAX_SAMPLE_BYTES (256 * GE_MIB)
 
-struct survey {
+struct pooled_survey {
     struct ge_loaded loaded;
-    struct ge_roster roster;
+    struct ge_scene_list list;
     bool keep_going;
     struct ge_stratum *strata;
-    int scenes; /* those not left out */
+    int scenes; /* how many are not left out */
 
     struct ge_source *model; /* the first scene, which the others must resemble */
     struct ge_warnings model_warnings;
@@ -29,44 +29,44 @@ struct survey {
     size_t sample_bytes;
     struct ge_progress progress;
     struct ge_bar bar;
-    double visits, visited;
+    double scene_reads, scenes_read; /* in all rounds, and so far */
 };
 
 static int by_path(const void *a, const void *b)
 {
-    return strcmp(((const struct ge_item *)a)->in, ((const struct ge_item *)b)->in);
+    return strcmp(((const struct ge_listed_scene *)a)->in, ((const struct ge_listed_scene *)b)->in);
 }
 
 /* Sorted, so that the order given cannot show in the result. */
-static int list_scenes(struct survey *survey, const struct ge_invocation *call,
+static int list_scenes(struct pooled_survey *survey, const struct ge_invocation *call,
                        struct ge_error *err)
 {
-    struct ge_roster *roster = &survey->roster;
-    const char *list = ge_flag_given(call, "list");
-    roster->settings = &survey->loaded.recipe.settings;
-    int status = list ? ge_roster_read(roster, list, err) : 0;
+    struct ge_scene_list *list = &survey->list;
+    const char *path = ge_flag_given(call, "list");
+    list->settings = &survey->loaded.recipe.settings;
+    int status = path ? ge_scene_list_read(list, path, err) : 0;
     for (int i = 0; i < call->options.operands && !status; i++) {
         const char *in = call->options.operand[i];
         bool holds_scenes =
-            !roster->settings->input.files.count && ge_exists(AT_FDCWD, GE_PATH("%s/.", in));
-        status =
-            holds_scenes ? ge_roster_read(roster, in, err) : ge_roster_add(roster, in, NULL, err);
+            !list->settings->input.files.count && ge_exists(AT_FDCWD, GE_PATH("%s/.", in));
+        status = holds_scenes ? ge_scene_list_read(list, in, err)
+                              : ge_scene_list_add(list, in, NULL, err);
     }
     if (status)
         return status;
-    qsort(roster->item, (size_t)roster->count, sizeof *roster->item, by_path);
-    for (int i = 0; i < roster->count; i++)
-        if (!survey->scenes || by_path(&roster->item[survey->scenes - 1], &roster->item[i]) != 0)
-            roster->item[survey->scenes++] = roster->item[i];
-    roster->count = survey->scenes;
-    survey->strata = calloc((size_t)roster->count + 1, sizeof *survey->strata);
+    qsort(list->entry, (size_t)list->count, sizeof *list->entry, by_path);
+    for (int i = 0; i < list->count; i++)
+        if (!survey->scenes || by_path(&list->entry[survey->scenes - 1], &list->entry[i]) != 0)
+            list->entry[survey->scenes++] = list->entry[i];
+    list->count = survey->scenes;
+    survey->strata = calloc((size_t)list->count + 1, sizeof *survey->strata);
     return survey->strata ? 0 : ge_fail_memory(err);
 }
 
 /* Returns 0 if the survey can go on without the scene. */
-static int leave_out(struct survey *survey, int index, struct ge_error *err)
+static int leave_out(struct pooled_survey *survey, int index, struct ge_error *err)
 {
-    int status = ge_error_prefix(err, survey->roster.item[index].in);
+    int status = ge_error_prefix(err, survey->list.entry[index].in);
     if (status != GE_ERR_SCENE && status != GE_ERR_TRUNCATED && status != GE_ERR_NOINPUT)
         return status;
     if (survey->scenes == 1)
@@ -79,11 +79,11 @@ static int leave_out(struct survey *survey, int index, struct ge_error *err)
     return 0;
 }
 
-static int open_scene(const struct survey *survey, int index, struct ge_source **source,
+static int open_scene(const struct pooled_survey *survey, int index, struct ge_source **source,
                       struct ge_warnings *warnings, struct ge_error *err)
 {
     const struct ge_input_settings *input = &survey->loaded.recipe.settings.input;
-    int status = ge_source_open(source, survey->roster.item[index].in, input, GE_OPEN_ONE_OF_MANY,
+    int status = ge_source_open(source, survey->list.entry[index].in, input, GE_OPEN_ONE_OF_MANY,
                                 warnings, err);
     if (status || !survey->model)
         return status;
@@ -103,7 +103,7 @@ static int open_scene(const struct survey *survey, int index, struct ge_source *
 }
 
 /* Reads every header first: the sizes decide the scenes' parts, and most faults show at once. */
-static int inspect(struct survey *survey, int index, struct ge_error *err)
+static int inspect(struct pooled_survey *survey, int index, struct ge_error *err)
 {
     struct ge_warnings own = {0}, *warnings = survey->model ? &own : &survey->model_warnings;
     struct ge_source *source;
@@ -121,16 +121,17 @@ static int inspect(struct survey *survey, int index, struct ge_error *err)
     return status ? leave_out(survey, index, err) : 0;
 }
 
-/* One statistic's way over the scenes. */
-struct round {
-    struct survey *survey;
+/* One statistic's sweep over all the scenes. */
+struct survey_round {
+    struct pooled_survey *survey;
     struct ge_recipe recipe;
     int step; /* or GE_INPUT_LATTICE */
 };
 
-/* Gives a scene's survey to `draw`, or else all its pixels to `census`. */
-static int visit(const struct round *round, int index, struct ge_draw *draw,
-                 struct ge_census *census, struct ge_warnings *warnings, struct ge_error *err)
+/* Gives a scene's survey to `part`, or else all its pixels to `census`. */
+static int survey_scene(const struct survey_round *round, int index, struct ge_sample_part *part,
+                        struct ge_census *census, struct ge_warnings *warnings,
+                        struct ge_error *err)
 {
     struct ge_warnings repeats = {0};
     struct ge_source *source;
@@ -139,9 +140,9 @@ static int visit(const struct round *round, int index, struct ge_draw *draw,
     if (!status)
         status = ge_viewer_open(&viewer, round->survey->engine, source, ge_scratch_folder(),
                                 warnings ? warnings : &repeats, err);
-    if (!status && draw)
-        status =
-            ge_viewer_survey(viewer, &round->recipe, round->step, ge_draw_sink(draw), NULL, err);
+    if (!status && part)
+        status = ge_viewer_survey(viewer, &round->recipe, round->step, ge_sample_part_sink(part),
+                                  NULL, err);
     else if (!status)
         status = ge_viewer_count(viewer, &round->recipe, round->step, census, err);
     ge_viewer_close(viewer);
@@ -149,44 +150,44 @@ static int visit(const struct round *round, int index, struct ge_draw *draw,
     return status;
 }
 
-static int draw_sample(const struct round *round, const struct ge_image *sample,
+static int draw_sample(const struct survey_round *round, const struct ge_image *sample,
                        struct ge_error *err)
 {
-    struct survey *survey = round->survey;
+    struct pooled_survey *survey = round->survey;
     int status = 0;
-    for (int i = 0; i < survey->roster.count && !status; i++) {
-        struct ge_draw draw = {sample, &survey->strata[i]};
+    for (int i = 0; i < survey->list.count && !status; i++) {
+        struct ge_sample_part part = {sample, &survey->strata[i]};
         struct ge_warnings found = {0}; /* such as fill; later rounds would repeat them */
-        bool first = survey->visited < survey->roster.count;
+        bool first = survey->scenes_read < survey->list.count;
         bool failed =
-            draw.stratum->count && visit(round, i, &draw, NULL, first ? &found : NULL, err);
+            part.stratum->count && survey_scene(round, i, &part, NULL, first ? &found : NULL, err);
         if (failed || found.count) {
             ge_bar_hide(&survey->bar);
             ge_print_warnings(&found);
             if (failed) {
-                ge_draw_undo(&draw);
+                ge_sample_part_clear(&part);
                 status = leave_out(survey, i, err);
             }
             ge_bar_show(&survey->bar);
         }
-        survey->progress.done = ++survey->visited / survey->visits;
+        survey->progress.done = ++survey->scenes_read / survey->scene_reads;
     }
     return status;
 }
 
 static int count_pixels(void *context, struct ge_census *census, struct ge_error *err)
 {
-    const struct round *round = context;
-    for (int i = 0; i < round->survey->roster.count; i++) {
+    const struct survey_round *round = context;
+    for (int i = 0; i < round->survey->list.count; i++) {
         census->scene = (uint64_t)i;
-        if (round->survey->strata[i].width && visit(round, i, NULL, census, NULL, err))
-            return ge_error_prefix(err, round->survey->roster.item[i].in);
+        if (round->survey->strata[i].width && survey_scene(round, i, NULL, census, NULL, err))
+            return ge_error_prefix(err, round->survey->list.entry[i].in);
     }
     return 0;
 }
 
 /* From the very text that will be printed, so that later stages see what they will see then. */
-static int bind_so_far(const struct survey *survey, struct ge_config *config,
+static int bind_so_far(const struct pooled_survey *survey, struct ge_config *config,
                        struct ge_recipe *recipe, struct ge_error *err)
 {
     struct ge_text text = {0};
@@ -202,10 +203,10 @@ static int bind_so_far(const struct survey *survey, struct ge_config *config,
     return status;
 }
 
-static int find_cells(struct survey *survey, int step, int reduction, struct ge_error *err)
+static int find_cells(struct pooled_survey *survey, int step, int reduction, struct ge_error *err)
 {
     int status = 0;
-    for (int i = 0; i < survey->roster.count && !status; i++) {
+    for (int i = 0; i < survey->list.count && !status; i++) {
         struct ge_stratum *stratum = &survey->strata[i];
         struct ge_rect whole = {0, 0, stratum->width, stratum->height};
         if (whole.w)
@@ -215,28 +216,28 @@ static int find_cells(struct survey *survey, int step, int reduction, struct ge_
 }
 
 /* `step` may be GE_INPUT_LATTICE. */
-static int run_round(struct survey *survey, int step, int reduction, struct ge_error *err)
+static int run_round(struct pooled_survey *survey, int step, int reduction, struct ge_error *err)
 {
     struct ge_pooled *pooled = &survey->pooled;
     bool is_range = step == GE_INPUT_LATTICE;
     int bands = ge_chain_bands(&pooled->chain, is_range ? 0 : step);
     int planes = is_range ? bands : ge_chain_summary(&pooled->chain, step, reduction, bands).bands;
     struct ge_config *config = ge_config_new(NULL);
-    struct round round = {.survey = survey, .step = step};
+    struct survey_round round = {.survey = survey, .step = step};
     struct ge_pooled_sample sample = {.count = count_pixels, .context = &round};
     bool failed = bind_so_far(survey, config, &round.recipe, err) ||
                   find_cells(survey, step, reduction, err) ||
-                  ge_sample_open(&sample.points, survey->strata, survey->roster.count, planes,
+                  ge_sample_open(&sample.points, survey->strata, survey->list.count, planes,
                                  survey->sample_bytes, err) ||
                   draw_sample(&round, &sample.points, err) ||
-                  (is_range ? ge_pooled_settle_range(pooled, &sample, err)
-                            : ge_pooled_settle_step(pooled, step, reduction, &sample, err));
+                  (is_range ? ge_pooled_resolve_range(pooled, &sample, err)
+                            : ge_pooled_resolve_step(pooled, step, reduction, &sample, err));
     free(sample.points.data);
     ge_config_free(config);
     return failed ? (int)err->status : 0;
 }
 
-static int run_rounds(struct survey *survey, struct ge_error *err)
+static int run_rounds(struct pooled_survey *survey, struct ge_error *err)
 {
     struct ge_pooled *pooled = &survey->pooled;
     int status = ge_engine_open(&survey->engine, &survey->loaded.recipe.settings.engine, err);
@@ -246,16 +247,16 @@ static int run_rounds(struct survey *survey, struct ge_error *err)
     ge_engine_info(survey->engine, &info);
     if (survey->loaded.recipe.settings.engine.devices.mode == GE_DEVICES_AUTO)
         ge_log(GE_LOG_NOTICE, "%s", info.choice);
-    survey->sample_bytes = GE_MIN(info.memory / 16, MOST_SAMPLE_BYTES);
+    survey->sample_bytes = GE_MIN(info.memory / 16, MAX_SAMPLE_BYTES);
 
     int rounds = ge_pooled_measures_range(pooled);
     for (int i = 0; i < pooled->chain.count; i++)
         for (int k = 0; k < pooled->chain.step[i].reductions; k++)
             rounds += pooled->chain.step[i].reduction[k].resolves != NULL;
-    survey->visits = (double)rounds * survey->roster.count;
-    ge_bar_start_counting(&survey->bar, &survey->progress, survey->visits, "scenes");
+    survey->scene_reads = (double)rounds * survey->list.count;
+    ge_bar_start_counting(&survey->bar, &survey->progress, survey->scene_reads, "scenes");
     status = ge_pooled_measures_range(pooled) ? run_round(survey, GE_INPUT_LATTICE, 0, err)
-                                              : ge_pooled_settle_range(pooled, NULL, err);
+                                              : ge_pooled_resolve_range(pooled, NULL, err);
     for (int i = 0; i < pooled->chain.count && !status; i++)
         for (int k = 0; k < pooled->chain.step[i].reductions && !status; k++)
             if (pooled->chain.step[i].reduction[k].resolves)
@@ -269,12 +270,12 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
 {
     if (!call->options.operands && !ge_flag_given(call, "list"))
         return ge_fail(err, GE_ERR_USAGE, "survey needs IN... or --list; see gpuenh survey --help");
-    struct survey survey = {.keep_going = ge_flag_given(call, "keep-going"),
-                            .pooled.given = &survey.loaded};
+    struct pooled_survey survey = {.keep_going = ge_flag_given(call, "keep-going"),
+                                   .pooled.given = &survey.loaded};
     int status = ge_loaded_open(&survey.loaded, &call->options, err);
     if (!status)
         status = list_scenes(&survey, call, err);
-    for (int i = 0; i < survey.roster.count && !status; i++)
+    for (int i = 0; i < survey.list.count && !status; i++)
         status = inspect(&survey, i, err);
     if (!status)
         status = ge_pooled_open(&survey.pooled, ge_source_scene(survey.model), err);
@@ -289,7 +290,7 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
     ge_pooled_close(&survey.pooled);
     ge_source_close(survey.model);
     free(survey.strata);
-    ge_roster_free(&survey.roster);
+    ge_scene_list_free(&survey.list);
     ge_loaded_close(&survey.loaded);
     return ge_print(&out, status, err);
 }

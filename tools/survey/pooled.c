@@ -38,8 +38,8 @@ int ge_pooled_open(struct ge_pooled *pooled, const struct ge_scene *scene, struc
     for (int i = 0; i < pooled->chain.count; i++) {
         const struct ge_step *step = &pooled->chain.step[i];
         warn_if_global(step);
-        pooled->settled[i] = calloc(count_params(step) + 1, sizeof(struct ge_text));
-        if (!pooled->settled[i])
+        pooled->resolved[i] = calloc(count_params(step) + 1, sizeof(struct ge_text));
+        if (!pooled->resolved[i])
             return ge_fail_memory(err);
     }
     return pooled->range && pooled->constants ? 0 : ge_fail_memory(err);
@@ -47,10 +47,10 @@ int ge_pooled_open(struct ge_pooled *pooled, const struct ge_scene *scene, struc
 
 void ge_pooled_close(struct ge_pooled *pooled)
 {
-    for (int i = 0; i < GE_MAX_STEPS && pooled->settled[i]; i++) {
+    for (int i = 0; i < GE_MAX_STEPS && pooled->resolved[i]; i++) {
         for (size_t k = 0; k < count_params(&pooled->chain.step[i]); k++)
-            free(pooled->settled[i][k].data);
-        free(pooled->settled[i]);
+            free(pooled->resolved[i][k].data);
+        free(pooled->resolved[i]);
     }
     ge_chain_free(&pooled->chain);
     free(pooled->range_text.data);
@@ -80,7 +80,7 @@ int ge_pooled_cell(const struct ge_pooled *pooled, int index, int reduction, str
 }
 
 /* One statistic on its way from the sample to a table. */
-struct settling {
+struct pooled_statistic {
     const struct ge_pooled *pooled;
     int index; /* of the step, or GE_INPUT_LATTICE */
     const struct ge_pooled_sample *sample;
@@ -90,14 +90,14 @@ struct settling {
 
 static int count_scenes(void *context, struct ge_census *census, struct ge_error *err)
 {
-    const struct ge_pooled_sample *sample = ((struct settling *)context)->sample;
+    const struct ge_pooled_sample *sample = ((struct pooled_statistic *)context)->sample;
     return sample->count(sample->context, census, err);
 }
 
 static int finish_range(void *context, struct ge_error *err)
 {
-    const struct settling *settling = context;
-    const struct ge_image *sample = &settling->sample->points;
+    const struct pooled_statistic *statistic = context;
+    const struct ge_image *sample = &statistic->sample->points;
     size_t size = ge_percentiles_scratch(GE_CPU, sample->rect.w, sample->rect.h, 1);
     void *scratch = aligned_alloc(256, ge_scratch_size(size));
     if (!scratch)
@@ -105,7 +105,7 @@ static int finish_range(void *context, struct ge_error *err)
     for (int band = 0; band < sample->bands; band++) {
         struct ge_image plane = ge_image_view(sample, sample->rect, band, 1);
         struct ge_bounds ends = ge_range_percentiles(&plane, scratch);
-        memcpy(settling->table + 2 * (size_t)band, &ends, sizeof ends);
+        memcpy(statistic->table + 2 * (size_t)band, &ends, sizeof ends);
     }
     free(scratch);
     return 0;
@@ -114,11 +114,11 @@ static int finish_range(void *context, struct ge_error *err)
 /* Has the stage finish the sample as it would one scene's survey. */
 static int finish_step(void *context, struct ge_error *err)
 {
-    const struct settling *settling = context;
-    const struct ge_pooled *pooled = settling->pooled;
-    const struct ge_image *sample = &settling->sample->points;
-    const struct ge_step *step = &pooled->chain.step[settling->index];
-    int which = settling->reduction;
+    const struct pooled_statistic *statistic = context;
+    const struct ge_pooled *pooled = statistic->pooled;
+    const struct ge_image *sample = &statistic->sample->points;
+    const struct ge_step *step = &pooled->chain.step[statistic->index];
+    int which = statistic->reduction;
     struct ge_device cpu;
     struct ge_lane lane;
     if (ge_backend_cpu.open(&cpu, 0, err) || ge_lane_open(&lane, &cpu, err))
@@ -126,14 +126,14 @@ static int finish_step(void *context, struct ge_error *err)
     struct ge_call call = {
         .step = step,
         .lane = &lane,
-        .constants = pooled->constants + pooled->chain.constants_at[settling->index],
+        .constants = pooled->constants + pooled->chain.constants_at[statistic->index],
         .scratch_size = ge_step_scratch(step, GE_CPU, GE_FINISH, which, sample->rect.w,
                                         sample->rect.h, step->bands),
         .err = err,
     };
     call.scratch = aligned_alloc(256, GE_MAX(call.scratch_size, 256));
     int status = call.scratch
-                     ? step->stage->ops[GE_CPU]->finish(&call, which, sample, settling->table)
+                     ? step->stage->ops[GE_CPU]->finish(&call, which, sample, statistic->table)
                      : ge_fail_memory(err);
     free(call.scratch);
     ge_lane_close(&lane);
@@ -142,43 +142,43 @@ static int finish_step(void *context, struct ge_error *err)
 
 static bool is_flat(void *context, int signal, const float *limits, bool extremes)
 {
-    const struct settling *settling = context;
-    if (settling->index == GE_INPUT_LATTICE)
+    const struct pooled_statistic *statistic = context;
+    if (statistic->index == GE_INPUT_LATTICE)
         return limits[0] == limits[1];
-    const struct ge_step *step = &settling->pooled->chain.step[settling->index];
+    const struct ge_step *step = &statistic->pooled->chain.step[statistic->index];
     return step->stage->is_flat && step->stage->is_flat(step, signal, limits, extremes);
 }
 
 /* Makes a table of `stride` floats for each signal. free() it also after a failure. */
-static int settle(struct settling *settling, size_t stride, struct ge_error *err)
+static int make_table(struct pooled_statistic *statistic, size_t stride, struct ge_error *err)
 {
-    settling->table = calloc((size_t)settling->sample->points.bands * stride, sizeof(float));
+    statistic->table = calloc((size_t)statistic->sample->points.bands * stride, sizeof(float));
     struct ge_survey survey = {
-        .lattices = settling->sample->points,
-        .table = settling->table,
+        .lattices = statistic->sample->points,
+        .table = statistic->table,
         .stride = stride,
-        .context = settling,
+        .context = statistic,
         .count = count_scenes,
-        .finish = settling->index == GE_INPUT_LATTICE ? finish_range : finish_step,
+        .finish = statistic->index == GE_INPUT_LATTICE ? finish_range : finish_step,
         .is_flat = is_flat,
     };
-    return settling->table ? ge_survey_settle(&survey, err) : ge_fail_memory(err);
+    return statistic->table ? ge_survey_settle(&survey, err) : ge_fail_memory(err);
 }
 
 static int measure_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
                          struct ge_error *err)
 {
-    struct settling settling = {pooled, GE_INPUT_LATTICE, sample, NULL, 0};
-    int status = settle(&settling, 2, err);
+    struct pooled_statistic statistic = {pooled, GE_INPUT_LATTICE, sample, NULL, 0};
+    int status = make_table(&statistic, 2, err);
     for (int band = 0; band < sample->points.bands && !status; band++) {
-        const float *ends = settling.table + 2 * (size_t)band;
+        const float *ends = statistic.table + 2 * (size_t)band;
         pooled->range[band] = ge_range_between((struct ge_bounds){ends[0], ends[1]});
         if (isnan(ends[0]))
             ge_log(GE_LOG_WARNING,
                    "band %d has no valid sample in these scenes, so its numbers mean nothing",
                    band + 1);
     }
-    free(settling.table);
+    free(statistic.table);
     return status;
 }
 
@@ -198,8 +198,8 @@ static int format_range(struct ge_pooled *pooled, int pairs, struct ge_error *er
     return pooled->range_text.failed ? ge_fail_memory(err) : 0;
 }
 
-int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
-                           struct ge_error *err)
+int ge_pooled_resolve_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
+                            struct ge_error *err)
 {
     const struct ge_levels *given = &pooled->chain.settings->input.range;
     int bands = pooled->chain.scene->bands;
@@ -214,105 +214,28 @@ int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_samp
     return ge_chain_load(&pooled->chain, pooled->range, pooled->constants, err);
 }
 
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index, int reduction,
-                          const struct ge_pooled_sample *sample, struct ge_error *err)
+int ge_pooled_resolve_step(struct ge_pooled *pooled, int index, int reduction,
+                           const struct ge_pooled_sample *sample, struct ge_error *err)
 {
     const struct ge_step *step = &pooled->chain.step[index];
-    struct settling settling = {pooled, index, sample, NULL, reduction};
+    struct pooled_statistic statistic = {pooled, index, sample, NULL, reduction};
     const struct ge_reduction *own = &step->reduction[reduction];
     int status;
     if (own->survey) {
-        status = settle(&settling, own->table, err);
+        status = make_table(&statistic, own->table, err);
     } else {
-        settling.table =
+        statistic.table =
             calloc((size_t)(sample->points.bands / own->channels) * own->table, sizeof(float));
-        status = settling.table ? finish_step(&settling, err) : ge_fail_memory(err);
+        status = statistic.table ? finish_step(&statistic, err) : ge_fail_memory(err);
     }
     const float *tables[GE_MAX_REDUCTIONS] = {0};
-    tables[reduction] = settling.table;
+    tables[reduction] = statistic.table;
     for (size_t k = 0; k < count_params(step) && !status; k++) {
-        struct ge_text *value = &pooled->settled[index][k];
+        struct ge_text *value = &pooled->resolved[index][k];
         if (!value->length)
             ge_step_format_resolved(step, tables, step->stage->params[k].name, value);
         status = value->failed ? ge_fail_memory(err) : 0;
     }
-    free(settling.table);
+    free(statistic.table);
     return status;
-}
-
-/* One section of the file. */
-struct section {
-    const char *name;
-    const struct ge_param *params;
-    const void *values;
-    bool is_machine; /* what options say of it is meant for this run only */
-    const char
-        *keys[GE_MAX_REDUCTIONS];  /* lists of those that are written even if nobody gave them */
-    const struct ge_text *value;   /* for keys[0], if it is not the one in force */
-    const struct ge_text *settled; /* or for each parameter */
-};
-
-static bool lists(const char *keys, const char *key)
-{
-    for (size_t length; keys && *keys; keys += length + (keys[length] == ' ')) {
-        length = strcspn(keys, " ");
-        if (length == strlen(key) && strncmp(keys, key, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void add_section(const struct ge_config *config, struct section section, struct ge_text *out)
-{
-    int keys = 0;
-    for (const struct ge_param *param = section.params; param && param->name; param++) {
-        const struct ge_entry *entry = ge_config_find(config, section.name, param->name);
-        bool listed = lists(section.keys[0], param->name) || lists(section.keys[1], param->name);
-        const struct ge_text *value = section.settled ? &section.settled[param - section.params]
-                                      : listed        ? section.value
-                                                      : NULL;
-        bool pooled = value && value->length;
-        if (!listed && !pooled && (!entry || (section.is_machine && !entry->line)))
-            continue;
-        if (keys++ == 0)
-            ge_text_printf(out, "\n[%s]\n", section.name);
-        ge_text_printf(out, "%s = ", param->name);
-        if (pooled)
-            ge_text_printf(out, "%s", value->data);
-        else
-            ge_param_format(param, section.values, out);
-        ge_text_printf(out, "\n");
-    }
-}
-
-void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out)
-{
-    const struct ge_recipe *recipe = &pooled->given->recipe;
-    for (const struct ge_section *fixed = ge_sections; fixed->name; fixed++) {
-        struct section section = {
-            .name = fixed->name,
-            .params = fixed->params,
-            .values = (const char *)&recipe->settings + fixed->offset,
-            .is_machine = fixed->trust != GE_TRUST_JOB,
-            .keys = {"pipeline"},
-        };
-        if (strcmp(fixed->name, "input") == 0) {
-            section.keys[0] = "range";
-            section.value = &pooled->range_text;
-        }
-        add_section(pooled->given->config, section, out);
-    }
-    /* An auto that is yet to be settled is spelt out, or [nlm:b] would inherit that of [nlm]. */
-    for (int i = 0; i < recipe->count; i++) {
-        const struct ge_recipe_step *step = &recipe->step[i];
-        const struct ge_reduction *reduction = pooled->chain.step[i].reduction;
-        struct section section = {
-            .name = step->name,
-            .params = step->stage->params,
-            .values = step->params,
-            .keys = {reduction[0].resolves, reduction[1].resolves},
-            .settled = pooled->settled[i],
-        };
-        add_section(pooled->given->config, section, out);
-    }
 }

@@ -13,7 +13,7 @@ struct ge_pooled {
     struct ge_text range_text;
     struct ge_chain chain; /* of the given job, for the stages' own arithmetic */
     float *constants;
-    struct ge_text *settled[GE_MAX_STEPS]; /* for each parameter; empty until a survey settles it */
+    struct ge_text *resolved[GE_MAX_STEPS]; /* each parameter's value, or empty until pooled */
 };
 
 /* Finds what there is to pool, in scenes like this one, which must outlive `pooled`. */
@@ -35,13 +35,13 @@ struct ge_pooled_sample {
 };
 
 /* Each overwrites the sample. The range comes first, with NULL if it is not measured. Then come
- * the reductions that settle keys, in order. */
-int ge_pooled_settle_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
-                           struct ge_error *err);
-int ge_pooled_settle_step(struct ge_pooled *pooled, int index, int reduction,
-                          const struct ge_pooled_sample *sample, struct ge_error *err);
+ * the reductions that resolve keys, in order. */
+int ge_pooled_resolve_range(struct ge_pooled *pooled, const struct ge_pooled_sample *sample,
+                            struct ge_error *err);
+int ge_pooled_resolve_step(struct ge_pooled *pooled, int index, int reduction,
+                           const struct ge_pooled_sample *sample, struct ge_error *err);
 
-/* Appends a job file: the settings given, with what has been settled in place of each auto. */
+/* Appends a job file: the settings given, with what has been pooled in place of each auto. */
 void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out);
 
 #endif

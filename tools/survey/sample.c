@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { ROW = 1024, MOST_POINTS = 1 << 20 };
+enum { ROW = 1024, MAX_POINTS = 1 << 20 };
 
 /* The pixels that one point of a scene's survey stands for. */
 static double weight_of(const struct ge_stratum *stratum)
@@ -49,7 +49,7 @@ static void clear(const struct ge_image *sample, int first, int64_t count)
 int ge_sample_open(struct ge_image *sample, struct ge_stratum *strata, int scenes, int signals,
                    size_t budget, struct ge_error *err)
 {
-    size_t most = GE_CLAMP(budget / sizeof(float) / (size_t)signals, ROW, MOST_POINTS);
+    size_t most = GE_CLAMP(budget / sizeof(float) / (size_t)signals, ROW, MAX_POINTS);
     int rows = GE_DIV_UP(apportion(strata, scenes, most), ROW);
     struct ge_rect rect = {0, 0, ROW, GE_MAX(rows, 1)};
     *sample =
@@ -64,9 +64,9 @@ int ge_sample_open(struct ge_image *sample, struct ge_stratum *strata, int scene
  * fall in step with the rows, and see only a few columns. */
 static void take(void *context, int signal, const struct ge_image *lattice)
 {
-    const struct ge_draw *draw = context;
-    const struct ge_stratum *stratum = draw->stratum;
-    float *out = draw->sample->data + signal * draw->sample->plane + stratum->first;
+    const struct ge_sample_part *part = context;
+    const struct ge_stratum *stratum = part->stratum;
+    float *out = part->sample->data + signal * part->sample->plane + stratum->first;
     int64_t points = ge_rect_area(lattice->rect), width = lattice->rect.w;
     for (int64_t i = 0; i < stratum->count; i++) {
         uint64_t chance = ge_hash_mix((uint64_t)(stratum->first + i + 1)) % (uint64_t)points;
@@ -75,12 +75,12 @@ static void take(void *context, int signal, const struct ge_image *lattice)
     }
 }
 
-struct ge_lattice_sink ge_draw_sink(struct ge_draw *draw)
+struct ge_lattice_sink ge_sample_part_sink(struct ge_sample_part *part)
 {
-    return (struct ge_lattice_sink){take, draw};
+    return (struct ge_lattice_sink){take, part};
 }
 
-void ge_draw_undo(const struct ge_draw *draw)
+void ge_sample_part_clear(const struct ge_sample_part *part)
 {
-    clear(draw->sample, draw->stratum->first, draw->stratum->count);
+    clear(part->sample, part->stratum->first, part->stratum->count);
 }

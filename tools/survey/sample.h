@@ -17,14 +17,14 @@ int ge_sample_open(struct ge_image *sample, struct ge_stratum *strata, int scene
                    size_t budget, struct ge_error *err);
 
 /* Where one scene's points go. */
-struct ge_draw {
+struct ge_sample_part {
     const struct ge_image *sample;
     const struct ge_stratum *stratum;
 };
 
-struct ge_lattice_sink ge_draw_sink(struct ge_draw *draw);
+struct ge_lattice_sink ge_sample_part_sink(struct ge_sample_part *part);
 
 /* Takes back whatever the sink was given. */
-void ge_draw_undo(const struct ge_draw *draw);
+void ge_sample_part_clear(const struct ge_sample_part *part);
 
 #endif

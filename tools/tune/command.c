@@ -37,10 +37,10 @@ static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
     int status = load_settings(tuner, *options, err);
     if (status)
         return status;
-    tuner->shelf.config = tuner->given.config;
-    tuner->shelf.options = options;
-    tuner->shelf.folder = settings->engine.kernel_dir;
-    if (ge_shelf_open(&tuner->shelf, err) ||
+    tuner->catalog.config = tuner->given.config;
+    tuner->catalog.options = options;
+    tuner->catalog.folder = settings->engine.kernel_dir;
+    if (ge_live_catalog_open(&tuner->catalog, err) ||
         ge_source_open(&tuner->source, options->operand[0], &settings->input, 0,
                        &tuner->source_warnings, err) ||
         ge_engine_open(&tuner->engine, &settings->engine, err))
@@ -56,7 +56,7 @@ static void close_tuner(struct ge_tuner *tuner)
         ge_engine_close(tuner->engine);
     if (tuner->source)
         ge_source_close(tuner->source);
-    ge_shelf_close(&tuner->shelf);
+    ge_live_catalog_close(&tuner->catalog);
     ge_loaded_close(&tuner->given);
     free(tuner->saved.data);
 }
@@ -79,7 +79,7 @@ static int serve(struct ge_tuner *tuner, const char *listen, struct ge_error *er
     fflush(stdout);
     while (!interrupt->cancel)
         ge_sleep(0.1);
-    ge_turns_close(&tuner->turns);
+    ge_viewer_lock_close(&tuner->viewer_lock);
     ge_server_close(server);
     return 0;
 }
@@ -88,8 +88,8 @@ static int tune(const struct ge_invocation *call, struct ge_error *err)
 {
     const char *listen = ge_flag_given(call, "listen");
     struct ge_tuner tuner = {
-        .shelf.lock = PTHREAD_MUTEX_INITIALIZER,
-        .turns = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
+        .catalog.lock = PTHREAD_MUTEX_INITIALIZER,
+        .viewer_lock = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
         .saving = PTHREAD_MUTEX_INITIALIZER,
     };
     int status = open_tuner(&tuner, &call->options, err);

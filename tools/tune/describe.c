@@ -53,25 +53,25 @@ static json_t *stage_json(const struct ge_stage *stage)
 void ge_tune_stages(const struct ge_request *request, struct ge_reply *reply)
 {
     struct ge_tuner *tuner = request->context;
-    struct ge_offer offer = ge_shelf_take(&tuner->shelf);
-    const struct ge_catalog *catalog = &offer.edition->catalog;
+    struct ge_catalog_snapshot snapshot = ge_live_catalog_take(&tuner->catalog);
+    const struct ge_catalog *catalog = &snapshot.version->catalog;
     json_t *stages = json_array(), *faults = ge_json_warnings(&catalog->left_out);
     for (int i = 0; i < catalog->count; i++)
         stages = ge_json_append(stages, stage_json(catalog->stages[i]));
-    if (offer.fault.status)
-        faults = ge_json_append(faults, ge_json_text(offer.fault.text));
-    ge_edition_release(offer.edition);
-    ge_reply_json(reply, json_pack("{si so so}", "revision", offer.revision, "stages", stages,
+    if (snapshot.fault.status)
+        faults = ge_json_append(faults, ge_json_text(snapshot.fault.text));
+    ge_catalog_version_release(snapshot.version);
+    ge_reply_json(reply, json_pack("{si so so}", "revision", snapshot.revision, "stages", stages,
                                    "faults", faults));
 }
 
-void ge_tune_pulse(const struct ge_request *request, struct ge_reply *reply)
+void ge_tune_poll(const struct ge_request *request, struct ge_reply *reply)
 {
     struct ge_tuner *tuner = request->context;
-    struct ge_offer offer = ge_shelf_take(&tuner->shelf);
-    ge_edition_release(offer.edition);
-    ge_reply_json(reply, json_pack("{si sf}", "revision", offer.revision, "progress",
-                                   (double)tuner->turns.progress.done));
+    struct ge_catalog_snapshot snapshot = ge_live_catalog_take(&tuner->catalog);
+    ge_catalog_version_release(snapshot.version);
+    ge_reply_json(reply, json_pack("{si sf}", "revision", snapshot.revision, "progress",
+                                   (double)tuner->viewer_lock.progress.done));
 }
 
 /* The keys of a section that the command line set, and that the page may change. A preset

@@ -9,7 +9,7 @@
 #include "job/report.h"
 #include "tools/tune/tuner.h"
 
-#define MOST_PIXELS ((int64_t)4096 * 4096)
+#define MAX_PIXELS ((int64_t)4096 * 4096)
 
 enum { SHADED_RUN = 4096 };
 
@@ -43,7 +43,7 @@ static int read_view(const struct ge_request *request, struct ge_view *view, str
                            arguments[i].most);
     if (view->shrink == 0 || view->shrink & (view->shrink - 1))
         return ge_fail(err, GE_ERR_USAGE, "shrink must be a power of two");
-    if (ge_rect_area(ge_rect_cells(view->rect, view->shrink)) > MOST_PIXELS)
+    if (ge_rect_area(ge_rect_cells(view->rect, view->shrink)) > MAX_PIXELS)
         return ge_fail(err, GE_ERR_USAGE, "the picture would be too large; raise shrink");
     return 0;
 }
@@ -111,23 +111,24 @@ static int render(const struct ge_request *request, const struct ge_recipe *reci
     int status = read_view(request, &view, err);
     if (status)
         return status;
-    if (!ge_turn_begin(&tuner->turns, ge_request_argument(request, "patient")))
+    if (!ge_viewer_lock_acquire(&tuner->viewer_lock, ge_request_argument(request, "patient")))
         return ge_fail(err, GE_ERR_CANCELLED, "a newer view was asked for");
     tuner->warnings.count = 0;
-    status = ge_viewer_render(tuner->viewer, recipe, &view, &tuner->turns.progress, rendering, err);
+    status = ge_viewer_render(tuner->viewer, recipe, &view, &tuner->viewer_lock.progress, rendering,
+                              err);
     if (!status)
         ge_reply_json(reply, heading_json(rendering, &tuner->warnings));
-    ge_turn_end(&tuner->turns);
+    ge_viewer_lock_release(&tuner->viewer_lock);
     return status;
 }
 
 static void serve(const struct ge_request *request, struct ge_reply *reply, encoder *encode)
 {
-    struct ge_trial trial;
+    struct ge_page_job job;
     struct ge_rendering rendering = {0};
     struct ge_error err;
-    if (ge_trial_open(&trial, request, &err) ||
-        render(request, &trial.recipe, &rendering, reply, &err)) {
+    if (ge_page_job_open(&job, request, &err) ||
+        render(request, &job.recipe, &rendering, reply, &err)) {
         ge_reply_error(reply, &err);
     } else {
         reply->type = "application/octet-stream";
@@ -136,7 +137,7 @@ static void serve(const struct ge_request *request, struct ge_reply *reply, enco
         encode(&rendering.after, &reply->body);
     }
     ge_rendering_free(&rendering);
-    ge_trial_close(&trial);
+    ge_page_job_close(&job);
 }
 
 void ge_tune_view(const struct ge_request *request, struct ge_reply *reply)

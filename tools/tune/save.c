@@ -15,13 +15,13 @@
 
 void ge_tune_job(const struct ge_request *request, struct ge_reply *reply)
 {
-    struct ge_trial trial;
+    struct ge_page_job job;
     struct ge_error err;
-    if (ge_trial_open(&trial, request, &err))
+    if (ge_page_job_open(&job, request, &err))
         ge_reply_error(reply, &err);
     else
-        ge_trial_format(request->context, &trial, &reply->body);
-    ge_trial_close(&trial);
+        ge_page_job_format(request->context, &job, &reply->body);
+    ge_page_job_close(&job);
 }
 
 /* The machine's sections stay, and those of built-in stages left unused. That of an unused kernel
@@ -100,7 +100,7 @@ static int back_up(const struct ge_tuner *tuner, const struct ge_text *old, char
     return write_file(backup, false, old, tuner->job_file, err);
 }
 
-static int save(struct ge_tuner *tuner, const struct ge_trial *trial, char *backup, size_t size,
+static int save(struct ge_tuner *tuner, const struct ge_page_job *job, char *backup, size_t size,
                 struct ge_error *err)
 {
     const char *path = tuner->job_file;
@@ -112,8 +112,8 @@ static int save(struct ge_tuner *tuner, const struct ge_trial *trial, char *back
         status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot read what it holds now", path);
     else if (old.data && access(path, W_OK) != 0)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot save to it", path);
-    ge_trial_format(tuner, trial, &text);
-    carry_over(&old, &trial->recipe, &text);
+    ge_page_job_format(tuner, job, &text);
+    carry_over(&old, &job->recipe, &text);
     if (!status)
         status = text.failed ? ge_fail_memory(err) : back_up(tuner, &old, backup, size, err);
     if (!status)
@@ -128,15 +128,15 @@ static int save(struct ge_tuner *tuner, const struct ge_trial *trial, char *back
 void ge_tune_save(const struct ge_request *request, struct ge_reply *reply)
 {
     struct ge_tuner *tuner = request->context;
-    struct ge_trial trial;
+    struct ge_page_job job;
     struct ge_error err;
     char backup[PATH_MAX + 16] = "";
-    int status = ge_trial_open(&trial, request, &err);
+    int status = ge_page_job_open(&job, request, &err);
     pthread_mutex_lock(&tuner->saving);
     if (!status)
-        status = save(tuner, &trial, backup, sizeof backup, &err);
+        status = save(tuner, &job, backup, sizeof backup, &err);
     pthread_mutex_unlock(&tuner->saving);
-    ge_trial_close(&trial);
+    ge_page_job_close(&job);
     if (status) {
         ge_reply_error(reply, &err);
         return;

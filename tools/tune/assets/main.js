@@ -85,10 +85,10 @@ function takeCatalog({ stages, faults, revision: latest }) {
 
 async function checkServer() {
   const waited = !started || preview.busy;
-  const pulse = await ask("pulse");
-  byId("progress").value = pulse.progress;
+  const poll = await ask("poll");
+  byId("progress").value = poll.progress;
   byId("progress").hidden = !waited || (started && !preview.busy);
-  if (pulse.revision !== revision) takeCatalog(await ask("stages"));
+  if (poll.revision !== revision) takeCatalog(await ask("stages"));
   if (preview.refusal?.status === 0 && !preview.busy) preview.retry();
 }
 

@@ -20,20 +20,21 @@ int ge_slurm_write(const char *folder, const char *name, struct ge_text *text, s
 }
 
 /* Deals the waiting scenes out in turn, since neighbours in a list tend to be of one size. */
-static int deal(const struct ge_bulk *bulk, struct ge_text *lists, int count, struct ge_error *err)
+static int distribute(const struct ge_batch *batch, struct ge_text *lists, int count,
+                      struct ge_error *err)
 {
     int status = 0;
-    for (int i = 0, dealt = 0; i < bulk->roster.count && !status; i++)
-        if (bulk->tally->fate[i] == GE_WAITING)
-            status = ge_roster_format(&bulk->roster.item[i], &lists[dealt++ % count], err);
+    for (int i = 0, dealt = 0; i < batch->scenes.count && !status; i++)
+        if (batch->shared->state[i] == GE_BATCH_WAITING)
+            status = ge_scene_list_format(&batch->scenes.entry[i], &lists[dealt++ % count], err);
     return status;
 }
 
-int ge_slurm_write_waiting(const struct ge_bulk *bulk, const char *folder, const char *name,
+int ge_slurm_write_waiting(const struct ge_batch *batch, const char *folder, const char *name,
                            struct ge_error *err)
 {
     struct ge_text list = {0};
-    int status = deal(bulk, &list, 1, err);
+    int status = distribute(batch, &list, 1, err);
     if (!status)
         status = ge_slurm_write(folder, name, &list, err);
     free(list.data);
@@ -45,7 +46,7 @@ static int write_task_lists(const struct ge_submission *submission, struct ge_er
     struct ge_text *lists = calloc((size_t)submission->tasks, sizeof *lists);
     if (!lists)
         return ge_fail_memory(err);
-    int status = deal(submission->bulk, lists, submission->tasks, err);
+    int status = distribute(submission->batch, lists, submission->tasks, err);
     for (int i = 0; i < submission->tasks; i++) {
         if (!status)
             status = ge_slurm_write(submission->folder.text, GE_PATH("tasks/%d.list", i), &lists[i],
@@ -89,8 +90,8 @@ static int add_copy(const char *from, const char *to, const char *option, struct
 }
 
 /* The options that both scripts share. */
-static int freeze_options(const struct ge_submission *submission, struct ge_text *script,
-                          struct ge_error *err)
+static int copy_options(const struct ge_submission *submission, struct ge_text *script,
+                        struct ge_error *err)
 {
     const struct ge_options *options = submission->options;
     const char *folder = submission->folder.text;
@@ -114,7 +115,7 @@ static int start_script(const struct ge_submission *submission, const char *purp
 {
     char here[PATH_MAX], program[PATH_MAX], outdir[PATH_MAX];
     if (!getcwd(here, sizeof here) || !realpath("/proc/self/exe", program) ||
-        !realpath(submission->bulk->roster.outdir, outdir))
+        !realpath(submission->batch->scenes.outdir, outdir))
         return ge_fail_errno(err, GE_ERR_IO, "cannot tell the tasks where this program runs");
     ge_text_printf(script, "#!/bin/sh\n# %s\ncd", purpose);
     add_word(script, here);
@@ -136,15 +137,15 @@ static void add_task_log(const char *folder, struct ge_text *script)
 static int write_task_script(const struct ge_submission *submission, const char *options,
                              struct ge_error *err)
 {
-    const struct ge_bulk *bulk = submission->bulk;
+    const struct ge_batch *batch = submission->batch;
     struct ge_text script = {0};
     if (start_script(submission, "One task of the array. Run again, it skips what is finished.",
                      "tasks/\"${SLURM_ARRAY_TASK_ID:?}\".list", &script, err))
         return (int)err->status;
     ge_text_printf(&script, "%s", options);
-    if (bulk->jobs != GE_AUTO)
-        ge_text_printf(&script, " --jobs %d", bulk->jobs);
-    if (*bulk->loaded.recipe.settings.log.csv)
+    if (batch->jobs != GE_AUTO)
+        ge_text_printf(&script, " --jobs %d", batch->jobs);
+    if (*batch->loaded.recipe.settings.log.csv)
         add_task_log(submission->folder.text, &script);
     ge_text_printf(&script, "\n");
     return ge_slurm_write(submission->folder.text, "task.sh", &script, err);
@@ -165,7 +166,7 @@ static int write_merge_script(const struct ge_submission *submission, const char
 
 static int make_folder(struct ge_submission *submission, struct ge_error *err)
 {
-    const char *given = submission->bulk->roster.outdir;
+    const char *given = submission->batch->scenes.outdir;
     char outdir[PATH_MAX], stamp[32];
     if (!realpath(given, outdir))
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot find this folder", given);
@@ -187,14 +188,14 @@ static int make_folder(struct ge_submission *submission, struct ge_error *err)
     return 0;
 }
 
-int ge_slurm_freeze(struct ge_submission *submission, struct ge_error *err)
+int ge_slurm_write_submission(struct ge_submission *submission, struct ge_error *err)
 {
     struct ge_text options = {0};
     ge_text_add(&options, "", 0);
     bool failed =
-        make_folder(submission, err) || freeze_options(submission, &options, err) ||
+        make_folder(submission, err) || copy_options(submission, &options, err) ||
         (options.failed && ge_fail_memory(err)) ||
-        ge_slurm_write_waiting(submission->bulk, submission->folder.text, "all.list", err) ||
+        ge_slurm_write_waiting(submission->batch, submission->folder.text, "all.list", err) ||
         write_task_lists(submission, err) || write_task_script(submission, options.data, err) ||
         write_merge_script(submission, options.data, err);
     free(options.data);

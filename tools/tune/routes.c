@@ -47,7 +47,7 @@ static const struct ge_asset assets[] = {
 
 static const struct ge_endpoint endpoints[] = {
     {"GET", "/api/scene", ge_tune_scene},    {"GET", "/api/stages", ge_tune_stages},
-    {"GET", "/api/pulse", ge_tune_pulse},    {"POST", "/api/view", ge_tune_view},
+    {"GET", "/api/poll", ge_tune_poll},      {"POST", "/api/view", ge_tune_view},
     {"POST", "/api/values", ge_tune_values}, {"POST", "/api/job", ge_tune_job},
     {"POST", "/api/save", ge_tune_save},     {0},
 };
@@ -55,11 +55,11 @@ static const struct ge_endpoint endpoints[] = {
 int ge_tune_serve(struct ge_server **server, struct ge_tuner *tuner, const char *listen,
                   struct ge_error *err)
 {
-    const struct ge_server_config site = {.listen = listen,
-                                          .setting = "--listen",
-                                          .wants_token = true,
-                                          .assets = assets,
-                                          .endpoints = endpoints,
-                                          .context = tuner};
-    return ge_server_open(server, &site, err);
+    const struct ge_server_config config = {.listen = listen,
+                                            .setting = "--listen",
+                                            .wants_token = true,
+                                            .assets = assets,
+                                            .endpoints = endpoints,
+                                            .context = tuner};
+    return ge_server_open(server, &config, err);
 }

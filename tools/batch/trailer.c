@@ -1,4 +1,4 @@
-#include "tools/batch/mark.h"
+#include "tools/batch/trailer.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -14,7 +14,7 @@
 #define ORIGIN_ATTRIBUTE "user.gpuenh.batch" /* "SIZE HASH PATH", with the numbers in hex */
 #define STAMP_ATTRIBUTE "user.gpuenh.stamp"
 
-/* The mark's last line goes on with the content and the length of the lines before it. */
+/* The trailer's last line goes on with the content and the length of the lines before it. */
 #define SIGNATURE "gpuenh-batch 1 "
 enum { LAST_LINE = sizeof SIGNATURE - 1 + 16 + 1 + 8 + 1 };
 
@@ -46,14 +46,14 @@ static void set_attribute(int fd, const char *name, const char *value)
     fsetxattr(fd, name, value, strlen(value), 0);
 }
 
-int ge_mark_write(int fd, bool is_png, const struct ge_terms *terms, const char *scene,
-                  uint64_t content, uint64_t stamp)
+int ge_trailer_write(int fd, bool is_png, const struct ge_result_settings *settings,
+                     const char *scene, uint64_t content, uint64_t stamp)
 {
     struct stat info;
     if (fstat(fd, &info) != 0)
         return -1;
     struct ge_text text = {0};
-    ge_terms_format(terms, &text);
+    ge_result_settings_format(settings, &text);
     ge_text_printf(&text, SIGNATURE "%016" PRIx64 " %08zx\n", content, text.length);
     if (is_png)
         wrap_in_chunk(&text);
@@ -64,26 +64,26 @@ int ge_mark_write(int fd, bool is_png, const struct ge_terms *terms, const char 
     char real[PATH_MAX];
     if (status || !realpath(scene, real))
         return status;
-    set_attribute(
-        fd, ORIGIN_ATTRIBUTE,
-        GE_PATH("%" PRIx64 " %" PRIx64 " %s", at + text.length, ge_terms_hash(terms), real));
+    set_attribute(fd, ORIGIN_ATTRIBUTE,
+                  GE_PATH("%" PRIx64 " %" PRIx64 " %s", at + text.length,
+                          ge_result_settings_hash(settings), real));
     set_attribute(fd, STAMP_ATTRIBUTE, GE_PATH("%" PRIx64, stamp));
     return 0;
 }
 
-static void read_attributes(int fd, struct ge_mark *mark)
+static void read_attributes(int fd, struct ge_trailer *trailer)
 {
     char origin[PATH_MAX] = "", stamp[32] = "", *rest;
     if (fgetxattr(fd, ORIGIN_ATTRIBUTE, origin, sizeof origin - 1) <= 0)
         return;
-    mark->size = strtoull(origin, &rest, 16);
-    mark->hash = strtoull(rest, &rest, 16);
-    stpcpy(mark->scene, rest + (*rest == ' '));
+    trailer->size = strtoull(origin, &rest, 16);
+    trailer->hash = strtoull(rest, &rest, 16);
+    stpcpy(trailer->scene, rest + (*rest == ' '));
     if (fgetxattr(fd, STAMP_ATTRIBUTE, stamp, sizeof stamp - 1) > 0)
-        mark->stamp = strtoull(stamp, NULL, 16);
+        trailer->stamp = strtoull(stamp, NULL, 16);
 }
 
-static int read_text(int fd, uint64_t size, struct ge_mark *mark)
+static int read_text(int fd, uint64_t size, struct ge_trailer *trailer)
 {
     enum { TAIL = LAST_LINE + PNG_TAIL, LONGEST = 64 * GE_MIB };
     char tail[TAIL + 1] = "", *rest;
@@ -94,22 +94,22 @@ static int read_text(int fd, uint64_t size, struct ge_mark *mark)
     size_t start = memcmp(tail + TAIL - PNG_END, png_end, PNG_END) == 0 ? 0 : PNG_TAIL;
     if (strncmp(tail + start, SIGNATURE, strlen(SIGNATURE)) != 0)
         return 0;
-    mark->content = strtoull(tail + start + strlen(SIGNATURE), &rest, 16);
+    trailer->content = strtoull(tail + start + strlen(SIGNATURE), &rest, 16);
     uint64_t length = strtoull(rest, NULL, 16), end = size - TAIL + start;
     if (length > GE_MIN(end, LONGEST))
         return 0;
-    mark->terms = calloc(length + 1, 1);
-    return mark->terms ? ge_pread_all(fd, mark->terms, length, end - length) : -1;
+    trailer->settings = calloc(length + 1, 1);
+    return trailer->settings ? ge_pread_all(fd, trailer->settings, length, end - length) : -1;
 }
 
-int ge_mark_read(const char *path, uint64_t size, struct ge_mark *mark)
+int ge_trailer_read(const char *path, uint64_t size, struct ge_trailer *trailer)
 {
-    *mark = (struct ge_mark){0};
+    *trailer = (struct ge_trailer){0};
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return -1;
-    read_attributes(fd, mark);
-    int status = read_text(fd, size, mark), cause = errno;
+    read_attributes(fd, trailer);
+    int status = read_text(fd, size, trailer), cause = errno;
     close(fd);
     errno = cause;
     return status;

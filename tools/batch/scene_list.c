@@ -1,5 +1,5 @@
 /* Finds the scenes in a list or a folder. */
-#include "tools/batch/roster.h"
+#include "tools/batch/scene_list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,34 +11,36 @@
 #include "config/lines.h"
 #include "spool/delivery.h"
 
-static const char *keep(struct ge_roster *roster, const char *text)
+static const char *keep(struct ge_scene_list *scenes, const char *text)
 {
-    return ge_arena_copy(&roster->arena, text, strlen(text));
+    return ge_arena_copy(&scenes->arena, text, strlen(text));
 }
 
-static bool scenes_are_folders(const struct ge_roster *roster)
+static bool scenes_are_folders(const struct ge_scene_list *scenes)
 {
-    return roster->settings->input.files.count > 0;
+    return scenes->settings->input.files.count > 0;
 }
 
-static struct ge_path result_name(const struct ge_roster *roster, const char *scene)
+static struct ge_path result_name(const struct ge_scene_list *scenes, const char *scene)
 {
-    int stem = scenes_are_folders(roster) ? (int)strlen(scene) : ge_stem_length(scene);
-    bool png = roster->settings->output.format == GE_FORMAT_PNG;
+    int stem = scenes_are_folders(scenes) ? (int)strlen(scene) : ge_stem_length(scene);
+    bool png = scenes->settings->output.format == GE_FORMAT_PNG;
     return ge_path_of("%.*s.%s", stem, scene, png ? "png" : "tif");
 }
 
-int ge_roster_add(struct ge_roster *roster, const char *in, const char *name, struct ge_error *err)
+int ge_scene_list_add(struct ge_scene_list *scenes, const char *in, const char *name,
+                      struct ge_error *err)
 {
-    struct ge_path own = result_name(roster, basename(ge_without_final_slashes(in).text));
-    struct ge_item *items = ge_grow(roster->item, roster->count, sizeof *items);
-    if (!items)
+    struct ge_path own = result_name(scenes, basename(ge_without_final_slashes(in).text));
+    struct ge_listed_scene *entries = ge_grow(scenes->entry, scenes->count, sizeof *entries);
+    if (!entries)
         return ge_fail_memory(err);
-    roster->item = items;
-    items[roster->count] = (struct ge_item){keep(roster, in), keep(roster, name ? name : own.text)};
-    if (roster->arena.failed)
+    scenes->entry = entries;
+    entries[scenes->count] =
+        (struct ge_listed_scene){keep(scenes, in), keep(scenes, name ? name : own.text)};
+    if (scenes->arena.failed)
         return ge_fail_memory(err);
-    roster->count++;
+    scenes->count++;
     return 0;
 }
 
@@ -71,7 +73,7 @@ static const char *path_in(struct ge_span field, struct ge_arena *arena)
     return literal && ge_exists(AT_FDCWD, literal) ? literal : clean;
 }
 
-static int add_line(struct ge_roster *roster, struct ge_span line, struct ge_error *err)
+static int add_line(struct ge_scene_list *scenes, struct ge_span line, struct ge_error *err)
 {
     struct ge_span content = ge_span_trim(line);
     if (content.at == content.end || *content.at == '#')
@@ -85,7 +87,7 @@ static int add_line(struct ge_roster *roster, struct ge_span line, struct ge_err
     const char *name = ge_span_unquote((struct ge_span){tab, line.end}, &arena);
     int status = !in || !name ? ge_fail_memory(err)
                  : *in && (!*name || is_plain_name(name))
-                     ? ge_roster_add(roster, in, *name ? name : NULL, err)
+                     ? ge_scene_list_add(scenes, in, *name ? name : NULL, err)
                      : ge_fail(err, GE_ERR_USAGE,
                                "write a scene's path and, after a tab, at most a name within the "
                                "output folder, such as 2024/a.tif");
@@ -93,7 +95,7 @@ static int add_line(struct ge_roster *roster, struct ge_span line, struct ge_err
     return status;
 }
 
-static int add_lines(struct ge_roster *roster, const char *list, const struct ge_text *bytes,
+static int add_lines(struct ge_scene_list *scenes, const char *list, const struct ge_text *bytes,
                      struct ge_error *err)
 {
     struct ge_text text = {0};
@@ -105,12 +107,12 @@ static int add_lines(struct ge_roster *roster, const char *list, const struct ge
     int number = 0;
     for (struct ge_span rest = ge_span_of(status ? "" : text.data); !status && rest.at < rest.end;
          number++)
-        status = add_line(roster, ge_lines_take(&rest), err);
+        status = add_line(scenes, ge_lines_take(&rest), err);
     free(text.data);
     return status ? ge_error_prefix(err, number ? GE_PATH("%s:%d", list, number) : list) : 0;
 }
 
-static int read_list(struct ge_roster *roster, const char *list, struct ge_error *err)
+static int read_list(struct ge_scene_list *scenes, const char *list, struct ge_error *err)
 {
     FILE *file = strcmp(list, "-") == 0 ? stdin : fopen(list, "re");
     if (!file)
@@ -125,26 +127,26 @@ static int read_list(struct ge_roster *roster, const char *list, struct ge_error
     int status = ferror(file)
                      ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read this list of scenes", list)
                  : bytes.failed ? ge_fail_memory(err)
-                                : add_lines(roster, list, &bytes, err);
+                                : add_lines(scenes, list, &bytes, err);
     free(bytes.data);
     if (file != stdin)
         fclose(file);
     return status;
 }
 
-struct search {
-    struct ge_roster *roster;
+struct folder_search {
+    struct ge_scene_list *scenes;
     const char *top;
     struct stat outdir;
-    int passed_over;
-    struct ge_path first_passed_over;
+    int ignored;
+    struct ge_path first_ignored;
 };
 
 /* A folder, and those above it. */
-struct descent {
+struct folder_chain {
     const char *below; /* the top: "" or "a/b/" */
     struct stat info;
-    const struct descent *parent;
+    const struct folder_chain *parent;
 };
 
 static bool is_envi(const char *path)
@@ -155,25 +157,26 @@ static bool is_envi(const char *path)
                                     ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
 }
 
-static int search_folder(struct search *search, const struct descent *folder, struct ge_error *err);
+static int search_folder(struct folder_search *search, const struct folder_chain *folder,
+                         struct ge_error *err);
 
-static int descend(struct search *search, const struct descent *folder, const char *name,
-                   const struct stat *info, struct ge_error *err)
+static int descend(struct folder_search *search, const struct folder_chain *folder,
+                   const char *name, const struct stat *info, struct ge_error *err)
 {
-    for (const struct descent *above = folder; above; above = above->parent)
+    for (const struct folder_chain *above = folder; above; above = above->parent)
         if (ge_same_file(&above->info, info))
             return 0; /* a link that leads back up */
     struct ge_path below = ge_path_of("%s%s/", folder->below, name);
-    return search_folder(search, &(struct descent){below.text, *info, folder}, err);
+    return search_folder(search, &(struct folder_chain){below.text, *info, folder}, err);
 }
 
-static int consider(struct search *search, const struct descent *folder, const char *name,
-                    struct ge_error *err)
+static int consider(struct folder_search *search, const struct folder_chain *folder,
+                    const char *name, struct ge_error *err)
 {
     enum ge_file_kind kind = ge_file_kind_of(name);
     if (kind == GE_FILE_IGNORED || ge_has_suffix(name, ".preview.png"))
         return 0;
-    struct ge_roster *roster = search->roster;
+    struct ge_scene_list *scenes = search->scenes;
     struct ge_path path = ge_path_of("%s/%s%s", search->top, folder->below, name);
     if (!*path.text)
         return ge_fail(err, GE_ERR_NOINPUT, "%s: a path in it is too long; shorten that of %s",
@@ -182,17 +185,18 @@ static int consider(struct search *search, const struct descent *folder, const c
     bool is_folder = stat(path.text, &info) == 0 && S_ISDIR(info.st_mode);
     if (is_folder ? ge_same_file(&info, &search->outdir) : kind == GE_FILE_COMPANION)
         return 0;
-    if (is_folder && !scenes_are_folders(roster))
+    if (is_folder && !scenes_are_folders(scenes))
         return descend(search, folder, name, &info, err);
-    if (scenes_are_folders(roster) ? is_folder : kind == GE_FILE_SCENE || is_envi(path.text))
-        return ge_roster_add(roster, path.text,
-                             result_name(roster, path.text + strlen(search->top) + 1).text, err);
-    if (search->passed_over++ == 0)
-        search->first_passed_over = path;
+    if (scenes_are_folders(scenes) ? is_folder : kind == GE_FILE_SCENE || is_envi(path.text))
+        return ge_scene_list_add(
+            scenes, path.text, result_name(scenes, path.text + strlen(search->top) + 1).text, err);
+    if (search->ignored++ == 0)
+        search->first_ignored = path;
     return 0;
 }
 
-static int search_folder(struct search *search, const struct descent *folder, struct ge_error *err)
+static int search_folder(struct folder_search *search, const struct folder_chain *folder,
+                         struct ge_error *err)
 {
     struct ge_entries entries = {0};
     if (ge_list(AT_FDCWD, GE_PATH("%s/%s", search->top, folder->below), &entries) != 0)
@@ -205,54 +209,54 @@ static int search_folder(struct search *search, const struct descent *folder, st
     return status;
 }
 
-static int read_folder(struct ge_roster *roster, const char *folder, const struct stat *info,
+static int read_folder(struct ge_scene_list *scenes, const char *folder, const struct stat *info,
                        struct ge_error *err)
 {
     struct ge_path top = ge_without_final_slashes(folder);
-    struct search search = {.roster = roster, .top = top.text};
-    if (roster->outdir && stat(roster->outdir, &search.outdir) == 0 &&
+    struct folder_search search = {.scenes = scenes, .top = top.text};
+    if (scenes->outdir && stat(scenes->outdir, &search.outdir) == 0 &&
         ge_same_file(&search.outdir, info))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: holds the scenes, so it cannot take the results; choose another folder",
-                       roster->outdir);
-    int before = roster->count;
-    int status = search_folder(&search, &(struct descent){"", *info, NULL}, err);
-    if (!status && search.passed_over && roster->count > before)
+                       scenes->outdir);
+    int before = scenes->count;
+    int status = search_folder(&search, &(struct folder_chain){"", *info, NULL}, err);
+    if (!status && search.ignored && scenes->count > before)
         ge_log(GE_LOG_NOTICE, "passing over %d file%s, such as %s; a list can name any format",
-               search.passed_over, search.passed_over == 1 ? "" : "s",
-               search.first_passed_over.text);
+               search.ignored, search.ignored == 1 ? "" : "s", search.first_ignored.text);
     return status;
 }
 
-int ge_roster_read(struct ge_roster *roster, const char *list, struct ge_error *err)
+int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge_error *err)
 {
     struct stat info;
     bool is_folder = strcmp(list, "-") != 0 && stat(list, &info) == 0 && S_ISDIR(info.st_mode);
-    int before = roster->count;
-    int status = is_folder ? read_folder(roster, list, &info, err) : read_list(roster, list, err);
-    if (status || roster->count > before)
+    int before = scenes->count;
+    int status = is_folder ? read_folder(scenes, list, &info, err) : read_list(scenes, list, err);
+    if (status || scenes->count > before)
         return status;
     return ge_fail(err, GE_ERR_NOINPUT, "%s: has no scenes; %s", list,
                    !is_folder                   ? "write one path a line"
-                   : scenes_are_folders(roster) ? "with input.files, each is a folder within it"
+                   : scenes_are_folders(scenes) ? "with input.files, each is a folder within it"
                                                 : "name those of a rare format in a list");
 }
 
-int ge_roster_format(const struct ge_item *item, struct ge_text *out, struct ge_error *err)
+int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *out,
+                         struct ge_error *err)
 {
-    if (strpbrk(item->in, "\t\r\n") || strpbrk(item->name, "\t\r\n"))
+    if (strpbrk(entry->in, "\t\r\n") || strpbrk(entry->name, "\t\r\n"))
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: a list cannot hold a name with a tab or a line break; rename it",
-                       item->in);
-    ge_quote(out, item->in);
+                       entry->in);
+    ge_quote(out, entry->in);
     ge_text_add(out, "\t", 1);
-    ge_quote(out, item->name);
+    ge_quote(out, entry->name);
     ge_text_add(out, "\n", 1);
     return out->failed ? ge_fail_memory(err) : 0;
 }
 
-void ge_roster_free(struct ge_roster *roster)
+void ge_scene_list_free(struct ge_scene_list *scenes)
 {
-    free(roster->item);
-    ge_arena_free(&roster->arena);
+    free(scenes->entry);
+    ge_arena_free(&scenes->arena);
 }

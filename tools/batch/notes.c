@@ -28,7 +28,7 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-void ge_bulk_hold(const struct ge_job *task)
+void ge_batch_lock_drafts(const struct ge_job *task)
 {
     try_lock(task->output.draft.fd);
     if (task->preview.open)
@@ -62,8 +62,8 @@ static int publish_with_rows(struct ge_job *task, const struct ge_text *rows, bo
     return status;
 }
 
-int ge_bulk_publish(struct ge_job *task, struct ge_engine *engine, const char *job, bool *published,
-                    struct ge_error *err)
+int ge_batch_publish(struct ge_job *task, struct ge_engine *engine, const char *job,
+                     bool *published, struct ge_error *err)
 {
     int status = ge_job_publish_preview(task, err);
     if (!status && !*task->recipe.settings.log.csv) {
@@ -80,15 +80,15 @@ int ge_bulk_publish(struct ge_job *task, struct ge_engine *engine, const char *j
     return status;
 }
 
-/* A result or a quicklook that this batch answers for. */
-struct own {
-    uint64_t folder, tag;
-    const struct ge_item *item;
+/* A result or a quicklook of one of this batch's scenes. */
+struct owned_file {
+    uint64_t folder, tag; /* the hash of its folder's path, and ge_target_tag() */
+    const struct ge_listed_scene *entry;
 };
 
 static int by_folder_and_tag(const void *a, const void *b)
 {
-    const struct own *left = a, *right = b;
+    const struct owned_file *left = a, *right = b;
     if (left->folder != right->folder)
         return left->folder < right->folder ? -1 : 1;
     return (left->tag > right->tag) - (left->tag < right->tag);
@@ -103,13 +103,13 @@ static bool read_tag(const char *name, const char *prefix, uint64_t *tag)
     return true;
 }
 
-static int log_note(const struct ge_bulk *bulk, const struct ge_item *item, int fd,
+static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *entry, int fd,
                     const char *note, struct ge_error *err)
 {
-    const char *csv = bulk->loaded.recipe.settings.log.csv;
+    const char *csv = batch->loaded.recipe.settings.log.csv;
     struct stat info;
-    if (!*csv || stat(ge_bulk_path(bulk, item).text, &info) != 0 ||
-        strcmp(note_name(item->name, &info).text, basename(note)) != 0)
+    if (!*csv || stat(ge_batch_result_path(batch, entry).text, &info) != 0 ||
+        strcmp(note_name(entry->name, &info).text, basename(note)) != 0)
         return 0;
     /* Through `fd`, since on NFS closing any other would drop the lock. */
     char *rows = fstat(fd, &info) == 0 ? calloc((size_t)info.st_size + 1, 1) : NULL;
@@ -121,14 +121,14 @@ static int log_note(const struct ge_bulk *bulk, const struct ge_item *item, int 
 }
 
 /* What cannot be removed, such as another user's, is in nobody's way. */
-static int clear(const struct ge_bulk *bulk, const struct ge_item *item, const char *path,
-                 bool is_note, struct ge_error *err)
+static int clear(const struct ge_batch *batch, const struct ge_listed_scene *entry,
+                 const char *path, bool is_note, struct ge_error *err)
 {
     int fd = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), status = 0;
     if (fd < 0)
         return 0;
     if (try_lock(fd)) {
-        status = is_note ? log_note(bulk, item, fd, path, err) : 0;
+        status = is_note ? log_note(batch, entry, fd, path, err) : 0;
         if (!status)
             unlink(path);
     }
@@ -136,51 +136,52 @@ static int clear(const struct ge_bulk *bulk, const struct ge_item *item, const c
     return status;
 }
 
-/* All of `owns` are in one folder. */
-static int recover_folder(const struct ge_bulk *bulk, const struct own *owns, size_t count,
-                          struct ge_error *err)
+/* All of `files` are in one folder. */
+static int recover_folder(const struct ge_batch *batch, const struct owned_file *files,
+                          size_t count, struct ge_error *err)
 {
-    struct ge_path folder = ge_bulk_path(bulk, owns->item);
+    struct ge_path folder = ge_batch_result_path(batch, files->entry);
     *basename(folder.text) = '\0';
     struct ge_entries entries = {0};
     if (ge_list(AT_FDCWD, folder.text, &entries) != 0)
         return 0; /* it is yet to be made, or its scenes will fail with the reason */
     int status = 0;
     for (int i = 0; i < entries.count && !status; i++) {
-        struct own key = {.folder = owns->folder};
+        struct owned_file key = {.folder = files->folder};
         bool is_note = read_tag(entries.name[i], NOTE_PREFIX, &key.tag);
         if (!is_note && !read_tag(entries.name[i], GE_DRAFT_PREFIX, &key.tag))
             continue;
-        const struct own *own = bsearch(&key, owns, count, sizeof key, by_folder_and_tag);
+        const struct owned_file *own = bsearch(&key, files, count, sizeof key, by_folder_and_tag);
         if (own)
-            status =
-                clear(bulk, own->item, GE_PATH("%s%s", folder.text, entries.name[i]), is_note, err);
+            status = clear(batch, own->entry, GE_PATH("%s%s", folder.text, entries.name[i]),
+                           is_note, err);
     }
     ge_entries_free(&entries);
     return status;
 }
 
-int ge_bulk_recover(const struct ge_bulk *bulk, struct ge_error *err)
+int ge_batch_recover(const struct ge_batch *batch, struct ge_error *err)
 {
-    const struct ge_roster *roster = &bulk->roster;
-    struct own *owns = calloc(2 * (size_t)roster->count + 1, sizeof *owns);
-    if (!owns)
+    const struct ge_scene_list *scenes = &batch->scenes;
+    struct owned_file *files = calloc(2 * (size_t)scenes->count + 1, sizeof *files);
+    if (!files)
         return ge_fail_memory(err);
     size_t count = 0;
-    for (const struct ge_item *item = roster->item; item < roster->item + roster->count; item++) {
+    for (const struct ge_listed_scene *entry = scenes->entry; entry < scenes->entry + scenes->count;
+         entry++) {
         char preview[PATH_MAX];
-        ge_preview_path(preview, item->name);
-        uint64_t folder = ge_hash(item->name, (size_t)(basename(item->name) - item->name));
-        owns[count++] = (struct own){folder, ge_target_tag(item->name), item};
-        owns[count++] = (struct own){folder, ge_target_tag(preview), item};
+        ge_preview_path(preview, entry->name);
+        uint64_t folder = ge_hash(entry->name, (size_t)(basename(entry->name) - entry->name));
+        files[count++] = (struct owned_file){folder, ge_target_tag(entry->name), entry};
+        files[count++] = (struct owned_file){folder, ge_target_tag(preview), entry};
     }
-    qsort(owns, count, sizeof *owns, by_folder_and_tag);
+    qsort(files, count, sizeof *files, by_folder_and_tag);
     int status = 0;
     for (size_t first = 0, end = 0; first < count && !status; first = end) {
-        while (end < count && owns[end].folder == owns[first].folder)
+        while (end < count && files[end].folder == files[first].folder)
             end++;
-        status = recover_folder(bulk, owns + first, end - first, err);
+        status = recover_folder(batch, files + first, end - first, err);
     }
-    free(owns);
+    free(files);
     return status;
 }

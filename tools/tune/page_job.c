@@ -22,28 +22,29 @@ static int refuse_fixed_keys(const struct ge_config *config, struct ge_error *er
     return 0;
 }
 
-int ge_trial_open(struct ge_trial *trial, const struct ge_request *request, struct ge_error *err)
+int ge_page_job_open(struct ge_page_job *job, const struct ge_request *request,
+                     struct ge_error *err)
 {
     struct ge_tuner *tuner = request->context;
-    *trial = (struct ge_trial){.edition = ge_shelf_take(&tuner->shelf).edition,
-                               .config = ge_config_new(NULL)};
-    if (!trial->config)
+    *job = (struct ge_page_job){.version = ge_live_catalog_take(&tuner->catalog).version,
+                                .config = ge_config_new(NULL)};
+    if (!job->config)
         return ge_fail_memory(err);
-    if (ge_config_parse(trial->config, request->body, request->size, "page", GE_TRUST_JOB, err) ||
-        refuse_fixed_keys(trial->config, err) ||
-        ge_recipe_bind_from(trial->edition->catalog.stages, trial->config, &trial->recipe, err))
+    if (ge_config_parse(job->config, request->body, request->size, "page", GE_TRUST_JOB, err) ||
+        refuse_fixed_keys(job->config, err) ||
+        ge_recipe_bind_from(job->version->catalog.stages, job->config, &job->recipe, err))
         return (int)err->status;
-    struct ge_input_settings *input = &trial->recipe.settings.input, asked = *input;
+    struct ge_input_settings *input = &job->recipe.settings.input, asked = *input;
     *input = tuner->given.recipe.settings.input;
     input->transform = asked.transform;
     input->range = asked.range;
     return 0;
 }
 
-void ge_trial_close(struct ge_trial *trial)
+void ge_page_job_close(struct ge_page_job *job)
 {
-    ge_config_free(trial->config);
-    ge_edition_release(trial->edition);
+    ge_config_free(job->config);
+    ge_catalog_version_release(job->version);
 }
 
 void ge_reply_error(struct ge_reply *reply, const struct ge_error *err)
@@ -63,18 +64,17 @@ static void add_key(const struct ge_param *param, const void *values, struct ge_
 }
 
 /* Keys that nobody set are left to the defaults of whoever runs the job. */
-static void add_section(const struct ge_tuner *tuner, const struct ge_trial *trial,
+static void add_section(const struct ge_tuner *tuner, const struct ge_page_job *job,
                         const struct ge_section *section, struct ge_text *out)
 {
     int keys = 0;
     for (const struct ge_param *param = section->params; param->name; param++) {
         bool fixed = ge_key_is_fixed(section->name, param->name);
-        if (!ge_config_find(fixed ? tuner->given.config : trial->config, section->name,
-                            param->name))
+        if (!ge_config_find(fixed ? tuner->given.config : job->config, section->name, param->name))
             continue;
         if (keys++ == 0)
             ge_text_printf(out, "\n[%s]\n", section->name);
-        add_key(param, (const char *)&trial->recipe.settings + section->offset, out);
+        add_key(param, (const char *)&job->recipe.settings + section->offset, out);
     }
 }
 
@@ -90,15 +90,15 @@ static void add_step(const struct ge_recipe_step *step, struct ge_text *out)
         add_key(param, step->params, out);
 }
 
-void ge_trial_format(const struct ge_tuner *tuner, const struct ge_trial *trial,
-                     struct ge_text *out)
+void ge_page_job_format(const struct ge_tuner *tuner, const struct ge_page_job *job,
+                        struct ge_text *out)
 {
     char name[PATH_MAX];
     ge_printable(name, sizeof name, ge_source_scene(tuner->source)->name);
     ge_text_printf(out, "; Made with gpuenh tune, on %s\n", name);
     for (const struct ge_section *section = ge_sections; section->name; section++)
         if (section->trust == GE_TRUST_JOB)
-            add_section(tuner, trial, section, out);
-    for (int i = 0; i < trial->recipe.count; i++)
-        add_step(&trial->recipe.step[i], out);
+            add_section(tuner, job, section, out);
+    for (int i = 0; i < job->recipe.count; i++)
+        add_step(&job->recipe.step[i], out);
 }

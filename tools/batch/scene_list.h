@@ -1,0 +1,43 @@
+/* The scenes of a list or a folder, each with the name of its result. */
+#ifndef GE_TOOLS_BATCH_SCENE_LIST_H
+#define GE_TOOLS_BATCH_SCENE_LIST_H
+
+#include "base/arena.h"
+#include "config/settings.h"
+
+struct ge_listed_scene {
+    const char *in;   /* the scene's path */
+    const char *name; /* its result's path below the output folder */
+};
+
+/* Fill in the first part, and zero the rest. */
+struct ge_scene_list {
+    const struct ge_settings *settings;
+    const char *outdir; /* never searched for scenes; may be NULL */
+
+    int count;
+    struct ge_listed_scene *entry;
+    struct ge_arena arena;
+};
+
+/* Adds the scenes of a folder, a list, or standard input for "-". Finding none is an error. */
+int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge_error *err);
+
+/* Adds one scene. Without a `name`, its result is called after it. */
+int ge_scene_list_add(struct ge_scene_list *scenes, const char *in, const char *name,
+                      struct ge_error *err);
+
+/* Appends a scene as a line of a list. Fails if no line can hold it. */
+int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *out,
+                         struct ge_error *err);
+
+/* Drops scenes that are listed twice. Fails if a result would take the place of another, or of a
+ * scene. */
+int ge_scene_list_check(struct ge_scene_list *scenes, struct ge_error *err);
+
+/* Keeps shard `index` of `shards`. A scene's shard depends on its result's name alone. */
+void ge_scene_list_shard(struct ge_scene_list *scenes, int index, int shards);
+
+void ge_scene_list_free(struct ge_scene_list *scenes);
+
+#endif

@@ -1,0 +1,90 @@
+#include "tools/tune/live_catalog.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static uint64_t stamp_file(int folder, const char *name)
+{
+    struct stat info = {0};
+    fstatat(folder, name, &info, 0);
+    const uint64_t facts[] = {ge_hash(name, strlen(name)), info.st_ino, (uint64_t)info.st_size,
+                              (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
+    return ge_hash(facts, sizeof facts);
+}
+
+/* Polling, unlike inotify, also sees what another host saved on a shared disk. */
+static uint64_t stamp_files(const struct ge_live_catalog *catalog)
+{
+    uint64_t stamp = 0;
+    for (int i = 0; i < catalog->options->kernels; i++)
+        stamp += stamp_file(AT_FDCWD, catalog->options->kernel[i]);
+    DIR *folder = opendir(catalog->folder);
+    if (!folder)
+        return stamp;
+    for (const struct dirent *file; (file = readdir(folder));)
+        if (ge_is_kernel_name(file->d_name))
+            stamp += stamp_file(dirfd(folder), file->d_name);
+    closedir(folder);
+    return stamp;
+}
+
+static void discard(struct ge_catalog_version *version)
+{
+    ge_catalog_close(&version->catalog);
+    free(version);
+}
+
+void ge_catalog_version_release(struct ge_catalog_version *version)
+{
+    if (version && --version->references == 0)
+        discard(version);
+}
+
+static int read_version(struct ge_live_catalog *catalog, struct ge_error *err)
+{
+    struct ge_catalog_version *version = calloc(1, sizeof *version);
+    if (!version)
+        return ge_fail_memory(err);
+    version->references = 1;
+    struct ge_config *config = ge_config_new(catalog->config);
+    int status = config ? ge_catalog_open(&version->catalog, config, catalog->options, false, err)
+                        : ge_fail_memory(err);
+    ge_config_free(config);
+    if (status) {
+        discard(version);
+        return status;
+    }
+    ge_catalog_version_release(catalog->latest);
+    catalog->latest = version;
+    return 0;
+}
+
+int ge_live_catalog_open(struct ge_live_catalog *catalog, struct ge_error *err)
+{
+    catalog->stamp = stamp_files(catalog);
+    return read_version(catalog, err);
+}
+
+void ge_live_catalog_close(struct ge_live_catalog *catalog)
+{
+    ge_catalog_version_release(catalog->latest);
+}
+
+struct ge_catalog_snapshot ge_live_catalog_take(struct ge_live_catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    uint64_t stamp = stamp_files(catalog);
+    if (stamp != catalog->stamp) {
+        catalog->stamp = stamp;
+        catalog->revision++;
+        if (read_version(catalog, &catalog->fault) == 0)
+            catalog->fault.status = GE_OK;
+    }
+    struct ge_catalog_snapshot snapshot = {catalog->latest, catalog->revision, catalog->fault};
+    catalog->latest->references++;
+    pthread_mutex_unlock(&catalog->lock);
+    return snapshot;
+}
