@@ -47,17 +47,19 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     return ge_stack_bands(source, rasters, count, input, err);
 }
 
-static int open_scene(struct ge_source *source, const char *path, const char *below,
+static int open_scene(struct ge_source *source, struct ge_scene_path where,
                       const struct ge_input_settings *input, struct ge_error *err)
 {
     const char *name;
-    int status = ge_folder_open(&source->delivery.folder, path, &name, err);
+    int status =
+        ge_folder_open(&source->delivery.folder, where.path, where.display_name, &name, err);
     if (status)
         return status;
-    if (below && name)
-        return ge_fail(err, GE_ERR_NOINPUT, "%s: is no folder; deliver it again", path);
-    if (below)
-        name = source->scene.name + strlen(path) + 1;
+    if (where.below && name)
+        return ge_fail(err, GE_ERR_NOINPUT, "%s: is no folder; deliver it again",
+                       where.display_name);
+    if (where.below)
+        name = where.below;
     if (name && input->files.count)
         ge_warn(source->delivery.warnings,
                 "%s: is one file, so input.files is ignored; give the folder to stack its files",
@@ -72,9 +74,9 @@ static int open_scene(struct ge_source *source, const char *path, const char *be
     return status;
 }
 
-int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
-                         const struct ge_input_settings *input, unsigned flags,
-                         struct ge_warnings *warnings, struct ge_error *err)
+int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
+                      const struct ge_input_settings *input, unsigned flags,
+                      struct ge_warnings *warnings, struct ge_error *err)
 {
     struct ge_source *made = calloc(1, sizeof *made);
     *source = NULL;
@@ -86,16 +88,19 @@ int ge_source_open_below(struct ge_source **source, const char *path, const char
     delivery->warnings = warnings;
     delivery->probing = flags & GE_OPEN_NO_SIDECARS;
     delivery->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
+    delivery->folder.fd = -1;
     delivery->folder.heap = &delivery->heap;
     delivery->folder.confined = flags & GE_OPEN_CONFINED;
     delivery->folder.no_holes = flags & GE_OPEN_NO_HOLES;
-    char *name = ge_heap_alloc(&delivery->heap, strlen(path) + (below ? strlen(below) : 0) + 2);
+    if (!where.display_name)
+        where.display_name = where.path;
+    const char *below = where.below ? where.below : "";
+    char *name = ge_heap_alloc(&delivery->heap, strlen(where.display_name) + strlen(below) + 2);
     if (name)
-        stpcpy(stpcpy(stpcpy(name, path), below ? "/" : ""), below ? below : "");
+        stpcpy(stpcpy(stpcpy(name, where.display_name), *below ? "/" : ""), below);
     made->scene.name = name;
 
-    int status =
-        name ? open_scene(made, below ? path : name, below, input, err) : ge_fail_memory(err);
+    int status = name ? open_scene(made, where, input, err) : ge_fail_memory(err);
     if (status) {
         ge_source_close(made);
         return status;
@@ -109,7 +114,16 @@ int ge_source_open(struct ge_source **source, const char *path,
                    const struct ge_input_settings *input, unsigned flags,
                    struct ge_warnings *warnings, struct ge_error *err)
 {
-    return ge_source_open_below(source, path, NULL, input, flags, warnings, err);
+    return ge_source_open_at(source, (struct ge_scene_path){.path = path}, input, flags, warnings,
+                             err);
+}
+
+int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
+                         const struct ge_input_settings *input, unsigned flags,
+                         struct ge_warnings *warnings, struct ge_error *err)
+{
+    return ge_source_open_at(source, (struct ge_scene_path){path, below, NULL}, input, flags,
+                             warnings, err);
 }
 
 void ge_source_close(struct ge_source *source)

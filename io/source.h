@@ -12,7 +12,7 @@ struct ge_meta; /* io/meta.h */
 /* The scene after input.files, bands, nodata and alpha. Its planes are the bands, then alpha if
  * there is one, then the mask if there is one (0 or 1), all of `type`. */
 struct ge_scene {
-    const char *name;   /* for messages: the path as it was given */
+    const char *name;   /* for messages: the path as it was given, or its display name */
     const char *format; /* such as "TIFF, Deflate, predictor 2, tiles 512x512" */
     int width, height;
     int bands; /* alpha aside */
@@ -67,6 +67,18 @@ int ge_source_open(struct ge_source **source, const char *path,
                    const struct ge_input_settings *input, unsigned flags,
                    struct ge_warnings *warnings, struct ge_error *err);
 
+struct ge_scene_path {
+    const char *path;
+    const char *below; /* the scene within the folder `path`, which then confines it; or NULL */
+    const char *display_name; /* what messages call `path`; NULL for itself */
+};
+
+/* The same, with more ways to say where the scene is. Messages name its other files, such as
+ * sidecars, relative to the display name. */
+int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
+                      const struct ge_input_settings *input, unsigned flags,
+                      struct ge_warnings *warnings, struct ge_error *err);
+
 /* The same for the scene at `below` in the folder `path`, which is then what confines it. With
  * NULL for `below`, it is ge_source_open(). */
 int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
@@ -89,11 +101,5 @@ void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spar
 
 /* Whether the file with this device and inode is one of the scene's, sidecars included. */
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);
-
-/* Whether `name` is a sidecar of the scene called `scene`. Both lack a folder. */
-bool ge_is_sidecar_of(const char *name, const char *scene);
-
-/* Whether a file so called is some scene's sidecar, and never a scene itself. */
-bool ge_is_sidecar(const char *name);
 
 #endif

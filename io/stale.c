@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/publish.h"
+#include "io/names.h"
 
 /* Endings after the whole name belong to that file alone. Those after its stem may be shared. */
 static const char *const own_endings[] = {".aux.xml", ".ovr",         ".msk",

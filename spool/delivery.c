@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/clutter.h"
+#include "io/names.h"
 
 int ge_delivery_start(struct ge_delivery *delivery, const char *folder, bool is_job)
 {
@@ -107,7 +107,7 @@ static int stat_tree(int folder, const char *name, int levels, struct ge_file_st
             continue;
         stats->ready |= levels == GE_MAX_DEPTH && strcasecmp(listing.name[i], "ready") == 0;
         if (stat_tree(inner, listing.name[i], levels - 1, stats,
-                      ge_is_clutter(name) ? NULL : problems) != 0 &&
+                      ge_is_ignored(name) ? NULL : problems) != 0 &&
             errno != ENOENT && errno != EACCES)
             status = -1;
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/names.h"
 #include "io/source.h"
 #include "spool/scan.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "config/param.h"
-#include "io/clutter.h"
+#include "io/names.h"
 #include "io/source.h"
 
 #define FOLDER ".claimed"
@@ -120,7 +120,7 @@ static void find_firsts(struct first_arrivals *firsts, int folder, const char *p
         const char *name = entries.name[i];
         struct ge_path entry = ge_path_of("%s/%s", path, name);
         struct statx info;
-        if (ge_is_clutter(name) || !examine(folder, entry.text, &info))
+        if (ge_is_ignored(name) || !examine(folder, entry.text, &info))
             continue;
         if (S_ISDIR(info.stx_mode)) {
             if (depth < GE_MAX_DEPTH)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "io/clutter.h"
+#include "io/names.h"
 #include "io/source.h"
 
 const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.INI", "DEFAULT.INI",
@@ -21,7 +21,7 @@ static const char *const notes[] = {".asc", ".sig", ".txt", ".met", ".yaml", ".y
 
 enum ge_file_kind ge_file_kind_of(const char *name)
 {
-    if (ge_is_clutter(name))
+    if (ge_is_ignored(name))
         return GE_FILE_IGNORED;
     if (ge_has_suffix(name, ".job"))
         return GE_FILE_JOB;
@@ -77,7 +77,7 @@ bool ge_is_companion_of(const char *name, const char *scene)
     size_t whole = strlen(scene);
     if (whole && ge_progress_file_stem(name) == whole)
         return strncmp(name, scene, whole) == 0;
-    if (ge_is_default_ini(name) || ge_is_clutter(name) || strcasecmp(name, scene) == 0)
+    if (ge_is_default_ini(name) || ge_is_ignored(name) || strcasecmp(name, scene) == 0)
         return false;
     bool has_extension = scene[ge_stem_length(scene)];
     return is_named_after(name, scene, controls) || is_named_after(name, scene, checksums) ||

@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "io/clutter.h"
+#include "io/names.h"
 #include "io/source.h"
 #include "spool/names.h"
 
@@ -52,7 +52,7 @@ void ge_file_problems_add(struct ge_file_problems *problems, int folder, const c
     const char *name = basename(path);
     if (ge_progress_file_stem(name))
         record(problems->download_record, name);
-    if (ge_is_clutter(name))
+    if (ge_is_ignored(name))
         return;
     if (!S_ISREG(info->st_mode))
         record(problems->irregular, name);

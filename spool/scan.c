@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/clutter.h"
+#include "io/names.h"
 #include "spool/late.h"
 
 /* One folder while it is being sorted. */
@@ -140,7 +140,7 @@ static void drop_late_companions(const struct ge_scan *scan, const struct scanne
     int kept = 1;
     for (int i = 1; i < delivery->count; i++) {
         char *name = delivery->member[i].name;
-        if (!ge_affects_result(name) && !ge_is_clutter(name) &&
+        if (!ge_affects_result(name) && !ge_is_ignored(name) &&
             ge_is_late(folder->root, folder->fd, delivery, i, scan->settle))
             free(name);
         else
@@ -255,7 +255,7 @@ static int sort_name(struct ge_scan *scan, struct scanned_folder *folder, int in
 static bool is_unclaimed(const struct scanned_folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
-    return !folder->users[index] && !ge_is_clutter(name) && !ge_is_default_ini(name);
+    return !folder->users[index] && !ge_is_ignored(name) && !ge_is_default_ini(name);
 }
 
 static void finish_arrival(const struct scanned_folder *folder, struct ge_arrival *arrival)

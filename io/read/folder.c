@@ -13,8 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "io/clutter.h"
-#include "io/source.h"
+#include "io/names.h"
 
 #define MAX_DESCRIPTORS 16
 #define WILDCARDS "*?["
@@ -34,26 +33,29 @@ static void close_quietly(int fd)
     errno = code;
 }
 
-int ge_folder_open(struct ge_folder *folder, const char *path, const char **name,
-                   struct ge_error *err)
+/* What goes before the names of the files in or beside `path`. */
+static const char *prefix_of(struct ge_heap *heap, const char *path, bool is_folder)
+{
+    const char *base = ge_base_name(path);
+    return is_folder ? join(heap, path, *base ? "/" : "")
+                     : ge_heap_copy(heap, path, (size_t)(base - path));
+}
+
+int ge_folder_open(struct ge_folder *folder, const char *path, const char *display_name,
+                   const char **name, struct ge_error *err)
 {
     int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    int fd = open(path, flags | (folder->confined ? O_NOFOLLOW : 0));
-    const char *base = ge_base_name(path);
-    *name = fd < 0 ? base : NULL;
-    const char *prefix = fd < 0 ? ge_heap_copy(folder->heap, path, (size_t)(base - path))
-                                : join(folder->heap, path, *base ? "/" : "");
-    if (!prefix) {
-        if (fd >= 0)
-            close(fd);
+    folder->fd = open(path, flags | (folder->confined ? O_NOFOLLOW : 0));
+    bool is_folder = folder->fd >= 0;
+    *name = is_folder ? NULL : ge_base_name(path);
+    folder->path = prefix_of(folder->heap, path, is_folder);
+    folder->prefix = prefix_of(folder->heap, display_name, is_folder);
+    if (folder->heap->failed)
         return ge_fail_memory(err);
-    }
-    if (fd < 0)
-        fd = open(*prefix ? prefix : ".", flags);
-    if (fd < 0)
-        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    folder->prefix = prefix;
-    folder->fd = fd;
+    if (!is_folder)
+        folder->fd = open(*folder->path ? folder->path : ".", flags);
+    if (folder->fd < 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", display_name);
     return 0;
 }
 
@@ -62,7 +64,7 @@ void ge_folder_close(struct ge_folder *folder)
     for (const struct ge_input *input = folder->inputs; input; input = input->next)
         if (input->fd >= 0)
             close(input->fd);
-    if (folder->prefix)
+    if (folder->fd >= 0)
         close(folder->fd);
 }
 
@@ -165,7 +167,7 @@ static bool matches(const char *name, const void *context)
         if (!fnmatch(never[i], name, FNM_CASEFOLD))
             return false;
     return (!strcmp(pattern->text, name) || !fnmatch(pattern->text, name, pattern->flags)) &&
-           !ge_is_sidecar(name) && !ge_is_clutter(name);
+           !ge_is_sidecar(name) && !ge_is_ignored(name);
 }
 
 /* Replaces each of `paths` with its entries that match one part of a glob. */

@@ -28,11 +28,12 @@ static inline struct ge_input ge_input_over(const struct ge_input *file, const v
                              .bytes = bytes};
 }
 
-/* Zero it and set `heap` and `confined` to start. */
+/* To start, zero it, set `heap` and the two rules, and set `fd` to -1. */
 struct ge_folder {
     struct ge_heap *heap;
     bool confined, no_holes;
-    const char *prefix; /* its path and a slash, or ""; NULL until it is open */
+    const char *path;   /* with a slash at its end, or "" */
+    const char *prefix; /* the same as messages show it */
     int fd;
     struct ge_input *inputs; /* all that were opened */
     int descriptors;
@@ -47,8 +48,8 @@ struct ge_listing {
 int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error *err);
 
 /* Opens `path` if that is a folder, and sets *name to NULL; else opens the one that it is in. */
-int ge_folder_open(struct ge_folder *folder, const char *path, const char **name,
-                   struct ge_error *err);
+int ge_folder_open(struct ge_folder *folder, const char *path, const char *display_name,
+                   const char **name, struct ge_error *err);
 void ge_folder_close(struct ge_folder *folder);
 
 /* Appends the entries of a subfolder ("" or "sub/") that `wanted` accepts, with that prefix.

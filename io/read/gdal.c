@@ -298,13 +298,13 @@ static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
 
 int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
 {
-    const char *path = raster->file->path;
+    const char *file = raster->file->name, *folder = file[0] == '/' ? "" : delivery->folder.path;
     struct state *state = ge_heap_alloc(&delivery->heap, sizeof *state);
-    char *name = ge_heap_alloc(&delivery->heap, strlen(path) + 3);
+    char *name = ge_heap_alloc(&delivery->heap, strlen(folder) + strlen(file) + 3);
     if (!state || !name)
         return ge_fail_memory(err);
     /* GDAL would read a prefix such as "HDF5:" into a bare name. */
-    stpcpy(stpcpy(name, path[0] == '/' ? "" : "./"), path);
+    stpcpy(stpcpy(stpcpy(name, folder[0] == '/' || file[0] == '/' ? "" : "./"), folder), file);
     state->name = name;
     raster->state = state;
     raster->by_gdal = true;

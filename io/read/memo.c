@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/source.h"
+#include "io/names.h"
 
 struct memo {
     struct stat folder; /* before it was listed */

@@ -7,9 +7,9 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "io/names.h"
 #include "io/read/memo.h"
 #include "io/read/sidecar.h"
-#include "io/source.h"
 
 /* What follows the scene's name, with or without its extension. The first of a kind is spelt as
  * GDAL expects it. */

@@ -5,8 +5,8 @@
 
 #include "io/meta/lists.h"
 #include "io/meta/parse.h"
+#include "io/names.h"
 #include "io/read/exif.h"
-#include "io/source.h"
 #include "tests/fuzz/fuzz.h"
 
 static void read_exif(const uint8_t *data, size_t size)

@@ -11,6 +11,7 @@
 
 #include <cmocka.h>
 
+#include "io/names.h"
 #include "io/read/stream.h"
 #include "io/source.h"
 
@@ -132,6 +133,26 @@ static void a_file_that_shrinks_later_fails_cleanly(void **state)
     ge_source_close(source);
 }
 
+static void expect_message(struct ge_scene_path where, const char *start)
+{
+    struct ge_source *source;
+    assert_int_not_equal(ge_source_open_at(&source, where, &(struct ge_input_settings){0},
+                                           GE_OPEN_CONFINED, &warnings, &err),
+                         0);
+    assert_memory_equal(err.text, start, strlen(start));
+}
+
+static void messages_use_the_display_name(void **state)
+{
+    (void)state;
+    write_tiff("job/a.tif", 16, 4, COMPRESSION_NONE, false);
+    write_tiff("job/a.tfw", 16, 4, COMPRESSION_NONE, false);
+    expect_message((struct ge_scene_path){"job/a.tif", NULL, "a.tif"}, "a.tfw: ");
+    expect_message((struct ge_scene_path){"job", "a.tif", "shown"}, "shown/a.tfw: ");
+    expect_message((struct ge_scene_path){"job/b.tif", NULL, "up/b.tif"}, "up/b.tif: ");
+    expect_message((struct ge_scene_path){"lost/b.tif", NULL, "b.tif"}, "b.tif: ");
+}
+
 static void check_any_order(const char *path)
 {
     struct ge_source *source;
@@ -246,13 +267,10 @@ static void sidecars_are_known_by_name(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_start_of_a_file_is_truncated),
-        TEST(a_file_that_shrinks_later_fails_cleanly),
-        TEST(a_sequential_scene_can_skip_and_go_back),
-        TEST(streams_give_pieces_of_any_size),
-        TEST(a_confined_scene_stays_in_its_folder),
-        TEST(a_fifo_is_refused_without_waiting),
-        TEST(sidecars_are_known_by_name),
+        TEST(every_start_of_a_file_is_truncated), TEST(a_file_that_shrinks_later_fails_cleanly),
+        TEST(messages_use_the_display_name),      TEST(a_sequential_scene_can_skip_and_go_back),
+        TEST(streams_give_pieces_of_any_size),    TEST(a_confined_scene_stays_in_its_folder),
+        TEST(a_fifo_is_refused_without_waiting),  TEST(sidecars_are_known_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/clutter.h"
 #include "io/meta.h"
+#include "io/names.h"
 #include "spool/delivery.h"
 
 /* A larger file is read in so many pieces, the first and last of which hold its directories. */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/publish.h"
-#include "io/clutter.h"
+#include "io/names.h"
 #include "spool/scan.h"
 
 int ge_parcel_check(const struct ge_parcel *parcel, const char *scene, struct ge_error *err)
@@ -104,7 +104,7 @@ static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, i
     for (int i = 0; !status && i < entries.count; i++) {
         const char *name = entries.name[i];
         struct ge_path child = ge_path_of("%s/%s", path, name);
-        if (ge_is_clutter(name) && !ge_progress_file_stem(name))
+        if (ge_is_ignored(name) && !ge_progress_file_stem(name))
             continue;
         status = ge_exists(AT_FDCWD, GE_PATH("%s/", child.text))
                      ? copy_subfolder(parcel, child.text, to, name, depth + 1, err)

@@ -12,6 +12,7 @@
 #include "base/publish.h"
 #include "base/system.h"
 #include "config/presets.h"
+#include "io/names.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
 #include "spool/archive.h"

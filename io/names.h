@@ -1,6 +1,6 @@
-/* Names that lie among scenes, but are not for us. These take a name without its folder. */
-#ifndef GE_IO_CLUTTER_H
-#define GE_IO_CLUTTER_H
+/* What a file's name says about it. All names here lack a folder. */
+#ifndef GE_IO_NAMES_H
+#define GE_IO_NAMES_H
 
 #include "base/common.h"
 
@@ -11,6 +11,12 @@ bool ge_is_housekeeping(const char *name);
 size_t ge_progress_file_stem(const char *name);
 
 /* Either of those, a hidden file, or a name that a writer uses until its file is whole. */
-bool ge_is_clutter(const char *name);
+bool ge_is_ignored(const char *name);
+
+/* Whether `name` is a sidecar of the scene called `scene`. */
+bool ge_is_sidecar_of(const char *name, const char *scene);
+
+/* Whether a file so called is some scene's sidecar, and never a scene itself. */
+bool ge_is_sidecar(const char *name);
 
 #endif

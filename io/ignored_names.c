@@ -1,4 +1,4 @@
-#include "io/clutter.h"
+#include "io/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -115,7 +115,7 @@ size_t ge_progress_file_stem(const char *name)
     return before_ending(name, progress_endings);
 }
 
-bool ge_is_clutter(const char *name)
+bool ge_is_ignored(const char *name)
 {
     bool is_autosave = name[0] == '#' && name[strlen(name) - 1] == '#';
     return name[0] == '.' || strncmp(name, "~$", 2) == 0 || is_autosave ||
