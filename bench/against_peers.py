@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs `gpuenh bench`, times OpenCV, scikit-image and CuPy on the same machine, and draws plots.
+"""Runs `gpuenh bench`, times the peers of peers.py on the same machine, and draws plots.
 
 FOLDER gets bench.csv, peers.csv and speedup-{size,grid,radius}.png. A library that is not
 installed is skipped. Options that are not listed here go to `gpuenh bench`.
@@ -7,25 +7,32 @@ installed is skipped. Options that are not listed here go to `gpuenh bench`.
 
 import argparse
 import csv
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
+
+# As in `gpuenh bench`, each thread gets a plane of its own, so no library starts more.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 import numpy as np
 import peers
 import plots
 
 ROOT = Path(__file__).resolve().parents[1]
-MODULES = {"OpenCV": "cv2", "scikit-image": "skimage", "CuPy": "cupy", "plots": "matplotlib"}
+MODULES = {"OpenCV": "cv2", "scikit-image": "skimage"}
 
 
 class Result(NamedTuple):
     stage: str
+    settings: str
     peer: str
     device: str
     side: int
@@ -33,83 +40,76 @@ class Result(NamedTuple):
     gpuenh_gpx_per_s: float
 
 
-def installed(name: str) -> bool:
-    found = find_spec(MODULES[name]) is not None
+def installed(library: str) -> bool:
+    found = find_spec(MODULES.get(library, library.lower())) is not None
     if not found:
-        print(f"skipping {name}: the module {MODULES[name]} is not installed", file=sys.stderr)
+        print(f"skipping {library}, which is not installed", file=sys.stderr)
     return found
 
 
+@cache
 def picture(side: int) -> peers.Array:
-    """No peer's time depends on what the plane shows."""
     waves = np.sin(np.arange(side, dtype="f4") / 40)
     noise = np.random.default_rng(1).random((side, side), dtype="f4")
     return 1000 + 600 * waves[:, None] * waves + 3 * peers.NOISE * noise
 
 
-def cpu_seconds(call: peers.Call) -> float:
+def cpu_seconds(calls: list[peers.Call]) -> float:
     times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
+    with ThreadPoolExecutor(len(calls)) as pool:
+        for _ in range(3):
+            start = time.perf_counter()
+            list(pool.map(lambda call: call(), calls))
+            times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
-def gpu_seconds(call: peers.Call) -> float:
-    from cupyx.profiler import benchmark
+def time_peer(peer: peers.Peer, row: plots.Row) -> Iterator[Result]:
+    """On each device that `row` has a time for."""
 
-    if not np.isfinite(call()[::7, ::7].get()).all():
-        sys.exit("a CuPy peer's result is not finite")
-    return float(np.median(benchmark(call, n_repeat=5, n_warmup=1).gpu_times))
+    def result(device: str, side: int, seconds: float, column: str) -> Result:
+        ours = int(row["width"]) * int(row["height"]) / float(row[column])
+        return Result(
+            peer.stage,
+            peer.settings,
+            peer.library,
+            device,
+            side,
+            side**2 / seconds / 1e9,
+            ours / 1e9,
+        )
 
+    side = 1 << (int(row["width"]).bit_length() - 1)
+    if peer.library != "CuPy":
+        side = min(side, peer.side)
+        columns = {int(row["threads"]): "all_threads_seconds", 1: "one_thread_seconds"}
+        for threads, column in sorted(columns.items()):
+            if row[column] and installed(peer.library):
+                calls = [peer.maker(picture(side).copy()) for _ in range(threads)]
+                yield result(f"CPU x {threads}", side, cpu_seconds(calls) / threads, column)
+    elif row["gpu_seconds"] and installed(peer.library):
+        import cupy
+        from cupyx.profiler import benchmark
 
-def our_rate(row: plots.Row, column: str) -> float:
-    return int(row["width"]) * int(row["height"]) / float(row[column]) / 1e9
-
-
-def time_cpu_peers(ours: dict[str, plots.Row]) -> Iterator[Result]:
-    for stage, peer, maker, largest in peers.CPU_PEERS:
-        row = ours.get(stage)
-        if not row or not row["one_thread_seconds"] or not installed(peer):
-            continue
-        side = min(int(row["width"]), largest)
-        columns = {1: "one_thread_seconds"}
-        if peer == "OpenCV":
-            columns.setdefault(int(row["threads"]), "all_threads_seconds")
-        for threads, column in columns.items():
-            if peer == "OpenCV":
-                peers.opencv_threads(threads)
-            rate = side**2 / cpu_seconds(maker(picture(side))) / 1e9
-            yield Result(stage, peer, f"CPU x {threads}", side, rate, our_rate(row, column))
-
-
-def time_gpu_peers(ours: dict[str, plots.Row]) -> Iterator[Result]:
-    rows = [row for row in ours.values() if row["gpu_seconds"] and row["stage"] in peers.GPU_PEERS]
-    if not rows or not installed("CuPy"):
-        return
-    import cupy
-
-    side = 1 << (int(rows[0]["width"]).bit_length() - 1)
-    plane = cupy.asarray(picture(side))
-    for row in rows:
-        rate = side**2 / gpu_seconds(peers.GPU_PEERS[row["stage"]](plane)) / 1e9
-        yield Result(row["stage"], "CuPy", row["gpu"], side, rate, our_rate(row, "gpu_seconds"))
+        times = benchmark(peer.maker(cupy.asarray(picture(side))), n_repeat=9, n_warmup=2).gpu_times
+        yield result(row["gpu"], side, float(np.median(times)), "gpu_seconds")
 
 
 def time_peers(rows: list[plots.Row], path: Path) -> None:
-    ours = {row["stage"]: row for row in rows if row["group"] in ("defaults", "kernels")}
+    plain = (row for row in rows if row["group"] in ("defaults", "grid", "kernels"))
+    ours = {(row["stage"], row["settings"]): row for row in plain}
     print(f"\n{'stage':22} {'peer':13} {'on':24}  side  its Gpx/s       ours ratio")
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(Result._fields)
-        for timer in (time_gpu_peers, time_cpu_peers):
-            for result in timer(ours):
+        for peer in peers.PEERS:
+            row = ours.get((peer.stage, peer.settings))
+            for result in time_peer(peer, row) if row else ():
                 writer.writerow(result)
-                stage, peer, device, side, theirs, rate = result
+                stage, settings, library, device, side, theirs, rate = result
                 print(
-                    f"{stage:22} {peer:13} {device:24} {side:5} {theirs:10.3g} {rate:10.3g}"
-                    f" {rate / theirs:5.1f}",
+                    f"{f'{stage} {settings}':22} {library:13} {device:24} {side:5} {theirs:10.3g}"
+                    f" {rate:10.3g} {rate / theirs:5.1f}",
                     flush=True,
                 )
 
@@ -135,7 +135,7 @@ def main() -> None:
         sys.exit(f"{error.filename}: {error.strerror}")
     if not args.redraw:
         time_peers(rows, args.folder / "peers.csv")
-    if installed("plots"):
+    if installed("Matplotlib"):
         for path in plots.draw_all(rows, args.folder):
             print(f"wrote {path}")
 

@@ -198,7 +198,7 @@ static int row_script(struct bench *bench, struct ge_error *err)
     const char *work = "Against a tifffile + CuPy script";
     const char *script = ge_flag_given(bench->call, "script");
     struct single peer;
-    const char *words[] = {"python3", script ? script : "bench/files/wallis_cupy.py", peer.in,
+    const char *words[] = {"python3", script ? script : "bench/wallis_script.py", peer.in,
                            peer.out, NULL};
     if (run_single(bench, bench->side, words, &peer, err))
         return skip_peer(work, err);
@@ -362,7 +362,7 @@ static const struct ge_flag flags[] = {
     {"scenes", 0, "N", "how many of them make a queue (12)"},
     {"small", 0, "N", "how many small scenes make a queue (1000)"},
     {"large", 0, "N", "the side of the large scene (64000)"},
-    {"script", 0, "FILE", "the peer (bench/files/wallis_cupy.py)"},
+    {"script", 0, "FILE", "the peer (bench/wallis_script.py)"},
     GE_FLAG_DEVICES,
     GE_FLAG_SET,
     {0},

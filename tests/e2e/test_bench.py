@@ -84,9 +84,8 @@ def script(*args):
 
 
 def test_peers_are_timed_beside_the_stages(tmp_path):
-    pytest.importorskip("cv2")
     script(tmp_path, "--gpuenh", BIN / "gpuenh", "--only", "defaults,wallis", *QUICK)
-    rows = [row for row in read_rows(tmp_path / "peers.csv") if row["peer"] == "OpenCV"]
+    rows = [row for row in read_rows(tmp_path / "peers.csv") if row["peer"] == "NumPy"]
     assert [row["device"] for row in rows] == ["CPU x 1", "CPU x 2"]
     assert all(float(row["peer_gpx_per_s"]) > 0 < float(row["gpuenh_gpx_per_s"]) for row in rows)
 
@@ -104,31 +103,42 @@ def test_plots_are_drawn_for_the_groups_that_were_timed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("maker", "settings", "border"),
+    ("maker", "pipeline", "settings", "border", "bound"),
     [
-        ("opencv_wallis", {"wallis.grid": 1}, 31),
-        ("cupy_wallis", {"wallis.grid": 1}, 31),
-        ("cupy_nlm", {"nlm.h": 20}, 10),
-        ("cupy_highboost", {}, 32),
-        ("cupy_retinex", {}, 0),
-        ("cupy_stretch", {}, 0),
+        ("numpy_wallis", "wallis", {}, 0, 1e-3),
+        ("cv2_wallis", "wallis", {"wallis.grid": 1}, 31, 1e-3),
+        ("cv2_nlm", "nlm", {"nlm.h": 100}, 10, 2 / 255),
+        ("cupy_wallis", "wallis", {}, 0, 1e-3),
+        ("cupy_nlm", "nlm", {"nlm.h": 100}, 10, 1e-3),
+        ("cupy_highboost", "highboost", {}, 32, 1e-3),
+        ("cupy_retinex", "retinex", {}, 0, 1e-3),
+        ("cupy_msr", "msr", {}, 16, 3e-3),
+        ("cupy_stretch", "stretch", {}, 0, 1e-3),
+        ("cupy_box_blur", "box_blur", {}, 2, 1e-3),
+        ("cupy_gaussian_blur", "gaussian_x,gaussian_y", {}, 6, 1e-3),
     ],
 )
-def test_a_peer_computes_what_the_stage_does(tmp_path, monkeypatch, maker, settings, border):
-    library, stage = maker.split("_")
+def test_a_peer_computes_what_the_stage_does(
+    tmp_path, monkeypatch, maker, pipeline, settings, border, bound
+):
+    library = maker.split("_")[0]
     if library == "cupy" and not has_gpu():
         pytest.skip("no GPU")
-    module = pytest.importorskip({"opencv": "cv2", "cupy": "cupy"}[library])
+    module = pytest.importorskip(library)
     monkeypatch.syspath_prepend(SCRIPTS)
     import peers
 
-    pixels = picture(128, 128, dtype="float32") * 8
+    side = 128 if pipeline == "nlm" else 1024  # beyond 512, the survey skips pixels
+    pixels = picture(side, side, dtype="float32") * 8
     settings = {**settings, "input.range": "0 2047", "output.compress": "none"}
+    settings["engine.kernel_dir"] = ROOT / "kernels/examples"
     source = write_tiff(tmp_path / "in.tif", pixels)
-    ours = read_tiff(run(source, tmp_path / "out.tif", stage, settings))[0]
+    ours = read_tiff(run(source, tmp_path / "out.tif", pipeline, settings))[0]
     if library == "cupy":
         theirs = getattr(peers, maker)(module.asarray(pixels[0]))().get()
     else:
         theirs = getattr(peers, maker)(pixels[0])()
-    inside = slice(border, 128 - border)
-    assert np.abs(theirs - ours)[inside, inside].max() < 1e-3 * 2047
+    if theirs.dtype == "uint8":
+        theirs = theirs * 8.0
+    inside = slice(border, side - border)
+    assert np.abs(theirs - ours)[inside, inside].max() < bound * 2047

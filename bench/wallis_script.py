@@ -1,6 +1,6 @@
 """Wallis from file to file as a user would script it: the peer of `gpuenh bench files`.
 
-    python3 wallis_cupy.py IN OUT
+    python3 wallis_script.py IN OUT
 
 The last line starts with the seconds taken. Imports and compiling kernels are not counted.
 """
@@ -11,28 +11,22 @@ import time
 
 import cupy as cp
 import numpy as np
+import peers
 import tifffile
-from cupyx.scipy.ndimage import uniform_filter
-
-WINDOW = 63
-MEAN, STDDEV = 0.5, 0.3
-CONTRAST, BRIGHTNESS = 0.85, 0.8
 
 
 def wallis(pixels: np.ndarray) -> np.ndarray:
-    x = cp.asarray(pixels).astype(cp.float32)
-    lo, hi = (float(end) for end in np.percentile(pixels[::16, ::16], [0.1, 99.9]))
-    x = (x - lo) / (hi - lo)
-    mean = uniform_filter(x, WINDOW)
-    deviation = cp.sqrt(cp.maximum(uniform_filter(x * x, WINDOW) - mean * mean, 0))
-    gain = CONTRAST * STDDEV / (CONTRAST * deviation + (1 - CONTRAST) * STDDEV)
-    x = gain * (x - mean) + BRIGHTNESS * MEAN + (1 - BRIGHTNESS) * mean
-    return cp.rint(x * (hi - lo) + lo).clip(0, 65535).astype(cp.uint16).get()
+    step = -(-len(pixels) // 512)
+    lo, hi = (float(end) for end in np.percentile(pixels[::step, ::step], [0.1, 99.9]))
+    scale = peers.WHITE / (hi - lo)
+    out = peers.cupy_wallis((cp.asarray(pixels).astype(cp.float32) - lo) * scale)()
+    return cp.rint(out / scale + lo).clip(0, 65535).astype(cp.uint16).get()
 
 
 def main(source: str, target: str) -> None:
     threads = len(os.sched_getaffinity(0))
-    wallis(np.arange(256 * 256, dtype=np.uint16).reshape(256, 256))
+    with tifffile.TiffFile(source) as tiff:  # the kernels are compiled for the scene's size
+        wallis(np.resize(np.arange(2047, dtype=np.uint16), tiff.series[0].shape))
 
     start = time.perf_counter()
     pixels = tifffile.imread(source, maxworkers=threads)
