@@ -13,8 +13,6 @@ const struct ge_flag ge_bench_flags[] = {
     {"threads", 0, "N", "CPU threads (all); 0 times only the GPU"},
     {"size", 0, "N", "cut scenes down to N pixels a side"},
     {"time", 0, "MS", "milliseconds to spend on each timing (40)"},
-    GE_FLAG_SET,
-    GE_FLAG_KERNEL,
     {0},
 };
 

@@ -220,6 +220,7 @@ const struct ge_command ge_command_bench = {
         "Examples:\n"
         "  gpuenh bench --csv bench.csv\n"
         "  gpuenh bench --only defaults,nodata,wallis --threads 0\n",
+    .options = GE_OPTION_SET | GE_OPTION_KERNEL,
     .flags = ge_bench_flags,
     .run = bench,
 };

@@ -187,6 +187,7 @@ const struct ge_command ge_command_bench_papers = {
                "Groups: xiao-sizes, xiao-grids, hyperion, seo, satapathy, gpuip.\n\n"
                "Example:\n"
                "  gpuenh bench papers --only wallis --csv papers.csv\n",
+    .options = GE_OPTION_SET | GE_OPTION_KERNEL,
     .flags = ge_bench_flags,
     .run = bench_papers,
 };

@@ -1,6 +1,5 @@
 #include "tools/command.h"
 
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,64 +7,15 @@
 #include "config/settings.h"
 #include "config/syntax.h"
 
-static const struct ge_flag help_flag = {"help", 'h', NULL, "show this help"};
-
-static int count_flags(const struct ge_command *command)
+static void print_help(const struct ge_invocation *call)
 {
-    int count = 0;
-    while (command->flags && command->flags[count].name)
-        count++;
-    assert(count <= GE_MAX_FLAGS);
-    return count;
-}
-
-static void print_flag(const struct ge_flag *flag)
-{
-    char left[64], letter[] = {'-', flag->letter, ',', '\0'};
-    snprintf(left, sizeof left, "%3s --%s %s", flag->letter ? letter : "", flag->name,
-             flag->argument ? flag->argument : "");
-    printf("  %-29s %s\n", left, flag->help);
-}
-
-static void print_help(const struct ge_command *command)
-{
+    const struct ge_command *command = call->command;
     printf("gpuenh %s: %s\n\nUsage: gpuenh %s%s%s%s\n\n", command->name, command->summary,
            command->name, *command->operands ? " " : "", command->operands,
-           command->flags ? " [OPTION]..." : "");
-    for (int i = 0; i < count_flags(command); i++)
-        print_flag(&command->flags[i]);
-    print_flag(&help_flag);
+           command->options || command->flags ? " [OPTION]..." : "");
+    ge_options_print_help(&call->options);
     if (command->details)
         printf("\n%s", command->details);
-}
-
-static struct option as_option(const struct ge_flag *flag, int index)
-{
-    int value = strcmp(flag->name, "spool") == 0    ? GE_OPTION_SPOOL_VALUE
-                : strcmp(flag->name, "kernel") == 0 ? GE_OPTION_KERNEL_VALUE
-                : strcmp(flag->name, "preset") == 0 ? GE_OPTION_PRESET_VALUE
-                                                    : GE_OPTION_OWN + index;
-    return (struct option){flag->name, flag->argument ? required_argument : no_argument, NULL,
-                           flag->letter ? flag->letter : value};
-}
-
-static int read_arguments(struct ge_invocation *call, int argc, char **argv, bool *help,
-                          struct ge_error *err)
-{
-    struct option table[GE_MAX_FLAGS + 2] = {{0}};
-    int count = count_flags(call->command);
-    for (int i = 0; i < count; i++)
-        table[i] = as_option(&call->command->flags[i], i);
-    table[count] = as_option(&help_flag, count);
-    for (;;) {
-        int own, status = ge_options_next(&call->options, argc, argv, table, &own, err);
-        *help = own == help_flag.letter;
-        if (status || !own || *help)
-            return status;
-        for (int i = 0; i < count; i++)
-            if (table[i].val == own)
-                call->given[i] = table[i].has_arg ? optarg : "";
-    }
 }
 
 static int check_operands(const struct ge_invocation *call, struct ge_error *err)
@@ -83,13 +33,10 @@ static int check_operands(const struct ge_invocation *call, struct ge_error *err
 int ge_invoke(const struct ge_command *command, int argc, char **argv, struct ge_error *err)
 {
     struct ge_invocation call = {.command = command};
-    bool help;
-    int status = read_arguments(&call, argc, argv, &help, err);
-    if (help)
-        print_help(command);
-    else if (!status)
-        status = check_operands(&call, err);
-    if (!help && !status)
+    int status = ge_options_parse(&call.options, command->options, command->flags, argc, argv, err);
+    if (call.options.help)
+        print_help(&call);
+    else if (!status && !(status = check_operands(&call, err)))
         status = command->run(&call, err);
     ge_options_free(&call.options);
     return status;
@@ -97,10 +44,7 @@ int ge_invoke(const struct ge_command *command, int argc, char **argv, struct ge
 
 const char *ge_flag_given(const struct ge_invocation *call, const char *name)
 {
-    for (int i = 0; i < count_flags(call->command); i++)
-        if (strcmp(call->command->flags[i].name, name) == 0)
-            return call->given[i];
-    return NULL;
+    return ge_options_given(&call->options, name);
 }
 
 int ge_flag_int(const struct ge_invocation *call, const char *name, int least, int most, int *value,

@@ -3,54 +3,15 @@
 #define GE_TOOLS_COMMAND_H
 
 #include "base/text.h"
+#include "config/options.h"
 #include "job/catalog.h"
 #include "kernels/recipe.h"
 
-#define GE_MAX_FLAGS 24
 #define GE_ANY_NUMBER (-1)
-
-/* An option, described once for the parser and for --help. */
-struct ge_flag {
-    const char *name;     /* NULL ends a table */
-    char letter;          /* or 0 */
-    const char *argument; /* such as "FILE"; NULL if it takes none */
-    const char *help;
-};
-
-/* These end up in ge_invocation.options, for ge_options_load(). */
-#define GE_FLAG_CONFIG                                                                             \
-    {                                                                                              \
-        "config", 'c', "FILE", "read settings from an INI file"                                    \
-    }
-#define GE_FLAG_PRESET                                                                             \
-    {                                                                                              \
-        "preset", 0, "NAME", "start from a ready-made job; see gpuenh presets"                     \
-    }
-#define GE_FLAG_PIPELINE                                                                           \
-    {                                                                                              \
-        "pipeline", 'p', "STAGES", "the stages to run, such as nlm,wallis"                         \
-    }
-#define GE_FLAG_DEVICES                                                                            \
-    {                                                                                              \
-        "devices", 'd', "DEVICES", "auto, cuda, cpu, or GPU numbers such as 0,1"                   \
-    }
-#define GE_FLAG_SET                                                                                \
-    {                                                                                              \
-        "set", 's', "SECTION.KEY=VALUE", "set any key; may be repeated"                            \
-    }
-#define GE_FLAG_KERNEL                                                                             \
-    {                                                                                              \
-        "kernel", 0, "FILE", "add a kernel of your own; may be repeated"                           \
-    }
-#define GE_FLAG_SPOOL                                                                              \
-    {                                                                                              \
-        "spool", 0, "DIR", "the daemon's spool"                                                    \
-    }
 
 struct ge_invocation {
     const struct ge_command *command;
     struct ge_options options; /* with the operands */
-    const char *given[GE_MAX_FLAGS];
 };
 
 struct ge_command {
@@ -59,7 +20,8 @@ struct ge_command {
     int least, most;             /* how many; `most` may be GE_ANY_NUMBER */
     const char *summary;         /* a few words */
     const char *details;         /* whole lines for --help, with examples; may be NULL */
-    const struct ge_flag *flags; /* may be NULL; --help is added */
+    unsigned options;            /* the set of ge_option that it takes */
+    const struct ge_flag *flags; /* its own options; may be NULL */
 
     /* Returns a ge_status. The caller prints the error and chooses the exit code. */
     int (*run)(const struct ge_invocation *call, struct ge_error *err);

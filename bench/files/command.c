@@ -198,8 +198,8 @@ static int row_script(struct bench *bench, struct ge_error *err)
     const char *work = "Against a tifffile + CuPy script";
     const char *script = ge_flag_given(bench->call, "script");
     struct single peer;
-    const char *words[] = {"python3", script ? script : "bench/wallis_script.py", peer.in,
-                           peer.out, NULL};
+    const char *words[] = {"python3", script ? script : "bench/wallis_script.py", peer.in, peer.out,
+                           NULL};
     if (run_single(bench, bench->side, words, &peer, err))
         return skip_peer(work, err);
     if (need_wallis(bench, err))
@@ -363,8 +363,6 @@ static const struct ge_flag flags[] = {
     {"small", 0, "N", "how many small scenes make a queue (1000)"},
     {"large", 0, "N", "the side of the large scene (64000)"},
     {"script", 0, "FILE", "the peer (bench/wallis_script.py)"},
-    GE_FLAG_DEVICES,
-    GE_FLAG_SET,
     {0},
 };
 
@@ -389,6 +387,7 @@ const struct ge_command ge_command_bench_files = {
         "  large     a scene far beyond 1 GiB of memory, against one a quarter of its size\n\n"
         "Example:\n"
         "  gpuenh bench files /scratch --rows wallis,small --size 10000\n",
+    .options = GE_OPTION_DEVICES | GE_OPTION_SET,
     .flags = flags,
     .run = bench_files,
 };

@@ -159,12 +159,6 @@ static int run_batch(const struct ge_invocation *call, struct ge_error *err)
 }
 
 static const struct ge_flag flags[] = {
-    GE_FLAG_CONFIG,
-    GE_FLAG_PRESET,
-    GE_FLAG_PIPELINE,
-    GE_FLAG_DEVICES,
-    GE_FLAG_SET,
-    GE_FLAG_KERNEL,
     {"jobs", 'j', "N", "scenes at once; by default as the daemon would"},
     {"shard", 0, "I/N", "take share I of N, with I from 0"},
     {"slurm", 0, NULL, "submit a job array; sbatch's options follow --"},
@@ -187,6 +181,7 @@ const struct ge_command ge_command_batch = {
                "  gpuenh batch archive/ out/ -c job.ini\n"
                "  gpuenh batch scenes.txt out/ -p nlm,wallis --shard 0/4\n"
                "  gpuenh batch archive/ out/ -d cuda --slurm -- --cpus-per-task=16 --time=60\n",
+    .options = GE_OPTIONS_JOB,
     .flags = flags,
     .run = run_batch,
 };

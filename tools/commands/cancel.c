@@ -90,8 +90,6 @@ static int cancel(const struct ge_invocation *call, struct ge_error *err)
     return status;
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_SPOOL, {0}};
-
 const struct ge_command ge_command_cancel = {
     .name = "cancel",
     .operands = "JOB...",
@@ -102,6 +100,6 @@ const struct ge_command ge_command_cancel = {
                "go to failed/, from where gpuenh retry can run them again.\n\n"
                "Example:\n"
                "  gpuenh cancel coast/bay.tif\n",
-    .flags = flags,
+    .options = GE_OPTION_SPOOL,
     .run = cancel,
 };

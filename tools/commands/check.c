@@ -114,9 +114,6 @@ static int check(const struct ge_invocation *call, struct ge_error *err)
     return ge_print(&text, status, err);
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_PRESET, GE_FLAG_PIPELINE, GE_FLAG_DEVICES,
-                                       GE_FLAG_SET,    GE_FLAG_KERNEL,   {0}};
-
 const struct ge_command ge_command_check = {
     .name = "check",
     .operands = "JOB.ini [IN]",
@@ -128,6 +125,6 @@ const struct ge_command ge_command_check = {
                "Examples:\n"
                "  gpuenh check job.ini scene.tif -s engine.memory=2G\n"
                "  gpuenh check /etc/gpuenhd/gpuenhd.ini\n",
-    .flags = flags,
+    .options = GE_OPTIONS_JOB & ~GE_OPTION_CONFIG,
     .run = check,
 };

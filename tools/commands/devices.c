@@ -44,8 +44,6 @@ static int devices(const struct ge_invocation *call, struct ge_error *err)
     return status;
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_CONFIG, GE_FLAG_DEVICES, GE_FLAG_SET, {0}};
-
 const struct ge_command ge_command_devices = {
     .name = "devices",
     .operands = "",
@@ -54,6 +52,6 @@ const struct ge_command ge_command_devices = {
                "and why. GPU numbers follow CUDA_VISIBLE_DEVICES.\n\n"
                "Example:\n"
                "  gpuenh devices -d cuda    exit with 69 unless a GPU is usable\n",
-    .flags = flags,
+    .options = GE_OPTION_CONFIG | GE_OPTION_DEVICES | GE_OPTION_SET,
     .run = devices,
 };

@@ -111,8 +111,6 @@ static int info(const struct ge_invocation *call, struct ge_error *err)
     return ge_print(&out, status, err);
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_CONFIG, GE_FLAG_SET, {0}};
-
 const struct ge_command ge_command_info = {
     .name = "info",
     .operands = "IN",
@@ -124,6 +122,6 @@ const struct ge_command ge_command_info = {
                "Examples:\n"
                "  gpuenh info scene.tif\n"
                "  gpuenh info LC09_delivery -s 'input.files=*_B[2-4].TIF'\n",
-    .flags = flags,
+    .options = GE_OPTION_CONFIG | GE_OPTION_SET,
     .run = info,
 };

@@ -36,8 +36,6 @@ static int retry(const struct ge_invocation *call, struct ge_error *err)
     return status;
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_SPOOL, {0}};
-
 const struct ge_command ge_command_retry = {
     .name = "retry",
     .operands = "JOB...",
@@ -49,6 +47,6 @@ const struct ge_command ge_command_retry = {
         "Examples:\n"
         "  gpuenh retry bay.tif\n"
         "  gpuenh retry $(ls /var/spool/gpuenhd/failed)\n",
-    .flags = flags,
+    .options = GE_OPTION_SPOOL,
     .run = retry,
 };

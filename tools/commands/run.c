@@ -54,12 +54,6 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
 }
 
 static const struct ge_flag flags[] = {
-    GE_FLAG_CONFIG,
-    GE_FLAG_PRESET,
-    GE_FLAG_PIPELINE,
-    GE_FLAG_DEVICES,
-    GE_FLAG_SET,
-    GE_FLAG_KERNEL,
     {"force", 'f', NULL, "replace OUT if it exists"},
     {0},
 };
@@ -77,6 +71,7 @@ const struct ge_command ge_command_run = {
                "  gpuenh run scene.tif out.tif -p nlm,retinex,highboost,wallis -d 0,1\n"
                "  gpuenh run scene.tif out.tif -c job.ini -s output.quicklook=yes\n"
                "  gpuenh run landsat/ rgb.tif -s 'input.files=*_B4.TIF,*_B3.TIF,*_B2.TIF'\n",
+    .options = GE_OPTIONS_JOB,
     .flags = flags,
     .run = run,
 };

@@ -59,8 +59,6 @@ static int stages(const struct ge_invocation *call, struct ge_error *err)
     return ge_print(&text, status, err);
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_CONFIG, GE_FLAG_SET, GE_FLAG_KERNEL, {0}};
-
 const struct ge_command ge_command_stages = {
     .name = "stages",
     .operands = "[NAME]",
@@ -70,6 +68,6 @@ const struct ge_command ge_command_stages = {
                "their defaults, as lines for a job file.\n\n"
                "Example:\n"
                "  gpuenh stages wallis >job.ini\n",
-    .flags = flags,
+    .options = GE_OPTION_CONFIG | GE_OPTION_SET | GE_OPTION_KERNEL,
     .run = stages,
 };

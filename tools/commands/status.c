@@ -133,7 +133,7 @@ static int show_status(const struct ge_invocation *call, struct ge_error *err)
     return status;
 }
 
-static const struct ge_flag flags[] = {GE_FLAG_SPOOL, {"json", 0, NULL, "print JSON"}, {0}};
+static const struct ge_flag flags[] = {{"json", 0, NULL, "print JSON"}, {0}};
 
 const struct ge_command ge_command_status = {
     .name = "status",
@@ -141,6 +141,7 @@ const struct ge_command ge_command_status = {
     .summary = "show the daemon's queue, progress and failures",
     .details = "Example:\n"
                "  watch gpuenh status\n",
+    .options = GE_OPTION_SPOOL,
     .flags = flags,
     .run = show_status,
 };

@@ -282,9 +282,6 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
 }
 
 static const struct ge_flag flags[] = {
-    GE_FLAG_CONFIG,
-    GE_FLAG_PRESET,
-    GE_FLAG_SPOOL,
     {"ready", 0, NULL, "vouch that the files are whole, even with holes"},
     {"wait", 'w', NULL, "wait for the results, and print their paths"},
     {0},
@@ -302,6 +299,7 @@ const struct ge_command ge_command_submit = {
         "Examples:\n"
         "  gpuenh submit *.tif --preset basemap\n"
         "  gpuenh submit LC08_L1TP_044034/ -c landsat.ini --wait\n",
+    .options = GE_OPTION_CONFIG | GE_OPTION_PRESET | GE_OPTION_SPOOL,
     .flags = flags,
     .run = submit,
 };

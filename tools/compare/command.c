@@ -150,8 +150,6 @@ static const struct ge_flag flags[] = {
     {"json", 0, NULL, "print JSON, with null for what is undefined or infinite"},
     {"difference", 0, "OUT", "also write REF less TEST, as a GeoTIFF of floats"},
     {"force", 'f', NULL, "replace OUT if it exists"},
-    GE_FLAG_CONFIG,
-    GE_FLAG_SET,
     {0},
 };
 
@@ -173,6 +171,7 @@ const struct ge_command ge_command_compare = {
                "  gpuenh compare clean.tif denoised.tif\n"
                "  gpuenh compare noisy.tif denoised.tif --difference removed.tif\n"
                "  gpuenh compare a.tif b.tif -s 'input.range=0 2047' --json\n",
+    .options = GE_OPTION_CONFIG | GE_OPTION_SET,
     .flags = flags,
     .run = compare,
 };

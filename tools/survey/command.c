@@ -296,12 +296,6 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
 }
 
 static const struct ge_flag flags[] = {
-    GE_FLAG_CONFIG,
-    GE_FLAG_PRESET,
-    GE_FLAG_PIPELINE,
-    GE_FLAG_DEVICES,
-    GE_FLAG_SET,
-    GE_FLAG_KERNEL,
     {"list", 0, "LIST", "take the scenes that batch would"},
     {"keep-going", 0, NULL, "leave bad scenes out, with a warning"},
     {0},
@@ -317,6 +311,7 @@ const struct ge_command ge_command_survey = {
                "Example:\n"
                "  gpuenh survey tiles/ -p nlm,highboost,stretch >mosaic.ini\n"
                "  gpuenh batch tiles/ out/ -c mosaic.ini\n",
+    .options = GE_OPTIONS_JOB,
     .flags = flags,
     .run = pool_scenes,
 };

@@ -101,11 +101,6 @@ static int tune(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     {"config", 'c', "FILE", "start from this job file, and save to it"},
-    GE_FLAG_PRESET,
-    GE_FLAG_PIPELINE,
-    GE_FLAG_DEVICES,
-    GE_FLAG_SET,
-    GE_FLAG_KERNEL,
     {"listen", 0, "ADDRESS:PORT", "where to serve; by default a free port of 127.0.0.1"},
     {0},
 };
@@ -122,6 +117,7 @@ const struct ge_command ge_command_tune = {
                "Examples:\n"
                "  gpuenh tune scene.tif -c job.ini\n"
                "  gpuenh tune scene.tif -p nlm,mine --kernel mine.kernel --listen 127.0.0.1:8471\n",
+    .options = GE_OPTIONS_JOB & ~GE_OPTION_CONFIG,
     .flags = flags,
     .run = tune,
 };
