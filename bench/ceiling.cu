@@ -1,7 +1,8 @@
+/* The kernel that measures a GPU's rate of exponentials, which is NLM's ceiling. */
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
-#include "bench/measure.h"
+#include "bench/timing.h"
 }
 
 constexpr int THREADS = 256, CHAINS = 8, STEPS = 1024;

@@ -1,17 +1,17 @@
 /* gpuenh bench: each stage's kernels, on scenes that are resident on the device. */
 #include <string.h>
 
-#include "bench/frame.h"
+#include "bench/table.h"
 
 #define SIDE 8192
 #define EVERY_CPU (GE_ONE_THREAD | GE_ALL_THREADS | GE_SERIAL)
 
 /* The least that a stage must do for a sample: move its bytes, or take NLM's exponentials. */
-static const struct need {
+static const struct stage_cost {
     const char *stage;
     int bytes; /* one read and one write, and another read if statistics must come first */
     int reach; /* NLM's default search radius */
-} needs[] = {
+} costs[] = {
     {"nlm", 0, 8},  {"wallis", 12, 0},    {"retinex", 12, 0},
     {"msr", 12, 0}, {"highboost", 8, 0},  {"stretch", 8, 0},
     {"tone", 8, 0}, {"despeckle", 12, 0}, {"denoise", 8, 0},
@@ -63,17 +63,17 @@ static const struct ge_workload examples[] = {
     {.stage = "gamma_map"},
 };
 
-struct table {
-    struct ge_bench_run run;
-    const char *group;             /* of the last row */
-    double plain[GE_COUNT(needs)]; /* each stage's rate with its defaults, once measured */
+struct stage_table {
+    struct ge_bench_table base;
+    const char *group;             /* the last row's group */
+    double plain[GE_COUNT(costs)]; /* each stage's rate with its defaults, once measured */
 };
 
 /* -1 for a kernel file. */
-static int need_of(const char *stage)
+static int cost_index(const char *stage)
 {
-    int i = GE_COUNT(needs) - 1;
-    while (i >= 0 && strcmp(needs[i].stage, stage) != 0)
+    int i = GE_COUNT(costs) - 1;
+    while (i >= 0 && strcmp(costs[i].stage, stage) != 0)
         i--;
     return i;
 }
@@ -81,67 +81,68 @@ static int need_of(const char *stage)
 /* Samples a second that the GPU could reach at best. */
 static double ceiling_of(const struct ge_bench *bench, const struct ge_workload *workload)
 {
-    int need = need_of(workload->stage), side = 2 * workload->reach + 1;
-    if (need < 0) /* each pass reads every band and writes one */
+    int cost = cost_index(workload->stage), side = 2 * workload->reach + 1;
+    if (cost < 0) /* each pass reads every band and writes one */
         return bench->bandwidth / (4 + 4.0 / workload->bands) / (workload->then ? 2 : 1);
-    return needs[need].bytes ? bench->bandwidth / needs[need].bytes
+    return costs[cost].bytes ? bench->bandwidth / costs[cost].bytes
                              : bench->exponentials / (side * side);
 }
 
-static double rate_of(const struct ge_workload *workload, struct ge_lap timing)
+static double rate_of(const struct ge_workload *workload, struct ge_bench_time timing)
 {
     return timing.seconds > 0 ? ge_workload_samples(workload) / timing.seconds : 0;
 }
 
-static void print_row(struct table *table, const char *group, const struct ge_workload *workload,
-                      const struct ge_laps *timings)
+static void print_row(struct stage_table *table, const char *group,
+                      const struct ge_workload *workload, const struct ge_bench_times *timings)
 {
-    int need = need_of(workload->stage);
+    int cost = cost_index(workload->stage);
     double rate = rate_of(workload, timings->gpu);
-    double share = rate > 0 ? rate / ceiling_of(&table->run.bench, workload) : 0;
-    if (need >= 0 && strcmp(group, "defaults") == 0)
-        table->plain[need] = rate;
-    double plain = need >= 0 ? table->plain[need] : 0;
+    double share = rate > 0 ? rate / ceiling_of(&table->base.bench, workload) : 0;
+    if (cost >= 0 && strcmp(group, "defaults") == 0)
+        table->plain[cost] = rate;
+    double plain = cost >= 0 ? table->plain[cost] : 0;
     ge_bench_print_workload(workload);
     ge_bench_print_number(rate * 1e-9, false);
     ge_bench_print_number(100 * share, false);
     ge_bench_print_number(plain > 0 ? 100 * rate / plain : 0, false);
-    const struct ge_lap others[] = {timings->one_thread, timings->all_threads, timings->serial};
+    const struct ge_bench_time others[] = {timings->one_thread, timings->all_threads,
+                                           timings->serial};
     for (int i = 0; i < GE_COUNT(others); i++)
         ge_bench_print_number(rate_of(workload, others[i]) * 1e-9, others[i].sampled);
     putchar('\n');
-    ge_bench_csv_row(&table->run, workload, timings, rate > 0 ? "%s,%.4g,%.4g" : "%s,,", group,
+    ge_bench_csv_row(&table->base, workload, timings, rate > 0 ? "%s,%.4g,%.4g" : "%s,,", group,
                      rate * 1e-9, share);
 }
 
-static int add_row(struct table *table, const char *group, struct ge_workload workload,
+static int add_row(struct stage_table *table, const char *group, struct ge_workload workload,
                    unsigned others, struct ge_error *err)
 {
-    if (!ge_bench_wants(&table->run, group, workload.stage))
+    if (!ge_bench_wants(&table->base, group, workload.stage))
         return 0;
     if (table->group != group)
         printf("\n%s\n", group);
     table->group = group;
-    if (!ge_bench_has(&table->run, &workload))
+    if (!ge_bench_has(&table->base, &workload))
         return 0;
     workload.width = workload.width ? workload.width : SIDE;
     workload.height = workload.height ? workload.height : workload.width;
     workload.bands = GE_MAX(workload.bands, 1);
-    ge_bench_limit(&table->run, &workload);
-    struct ge_laps timings;
-    int status = ge_bench_measure(&table->run.bench, &workload, others, &timings, err);
+    ge_bench_limit(&table->base, &workload);
+    struct ge_bench_times timings;
+    int status = ge_bench_measure(&table->base.bench, &workload, others, &timings, err);
     if (!status)
         print_row(table, group, &workload, &timings);
     return status;
 }
 
-static int add_stages(struct table *table, const char *group, struct ge_workload workload,
+static int add_stages(struct stage_table *table, const char *group, struct ge_workload workload,
                       unsigned others, struct ge_error *err)
 {
     int status = 0;
-    for (int i = 0; i < GE_COUNT(needs) && !status; i++) {
-        workload.stage = needs[i].stage;
-        workload.reach = needs[i].reach;
+    for (int i = 0; i < GE_COUNT(costs) && !status; i++) {
+        workload.stage = costs[i].stage;
+        workload.reach = costs[i].reach;
         /* The CPU is timed on one band of a cube, which says nothing of work across bands. */
         const bool across = workload.bands > 1 && !strcmp(workload.stage, "denoise");
         status = add_row(table, group, workload, across ? 0 : others, err);
@@ -149,7 +150,7 @@ static int add_stages(struct table *table, const char *group, struct ge_workload
     return status;
 }
 
-static int add_sweeps(struct table *table, struct ge_error *err)
+static int add_sweeps(struct stage_table *table, struct ge_error *err)
 {
     static const int grids[] = {1, 2, 3, 5, 8, 16, 32, 63};
     const unsigned others = GE_ONE_THREAD | GE_SERIAL;
@@ -165,16 +166,16 @@ static int add_sweeps(struct table *table, struct ge_error *err)
         snprintf(nlm.settings, sizeof nlm.settings, "search_radius=%d", radius);
         status = add_row(table, "radius", nlm, others, err);
     }
-    for (int side = 256; side < GE_MIN(SIDE, table->run.size) && !status; side *= 2)
+    for (int side = 256; side < GE_MIN(SIDE, table->base.size) && !status; side *= 2)
         status =
             add_stages(table, "sizes", (struct ge_workload){.width = side}, GE_ONE_THREAD, err);
     return status;
 }
 
-static int add_rows(struct table *table, struct ge_error *err)
+static int add_rows(struct stage_table *table, struct ge_error *err)
 {
     const struct ge_workload cube = {.width = 256, .height = 6981, .bands = 242};
-    const unsigned others = table->run.bench.lane.device ? 0 : GE_ONE_THREAD;
+    const unsigned others = table->base.bench.lane.device ? 0 : GE_ONE_THREAD;
     int status = add_stages(table, "defaults", (struct ge_workload){0}, EVERY_CPU, err);
     for (int i = 0; i < GE_COUNT(variants) && !status; i++)
         status = add_row(table, "variants", variants[i], GE_ONE_THREAD, err);
@@ -193,8 +194,9 @@ static int bench(const struct ge_invocation *call, struct ge_error *err)
 {
     static const char *const groups[] = {"defaults", "variants", "nodata",  "cube", "grid",
                                          "radius",   "sizes",    "kernels", NULL};
-    struct table table = {0};
-    int status = ge_bench_begin(&table.run, call, groups, "group,gpu_gpx_per_s,ceiling_share", err);
+    struct stage_table table = {0};
+    int status =
+        ge_bench_begin(&table.base, call, groups, "group,gpu_gpx_per_s,ceiling_share", err);
     if (!status) {
         puts("Rates are in Gpx/s, counting every band of the input.\n");
         ge_bench_print_workload(NULL);
@@ -202,7 +204,7 @@ static int bench(const struct ge_invocation *call, struct ge_error *err)
                "threads", "serial");
         status = add_rows(&table, err);
     }
-    return ge_bench_end(&table.run, status, err);
+    return ge_bench_end(&table.base, status, err);
 }
 
 const struct ge_command ge_command_bench = {
@@ -213,7 +215,7 @@ const struct ge_command ge_command_bench = {
         "Times every kernel and reduction of a stage on float32 planes that are already on\n"
         "the device. The ceiling is measured first. For nlm it is one exponential for each\n"
         "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
-        "highboost, stretch, tone and denoise, and 12 for the others. The serial loop is the\n"
+        "highboost, stretch, tone and denoise, and 12 for the rest. The serial loop is the\n"
         "stage's definition in double precision.\n\n"
         "Groups: defaults, variants, nodata, cube, grid, radius, sizes, and kernels, which are\n"
         "the example kernel files if engine.kernel_dir holds them.\n\n"

@@ -1,164 +1,15 @@
 #include "bench/measure.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/log.h"
 #include "bench/reference/reference.h"
-#include "config/config.h"
-#include "tools/generate/scene.h"
-
-#define GROUND_SIDE 1024 /* of the made-up ground, which is mirrored to fill larger scenes */
-
-static const struct ge_range eleven_bits = {0, 2047};
-
-static int mirrored(int at)
-{
-    at %= 2 * GROUND_SIDE;
-    return at < GROUND_SIDE ? at : 2 * GROUND_SIDE - 1 - at;
-}
-
-/* What is left inside is a square turned until its corners touch the edges, as a satellite's swath
- * is. Its corners divide the edges at this share, which leaves 30% outside. */
-static bool in_collar(double across, double down)
-{
-    const double near = 0.18377, far = 1 - near;
-    return across * far + down * near < near * far ||
-           (1 - across) * far + (1 - down) * near < near * far ||
-           (1 - across) * near + down * far < near * far ||
-           across * near + (1 - down) * far < near * far;
-}
-
-static void fill_plane(const struct ge_image *plane, const struct ge_image *ground,
-                       enum ge_gaps gaps)
-{
-    const double per_column = 1.0 / plane->rect.w, per_row = 1.0 / plane->rect.h;
-    uint64_t random = 1;
-    for (int y = 0; y < plane->rect.h; y++) {
-        const float *from = ge_image_at(ground, 0, 0, mirrored(y));
-        float *row = ge_image_at(plane, 0, 0, y);
-        for (int x = 0; x < plane->rect.w; x++)
-            row[x] = from[mirrored(x)];
-        for (int x = 0; gaps != GE_NO_GAPS && x < plane->rect.w; x++) {
-            random = random * 6364136223846793005U + 1442695040888963407U;
-            if (gaps == GE_HOLES ? random < UINT64_MAX / 100
-                                 : in_collar((x + 0.5) * per_column, (y + 0.5) * per_row))
-                row[x] = NAN;
-        }
-    }
-}
-
-static int allocate_plane(struct ge_image *plane, int width, int height, struct ge_error *err)
-{
-    void *memory = NULL;
-    int status = ge_backend_cpu.alloc(NULL, ge_image_bytes(width, height, 1), &memory, err);
-    *plane = ge_image_over(memory, (struct ge_rect){0, 0, width, height}, 1);
-    return status;
-}
-
-static int make_ground(struct ge_image *ground, struct ge_error *err)
-{
-    const struct ge_synthetic scene = {1, GROUND_SIDE, GROUND_SIDE, 1, GE_UINT16, 0};
-    int status = allocate_plane(ground, GROUND_SIDE, GROUND_SIDE, err);
-    return status ? status : ge_synthetic_fill(&scene, 0, ground, err);
-}
-
-int ge_bench_plane(struct ge_bench *bench, int width, int height, enum ge_gaps gaps,
-                   struct ge_image *plane, struct ge_error *err)
-{
-    struct ge_image *made = &bench->planes[gaps];
-    struct ge_rect wanted = {0, 0, width, height};
-    int status = bench->ground.data ? 0 : make_ground(&bench->ground, err);
-    /* A corner of a larger plane will do, unless a collar has to fit it. */
-    bool fits = gaps == GE_COLLAR ? made->rect.w == width && made->rect.h == height
-                                  : made->rect.w >= width && made->rect.h >= height;
-    if (!status && !fits) {
-        ge_backend_cpu.free(NULL, made->data);
-        status = allocate_plane(made, width, height, err);
-        if (!status)
-            fill_plane(made, &bench->ground, gaps);
-    }
-    if (!status)
-        *plane = ge_image_view(made, wanted, 0, 1);
-    return status;
-}
-
-void ge_bench_close(struct ge_bench *bench)
-{
-    ge_lane_close(&bench->lane);
-    ge_backend_cpu.free(NULL, bench->ground.data);
-    for (int i = 0; i < GE_COUNT(bench->planes); i++)
-        ge_backend_cpu.free(NULL, bench->planes[i].data);
-}
-
-int ge_bench_open_runner(struct ge_runner *runner, struct ge_lane *lane,
-                         const struct ge_bound *bound, const struct ge_image *plane, int bands,
-                         struct ge_error *err)
-{
-    const struct ge_backend *backend = lane->device->backend;
-    const struct ge_runner_setup job = {.stage = bound->stage,
-                                        .params = bound->params,
-                                        .width = plane->rect.w,
-                                        .height = plane->rect.h,
-                                        .bands = bands,
-                                        .range = bound->range,
-                                        .table_budget = 4 * GE_GIB};
-    int status = ge_runner_open(runner, lane, &job, err);
-    if (status)
-        return status;
-    const struct ge_image first = ge_image_view(&runner->in, plane->rect, 0, 1);
-    for (int band = 0; band < bands && !status; band++) {
-        struct ge_image to = ge_image_view(&runner->in, plane->rect, band, 1);
-        status = backend->copy_image(lane, &to, band ? &first : plane, err);
-    }
-    return status ? status : backend->wait(lane, err);
-}
-
-static int bind_settings(const struct ge_workload *workload, struct ge_bound *bound,
-                         struct ge_error *err)
-{
-    char text[sizeof workload->settings + 32];
-    snprintf(text, sizeof text, "[%s] %s", workload->stage, workload->settings);
-    for (char *space = text; (space = strchr(space, ' '));)
-        *space = '\n';
-    int status = ge_config_parse(bound->config, text, strlen(text), "bench", GE_TRUST_JOB, err);
-    return status ? status
-                  : ge_config_bind(bound->config, workload->stage, bound->stage->params,
-                                   bound->params, err);
-}
-
-static int bind_workload(const struct ge_bench *bench, const struct ge_workload *workload,
-                         struct ge_bound *bound, struct ge_error *err)
-{
-    *bound = (struct ge_bound){.stage = ge_stage_among(bench->stages, workload->stage)};
-    if (!bound->stage)
-        return ge_fail(err, GE_ERR_USAGE, "there is no stage '%s'", workload->stage);
-    bound->config = ge_config_new(NULL);
-    bound->params = calloc(1, bound->stage->params_size + 1);
-    bound->range = calloc((size_t)workload->bands, sizeof *bound->range);
-    if (!bound->config || !bound->params || !bound->range)
-        return ge_fail_memory(err);
-    for (int band = 0; band < workload->bands; band++)
-        bound->range[band] = eleven_bits;
-    return bind_settings(workload, bound, err);
-}
-
-static void unbind(struct ge_bound *bound)
-{
-    if (bound->config)
-        ge_config_free(bound->config);
-    free(bound->params);
-    free(bound->range);
-}
 
 static int measure_stage(struct ge_bench *bench, const struct ge_workload *workload,
-                         unsigned others, struct ge_laps *timings, struct ge_error *err)
+                         unsigned others, struct ge_bench_times *timings, struct ge_error *err)
 {
-    *timings = (struct ge_laps){0};
+    *timings = (struct ge_bench_times){0};
     others = bench->threads ? others : 0;
-    struct ge_bound bound;
-    int status = bind_workload(bench, workload, &bound, err);
+    struct ge_bench_stage bound;
+    int status = ge_bench_bind(bench, workload, &bound, err);
     if (!status && bench->lane.device)
         status = ge_time_gpu(bench, workload, &bound, &timings->gpu, err);
     if (status == GE_ERR_DEVICE_MEMORY) {
@@ -172,18 +23,18 @@ static int measure_stage(struct ge_bench *bench, const struct ge_workload *workl
         status = ge_time_cpu(bench, workload, &bound, bench->threads, &timings->all_threads, err);
     if (!status && others & GE_SERIAL && ge_reference_find(workload->stage))
         status = ge_time_serial(bench, workload, &bound, &timings->serial, err);
-    unbind(&bound);
+    ge_bench_unbind(&bound);
     return status;
 }
 
-static void add_lap(struct ge_lap *to, struct ge_lap more)
+static void add_time(struct ge_bench_time *to, struct ge_bench_time more)
 {
     to->seconds = to->seconds > 0 && more.seconds > 0 ? to->seconds + more.seconds : 0;
     to->sampled |= more.sampled;
 }
 
 int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload, unsigned others,
-                     struct ge_laps *timings, struct ge_error *err)
+                     struct ge_bench_times *timings, struct ge_error *err)
 {
     int status = measure_stage(bench, workload, others, timings, err);
     if (status || !workload->then)
@@ -192,11 +43,11 @@ int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload,
     second.stage = workload->then;
     second.settings[0] = '\0';
     second.copies = false;
-    struct ge_laps more;
+    struct ge_bench_times more;
     status = measure_stage(bench, &second, others, &more, err);
-    add_lap(&timings->gpu, more.gpu);
-    add_lap(&timings->one_thread, more.one_thread);
-    add_lap(&timings->all_threads, more.all_threads);
-    add_lap(&timings->serial, more.serial);
+    add_time(&timings->gpu, more.gpu);
+    add_time(&timings->one_thread, more.one_thread);
+    add_time(&timings->all_threads, more.all_threads);
+    add_time(&timings->serial, more.serial);
     return status;
 }

@@ -1,30 +1,31 @@
 /* gpuenh bench papers: the published workloads, beside the speed-ups that their authors print. */
-#include "bench/frame.h"
+#include "bench/table.h"
 
 struct paper {
     const char *group, *title;
-    int (*repeat)(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err);
+    int (*repeat)(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err);
     const char *stage;
     bool copies;
 };
 
-/* `published` is 0 where the paper prints no figure. */
-static int add_row(struct ge_bench_run *run, const struct paper *paper, struct ge_workload workload,
-                   double published, struct ge_error *err)
+/* `published` is the paper's speed-up, or 0 to quote none. */
+static int add_row(struct ge_bench_table *table, const struct paper *paper,
+                   struct ge_workload workload, double published, struct ge_error *err)
 {
     workload.stage = workload.stage ? workload.stage : paper->stage;
-    if (!ge_bench_has(run, &workload))
+    if (!ge_bench_has(table, &workload))
         return 0;
     workload.copies = paper->copies;
     workload.bands = GE_MAX(workload.bands, 1);
-    if (ge_bench_limit(run, &workload))
+    if (ge_bench_limit(table, &workload))
         published = 0; /* it is no longer their workload */
-    struct ge_laps timings;
-    int status = ge_bench_measure(&run->bench, &workload, GE_ONE_THREAD | GE_SERIAL, &timings, err);
+    struct ge_bench_times timings;
+    int status =
+        ge_bench_measure(&table->bench, &workload, GE_ONE_THREAD | GE_SERIAL, &timings, err);
     if (status)
         return status;
     double gpu = timings.gpu.seconds;
-    const struct ge_lap others[] = {timings.one_thread, timings.serial};
+    const struct ge_bench_time others[] = {timings.one_thread, timings.serial};
     ge_bench_print_workload(&workload);
     ge_bench_print_number(gpu * 1e3, false);
     for (int i = 0; i < GE_COUNT(others); i++)
@@ -33,7 +34,7 @@ static int add_row(struct ge_bench_run *run, const struct paper *paper, struct g
         ge_bench_print_number(gpu > 0 ? others[i].seconds / gpu : 0, others[i].sampled);
     ge_bench_print_number(published, false);
     putchar('\n');
-    ge_bench_csv_row(run, &workload, &timings, published > 0 ? "%s,%g" : "%s,", paper->group,
+    ge_bench_csv_row(table, &workload, &timings, published > 0 ? "%s,%g" : "%s,", paper->group,
                      published);
     return 0;
 }
@@ -45,7 +46,7 @@ static struct ge_workload wallis_workload(int width, int height, int grid)
     return workload;
 }
 
-static int xiao_sizes(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+static int xiao_sizes(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     static const struct {
         int width, height;
@@ -57,52 +58,53 @@ static int xiao_sizes(struct ge_bench_run *run, const struct paper *paper, struc
     };
     int status = 0;
     for (int i = 0; i < GE_COUNT(sizes) && !status; i++)
-        status = add_row(run, paper, wallis_workload(sizes[i].width, sizes[i].height, 3),
+        status = add_row(table, paper, wallis_workload(sizes[i].width, sizes[i].height, 3),
                          sizes[i].speedup, err);
     return status;
 }
 
-static int xiao_grids(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+static int xiao_grids(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     static const double speedups[] = {15.34, 24.87, 36.65, 45.67, 56.76,
                                       67.56, 78.67, 87.45, 97.84, 107.24};
     int status = 0;
     for (int i = 0; i < GE_COUNT(speedups) && !status; i++)
-        status = add_row(run, paper, wallis_workload(5868, 6083, 3 + 2 * i), speedups[i], err);
+        status = add_row(table, paper, wallis_workload(5868, 6083, 3 + 2 * i), speedups[i], err);
     return status;
 }
 
-static int hyperion_row(struct ge_bench_run *run, const struct paper *paper, int lines, int bands,
-                        int patch, int search, struct ge_error *err)
+static int hyperion_row(struct ge_bench_table *table, const struct paper *paper, int lines,
+                        int bands, int patch, int search, struct ge_error *err)
 {
     struct ge_workload workload = {.width = 256, .height = lines, .bands = bands, .reach = search};
     snprintf(workload.settings, sizeof workload.settings, "patch_radius=%d search_radius=%d", patch,
              search);
     double published = patch == 2 && search == 8 ? 197 : patch == 1 && search == 128 ? 827 : 0;
-    return add_row(run, paper, workload, lines == 6981 && bands == 1 ? published : 0, err);
+    return add_row(table, paper, workload, lines == 6981 && bands == 1 ? published : 0, err);
 }
 
-static int hyperion(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+static int hyperion(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     static const int lines[] = {400, 1200, 6981}, searches[] = {3, 4, 8, 16, 32, 64, 128, 256};
     int status = 0;
     for (int i = 0; i < GE_COUNT(lines); i++)
         for (int patch = 1; patch <= 2; patch++)
             for (int k = 0; k < GE_COUNT(searches) && !status; k++)
-                status = hyperion_row(run, paper, lines[i], 1, patch, searches[k], err);
-    return status ? status : hyperion_row(run, paper, 6981, 242, 2, 8, err);
+                status = hyperion_row(table, paper, lines[i], 1, patch, searches[k], err);
+    return status ? status : hyperion_row(table, paper, 6981, 242, 2, 8, err);
 }
 
-static int seo(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+/* They give 8948 ms against about 0.9 ms, which is good for one digit. */
+static int seo(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     int status = 0;
     for (int side = 256; side <= 2048 && !status; side *= 2)
-        status = add_row(run, paper, (struct ge_workload){.width = side, .height = side},
-                         side == 1024 ? 8948 / 0.9 : 0, err);
+        status = add_row(table, paper, (struct ge_workload){.width = side, .height = side},
+                         side == 1024 ? 1e4 : 0, err);
     return status;
 }
 
-static int satapathy(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+static int satapathy(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     static const char *const filters[] = {"ideal", "gaussian", "butterworth", "log"};
     int status = 0;
@@ -111,13 +113,14 @@ static int satapathy(struct ge_bench_run *run, const struct paper *paper, struct
             struct ge_workload workload = {.width = 256, .height = 256, .bands = 3};
             snprintf(workload.settings, sizeof workload.settings, "filter=%s cutoff=%.4f%s",
                      filters[i], distance / 256.0, i == 2 && distance == 50 ? " order=2" : "");
-            status = add_row(run, paper, workload, 190 / 9.0, err);
+            double published = i == 1 && distance == 30 ? 16 : i == 3 && distance == 50 ? 21 : 0;
+            status = add_row(table, paper, workload, published, err);
         }
     }
     return status;
 }
 
-static int gpuip(struct ge_bench_run *run, const struct paper *paper, struct ge_error *err)
+static int gpuip(struct ge_bench_table *table, const struct paper *paper, struct ge_error *err)
 {
     static const struct {
         struct ge_workload workload;
@@ -132,7 +135,7 @@ static int gpuip(struct ge_bench_run *run, const struct paper *paper, struct ge_
     for (int i = 0; i < GE_COUNT(filters) && !status; i++) {
         struct ge_workload workload = filters[i].workload;
         workload.width = 1920, workload.height = 1080;
-        status = add_row(run, paper, workload, filters[i].speedup, err);
+        status = add_row(table, paper, workload, filters[i].speedup, err);
     }
     return status;
 }
@@ -140,17 +143,20 @@ static int gpuip(struct ge_bench_run *run, const struct paper *paper, struct ge_
 static const struct paper papers[] = {
     {"xiao-sizes", "Xiao, Song and Zhou, GTX 580, against DPGrid; copies included", xiao_sizes,
      "wallis", true},
-    {"xiao-grids", "The same by grid. They give no window, so it is grid + 2", xiao_grids, "wallis",
-     true},
-    {"hyperion", "NLM on Hyperion bands, GTX 1650, against plain loops; copies excluded", hyperion,
-     "nlm", false},
+    {"xiao-grids",
+     "The same by grid. They give no window, so it is grid + 2. Their tables disagree at grid 3",
+     xiao_grids, "wallis", true},
+    {"hyperion",
+     "NLM on Hyperion bands, GTX 1650, against plain loops; copies excluded. Their 827 is their\n"
+     "best case",
+     hyperion, "nlm", false},
     {"seo",
      "Seo and Kwon, GeForce 9500 GS. They time the pyramid alone, against a loop that averages\n"
      "every level from the original. Here it is the whole stage, against a loop that does not",
      seo, "retinex", false},
     {"satapathy",
-     "Satapathy and Livingston, GTX 1050 Ti, against OpenCV; copies included. Published is their\n"
-     "best case, 9 ms against 190. The serial loop here is not OpenCV",
+     "Satapathy and Livingston, GTX 1050 Ti, against OpenCV; copies included. Their 21 for log is\n"
+     "their best case. The serial loop here is not OpenCV",
      satapathy, "highboost", true},
     {"gpuip",
      "Karlsson's gpuip, GTX 760, as the example kernel files; copies included. Its size and radii\n"
@@ -163,18 +169,18 @@ static int bench_papers(const struct ge_invocation *call, struct ge_error *err)
     const char *groups[GE_COUNT(papers) + 1] = {0};
     for (int i = 0; i < GE_COUNT(papers); i++)
         groups[i] = papers[i].group;
-    struct ge_bench_run run;
-    int status = ge_bench_begin(&run, call, groups, "group,published_speedup", err);
+    struct ge_bench_table table;
+    int status = ge_bench_begin(&table, call, groups, "group,published_speedup", err);
     for (int i = 0; i < GE_COUNT(papers) && !status; i++) {
-        if (!ge_bench_wants(&run, papers[i].group, papers[i].stage))
+        if (!ge_bench_wants(&table, papers[i].group, papers[i].stage))
             continue;
         printf("\n%s.\n", papers[i].title);
         ge_bench_print_workload(NULL);
         printf(" %10s %10s %10s %10s %10s %10s\n", "GPU ms", "thread ms", "serial ms", "x thread",
                "x serial", "published");
-        status = papers[i].repeat(&run, &papers[i], err);
+        status = papers[i].repeat(&table, &papers[i], err);
     }
-    return ge_bench_end(&run, status, err);
+    return ge_bench_end(&table, status, err);
 }
 
 const struct ge_command ge_command_bench_papers = {

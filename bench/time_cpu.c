@@ -1,17 +1,17 @@
-/* The CPU back end and the serial references, on pieces small enough for the time allowed. */
+/* Times the CPU back end and the reference loops, on pieces small enough for the time allowed. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/system.h"
 #include "base/thread.h"
-#include "bench/measure.h"
 #include "bench/reference/reference.h"
+#include "bench/timing.h"
 
 #define PIECE_SIDE 2048 /* a usual tile: larger than a core's caches */
 #define PIECE_BANDS 3
 
-struct team {
-    const struct ge_bound *bound;
+struct thread_group {
+    const struct ge_bench_stage *bound;
     struct ge_image plane;
     int bands, size;
     double budget;
@@ -19,27 +19,27 @@ struct team {
 };
 
 /* Each thread has a piece of its own, as the engine's workers have their tiles. */
-struct member {
+struct timed_thread {
     struct ge_runner runner; /* first, so that a call's step leads back here */
-    struct team *team;
+    struct thread_group *group;
     pthread_t thread;
     struct ge_rect output; /* the part of the piece that is made */
-    double output_seconds; /* of the last run */
-    double seconds;        /* for a whole piece */
+    double output_seconds; /* the time of that part in the last run */
+    double seconds;        /* the time of a whole piece */
     struct ge_error err;
 };
 
 static int run_part(const struct ge_call *call, const struct ge_image *in,
                     const struct ge_image *out)
 {
-    struct member *member =
-        (struct member *)((char *)call->step - offsetof(struct member, runner.step));
-    struct ge_image part = ge_image_view(out, member->output, 0, out->bands);
+    struct timed_thread *self =
+        (struct timed_thread *)((char *)call->step - offsetof(struct timed_thread, runner.step));
+    struct ge_image part = ge_image_view(out, self->output, 0, out->bands);
     struct ge_rect needed = ge_rect_clip(ge_rect_grow(part.rect, call->step->halo), in->rect);
     struct ge_image around = ge_image_view(in, needed, 0, in->bands);
     double start = ge_now();
     int status = call->step->stage->ops[GE_CPU]->run(call, &around, &part);
-    member->output_seconds = ge_now() - start;
+    self->output_seconds = ge_now() - start;
     return status;
 }
 
@@ -56,77 +56,78 @@ static struct ge_rect middle_of(struct ge_rect piece, double area)
     return ge_rect_clip(part, piece);
 }
 
-/* Runs on until the whole team is done, so that every timed run has the others' company. */
-static int time_runs(struct member *member)
+/* Runs on until the whole group is done, so that every timed run shares the CPU. */
+static int time_runs(struct timed_thread *self)
 {
-    struct team *team = member->team;
-    double share = (double)ge_rect_area(member->output) / (double)ge_rect_area(team->plane.rect);
+    struct thread_group *group = self->group;
+    double share = (double)ge_rect_area(self->output) / (double)ge_rect_area(group->plane.rect);
     double spent = 0, scaled = 0;
     int status = 0, runs = 0;
-    for (; !status && spent < team->budget; runs++) {
+    for (; !status && spent < group->budget; runs++) {
         double start = ge_now();
-        status = ge_runner_run(&member->runner, &member->err);
+        status = ge_runner_run(&self->runner, &self->err);
         double seconds = ge_now() - start;
         spent += seconds;
-        scaled += seconds + member->output_seconds * (1 / share - 1);
+        scaled += seconds + self->output_seconds * (1 / share - 1);
     }
-    member->seconds = scaled / runs;
-    team->done++;
-    while (!status && team->done < team->size)
-        status = ge_runner_run(&member->runner, &member->err);
+    self->seconds = scaled / runs;
+    group->done++;
+    while (!status && group->done < group->size)
+        status = ge_runner_run(&self->runner, &self->err);
     return status;
 }
 
 static void *work(void *argument)
 {
-    struct member *member = argument;
-    struct team *team = member->team;
+    struct timed_thread *self = argument;
+    struct thread_group *group = self->group;
     struct ge_device device;
     struct ge_lane lane = {0};
-    struct ge_stage_ops ops = *team->bound->stage->ops[GE_CPU];
+    struct ge_stage_ops ops = *group->bound->stage->ops[GE_CPU];
     ops.run = run_part;
-    int status = ge_backend_cpu.open(&device, 0, &member->err);
+    int status = ge_backend_cpu.open(&device, 0, &self->err);
     if (!status)
-        status = ge_lane_open(&lane, &device, &member->err);
+        status = ge_lane_open(&lane, &device, &self->err);
     if (!status)
-        status = ge_bench_open_runner(&member->runner, &lane, team->bound, &team->plane,
-                                      team->bands, &member->err);
+        status = ge_bench_open_runner(&self->runner, &lane, group->bound, &group->plane,
+                                      group->bands, &self->err);
     if (!status) {
-        double area = team->budget * 1e9 / member->runner.step.work / team->bands;
-        member->output = middle_of(team->plane.rect, area);
-        member->runner.ops = &ops;
-        status = ge_runner_run(&member->runner, &member->err);
+        double area = group->budget * 1e9 / self->runner.step.work / group->bands;
+        self->output = middle_of(group->plane.rect, area);
+        self->runner.ops = &ops;
+        status = ge_runner_run(&self->runner, &self->err);
     }
-    for (team->ready++; team->ready < team->size;)
+    for (group->ready++; group->ready < group->size;)
         ge_sleep(1e-4);
     if (status)
-        team->done++;
+        group->done++;
     else
-        status = time_runs(member);
-    member->err.status = status;
-    ge_runner_close(&member->runner);
+        status = time_runs(self);
+    self->err.status = status;
+    ge_runner_close(&self->runner);
     ge_lane_close(&lane);
     return NULL;
 }
 
 /* Returns with every thread ended, and how many pieces they make in a second. */
-static int run_team(struct team *team, struct member *members, double *rate, struct ge_error *err)
+static int run_group(struct thread_group *group, struct timed_thread *timed, double *rate,
+                     struct ge_error *err)
 {
     int status = 0, started = 0;
-    for (; started < team->size; started++) {
-        members[started].team = team;
-        status = ge_thread_start(&members[started].thread, "bench", work, &members[started], err);
+    for (; started < group->size; started++) {
+        timed[started].group = group;
+        status = ge_thread_start(&timed[started].thread, "bench", work, &timed[started], err);
         if (status)
             break;
     }
-    team->ready += team->size - started;
-    team->done += team->size - started;
+    group->ready += group->size - started;
+    group->done += group->size - started;
     for (int i = 0; i < started; i++) {
-        pthread_join(members[i].thread, NULL);
-        if (!members[i].err.status) {
-            *rate += 1 / members[i].seconds;
+        pthread_join(timed[i].thread, NULL);
+        if (!timed[i].err.status) {
+            *rate += 1 / timed[i].seconds;
         } else if (!status) {
-            *err = members[i].err;
+            *err = timed[i].err;
             status = err->status;
         }
     }
@@ -134,27 +135,27 @@ static int run_team(struct team *team, struct member *members, double *rate, str
 }
 
 int ge_time_cpu(struct ge_bench *bench, const struct ge_workload *workload,
-                const struct ge_bound *bound, int threads, struct ge_lap *timing,
+                const struct ge_bench_stage *bound, int threads, struct ge_bench_time *timing,
                 struct ge_error *err)
 {
-    struct team team = {.bound = bound,
-                        .bands = workload->bands > PIECE_BANDS ? 1 : workload->bands,
-                        .size = threads,
-                        .budget = bench->budget};
+    struct thread_group group = {.bound = bound,
+                                 .bands = workload->bands > PIECE_BANDS ? 1 : workload->bands,
+                                 .size = threads,
+                                 .budget = bench->budget};
     int width = GE_MIN(workload->width, PIECE_SIDE);
     int height = GE_MIN(workload->height, PIECE_SIDE * PIECE_SIDE / width);
-    struct member *members = calloc((size_t)threads, sizeof *members);
-    if (!members)
+    struct timed_thread *timed = calloc((size_t)threads, sizeof *timed);
+    if (!timed)
         return ge_fail_memory(err);
     double rate = 0, samples = ge_workload_samples(workload);
-    int status = ge_bench_plane(bench, width, height, workload->gaps, &team.plane, err);
+    int status = ge_bench_plane(bench, width, height, workload->gaps, &group.plane, err);
     if (!status)
-        status = run_team(&team, members, &rate, err);
+        status = run_group(&group, timed, &rate, err);
     if (!status) {
-        timing->seconds = samples / (rate * width * height * team.bands);
-        timing->sampled = (double)ge_rect_area(members->output) * team.bands < samples;
+        timing->seconds = samples / (rate * width * height * group.bands);
+        timing->sampled = (double)ge_rect_area(timed->output) * group.bands < samples;
     }
-    free(members);
+    free(timed);
     return status;
 }
 
@@ -165,13 +166,13 @@ static double pairs(int side, int reach)
     return (double)side * (2 * reach + 1) - (double)reach * (reach + 1);
 }
 
-static double effort(const struct ge_workload *workload, int width, int height, int bands)
+static double loop_steps(const struct ge_workload *workload, int width, int height, int bands)
 {
     return pairs(width, workload->reach) * pairs(height, workload->reach) * bands;
 }
 
-static int time_reference(const struct ge_bound *bound, const struct ge_image *plane, int bands,
-                          double *seconds, struct ge_error *err)
+static int time_reference(const struct ge_bench_stage *bound, const struct ge_image *plane,
+                          int bands, double *seconds, struct ge_error *err)
 {
     size_t count = (size_t)ge_rect_area(plane->rect) * (size_t)bands;
     double *in = malloc(2 * count * sizeof *in);
@@ -191,10 +192,11 @@ static int time_reference(const struct ge_bound *bound, const struct ge_image *p
 }
 
 int ge_time_serial(struct ge_bench *bench, const struct ge_workload *workload,
-                   const struct ge_bound *bound, struct ge_lap *timing, struct ge_error *err)
+                   const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                   struct ge_error *err)
 {
     const int bands = workload->bands > PIECE_BANDS ? 1 : workload->bands;
-    const double whole = effort(workload, workload->width, workload->height, workload->bands);
+    const double whole = loop_steps(workload, workload->width, workload->height, workload->bands);
     for (int side = 16;; side += side / 2) {
         int width = GE_MIN(workload->width, side), height = GE_MIN(workload->height, side);
         struct ge_image plane;
@@ -203,8 +205,8 @@ int ge_time_serial(struct ge_bench *bench, const struct ge_workload *workload,
         if (status || (status = time_reference(bound, &plane, bands, &seconds, err)))
             return status;
         if (seconds > bench->budget / 2 || side >= GE_MAX(workload->width, workload->height)) {
-            double part = effort(workload, width, height, bands);
-            *timing = (struct ge_lap){seconds * whole / part, part < whole};
+            double part = loop_steps(workload, width, height, bands);
+            *timing = (struct ge_bench_time){seconds * whole / part, part < whole};
             return 0;
         }
     }

@@ -1,5 +1,5 @@
-/* Medians of device-event times, after a run to warm up. */
-#include "bench/measure.h"
+/* Times a GPU: medians of device-event times, after a run to warm up. */
+#include "bench/timing.h"
 
 #define MOST_REPEATS 25
 #define COPY_BYTES (512 * GE_MIB) /* far beyond any cache */
@@ -70,7 +70,8 @@ static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_er
 }
 
 int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
-                const struct ge_bound *bound, struct ge_lap *timing, struct ge_error *err)
+                const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                struct ge_error *err)
 {
     struct stage_work work = {0};
     struct ge_image plane;

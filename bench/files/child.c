@@ -1,3 +1,5 @@
+#include "bench/files/child.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -10,27 +12,26 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "bench/files/bench.h"
 
 #define POLL_SECONDS 0.002
 
-static void beside_this_program(char path[PATH_MAX], const char *name)
+static struct ge_path beside_this_program(const char *name)
 {
-    char self[PATH_MAX - 16] = "";
-    char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
-    snprintf(path, PATH_MAX, "%.*s%.15s", slash ? (int)(slash + 1 - self) : 0, self, name);
-    if (access(path, X_OK) != 0)
-        snprintf(path, PATH_MAX, "%s", name);
+    char self[PATH_MAX];
+    struct ge_path path = {""};
+    if (realpath("/proc/self/exe", self))
+        path = ge_path_of("%s/%s", ge_folder_of(self).text, name);
+    return access(path.text, X_OK) == 0 ? path : ge_path_of("%s", name);
 }
 
-/* A command line, as it is put together. */
-struct line {
+struct command_line {
     const char **word;
     int count;
-    char program[PATH_MAX], devices[256];
+    struct ge_path program;
+    char devices[256];
 };
 
-static void pass_on(const struct ge_options *options, struct line *line)
+static void pass_on(const struct ge_options *options, struct command_line *line)
 {
     for (int i = 0; i < options->count; i++) {
         const struct ge_override *given = &options->override[i];
@@ -42,7 +43,8 @@ static void pass_on(const struct ge_options *options, struct line *line)
 }
 
 /* Returns false without memory. */
-static bool compose(struct line *line, const struct ge_options *options, const char *const *words)
+static bool compose(struct command_line *line, const struct ge_options *options,
+                    const char *const *words)
 {
     size_t most = 2 * (size_t)options->count + 2;
     for (int i = 1; words[i]; i++)
@@ -51,8 +53,8 @@ static bool compose(struct line *line, const struct ge_options *options, const c
     if (!line->word)
         return false;
     if (strncmp(words[0], "gpuenh", 6) == 0) {
-        beside_this_program(line->program, words[0]);
-        line->word[line->count++] = line->program;
+        line->program = beside_this_program(words[0]);
+        line->word[line->count++] = line->program.text;
         if (strcmp(*words++, "gpuenh") == 0)
             line->word[line->count++] = *words++;
         pass_on(options, line);
@@ -62,18 +64,18 @@ static bool compose(struct line *line, const struct ge_options *options, const c
     return true;
 }
 
-int ge_child_start(struct ge_child *child, const struct ge_site *site,
-                   const struct ge_invocation *call, const char *const *words, struct ge_error *err)
+int ge_child_start(struct ge_child *child, const struct ge_workdir *dir, const char *const *words,
+                   struct ge_error *err)
 {
-    *child = (struct ge_child){.progress = site->progress, .seconds = -ge_now()};
-    snprintf(child->name, sizeof child->name, "%s", words[0]);
-    ge_site_path(child->log, site, "%s.log", words[0]);
-    struct line line = {0};
-    if (!compose(&line, &call->options, words))
+    *child = (struct ge_child){.progress = dir->progress, .name = words[0], .seconds = -ge_now()};
+    child->log = ge_path_of("%s/%s.log", dir->path.text, words[0]);
+    struct command_line line = {0};
+    if (!compose(&line, &dir->call->options, words))
         return ge_fail_memory(err);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, 1, child->log, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    posix_spawn_file_actions_addopen(&actions, 1, child->log.text, O_WRONLY | O_CREAT | O_TRUNC,
+                                     0644);
     posix_spawn_file_actions_adddup2(&actions, 1, 2);
     int code = posix_spawnp(&child->pid, line.word[0], &actions, NULL, (char **)line.word, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -85,9 +87,8 @@ int ge_child_start(struct ge_child *child, const struct ge_site *site,
 /* getrusage() would count this process's peak too, which a child inherits. */
 static double peak_resident(pid_t pid)
 {
-    char path[64], line[128];
-    snprintf(path, sizeof path, "/proc/%d/status", (int)pid);
-    FILE *file = fopen(path, "re");
+    char line[128];
+    FILE *file = fopen(GE_PATH("/proc/%d/status", (int)pid), "re");
     double bytes = 0;
     while (file && fgets(line, sizeof line, file))
         if (strncmp(line, "VmHWM:", 6) == 0)
@@ -116,7 +117,7 @@ bool ge_child_running(struct ge_child *child)
     if (child->progress->cancel)
         ge_child_stop(child);
     struct rusage usage = {0};
-    if (wait4(child->pid, &child->code, WNOHANG, &usage) == 0)
+    if (wait4(child->pid, &child->wait_status, WNOHANG, &usage) == 0)
         return true;
     child->pid = 0;
     child->seconds += ge_now();
@@ -141,17 +142,18 @@ int ge_child_finish(struct ge_child *child, struct ge_error *err)
         child->resident = fmax(child->resident, peak_resident(child->pid));
     if (child->progress->cancel)
         return ge_fail(err, GE_ERR_CANCELLED, "interrupted");
-    if (child->code == 0)
+    if (child->wait_status == 0)
         return 0;
     char line[sizeof err->text];
-    ge_last_line(child->log, line, sizeof line);
+    ge_last_line(child->log.text, line, sizeof line);
     return ge_fail(err, GE_ERR_IO, "%s failed: %s", child->name,
-                   WIFSIGNALED(child->code) ? strsignal(WTERMSIG(child->code)) : line);
+                   WIFSIGNALED(child->wait_status) ? strsignal(WTERMSIG(child->wait_status))
+                                                   : line);
 }
 
-int ge_child_run(struct ge_child *child, const struct ge_site *site,
-                 const struct ge_invocation *call, const char *const *words, struct ge_error *err)
+int ge_child_run(struct ge_child *child, const struct ge_workdir *dir, const char *const *words,
+                 struct ge_error *err)
 {
-    int status = ge_child_start(child, site, call, words, err);
+    int status = ge_child_start(child, dir, words, err);
     return status ? status : ge_child_finish(child, err);
 }

@@ -1,64 +1,23 @@
+#include "bench/files/queue.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/system.h"
-#include "bench/files/bench.h"
+#include "bench/files/child.h"
 
 #define POLL_SECONDS 0.001
 
-/* The speedup log's columns from the right, where none is quoted. */
-enum { SPEEDUP, METHOD, BASELINE, MSAMPLES, MPIX, SECONDS, STEP, COLUMNS };
-
-static bool split_row(char *line, const char *cell[COLUMNS])
-{
-    for (int i = 0; i < COLUMNS; i++) {
-        char *comma = strrchr(line, ',');
-        if (!comma)
-            return false;
-        *comma = '\0';
-        cell[i] = comma + 1;
-    }
-    return strcmp(cell[STEP], "step") != 0;
-}
-
-int ge_steps_read(struct ge_steps *steps, const char *path, int skipped_jobs, struct ge_error *err)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read", path);
-    *steps = (struct ge_steps){0};
-    char line[1024];
-    const char *cell[COLUMNS];
-    int jobs = -skipped_jobs;
-    for (int row = 0; row < GE_COUNT(steps->at) && fgets(line, sizeof line, file);) {
-        if (!split_row(line, cell))
-            continue;
-        struct ge_step_mean *step = &steps->at[row++];
-        snprintf(step->name, sizeof step->name, "%s", cell[STEP]);
-        double share = jobs < 0 ? 0 : 1.0 / (jobs + 1);
-        step->seconds += share * (strtod(cell[SECONDS], NULL) - step->seconds);
-        step->baseline += share * (strtod(cell[BASELINE], NULL) - step->baseline);
-        if (strcmp(step->name, "total") == 0) {
-            steps->count = row;
-            row = 0;
-            jobs++;
-        }
-    }
-    fclose(file);
-    return jobs > 0 ? 0 : ge_fail(err, GE_ERR_IO, "%s: the log has no rows", path);
-}
-
 /* Fails with the daemon's reason if a job has failed. */
-static int check_failures(const struct ge_site *site, struct ge_error *err)
+static int check_failures(const struct ge_workdir *dir, struct ge_error *err)
 {
-    char pattern[PATH_MAX], line[sizeof err->text];
+    char line[sizeof err->text];
     glob_t found;
-    if (glob(ge_site_path(pattern, site, "spool/failed/*/error.txt"), 0, NULL, &found) != 0)
+    if (glob(ge_workdir_path(dir, "spool/failed/*/error.txt").text, 0, NULL, &found) != 0)
         return 0;
     ge_last_line(found.gl_pathv[0], line, sizeof line);
     globfree(&found);
@@ -66,19 +25,18 @@ static int check_failures(const struct ge_site *site, struct ge_error *err)
 }
 
 /* Delivers scenes `first` to `last`, and waits for their reports. */
-static int pass_through(const struct ge_site *site, struct ge_child *daemon, const char *scene,
-                        int first, int last, struct ge_error *err)
+static int deliver(const struct ge_workdir *dir, struct ge_child *daemon, const char *scene,
+                   int first, int last, struct ge_error *err)
 {
-    char path[PATH_MAX];
     for (int i = first; i <= last; i++)
-        if (link(scene, ge_site_path(path, site, "spool/incoming/%06d.tif", i)) != 0)
-            return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot link", path);
+        if (link(scene, GE_PATH("%s/spool/incoming/%06d.tif", dir->path.text, i)) != 0)
+            return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot link", scene);
     for (int i = first; i <= last; i++) {
-        while (access(ge_site_path(path, site, "spool/output/%06d.json", i), F_OK) != 0) {
+        while (access(GE_PATH("%s/spool/output/%06d.json", dir->path.text, i), F_OK) != 0) {
             if (!ge_child_running(daemon))
                 return ge_child_finish(daemon, err) ? (int)err->status
                                                     : ge_fail(err, GE_ERR_IO, "gpuenhd stopped");
-            if (check_failures(site, err))
+            if (check_failures(dir, err))
                 return (int)err->status;
             ge_sleep(POLL_SECONDS);
         }
@@ -87,14 +45,12 @@ static int pass_through(const struct ge_site *site, struct ge_child *daemon, con
 }
 
 /* Adds the CPU time of the thread whose /proc folder this is, if it is one of the engine's. */
-static void add_thread(const char *folder, double seconds[GE_SPENDERS])
+static void add_thread(const char *folder, double seconds[GE_THREAD_KINDS])
 {
     static const char *const prefixes[] = {"ge-reader", "ge-finisher", "ge-gpu"};
-    char path[PATH_MAX], name[32], times[128];
-    snprintf(path, sizeof path, "%s/comm", folder);
-    ge_last_line(path, name, sizeof name);
-    snprintf(path, sizeof path, "%s/schedstat", folder);
-    ge_last_line(path, times, sizeof times);
+    char name[32], times[128];
+    ge_last_line(GE_PATH("%s/comm", folder), name, sizeof name);
+    ge_last_line(GE_PATH("%s/schedstat", folder), times, sizeof times);
     for (int i = 0; i < GE_COUNT(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) {
             seconds[i] += 1e-9 * strtod(times, NULL);
@@ -103,14 +59,12 @@ static void add_thread(const char *folder, double seconds[GE_SPENDERS])
     }
 }
 
-static void read_cpu_time(pid_t pid, double seconds[GE_SPENDERS])
+static void read_cpu_time(pid_t pid, double seconds[GE_THREAD_KINDS])
 {
     clockid_t clock;
     struct timespec used;
-    char pattern[64];
     glob_t threads;
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*", (int)pid);
-    if (glob(pattern, 0, NULL, &threads) == 0) {
+    if (glob(GE_PATH("/proc/%d/task/*", (int)pid), 0, NULL, &threads) == 0) {
         for (size_t i = 0; i < threads.gl_pathc; i++)
             add_thread(threads.gl_pathv[i], seconds);
         globfree(&threads);
@@ -120,64 +74,60 @@ static void read_cpu_time(pid_t pid, double seconds[GE_SPENDERS])
 }
 
 /* As many as run at once, so that the daemon has made all its buffers. */
-static int warm_up_scenes(const struct ge_queue *queue)
+static int warm_up_scenes(const struct ge_timed_queue *queue)
 {
     return GE_MIN(queue->scenes, GE_MAX(ge_auto_large_jobs(ge_cpu_count()), queue->scenes / 20));
 }
 
-static int time_queue(struct ge_queue *queue, const struct ge_site *site, struct ge_child *daemon,
-                      const char *scene, struct ge_error *err)
+static int time_deliveries(struct ge_timed_queue *queue, const struct ge_workdir *dir,
+                           struct ge_child *daemon, const char *scene, struct ge_error *err)
 {
-    int warm = warm_up_scenes(queue), status = pass_through(site, daemon, scene, 0, warm - 1, err);
+    int warm = warm_up_scenes(queue), status = deliver(dir, daemon, scene, 0, warm - 1, err);
     if (status)
         return status;
-    double before[GE_SPENDERS] = {0}, after[GE_SPENDERS] = {0};
+    double before[GE_THREAD_KINDS] = {0}, after[GE_THREAD_KINDS] = {0};
     read_cpu_time(daemon->pid, before);
     double start = ge_now();
-    status = pass_through(site, daemon, scene, warm, warm + queue->scenes - 1, err);
+    status = deliver(dir, daemon, scene, warm, warm + queue->scenes - 1, err);
     queue->seconds = (ge_now() - start) / queue->scenes;
     read_cpu_time(daemon->pid, after);
-    for (int i = 0; i < GE_SPENDERS; i++)
+    for (int i = 0; i < GE_THREAD_KINDS; i++)
         queue->cpu_seconds[i] = (after[i] - before[i]) / queue->scenes;
     return status;
 }
 
-static int run_daemon(struct ge_queue *queue, const struct ge_site *site,
-                      const struct ge_invocation *call, const char *scene, struct ge_error *err)
+static int run_daemon(struct ge_timed_queue *queue, const struct ge_workdir *dir, const char *scene,
+                      struct ge_error *err)
 {
-    char spool[PATH_MAX], incoming[PATH_MAX], pipeline[128], baseline[64];
-    if (mkdir(ge_site_path(spool, site, "spool"), 0755) != 0 ||
-        mkdir(ge_site_path(incoming, site, "spool/incoming"), 0755) != 0)
-        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make a spool", site->folder);
+    struct ge_path spool = ge_workdir_path(dir, "spool");
+    if (mkdir(spool.text, 0755) != 0 || mkdir(GE_PATH("%s/incoming", spool.text), 0755) != 0)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make a spool", dir->path.text);
+    char pipeline[128], baseline[64];
     snprintf(pipeline, sizeof pipeline, "--set=job.pipeline=%s", queue->pipeline);
     snprintf(baseline, sizeof baseline, "--set=log.baseline=%s", queue->baseline);
-    const char *words[] = {"gpuenhd", "--spool", spool, "--set=spool.settle=0",
+    const char *words[] = {"gpuenhd", "--spool", spool.text, "--set=spool.settle=0",
                            pipeline,  baseline,  NULL};
     struct ge_child daemon;
-    int status = ge_child_start(&daemon, site, call, words, err);
+    int status = ge_child_start(&daemon, dir, words, err);
     if (status)
         return status;
-    status = time_queue(queue, site, &daemon, scene, err);
+    status = time_deliveries(queue, dir, &daemon, scene, err);
     ge_child_stop(&daemon);
     struct ge_error later;
     int ended = ge_child_finish(&daemon, status ? &later : err);
     return status ? status : ended;
 }
 
-int ge_queue_run(struct ge_queue *queue, const struct ge_site *site,
-                 const struct ge_invocation *call, struct ge_error *err)
+int ge_time_queue(struct ge_timed_queue *queue, const struct ge_workdir *dir, struct ge_error *err)
 {
-    char path[PATH_MAX];
-    int status = ge_site_scene(path, site, queue->side, err);
+    struct ge_path scene;
+    int status = ge_workdir_scene(dir, queue->side, &scene, err);
     if (!status)
-        status = run_daemon(queue, site, call, path, err);
+        status = run_daemon(queue, dir, scene.text, err);
     if (!status)
-        status = ge_steps_read(&queue->steps, ge_site_path(path, site, "spool/speedup.csv"),
-                               warm_up_scenes(queue), err);
-    if (!status) {
-        queue->bytes = ge_file_bytes(ge_site_path(path, site, "spool/output/000000.tif"));
-        status = ge_level_1_bytes(path, &queue->level_1_bytes, err);
-    }
-    ge_site_remove(site, "spool");
+        status = ge_step_means_read(&queue->steps, ge_workdir_path(dir, "spool/speedup.csv").text,
+                                    warm_up_scenes(queue), err);
+    queue->output_bytes = ge_file_bytes(ge_workdir_path(dir, "spool/output/000000.tif").text);
+    ge_workdir_remove(dir, "spool");
     return status;
 }

@@ -61,6 +61,16 @@ def test_a_workload_that_was_cut_down_has_no_published_figure(tmp_path):
     assert {(row["published_speedup"], row["copies"]) for row in rows} == {("", "yes")}
 
 
+def test_a_published_figure_stands_only_beside_its_own_case(tmp_path):
+    options = ["--only", "satapathy", "--time", "1", "--threads", "1"]
+    succeeds("bench", "papers", *options, "--csv", tmp_path / "out.csv")
+    rows = [row for row in read_rows(tmp_path / "out.csv") if row["published_speedup"]]
+    assert [(row["settings"], row["published_speedup"]) for row in rows] == [
+        ("filter=gaussian cutoff=0.1172", "16"),
+        ("filter=log cutoff=0.1953", "21"),
+    ]
+
+
 def test_kernel_files_are_timed_where_they_are_found(tmp_path):
     kernel = ROOT / "kernels/examples/blend.kernel"
     folder = f"--set=engine.kernel_dir={tmp_path}"

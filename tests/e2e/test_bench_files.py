@@ -15,10 +15,11 @@ def test_every_row_is_measured_and_nothing_is_left(tmp_path):
     rows = "encoder,wallis,script,small,baseline,large"
     options = ["--rows", rows, "--script", script, "-d", DEVICES, *SIZES]
     text = succeeds("bench", "files", first, second, *options).stdout
-    measured = re.findall(r"^(\S.*?) +-?[\d.]+ .* (?:met|MISSED)$", text, re.MULTILINE)
+    measured = re.findall(r"^(\S.{45}) +-?[\d.]+ \S", text, re.MULTILINE)
+    measured = [row.strip() for row in measured]
     assert measured.count("Queue, wallis") == 2
-    assert len([row for row in measured if "GPU" not in row]) == 9
-    assert re.search(r"CuPy script .* goal met", text)
+    assert len([row for row in measured if "GPU" not in row]) == 10
+    assert re.search(r"CuPy script +\d{3,} x faster", text)
     assert re.search(r"seconds in the log: read \S+, wallis \S+, write \S+, total", text)
     assert not [*first.iterdir(), *second.iterdir()]
 

@@ -1,6 +1,6 @@
-/* What `gpuenh bench` and `gpuenh bench papers` share: options, devices and the two outputs. */
-#ifndef GE_BENCH_FRAME_H
-#define GE_BENCH_FRAME_H
+/* The table that `gpuenh bench` and `bench papers` print: its options, devices, cells and CSV. */
+#ifndef GE_BENCH_TABLE_H
+#define GE_BENCH_TABLE_H
 
 #include <stdio.h>
 
@@ -9,10 +9,10 @@
 
 extern const struct ge_flag ge_bench_flags[];
 
-struct ge_bench_run {
+struct ge_bench_table {
     struct ge_bench bench;
     struct ge_loaded loaded;       /* for users' kernels */
-    const char *only;              /* words separated by commas */
+    const char *only;              /* the names in --only, separated by commas */
     bool some_groups, some_stages; /* whether `only` names any */
     int size;                      /* the most that a side of a scene may be */
     const char *csv_name;
@@ -21,18 +21,18 @@ struct ge_bench_run {
 
 /* `groups` are the words that --only takes besides stages, NULL-terminated. The CSV's header is
  * `columns`, and then those of ge_bench_csv_row(). Call ge_bench_end() also after a failure. */
-int ge_bench_begin(struct ge_bench_run *run, const struct ge_invocation *call,
+int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *call,
                    const char *const *groups, const char *columns, struct ge_error *err);
-int ge_bench_end(struct ge_bench_run *run, int status, struct ge_error *err);
+int ge_bench_end(struct ge_bench_table *table, int status, struct ge_error *err);
 
 /* Whether --only lets a row through. */
-bool ge_bench_wants(const struct ge_bench_run *run, const char *group, const char *stage);
+bool ge_bench_wants(const struct ge_bench_table *table, const char *group, const char *stage);
 
 /* Whether the workload's kernel files were found. If not, a note says how to offer them. */
-bool ge_bench_has(const struct ge_bench_run *run, const struct ge_workload *workload);
+bool ge_bench_has(const struct ge_bench_table *table, const struct ge_workload *workload);
 
 /* Cuts the workload down to --size, and says whether it had to. */
-bool ge_bench_limit(const struct ge_bench_run *run, struct ge_workload *workload);
+bool ge_bench_limit(const struct ge_bench_table *table, struct ge_workload *workload);
 
 /* Starts a line of the table with the workload, or with its headings if that is NULL. */
 void ge_bench_print_workload(const struct ge_workload *workload);
@@ -41,7 +41,8 @@ void ge_bench_print_workload(const struct ge_workload *workload);
 void ge_bench_print_number(double value, bool sampled);
 
 /* Writes the command's own cells, and then the workload, its timings and the hardware. */
-void ge_bench_csv_row(const struct ge_bench_run *run, const struct ge_workload *workload,
-                      const struct ge_laps *timings, const char *format, ...) GE_PRINTF(4, 5);
+void ge_bench_csv_row(const struct ge_bench_table *table, const struct ge_workload *workload,
+                      const struct ge_bench_times *timings, const char *format, ...)
+    GE_PRINTF(4, 5);
 
 #endif

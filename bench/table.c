@@ -1,4 +1,4 @@
-#include "bench/frame.h"
+#include "bench/table.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -25,44 +25,45 @@ static bool lists(const char *list, const char *word)
     return false;
 }
 
-static int check_name(struct ge_bench_run *run, const char *name, const char *const *groups,
+static int check_name(struct ge_bench_table *table, const char *name, const char *const *groups,
                       struct ge_error *err)
 {
     struct ge_hint hint = {.typed = name};
-    if (ge_stage_among(run->bench.stages, name)) {
-        run->some_stages = true;
+    if (ge_stage_among(table->bench.stages, name)) {
+        table->some_stages = true;
         return 0;
     }
     for (; *groups; groups++) {
         if (strcmp(*groups, name) == 0) {
-            run->some_groups = true;
+            table->some_groups = true;
             return 0;
         }
         ge_hint_offer(&hint, *groups);
     }
-    for (const struct ge_stage *const *stage = run->bench.stages; *stage; stage++)
+    for (const struct ge_stage *const *stage = table->bench.stages; *stage; stage++)
         ge_hint_offer(&hint, (*stage)->name);
     return ge_fail(err, GE_ERR_USAGE, "--only: there is no group or stage '%s'; %s", name,
                    ge_hint_text(&hint));
 }
 
-static int check_names(struct ge_bench_run *run, const char *const *groups, struct ge_error *err)
+static int check_names(struct ge_bench_table *table, const char *const *groups,
+                       struct ge_error *err)
 {
     int status = 0;
-    for (const char *rest = run->only; rest && !status;) {
+    for (const char *rest = table->only; rest && !status;) {
         char name[64];
         size_t length = strcspn(rest, ",");
         snprintf(name, sizeof name, "%.*s", (int)length, rest);
         rest = rest[length] ? rest + length + 1 : NULL;
-        status = check_name(run, name, groups, err);
+        status = check_name(table, name, groups, err);
     }
     return status;
 }
 
-bool ge_bench_wants(const struct ge_bench_run *run, const char *group, const char *stage)
+bool ge_bench_wants(const struct ge_bench_table *table, const char *group, const char *stage)
 {
-    return (!run->some_groups || lists(run->only, group)) &&
-           (!run->some_stages || lists(run->only, stage));
+    return (!table->some_groups || lists(table->only, group)) &&
+           (!table->some_stages || lists(table->only, stage));
 }
 
 static int open_gpu(struct ge_bench *bench, int ordinal, struct ge_error *err)
@@ -97,60 +98,61 @@ static int open_devices(struct ge_bench *bench, int ordinal, struct ge_error *er
     return status;
 }
 
-static int open_csv(struct ge_bench_run *run, const char *columns, struct ge_error *err)
+static int open_csv(struct ge_bench_table *table, const char *columns, struct ge_error *err)
 {
-    run->csv = fopen(run->csv_name, "we");
-    if (!run->csv)
-        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it", run->csv_name);
-    fprintf(run->csv,
+    table->csv = fopen(table->csv_name, "we");
+    if (!table->csv)
+        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it", table->csv_name);
+    fprintf(table->csv,
             "%s,stage,settings,width,height,bands,gaps,copies,gpu_seconds,one_thread_seconds,"
             "all_threads_seconds,serial_seconds,sampled,gpu,cpu,threads\n",
             columns);
     return 0;
 }
 
-int ge_bench_begin(struct ge_bench_run *run, const struct ge_invocation *call,
+int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *call,
                    const char *const *groups, const char *columns, struct ge_error *err)
 {
-    *run = (struct ge_bench_run){.bench.threads = ge_cpu_count(),
-                                 .only = ge_flag_given(call, "only"),
-                                 .size = GE_MAX_SIDE,
-                                 .csv_name = ge_flag_given(call, "csv")};
-    int ordinal = -1, milliseconds = 40, status = ge_loaded_open(&run->loaded, &call->options, err);
-    run->bench.stages = run->loaded.catalog.stages;
+    *table = (struct ge_bench_table){.bench.threads = ge_cpu_count(),
+                                     .only = ge_flag_given(call, "only"),
+                                     .size = GE_MAX_SIDE,
+                                     .csv_name = ge_flag_given(call, "csv")};
+    int ordinal = -1, milliseconds = 40,
+        status = ge_loaded_open(&table->loaded, &call->options, err);
+    table->bench.stages = table->loaded.catalog.stages;
     if (!status)
-        status = check_names(run, groups, err);
+        status = check_names(table, groups, err);
     if (!status)
         status = ge_flag_int(call, "gpu", 0, 63, &ordinal, err);
     if (!status)
-        status = ge_flag_int(call, "threads", 0, 1024, &run->bench.threads, err);
+        status = ge_flag_int(call, "threads", 0, 1024, &table->bench.threads, err);
     if (!status)
-        status = ge_flag_int(call, "size", 16, GE_MAX_SIDE, &run->size, err);
+        status = ge_flag_int(call, "size", 16, GE_MAX_SIDE, &table->size, err);
     if (!status)
         status = ge_flag_int(call, "time", 1, 60000, &milliseconds, err);
-    run->bench.budget = milliseconds * 1e-3;
-    if (!status && run->csv_name)
-        status = open_csv(run, columns, err);
-    return status ? status : open_devices(&run->bench, ordinal, err);
+    table->bench.budget = milliseconds * 1e-3;
+    if (!status && table->csv_name)
+        status = open_csv(table, columns, err);
+    return status ? status : open_devices(&table->bench, ordinal, err);
 }
 
-int ge_bench_end(struct ge_bench_run *run, int status, struct ge_error *err)
+int ge_bench_end(struct ge_bench_table *table, int status, struct ge_error *err)
 {
-    ge_bench_close(&run->bench);
-    ge_loaded_close(&run->loaded);
-    if (!run->csv)
+    ge_bench_close(&table->bench);
+    ge_loaded_close(&table->loaded);
+    if (!table->csv)
         return status;
-    bool failed = ferror(run->csv);
-    if ((fclose(run->csv) || failed) && !status)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", run->csv_name);
+    bool failed = ferror(table->csv);
+    if ((fclose(table->csv) || failed) && !status)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", table->csv_name);
     return status;
 }
 
-bool ge_bench_has(const struct ge_bench_run *run, const struct ge_workload *workload)
+bool ge_bench_has(const struct ge_bench_table *table, const struct ge_workload *workload)
 {
     const char *const names[] = {workload->stage, workload->then};
     for (int i = 0; i < GE_COUNT(names) && names[i]; i++) {
-        if (!ge_stage_among(run->bench.stages, names[i])) {
+        if (!ge_stage_among(table->bench.stages, names[i])) {
             printf("%s is not in engine.kernel_dir; try -s engine.kernel_dir=kernels/examples\n",
                    names[i]);
             return false;
@@ -159,12 +161,12 @@ bool ge_bench_has(const struct ge_bench_run *run, const struct ge_workload *work
     return true;
 }
 
-bool ge_bench_limit(const struct ge_bench_run *run, struct ge_workload *workload)
+bool ge_bench_limit(const struct ge_bench_table *table, struct ge_workload *workload)
 {
     double before = ge_workload_samples(workload);
-    workload->width = GE_MIN(workload->width, run->size);
-    workload->height = GE_MIN(workload->height, run->size);
-    workload->bands = GE_MIN(workload->bands, GE_MAX(run->size / 16, 3));
+    workload->width = GE_MIN(workload->width, table->size);
+    workload->height = GE_MIN(workload->height, table->size);
+    workload->bands = GE_MIN(workload->bands, GE_MAX(table->size / 16, 3));
     return ge_workload_samples(workload) < before;
 }
 
@@ -199,32 +201,32 @@ void ge_bench_print_number(double value, bool sampled)
     printf(" %10s", text);
 }
 
-void ge_bench_csv_row(const struct ge_bench_run *run, const struct ge_workload *workload,
-                      const struct ge_laps *timings, const char *format, ...)
+void ge_bench_csv_row(const struct ge_bench_table *table, const struct ge_workload *workload,
+                      const struct ge_bench_times *timings, const char *format, ...)
 {
     fflush(stdout); /* rows are slow in coming */
-    if (!run->csv)
+    if (!table->csv)
         return;
     va_list args;
     va_start(args, format);
-    vfprintf(run->csv, format, args);
+    vfprintf(table->csv, format, args);
     va_end(args);
     char name[64];
-    fprintf(run->csv, ",%s,%s,%d,%d,%d,%s,%s", name_of(name, workload), workload->settings,
+    fprintf(table->csv, ",%s,%s,%d,%d,%d,%s,%s", name_of(name, workload), workload->settings,
             workload->width, workload->height, workload->bands, gap_names[workload->gaps],
             workload->copies ? "yes" : "no");
-    const struct ge_lap each[] = {timings->gpu, timings->one_thread, timings->all_threads,
-                                  timings->serial};
+    const struct ge_bench_time each[] = {timings->gpu, timings->one_thread, timings->all_threads,
+                                         timings->serial};
     static const char *const names[] = {"gpu", "one_thread", "all_threads", "serial"};
     for (int i = 0; i < GE_COUNT(each); i++) {
-        fputc(',', run->csv);
+        fputc(',', table->csv);
         if (each[i].seconds > 0)
-            fprintf(run->csv, "%.6g", each[i].seconds);
+            fprintf(table->csv, "%.6g", each[i].seconds);
     }
-    fputc(',', run->csv);
+    fputc(',', table->csv);
     for (int i = 0, listed = 0; i < GE_COUNT(each); i++)
         if (each[i].sampled)
-            fprintf(run->csv, "%s%s", listed++ ? " " : "", names[i]);
-    fprintf(run->csv, ",\"%s\",%s,%d\n", run->bench.gpu.name, run->bench.cpu.name,
-            run->bench.threads);
+            fprintf(table->csv, "%s%s", listed++ ? " " : "", names[i]);
+    fprintf(table->csv, ",\"%s\",%s,%d\n", table->bench.gpu.name, table->bench.cpu.name,
+            table->bench.threads);
 }

@@ -1,0 +1,37 @@
+/* The rows of `gpuenh bench files`, and what they share. */
+#ifndef GE_ROWS_H
+#define GE_ROWS_H
+
+#include <stdio.h>
+
+#include "bench/files/queue.h"
+
+#define GE_FOUR_STAGES "nlm,retinex,highboost,wallis"
+
+struct ge_file_bench {
+    struct ge_workdir dir;
+    int side, scenes, small_scenes, large_side;
+    const char *script;
+
+    /* What several rows need is measured once in each folder. */
+    struct ge_timed_queue wallis;
+    double decode_seconds, write_rate;
+    const char *write_method;
+};
+
+/* A row's main line. The lines that explain it are indented by four. */
+static inline void ge_print_result(const char *work, double value, const char *unit)
+{
+    printf("%-46s %8.*f %s\n", work, value < 1 ? 3 : value < 100 ? 2 : 0, value, unit);
+}
+
+/* Fills bench->wallis, unless an earlier row has. */
+int ge_need_wallis_queue(struct ge_file_bench *bench, struct ge_error *err);
+
+typedef int ge_bench_row(struct ge_file_bench *bench, struct ge_error *err);
+
+ge_bench_row ge_row_encoder;
+ge_bench_row ge_row_wallis, ge_row_chain, ge_row_small;
+ge_bench_row ge_row_script, ge_row_gdal, ge_row_baseline, ge_row_large;
+
+#endif

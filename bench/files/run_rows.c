@@ -1,0 +1,151 @@
+/* The rows that time one program on one scene. */
+#include <stdlib.h>
+
+#include "base/system.h"
+#include "bench/files/child.h"
+#include "bench/files/rows.h"
+
+#define TINY_SIDE 256
+
+struct timed_run {
+    struct ge_path in, out;
+    struct ge_child child;
+    double output_bytes;
+    struct ge_step_mean total; /* gpuenh's own time, which leaves out starting the devices */
+};
+
+/* `words` may point into `run`. */
+static int time_program(const struct ge_file_bench *bench, int side, const char *const *words,
+                        struct timed_run *run, struct ge_error *err)
+{
+    run->out = ge_workdir_path(&bench->dir, "out.tif");
+    int status = ge_workdir_scene(&bench->dir, side, &run->in, err);
+    if (!status)
+        status = ge_child_run(&run->child, &bench->dir, words, err);
+    run->output_bytes = ge_file_bytes(run->out.text);
+    ge_workdir_remove(&bench->dir, "out.tif");
+    return status;
+}
+
+static int time_gpuenh(const struct ge_file_bench *bench, int side, const char *pipeline,
+                       const char *const options[3], struct timed_run *run, struct ge_error *err)
+{
+    struct ge_path log = ge_workdir_path(&bench->dir, "run.csv");
+    struct ge_path key = ge_path_of("log.csv=%s", log.text);
+    const char *words[] = {"gpuenh", "run",    run->in.text, run->out.text, "-p",       pipeline,
+                           "-s",     key.text, options[0],   options[1],    options[2], NULL};
+    struct ge_step_means steps;
+    int status = time_program(bench, side, words, run, err);
+    if (!status)
+        status = ge_step_means_read(&steps, log.text, 0, err);
+    if (!status)
+        run->total = steps.at[steps.count - 1];
+    ge_workdir_remove(&bench->dir, "run.csv");
+    return status;
+}
+
+/* A peer that is missing or fails costs only its row. */
+static int skip_peer(const char *work, const struct ge_error *err)
+{
+    if (err->status == GE_ERR_CANCELLED)
+        return GE_ERR_CANCELLED;
+    printf("%s: skipped: %s\n", work, err->text);
+    return 0;
+}
+
+int ge_row_script(struct ge_file_bench *bench, struct ge_error *err)
+{
+    const char *work = "Against a tifffile + CuPy script";
+    struct timed_run peer;
+    const char *words[] = {"python3", bench->script, peer.in.text, peer.out.text, NULL};
+    if (time_program(bench, bench->side, words, &peer, err))
+        return skip_peer(work, err);
+    if (ge_need_wallis_queue(bench, err))
+        return (int)err->status;
+    char line[256];
+    ge_last_line(peer.child.log.text, line, sizeof line);
+    double seconds = strtod(line, NULL);
+    ge_print_result(work, seconds / bench->wallis.seconds, "x faster");
+    printf("    script: %s; %.3f Gpx/s, %.1f MB out, no overviews\n", line,
+           1e-9 * bench->side * bench->side / seconds, peer.output_bytes / 1e6);
+    return 0;
+}
+
+static void print_run(const char *name, const struct timed_run *run)
+{
+    printf("    %s: %.2f s, %.2f s of CPU, %.1f MB out\n", name, run->child.seconds,
+           run->child.cpu_seconds, run->output_bytes / 1e6);
+}
+
+int ge_row_gdal(struct ge_file_bench *bench, struct ge_error *err)
+{
+    const char *work = "CPU wallis against gdal_translate";
+    char threads[32];
+    snprintf(threads, sizeof threads, "%d", ge_cpu_count());
+    struct timed_run peer, ours;
+    /* clang-format off */
+    const char *words[] = {"gdal_translate", "-q", "--config", "GDAL_NUM_THREADS", threads,
+                           "-of", "COG", "-co", "COMPRESS=DEFLATE", "-co", "LEVEL=1",
+                           "-co", "PREDICTOR=YES", "-co", "RESAMPLING=AVERAGE",
+                           peer.in.text, peer.out.text, NULL};
+    /* clang-format on */
+    if (time_program(bench, bench->side, words, &peer, err))
+        return skip_peer(work, err);
+    const char *options[3] = {"--set=engine.devices=cpu", "--set=log.baseline=off"};
+    if (time_gpuenh(bench, bench->side, "wallis", options, &ours, err))
+        return (int)err->status;
+    ge_print_result(work, peer.child.seconds / ours.child.seconds, "x faster");
+    print_run("gpuenh run", &ours);
+    print_run("gdal_translate, which enhances nothing", &peer);
+    return 0;
+}
+
+int ge_row_large(struct ge_file_bench *bench, struct ge_error *err)
+{
+    const char *options[3] = {"--set=engine.memory=1G", "--set=engine.device_memory=2G",
+                              "--set=log.baseline=off"};
+    const int sides[] = {TINY_SIDE, bench->large_side / 2, bench->large_side};
+    double rate[3], resident[3];
+    for (int i = 0; i < GE_COUNT(sides); i++) {
+        struct timed_run run;
+        if (time_gpuenh(bench, sides[i], "retinex", options, &run, err))
+            return (int)err->status;
+        remove(run.in.text);
+        rate[i] = 1e-9 * sides[i] * sides[i] / run.total.seconds;
+        resident[i] = run.child.resident / GE_MIB;
+    }
+    ge_print_result("Streaming retinex, time for a pixel", rate[1] / rate[2], "x");
+    ge_print_result("Streaming retinex, memory over idle", resident[2] - resident[0], "MiB");
+    for (int i = 0; i < GE_COUNT(sides); i++)
+        printf("    %d x %d: %.3f Gpx/s, %.0f MiB resident\n", sides[i], sides[i], rate[i],
+               resident[i]);
+    return 0;
+}
+
+static int compare_baselines(const struct ge_file_bench *bench, int side, const char *pipeline,
+                             struct ge_error *err)
+{
+    struct timed_run sampled, full;
+    if (time_gpuenh(bench, side, pipeline, (const char *[3]){"--set=log.baseline=sampled"},
+                    &sampled, err) ||
+        time_gpuenh(bench, side, pipeline, (const char *[3]){"--set=log.baseline=full"}, &full,
+                    err))
+        return (int)err->status;
+    ge_print_result("Sampled baseline against the full one",
+                    100 * fabs(sampled.total.baseline / full.total.baseline - 1), "% off");
+    printf("    %s on %d x %d: sampled %.3g s, full %.3g s\n", pipeline, side, side,
+           sampled.total.baseline, full.total.baseline);
+    return 0;
+}
+
+int ge_row_baseline(struct ge_file_bench *bench, struct ge_error *err)
+{
+    struct ge_timed_queue off = {"wallis", "off", bench->side, .scenes = bench->scenes};
+    if (ge_need_wallis_queue(bench, err) || ge_time_queue(&off, &bench->dir, err))
+        return (int)err->status;
+    ge_print_result("Sampled baseline, added to a queue",
+                    100 * (bench->wallis.seconds / off.seconds - 1), "%");
+    int status = compare_baselines(bench, GE_DIV_UP(bench->side, 2), "wallis", err);
+    return status ? status
+                  : compare_baselines(bench, GE_DIV_UP(bench->side, 8), GE_FOUR_STAGES, err);
+}
