@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 struct choosing {
     struct ge_engine *engine;
@@ -28,20 +28,20 @@ static int open_gpu(const struct choosing *choosing, struct ge_device *gpu, int 
 static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *err)
 {
     struct ge_engine *engine = choosing->engine;
-    int site = 0;
-    while (site < engine->sites && engine->site[site].ordinal != ordinal)
-        site++;
-    if (site == engine->sites) {
-        if (open_gpu(choosing, &engine->site[site], ordinal, err)) {
+    int gpu = 0;
+    while (gpu < engine->gpu_count && engine->gpu[gpu].ordinal != ordinal)
+        gpu++;
+    if (gpu == engine->gpu_count) {
+        if (open_gpu(choosing, &engine->gpu[gpu], ordinal, err)) {
             ge_text_printf(&choosing->notes, "; not GPU %d: %s", ordinal, err->text);
             if (err->status == GE_ERR_RESTART)
                 choosing->not_ready = *err;
             return;
         }
-        engine->sites++;
+        engine->gpu_count++;
     }
-    engine->worker_site[engine->info.workers] = site;
-    engine->info.worker[engine->info.workers++].device = engine->site[site];
+    engine->worker_gpu[engine->info.workers] = gpu;
+    engine->info.worker[engine->info.workers++].device = engine->gpu[gpu];
 }
 
 /* Goes on without the GPUs that do not work, as long as one does. */
@@ -62,7 +62,7 @@ static int add_gpus(struct choosing *choosing, const struct ge_device_list *want
         add_worker(choosing, ordinal, err);
     }
     choosing->engine->info.incomplete = choosing->notes.length > 0;
-    if (choosing->engine->sites)
+    if (choosing->engine->gpu_count)
         return 0;
     if (!choosing->not_ready.status)
         return GE_ERR_DEVICE;
@@ -79,10 +79,10 @@ static void describe_gpus(struct ge_engine *engine, struct ge_text *choice)
                  info->worker[i].device.ordinal);
     }
     ge_text_printf(choice, "using");
-    for (int i = 0; i < engine->sites; i++)
-        ge_text_printf(choice, "%s GPU %d (%s, %s)", i ? "," : "", engine->site[i].ordinal,
-                       engine->site[i].name, engine->site[i].uuid);
-    if (info->workers > engine->sites)
+    for (int i = 0; i < engine->gpu_count; i++)
+        ge_text_printf(choice, "%s GPU %d (%s, %s)", i ? "," : "", engine->gpu[i].ordinal,
+                       engine->gpu[i].name, engine->gpu[i].uuid);
+    if (info->workers > engine->gpu_count)
         ge_text_printf(choice, " with %d workers", info->workers);
 }
 
@@ -121,7 +121,7 @@ int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_li
         engine->info.fell_back = true;
         status = 0;
     } else {
-        (engine->sites ? describe_gpus : take_cpu)(engine, &choice);
+        (engine->gpu_count ? describe_gpus : take_cpu)(engine, &choice);
         ge_text_printf(&choice, ", %s%s", automatic ? "as found" : "as engine.devices says",
                        choosing.notes.data ? choosing.notes.data : "");
     }

@@ -5,7 +5,7 @@
 #include "base/malloc_budget.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 #define LEAST_MEMORY_EACH (16 * GE_MIB)
 #define FEW_THREADS 4
@@ -40,14 +40,14 @@ static int threads_within(size_t memory, int threads)
 static void set_budget(struct ge_engine *engine, const struct ge_engine_settings *settings)
 {
     struct ge_budget *budget = &engine->budget;
-    budget->backend = engine->sites ? engine->site[0].backend : &ge_backend_cpu;
+    budget->backend = engine->gpu_count ? engine->gpu[0].backend : &ge_backend_cpu;
     budget->threads = engine->info.threads;
     ge_malloc_budget_set(budget->memory / 10, budget->threads);
-    for (int i = 0; i < engine->sites; i++) {
+    for (int i = 0; i < engine->gpu_count; i++) {
         /* Kernels and FFT plans take memory of their own as they are first used. */
-        size_t usable = engine->site[i].free_memory / 5 * 4;
+        size_t usable = engine->gpu[i].free_memory / 5 * 4;
         size_t wanted = settings->device_memory ? settings->device_memory : usable;
-        wanted = GE_CLAMP(wanted, 1, GE_MAX(engine->site[i].free_memory, 1));
+        wanted = GE_CLAMP(wanted, 1, GE_MAX(engine->gpu[i].free_memory, 1));
         engine->gpu_budget[i] = *budget;
         engine->gpu_budget[i].device_memory = wanted;
         budget->device_memory = GE_MAX(budget->device_memory, wanted);
@@ -66,24 +66,24 @@ static int start(struct ge_engine *engine, const struct ge_engine_settings *sett
     if (status)
         return status;
     set_budget(engine, settings);
-    ge_pool_init(&engine->job_pool, &engine->cpu, false, ge_budget_jobs(&engine->budget));
-    engine->calibrations = ge_calibrations_new();
-    if (!engine->calibrations)
+    ge_buffer_pool_init(&engine->job_buffers, &engine->cpu, false, ge_budget_jobs(&engine->budget));
+    engine->rate_cache = ge_rate_cache_new();
+    if (!engine->rate_cache)
         return ge_fail_memory(err);
-    struct ge_crew_spec spec = {
+    struct ge_thread_pool_spec spec = {
         .cpu = &engine->cpu,
         .threads = engine->budget.threads,
         .host_cap = ge_budget_in_flight(&engine->budget),
-        .sites = engine->sites,
-        .workers = engine->sites ? engine->info.workers : 0,
-        .site_device = engine->site,
-        .worker_site = engine->worker_site,
+        .gpu_count = engine->gpu_count,
+        .workers = engine->gpu_count ? engine->info.workers : 0,
+        .gpu_device = engine->gpu,
+        .worker_gpu = engine->worker_gpu,
     };
-    for (int i = 0; i < engine->sites; i++) {
+    for (int i = 0; i < engine->gpu_count; i++) {
         spec.device_cap[i] = ge_budget_device_tiles(&engine->gpu_budget[i]);
         spec.device_budget[i] = engine->gpu_budget[i].device_memory;
     }
-    return ge_crew_open(&engine->crew, &spec, err);
+    return ge_thread_pool_open(&engine->thread_pool, &spec, err);
 }
 
 int ge_engine_open_without(struct ge_engine **opened, const struct ge_engine_settings *settings,
@@ -121,9 +121,9 @@ void ge_engine_close(struct ge_engine *engine)
 {
     if (!engine)
         return;
-    ge_crew_close(engine->crew);
-    ge_calibrations_free(engine->calibrations);
-    ge_pool_destroy(&engine->job_pool);
+    ge_thread_pool_close(engine->thread_pool);
+    ge_rate_cache_free(engine->rate_cache);
+    ge_buffer_pool_destroy(&engine->job_buffers);
     pthread_cond_destroy(&engine->released);
     pthread_mutex_destroy(&engine->lock);
     free(engine);
@@ -132,12 +132,12 @@ void ge_engine_close(struct ge_engine *engine)
 void ge_engine_info(struct ge_engine *engine, struct ge_engine_info *info)
 {
     *info = engine->info;
-    ge_crew_info(engine->crew, info);
+    ge_thread_pool_info(engine->thread_pool, info);
 }
 
 void ge_engine_retire(struct ge_engine *engine, const char *uuid, const char *cause)
 {
-    for (int i = 0; i < engine->sites; i++)
-        if (strcmp(engine->site[i].uuid, uuid) == 0)
-            ge_crew_retire(engine->crew, i, cause);
+    for (int i = 0; i < engine->gpu_count; i++)
+        if (strcmp(engine->gpu[i].uuid, uuid) == 0)
+            ge_thread_pool_retire(engine->thread_pool, i, cause);
 }

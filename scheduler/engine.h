@@ -7,6 +7,7 @@
 #include "base/block.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
+#include "scheduler/fill/found.h"
 
 #define GE_MAX_WORKERS 64 /* GPU workers; CPU threads are not limited so */
 #define GE_UUID_SIZE sizeof(((struct ge_device *)NULL)->uuid)
@@ -17,11 +18,11 @@ struct ge_engine_info {
     char devices[256]; /* for logs: "cpu", or "0,1" */
     char choice[1280]; /* one line: which devices were taken, and why */
     bool fell_back;    /* auto found no usable GPU */
-    bool incomplete;   /* it names a GPU that was not taken */
+    bool incomplete;   /* `choice` names a GPU that was not taken */
     int threads;
     size_t memory, device_memory; /* the budgets: the second is the largest GPU's, or 0 */
     int workers;                  /* one for each entry of the device list; 1 on the CPU */
-    int faulted_worker;           /* the worker that reported the latest fault, or -1 */
+    int faulted_worker;           /* the one that reported the latest fault, or -1 */
     struct ge_worker_info {
         struct ge_device device;
         bool failed;
@@ -57,7 +58,7 @@ struct ge_progress {
     atomic_bool cancel;         /* set it, and the job soon ends with GE_ERR_CANCELLED */
     atomic_uint_fast64_t beats; /* rises whenever any work gets done, for a watchdog */
     _Atomic double done;        /* 0 to 1 */
-    atomic_bool wants_memory;   /* waiting for other jobs to release the budget */
+    atomic_bool wants_memory;   /* the job is waiting for others to release the budget */
 };
 
 struct ge_job_spec {
@@ -69,8 +70,7 @@ struct ge_job_spec {
     struct ge_warnings *warnings;
     struct ge_progress *progress; /* may be NULL */
     const char *only_gpu;         /* a UUID, or NULL for all that have room */
-    double
-        seconds_before; /* that the caller has spent on the job already; the total includes them */
+    double seconds_before; /* the caller's time on the job so far, which the total includes */
 };
 
 struct ge_timing {
@@ -78,15 +78,6 @@ struct ge_timing {
     double seconds;
     double baseline; /* on one CPU thread; 0 if not measured */
 };
-
-/* Fill that the scene did not declare. */
-struct ge_found_fill {
-    float value;
-    bool collar; /* masked only outside the footprint, and not wherever it occurs */
-    int bands;   /* how many have it */
-};
-
-#define GE_MAX_FILLS 8
 
 struct ge_result {
     int width, height, bands; /* of the input, alpha aside */
@@ -103,20 +94,20 @@ struct ge_result {
     int timings; /* read, each step, write, total */
     struct ge_timing timing[GE_MAX_STEPS + 3];
     enum ge_baseline baseline;
-    int settings; /* those in force, section by section, with each auto resolved */
+    int settings; /* the settings in force, section by section, with each auto resolved */
     struct ge_setting {
         const char *section, *key; /* these live as long as the recipe */
         char *value;
-        bool measured; /* by a stage */
+        bool measured; /* a stage measured the value */
     } * setting;
     struct ge_text quicklook; /* a PNG file, if output.quicklook is set */
 };
 
-/* Runs a job to its end, leaving job->fd complete and synced. Several threads may each run one;
+/* Runs a job to its end, leaving spec->fd complete and synced. Several threads may each run one;
  * their tiles share the workers, oldest job first, and a job pauses those of lower priority.
  * Free the result also after a failure. */
-int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *job, struct ge_result *result,
-                  struct ge_error *err);
+int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *spec,
+                  struct ge_result *result, struct ge_error *err);
 void ge_result_free(struct ge_result *result);
 
 /* Logs what the stages measured, in short, if they measured anything. */

@@ -5,203 +5,203 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "scheduler/plan/lossless.h"
-#include "scheduler/plan/range.h"
-#include "scheduler/run/run.h"
+#include "scheduler/fill/fill.h"
+#include "scheduler/run/active_job.h"
 
 /* What one try at a job runs on. */
-struct means {
+struct resources {
     struct ge_engine *engine;
-    struct ge_crew *crew;
+    struct ge_thread_pool *thread_pool;
     struct ge_budget budget;
     struct ge_size tile;
     size_t task_device; /* what the last try asked of a GPU for each tile */
 };
 
-static int make_plan(struct ge_run *run, const struct means *means, const struct ge_scene *scene,
-                     struct ge_error *err)
+static int start_result(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
 {
-    const struct ge_job_spec *job = run->job;
-    if (ge_chain_make(&run->chain, job->recipe, scene, ge_plan_table_budget(&means->budget),
-                      job->warnings, err) ||
-        ge_plan_make(&run->plan, &run->chain, &means->budget, means->tile, err))
-        return ge_error_prefix(err, scene->name);
-    struct ge_writer_spec spec = ge_plan_writer_spec(&run->plan, job->name);
-    int status = ge_writer_check(&spec, err);
-    return status ? status : ge_run_prepare_steps(run, err);
-}
-
-static int start_result(struct ge_run *run, struct ge_result *result, struct ge_error *err)
-{
-    const struct ge_chain *chain = &run->chain;
-    const struct ge_budget *budget = &run->plan.budget;
+    const struct ge_chain *chain = &job->chain;
+    const struct ge_budget *budget = &job->plan.budget;
     *result = (struct ge_result){
         .width = chain->whole.w,
         .height = chain->whole.h,
         .bands = chain->scene->bands,
         .out_bands = chain->format.bands,
         .out_type = chain->format.type,
-        .tile_w = run->plan.tile_w,
-        .tile_h = run->plan.tile_h,
-        .passes = run->plan.passes + run->plan.survey,
-        .workers = budget->backend->is_host ? budget->threads : run->engine->info.workers,
+        .tile_w = job->plan.tile_w,
+        .tile_h = job->plan.tile_h,
+        .passes = job->plan.passes + job->plan.survey,
+        .workers = budget->backend->is_host ? budget->threads : job->engine->info.workers,
         .baseline = chain->settings->log.baseline,
     };
-    run->tiles = result->tiles_per_worker = calloc((size_t)result->workers, sizeof *run->tiles);
-    return run->tiles ? 0 : ge_fail_memory(err);
+    job->tiles = result->tiles_per_worker = calloc((size_t)result->workers, sizeof *job->tiles);
+    return job->tiles ? 0 : ge_fail_memory(err);
 }
 
-static void record_times(const struct ge_run *run, double total, struct ge_result *result)
+static void record_times(const struct ge_active_job *job, double total, struct ge_result *result)
 {
-    const struct ge_budget *budget = &run->plan.budget;
-    const struct ge_spent *spent = &run->on_devices;
+    const struct ge_budget *budget = &job->plan.budget;
+    const struct ge_device_times *times = &job->device_times;
     double threads = budget->threads;
-    double devices = budget->backend->is_host ? threads : run->engine->sites;
+    double devices = budget->backend->is_host ? threads : job->engine->gpu_count;
     struct ge_timing *timing = result->timing;
+    *timing++ = (struct ge_timing){"read", job->host_read / threads + times->read / devices, 0};
+    for (int i = 0; i < job->chain.count; i++)
+        *timing++ = (struct ge_timing){job->chain.step[i].name, times->step[i] / devices, 0};
     *timing++ = (struct ge_timing){
-        "read", (run->host_read + run->surveying) / threads + spent->read / devices, 0};
-    for (int i = 0; i < run->chain.count; i++)
-        *timing++ = (struct ge_timing){run->chain.step[i].name, spent->step[i] / devices, 0};
-    *timing++ = (struct ge_timing){
-        "write", run->host_write / threads + spent->write / devices + run->finishing, 0};
+        "write", job->host_write / threads + times->write / devices + job->finishing, 0};
     *timing++ = (struct ge_timing){"total", total, 0};
     result->timings = (int)(timing - result->timing);
-    result->counts = run->counts;
-    result->has_range = run->range != NULL;
+    result->counts = job->counts;
+    result->has_range = job->range != NULL;
 }
 
 /* The output is whole by now, so a baseline that cannot be had costs only its own cells. */
-static void excuse_baseline(const struct ge_job_spec *job, struct ge_result *result, int status,
+static void excuse_baseline(const struct ge_job_spec *spec, struct ge_result *result, int status,
                             const struct ge_error *err)
 {
     if (!status)
         return;
-    ge_warn(job->warnings, "the baseline was not measured: %s", err->text);
+    ge_warn(spec->warnings, "the baseline was not measured: %s", err->text);
     result->baseline = GE_BASELINE_OFF;
     for (int i = 0; i < result->timings; i++)
         result->timing[i].baseline = 0;
 }
 
-static int carry_out(struct ge_run *run, double start, struct ge_result *result,
+static int run_passes(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
+{
+    const struct ge_plan *plan = &job->plan;
+    for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
+        if ((pass->output && !job->writer && ge_open_output(job, result, err)) ||
+            ge_run_pass(job, pass, err))
+            return (int)err->status;
+    /* Before the sync, so that the disk works meanwhile. */
+    if (job->chain.settings->output.quicklook && ge_draw_quicklook(job, &result->quicklook, err))
+        return (int)err->status;
+    double start = ge_now();
+    int status = ge_writer_finish(job->writer, &result->file_size, err);
+    job->finishing = ge_now() - start;
+    return status;
+}
+
+static int carry_out(struct ge_active_job *job, double start, struct ge_result *result,
                      struct ge_error *err)
 {
-    if (start_result(run, result, err) || ge_engine_admit(run, err) ||
-        ge_run_take_tables(run, err) || ge_run_open_thumbs(run, err) ||
-        ge_run_open_source(run, err))
+    if (start_result(job, result, err) || ge_engine_admit(job, err) ||
+        ge_open_thumbnails(job, err) || ge_active_job_prepare(job, err))
         return (int)err->status;
-    ge_engine_trim(run->engine); /* only now, so that this job has had its pick of them */
-    if (ge_range_find(run, err) || ge_run_load_steps(run, err))
-        return (int)err->status;
-    const struct ge_pass *pass = run->plan.pass;
-    for (; !pass->output; pass++)
-        if (ge_run_pass(run, pass, err))
-            return (int)err->status;
-    int status = ge_run_output(run, pass, result, err);
+    for (; job->chain.fill && result->fills < job->fill->count; result->fills++)
+        result->fill[result->fills] = job->fill->found[result->fills];
+    int status = run_passes(job, result, err);
+    ge_writer_free(job->writer);
     if (status)
         return status;
-    record_times(run, ge_now() - start, result);
-    run->progress->done = 1;
+    record_times(job, ge_now() - start, result);
+    job->progress->done = 1;
     if (result->baseline == GE_BASELINE_SAMPLED)
-        excuse_baseline(run->job, result, ge_baseline_sample(run, result, err), err);
+        excuse_baseline(job->spec, result, ge_baseline_sample(job, result, err), err);
     return 0;
 }
 
-static int attempt(struct means *means, const struct ge_job_spec *job, double start,
+static int attempt(struct resources *resources, const struct ge_job_spec *spec, double start,
                    struct ge_result *result, struct ge_error *err)
 {
-    struct ge_run *run = ge_run_new(means->engine, means->crew, job);
-    if (!run)
+    struct ge_active_job *job = ge_active_job_new(resources->engine, resources->thread_pool, spec);
+    if (!job)
         return ge_fail_memory(err);
-    int status = make_plan(run, means, ge_source_scene(job->source), err);
-    means->task_device = status ? 0 : run->plan.task_device;
+    int status = ge_active_job_plan(job, ge_source_scene(spec->source), (struct ge_viewing){0},
+                                    &resources->budget, resources->tile, err);
+    resources->task_device = status ? 0 : job->plan.task_device;
     if (!status)
-        status = carry_out(run, start, result, err);
-    ge_run_free(run);
+        status = carry_out(job, start, result, err);
+    ge_active_job_free(job);
     return status;
 }
 
 /* Another program may have taken a GPU's memory since the engine counted it, or the GPUs that were
  * large enough may have been lost. */
-static bool wants_smaller_tiles(const struct means *means, int status)
+static bool wants_smaller_tiles(const struct resources *resources, int status)
 {
     return status == GE_ERR_DEVICE_MEMORY ||
            (status == GE_ERR_DEVICE &&
-            ge_engine_budget(means->engine).device_memory < means->budget.device_memory);
+            ge_engine_budget(resources->engine).device_memory < resources->budget.device_memory);
 }
 
-static int attempt_ever_smaller(struct means *means, const struct ge_job_spec *job,
+static int attempt_ever_smaller(struct resources *resources, const struct ge_job_spec *spec,
                                 struct ge_result *result, struct ge_error *err)
 {
-    double start = ge_now() - job->seconds_before;
-    int status = attempt(means, job, start, result, err);
-    while (wants_smaller_tiles(means, status)) {
+    double start = ge_now() - spec->seconds_before;
+    int status = attempt(resources, spec, start, result, err);
+    while (wants_smaller_tiles(resources, status)) {
         struct ge_error shortage = *err;
         ge_result_free(result);
-        if (ftruncate(job->fd, 0) != 0)
-            return ge_fail_errno(err, GE_ERR_IO, "%s", job->name);
-        job->progress->done = 0;
-        size_t half = GE_MIN(means->budget.device_memory / 2, 3 * means->task_device);
-        size_t left = ge_engine_budget(means->engine).device_memory;
-        means->budget.device_memory = status == GE_ERR_DEVICE ? left : half;
-        means->tile = (struct ge_size){0, 0};
-        status = attempt(means, job, start, result, err);
-        if (status == GE_ERR_SETTING && !means->task_device)
+        if (ftruncate(spec->fd, 0) != 0)
+            return ge_fail_errno(err, GE_ERR_IO, "%s", spec->name);
+        spec->progress->done = 0;
+        size_t half = GE_MIN(resources->budget.device_memory / 2, 3 * resources->task_device);
+        size_t left = ge_engine_budget(resources->engine).device_memory;
+        resources->budget.device_memory = status == GE_ERR_DEVICE ? left : half;
+        resources->tile = (struct ge_size){0, 0};
+        status = attempt(resources, spec, start, result, err);
+        if (status == GE_ERR_SETTING && !resources->task_device)
             return ge_fail(err, GE_ERR_DEVICE_MEMORY, "%s, even with the smallest tiles",
                            shortage.text);
         if (!status)
-            ge_warn(job->warnings, "a GPU was short of memory, so tiles were cut to %dx%d",
+            ge_warn(spec->warnings, "a GPU was short of memory, so tiles were cut to %dx%d",
                     result->tile_w, result->tile_h);
     }
     return status;
 }
 
 /* The whole job again, on one CPU thread and into a scratch file. */
-static int measure_full_baseline(struct ge_engine *engine, const struct ge_job_spec *job,
+static int measure_full_baseline(struct ge_engine *engine, const struct ge_job_spec *spec,
                                  struct ge_result *result, struct ge_error *err)
 {
-    struct means means = {
+    struct resources resources = {
         .engine = engine,
         .budget = {&ge_backend_cpu, 1, engine->budget.memory, 0},
-        .tile = job->recipe->settings.engine.tile,
+        .tile = spec->recipe->settings.engine.tile,
     };
-    struct ge_crew_spec spec = {
-        .cpu = &engine->cpu, .threads = 1, .host_cap = ge_budget_tiles(&means.budget)};
-    struct ge_job_spec again = *job;
+    struct ge_thread_pool_spec one_thread = {
+        .cpu = &engine->cpu, .threads = 1, .host_cap = ge_budget_tiles(&resources.budget)};
+    struct ge_job_spec again = *spec;
     struct ge_result serial = {0};
-    again.fd = ge_scratch_file(ge_job_scratch_dir(job));
+    again.fd = ge_scratch_file(spec->scratch_dir);
     if (again.fd < 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: scratch file", ge_job_scratch_dir(job));
-    int status = ge_crew_open(&means.crew, &spec, err);
+        return ge_fail_errno(err, GE_ERR_IO, "%s: scratch file", spec->scratch_dir);
+    int status = ge_thread_pool_open(&resources.thread_pool, &one_thread, err);
     if (!status)
-        status = attempt(&means, &again, ge_now(), &serial, err);
+        status = attempt(&resources, &again, ge_now(), &serial, err);
     for (int i = 0; i < serial.timings; i++)
         result->timing[i].baseline = serial.timing[i].seconds;
     ge_result_free(&serial);
-    ge_crew_close(means.crew);
+    ge_thread_pool_close(resources.thread_pool);
     close(again.fd);
     return status;
 }
 
-static struct means means_for(struct ge_engine *engine, const struct ge_recipe *recipe)
+static struct resources resources_for(struct ge_engine *engine, const struct ge_recipe *recipe)
 {
-    return (struct means){engine, engine->crew, ge_engine_budget(engine),
-                          recipe->settings.engine.tile, 0};
+    return (struct resources){engine, engine->thread_pool, ge_engine_budget(engine),
+                              recipe->settings.engine.tile, 0};
 }
 
 int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
                   struct ge_result *result, struct ge_error *err)
 {
     struct ge_progress unwatched = {0};
-    struct ge_job_spec job = *given;
-    if (!job.progress)
-        job.progress = &unwatched;
+    struct ge_job_spec spec = *given;
+    if (!spec.progress)
+        spec.progress = &unwatched;
+    const char *scratch_dir = spec.recipe->settings.engine.scratch_dir;
+    if (scratch_dir && *scratch_dir)
+        spec.scratch_dir = scratch_dir;
     *result = (struct ge_result){0};
-    struct means means = means_for(engine, job.recipe);
-    int status = ge_make_lossless(engine, &job, err);
+    struct resources resources = resources_for(engine, spec.recipe);
+    int status = ge_make_lossless(engine, &spec, err);
     if (!status)
-        status = attempt_ever_smaller(&means, &job, result, err);
+        status = attempt_ever_smaller(&resources, &spec, result, err);
     if (!status && result->baseline == GE_BASELINE_FULL)
-        excuse_baseline(&job, result, measure_full_baseline(engine, &job, result, err), err);
+        excuse_baseline(&spec, result, measure_full_baseline(engine, &spec, result, err), err);
     return status;
 }
 
@@ -219,16 +219,17 @@ int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
                       const struct ge_scene *scene, struct ge_text *out, struct ge_error *err)
 {
     struct ge_warnings warnings = {0};
-    struct ge_job_spec job = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
-    struct means means = means_for(engine, recipe);
-    struct ge_run *run = ge_run_new(engine, means.crew, &job);
-    if (!run)
+    struct ge_job_spec spec = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
+    struct resources resources = resources_for(engine, recipe);
+    struct ge_active_job *job = ge_active_job_new(engine, resources.thread_pool, &spec);
+    if (!job)
         return ge_fail_memory(err);
-    int status = make_plan(run, &means, scene, err);
+    int status = ge_active_job_plan(job, scene, (struct ge_viewing){0}, &resources.budget,
+                                    resources.tile, err);
     if (!status)
-        ge_plan_explain(&run->plan, out);
+        ge_plan_explain(&job->plan, out);
     for (int i = 0; i < warnings.count; i++)
         ge_text_printf(out, "warning   %s\n", warnings.text[i]);
-    ge_run_free(run);
+    ge_active_job_free(job);
     return !status && out->failed ? ge_fail_memory(err) : status;
 }

@@ -14,7 +14,7 @@
     for (__auto_type(each) = (triage)->fault; (each) < (triage)->fault + (triage)->faults; (each)++)
 
 /* The GPUs in service, each once. */
-struct cards {
+struct live_gpus {
     struct ge_engine_info engine;
     int count;
     const struct ge_device *at[GE_MAX_WORKERS];
@@ -25,17 +25,17 @@ static bool same(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
-static void list_cards(struct ge_engine *engine, struct cards *cards)
+static void list_live_gpus(struct ge_engine *engine, struct live_gpus *live)
 {
-    ge_engine_info(engine, &cards->engine);
-    cards->count = 0;
-    for (int i = 0; i < cards->engine.workers; i++) {
-        const struct ge_device *device = &cards->engine.worker[i].device;
+    ge_engine_info(engine, &live->engine);
+    live->count = 0;
+    for (int i = 0; i < live->engine.workers; i++) {
+        const struct ge_device *device = &live->engine.worker[i].device;
         int at = 0;
-        while (at < cards->count && !same(cards->at[at]->uuid, device->uuid))
+        while (at < live->count && !same(live->at[at]->uuid, device->uuid))
             at++;
-        if (at == cards->count && *device->uuid && !cards->engine.worker[i].failed)
-            cards->at[cards->count++] = device;
+        if (at == live->count && *device->uuid && !live->engine.worker[i].failed)
+            live->at[live->count++] = device;
     }
 }
 
@@ -68,7 +68,7 @@ static bool is_open_for(const struct ge_gpu_fault *fault, const char *job)
     return fault->outcome == GE_FAULT_OPEN && same(fault->job, job);
 }
 
-static void settle(struct ge_triage *triage, const char *job, enum ge_fault_outcome outcome)
+static void close_faults(struct ge_triage *triage, const char *job, enum ge_fault_outcome outcome)
 {
     EACH_FAULT(triage, fault)
     {
@@ -80,13 +80,13 @@ static void settle(struct ge_triage *triage, const char *job, enum ge_fault_outc
 }
 
 /* Its faults go, so that it starts afresh when the operator takes it back. */
-static const char *convict(struct ge_triage *triage, const char *uuid, const char *verdict,
-                           const char *cause)
+static const char *mark_bad(struct ge_triage *triage, const char *uuid, const char *reason,
+                            const char *cause)
 {
     struct ge_bad_gpu *bad = &triage->bad[GE_MIN(triage->bad_gpus, GE_MAX_WORKERS - 1)];
     triage->bad_gpus = (int)(bad - triage->bad) + 1;
     snprintf(bad->uuid, sizeof bad->uuid, "%s", uuid);
-    snprintf(bad->cause, sizeof bad->cause, "%s: %.400s", verdict, cause);
+    snprintf(bad->cause, sizeof bad->cause, "%s: %.400s", reason, cause);
     for (int i = triage->faults - 1; i >= 0; i--) {
         struct ge_gpu_fault *fault = &triage->fault[i];
         if (same(fault->uuid, uuid) && fault->outcome == GE_FAULT_JOB_SET_ASIDE)
@@ -121,7 +121,7 @@ bool ge_triage_suspects(const struct ge_triage *triage, const char *job)
 
 void ge_triage_forget(struct ge_triage *triage, const char *job)
 {
-    settle(triage, job, GE_FAULT_DISMISSED);
+    close_faults(triage, job, GE_FAULT_DISMISSED);
 }
 
 /* What one GPU has done to one job, and to others. */
@@ -170,20 +170,20 @@ static int fail_for(const char *uuid, const char *cause, struct ge_error *err)
 
 /* `last_chance`: the job is about to be set aside. Until then the last GPU is given the benefit of
  * the doubt, since jobs may still get through between its faults. */
-static int examine(struct ge_triage *triage, const struct cards *cards, int card,
+static int examine(struct ge_triage *triage, const struct live_gpus *live, int index,
                    const struct ge_triage_job *job, bool last_chance, struct ge_error *err)
 {
-    const char *uuid = cards->at[card]->uuid;
+    const char *uuid = live->at[index]->uuid;
     struct history history = history_of(triage, uuid, job->name);
-    if (!history.faults || !history.others || (cards->count == 1 && !last_chance))
+    if (!history.faults || !history.others || (live->count == 1 && !last_chance))
         return 0;
-    int status = ge_self_test(cards->at[card], err);
+    int status = ge_self_test(live->at[index], err);
     if (status == GE_ERR_DEVICE || status == GE_ERR_RESTART)
-        return fail_for(uuid, convict(triage, uuid, "it failed a self-test", err->text), err);
+        return fail_for(uuid, mark_bad(triage, uuid, "it failed a self-test", err->text), err);
     /* Some faults need more load than a self-test gives. */
-    if (cards->count == 1 && is_built_in(job->recipe) && history.set_aside + 1 >= MOST_SET_ASIDE)
+    if (live->count == 1 && is_built_in(job->recipe) && history.set_aside + 1 >= MOST_SET_ASIDE)
         return fail_for(
-            uuid, convict(triage, uuid, "it failed on scene after scene", history.cause), err);
+            uuid, mark_bad(triage, uuid, "it failed on scene after scene", history.cause), err);
     return 0;
 }
 
@@ -193,32 +193,32 @@ int ge_triage_begin(struct ge_triage *triage, struct ge_engine *engine, struct g
     *job->only_gpu = '\0';
     if (!ge_triage_suspects(triage, job->name))
         return 0;
-    struct cards cards;
-    list_cards(engine, &cards);
+    struct live_gpus live;
+    list_live_gpus(engine, &live);
     const struct ge_device *next = NULL;
     const char *cause = NULL;
     int faults = 0;
-    for (int i = 0; i < cards.count; i++) {
-        struct history history = history_of(triage, cards.at[i]->uuid, job->name);
+    for (int i = 0; i < live.count; i++) {
+        struct history history = history_of(triage, live.at[i]->uuid, job->name);
         if (!history.isolated && (!next || history.faults))
-            next = cards.at[i];
+            next = live.at[i];
         faults += history.faults;
         cause = history.cause ? history.cause : cause;
     }
     if (!cause) /* the GPUs that it faulted on are gone */
         return 0;
     if (!next && faults < job->attempts)
-        next = cards.at[0];
-    for (int i = 0; i < cards.count; i++)
-        if (examine(triage, &cards, i, job, !next, err))
+        next = live.at[0];
+    for (int i = 0; i < live.count; i++)
+        if (examine(triage, &live, i, job, !next, err))
             return GE_ERR_RESTART;
     if (next) {
         memcpy(job->only_gpu, next->uuid, sizeof job->only_gpu);
         return 0;
     }
-    settle(triage, job->name, GE_FAULT_JOB_SET_ASIDE);
+    close_faults(triage, job->name, GE_FAULT_JOB_SET_ASIDE);
     return ge_fail(err, GE_ERR_SCENE, "set aside, as it made %s GPU fail, %d times in all: %s",
-                   cards.count > 1 ? "every" : "the", faults, cause);
+                   live.count > 1 ? "every" : "the", faults, cause);
 }
 
 /* A fault is the GPU's own once every job that it caught has been completed. */
@@ -274,32 +274,32 @@ static void examine_retired(struct ge_triage *triage, const struct ge_device *gp
     struct ge_error err;
     /* Other jobs are running, so a poisoned context may be their doing. */
     if (ge_self_test(gpu, &err) == GE_ERR_DEVICE)
-        convict(triage, gpu->uuid, "it failed a self-test", err.text);
+        mark_bad(triage, gpu->uuid, "it failed a self-test", err.text);
     else if (keeps_faulting(triage, gpu->uuid, job))
-        convict(triage, gpu->uuid, "it keeps failing", fault->cause);
+        mark_bad(triage, gpu->uuid, "it keeps failing", fault->cause);
 }
 
 static void note_success(struct ge_triage *triage, struct ge_engine *engine,
-                         const struct cards *cards, const struct ge_triage_job *job)
+                         const struct live_gpus *live, const struct ge_triage_job *job)
 {
     unsigned before = triage->changes;
-    settle(triage, job->name, GE_FAULT_JOB_COMPLETED);
-    int left = triage->changes != before ? cards->count : 0;
-    for (int i = 0; i < cards->count && left > 1; i++) {
-        const char *uuid = cards->at[i]->uuid, *cause = keeps_faulting(triage, uuid, job->name);
+    close_faults(triage, job->name, GE_FAULT_JOB_COMPLETED);
+    int left = triage->changes != before ? live->count : 0;
+    for (int i = 0; i < live->count && left > 1; i++) {
+        const char *uuid = live->at[i]->uuid, *cause = keeps_faulting(triage, uuid, job->name);
         if (cause) {
-            ge_engine_retire(engine, uuid, convict(triage, uuid, "it keeps failing", cause));
+            ge_engine_retire(engine, uuid, mark_bad(triage, uuid, "it keeps failing", cause));
             left--;
         }
     }
-    for (int i = 0; i < cards->engine.workers; i++) {
-        const struct ge_worker_info *worker = &cards->engine.worker[i];
+    for (int i = 0; i < live->engine.workers; i++) {
+        const struct ge_worker_info *worker = &live->engine.worker[i];
         if (worker->failed && !is_known(triage, worker->device.uuid))
             examine_retired(triage, &worker->device, job->name);
     }
     EACH_FAULT(triage, fault)
     {
-        if (fault->outcome == GE_FAULT_JOB_SET_ASIDE && cards->count) { /* rightly, as this shows */
+        if (fault->outcome == GE_FAULT_JOB_SET_ASIDE && live->count) { /* rightly, as this shows */
             fault->outcome = GE_FAULT_DISMISSED;
             triage->changes++;
         }
@@ -309,17 +309,17 @@ static void note_success(struct ge_triage *triage, struct ge_engine *engine,
 void ge_triage_end(struct ge_triage *triage, struct ge_engine *engine,
                    const struct ge_triage_job *job, int status, const struct ge_error *err)
 {
-    struct cards cards;
-    list_cards(engine, &cards);
+    struct live_gpus live;
+    list_live_gpus(engine, &live);
     bool isolated = *job->only_gpu, faulted = status == GE_ERR_DEVICE || status == GE_ERR_RESTART;
     /* A GPU that is too busy for the job must not keep it from the others. */
-    bool no_room = status == GE_ERR_DEVICE_MEMORY && isolated && cards.count > 1;
+    bool no_room = status == GE_ERR_DEVICE_MEMORY && isolated && live.count > 1;
     if (!status)
-        note_success(triage, engine, &cards, job);
+        note_success(triage, engine, &live, job);
     if (!faulted && !no_room)
         return;
     const struct ge_device *blamed =
-        &cards.engine.worker[GE_MAX(cards.engine.faulted_worker, 0)].device;
+        &live.engine.worker[GE_MAX(live.engine.faulted_worker, 0)].device;
     struct ge_gpu_fault *fault =
         add_fault(triage, isolated ? job->only_gpu : blamed->uuid, job->name, err->text);
     fault->isolated = isolated;

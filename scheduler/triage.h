@@ -20,12 +20,12 @@ enum ge_fault_outcome {
     GE_FAULT_JOB_COMPLETED,
     GE_FAULT_JOB_SET_ASIDE,
     GE_FAULT_JOB_CLEARED, /* set aside, but then the GPU proved bad: the caller may run it again */
-    GE_FAULT_DISMISSED,   /* nothing that tells against the GPU */
+    GE_FAULT_DISMISSED,   /* the fault tells nothing against the GPU */
 };
 
 /* Holds no pointer, so that it can lie in shared memory. Zero it to start. */
 struct ge_triage {
-    int process;      /* counts them; each has at most one fault on a GPU, seen by several jobs */
+    int process; /* counts processes; each has at most one fault on a GPU, seen by several jobs */
     unsigned changes; /* rises whenever there is something to save */
     int faults;
     struct ge_gpu_fault {
@@ -33,7 +33,7 @@ struct ge_triage {
         int process;
         int64_t time;
         bool isolated; /* the job ran alone, on this GPU only */
-        bool built_in; /* it had no user's kernel, which might fault on some runs only */
+        bool built_in; /* the job had no user's kernel, which might fault on some runs only */
         enum ge_fault_outcome outcome;
     } fault[GE_MAX_GPU_FAULTS];
     int bad_gpus;

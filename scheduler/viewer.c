@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "kernels/pack/quantise.h"
-#include "scheduler/plan/range.h"
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 /* A table, and all the settings that it came from. */
 struct kept_table {
@@ -14,10 +13,10 @@ struct kept_table {
 };
 
 struct ge_viewer {
-    struct ge_job_spec job;
-    struct ge_recipe recipe;
+    struct ge_job_spec spec;
+
     struct ge_progress unwatched;
-    struct ge_run *run;
+    struct ge_active_job *job;
     struct ge_text range_key;
     struct kept_table kept[GE_MAX_STEPS][GE_MAX_REDUCTIONS];
 };
@@ -28,13 +27,10 @@ int ge_viewer_open(struct ge_viewer **opened, struct ge_engine *engine, struct g
     struct ge_viewer *viewer = calloc(1, sizeof *viewer);
     if (!viewer)
         return ge_fail_memory(err);
-    viewer->job = (struct ge_job_spec){.recipe = &viewer->recipe,
-                                       .source = source,
-                                       .fd = -1,
-                                       .scratch_dir = scratch_dir,
-                                       .warnings = warnings};
-    viewer->run = ge_run_new(engine, engine->crew, &viewer->job);
-    if (!viewer->run) {
+    viewer->spec = (struct ge_job_spec){
+        .source = source, .fd = -1, .scratch_dir = scratch_dir, .warnings = warnings};
+    viewer->job = ge_active_job_new(engine, engine->thread_pool, &viewer->spec);
+    if (!viewer->job) {
         free(viewer);
         return ge_fail_memory(err);
     }
@@ -56,7 +52,7 @@ void ge_viewer_close(struct ge_viewer *viewer)
     for (int i = 0; i < GE_MAX_STEPS; i++)
         for (int k = 0; k < GE_MAX_REDUCTIONS; k++)
             forget(&viewer->kept[i][k]);
-    ge_run_free(viewer->run);
+    ge_active_job_free(viewer->job);
     free(viewer->range_key.data);
     free(viewer);
 }
@@ -66,59 +62,30 @@ static bool same_key(const struct ge_text *a, const struct ge_text *b)
     return a->data && b->data && !a->failed && !b->failed && strcmp(a->data, b->data) == 0;
 }
 
-static int find_range(struct ge_viewer *viewer, struct ge_error *err)
-{
-    struct ge_run *run = viewer->run;
-    struct ge_text key = {0};
-    ge_params_format(ge_section_find("input")->params, &viewer->recipe.settings.input, &key);
-    ge_text_printf(&key, "%d", run->chain.seeks_fill);
-    int status = key.failed ? ge_fail_memory(err) : 0;
-    if (status || (same_key(&key, &viewer->range_key) && !run->input_sink.take)) {
-        free(key.data);
-        return status;
-    }
-    free(run->range);
-    run->range = NULL;
-    status = ge_range_find(run, err);
-    free(viewer->range_key.data);
-    viewer->range_key = key;
-    viewer->range_key.failed = status != 0;
-    return status;
-}
-
-/* Plans the recipe and loads its steps. */
+/* The input is surveyed again if its settings have changed, or if a sink wants the lattice. */
 static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe,
                  const struct ge_view *view, struct ge_progress *progress, struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
-    const struct ge_scene *scene = ge_source_scene(viewer->job.source);
-    const struct ge_budget *budget = &run->engine->budget;
-    viewer->recipe = *recipe;
-    viewer->recipe.settings.output.quicklook = true; /* the ranges are always wanted */
-    viewer->recipe.settings.output.format = GE_FORMAT_GTIFF;
-    viewer->recipe.settings.output.interleave = GE_INTERLEAVE_BAND;
-    run->progress = progress ? progress : &viewer->unwatched;
-    ge_run_drop_tables(run);
-    ge_chain_free(&run->chain);
-    if (ge_chain_make(&run->chain, &viewer->recipe, scene, ge_plan_table_budget(budget),
-                      viewer->job.warnings, err))
+    struct ge_active_job *job = viewer->job;
+    viewer->spec.recipe = recipe;
+    job->progress = progress ? progress : &viewer->unwatched;
+    if (ge_active_job_plan(job, ge_source_scene(viewer->spec.source),
+                           (struct ge_viewing){view->shrink, view->masked}, &job->engine->budget,
+                           (struct ge_size){0, 0}, err))
         return (int)err->status;
-    run->chain.seeks_fill |= view->masked && recipe->settings.input.nodata.mode == GE_NODATA_AUTO;
-    if (ge_plan_make_view(&run->plan, &run->chain, budget, view->shrink, err) ||
-        ge_run_prepare_steps(run, err) || ge_run_take_tables(run, err))
-        return (int)err->status;
-    if (!run->source.store && ge_run_open_source(run, err)) {
-        ge_held_store_close(&run->source); /* a cancel may have left it half read */
-        return (int)err->status;
-    }
-    int status = find_range(viewer, err);
-    return status ? status : ge_run_load_steps(run, err);
+    struct ge_text key = {0};
+    ge_params_format(ge_section_find("input")->params, &recipe->settings.input, &key);
+    ge_text_printf(&key, "%d", job->chain.seeks_fill);
+    job->surveyed &= same_key(&key, &viewer->range_key) && !job->input_sink.take;
+    free(viewer->range_key.data);
+    viewer->range_key = key;
+    return key.failed ? ge_fail_memory(err) : ge_active_job_prepare(job, err);
 }
 
 static void make_key(const struct ge_viewer *viewer, const struct ge_pass *pass,
                      struct ge_text *key)
 {
-    const struct ge_chain *chain = &viewer->run->chain;
+    const struct ge_chain *chain = &viewer->job->chain;
     const struct ge_reduction *reduction = &chain->step[pass->last].reduction[pass->reduction];
     ge_text_printf(key, "%s %d %zu", viewer->range_key.data, reduction->cell, reduction->table);
     for (int i = 0; i <= pass->last; i++) {
@@ -136,21 +103,21 @@ static void make_key(const struct ge_viewer *viewer, const struct ge_pass *pass,
 
 static int make_table(struct ge_viewer *viewer, const struct ge_pass *pass, struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
+    struct ge_active_job *job = viewer->job;
     struct kept_table *kept = &viewer->kept[pass->last][pass->reduction];
-    size_t at = run->chain.table_at[pass->last][pass->reduction];
-    size_t floats = ge_chain_table_floats(&run->chain, pass->last, pass->reduction);
-    float *table = (float *)run->tables.data + at;
+    size_t at = job->chain.table_at[pass->last][pass->reduction];
+    size_t floats = ge_chain_table_floats(&job->chain, pass->last, pass->reduction);
+    float *table = (float *)job->tables.data + at;
     struct ge_text key = {0};
     make_key(viewer, pass, &key);
     if (same_key(&key, &kept->key)) {
         memcpy(table, kept->floats, floats * sizeof *table);
-        run->tables_ready = at + floats;
+        job->tables_ready = at + floats;
         free(key.data);
         return 0;
     }
     forget(kept);
-    int status = ge_run_pass(run, pass, err);
+    int status = ge_run_pass(job, pass, err);
     kept->floats = status ? NULL : malloc(floats * sizeof *table);
     if (kept->floats) {
         memcpy(kept->floats, table, floats * sizeof *table);
@@ -161,15 +128,15 @@ static int make_table(struct ge_viewer *viewer, const struct ge_pass *pass, stru
     return status;
 }
 
-static int open_pictures(struct ge_run *run, const struct ge_view *view,
+static int open_pictures(struct ge_active_job *job, const struct ge_view *view,
                          struct ge_rendering *rendering, struct ge_error *err)
 {
     struct ge_rect cells = ge_rect_cells(view->rect, view->shrink);
     struct ge_thumbnail *pictures[] = {&rendering->before, &rendering->after};
-    const struct ge_range *ranges[] = {run->range, ge_chain_out_range(&run->chain, run->range)};
-    const int bands[] = {run->chain.scene->bands, run->chain.format.bands};
-    run->thumbs.origin_x = cells.x;
-    run->thumbs.origin_y = cells.y;
+    const struct ge_range *ranges[] = {job->range, ge_chain_out_range(&job->chain, job->range)};
+    const int bands[] = {job->chain.scene->bands, job->chain.format.bands};
+    job->thumbnails.origin_x = cells.x;
+    job->thumbnails.origin_y = cells.y;
     for (int which = GE_BEFORE; which <= GE_AFTER; which++) {
         struct ge_thumbnail *picture = pictures[which];
         *picture = (struct ge_thumbnail){.width = cells.w, .height = cells.h, .bands = view->bands};
@@ -177,38 +144,41 @@ static int open_pictures(struct ge_run *run, const struct ge_view *view,
         if (!picture->samples)
             return ge_fail_memory(err);
         for (int plane = 0; plane < view->bands; plane++) {
-            int band = run->thumbs.band[which][plane] = GE_MIN(view->band[plane], bands[which] - 1);
+            int band = job->thumbnails.band[which][plane] =
+                GE_MIN(view->band[plane], bands[which] - 1);
             picture->range[plane] = ranges[which][band];
         }
-        run->thumbs.picture[which] = *picture;
+        job->thumbnails.picture[which] = *picture;
     }
     return 0;
 }
 
-static int draw(struct ge_run *run, struct ge_pass *pass, const struct ge_view *view,
+static int draw(struct ge_active_job *job, struct ge_pass *pass, const struct ge_view *view,
                 struct ge_error *err)
 {
-    ge_pass_narrow(&run->plan, pass, view->rect);
-    struct ge_route route = {
-        .plan = &run->plan, .pass = pass, .from = run->source.store, .thumbs = &run->thumbs};
-    if (run->chain.together)
-        return ge_run_sweep(run, &route, 0, run->chain.scene->bands, err);
-    const int *band = run->thumbs.band[GE_BEFORE];
+    ge_pass_narrow(&job->plan, pass, view->rect);
+    struct ge_pass_io io = {.plan = &job->plan,
+                            .pass = pass,
+                            .from = job->source.store,
+                            .thumbnails = &job->thumbnails};
+    if (job->chain.together)
+        return ge_run_tiles(job, &io, 0, job->chain.scene->bands, err);
+    const int *band = job->thumbnails.band[GE_BEFORE];
     int status = 0;
     for (int i = 0; i < view->bands && !status; i++)
         if (i == 0 || (band[i] != band[0] && band[i] != band[i - 1]))
-            status = ge_run_sweep(run, &route, band[i], 1, err);
+            status = ge_run_tiles(job, &io, band[i], 1, err);
     return status;
 }
 
-static void quantise(const struct ge_run *run, struct ge_thumbnail *picture)
+static void quantise(const struct ge_active_job *job, struct ge_thumbnail *picture)
 {
-    const struct ge_chain *chain = &run->chain;
+    const struct ge_chain *chain = &job->chain;
     struct ge_quantiser quantiser = ge_quantiser_for(&chain->format, GE_PLANE_BAND);
     size_t count = (size_t)picture->width * (size_t)picture->height;
     for (int plane = 0; plane < picture->bands; plane++) {
-        const float *pair = (const float *)run->tables.data + chain->scaling_at +
-                            2 * (size_t)run->thumbs.band[GE_AFTER][plane];
+        const float *pair = (const float *)job->tables.data + chain->scaling_at +
+                            2 * (size_t)job->thumbnails.band[GE_AFTER][plane];
         float gain = chain->rescale ? pair[0] : 1, offset = chain->rescale ? pair[1] : 0;
         float *samples = picture->samples + (size_t)plane * count;
         for (size_t i = 0; i < count; i++)
@@ -234,23 +204,23 @@ int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
                      const struct ge_view *view, struct ge_progress *progress,
                      struct ge_rendering *rendering, struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
+    struct ge_active_job *job = viewer->job;
     *rendering = (struct ge_rendering){0};
-    if (!is_sound(view, ge_source_scene(viewer->job.source)))
+    if (!is_sound(view, ge_source_scene(viewer->spec.source)))
         return ge_fail(err, GE_ERR_USAGE, "the view does not lie in the scene");
     int status = begin(viewer, recipe, view, progress, err);
-    struct ge_pass *pass = run->plan.pass;
+    struct ge_pass *pass = job->plan.pass;
     for (; !status && pass->reduction >= 0; pass++)
         status = make_table(viewer, pass, err);
     if (!status)
-        status = open_pictures(run, view, rendering, err);
+        status = open_pictures(job, view, rendering, err);
     if (!status)
-        status = draw(run, pass, view, err);
+        status = draw(job, pass, view, err);
     if (!status)
-        quantise(run, &rendering->after);
-    run->thumbs = (struct ge_thumbs){0}; /* the pictures are the sight's */
-    rendering->out_bands = run->chain.format.bands;
-    rendering->out_type = run->chain.format.type;
+        quantise(job, &rendering->after);
+    job->thumbnails = (struct ge_thumbnails){0}; /* the pictures are the rendering's */
+    rendering->out_bands = job->chain.format.bands;
+    rendering->out_type = job->chain.format.type;
     return status;
 }
 
@@ -266,12 +236,12 @@ static int approach(struct ge_viewer *viewer, const struct ge_recipe *recipe, in
                     struct ge_progress *progress, const struct ge_pass **found,
                     struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
+    struct ge_active_job *job = viewer->job;
     int status = begin(viewer, recipe, &(struct ge_view){.shrink = GE_MAX_CELL}, progress, err);
     *found = NULL;
-    for (const struct ge_pass *pass = run->plan.pass;
+    for (const struct ge_pass *pass = job->plan.pass;
          !status && !*found && pass->reduction >= 0 && pass->last <= index; pass++) {
-        if (pass->last == index && run->chain.step[index].reduction[pass->reduction].resolves)
+        if (pass->last == index && job->chain.step[index].reduction[pass->reduction].resolves)
             *found = pass;
         else
             status = make_table(viewer, pass, err);
@@ -283,27 +253,27 @@ int ge_viewer_survey(struct ge_viewer *viewer, const struct ge_recipe *recipe, i
                      struct ge_lattice_sink sink, struct ge_progress *progress,
                      struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
+    struct ge_active_job *job = viewer->job;
     const struct ge_pass *pass;
-    run->input_sink = index == GE_INPUT_LATTICE ? sink : (struct ge_lattice_sink){0};
+    job->input_sink = index == GE_INPUT_LATTICE ? sink : (struct ge_lattice_sink){0};
     int status = approach(viewer, recipe, index, progress, &pass, err);
-    run->input_sink.take = NULL;
+    job->input_sink.take = NULL;
     if (!pass)
         return status;
-    run->summary_sink = sink;
-    status = ge_run_pass(run, pass, err);
-    run->summary_sink.take = NULL;
+    job->summary_sink = sink;
+    status = ge_run_pass(job, pass, err);
+    job->summary_sink.take = NULL;
     return status;
 }
 
 int ge_viewer_count(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
                     struct ge_census *census, struct ge_error *err)
 {
-    struct ge_run *run = viewer->run;
+    struct ge_active_job *job = viewer->job;
     const struct ge_pass *pass;
     int status = approach(viewer, recipe, index, NULL, &pass, err);
     if (!status && index == GE_INPUT_LATTICE)
-        return ge_range_count(run, census, err);
-    struct ge_route route = {.plan = &run->plan, .pass = pass, .from = run->source.store};
-    return pass ? ge_run_count(run, &route, 0, run->chain.scene->bands, census, err) : status;
+        return ge_input_census(job, census, err);
+    struct ge_pass_io io = {.plan = &job->plan, .pass = pass, .from = job->source.store};
+    return pass ? ge_run_census(job, &io, 0, job->chain.scene->bands, census, err) : status;
 }

@@ -32,7 +32,7 @@ struct ge_rendering {
 };
 
 /* Computes the view at full resolution, with the whole scene's statistics, and then shrinks it.
- * `progress` may be NULL. Free the sight also after a failure. */
+ * `progress` may be NULL. Free the rendering also after a failure. */
 int ge_viewer_render(struct ge_viewer *viewer, const struct ge_recipe *recipe,
                      const struct ge_view *view, struct ge_progress *progress,
                      struct ge_rendering *rendering, struct ge_error *err);
@@ -46,7 +46,7 @@ struct ge_lattice_sink {
 
 #define GE_INPUT_LATTICE (-1)
 
-/* Hands over what a survey sees: of the input, or for the reduction of step `index` that settles
+/* Hands over what a survey sees: of the input, or for the reduction of step `index` that resolves
  * a key. The sink gets nothing where the recipe needs no such survey. */
 int ge_viewer_survey(struct ge_viewer *viewer, const struct ge_recipe *recipe, int index,
                      struct ge_lattice_sink sink, struct ge_progress *progress,

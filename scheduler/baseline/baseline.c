@@ -1,6 +1,6 @@
-/* The sampled baseline: rates from short trials, remembered across jobs, times the work that the
- * job's plan for one CPU thread would do. Decoding is the same code whatever runs the stages, so
- * there the job's own thread time counts. */
+/* The sampled baseline: rates from short calibrations, remembered across jobs, times the work that
+ * the job's plan for one CPU thread would do. Decoding is the same code whatever runs the stages,
+ * so there the job's own thread time counts. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,18 +8,17 @@
 #include "scheduler/baseline/calibrate.h"
 
 #define REMEMBERED 256
-#define TYPICAL_SHARE                                                                              \
-    0.25                /* a trial on less valid data than this says little about other scenes     \
-                         */
-#define EMPTY_COST 0.35 /* of packing and encoding a collar, against imagery */
+#define TYPICAL_SHARE 0.25 /* of valid samples; a tile with fewer says little of other scenes */
+#define EMPTY_COST 0.35    /* of packing and encoding a collar, against imagery */
 
 union rates {
     struct ge_step_rates step;
     struct ge_file_rates files;
 };
 
-struct ge_calibrations {
-    pthread_mutex_t lock; /* held through a trial, so that like jobs wait for it and share it */
+struct ge_rate_cache {
+    pthread_mutex_t
+        lock; /* held through a calibration, so that like jobs wait for it and share it */
     int next;
     struct {
         char *key;
@@ -27,22 +26,22 @@ struct ge_calibrations {
     } at[REMEMBERED];
 };
 
-struct ge_calibrations *ge_calibrations_new(void)
+struct ge_rate_cache *ge_rate_cache_new(void)
 {
-    struct ge_calibrations *calibrations = calloc(1, sizeof *calibrations);
-    if (calibrations)
-        pthread_mutex_init(&calibrations->lock, NULL);
-    return calibrations;
+    struct ge_rate_cache *rate_cache = calloc(1, sizeof *rate_cache);
+    if (rate_cache)
+        pthread_mutex_init(&rate_cache->lock, NULL);
+    return rate_cache;
 }
 
-void ge_calibrations_free(struct ge_calibrations *calibrations)
+void ge_rate_cache_free(struct ge_rate_cache *rate_cache)
 {
-    if (!calibrations)
+    if (!rate_cache)
         return;
     for (int i = 0; i < REMEMBERED; i++)
-        free(calibrations->at[i].key);
-    pthread_mutex_destroy(&calibrations->lock);
-    free(calibrations);
+        free(rate_cache->at[i].key);
+    pthread_mutex_destroy(&rate_cache->lock);
+    free(rate_cache);
 }
 
 /* All that a rate depends on. Index chain->count stands for reading and writing. */
@@ -50,7 +49,7 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
 {
     const struct ge_chain *chain = plan->chain;
     const struct ge_output_settings *output = &chain->settings->output;
-    ge_text_printf(key, "%d %d %d %dx%d %d", chain->scene->type, plan->group,
+    ge_text_printf(key, "%d %d %d %dx%d %d", chain->scene->type, plan->band_group,
                    ilogb((double)ge_rect_area(chain->whole)), plan->tile_w, plan->tile_h,
                    chain->masks);
     if (index == chain->count) {
@@ -65,24 +64,25 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
     ge_params_format(step->stage->params, step->params, key);
 }
 
-static int await_turn(struct ge_calibrations *known, const struct ge_progress *progress,
+static int await_turn(struct ge_rate_cache *known, const struct ge_progress *progress,
                       struct ge_error *err)
 {
     while (pthread_mutex_trylock(&known->lock) != 0) {
         if (progress->cancel)
-            return ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+            return ge_fail_cancelled(err);
         ge_sleep(1e-3);
     }
     return 0;
 }
 
-static int find_rates(const struct ge_trial *trial, int index, union rates *rates,
+static int find_rates(const struct ge_calibration *calibration, int index, union rates *rates,
                       struct ge_error *err)
 {
-    struct ge_calibrations *known = trial->run->engine->calibrations;
+    struct ge_rate_cache *known = calibration->job->engine->rate_cache;
     struct ge_text key = {0};
-    make_key(trial->plan, index, &key);
-    int status = key.failed ? ge_fail_memory(err) : await_turn(known, trial->run->progress, err);
+    make_key(calibration->plan, index, &key);
+    int status =
+        key.failed ? ge_fail_memory(err) : await_turn(known, calibration->job->progress, err);
     if (status) {
         free(key.data);
         return status;
@@ -92,11 +92,12 @@ static int find_rates(const struct ge_trial *trial, int index, union rates *rate
         at++;
     if (at < REMEMBERED)
         *rates = known->at[at].rates;
-    else if (index == trial->run->chain.count)
-        status = ge_calibrate_files(trial, &rates->files, err);
+    else if (index == calibration->job->chain.count)
+        status = ge_calibrate_files(calibration, &rates->files, err);
     else
-        status = ge_calibrate_step(trial, index, &rates->step, err);
-    if (at == REMEMBERED && !status && ge_valid_share(trial->run, trial->tile) >= TYPICAL_SHARE) {
+        status = ge_calibrate_step(calibration, index, &rates->step, err);
+    if (at == REMEMBERED && !status &&
+        ge_valid_share(calibration->job, calibration->tile) >= TYPICAL_SHARE) {
         at = known->next++;
         known->next %= REMEMBERED;
         free(known->at[at].key);
@@ -105,7 +106,7 @@ static int find_rates(const struct ge_trial *trial, int index, union rates *rate
         key.data = NULL;
     }
     pthread_mutex_unlock(&known->lock);
-    trial->run->progress->beats++;
+    calibration->job->progress->beats++;
     free(key.data);
     return status;
 }
@@ -152,11 +153,13 @@ static int decodings(const struct ge_plan *plan)
     return plan->reading == GE_READ_STREAM ? count : 1;
 }
 
-static void file_seconds(const struct ge_trial *trial, const struct ge_file_rates *rates,
-                         double valid, double decoding, double *read, double *write)
+static void file_seconds(const struct ge_calibration *calibration,
+                         const struct ge_file_rates *rates, double valid, double decoding,
+                         double *read, double *write)
 {
-    const struct ge_plan *plan = trial->plan;
-    *read = decoding / decodings(&trial->run->plan) * decodings(plan) + trial->run->surveying;
+    const struct ge_plan *plan = calibration->plan;
+    *read = decoding / decodings(&calibration->job->plan) * decodings(plan) +
+            calibration->job->surveying;
     *write = 0;
     for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
         double samples = samples_in(plan, pass, 0);
@@ -166,42 +169,42 @@ static void file_seconds(const struct ge_trial *trial, const struct ge_file_rate
         if (pass->output)
             *write += rates->write * samples * (1 - pow(0.25, pass->levels)) / 0.75;
     }
-    double tried = ge_valid_share(trial->run, trial->tile);
+    double tried = ge_valid_share(calibration->job, calibration->tile);
     *write *= (valid + (1 - valid) * EMPTY_COST) / (tried + (1 - tried) * EMPTY_COST);
 }
 
-static int estimate(struct ge_run *run, const struct ge_plan *plan, struct ge_timing *timing,
+static int estimate(struct ge_active_job *job, const struct ge_plan *plan, struct ge_timing *timing,
                     struct ge_error *err)
 {
-    double valid = ge_valid_share(run, run->chain.whole), decoding = ge_run_decoding(run);
-    int steps = run->chain.count;
+    double valid = ge_valid_share(job, job->chain.whole), decoding = job->decoding;
+    int steps = job->chain.count;
     for (int i = 0; i <= steps; i++) {
-        struct ge_trial trial = ge_trial_choose(run, plan, i);
+        struct ge_calibration calibration = ge_calibration_for(job, plan, i);
         union rates rates;
-        int status = find_rates(&trial, i, &rates, err);
+        int status = find_rates(&calibration, i, &rates, err);
         if (status)
             return status;
         if (i < steps)
             timing[1 + i].baseline = step_seconds(plan, i, &rates.step, valid);
         else
-            file_seconds(&trial, &rates.files, valid, decoding, &timing[0].baseline,
+            file_seconds(&calibration, &rates.files, valid, decoding, &timing[0].baseline,
                          &timing[1 + steps].baseline);
     }
-    timing[steps + 2].baseline = run->drawing;
+    timing[steps + 2].baseline = job->drawing;
     for (int i = 0; i < steps + 2; i++)
         timing[steps + 2].baseline += timing[i].baseline;
     return 0;
 }
 
-int ge_baseline_sample(struct ge_run *run, struct ge_result *result, struct ge_error *err)
+int ge_baseline_sample(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
 {
-    struct ge_budget budget = {&ge_backend_cpu, 1, run->plan.budget.memory, 0};
+    struct ge_budget budget = {&ge_backend_cpu, 1, job->plan.budget.memory, 0};
     struct ge_plan *plan = malloc(sizeof *plan);
     if (!plan)
         return ge_fail_memory(err);
-    int status = ge_plan_make(plan, &run->chain, &budget, run->chain.settings->engine.tile, err);
+    int status = ge_plan_make(plan, &job->chain, &budget, job->chain.settings->engine.tile, err);
     if (!status)
-        status = estimate(run, plan, result->timing, err);
+        status = estimate(job, plan, result->timing, err);
     free(plan);
     return status;
 }

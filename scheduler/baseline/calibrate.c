@@ -1,5 +1,5 @@
-/* Trials go through the same tile code as real passes. They count thread time, so other work on
- * the machine does not stretch them. */
+/* Calibrations go through the same tile code as real passes. They count thread time, so other work
+ * on the machine does not stretch them. */
 #include "scheduler/baseline/calibrate.h"
 
 #include <stdlib.h>
@@ -11,16 +11,16 @@
 #include "kernels/pack/unpack.h"
 #include "kernels/step.h"
 
-#define TRIAL_WORK 4e7  /* nanoseconds that a step's trial should stay within */
+#define MOST_WORK 4e7   /* nanoseconds that a step's calibration should stay within */
 #define SLOW_WORK 2.5e5 /* nanoseconds a sample */
-#define QUICK 0.02      /* seconds; a quicker trial is repeated, now that caches are warm */
+#define QUICK 0.02      /* seconds; a quicker calibration is repeated, now that caches are warm */
 #define WRITING_ROUNDS 3
 #define LEAST_SHARE 0.05
 
-double ge_valid_share(const struct ge_run *run, struct ge_rect rect)
+double ge_valid_share(const struct ge_active_job *job, struct ge_rect rect)
 {
-    const struct ge_thumbnail *picture = &run->thumbs.picture[GE_BEFORE];
-    struct ge_rect cells = ge_rect_cover(rect, run->plan.thumb_cell, run->plan.thumb_cell);
+    const struct ge_thumbnail *picture = &job->thumbnails.picture[GE_BEFORE];
+    struct ge_rect cells = ge_rect_cover(rect, job->plan.thumbnail_cell, job->plan.thumbnail_cell);
     int step = 1 + GE_MIN(cells.w, cells.h) / 64, valid = 0, all = 0;
     for (int y = cells.y; y < cells.y + cells.h; y += step)
         for (int x = cells.x; x < cells.x + cells.w; x += step, all++)
@@ -28,37 +28,38 @@ double ge_valid_share(const struct ge_run *run, struct ge_rect rect)
     return (double)valid / GE_MAX(all, 1);
 }
 
-struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan, int index)
+struct ge_calibration ge_calibration_for(struct ge_active_job *job, const struct ge_plan *plan,
+                                         int index)
 {
     const struct ge_pass *pass = plan->pass;
     while (!pass->output && pass->last + (pass->reduction >= 0) <= index)
         pass++;
-    struct ge_trial trial = {run, plan, pass, ge_pass_tile(pass, 0)};
+    struct ge_calibration calibration = {job, plan, pass, ge_pass_tile(pass, 0)};
     int64_t tiles = (int64_t)pass->columns * pass->rows;
     int64_t middle = (int64_t)pass->rows / 2 * pass->columns + pass->columns / 2;
-    double most = 0, full = (double)ge_rect_area(trial.tile);
+    double most = 0, full = (double)ge_rect_area(calibration.tile);
     for (int64_t i = 0; i < tiles && most < full; i++) {
         struct ge_rect tile = ge_pass_tile(pass, (middle + i) % tiles);
-        double valid = ge_valid_share(run, tile) * (double)ge_rect_area(tile);
+        double valid = ge_valid_share(job, tile) * (double)ge_rect_area(tile);
         if (valid > most) {
             most = valid;
-            trial.tile = tile;
+            calibration.tile = tile;
         }
     }
-    return trial;
+    return calibration;
 }
 
 /* Stands in for what reaches a step: the scene as floats, its bands repeated to any number. */
 struct stand_in {
     struct ge_store store;
-    const struct ge_run *run;
+    const struct ge_active_job *job;
 };
 
 static int read_stand_in(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err)
 {
-    const struct ge_run *run = ((struct stand_in *)store)->run;
-    const struct ge_scene *scene = run->chain.scene;
-    int bands = store->planes - run->chain.masks, status = 0;
+    const struct ge_active_job *job = ((struct stand_in *)store)->job;
+    const struct ge_scene *scene = job->chain.scene;
+    int bands = store->planes - job->chain.masks, status = 0;
     void *raw = malloc(patch->stride * ge_type_size(scene->type));
     if (!raw)
         return ge_fail_memory(err);
@@ -74,10 +75,10 @@ static int read_stand_in(struct ge_store *store, const struct ge_patch *patch, s
             .samples = raw,
             .type = scene->type,
             .nodata = plane < bands ? scene->nodata + one.plane : NULL,
-            .transform = plane < bands ? run->chain.settings->input.transform : GE_TRANSFORM_NONE,
+            .transform = plane < bands ? job->chain.settings->input.transform : GE_TRANSFORM_NONE,
             .out = ge_image_over((float *)patch->data + (size_t)i * patch->stride, patch->rect, 1),
         };
-        status = run->source.store->read(run->source.store, &one, err);
+        status = job->source.store->read(job->source.store, &one, err);
         if (!status)
             status = ge_unpack_cpu(NULL, &unpack, err);
     }
@@ -86,9 +87,9 @@ static int read_stand_in(struct ge_store *store, const struct ge_patch *patch, s
 }
 
 /* One tile of a made-up pass, with all that it needs to run on this thread. */
-struct bench {
+struct timed_tile {
     struct ge_pass pass;
-    struct ge_route route;
+    struct ge_pass_io io;
     struct ge_tile tile;
     struct stand_in stand_in;
     struct ge_lane lane;
@@ -102,68 +103,70 @@ static bool beat(void *context)
     return !progress->cancel;
 }
 
-static int bench_open(struct bench *bench, const struct ge_trial *trial, struct ge_pass pass,
-                      struct ge_rect rect, struct ge_error *err)
+static int open_tile(struct timed_tile *timed, const struct ge_calibration *calibration,
+                     struct ge_pass pass, struct ge_rect rect, struct ge_error *err)
 {
-    struct ge_run *run = trial->run;
-    pass.whole = run->chain.whole;
-    pass.singly = trial->pass->singly;
+    struct ge_active_job *job = calibration->job;
+    pass.whole = job->chain.whole;
+    pass.band_by_band = calibration->pass->band_by_band;
     pass.tile_w = rect.w;
     pass.tile_h = rect.h;
-    *bench = (struct bench){
+    *timed = (struct timed_tile){
         .pass = pass,
-        .route = {.plan = trial->plan,
-                  .pass = &bench->pass,
-                  .from = run->source.store,
-                  .thumbs = &run->thumbs},
-        .tile = {.rect = rect, .bands = ge_pass_group(trial->plan, trial->pass)},
-        .tables = (const float *)run->tables.data,
+        .io = {.plan = calibration->plan,
+               .pass = &timed->pass,
+               .from = job->source.store,
+               .thumbnails = &job->thumbnails},
+        .tile = {&timed->io, rect,
+                 .bands = ge_pass_band_group(calibration->plan, calibration->pass)},
+        .tables = (const float *)job->tables.data,
     };
     if (pass.from == GE_FROM_STORE) {
-        int planes = ge_chain_bands(&run->chain, pass.first) + run->chain.masks;
-        bench->stand_in =
-            (struct stand_in){{.planes = planes, .type = GE_FLOAT32, .read = read_stand_in}, run};
-        bench->route.from = &bench->stand_in.store;
+        int planes = ge_chain_bands(&job->chain, pass.first) + job->chain.masks;
+        timed->stand_in =
+            (struct stand_in){{.planes = planes, .type = GE_FLOAT32, .read = read_stand_in}, job};
+        timed->io.from = &timed->stand_in.store;
     }
-    ge_pass_lay_out(trial->plan, &bench->pass);
-    size_t bytes = ge_scratch_size(bench->pass.layout.host_bytes);
-    bench->tile.host = bench->tile.device = aligned_alloc(256, bytes);
-    if (!bench->tile.host)
+    ge_pass_lay_out(calibration->plan, &timed->pass);
+    size_t bytes = ge_scratch_size(timed->pass.layout.host_bytes);
+    timed->tile.host = timed->tile.device = aligned_alloc(256, bytes);
+    if (!timed->tile.host)
         return ge_fail_memory(err);
-    memset(bench->tile.host, 0, bytes); /* real passes reuse their pages */
-    int status = ge_lane_open(&bench->lane, &run->engine->cpu, err);
-    ge_lane_watch(&bench->lane, beat, run->progress);
+    memset(timed->tile.host, 0, bytes); /* real passes reuse their pages */
+    int status = ge_lane_open(&timed->lane, &job->engine->cpu, err);
+    ge_lane_watch(&timed->lane, beat, job->progress);
     return status;
 }
 
-static void bench_close(struct bench *bench)
+static void close_tile(struct timed_tile *timed)
 {
-    ge_lane_close(&bench->lane);
-    free(bench->tile.host);
+    ge_lane_close(&timed->lane);
+    free(timed->tile.host);
 }
 
-static int bench_compute(struct bench *bench, struct ge_spent *spent, struct ge_error *err)
+static int compute_tile(struct timed_tile *timed, struct ge_device_times *times,
+                        struct ge_error *err)
 {
     double wall = ge_now(), start = ge_thread_time();
-    int status = ge_tile_queue(&bench->route, &bench->tile, &bench->lane, bench->tables, err);
+    int status = ge_tile_queue(&timed->tile, &timed->lane, timed->tables, err);
     double share = (ge_thread_time() - start) / GE_MAX(ge_now() - wall, 1e-9);
-    *spent = (struct ge_spent){0};
+    *times = (struct ge_device_times){0};
     if (!status)
-        ge_tile_time(&bench->pass, &bench->lane, share, spent);
+        ge_tile_time(&timed->pass, &timed->lane, share, times);
     return status;
 }
 
-/* The seconds of step `index` for each valid sample of the bench's tile. */
-static int time_step(struct bench *bench, const struct ge_trial *trial, int index, double *rate,
-                     struct ge_error *err)
+/* The seconds of step `index` for each valid sample of the tile. */
+static int time_step(struct timed_tile *timed, const struct ge_calibration *calibration, int index,
+                     double *rate, struct ge_error *err)
 {
-    struct ge_spent spent = {0};
-    for (int round = 0; round < 2 && spent.step[index] < QUICK; round++)
-        if (ge_tile_load(&bench->route, &bench->tile, err) || bench_compute(bench, &spent, err))
+    struct ge_device_times times = {0};
+    for (int round = 0; round < 2 && times.step[index] < QUICK; round++)
+        if (ge_tile_load(&timed->tile, err) || compute_tile(timed, &times, err))
             return (int)err->status;
-    double valid = GE_MAX(ge_valid_share(trial->run, bench->tile.rect), LEAST_SHARE);
+    double valid = GE_MAX(ge_valid_share(calibration->job, timed->tile.rect), LEAST_SHARE);
     *rate =
-        spent.step[index] / ((double)ge_rect_area(bench->tile.rect) * bench->tile.bands * valid);
+        times.step[index] / ((double)ge_rect_area(timed->tile.rect) * timed->tile.bands * valid);
     return 0;
 }
 
@@ -178,24 +181,24 @@ static void fill_summary(const struct ge_image *summary, const struct ge_image *
                        sizeof(float) * (size_t)GE_MIN(part->rect.w, summary->rect.w - x));
 }
 
-static int time_finish(struct bench *bench, const struct ge_trial *trial, double *rate,
-                       struct ge_error *err)
+static int time_finish(struct timed_tile *timed, const struct ge_calibration *calibration,
+                       double *rate, struct ge_error *err)
 {
-    const struct ge_chain *chain = &trial->run->chain;
-    int index = bench->pass.last, which = bench->pass.reduction;
+    const struct ge_chain *chain = &calibration->job->chain;
+    int index = timed->pass.last, which = timed->pass.reduction;
     const struct ge_step *step = &chain->step[index];
     const struct ge_reduction *reduction = &step->reduction[which];
     struct ge_image summary = ge_chain_summary(chain, index, which, 1);
     summary.bands = reduction->channels;
     struct ge_image part =
-        ge_image_over(bench->tile.host + bench->pass.layout.part,
-                      ge_step_cells(step, which, bench->tile.rect), summary.bands);
+        ge_image_over(timed->tile.host + timed->pass.layout.part,
+                      ge_step_cells(step, which, timed->tile.rect), summary.bands);
     if (ge_rect_empty(part.rect))
         return 0;
-    summary.data = (float *)trial->run->summary.data;
+    summary.data = (float *)calibration->job->summary.data;
     fill_summary(&summary, &part);
 
-    struct ge_call call = ge_chain_call(chain, index, 0, &bench->lane, bench->tables, err);
+    struct ge_call call = ge_chain_call(chain, index, 0, &timed->lane, timed->tables, err);
     call.scratch_size = ge_step_scratch(step, GE_CPU, GE_FINISH, which, summary.rect.w,
                                         summary.rect.h, step->joint ? step->bands : 1);
     size_t bytes = call.scratch_size + ge_scratch_size(reduction->table * sizeof(float));
@@ -211,14 +214,16 @@ static int time_finish(struct bench *bench, const struct ge_trial *trial, double
     return status;
 }
 
-/* The middle of the trial's tile, as much as the step can do in its time. */
-static struct ge_rect affordable(const struct ge_trial *trial, const struct ge_step *step)
+/* The middle of the calibration's tile, as much as the step can do in its time. */
+static struct ge_rect affordable(const struct ge_calibration *calibration,
+                                 const struct ge_step *step)
 {
-    struct ge_rect rect = trial->tile;
+    struct ge_rect rect = calibration->tile;
     /* Narrow pieces would misjudge vector code, but a slow enough step cannot afford more. */
     int least = step->work > SLOW_WORK ? 16 : 128;
-    while ((double)ge_rect_area(rect) * ge_pass_group(trial->plan, trial->pass) * step->work >
-               TRIAL_WORK &&
+    while ((double)ge_rect_area(rect) * ge_pass_band_group(calibration->plan, calibration->pass) *
+                   step->work >
+               MOST_WORK &&
            GE_MAX(rect.w, rect.h) >= least) {
         bool wide = rect.h < least || (rect.w > 2 * rect.h && rect.w >= least);
         int *at = wide ? &rect.x : &rect.y, *size = wide ? &rect.w : &rect.h;
@@ -228,105 +233,108 @@ static struct ge_rect affordable(const struct ge_trial *trial, const struct ge_s
     return rect;
 }
 
-int ge_calibrate_step(const struct ge_trial *trial, int index, struct ge_step_rates *rates,
-                      struct ge_error *err)
+int ge_calibrate_step(const struct ge_calibration *calibration, int index,
+                      struct ge_step_rates *rates, struct ge_error *err)
 {
-    const struct ge_step *step = &trial->run->chain.step[index];
+    const struct ge_step *step = &calibration->job->chain.step[index];
     struct ge_pass pass = {
         .from = GE_FROM_STORE, .first = index, .last = index + 1, .reduction = -1};
-    struct bench bench;
+    struct timed_tile timed;
     *rates = (struct ge_step_rates){0};
-    int status = ge_step_prepare(step, &trial->run->engine->cpu, err);
+    int status = ge_step_prepare(step, &calibration->job->engine->cpu, err);
     if (status)
         return status;
-    status = bench_open(&bench, trial, pass, affordable(trial, step), err);
+    status = open_tile(&timed, calibration, pass, affordable(calibration, step), err);
     if (!status)
-        status = time_step(&bench, trial, index, &rates->run, err);
-    bench_close(&bench);
+        status = time_step(&timed, calibration, index, &rates->run, err);
+    close_tile(&timed);
     for (int k = 0; k < step->reductions && !status; k++) {
         pass =
             (struct ge_pass){.from = GE_FROM_STORE, .first = index, .last = index, .reduction = k};
-        if (bench_open(&bench, trial, pass, trial->tile, err) ||
-            time_step(&bench, trial, index, &rates->gather[k], err) ||
-            time_finish(&bench, trial, &rates->finish[k], err))
+        if (open_tile(&timed, calibration, pass, calibration->tile, err) ||
+            time_step(&timed, calibration, index, &rates->gather[k], err) ||
+            time_finish(&timed, calibration, &rates->finish[k], err))
             status = (int)err->status;
-        bench_close(&bench);
+        close_tile(&timed);
     }
     return status;
 }
 
 /* Writes the loaded tile as if it were a whole scene, to a file in memory. */
-static int time_writing(struct bench *bench, const struct ge_trial *trial, struct ge_spent *spent,
-                        struct ge_error *err)
+static int time_writing(struct timed_tile *timed, const struct ge_calibration *calibration,
+                        struct ge_device_times *times, struct ge_error *err)
 {
-    struct ge_writer_spec spec = ge_plan_writer_spec(trial->plan, "the baseline's trial");
-    bench->tile.rect.x = bench->tile.rect.y = 0;
-    bench->pass.whole = bench->tile.rect;
-    spec.width = bench->tile.rect.w;
-    spec.height = bench->tile.rect.h;
-    spec.levels = bench->pass.levels;
-    spec.blocks.bands = ge_pass_bands(trial->plan, trial->pass, trial->run->chain.count);
-    spec.tags = &(struct ge_tags){0};
-    spec.scratch_dir = trial->run->scratch_dir;
-    spec.fd = memfd_create("gpuenh-baseline", MFD_CLOEXEC);
-    if (spec.fd < 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s", spec.name);
-    int status = ge_writer_open(&bench->route.writer, &spec, err);
+    struct ge_writer_spec writing = ge_plan_writer_spec(calibration->plan, "the baseline's trial");
+    timed->tile.rect.x = timed->tile.rect.y = 0;
+    timed->pass.whole = timed->tile.rect;
+    writing.width = timed->tile.rect.w;
+    writing.height = timed->tile.rect.h;
+    writing.levels = timed->pass.levels;
+    writing.blocks.bands =
+        ge_pass_bands(calibration->plan, calibration->pass, calibration->job->chain.count);
+    writing.tags = &(struct ge_tags){0};
+    writing.scratch_dir = calibration->job->spec->scratch_dir;
+    writing.fd = memfd_create("gpuenh-baseline", MFD_CLOEXEC);
+    if (writing.fd < 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s", writing.name);
+    int status = ge_writer_open(&timed->io.writer, &writing, err);
     if (!status)
-        status = bench_compute(bench, spent, err);
+        status = compute_tile(timed, times, err);
     double start = ge_thread_time();
     struct ge_counts counts;
     uint64_t size;
     if (!status)
-        status = ge_tile_deliver(&bench->route, &bench->tile, &counts, err);
+        status = ge_tile_deliver(&timed->tile, &counts, err);
     if (!status)
-        status = ge_writer_finish(bench->route.writer, &size, err);
-    spent->write += ge_thread_time() - start;
-    ge_writer_free(bench->route.writer);
-    close(spec.fd);
+        status = ge_writer_finish(timed->io.writer, &size, err);
+    times->write += ge_thread_time() - start;
+    ge_writer_free(timed->io.writer);
+    close(writing.fd);
     return status;
 }
 
-static int time_reading(const struct ge_trial *trial, double *seconds, struct ge_error *err)
+static int time_reading(const struct ge_calibration *calibration, double *seconds,
+                        struct ge_error *err)
 {
-    struct bench bench;
-    struct ge_spent spent;
-    int status = bench_open(&bench, trial, (struct ge_pass){.reduction = -1}, trial->tile, err);
+    struct timed_tile timed;
+    struct ge_device_times times;
+    int status =
+        open_tile(&timed, calibration, (struct ge_pass){.reduction = -1}, calibration->tile, err);
     for (int round = 0; round < 2 && !status; round++) { /* the first may have to decode */
         double start = ge_thread_time();
-        if (ge_tile_load(&bench.route, &bench.tile, err) || bench_compute(&bench, &spent, err))
+        if (ge_tile_load(&timed.tile, err) || compute_tile(&timed, &times, err))
             status = (int)err->status;
         *seconds = ge_thread_time() - start;
     }
-    bench_close(&bench);
+    close_tile(&timed);
     return status;
 }
 
 /* The first round pays for the encoder's pages and tables, which a real pass does only once. */
-static int time_output(const struct ge_trial *trial, struct ge_pass pass, double *seconds,
-                       struct ge_error *err)
+static int time_output(const struct ge_calibration *calibration, struct ge_pass pass,
+                       double *seconds, struct ge_error *err)
 {
     *seconds = INFINITY;
     double in_all = 0;
     for (int round = 0; round < WRITING_ROUNDS && in_all < 2 * QUICK; round++) {
-        struct bench bench;
-        struct ge_spent spent = {0};
-        bool failed = bench_open(&bench, trial, pass, trial->tile, err) ||
-                      ge_tile_load(&bench.route, &bench.tile, err) ||
-                      time_writing(&bench, trial, &spent, err);
-        bench_close(&bench);
+        struct timed_tile timed;
+        struct ge_device_times times = {0};
+        bool failed = open_tile(&timed, calibration, pass, calibration->tile, err) ||
+                      ge_tile_load(&timed.tile, err) ||
+                      time_writing(&timed, calibration, &times, err);
+        close_tile(&timed);
         if (failed)
             return (int)err->status;
-        *seconds = GE_MIN(*seconds, spent.write);
-        in_all += spent.write;
+        *seconds = GE_MIN(*seconds, times.write);
+        in_all += times.write;
     }
     return 0;
 }
 
-int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
+int ge_calibrate_files(const struct ge_calibration *calibration, struct ge_file_rates *rates,
                        struct ge_error *err)
 {
-    const struct ge_pass *output = trial->pass;
+    const struct ge_pass *output = calibration->pass;
     struct ge_pass pass = {.from = GE_FROM_STORE,
                            .first = output->last,
                            .last = output->last,
@@ -334,8 +342,9 @@ int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates
                            .output = true,
                            .levels = output->levels};
     double reading = 0, writing,
-           samples = (double)ge_rect_area(trial->tile) * ge_pass_group(trial->plan, trial->pass);
-    if (time_output(trial, pass, &writing, err) || time_reading(trial, &reading, err))
+           samples = (double)ge_rect_area(calibration->tile) *
+                     ge_pass_band_group(calibration->plan, calibration->pass);
+    if (time_output(calibration, pass, &writing, err) || time_reading(calibration, &reading, err))
         return (int)err->status;
     rates->read = reading / samples;
     rates->write = writing / (samples * (1 - pow(0.25, pass.levels)) / 0.75);

@@ -2,7 +2,7 @@
 #ifndef GE_SCHEDULER_BASELINE_CALIBRATE_H
 #define GE_SCHEDULER_BASELINE_CALIBRATE_H
 
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 /* Seconds for each valid sample that is put out or gathered, and for each cell of a summary. */
 struct ge_step_rates {
@@ -14,23 +14,24 @@ struct ge_file_rates {
     double read, write;
 };
 
-/* `plan` is the job's plan for one CPU thread, and `run` has finished its passes. */
-struct ge_trial {
-    struct ge_run *run;
+/* `plan` is the job's plan for one CPU thread, and `job` has finished its passes. */
+struct ge_calibration {
+    struct ge_active_job *job;
     const struct ge_plan *plan;
     const struct ge_pass *pass; /* the first with the step in it, or the output */
     struct ge_rect tile;        /* the plan's tile with the most valid samples */
 };
 
 /* For step `index`, or for the files if that is the number of steps. */
-struct ge_trial ge_trial_choose(struct ge_run *run, const struct ge_plan *plan, int index);
+struct ge_calibration ge_calibration_for(struct ge_active_job *job, const struct ge_plan *plan,
+                                         int index);
 
 /* How much of a rectangle is valid, as far as the input's thumbnail shows. */
-double ge_valid_share(const struct ge_run *run, struct ge_rect rect);
+double ge_valid_share(const struct ge_active_job *job, struct ge_rect rect);
 
-int ge_calibrate_step(const struct ge_trial *trial, int index, struct ge_step_rates *rates,
-                      struct ge_error *err);
-int ge_calibrate_files(const struct ge_trial *trial, struct ge_file_rates *rates,
+int ge_calibrate_step(const struct ge_calibration *calibration, int index,
+                      struct ge_step_rates *rates, struct ge_error *err);
+int ge_calibrate_files(const struct ge_calibration *calibration, struct ge_file_rates *rates,
                        struct ge_error *err);
 
 #endif

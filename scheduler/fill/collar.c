@@ -390,9 +390,9 @@ static bool lies_apart(float value, enum ge_type type, struct ge_bounds others)
 }
 
 int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bounds others,
-                    enum ge_verdict *verdict, struct ge_error *err)
+                    enum ge_collar_kind *kind, struct ge_error *err)
 {
-    *verdict = GE_NO_COLLAR;
+    *kind = GE_NO_COLLAR;
     if (is_white(collar->value, type) && others.most > collar->value)
         return 0;
     /* The edge of a roof or its shadow is straight too, but not for long. A coast is sharp, but the
@@ -417,6 +417,6 @@ int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bound
         free(hulls[i].edge);
     }
     if (cut)
-        *verdict = apart && collar->value <= 0 ? GE_EVERYWHERE : GE_OUTSIDE;
+        *kind = apart && collar->value <= 0 ? GE_EVERYWHERE : GE_OUTSIDE;
     return found ? 0 : ge_fail_memory(err);
 }

@@ -44,7 +44,7 @@ void ge_collar_place_probes(struct ge_collar *collar);
 int ge_collar_probe(struct ge_collar *collar, struct ge_store *store, int band, struct ge_rect rect,
                     struct ge_error *err);
 
-enum ge_verdict {
+enum ge_collar_kind {
     GE_NO_COLLAR,
     GE_OUTSIDE,    /* what is left of the runs is fill */
     GE_EVERYWHERE, /* so is every other sample of that value */
@@ -52,6 +52,6 @@ enum ge_verdict {
 
 /* `others` are the bounds of the band's other samples. */
 int ge_collar_judge(struct ge_collar *collar, enum ge_type type, struct ge_bounds others,
-                    enum ge_verdict *verdict, struct ge_error *err);
+                    enum ge_collar_kind *kind, struct ge_error *err);
 
 #endif

@@ -3,13 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/system.h"
-#include "scheduler/run/run.h"
-
 #define LEAST_SIDE 8 /* of a scene that can show a collar */
 
 /* Samples of fewer bits are drawings or classes. */
-static bool may_have_collar(const struct ge_scene *scene)
+bool ge_may_have_collar(const struct ge_scene *scene)
 {
     return scene->bits >= 8 && GE_MIN(scene->width, scene->height) >= LEAST_SIDE;
 }
@@ -21,30 +18,9 @@ static size_t own_bytes(const struct ge_scene *scene)
 
 size_t ge_fill_bytes(const struct ge_scene *scene)
 {
-    size_t collars = may_have_collar(scene) ? (size_t)scene->bands : 0;
-    return own_bytes(scene) + ge_pool_size(collars * ge_collar_bytes(scene->width, scene->height));
-}
-
-struct corners {
-    struct ge_run *run;
-    void *samples; /* for each plane, its corners */
-};
-
-static int read_corner(struct ge_task *task, struct ge_error *err)
-{
-    const struct corners *corners = task->batch->context;
-    struct ge_store *store = corners->run->source.store;
-    struct ge_patch patch = {
-        .data = (char *)corners->samples + (size_t)task->index * ge_type_size(store->type),
-        .rect = {task->index & 1 ? store->width - 1 : 0, task->index & 2 ? store->height - 1 : 0, 1,
-                 1},
-        .planes = store->planes,
-        .stride = GE_CORNERS,
-    };
-    double start = ge_now();
-    int status = store->read(store, &patch, err);
-    ge_run_add_time(corners->run, &corners->run->host_read, ge_now() - start);
-    return status;
+    size_t collars = ge_may_have_collar(scene) ? (size_t)scene->bands : 0;
+    return own_bytes(scene) +
+           ge_buffer_size(collars * ge_collar_bytes(scene->width, scene->height));
 }
 
 /* Gives each band the value that it may have a collar of, and returns how many have one. */
@@ -67,27 +43,19 @@ static int choose_candidates(struct ge_fill *fill, const void *samples)
     return count;
 }
 
-static int start_collars(struct ge_run *run, struct ge_error *err)
+static int start_collars(struct ge_fill *fill, const void *corners, struct ge_buffer_pool *buffers,
+                         struct ge_error *err)
 {
-    static const struct ge_task_ops ops = {.load = read_corner};
-    struct ge_fill *fill = run->fill;
     const struct ge_scene *scene = fill->scene;
-    struct corners corners = {run,
-                              calloc((size_t)ge_scene_planes(scene), GE_CORNERS * sizeof(float))};
-    if (!corners.samples)
-        return ge_fail_memory(err);
-    struct ge_batch batch = {.ops = &ops, .context = &corners, .count = GE_CORNERS};
-    int status = ge_run_batch(run, &batch, 0, err);
-    int count = status ? 0 : choose_candidates(fill, corners.samples);
-    free(corners.samples);
+    int count = choose_candidates(fill, corners);
     if (!count)
-        return status;
+        return 0;
 
     bool in_all_bands = count == scene->bands;
     for (int band = 0; band < scene->bands; band++)
         in_all_bands &= !ge_collar_is_unlisted(fill->band[band].collar.value);
     size_t each = ge_collar_bytes(scene->width, scene->height), at = 0;
-    status = ge_buffer_take(&fill->memory, &run->engine->job_pool, each * (size_t)count, err);
+    int status = ge_buffer_take(&fill->memory, buffers, each * (size_t)count, err);
     for (int band = 0; band < scene->bands && !status; band++) {
         struct ge_collar *collar = &fill->band[band].collar;
         if (isnan(collar->value))
@@ -101,13 +69,10 @@ static int start_collars(struct ge_run *run, struct ge_error *err)
     return status;
 }
 
-int ge_fill_open(struct ge_run *run, struct ge_error *err)
+int ge_fill_open(struct ge_fill **opened, const struct ge_scene *scene, const void *corners,
+                 struct ge_buffer_pool *buffers, struct ge_error *err)
 {
-    const struct ge_scene *scene = run->chain.scene;
-    if (run->fill && run->fill->finished)
-        return 0;
-    ge_fill_close(run->fill);
-    struct ge_fill *fill = run->fill = calloc(1, own_bytes(scene));
+    struct ge_fill *fill = *opened = calloc(1, own_bytes(scene));
     if (!fill)
         return ge_fail_memory(err);
     fill->scene = scene;
@@ -117,7 +82,7 @@ int ge_fill_open(struct ge_run *run, struct ge_error *err)
     for (int band = 0; band < scene->bands; band++)
         fill->band[band] = (struct ge_band_fill){
             .spread = ge_no_spread(), .collar.value = NAN, .kept = {-FLT_MAX, FLT_MAX}};
-    return may_have_collar(scene) ? start_collars(run, err) : 0;
+    return corners ? start_collars(fill, corners, buffers, err) : 0;
 }
 
 void ge_fill_close(struct ge_fill *fill)
@@ -157,71 +122,32 @@ static float saturation_of(const struct ge_fill *fill, const struct ge_band_fill
                                                                                     : NAN;
 }
 
-struct settling {
-    struct ge_run *run;
-    struct ge_patch bands;
-};
-
-/* By chunks, so that a scene which does not fit the cache is decoded at most once more. */
-static int probe_chunk(struct ge_task *task, struct ge_error *err)
+bool ge_fill_find_sentinels(struct ge_fill *fill, int band)
 {
-    const struct settling *settling = task->batch->context;
-    const struct ge_patch *all = &settling->bands;
-    struct ge_run *run = settling->run;
-    struct ge_patch chunk;
-    ge_store_chunk(run->source.store, all, task->index, &chunk);
-    int status = 0, end = GE_MIN(chunk.plane + chunk.planes, all->plane + all->planes);
-    double start = ge_now();
-    for (int band = GE_MAX(chunk.plane, all->plane); band < end && !status; band++)
-        status = ge_collar_probe(&run->fill->band[band].collar, run->source.store, band, chunk.rect,
-                                 err);
-    ge_run_add_time(run, &run->host_read, ge_now() - start);
-    return status;
+    struct ge_band_fill *own = &fill->band[band];
+    struct ge_spread spread = own->spread;
+    if (!isnan(own->collar.value))
+        ge_spread_add(&spread, own->collar.value);
+    own->sentinels =
+        ge_sentinels_find(&spread, saturation_of(fill, own), own->sentinel, &own->kept);
+    if (!is_kept(own, own->collar.value))
+        return false;
+    ge_collar_place_probes(&own->collar);
+    return true;
 }
 
-static int judge_collar(struct ge_task *task, struct ge_error *err)
+int ge_fill_judge(struct ge_fill *fill, int band, struct ge_error *err)
 {
-    const struct settling *settling = task->batch->context;
-    struct ge_fill *fill = settling->run->fill;
-    struct ge_band_fill *own = &fill->band[settling->bands.plane + task->index];
+    struct ge_band_fill *own = &fill->band[band];
     if (!is_kept(own, own->collar.value))
         return 0;
     struct ge_bounds others;
     ge_sentinels_find(&own->spread, saturation_of(fill, own), (float[GE_MAX_SENTINELS]){0},
                       &others);
-    int status =
-        ge_collar_judge(&own->collar, fill->scene->sample_type, others, &own->verdict, err);
-    if (own->verdict == GE_EVERYWHERE)
+    int status = ge_collar_judge(&own->collar, fill->scene->sample_type, others, &own->kind, err);
+    if (own->kind == GE_EVERYWHERE)
         own->kept = others;
     return status;
-}
-
-int ge_fill_settle(struct ge_run *run, int band, int bands, struct ge_error *err)
-{
-    static const struct ge_task_ops probing = {.load = probe_chunk},
-                                    judging = {.load = judge_collar};
-    bool undecided = false;
-    for (int i = band; i < band + bands; i++) {
-        struct ge_band_fill *own = &run->fill->band[i];
-        struct ge_spread spread = own->spread;
-        if (!isnan(own->collar.value))
-            ge_spread_add(&spread, own->collar.value);
-        own->sentinels =
-            ge_sentinels_find(&spread, saturation_of(run->fill, own), own->sentinel, &own->kept);
-        if (is_kept(own, own->collar.value)) {
-            ge_collar_place_probes(&own->collar);
-            undecided = true;
-        }
-    }
-    if (!undecided)
-        return 0;
-    struct settling settling = {run, {.rect = run->chain.whole, .plane = band, .planes = bands}};
-    struct ge_batch probes = {.ops = &probing,
-                              .context = &settling,
-                              .count = ge_store_chunks(run->source.store, &settling.bands)};
-    struct ge_batch verdicts = {.ops = &judging, .context = &settling, .count = bands};
-    int status = ge_run_batch(run, &probes, 0, err);
-    return status ? status : ge_run_batch(run, &verdicts, 0, err);
 }
 
 static void list_fill(struct ge_fill *fill, float value, bool collar)
@@ -241,9 +167,9 @@ void ge_fill_finish(struct ge_fill *fill)
     if (fill->finished)
         return;
     for (own = fill->band; own < end; own++) {
-        if (own->verdict != GE_NO_COLLAR)
-            list_fill(fill, own->collar.value, own->verdict == GE_OUTSIDE);
-        fill->has_outline |= own->verdict == GE_OUTSIDE;
+        if (own->kind != GE_NO_COLLAR)
+            list_fill(fill, own->collar.value, own->kind == GE_OUTSIDE);
+        fill->has_outline |= own->kind == GE_OUTSIDE;
     }
     /* A band of nothing but the others' fill has no border to judge, and no data either. */
     for (int i = 0, collars = fill->count; i < collars; i++) {
@@ -295,18 +221,18 @@ void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells,
         int first = rows ? cells.y : cells.x, end = first + (rows ? cells.h : cells.w);
         int across = rows ? fill->scene->width : fill->scene->height;
         for (ptrdiff_t line = first; line < end; line++) {
-            int depth = own->verdict == GE_OUTSIDE ? own->collar.depth[side][line * step] : 0;
+            int depth = own->kind == GE_OUTSIDE ? own->collar.depth[side][line * step] : 0;
             *outline++ = GE_DIV_UP(far ? across - depth : depth, step);
         }
     }
 }
 
-bool ge_fill_covers(const struct ge_fill *fill, int band, struct ge_rect rect, float value)
+bool ge_fill_fills(const struct ge_fill *fill, int band, struct ge_rect rect, float value)
 {
     const struct ge_band_fill *own = &fill->band[band];
     if (!is_kept(own, value))
         return true;
-    bool masks = own->verdict == GE_OUTSIDE;
+    bool masks = own->kind == GE_OUTSIDE;
     for (int y = rect.y; y < rect.y + rect.h && masks; y++)
         masks = own->collar.depth[GE_LEFT][y] >= rect.x + rect.w ||
                 own->collar.depth[GE_RIGHT][y] >= fill->scene->width - rect.x;

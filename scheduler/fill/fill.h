@@ -1,24 +1,22 @@
 /* Finds the fill that a scene does not declare: collars and sentinels, band by band.
  *
- *   open: corners -> scan: every chunk -> settle: some bands -> finish: the whole scene
+ *   open: the corners -> scan: every chunk -> for each band: sentinels, probes, judge -> finish
  *
  * Chunks give only minima, maxima and sets, so their shape and order cannot show. */
 #ifndef GE_SCHEDULER_FILL_FILL_H
 #define GE_SCHEDULER_FILL_FILL_H
 
-#include "scheduler/engine.h"
 #include "scheduler/fill/collar.h"
+#include "scheduler/fill/found.h"
 #include "scheduler/fill/sentinel.h"
-#include "scheduler/store/pool.h"
-
-struct ge_run;
+#include "scheduler/store/buffers.h"
 
 struct ge_band_fill {
     struct ge_spread spread;
     struct ge_collar collar; /* its value is NaN if the corners suggest none */
 
-    /* Once settled. */
-    enum ge_verdict verdict;
+    /* Once the band is judged. */
+    enum ge_collar_kind kind;
     struct ge_bounds kept; /* samples outside these are fill */
     int sentinels;
     float sentinel[GE_MAX_SENTINELS];
@@ -28,7 +26,7 @@ struct ge_fill {
     const struct ge_scene *scene;
     bool needs_scan; /* false if the corners and the type rule out all fill */
     bool finished;
-    bool has_outline; /* some band's verdict is GE_OUTSIDE */
+    bool has_outline; /* some band's collar is of the kind GE_OUTSIDE */
     int count;
     struct ge_found_fill found[GE_MAX_FILLS]; /* the result declares the first */
 
@@ -40,15 +38,20 @@ struct ge_fill {
 /* The most memory that a search takes. */
 size_t ge_fill_bytes(const struct ge_scene *scene);
 
-/* Sets run->fill, after a look at the scene's corners. A finished search is kept. */
-int ge_fill_open(struct ge_run *run, struct ge_error *err);
+/* `corners` has GE_CORNERS samples for each plane, or is NULL unless ge_may_have_collar(). Close
+ * the fill also after a failure. */
+bool ge_may_have_collar(const struct ge_scene *scene);
+int ge_fill_open(struct ge_fill **fill, const struct ge_scene *scene, const void *corners,
+                 struct ge_buffer_pool *buffers, struct ge_error *err);
 void ge_fill_close(struct ge_fill *fill);
 
 /* Takes each chunk of a band once, from any thread. */
 void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk);
 
-/* Decides on bands that have been scanned. */
-int ge_fill_settle(struct ge_run *run, int band, int bands, struct ge_error *err);
+/* For a band that has been scanned. Returns whether its collar needs ge_collar_probe() and then
+ * ge_fill_judge(). */
+bool ge_fill_find_sentinels(struct ge_fill *fill, int band);
+int ge_fill_judge(struct ge_fill *fill, int band, struct ge_error *err);
 
 void ge_fill_finish(struct ge_fill *fill);
 
@@ -64,6 +67,6 @@ void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells,
                      int32_t *outline);
 
 /* Whether a band has nothing but fill in `rect`, where all its samples are `value`. */
-bool ge_fill_covers(const struct ge_fill *fill, int band, struct ge_rect rect, float value);
+bool ge_fill_fills(const struct ge_fill *fill, int band, struct ge_rect rect, float value);
 
 #endif

@@ -79,6 +79,7 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
     if (chain->change.has_type)
         in_type = chain->change.type;
     bool same = output->type == GE_TYPE_SAME, png = output->format == GE_FORMAT_PNG;
+    bool writes = !chain->viewing.shrink;
     enum ge_type type = same ? in_type : (enum ge_type)output->type;
     int bands = ge_chain_bands(chain, chain->count);
     chain->format = (struct ge_block_format){
@@ -87,8 +88,9 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
         .bands = bands,
         .alpha = scene->alpha,
         .mask = scene->mask,
-        .interleaved = png || output->interleave == GE_INTERLEAVE_PIXEL ||
-                       (output->interleave == GE_INTERLEAVE_AUTO && bands + scene->alpha <= 4),
+        .interleaved =
+            writes && (png || output->interleave == GE_INTERLEAVE_PIXEL ||
+                       (output->interleave == GE_INTERLEAVE_AUTO && bands + scene->alpha <= 4)),
         .predictor = !png && output->compress != GE_UNCOMPRESSED,
     };
     choose_nodata(chain, in_type);
@@ -104,7 +106,7 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
 
     int side = GE_MAX(scene->width, scene->height);
     chain->levels = 1;
-    while (output->format == GE_FORMAT_COG &&
+    while (writes && output->format == GE_FORMAT_COG &&
            ge_level_size(side, chain->levels - 1) > output->block)
         chain->levels++;
 }
@@ -189,9 +191,9 @@ static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, si
     return 0;
 }
 
-int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
-                  const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
-                  struct ge_error *err)
+int ge_chain_make_for(struct ge_chain *chain, const struct ge_recipe *recipe,
+                      const struct ge_scene *scene, struct ge_viewing viewing, size_t table_budget,
+                      struct ge_warnings *warnings, struct ge_error *err)
 {
     *chain = (struct ge_chain){
         .settings = &recipe->settings,
@@ -199,7 +201,9 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
         .whole = {0, 0, scene->width, scene->height},
         .masks = scene->alpha + scene->mask,
         .opaque = scene->alpha_max,
-        .seeks_fill = recipe->count && recipe->settings.input.nodata.mode == GE_NODATA_AUTO,
+        .viewing = viewing,
+        .seeks_fill = (recipe->count || viewing.masked) &&
+                      recipe->settings.input.nodata.mode == GE_NODATA_AUTO,
     };
     const struct ge_levels *range = &recipe->settings.input.range;
     if (range->word == GE_RANGE_GIVEN &&
@@ -215,19 +219,20 @@ int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
     }
     sum_changes(chain);
     choose_format(chain, warnings);
+    chain->needs_range =
+        chain->count || chain->rescale || viewing.shrink || recipe->settings.output.quicklook;
     chain->together = chain->format.interleaved;
     for (int i = 0; i < chain->count; i++)
         chain->together |= chain->step[i].joint;
     return 0;
 }
 
-int ge_chain_prepare(const struct ge_chain *chain, const struct ge_device *devices, int count,
-                     struct ge_error *err)
+int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
+                  const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
+                  struct ge_error *err)
 {
-    int status = 0;
-    for (int i = 0; i < count * chain->count && !status; i++)
-        status = ge_step_prepare(&chain->step[i % chain->count], &devices[i / chain->count], err);
-    return status;
+    return ge_chain_make_for(chain, recipe, scene, (struct ge_viewing){0}, table_budget, warnings,
+                             err);
 }
 
 void ge_chain_free(struct ge_chain *chain)
@@ -283,4 +288,21 @@ int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *t
         pair[1] = (float)offset;
     }
     return 0;
+}
+
+struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
+                             struct ge_lane *lane, const float *tables, struct ge_error *err)
+{
+    const struct ge_step *step = &chain->step[index];
+    struct ge_call call = {
+        .step = step,
+        .lane = lane,
+        .band = band,
+        .constants = tables + chain->constants_at[index],
+        .err = err,
+    };
+    for (int k = 0; k < step->reductions; k++)
+        call.table[k] =
+            tables + chain->table_at[index][k] + (size_t)band * step->reduction[k].table;
+    return call;
 }

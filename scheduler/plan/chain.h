@@ -8,13 +8,20 @@
 
 struct ge_fill; /* scheduler/fill/fill.h */
 
+/* What a viewer wants in place of a file: pictures of some bands. */
+struct ge_viewing {
+    int shrink;  /* scene pixels for each one of a picture; 0 if a file is wanted */
+    bool masked; /* undeclared fill is left out even if the recipe has no stage */
+};
+
 struct ge_chain {
     const struct ge_settings *settings;
     const struct ge_scene *scene;
     struct ge_rect whole;
     int masks;    /* alpha and mask planes */
     float opaque; /* in the input's alpha; the survey may correct it */
-    bool seeks_fill;
+    struct ge_viewing viewing;
+    bool needs_range, seeks_fill;
     const struct ge_fill *fill; /* NULL until some is found */
     int count;
     struct ge_step step[GE_MAX_STEPS];
@@ -37,11 +44,14 @@ struct ge_chain {
 int ge_chain_make(struct ge_chain *chain, const struct ge_recipe *recipe,
                   const struct ge_scene *scene, size_t table_budget, struct ge_warnings *warnings,
                   struct ge_error *err);
+int ge_chain_make_for(struct ge_chain *chain, const struct ge_recipe *recipe,
+                      const struct ge_scene *scene, struct ge_viewing viewing, size_t table_budget,
+                      struct ge_warnings *warnings, struct ge_error *err);
 void ge_chain_free(struct ge_chain *chain);
 
-/* Lets each step get ready for each of these devices. */
-int ge_chain_prepare(const struct ge_chain *chain, const struct ge_device *devices, int count,
-                     struct ge_error *err);
+/* A call of step `index` for the bands from `band`, with no scratch memory yet. */
+struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
+                             struct ge_lane *lane, const float *tables, struct ge_error *err);
 
 /* Has the steps leave out this fill, and the output declare it. `fill` must outlive the chain. */
 void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill);

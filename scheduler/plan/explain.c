@@ -47,7 +47,7 @@ void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
                        "tiles     sized for each pass, as a block of all bands does not fit\n");
     else
         ge_text_printf(out, "tiles     %dx%d px, %d of %d bands at a time\n", plan->tile_w,
-                       plan->tile_h, plan->group, chain->scene->bands);
+                       plan->tile_h, plan->band_group, chain->scene->bands);
     int number = 1;
     if (plan->survey)
         ge_text_printf(out, "pass %-4d input > survey of %s\n", number++,

@@ -2,7 +2,6 @@
 #include "kernels/pack/unpack.h"
 #include "kernels/step.h"
 #include "scheduler/plan/plan.h"
-#include "scheduler/run/tile.h"
 
 static size_t take(size_t *end, size_t bytes)
 {
@@ -23,7 +22,7 @@ static size_t image_bytes(struct ge_rect rect, int planes)
 }
 
 struct sizes {
-    size_t raw, image[2], stored, masks, scratch, part, thumbs[2], carry, pack, blocks;
+    size_t raw, image[2], stored, masks, scratch, part, thumbnails[2], carry, pack, blocks;
 };
 
 static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, struct sizes *sizes)
@@ -52,10 +51,33 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
                               ge_step_signals(step, bands) * reduction->channels);
 }
 
+struct ge_pack ge_pass_pack(const struct ge_plan *plan, const struct ge_pass *pass,
+                            struct ge_rect tile, int band, int bands)
+{
+    const struct ge_chain *chain = plan->chain;
+    int masks = band == 0 ? chain->masks : 0;
+    struct ge_pack pack = {
+        .format = chain->format,
+        .deflate = plan->deflate,
+        .level = pass->level,
+        .levels = pass->levels,
+        .band = band,
+        .samples = ge_image_over(NULL, tile, bands),
+        .masks = ge_image_over(NULL, tile, masks),
+        .alpha_gain = 1,
+    };
+    if (ge_chain_scales_alpha(chain))
+        pack.alpha_gain = ge_type_max(chain->format.type) / chain->opaque;
+    if (pass->carry)
+        pack.carry =
+            ge_image_over(NULL, ge_rect_cells(tile, 1 << pass->levels), 2 * (bands + masks));
+    return pack;
+}
+
 static void size_output(const struct ge_plan *plan, const struct ge_pass *pass, struct sizes *sizes)
 {
-    struct ge_tile tile = {.rect = largest(pass, 0), .bands = ge_pass_group(plan, pass)};
-    struct ge_pack pack = ge_tile_pack_shape(plan, pass, &tile);
+    struct ge_pack pack = ge_pass_pack(plan, pass, largest(pass, 0), 0,
+                                       ge_pass_bands(plan, pass, plan->chain->count));
     size_t scratch = plan->budget.backend->pack_scratch(&pack);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
     sizes->carry = image_bytes(pack.carry.rect, pack.carry.bands);
@@ -86,22 +108,22 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
         sizes.stored = image_bytes(tile, ge_pass_bands(plan, pass, pass->last));
     if (pass->output)
         size_output(plan, pass, &sizes);
-    size_t thumbs =
-        pass->before || pass->after ? image_bytes(ge_rect_cells(tile, plan->thumb_cell), 3) : 0;
-    sizes.thumbs[GE_BEFORE] = pass->before ? thumbs : 0;
-    sizes.thumbs[GE_AFTER] = pass->after ? thumbs : 0;
+    size_t thumbnails =
+        pass->before || pass->after ? image_bytes(ge_rect_cells(tile, plan->thumbnail_cell), 3) : 0;
+    sizes.thumbnails[GE_BEFORE] = pass->before ? thumbnails : 0;
+    sizes.thumbnails[GE_AFTER] = pass->after ? thumbnails : 0;
     return sizes;
 }
 
 void ge_pass_lay_out(const struct ge_plan *plan, struct ge_pass *pass)
 {
     struct sizes sizes = size_buffers(plan, pass);
-    struct ge_layout *at = &pass->layout;
+    struct ge_task_layout *at = &pass->layout;
     size_t end = 0;
-    *at = (struct ge_layout){.scratch_bytes = sizes.scratch};
+    *at = (struct ge_task_layout){.scratch_bytes = sizes.scratch};
     for (int i = 0; i < 2; i++) {
         at->image[i] = take(&end, sizes.image[i]);
-        at->thumbs[i] = at->host_thumbs[i] = take(&end, sizes.thumbs[i]);
+        at->thumbnails[i] = at->host_thumbnails[i] = take(&end, sizes.thumbnails[i]);
     }
     at->masks = at->host_masks = take(&end, sizes.masks);
     at->scratch = take(&end, sizes.scratch);
@@ -119,7 +141,7 @@ void ge_pass_lay_out(const struct ge_plan *plan, struct ge_pass *pass)
         at->host_part = take(&end, sizes.part);
         at->host_carry = take(&end, sizes.carry);
         for (int i = 0; i < 2; i++)
-            at->host_thumbs[i] = take(&end, sizes.thumbs[i]);
+            at->host_thumbnails[i] = take(&end, sizes.thumbnails[i]);
     }
     at->host_pack = take(&end, sizes.pack);
     at->host_blocks = take(&end, sizes.blocks);

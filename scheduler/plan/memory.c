@@ -2,7 +2,7 @@
 #include "scheduler/fill/fill.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/plan/range.h"
-#include "scheduler/store/pool.h"
+#include "scheduler/store/buffers.h"
 
 #define MOST_SUMMARY (256 * GE_MIB)
 #define MOST_HELD_BACK (64 * GE_MIB)
@@ -50,7 +50,7 @@ size_t ge_plan_shared_bytes(const struct ge_plan *plan)
     int halo = source_halo(plan);
     int tile_w = plan->pass->tile_w, tile_h = plan->pass->tile_h;
     bool wide = scene->chunk_w > tile_w, high = scene->chunk_h > tile_h;
-    bool deep = scene->chunk_planes > plan->group + plan->chain->masks;
+    bool deep = scene->chunk_planes > plan->band_group + plan->chain->masks;
     if (!wide && !high && !deep)
         return 0;
     return layers_of(scene) *
@@ -58,30 +58,30 @@ size_t ge_plan_shared_bytes(const struct ge_plan *plan)
 }
 
 /* Sets how many bands are summarised at once, and returns the memory that takes. */
-static size_t plan_sweeps(struct ge_plan *plan, size_t room)
+static size_t plan_summaries(struct ge_plan *plan, size_t room)
 {
     const struct ge_chain *chain = plan->chain;
     int bands = chain->scene->bands;
     size_t most = 0;
-    plan->survey_sweep = bands;
+    plan->survey_bands = bands;
     if (ge_range_needs_survey(chain) || ge_opaque_needs_survey(chain)) {
         size_t each = ge_range_lattice_bytes(chain->scene);
-        plan->survey_sweep = (int)GE_CLAMP(room / each, 1, (size_t)bands);
-        most = each * (size_t)(plan->survey_sweep + chain->masks);
+        plan->survey_bands = (int)GE_CLAMP(room / each, 1, (size_t)bands);
+        most = each * (size_t)(plan->survey_bands + chain->masks);
     }
     for (struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
-        pass->sweep = bands;
+        pass->bands_at_once = bands;
         if (pass->reduction < 0)
             continue;
         struct ge_image summary = ge_chain_summary(chain, pass->last, pass->reduction,
                                                    ge_pass_bands(plan, pass, pass->last));
         size_t each = ge_image_bytes(summary.rect.w, summary.rect.h, summary.bands);
-        int group = ge_pass_group(plan, pass);
-        size_t groups = GE_CLAMP(room / each, 1, (size_t)GE_DIV_UP(bands, group));
-        pass->sweep = GE_MIN((int)groups * group, bands);
-        most = GE_MAX(most, groups * each);
+        int band_group = ge_pass_band_group(plan, pass);
+        size_t band_groups = GE_CLAMP(room / each, 1, (size_t)GE_DIV_UP(bands, band_group));
+        pass->bands_at_once = GE_MIN((int)band_groups * band_group, bands);
+        most = GE_MAX(most, band_groups * each);
     }
-    return ge_pool_size(most);
+    return ge_buffer_size(most);
 }
 
 /* A spill is dropped once the next is complete, so at most two of a kind exist at once. */
@@ -92,8 +92,7 @@ static size_t spills_bytes(const struct ge_plan *plan, bool carries)
         if (carries ? !pass->carry : !pass->store)
             continue;
         struct ge_store shape = ge_pass_spill(plan, pass);
-        size_t bytes =
-            ge_pool_size(ge_spill_bytes(shape.width, shape.height, shape.planes, shape.type));
+        size_t bytes = ge_buffer_size(ge_spill_bytes(&shape));
         most = GE_MAX(most, previous + bytes);
         previous = bytes;
     }
@@ -126,7 +125,7 @@ static void plan_reading(struct ge_plan *plan, size_t room)
     size_t useful =
         layers_of(scene) *
         touched_bytes(scene, scene->width, 2 * plan->pass->tile_h + 2 * source_halo(plan));
-    if (ge_pool_size(all) <= room) {
+    if (ge_buffer_size(all) <= room) {
         plan->reading = GE_READ_KEEP;
         plan->cache_bytes = all;
     } else {
@@ -141,11 +140,11 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
     const struct ge_chain *chain = plan->chain;
     const struct ge_scene *scene = chain->scene;
     size_t share = ge_budget_jobs(&plan->budget), chunk = ge_chunk_bytes(scene);
-    size_t tables = ge_pool_size(chain->tables_end * sizeof(float));
+    size_t tables = ge_buffer_size(chain->tables_end * sizeof(float));
     size_t decoders = share / 4 / (scene->reader_bytes + chunk);
     decoders = GE_MIN(decoders, scene->sequential ? 1 : (size_t)ge_chunk_count(scene));
     plan->decoders = (int)GE_CLAMP(decoders, 1, (size_t)plan->budget.threads);
-    plan->summary_bytes = plan_sweeps(plan, GE_MIN(share / 5, MOST_SUMMARY));
+    plan->summary_bytes = plan_summaries(plan, GE_MIN(share / 5, MOST_SUMMARY));
     plan->writer_bytes = writer_bytes(plan, share / 10);
     plan->device_bytes = plan->budget.device_memory ? tables : 0;
 
@@ -154,11 +153,12 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
                   (size_t)ge_chunk_count(scene) * CHUNK_OVERHEAD;
     if (chain->seeks_fill)
         used += ge_fill_bytes(scene);
-    if (plan->thumb_cell && !plan->viewing) /* two pictures, and the PNG drawn from them */
+    if (plan->thumbnail_cell &&
+        !chain->viewing.shrink) /* two pictures, and the PNG drawn from them */
         used += 3 * sizeof(float) * (size_t)GE_MIN(scene->bands, 3) *
-                (size_t)ge_rect_area(ge_rect_cells(chain->whole, plan->thumb_cell));
+                (size_t)ge_rect_area(ge_rect_cells(chain->whole, plan->thumbnail_cell));
     char need[16], room[16];
-    if (used + ge_pool_size(chunk) > share)
+    if (used + ge_buffer_size(chunk) > share)
         return ge_fail(err, GE_ERR_SETTING,
                        "decoding and whole-scene statistics need %s, but engine.memory leaves "
                        "%s for them; raise it",
@@ -171,10 +171,10 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
                        ge_format_bytes(room, ge_budget_device_tables(&plan->budget)));
 
     size_t carries = spills_bytes(plan, true), stores = spills_bytes(plan, false);
-    plan->carries_in_memory = carries <= (share - used - ge_pool_size(chunk)) / 3;
+    plan->carries_in_memory = carries <= (share - used - ge_buffer_size(chunk)) / 3;
     used += plan->carries_in_memory ? carries : 0;
     plan_reading(plan, share - used);
-    used += ge_pool_size(plan->cache_bytes);
+    used += ge_buffer_size(plan->cache_bytes);
     plan->stores_in_memory = used + stores <= share;
     plan->host_bytes = used + (plan->stores_in_memory ? stores : 0);
     return 0;

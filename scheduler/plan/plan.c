@@ -2,13 +2,13 @@
 #include "scheduler/plan/plan.h"
 
 #include "scheduler/plan/range.h"
-#include "scheduler/store/pool.h"
+#include "scheduler/store/buffers.h"
 
-#define THUMB_SIDE 800
+#define THUMBNAIL_SIDE 800
 #define TASKS_AT_ONCE 4 /* an automatic tile leaves room for at least this many */
 
 /* What suits a kind of device. Work is in nanoseconds of one CPU thread, as stages state it. */
-struct habits {
+struct device_profile {
     int side;          /* of a tile with small halos */
     int64_t samples;   /* in a task */
     double moving;     /* the work that takes as long as passing a sample through the host */
@@ -16,14 +16,14 @@ struct habits {
     int64_t min_tasks; /* to fill the threads of any likely host */
 };
 
-static const struct habits habits_of[GE_KINDS] = {
+static const struct device_profile profiles[GE_KINDS] = {
     [GE_CPU] = {1024, 1 << 20, 2, 2e9, 64},
     [GE_CUDA] = {2048, 1 << 22, 200, 1e12, 1},
 };
 
-static const struct habits *habits(const struct ge_plan *plan)
+static const struct device_profile *device_profile(const struct ge_plan *plan)
 {
-    return &habits_of[plan->budget.backend->kind];
+    return &profiles[plan->budget.backend->kind];
 }
 
 size_t ge_plan_table_budget(const struct ge_budget *budget)
@@ -32,40 +32,17 @@ size_t ge_plan_table_budget(const struct ge_budget *budget)
     return budget->device_memory ? GE_MIN(host, ge_budget_device_tables(budget) / 2) : host;
 }
 
-int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int index)
-{
-    int halo = pass->reduction < 0 ? 0 : chain->step[pass->last].reduction[pass->reduction].halo;
-    for (int i = index; i < pass->last; i++)
-        halo += chain->step[i].halo;
-    return halo;
-}
-
-struct ge_rect ge_pass_tile(const struct ge_pass *pass, int64_t index)
-{
-    struct ge_rect tile = {pass->region.x + (int)(index % pass->columns) * pass->tile_w,
-                           pass->region.y + (int)(index / pass->columns) * pass->tile_h,
-                           pass->tile_w, pass->tile_h};
-    return ge_rect_clip(tile, pass->region);
-}
-
-static void cover_region(struct ge_pass *pass, struct ge_rect region)
-{
-    pass->region = region;
-    pass->columns = GE_DIV_UP(region.w, pass->tile_w);
-    pass->rows = GE_DIV_UP(region.h, pass->tile_h);
-}
-
 void ge_pass_narrow(const struct ge_plan *plan, struct ge_pass *pass, struct ge_rect rect)
 {
     struct ge_rect quads = ge_rect_cover(rect, 4, 4);
     struct ge_rect region = {4 * quads.x, 4 * quads.y, 4 * quads.w, 4 * quads.h};
     /* Small tiles, so that one view keeps many threads busy, unless halos would outweigh them. */
-    int side = habits(plan)->side / 4, halo = ge_pass_halo(plan->chain, pass, 0);
+    int side = device_profile(plan)->side / 4, halo = ge_pass_halo(plan->chain, pass, 0);
     while (side < 4 * halo || ge_rect_area(region) > 64 * (int64_t)side * side)
         side *= 2;
     pass->tile_w = GE_MIN(pass->tile_w, side);
     pass->tile_h = GE_MIN(pass->tile_h, side);
-    cover_region(pass, ge_rect_clip(region, pass->whole));
+    ge_pass_cover(pass, ge_rect_clip(region, pass->whole));
 }
 
 /* The area of a tile with its halo, over the tile's. */
@@ -101,7 +78,8 @@ static bool worth_storing(const struct ge_plan *plan, int first, int index)
         wasted += chain->step[i].work * (growth(plan, plan->tile_w, plan->tile_h, halo) - 1);
     }
     size_t bytes = (size_t)ge_rect_area(chain->whole) * (size_t)step->bands * sizeof(float);
-    double storing = habits(plan)->moving * (bytes <= ge_budget_jobs(&plan->budget) / 4 ? 2 : 12);
+    double storing =
+        device_profile(plan)->moving * (bytes <= ge_budget_jobs(&plan->budget) / 4 ? 2 : 12);
     return repeated > storing || wasted > GE_MAX(storing, work_of(chain, first, index));
 }
 
@@ -170,7 +148,7 @@ static void list_passes(struct ge_plan *plan, bool store_always)
     plan->passes = 0;
     for (int i = 0; i <= chain->count; i++) {
         int reduction = 0, reductions = i < chain->count ? chain->step[i].reductions : 0;
-        if (i > first && !plan->viewing &&
+        if (i > first && !chain->viewing.shrink &&
             (i == cut || (i < chain->count && (store_always || worth_storing(plan, first, i))))) {
             struct ge_pass *pass = add_pass(plan, from, first, i);
             pass->store = true;
@@ -182,22 +160,22 @@ static void list_passes(struct ge_plan *plan, bool store_always)
         for (; reduction < reductions; reduction++)
             add_pass(plan, from, first, i)->reduction = reduction;
     }
-    if (plan->viewing) {
+    if (chain->viewing.shrink) {
         struct ge_pass *pass = add_pass(plan, from, first, chain->count);
         pass->before = pass->after = true;
         return;
     }
     add_output_passes(plan, from, first);
-    plan->pass[0].before = plan->thumb_cell > 0;
+    plan->pass[0].before = plan->thumbnail_cell > 0;
 }
 
 /* Up to the last joint step, tiles need not be whole blocks. After it, bands can go singly. */
-static void slim(const struct ge_plan *plan, struct ge_pass *pass)
+static void use_low_tiles(const struct ge_plan *plan, struct ge_pass *pass)
 {
     const struct ge_chain *chain = plan->chain;
     int cut = past_joint_steps(chain);
     if (pass->first >= cut) {
-        pass->singly =
+        pass->band_by_band =
             !chain->format.interleaved && ge_chain_bands(chain, cut) == chain->scene->bands;
         return;
     }
@@ -212,11 +190,11 @@ static void lay_out(struct ge_plan *plan, bool store_always)
     plan->task_host = plan->task_device = 0;
     for (struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
         if (plan->low_h)
-            slim(plan, pass);
-        cover_region(pass, pass->whole);
+            use_low_tiles(plan, pass);
+        ge_pass_cover(pass, pass->whole);
         ge_pass_lay_out(plan, pass);
-        plan->task_host = GE_MAX(plan->task_host, ge_pool_size(pass->layout.host_bytes));
-        plan->task_device = GE_MAX(plan->task_device, ge_pool_size(pass->layout.device_bytes));
+        plan->task_host = GE_MAX(plan->task_host, ge_buffer_size(pass->layout.host_bytes));
+        plan->task_device = GE_MAX(plan->task_device, ge_buffer_size(pass->layout.device_bytes));
     }
 }
 
@@ -250,9 +228,9 @@ static bool shrink_tile(struct ge_plan *plan)
 
 static bool shrink_group(struct ge_plan *plan)
 {
-    if (plan->chain->together || plan->group == 1)
+    if (plan->chain->together || plan->band_group == 1)
         return false;
-    plan->group /= 2;
+    plan->band_group /= 2;
     return true;
 }
 
@@ -266,21 +244,22 @@ static int fitted_side(int side, int whole, int block)
 static void choose_tile(struct ge_plan *plan)
 {
     const struct ge_chain *chain = plan->chain;
-    const struct habits *habit = habits(plan);
-    int halo = halo_of(chain, 0, chain->count), block = chain->format.block, side = habit->side;
-    while (side < 4 * habit->side && growth(plan, side, side, halo) > 2)
+    const struct device_profile *profile = device_profile(plan);
+    int halo = halo_of(chain, 0, chain->count), block = chain->format.block, side = profile->side;
+    while (side < 4 * profile->side && growth(plan, side, side, halo) > 2)
         side *= 2;
     plan->tile_w = fitted_side(side, chain->whole.w, block);
     plan->tile_h = fitted_side(side, chain->whole.h, block);
 
-    int bands = chain->together ? chain->scene->bands : 1, groups = chain->scene->bands / bands;
+    int bands = chain->together ? chain->scene->bands : 1,
+        band_groups = chain->scene->bands / bands;
     double work = work_of(chain, 0, chain->count);
     for (;;) {
         int64_t samples = tile_area(plan) * bands;
         bool small_halo = growth(plan, plan->tile_w, plan->tile_h, halo) < 1.3;
-        bool too_large = samples > 3 * habit->samples && small_halo;
-        bool too_few = tile_count(plan) * groups < habit->min_tasks && small_halo;
-        bool too_slow = (double)samples * work > habit->task_work;
+        bool too_large = samples > 3 * profile->samples && small_halo;
+        bool too_few = tile_count(plan) * band_groups < profile->min_tasks && small_halo;
+        bool too_slow = (double)samples * work > profile->task_work;
         if (!(too_large || too_few || too_slow) || !shrink_tile(plan))
             break;
     }
@@ -289,14 +268,15 @@ static void choose_tile(struct ge_plan *plan)
 static void choose_group(struct ge_plan *plan)
 {
     const struct ge_chain *chain = plan->chain;
-    const struct habits *habit = habits(plan);
+    const struct device_profile *profile = device_profile(plan);
     int64_t bands = chain->scene->bands;
     /* Output blocks are padded, so a small scene takes more room than its area says. */
     int64_t area = GE_MAX(tile_area(plan), (int64_t)chain->format.block * chain->format.block);
     double work = GE_MAX(work_of(chain, 0, chain->count), 1) * (double)tile_area(plan);
-    int64_t group = GE_MIN(habit->samples / area, bands * tile_count(plan) / habit->min_tasks);
-    group = GE_MIN(group, (int64_t)(habit->task_work / work));
-    plan->group = (int)(chain->together ? bands : GE_CLAMP(group, 1, bands));
+    int64_t band_group =
+        GE_MIN(profile->samples / area, bands * tile_count(plan) / profile->min_tasks);
+    band_group = GE_MIN(band_group, (int64_t)(profile->task_work / work));
+    plan->band_group = (int)(chain->together ? bands : GE_CLAMP(band_group, 1, bands));
 }
 
 /* Strips are as wide as the scene, so only lower tiles make a row of them fit the cache. */
@@ -325,12 +305,12 @@ static int refuse(const struct ge_plan *plan, bool automatic, struct ge_error *e
         return ge_fail(err, GE_ERR_SETTING,
                        "the smallest tile of %d bands needs %s, but engine.%s (%s) leaves %s for "
                        "tiles; raise it",
-                       plan->group, need, host ? "memory" : "device_memory", budget, room);
+                       plan->band_group, need, host ? "memory" : "device_memory", budget, room);
     return ge_fail(err, GE_ERR_SETTING,
                    "%s tile of %dx%dx%d needs %s, but engine.%s (%s) leaves %s for tiles; "
                    "raise it or lower %s",
-                   automatic ? "the smallest" : "a", plan->tile_w, plan->tile_h, plan->group, need,
-                   host ? "memory" : "device_memory", budget, room,
+                   automatic ? "the smallest" : "a", plan->tile_w, plan->tile_h, plan->band_group,
+                   need, host ? "memory" : "device_memory", budget, room,
                    automatic ? "output.block" : "engine.tile");
 }
 
@@ -363,27 +343,42 @@ static int fit_tasks(struct ge_plan *plan, bool automatic, struct ge_error *err)
 
 static void weigh_passes(struct ge_plan *plan)
 {
-    double moving = habits(plan)->moving, total = 0;
+    double moving = device_profile(plan)->moving, total = 0;
     /* Decoding is the dearest part of the first pass, whichever that is. */
     double decoding = 2 * moving;
-    plan->survey_worth = plan->survey ? decoding : 0;
+    plan->survey_progress_share = plan->survey ? decoding : 0;
     for (int i = 0; i < plan->passes; i++) {
         struct ge_pass *pass = &plan->pass[i];
         bool decodes = pass->from == GE_FROM_SOURCE &&
                        (plan->reading == GE_READ_STREAM || (i == 0 && !plan->survey));
-        pass->worth = moving * (pass->output ? 3 : 1) + (decodes ? decoding : 0) +
-                      work_of(plan->chain, pass->first, pass->last);
-        pass->worth /= (double)(INT64_C(1) << 2 * pass->level);
-        total += pass->worth;
+        pass->progress_share = moving * (pass->output ? 3 : 1) + (decodes ? decoding : 0) +
+                               work_of(plan->chain, pass->first, pass->last);
+        pass->progress_share /= (double)(INT64_C(1) << 2 * pass->level);
+        total += pass->progress_share;
     }
-    total += plan->survey_worth;
-    plan->survey_worth /= total;
+    total += plan->survey_progress_share;
+    plan->survey_progress_share /= total;
     for (int i = 0; i < plan->passes; i++)
-        plan->pass[i].worth /= total;
+        plan->pass[i].progress_share /= total;
 }
 
-static int complete(struct ge_plan *plan, struct ge_error *err)
+int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
+                 struct ge_size tile, struct ge_error *err)
 {
+    const struct ge_output_settings *output = &chain->settings->output;
+    /* The baseline learns from the thumbnail how much of the scene is valid. */
+    bool thumbnails = output->quicklook || chain->settings->log.baseline == GE_BASELINE_SAMPLED;
+    int cell = thumbnails ? GE_DIV_UP(GE_MAX(chain->whole.w, chain->whole.h), THUMBNAIL_SIDE) : 0;
+    *plan = (struct ge_plan){
+        .chain = chain,
+        .budget = *budget,
+        .tile_w = tile.w,
+        .tile_h = tile.h,
+        .deflate = !budget->backend->is_host && output->compress == GE_DEFLATE &&
+                   output->level == GE_AUTO && output->format != GE_FORMAT_PNG,
+        .survey = ge_input_needs_survey(chain),
+        .thumbnail_cell = chain->viewing.shrink ? chain->viewing.shrink : cell,
+    };
     bool automatic = plan->tile_w == 0;
     if (automatic)
         choose_tile(plan);
@@ -398,32 +393,20 @@ static int complete(struct ge_plan *plan, struct ge_error *err)
     return status;
 }
 
-int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
-                 struct ge_size tile, struct ge_error *err)
+struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char *name)
 {
+    const struct ge_chain *chain = plan->chain;
     const struct ge_output_settings *output = &chain->settings->output;
-    /* The baseline learns from the thumbnail how much of the scene is valid. */
-    bool thumbs = output->quicklook || chain->settings->log.baseline == GE_BASELINE_SAMPLED;
-    *plan = (struct ge_plan){
-        .chain = chain,
-        .budget = *budget,
-        .tile_w = tile.w,
-        .tile_h = tile.h,
-        .deflate = !budget->backend->is_host && output->compress == GE_DEFLATE &&
-                   output->level == GE_AUTO && output->format != GE_FORMAT_PNG,
-        .survey = ge_input_needs_survey(chain),
-        .thumb_cell = thumbs ? GE_DIV_UP(GE_MAX(chain->whole.w, chain->whole.h), THUMB_SIDE) : 0,
+    return (struct ge_writer_spec){
+        .name = name,
+        .fd = -1,
+        .format = output->format,
+        .compress = output->compress,
+        .level = output->level,
+        .width = chain->whole.w,
+        .height = chain->whole.h,
+        .levels = chain->levels,
+        .blocks = chain->format,
+        .memory = plan->writer_bytes,
     };
-    return complete(plan, err);
-}
-
-int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
-                      const struct ge_budget *budget, int shrink, struct ge_error *err)
-{
-    *plan = (struct ge_plan){.chain = chain,
-                             .budget = *budget,
-                             .viewing = true,
-                             .survey = ge_input_needs_survey(chain),
-                             .thumb_cell = shrink};
-    return complete(plan, err);
 }

@@ -3,6 +3,8 @@
 #ifndef GE_SCHEDULER_PLAN_PLAN_H
 #define GE_SCHEDULER_PLAN_PLAN_H
 
+#include "io/writer.h"
+#include "kernels/pack/pack.h"
 #include "scheduler/plan/chain.h"
 #include "scheduler/store/store.h"
 
@@ -44,13 +46,15 @@ static inline size_t ge_budget_device_tables(const struct ge_budget *budget)
     return budget->device_memory / 4;
 }
 
+enum { GE_BEFORE, GE_AFTER }; /* the two thumbnails */
+
 /* Offsets of a task's buffers, large enough for any tile of the pass. */
-struct ge_layout {
+struct ge_task_layout {
     size_t image[2]; /* steps go from one to the other; raw samples arrive in the second */
-    size_t masks, scratch, part, thumbs[2], carry;
+    size_t masks, scratch, part, thumbnails[2], carry;
     size_t device_bytes;
     /* Where they arrive on the host. The CPU has no copies, so there these repeat the above. */
-    size_t host_raw, host_image, host_masks, host_part, host_thumbs[2], host_carry, host_pack;
+    size_t host_raw, host_image, host_masks, host_part, host_thumbnails[2], host_carry, host_pack;
     size_t host_blocks;
     size_t host_bytes;
     size_t scratch_bytes;
@@ -62,21 +66,21 @@ enum ge_origin {
     GE_FROM_CARRY, /* the overview level that the last output pass handed on */
 };
 
-/* One sweep over all tiles: some steps, and then any of storing, gathering and output. */
+/* One trip over all tiles: some steps, and then any of storing, gathering and output. */
 struct ge_pass {
     enum ge_origin from;
     int first, last; /* runs steps first to last - 1 */
     int reduction;   /* of step `last`, or -1 */
     bool store, output;
-    bool singly;                  /* one band at a time, since the joint steps lie behind it */
+    bool band_by_band;            /* a task has one band, as all joint steps are done */
     bool before, after;           /* takes the thumbnail of the input, or of the result */
     int level, levels;            /* for output: the level that it reads, and how many it writes */
     bool carry;                   /* more levels follow */
     struct ge_rect whole, region; /* the tiles cover the second, which only a view makes smaller */
     int tile_w, tile_h, columns, rows;
-    int sweep;    /* bands gathered before their reductions are finished */
-    double worth; /* its share of the job's time, roughly */
-    struct ge_layout layout;
+    int bands_at_once;     /* bands gathered before their reductions are finished */
+    double progress_share; /* of the job's time, roughly */
+    struct ge_task_layout layout;
 };
 
 enum ge_reading {
@@ -91,14 +95,13 @@ struct ge_plan {
     const struct ge_chain *chain;
     struct ge_budget budget;
     int tile_w, tile_h;
-    int group; /* bands in a task */
+    int band_group; /* bands in a task */
     int low_h; /* if not 0, all bands of a block do not fit, and joint steps get tiles this low */
-    bool viewing; /* the last pass takes thumbnails and writes nothing */
-    bool deflate; /* the device encodes */
-    bool survey;  /* the input must be looked at first, for its ranges or its fill */
-    int survey_sweep;
-    double survey_worth;
-    int thumb_cell; /* 0 for no thumbnails */
+    bool deflate;     /* the device encodes */
+    bool survey;      /* the input must be looked at first, for its ranges or its fill */
+    int survey_bands; /* bands surveyed at once */
+    double survey_progress_share;
+    int thumbnail_cell; /* 0 for no thumbnails */
     int passes;
     struct ge_pass pass[GE_MAX_PASSES];
     size_t task_host, task_device; /* the most of any pass, so that all share their buffers */
@@ -113,13 +116,13 @@ struct ge_plan {
 /* What ge_chain_make() may spend on tables. */
 size_t ge_plan_table_budget(const struct ge_budget *budget);
 
-/* `tile` is the user's, or zeros. Fails, naming the limit, if nothing fits. */
+/* `tile` is the user's, or zeros. Fails, naming the limit, if nothing fits. A viewer's plan
+ * stores nothing, and ends in a pass for ge_pass_narrow(). */
 int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
                  struct ge_size tile, struct ge_error *err);
 
-/* For a viewer: the reductions, with nothing stored, and then a pass for ge_pass_narrow(). */
-int ge_plan_make_view(struct ge_plan *plan, const struct ge_chain *chain,
-                      const struct ge_budget *budget, int shrink, struct ge_error *err);
+/* The output file, with no descriptor or tags yet. */
+struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char *name);
 
 /* Limits a view's pass to the tiles that `rect` needs. */
 void ge_pass_narrow(const struct ge_plan *plan, struct ge_pass *pass, struct ge_rect rect);
@@ -135,6 +138,13 @@ int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int i
 
 struct ge_rect ge_pass_tile(const struct ge_pass *pass, int64_t index);
 
+/* Lays the pass's tiles over a part of its scene. */
+void ge_pass_cover(struct ge_pass *pass, struct ge_rect region);
+
+/* The sizes of a tile's packing, with no memory behind them. `bands` count at the output. */
+struct ge_pack ge_pass_pack(const struct ge_plan *plan, const struct ge_pass *pass,
+                            struct ge_rect tile, int band, int bands);
+
 /* Fills pass->layout, for tiles up to its size. */
 void ge_pass_lay_out(const struct ge_plan *plan, struct ge_pass *pass);
 
@@ -143,20 +153,20 @@ struct ge_store ge_pass_spill(const struct ge_plan *plan, const struct ge_pass *
 
 static inline bool ge_pass_together(const struct ge_plan *plan, const struct ge_pass *pass)
 {
-    return plan->chain->together && !pass->singly;
+    return plan->chain->together && !pass->band_by_band;
 }
 
 /* The scene's bands in a full task. */
-static inline int ge_pass_group(const struct ge_plan *plan, const struct ge_pass *pass)
+static inline int ge_pass_band_group(const struct ge_plan *plan, const struct ge_pass *pass)
 {
-    return pass->singly ? 1 : plan->group;
+    return pass->band_by_band ? 1 : plan->band_group;
 }
 
 /* The bands in a full task at the input of step `index`. */
 static inline int ge_pass_bands(const struct ge_plan *plan, const struct ge_pass *pass, int index)
 {
     return ge_pass_together(plan, pass) ? ge_chain_bands(plan->chain, index)
-                                        : ge_pass_group(plan, pass);
+                                        : ge_pass_band_group(plan, pass);
 }
 
 void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out);

@@ -5,11 +5,6 @@
 #define LOW_PERCENT 0.1
 #define HIGH_PERCENT 99.9
 
-bool ge_range_is_needed(const struct ge_chain *chain)
-{
-    return chain->count || chain->rescale || chain->settings->output.quicklook;
-}
-
 bool ge_range_is_bytes(const struct ge_scene *scene, const struct ge_input_settings *input)
 {
     return scene->sample_type == GE_UINT8 && scene->bits == 8 &&
@@ -18,7 +13,7 @@ bool ge_range_is_bytes(const struct ge_scene *scene, const struct ge_input_setti
 
 bool ge_range_needs_survey(const struct ge_chain *chain)
 {
-    return ge_range_is_needed(chain) && chain->settings->input.range.word != GE_RANGE_GIVEN &&
+    return chain->needs_range && chain->settings->input.range.word != GE_RANGE_GIVEN &&
            !ge_range_is_bytes(chain->scene, &chain->settings->input);
 }
 
@@ -32,6 +27,17 @@ bool ge_input_needs_survey(const struct ge_chain *chain)
 {
     return ge_range_needs_survey(chain) || ge_opaque_needs_survey(chain) ||
            (chain->seeks_fill && chain->scene->sample_type != GE_UINT8);
+}
+
+struct ge_image ge_range_lattice(const struct ge_scene *scene)
+{
+    struct ge_rect whole = {0, 0, scene->width, scene->height};
+    return ge_image_over(NULL, ge_rect_cells(whole, ge_survey_step(whole.w, whole.h)), 1);
+}
+
+size_t ge_range_lattice_bytes(const struct ge_scene *scene)
+{
+    return (size_t)ge_range_lattice(scene).plane * ge_type_size(scene->type);
 }
 
 static struct ge_bounds percentiles(const struct ge_image *lattice, double low, double high,

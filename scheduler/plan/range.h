@@ -3,11 +3,7 @@
 #define GE_SCHEDULER_PLAN_RANGE_H
 
 #include "scheduler/plan/chain.h"
-#include "scheduler/run/census.h"
 
-struct ge_run;
-
-bool ge_range_is_needed(const struct ge_chain *chain);
 bool ge_range_needs_survey(const struct ge_chain *chain);
 
 /* Whether the survey must find which value of alpha is opaque. */
@@ -16,7 +12,8 @@ bool ge_opaque_needs_survey(const struct ge_chain *chain);
 /* Whether the input gets a pass of its own, whatever it turns out to hold. */
 bool ge_input_needs_survey(const struct ge_chain *chain);
 
-/* The survey's memory for each plane. */
+/* One plane of the survey's lattice, with no data; and its size in the scene's own type. */
+struct ge_image ge_range_lattice(const struct ge_scene *scene);
 size_t ge_range_lattice_bytes(const struct ge_scene *scene);
 
 /* The percentiles that auto starts from, or NaN. `scratch` is for ge_percentiles. */
@@ -36,12 +33,5 @@ void ge_range_preset(const struct ge_levels *given, struct ge_range *range, int 
 
 /* Gives every band the lowest lo and the highest hi. */
 void ge_range_share(struct ge_range *range, int bands);
-
-/* input_survey.c: finds the input's fill, and sets run->range unless nothing in the job needs it.
- */
-int ge_range_find(struct ge_run *run, struct ge_error *err);
-
-/* Shows a census every pixel of the input's bands that it wants. */
-int ge_range_count(struct ge_run *run, struct ge_census *census, struct ge_error *err);
 
 #endif

@@ -25,10 +25,11 @@ void ge_census_close(struct ge_census *census)
 
 void ge_census_want(struct ge_census *census, int signal, void *memory, size_t bytes)
 {
-    census->signal[signal - census->first] = (struct ge_count){.wanted = true,
-                                                               .extremes = ge_no_bounds(),
-                                                               .kept = memory,
-                                                               .room = bytes / sizeof(uint64_t)};
+    census->signal[signal - census->first] =
+        (struct ge_census_signal){.wanted = true,
+                                  .extremes = ge_no_bounds(),
+                                  .kept = memory,
+                                  .room = bytes / sizeof(uint64_t)};
 }
 
 bool ge_census_wants(const struct ge_census *census, int signal, int count)
@@ -41,12 +42,12 @@ bool ge_census_wants(const struct ge_census *census, int signal, int count)
 
 /* An entry is a hash of the pixel's place, and then its value. Any lattice could fall in step with
  * stripes of valid pixels, so the share that is kept goes by the hash. */
-static bool is_in_share(const struct ge_count *count, uint64_t entry)
+static bool is_in_share(const struct ge_census_signal *count, uint64_t entry)
 {
     return entry <= UINT64_MAX >> count->halvings;
 }
 
-static void keep(struct ge_count *count, uint64_t entry)
+static void keep(struct ge_census_signal *count, uint64_t entry)
 {
     while (count->count == count->room && is_in_share(count, entry)) {
         size_t left = 0;
@@ -60,7 +61,7 @@ static void keep(struct ge_count *count, uint64_t entry)
         count->kept[count->count++] = entry;
 }
 
-static void keep_valid(struct ge_count *count, const struct ge_image *plane, uint64_t scene)
+static void keep_valid(struct ge_census_signal *count, const struct ge_image *plane, uint64_t scene)
 {
     struct ge_rect rect = plane->rect;
     for (int y = rect.y; y < rect.y + rect.h; y++) {
@@ -83,7 +84,7 @@ static struct ge_bounds extremes_of(const struct ge_image *plane)
 void ge_census_add(struct ge_census *census, int signal, const struct ge_image *image)
 {
     for (int i = 0; i < image->bands; i++) {
-        struct ge_count *count = &census->signal[signal + i - census->first];
+        struct ge_census_signal *count = &census->signal[signal + i - census->first];
         struct ge_image plane = ge_image_view(image, image->rect, i, 1);
         struct ge_bounds extremes = count->wanted ? extremes_of(&plane) : ge_no_bounds();
         if (extremes.least > extremes.most)
@@ -104,7 +105,7 @@ static int ascending(const void *a, const void *b)
 
 struct ge_image ge_census_samples(struct ge_census *census, int signal)
 {
-    struct ge_count *count = &census->signal[signal - census->first];
+    struct ge_census_signal *count = &census->signal[signal - census->first];
     if (count->count) /* sums depend on the order */
         qsort(count->kept, count->count, sizeof *count->kept, ascending);
     for (size_t i = 0; i < count->count; i++) {
@@ -171,7 +172,7 @@ static int mend_lattices(const struct ge_survey *survey, struct ge_census *censu
     int status = survey->count(survey->context, census, err);
     for (int signal = census->first; signal < end && !status; signal++) {
         struct ge_image lattice = lattice_of(survey, signal);
-        struct ge_count *count = &census->signal[signal - census->first];
+        struct ge_census_signal *count = &census->signal[signal - census->first];
         if (count->room)
             replace_points(&lattice, ge_census_samples(census, signal));
         else if (count->wanted)

@@ -12,7 +12,7 @@ struct ge_census {
     pthread_mutex_t lock;
     uint64_t scene; /* tells apart the scenes that are counted together */
     int first, signals;
-    struct ge_count {
+    struct ge_census_signal {
         bool wanted;
         struct ge_bounds extremes;
         uint64_t *kept; /* every valid sample, or a random share of them that fits the room */

@@ -8,30 +8,19 @@
 #include "kernels/survey/survey.h"
 #include "scheduler/fill/fill.h"
 #include "scheduler/plan/range.h"
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 #define SLAB 32 /* rows that a census unpacks at a time */
 
-static struct ge_image lattice_shape(const struct ge_scene *scene)
-{
-    struct ge_rect whole = {0, 0, scene->width, scene->height};
-    return ge_image_over(NULL, ge_rect_cells(whole, ge_survey_step(whole.w, whole.h)), 1);
-}
-
-size_t ge_range_lattice_bytes(const struct ge_scene *scene)
-{
-    return (size_t)lattice_shape(scene).plane * ge_type_size(scene->type);
-}
-
 /* Memory to turn some points of one band into floats. */
-struct bench {
+struct unpack_space {
     struct ge_image floats;
-    char *raw; /* the band and then the covers, laid out as the floats are */
+    char *raw; /* the band and then alpha and mask, laid out as the floats are */
     int32_t *outline;
     void *rest;
 };
 
-static size_t bench_bytes(const struct ge_chain *chain, struct ge_rect rect)
+static size_t space_bytes(const struct ge_chain *chain, struct ge_rect rect)
 {
     size_t floats = ge_image_bytes(rect.w, rect.h, 1);
     size_t raw = floats / sizeof(float) * ge_type_size(chain->scene->type);
@@ -39,100 +28,92 @@ static size_t bench_bytes(const struct ge_chain *chain, struct ge_rect rect)
            ge_scratch_size(sizeof(int32_t) * ge_outline_length(rect));
 }
 
-static struct bench bench_in(char *memory, const struct ge_chain *chain, struct ge_rect rect)
+static struct unpack_space space_in(char *memory, const struct ge_chain *chain, struct ge_rect rect)
 {
-    struct bench bench = {.rest = memory + bench_bytes(chain, rect)};
-    bench.outline = ge_scratch_take(&memory, sizeof(int32_t) * ge_outline_length(rect));
-    bench.floats =
+    struct unpack_space space = {.rest = memory + space_bytes(chain, rect)};
+    space.outline = ge_scratch_take(&memory, sizeof(int32_t) * ge_outline_length(rect));
+    space.floats =
         ge_image_over(ge_scratch_take(&memory, ge_image_bytes(rect.w, rect.h, 1)), rect, 1);
-    bench.raw = memory;
-    return bench;
+    space.raw = memory;
+    return space;
 }
 
-/* The bench's points are every `step`th pixel. */
-static int unpack_band(const struct ge_run *run, const struct bench *bench, int band, int step,
-                       struct ge_error *err)
+/* The space's points are every `step`th pixel. */
+static int unpack_band(const struct ge_active_job *job, const struct unpack_space *space, int band,
+                       int step, struct ge_error *err)
 {
-    const struct ge_chain *chain = &run->chain;
+    const struct ge_chain *chain = &job->chain;
     struct ge_unpack unpack = {
-        .samples = bench->raw,
+        .samples = space->raw,
         .type = chain->scene->type,
         .masks = chain->masks,
         .nodata = chain->scene->nodata + band,
         .transform = chain->settings->input.transform,
-        .out = bench->floats,
+        .out = space->floats,
     };
     if (chain->seeks_fill) {
-        ge_fill_outline(run->fill, band, bench->floats.rect, step, bench->outline);
-        unpack.bounds = &run->fill->band[band].kept;
-        unpack.outlines = bench->outline;
+        ge_fill_outline(job->fill, band, space->floats.rect, step, space->outline);
+        unpack.bounds = &job->fill->band[band].kept;
+        unpack.outlines = space->outline;
     }
     return ge_unpack_cpu(NULL, &unpack, err);
 }
 
 /* On the CPU, buffers of the tiles' size serve the passes that follow. */
-static size_t task_bytes(const struct ge_run *run, size_t needed)
+static size_t task_bytes(const struct ge_active_job *job, size_t needed)
 {
-    return run->plan.budget.backend->is_host ? GE_MAX(needed, run->plan.task_host) : needed;
+    return job->plan.budget.backend->is_host ? GE_MAX(needed, job->plan.task_host) : needed;
 }
 
 struct counting {
-    struct ge_run *run;
+    struct ge_active_job *job;
     struct ge_census *census;
 };
 
 /* The bands of a tile follow each other, to share its decoded chunks. */
 static int count_tile(struct ge_task *task, struct ge_error *err)
 {
-    const struct counting *counting = task->batch->context;
-    struct ge_run *run = counting->run;
-    struct ge_store *store = run->source.store;
+    const struct counting *counting = task->group->context;
+    struct ge_active_job *job = counting->job;
+    struct ge_store *store = job->source.store;
     int band = counting->census->first + (int)(task->index % counting->census->signals);
     if (!ge_census_wants(counting->census, band, 1))
         return 0;
-    struct ge_rect tile = ge_pass_tile(run->plan.pass, task->index / counting->census->signals);
-    double start = ge_now();
+    struct ge_rect tile = ge_pass_tile(job->plan.pass, task->index / counting->census->signals);
     int status = 0;
     for (int y = tile.y; y < tile.y + tile.h && !status; y += SLAB) {
         struct ge_rect slab = ge_rect_clip((struct ge_rect){tile.x, y, tile.w, SLAB}, tile);
-        struct bench bench = bench_in(task->host.data, &run->chain, slab);
-        struct ge_patch samples = {bench.raw,
+        struct unpack_space space = space_in(task->host.data, &job->chain, slab);
+        struct ge_patch samples = {space.raw,
                                    slab,
                                    band,
                                    1,
-                                   (size_t)bench.floats.pitch,
-                                   .stride = (size_t)bench.floats.plane};
+                                   (size_t)space.floats.pitch,
+                                   .stride = (size_t)space.floats.plane};
         struct ge_patch masks = samples;
-        masks.data = bench.raw + samples.stride * ge_type_size(store->type);
-        masks.plane = run->chain.scene->bands;
-        masks.planes = run->chain.masks;
+        masks.data = space.raw + samples.stride * ge_type_size(store->type);
+        masks.plane = job->chain.scene->bands;
+        masks.planes = job->chain.masks;
         if (store->read(store, &samples, err) || store->read(store, &masks, err) ||
-            unpack_band(run, &bench, band, 1, err))
+            unpack_band(job, &space, band, 1, err))
             status = (int)err->status;
         else
-            ge_census_add(counting->census, band, &bench.floats);
+            ge_census_add(counting->census, band, &space.floats);
     }
-    ge_run_add_time(run, &run->host_read, ge_now() - start);
     return status;
 }
 
-int ge_range_count(struct ge_run *run, struct ge_census *census, struct ge_error *err)
+int ge_input_census(struct ge_active_job *job, struct ge_census *census, struct ge_error *err)
 {
-    static const struct ge_task_ops ops = {.load = count_tile};
-    const struct ge_pass *pass = run->plan.pass;
-    struct ge_batch batch = {
-        .ops = &ops,
-        .context = &(struct counting){run, census},
-        .count = (int64_t)pass->columns * pass->rows * census->signals,
-        .host_bytes = task_bytes(
-            run, bench_bytes(&run->chain,
-                             (struct ge_rect){0, 0, GE_MIN(pass->tile_w, pass->whole.w), SLAB})),
-    };
-    return ge_run_batch(run, &batch, 0, err);
+    const struct ge_pass *pass = job->plan.pass;
+    struct ge_rect slab = {0, 0, GE_MIN(pass->tile_w, pass->whole.w), SLAB};
+    return ge_run_on_host(job, count_tile, &(struct counting){job, census},
+                          (int64_t)pass->columns * pass->rows * census->signals,
+                          task_bytes(job, space_bytes(&job->chain, slab)), 0, err);
 }
 
-struct survey {
-    struct ge_run *run;
+struct input_survey {
+    struct ge_active_job *job;
     struct ge_fill *fill;         /* NULL unless it is to see the chunks */
     struct ge_patch bands, masks; /* the lattice of the whole scene; no data if none is needed */
     const struct ge_patch *picking;
@@ -141,24 +122,24 @@ struct survey {
 
 static void look_at_chunk(const struct ge_patch *patch, const struct ge_patch *chunk)
 {
-    const struct survey *survey = patch->context;
+    const struct input_survey *survey = patch->context;
     for (int band = patch->plane; band < patch->plane + patch->planes; band++)
         ge_fill_scan(survey->fill, band, chunk);
     if (survey->bands.data)
-        ge_patch_copy(&survey->bands, chunk, survey->run->chain.scene->type);
+        ge_patch_copy(&survey->bands, chunk, survey->job->chain.scene->type);
 }
 
 static void pick_points(const struct ge_patch *patch, const struct ge_patch *chunk)
 {
-    const struct survey *survey = patch->context;
-    ge_patch_copy(survey->picking, chunk, survey->run->chain.scene->type);
+    const struct input_survey *survey = patch->context;
+    ge_patch_copy(survey->picking, chunk, survey->job->chain.scene->type);
 }
 
 static int pick_from_chunk(struct ge_task *task, struct ge_error *err)
 {
-    struct survey *survey = task->batch->context;
+    struct input_survey *survey = task->group->context;
     const struct ge_patch *all = survey->picking;
-    struct ge_store *store = survey->run->source.store;
+    struct ge_store *store = survey->job->source.store;
     bool scans = survey->fill && all == &survey->bands;
     struct ge_patch chunk;
     ge_store_chunk(store, all, task->index, &chunk);
@@ -169,57 +150,49 @@ static int pick_from_chunk(struct ge_task *task, struct ge_error *err)
                             .visit = scans ? look_at_chunk : pick_points,
                             .context = survey};
     part.planes = GE_MIN(chunk.plane + chunk.planes, all->plane + all->planes) - part.plane;
-    double start = ge_now();
-    int status = store->read(store, &part, err);
-    ge_run_add_time(survey->run, &survey->run->host_read, ge_now() - start);
-    return status;
+    return store->read(store, &part, err);
 }
 
-static int pick(struct survey *survey, const struct ge_patch *patch, double worth,
+static int pick(struct input_survey *survey, const struct ge_patch *patch, double progress_share,
                 struct ge_error *err)
 {
-    static const struct ge_task_ops ops = {.load = pick_from_chunk};
-    struct ge_batch batch = {
-        .ops = &ops,
-        .context = survey,
-        .count = ge_store_chunks(survey->run->source.store, patch),
-    };
+    int64_t chunks = ge_store_chunks(survey->job->source.store, patch);
     survey->picking = patch;
-    return ge_run_batch(survey->run, &batch, worth, err);
+    return ge_run_on_host(survey->job, pick_from_chunk, survey, chunks, 0, progress_share, err);
 }
 
 /* Sets a band's range from its lattice, and asks for a census if that will not do. */
 static int measure_band(struct ge_task *task, struct ge_error *err)
 {
-    struct survey *survey = task->batch->context;
-    struct ge_run *run = survey->run;
+    struct input_survey *survey = task->group->context;
+    struct ge_active_job *job = survey->job;
     int band = survey->bands.plane + (int)task->index, step = survey->bands.step;
-    struct ge_rect cells = lattice_shape(run->chain.scene).rect;
-    size_t plane_bytes = ge_range_lattice_bytes(run->chain.scene);
-    struct bench bench = bench_in(task->host.data, &run->chain, cells);
+    struct ge_rect cells = ge_range_lattice(job->chain.scene).rect;
+    size_t plane_bytes = ge_range_lattice_bytes(job->chain.scene);
+    struct unpack_space space = space_in(task->host.data, &job->chain, cells);
 
     double start = ge_thread_time();
     char *picked = (char *)survey->bands.data + (size_t)task->index * plane_bytes;
-    memcpy(bench.raw, picked, plane_bytes);
-    memcpy(bench.raw + plane_bytes, survey->masks.data, plane_bytes * (size_t)run->chain.masks);
-    int status = unpack_band(run, &bench, band, step, err);
-    if (!status && run->input_sink.take)
-        run->input_sink.take(run->input_sink.context, band, &bench.floats);
-    if (!status && step > 1 && ge_lattice_is_sparse(&bench.floats)) {
+    memcpy(space.raw, picked, plane_bytes);
+    memcpy(space.raw + plane_bytes, survey->masks.data, plane_bytes * (size_t)job->chain.masks);
+    int status = unpack_band(job, &space, band, step, err);
+    if (!status && job->input_sink.take)
+        job->input_sink.take(job->input_sink.context, band, &space.floats);
+    if (!status && step > 1 && ge_lattice_is_sparse(&space.floats)) {
         ge_census_want(&survey->census, band, picked, plane_bytes);
     } else if (!status) {
-        struct ge_bounds ends = ge_range_percentiles(&bench.floats, bench.rest);
-        run->range[band] = ge_range_between(ends);
+        struct ge_bounds ends = ge_range_percentiles(&space.floats, space.rest);
+        job->range[band] = ge_range_between(ends);
         if (ends.least == ends.most)
             ge_census_want(&survey->census, band, NULL, 0);
     }
-    ge_run_add_time(run, &run->surveying, ge_thread_time() - start);
+    ge_add_seconds(job, &job->surveying, ge_thread_time() - start);
     return status;
 }
 
 static int measure_again(struct ge_task *task, struct ge_error *err)
 {
-    struct survey *survey = task->batch->context;
+    struct input_survey *survey = task->group->context;
     int band = survey->bands.plane + (int)task->index;
     if (!ge_census_wants(&survey->census, band, 1))
         return 0;
@@ -227,27 +200,24 @@ static int measure_again(struct ge_task *task, struct ge_error *err)
     (void)err;
     struct ge_bounds ends =
         samples.rect.w ? ge_range_percentiles(&samples, task->host.data) : ge_no_bounds();
-    survey->run->range[band] =
+    survey->job->range[band] =
         ge_range_between(ends.least < ends.most ? ends : ge_census_extremes(&survey->census, band));
     return 0;
 }
 
-static int measure_bands(struct survey *survey, struct ge_error *err)
+static int measure_bands(struct input_survey *survey, struct ge_error *err)
 {
-    static const struct ge_task_ops first = {.load = measure_band},
-                                    second = {.load = measure_again};
-    struct ge_run *run = survey->run;
+    struct ge_active_job *job = survey->job;
     int band = survey->bands.plane, bands = survey->bands.planes;
-    struct ge_rect cells = lattice_shape(run->chain.scene).rect;
+    struct ge_rect cells = ge_range_lattice(job->chain.scene).rect;
     size_t bytes =
-        task_bytes(run, bench_bytes(&run->chain, cells) +
+        task_bytes(job, space_bytes(&job->chain, cells) +
                             ge_percentiles_scratch(GE_CPU, ge_image_pitch(cells.w), cells.h, 1));
-    struct ge_batch lattices = {&first, survey, bands, .host_bytes = bytes};
-    struct ge_batch counts = {&second, survey, bands, .host_bytes = bytes};
-    bool failed =
-        ge_census_open(&survey->census, band, bands, err) || ge_run_batch(run, &lattices, 0, err) ||
-        (ge_census_wants(&survey->census, band, bands) &&
-         (ge_range_count(run, &survey->census, err) || ge_run_batch(run, &counts, 0, err)));
+    bool failed = ge_census_open(&survey->census, band, bands, err) ||
+                  ge_run_on_host(job, measure_band, survey, bands, bytes, 0, err) ||
+                  (ge_census_wants(&survey->census, band, bands) &&
+                   (ge_input_census(job, &survey->census, err) ||
+                    ge_run_on_host(job, measure_again, survey, bands, bytes, 0, err)));
     ge_census_close(&survey->census);
     return failed ? (int)err->status : 0;
 }
@@ -256,7 +226,7 @@ static int measure_bands(struct survey *survey, struct ge_error *err)
  * writes 4095. Scaled by the type's maximum, those would be all but transparent. */
 static void find_opaque(struct ge_chain *chain, const struct ge_patch *alpha)
 {
-    struct ge_rect cells = lattice_shape(chain->scene).rect;
+    struct ge_rect cells = ge_range_lattice(chain->scene).rect;
     float most = 0;
     for (int y = 0; y < cells.h; y++)
         for (int x = 0; x < cells.w; x++)
@@ -268,60 +238,63 @@ static void find_opaque(struct ge_chain *chain, const struct ge_patch *alpha)
             chain->opaque = most;
 }
 
-static int survey_input(struct ge_run *run, struct ge_error *err)
+static int survey_input(struct ge_active_job *job, struct ge_error *err)
 {
-    const struct ge_scene *scene = run->chain.scene;
-    struct ge_image lattice = lattice_shape(scene);
+    const struct ge_scene *scene = job->chain.scene;
+    struct ge_image lattice = ge_range_lattice(scene);
     struct ge_patch patch = {
-        .data = run->summary.data,
-        .rect = run->chain.whole,
+        .data = job->summary.data,
+        .rect = job->chain.whole,
         .plane = scene->bands,
-        .planes = run->chain.masks,
+        .planes = job->chain.masks,
         .pitch = (size_t)lattice.pitch,
         .stride = (size_t)lattice.plane,
         .step = ge_survey_step(scene->width, scene->height),
     };
-    bool measures = ge_range_needs_survey(&run->chain),
-         opaque = ge_opaque_needs_survey(&run->chain);
-    bool scans = run->chain.seeks_fill && run->fill->needs_scan && !run->fill->finished;
-    struct survey survey = {run, scans ? run->fill : NULL, .bands = patch, .masks = patch};
+    bool measures = ge_range_needs_survey(&job->chain),
+         opaque = ge_opaque_needs_survey(&job->chain);
+    bool scans = job->chain.seeks_fill && job->fill->needs_scan && !job->fill->finished;
+    struct input_survey survey = {job, scans ? job->fill : NULL, .bands = patch, .masks = patch};
     survey.bands.data =
-        measures ? run->summary.data + ge_range_lattice_bytes(scene) * (size_t)patch.planes : NULL;
+        measures ? job->summary.data + ge_range_lattice_bytes(scene) * (size_t)patch.planes : NULL;
 
     int status = 0;
     if (measures || opaque)
-        status = pick(&survey, &survey.masks, measures || scans ? 0 : run->plan.survey_worth, err);
+        status = pick(&survey, &survey.masks,
+                      measures || scans ? 0 : job->plan.survey_progress_share, err);
     if (!status && opaque)
-        find_opaque(&run->chain, &survey.masks);
+        find_opaque(&job->chain, &survey.masks);
     for (int band = 0; (measures || scans) && band < scene->bands && !status;
-         band += run->plan.survey_sweep) {
-        int bands = GE_MIN(run->plan.survey_sweep, scene->bands - band);
+         band += job->plan.survey_bands) {
+        int bands = GE_MIN(job->plan.survey_bands, scene->bands - band);
         survey.bands.plane = band;
         survey.bands.planes = bands;
-        status = pick(&survey, &survey.bands, run->plan.survey_worth * bands / scene->bands, err);
+        status = pick(&survey, &survey.bands,
+                      job->plan.survey_progress_share * bands / scene->bands, err);
         if (!status && scans)
-            status = ge_fill_settle(run, band, bands, err);
+            status = ge_judge_fill(job, band, bands, err);
         if (!status && measures)
             status = measure_bands(&survey, err);
     }
     return status;
 }
 
-int ge_range_find(struct ge_run *run, struct ge_error *err)
+int ge_survey_input(struct ge_active_job *job, struct ge_error *err)
 {
-    const struct ge_levels *given = &run->chain.settings->input.range;
-    int bands = run->chain.scene->bands;
-    if (!ge_range_is_needed(&run->chain))
-        return run->plan.survey ? survey_input(run, err) : 0;
-    run->range = malloc((size_t)bands * sizeof *run->range);
-    if (!run->range)
+    const struct ge_levels *given = &job->chain.settings->input.range;
+    int bands = job->chain.scene->bands;
+    if (!job->chain.needs_range)
+        return job->plan.survey ? survey_input(job, err) : 0;
+    free(job->range);
+    job->range = malloc((size_t)bands * sizeof *job->range);
+    if (!job->range)
         return ge_fail_memory(err);
-    ge_range_preset(given, run->range, bands);
-    if ((run->chain.seeks_fill && ge_fill_open(run, err)) || survey_input(run, err))
+    ge_range_preset(given, job->range, bands);
+    if ((job->chain.seeks_fill && ge_start_fill_search(job, err)) || survey_input(job, err))
         return (int)err->status;
-    if (run->chain.seeks_fill)
-        ge_fill_finish(run->fill);
+    if (job->chain.seeks_fill)
+        ge_fill_finish(job->fill);
     if (given->word == GE_RANGE_SHARED)
-        ge_range_share(run->range, bands);
+        ge_range_share(job->range, bands);
     return 0;
 }

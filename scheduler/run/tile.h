@@ -3,33 +3,29 @@
 #define GE_SCHEDULER_RUN_TILE_H
 
 #include "io/write/quicklook.h"
-#include "io/writer.h"
-#include "kernels/pack/pack.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/run/census.h"
-#include "scheduler/store/store.h"
 
-enum { GE_BEFORE, GE_AFTER };
-
-struct ge_thumbs {
+struct ge_thumbnails {
     struct ge_thumbnail picture[2];
     int origin_x, origin_y; /* the cell that the pictures start with */
     int band[2][3];         /* which of the scene's bands each plane shows */
 };
 
 /* What the tiles of a pass read and write. */
-struct ge_route {
+struct ge_pass_io {
     const struct ge_plan *plan;
     const struct ge_pass *pass;
     struct ge_store *from, *to; /* `to` takes what is stored or handed on */
     struct ge_image summary;    /* on the host */
     int summary_band;           /* the first band in it */
     struct ge_census *census;   /* if given, it takes the place of the summary */
-    struct ge_thumbs *thumbs;
+    struct ge_thumbnails *thumbnails;
     struct ge_writer *writer;
 };
 
 struct ge_tile {
+    const struct ge_pass_io *io;
     struct ge_rect rect;
     int band, bands; /* of the scene; a joint step may then change their number */
     char *host;      /* layout.host_bytes */
@@ -38,29 +34,45 @@ struct ge_tile {
 };
 
 /* Seconds on the device, by what they were spent on. */
-struct ge_spent {
+struct ge_device_times {
     double read, step[GE_MAX_STEPS], write;
 };
 
-int ge_tile_load(const struct ge_route *route, struct ge_tile *tile, struct ge_error *err);
+int ge_tile_load(struct ge_tile *tile, struct ge_error *err);
 
 /* `tables` is the chain's array, in the lane's device memory. */
-int ge_tile_queue(const struct ge_route *route, const struct ge_tile *tile, struct ge_lane *lane,
-                  const float *tables, struct ge_error *err);
+int ge_tile_queue(const struct ge_tile *tile, struct ge_lane *lane, const float *tables,
+                  struct ge_error *err);
 
-/* Once the lane is idle: adds `share` of the tile's times to `spent`. */
+/* Once the lane is idle: adds `share` of the tile's times to `times`. */
 void ge_tile_time(const struct ge_pass *pass, struct ge_lane *lane, double share,
-                  struct ge_spent *spent);
+                  struct ge_device_times *times);
 
-int ge_tile_deliver(const struct ge_route *route, const struct ge_tile *tile,
-                    struct ge_counts *counts, struct ge_error *err);
+int ge_tile_deliver(const struct ge_tile *tile, struct ge_counts *counts, struct ge_error *err);
 
-/* A call of step `index` for the bands from `band`, with no scratch memory yet. */
-struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
-                             struct ge_lane *lane, const float *tables, struct ge_error *err);
+/* Where a tile's data lie, for the three steps above. `index` is that of the step they reach. */
+int ge_tile_bands(const struct ge_tile *tile, int index);
+struct ge_image ge_tile_image(const struct ge_tile *tile, int index); /* on the device */
 
-/* The sizes of a tile's packing, with no memory behind them. */
-struct ge_pack ge_tile_pack_shape(const struct ge_plan *plan, const struct ge_pass *pass,
-                                  const struct ge_tile *tile);
+/* The samples as they are read, in the layout of a float image. */
+struct ge_raw_tile {
+    struct ge_patch bands, masks;
+    const struct ge_fill *fill; /* to leave out; may be NULL */
+    size_t outlines_at, bytes;  /* the bands' outlines follow the samples, if the fill has any */
+};
+
+struct ge_raw_tile ge_tile_raw(const struct ge_tile *tile);
+
+/* What the steps leave on the device, without its halo. */
+struct ge_image ge_tile_result(const struct ge_tile *tile);
+
+/* Images over `data`: alpha and mask, which travel on with the first group of bands; the tile's
+ * part of a summary; and its part of a thumbnail's plane, with no bands if another tile brings
+ * that. */
+struct ge_image ge_tile_masks(const struct ge_tile *tile, char *data);
+struct ge_image ge_tile_part(const struct ge_tile *tile, char *data);
+struct ge_image ge_tile_thumbnail(const struct ge_tile *tile, int which, int plane, char *data);
+
+struct ge_pack ge_tile_pack(const struct ge_tile *tile);
 
 #endif

@@ -3,111 +3,85 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "base/system.h"
-#include "scheduler/run/threads.h"
 #include "scheduler/store/store.h"
 
 #define MAX_DEFERRED 64
 
-struct slot {
-    TAILQ_ENTRY(slot) link; /* in an idle list while it has no user */
-    int64_t chunk;          /* -1 if it holds none */
+struct cache_slot {
+    TAILQ_ENTRY(cache_slot) link; /* in an idle list while it has no user */
+    int64_t chunk;                /* -1 if it holds none */
     int users;
-    bool decoding, spent;
+    bool decoding, unneeded;
 };
 
-TAILQ_HEAD(slot_list, slot);
+TAILQ_HEAD(slot_list, cache_slot);
 
 struct cache {
     struct ge_store store;
-    struct ge_source *source;
+    ge_chunk_reader *read;
+    void *context;
     char *memory;
     size_t slot_bytes;
 
     pthread_mutex_t lock; /* never held while decoding or copying */
     pthread_cond_t changed;
-    struct slot *slots;
+    struct cache_slot *slots;
     int32_t *slot_of; /* for each chunk: 1 + its slot, or 0 */
-    /* Oldest first. Spent chunks go first: plain LRU would drop the row that the next tiles need.
-     */
-    struct slot_list spent, wanted;
+    /* Oldest first. Plain LRU would drop the row of chunks that the next tiles need. */
+    struct slot_list unneeded, wanted;
     int free_decoders;
-    int64_t decoded;
-    double seconds;
 };
 
-size_t ge_chunk_bytes(const struct ge_scene *scene)
+static struct slot_list *idle_list(struct cache *cache, const struct cache_slot *slot)
 {
-    size_t samples = (size_t)scene->chunk_w * (size_t)scene->chunk_h * (size_t)scene->chunk_planes;
-    return GE_ROUND_UP(samples * ge_type_size(scene->type), 64);
-}
-
-int64_t ge_chunk_count(const struct ge_scene *scene)
-{
-    struct ge_rect all = {0, 0, scene->width, scene->height};
-    return ge_rect_area(ge_rect_cover(all, scene->chunk_w, scene->chunk_h)) *
-           GE_DIV_UP(ge_scene_planes(scene), scene->chunk_planes);
-}
-
-static struct slot_list *idle_list(struct cache *cache, const struct slot *slot)
-{
-    return slot->spent ? &cache->spent : &cache->wanted;
+    return slot->unneeded ? &cache->unneeded : &cache->wanted;
 }
 
 /* The slot that holds the chunk, or one to decode it into, or NULL if the caller must wait. */
-static struct slot *try_use(struct cache *cache, int64_t chunk)
+static struct cache_slot *try_use(struct cache *cache, int64_t chunk)
 {
-    bool held = cache->slot_of[chunk] != 0;
-    struct slot *slot = held                          ? &cache->slots[cache->slot_of[chunk] - 1]
-                        : !cache->free_decoders       ? NULL
-                        : !TAILQ_EMPTY(&cache->spent) ? TAILQ_FIRST(&cache->spent)
-                                                      : TAILQ_FIRST(&cache->wanted);
+    bool cached = cache->slot_of[chunk] != 0;
+    struct cache_slot *slot = cached                  ? &cache->slots[cache->slot_of[chunk] - 1]
+                              : !cache->free_decoders ? NULL
+                              : !TAILQ_EMPTY(&cache->unneeded) ? TAILQ_FIRST(&cache->unneeded)
+                                                               : TAILQ_FIRST(&cache->wanted);
     if (!slot || slot->decoding)
         return NULL;
     if (slot->users++ == 0)
         TAILQ_REMOVE(idle_list(cache, slot), slot, link);
-    if (!held) {
+    if (!cached) {
         if (slot->chunk >= 0)
             cache->slot_of[slot->chunk] = 0;
         cache->slot_of[chunk] = (int32_t)(slot - cache->slots) + 1;
-        *slot = (struct slot){.chunk = chunk, .users = 1, .decoding = true};
+        *slot = (struct cache_slot){.chunk = chunk, .users = 1, .decoding = true};
         cache->free_decoders--;
     }
     return slot;
 }
 
-static int decode(struct cache *cache, struct slot *slot, const struct ge_patch *chunk,
+static int decode(struct cache *cache, struct cache_slot *slot, const struct ge_patch *chunk,
                   struct ge_error *err)
 {
-    const struct ge_store *store = &cache->store;
-    double start = ge_thread_time();
-    int status = ge_crew_beat(err); /* one tile may need thousands of chunks of a slow codec */
-    if (!status)
-        status = ge_source_read(cache->source, chunk->rect.x / store->chunk_w,
-                                chunk->rect.y / store->chunk_h, chunk->plane / store->chunk_planes,
-                                chunk->data, err);
-    double seconds = ge_thread_time() - start;
-
+    int status = cache->read(cache->context, chunk, err);
     pthread_mutex_lock(&cache->lock);
-    cache->seconds += seconds;
-    cache->decoded++;
+
     cache->free_decoders++;
     slot->decoding = false;
     if (status) {
         cache->slot_of[slot->chunk] = 0;
         slot->chunk = -1;
-        slot->spent = true;
+        slot->unneeded = true;
     }
     pthread_cond_broadcast(&cache->changed);
     pthread_mutex_unlock(&cache->lock);
     return status;
 }
 
-static bool is_spent(const struct ge_patch *patch, const struct ge_patch *chunk)
+static bool is_passed(const struct ge_patch *patch, const struct ge_patch *chunk)
 {
-    return chunk->rect.x + chunk->rect.w <= patch->spent.x &&
-           chunk->rect.y + chunk->rect.h <= patch->spent.y &&
-           chunk->plane + chunk->planes <= patch->spent.plane;
+    return chunk->rect.x + chunk->rect.w <= patch->passed.x &&
+           chunk->rect.y + chunk->rect.h <= patch->passed.y &&
+           chunk->plane + chunk->planes <= patch->passed.plane;
 }
 
 /* Copies one chunk's share of the patch. Given `busy`, it sets that rather than wait. */
@@ -120,7 +94,7 @@ static int read_chunk(struct cache *cache, const struct ge_patch *patch, int64_t
         return 0;
 
     pthread_mutex_lock(&cache->lock);
-    struct slot *slot;
+    struct cache_slot *slot;
     while (!(slot = try_use(cache, number)) && !(busy && cache->slot_of[number]))
         pthread_cond_wait(&cache->changed, &cache->lock);
     bool fresh = slot && slot->decoding;
@@ -136,7 +110,7 @@ static int read_chunk(struct cache *cache, const struct ge_patch *patch, int64_t
         ge_patch_copy(patch, &chunk, cache->store.type);
 
     pthread_mutex_lock(&cache->lock);
-    slot->spent |= is_spent(patch, &chunk);
+    slot->unneeded |= is_passed(patch, &chunk);
     if (--slot->users == 0) {
         TAILQ_INSERT_TAIL(idle_list(cache, slot), slot, link);
         pthread_cond_broadcast(&cache->changed);
@@ -176,47 +150,39 @@ static void cache_close(struct ge_store *store)
     free(cache);
 }
 
-int ge_cache_open(struct ge_store **store, struct ge_source *source, void *memory, size_t size,
-                  int decoders, struct ge_error *err)
+int ge_cache_open(struct ge_store **store, const struct ge_scene *scene, ge_chunk_reader *read,
+                  void *context, void *memory, size_t size, int decoders, struct ge_error *err)
 {
-    const struct ge_scene *scene = ge_source_scene(source);
+
     struct cache *cache = malloc(sizeof *cache);
     if (!cache)
         return ge_fail_memory(err);
     size_t chunks = (size_t)ge_chunk_count(scene), slot_bytes = ge_chunk_bytes(scene);
     size_t slots = GE_MIN(GE_MIN(size / slot_bytes, chunks), INT32_MAX);
     *cache = (struct cache){
-        .store = {scene->width, scene->height, ge_scene_planes(scene), scene->type, scene->chunk_w,
-                  scene->chunk_h, scene->chunk_planes, cache_read, NULL, cache_close},
-        .source = source,
+        .store = ge_scene_shape(scene),
+        .read = read,
+        .context = context,
         .memory = memory,
         .slot_bytes = slot_bytes,
         .slots = calloc(slots, sizeof *cache->slots),
         .slot_of = calloc(chunks, sizeof *cache->slot_of),
         .free_decoders = scene->sequential ? 1 : decoders,
     };
+    cache->store.read = cache_read;
+    cache->store.close = cache_close;
     pthread_mutex_init(&cache->lock, NULL);
     pthread_cond_init(&cache->changed, NULL);
     if (!cache->slots || !cache->slot_of) {
         cache_close(&cache->store);
         return ge_fail_memory(err);
     }
-    TAILQ_INIT(&cache->spent);
+    TAILQ_INIT(&cache->unneeded);
     TAILQ_INIT(&cache->wanted);
-    for (struct slot *slot = cache->slots; slot < cache->slots + slots; slot++) {
-        *slot = (struct slot){.chunk = -1, .spent = true};
-        TAILQ_INSERT_TAIL(&cache->spent, slot, link);
+    for (struct cache_slot *slot = cache->slots; slot < cache->slots + slots; slot++) {
+        *slot = (struct cache_slot){.chunk = -1, .unneeded = true};
+        TAILQ_INSERT_TAIL(&cache->unneeded, slot, link);
     }
     *store = &cache->store;
     return 0;
-}
-
-int64_t ge_cache_decoded(struct ge_store *store, double *seconds)
-{
-    struct cache *cache = (struct cache *)store;
-    pthread_mutex_lock(&cache->lock);
-    int64_t decoded = cache->decoded;
-    *seconds = cache->seconds;
-    pthread_mutex_unlock(&cache->lock);
-    return decoded;
 }

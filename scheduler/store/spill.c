@@ -14,15 +14,17 @@ struct spill {
     const char *folder;
 };
 
-static size_t chunk_bytes(int width, int height, enum ge_type type)
+static size_t chunk_bytes(const struct ge_store *shape)
 {
-    return (size_t)GE_MIN(width, CHUNK) * (size_t)GE_MIN(height, CHUNK) * ge_type_size(type);
+    return (size_t)GE_MIN(shape->width, CHUNK) * (size_t)GE_MIN(shape->height, CHUNK) *
+           ge_type_size(shape->type);
 }
 
-size_t ge_spill_bytes(int width, int height, int planes, enum ge_type type)
+size_t ge_spill_bytes(const struct ge_store *shape)
 {
-    size_t chunks = (size_t)GE_DIV_UP(width, CHUNK) * (size_t)GE_DIV_UP(height, CHUNK);
-    return chunks * (size_t)planes * chunk_bytes(width, height, type);
+    size_t chunks =
+        (size_t)GE_DIV_UP(shape->width, CHUNK) * (size_t)GE_DIV_UP(shape->height, CHUNK);
+    return chunks * (size_t)shape->planes * chunk_bytes(shape);
 }
 
 static int fail_file(const struct spill *spill, struct ge_error *err)
@@ -56,7 +58,7 @@ static int transfer(struct spill *spill, const struct ge_patch *patch, bool writ
                     struct ge_error *err)
 {
     const struct ge_store *store = &spill->store;
-    size_t bytes = chunk_bytes(store->width, store->height, store->type);
+    size_t bytes = chunk_bytes(store);
     char *bounce = spill->memory ? NULL : calloc(1, bytes);
     if (!spill->memory && !bounce)
         return ge_fail_memory(err);
@@ -96,15 +98,16 @@ static void spill_close(struct ge_store *store)
     free(spill);
 }
 
-int ge_spill_open(struct ge_store **store, int width, int height, int planes, enum ge_type type,
-                  void *memory, const char *folder, struct ge_error *err)
+int ge_spill_open(struct ge_store **store, const struct ge_store *shape, void *memory,
+                  const char *folder, struct ge_error *err)
 {
     struct spill *spill = malloc(sizeof *spill);
     if (!spill)
         return ge_fail_memory(err);
     *spill = (struct spill){
-        .store = {width, height, planes, type, GE_MIN(width, CHUNK), GE_MIN(height, CHUNK), 1,
-                  spill_read, spill_write, spill_close},
+        .store = {shape->width, shape->height, shape->planes, shape->type,
+                  GE_MIN(shape->width, CHUNK), GE_MIN(shape->height, CHUNK), 1, spill_read,
+                  spill_write, spill_close},
         .memory = memory,
         .fd = memory ? -1 : ge_scratch_file(folder),
         .folder = folder,

@@ -9,6 +9,37 @@
 
 #define LINE 64 /* bytes in a line of the cache */
 
+size_t ge_chunk_bytes(const struct ge_scene *scene)
+{
+    size_t samples = (size_t)scene->chunk_w * (size_t)scene->chunk_h * (size_t)scene->chunk_planes;
+    return GE_ROUND_UP(samples * ge_type_size(scene->type), 64);
+}
+
+int64_t ge_chunk_count(const struct ge_scene *scene)
+{
+    struct ge_rect all = {0, 0, scene->width, scene->height};
+    return ge_rect_area(ge_rect_cover(all, scene->chunk_w, scene->chunk_h)) *
+           GE_DIV_UP(ge_scene_planes(scene), scene->chunk_planes);
+}
+
+struct ge_store ge_scene_shape(const struct ge_scene *scene)
+{
+    return (struct ge_store){scene->width,
+                             scene->height,
+                             ge_scene_planes(scene),
+                             scene->type,
+                             scene->chunk_w,
+                             scene->chunk_h,
+                             .chunk_planes = scene->chunk_planes};
+}
+
+int ge_decode_chunk(void *source, const struct ge_patch *chunk, struct ge_error *err)
+{
+    const struct ge_scene *scene = ge_source_scene(source);
+    return ge_source_read(source, chunk->rect.x / scene->chunk_w, chunk->rect.y / scene->chunk_h,
+                          chunk->plane / scene->chunk_planes, chunk->data, err);
+}
+
 void ge_store_close(struct ge_store *store)
 {
     if (store)

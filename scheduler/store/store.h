@@ -12,18 +12,13 @@ struct ge_patch {
     int plane, planes;
     size_t pitch, stride; /* samples from row to row, and from plane to plane */
 
-    /* For reading. Above 1, only the samples at its multiples: ge_rect_cells(rect, step). */
-    int step;
-
-    /* For reading. Only a GPU will look at the samples, so they need not pass the CPU's caches. */
-    bool for_device;
-
-    /* For reading; optional. No later read needs what lies wholly before all three. */
+    /* The rest is optional, and only for reading. */
+    int step;        /* if above 1, only every step-th sample is read: ge_rect_cells(rect, step) */
+    bool for_device; /* only a GPU will use the samples, so they need not pass the CPU's caches */
     struct {
         int x, y, plane;
-    } spent;
-
-    /* For reading; optional. In place of a copy, it is shown each chunk where that lies. */
+    } passed; /* no later read needs the chunks that lie wholly before all three */
+    /* In place of a copy, this function is shown each chunk where the store keeps it. */
     void (*visit)(const struct ge_patch *patch, const struct ge_patch *chunk);
     void *context;
 };
@@ -33,7 +28,7 @@ struct ge_store {
     enum ge_type type;
     int chunk_w, chunk_h, chunk_planes; /* the cheapest unit to read */
     int (*read)(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err);
-    /* NULL for a source. */
+    /* NULL in a cache. */
     int (*write)(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err);
     void (*close)(struct ge_store *store);
 };
@@ -41,19 +36,26 @@ struct ge_store {
 size_t ge_chunk_bytes(const struct ge_scene *scene);
 int64_t ge_chunk_count(const struct ge_scene *scene);
 
-/* Keeps decoded chunks in `memory`, which holds at least one and stays the caller's.
- * At most `decoders` threads decode at once. */
-int ge_cache_open(struct ge_store **store, struct ge_source *source, void *memory, size_t size,
-                  int decoders, struct ge_error *err);
+/* Fills the data of a patch that is one whole chunk. */
+typedef int ge_chunk_reader(void *context, const struct ge_patch *chunk, struct ge_error *err);
 
-/* How many chunks a cache has decoded, and the thread time that took. */
-int64_t ge_cache_decoded(struct ge_store *store, double *seconds);
+/* The ge_chunk_reader that decodes from a ge_source. */
+int ge_decode_chunk(void *source, const struct ge_patch *chunk, struct ge_error *err);
 
-size_t ge_spill_bytes(int width, int height, int planes, enum ge_type type);
+/* The size and the chunk grid of a scene, as a store that cannot be read. */
+struct ge_store ge_scene_shape(const struct ge_scene *scene);
+
+/* Keeps the chunks that `read` gives in `memory`, which holds at least one and stays the caller's.
+ * At most `decoders` threads call `read` at once. */
+int ge_cache_open(struct ge_store **store, const struct ge_scene *scene, ge_chunk_reader *read,
+                  void *context, void *memory, size_t size, int decoders, struct ge_error *err);
+
+/* These two take the size, planes and type from `shape`. */
+size_t ge_spill_bytes(const struct ge_store *shape);
 
 /* Lives in `memory` of ge_spill_bytes(), the caller's; or if that is NULL, in a nameless file. */
-int ge_spill_open(struct ge_store **store, int width, int height, int planes, enum ge_type type,
-                  void *memory, const char *folder, struct ge_error *err);
+int ge_spill_open(struct ge_store **store, const struct ge_store *shape, void *memory,
+                  const char *folder, struct ge_error *err);
 
 void ge_store_close(struct ge_store *store);
 

@@ -91,10 +91,10 @@ static void memory_follows_the_budget_and_tiles_ignore_the_threads(void **state)
         struct ge_budget budget = budget_of(1, GE_GIB, i & 2 ? 2 * GE_GIB : 0);
         if (plan(p, &scene, ALL_STAGES, budget))
             fail_msg("case %d: %s", i, p->err.text);
-        int one[] = {p->plan.tile_w, p->plan.tile_h, p->plan.group, p->plan.passes};
+        int one[] = {p->plan.tile_w, p->plan.tile_h, p->plan.band_group, p->plan.passes};
         budget.threads = 192;
         assert_int_equal(plan(p, &scene, ALL_STAGES, budget), 0);
-        int many[] = {p->plan.tile_w, p->plan.tile_h, p->plan.group, p->plan.passes};
+        int many[] = {p->plan.tile_w, p->plan.tile_h, p->plan.band_group, p->plan.passes};
         assert_memory_equal(one, many, sizeof one);
         assert_true(p->plan.host_bytes + p->plan.task_host <= budget.memory);
         assert_true(p->plan.device_bytes + p->plan.task_device <= budget.device_memory);

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 #include "tests/support/harness.h"
 #include "tests/support/rig.h"
 #include "tests/support/simulator.h"
@@ -379,9 +379,9 @@ static void an_urgent_job_overtakes_a_running_one(void **state)
     }
 }
 
-struct slow_batch {
-    struct ge_crew *crew;
-    struct ge_batch batch;
+struct slow_group {
+    struct ge_thread_pool *pool;
+    struct ge_task_group group;
     atomic_int starts, delivered;
     atomic_bool may_end;
     int status;
@@ -390,13 +390,13 @@ struct slow_batch {
 static int count_start(struct ge_task *task, struct ge_error *err)
 {
     (void)err;
-    ((struct slow_batch *)task->batch->context)->starts++;
+    ((struct slow_group *)task->group->context)->starts++;
     return 0;
 }
 
 static int work_until_told(struct ge_task *task, struct ge_error *err)
 {
-    const struct slow_batch *slow = task->batch->context;
+    const struct slow_group *slow = task->group->context;
     int status = 0;
     while (!slow->may_end && !(status = ge_lane_beat(task->lane, err)))
         ge_sleep(0.001);
@@ -406,15 +406,15 @@ static int work_until_told(struct ge_task *task, struct ge_error *err)
 static int count_delivery(struct ge_task *task, struct ge_error *err)
 {
     (void)err;
-    ((struct slow_batch *)task->batch->context)->delivered += 1 << task->index;
+    ((struct slow_group *)task->group->context)->delivered += 1 << task->index;
     return 0;
 }
 
-static void *run_slow_batch(void *argument)
+static void *run_slow_group(void *argument)
 {
-    struct slow_batch *slow = argument;
+    struct slow_group *slow = argument;
     struct ge_error err;
-    slow->status = ge_crew_run(slow->crew, &slow->batch, &err);
+    slow->status = ge_thread_pool_run(slow->pool, &slow->group, &err);
     return NULL;
 }
 
@@ -427,11 +427,11 @@ static void slow_tiles_yield_to_an_urgent_job_and_run_again(void **state)
         struct ge_engine *engine =
             open_engine(&job, JOB "job.priority=1;engine.threads=1", simulator_start(gpus));
         struct ge_progress progress = {0};
-        struct slow_batch slow = {
-            .crew = engine->crew,
-            .batch = {.ops = &ops, .context = &slow, .count = 3, .progress = &progress}};
+        struct slow_group slow = {
+            .pool = engine->thread_pool,
+            .group = {.ops = &ops, .context = &slow, .count = 3, .progress = &progress}};
         pthread_t thread;
-        assert_int_equal(ge_thread_start(&thread, "slow", run_slow_batch, &slow, &job.err), 0);
+        assert_int_equal(ge_thread_start(&thread, "slow", run_slow_group, &slow, &job.err), 0);
         while (!progress.beats)
             ge_sleep(0.001);
         assert_int_equal(rig_job_run(&job, engine), 0);
@@ -452,7 +452,7 @@ struct niceness {
 static int note_niceness(struct ge_task *task, struct ge_error *err)
 {
     (void)err;
-    struct niceness *seen = task->batch->context;
+    struct niceness *seen = task->group->context;
     seen->of_step[seen->steps++] = getpriority(PRIO_PROCESS, 0);
     return 0;
 }
@@ -467,8 +467,9 @@ static void only_the_readers_of_a_gpu_give_way(void **state)
         struct ge_engine *engine = open_engine(&job, "", simulator_start(gpus));
         struct ge_progress progress = {0};
         struct niceness seen = {0};
-        struct ge_batch batch = {.ops = &ops, .context = &seen, .count = 1, .progress = &progress};
-        assert_int_equal(ge_crew_run(engine->crew, &batch, &job.err), 0);
+        struct ge_task_group group = {
+            .ops = &ops, .context = &seen, .count = 1, .progress = &progress};
+        assert_int_equal(ge_thread_pool_run(engine->thread_pool, &group, &job.err), 0);
         assert_int_equal(seen.steps, 3);
         assert_int_equal(seen.of_step[0], gpus ? GE_MIN(ours + 5, 19) : ours);
         assert_int_equal(seen.of_step[1], ours);

@@ -204,6 +204,14 @@ static void overviews_are_means_of_the_valid_samples_under_them(void **state)
     rig_scene_remove(&scene);
 }
 
+static int64_t decoded;
+
+static int count_chunk(void *source, const struct ge_patch *chunk, struct ge_error *err)
+{
+    decoded++;
+    return ge_decode_chunk(source, chunk, err);
+}
+
 /* Reads tiles of 512 with a halo in row order, and returns how many chunks were decoded. */
 static int64_t decode_tiles(struct ge_source *source, int slots)
 {
@@ -215,20 +223,20 @@ static int64_t decode_tiles(struct ge_source *source, int slots)
     void *memory = malloc(size);
     struct ge_store *store;
     struct ge_error err;
-    assert_int_equal(ge_cache_open(&store, source, memory, size, 1, &err), 0);
+    decoded = 0;
+    assert_int_equal(ge_cache_open(&store, scene, count_chunk, source, memory, size, 1, &err), 0);
     for (int y = 0; y < whole.h; y += TILE) {
         for (int x = 0; x < whole.w; x += TILE) {
             struct ge_rect rect = ge_rect_grow((struct ge_rect){x, y, TILE, TILE}, HALO);
             struct ge_patch patch = {samples, ge_rect_clip(rect, whole), .planes = 1,
                                      .pitch = PITCH};
-            patch.spent.x = x + TILE < whole.w ? x + TILE - HALO : whole.w;
-            patch.spent.y = y + TILE - HALO;
-            patch.spent.plane = 1;
+            patch.passed.x = x + TILE < whole.w ? x + TILE - HALO : whole.w;
+            patch.passed.y = y + TILE - HALO;
+            patch.passed.plane = 1;
             assert_int_equal(store->read(store, &patch, &err), 0);
         }
     }
-    double seconds;
-    int64_t decoded = ge_cache_decoded(store, &seconds);
+
     ge_store_close(store);
     free(memory);
     return decoded;

@@ -274,7 +274,8 @@ static int open_cache(struct measurement *measure, struct compared_scene *side,
     side->memory = aligned_alloc(64, size);
     if (!side->memory)
         return ge_fail_memory(measure->err);
-    return ge_cache_open(&side->store, source, side->memory, size, measure->threads, measure->err);
+    return ge_cache_open(&side->store, side->scene, ge_decode_chunk, source, side->memory, size,
+                         measure->threads, measure->err);
 }
 
 int ge_measure(struct ge_source *const sources[2], const struct ge_input_settings *input,

@@ -1,4 +1,4 @@
-#include "scheduler/store/pool.h"
+#include "scheduler/store/buffers.h"
 
 #include <stdlib.h>
 
@@ -11,13 +11,14 @@ struct ge_idle_buffer {
     size_t size;
 };
 
-void ge_pool_init(struct ge_pool *pool, const struct ge_device *device, bool pinned, size_t cap)
+void ge_buffer_pool_init(struct ge_buffer_pool *pool, const struct ge_device *device, bool pinned,
+                         size_t cap)
 {
-    *pool = (struct ge_pool){.device = device, .pinned = pinned, .cap = cap};
+    *pool = (struct ge_buffer_pool){.device = device, .pinned = pinned, .cap = cap};
     pthread_mutex_init(&pool->lock, NULL);
 }
 
-size_t ge_pool_size(size_t size)
+size_t ge_buffer_size(size_t size)
 {
     size_t grain = 64 * GE_KIB;
     while (grain * 16 < size)
@@ -25,10 +26,9 @@ size_t ge_pool_size(size_t size)
     return GE_ROUND_UP(size, grain);
 }
 
-static bool is_plain(const struct ge_pool *pool)
+static bool is_plain(const struct ge_buffer_pool *pool)
 {
-    const struct ge_device *device = pool->device;
-    return device->backend->is_host;
+    return pool->device->backend->is_host;
 }
 
 static int fail_plain(size_t size, struct ge_error *err)
@@ -38,7 +38,7 @@ static int fail_plain(size_t size, struct ge_error *err)
                    ge_format_bytes(bytes, size));
 }
 
-static int allocate(struct ge_pool *pool, size_t size, void **data, struct ge_error *err)
+static int allocate(struct ge_buffer_pool *pool, size_t size, void **data, struct ge_error *err)
 {
     const struct ge_device *device = pool->device;
     if (is_plain(pool))
@@ -47,7 +47,7 @@ static int allocate(struct ge_pool *pool, size_t size, void **data, struct ge_er
                                                                                    data, err);
 }
 
-static void release(struct ge_pool *pool, void *data, size_t size)
+static void release(struct ge_buffer_pool *pool, void *data, size_t size)
 {
     const struct ge_device *device = pool->device;
     if (is_plain(pool))
@@ -59,7 +59,7 @@ static void release(struct ge_pool *pool, void *data, size_t size)
 }
 
 /* Takes out the oldest idle buffer, if the pool holds more than `total`. */
-static struct ge_idle_buffer *evict(struct ge_pool *pool, size_t total)
+static struct ge_idle_buffer *evict(struct ge_buffer_pool *pool, size_t total)
 {
     pthread_mutex_lock(&pool->lock);
     struct ge_idle_buffer *idle = pool->used + pool->idle > total ? pool->oldest : NULL;
@@ -72,7 +72,7 @@ static struct ge_idle_buffer *evict(struct ge_pool *pool, size_t total)
 }
 
 /* Frees idle buffers until the pool holds at most `total`. Returns whether any went. */
-static bool trim(struct ge_pool *pool, size_t total)
+static bool trim(struct ge_buffer_pool *pool, size_t total)
 {
     bool freed = false;
     for (struct ge_idle_buffer *idle; (idle = evict(pool, total)); freed = true) {
@@ -82,14 +82,14 @@ static bool trim(struct ge_pool *pool, size_t total)
     return freed;
 }
 
-void ge_pool_set_cap(struct ge_pool *pool, size_t cap)
+void ge_buffer_pool_set_cap(struct ge_buffer_pool *pool, size_t cap)
 {
     pthread_mutex_lock(&pool->lock);
     pool->cap = cap;
     pthread_mutex_unlock(&pool->lock);
 }
 
-void ge_pool_keep_idle(struct ge_pool *pool, size_t most)
+void ge_buffer_pool_keep_idle(struct ge_buffer_pool *pool, size_t most)
 {
     pthread_mutex_lock(&pool->lock);
     size_t used = pool->used;
@@ -98,7 +98,7 @@ void ge_pool_keep_idle(struct ge_pool *pool, size_t most)
 }
 
 /* Makes a buffer out of one that must go anyway. NULL if there is none. */
-static void *recycle(struct ge_pool *pool, size_t size, size_t total)
+static void *recycle(struct ge_buffer_pool *pool, size_t size, size_t total)
 {
     struct ge_idle_buffer *idle = is_plain(pool) ? evict(pool, total) : NULL;
     void *data = idle ? ge_pages_recycle(idle->data, idle->size, size) : NULL;
@@ -106,7 +106,7 @@ static void *recycle(struct ge_pool *pool, size_t size, size_t total)
     return data;
 }
 
-void ge_pool_destroy(struct ge_pool *pool)
+void ge_buffer_pool_destroy(struct ge_buffer_pool *pool)
 {
     if (!pool->device)
         return;
@@ -116,7 +116,7 @@ void ge_pool_destroy(struct ge_pool *pool)
 }
 
 /* The newest idle buffer of this size, which is the likeliest to be in a cache. */
-static void *reuse(struct ge_pool *pool, size_t size)
+static void *reuse(struct ge_buffer_pool *pool, size_t size)
 {
     struct ge_idle_buffer **found = NULL;
     for (struct ge_idle_buffer **link = &pool->oldest; *link; link = &(*link)->next)
@@ -132,13 +132,13 @@ static void *reuse(struct ge_pool *pool, size_t size)
     return data;
 }
 
-int ge_buffer_take(struct ge_buffer *buffer, struct ge_pool *pool, size_t size,
+int ge_buffer_take(struct ge_buffer *buffer, struct ge_buffer_pool *pool, size_t size,
                    struct ge_error *err)
 {
     *buffer = (struct ge_buffer){0};
     if (!size)
         return 0;
-    size = ge_pool_size(size);
+    size = ge_buffer_size(size);
     pthread_mutex_lock(&pool->lock);
     void *data = reuse(pool, size);
     pool->used += size;
@@ -168,7 +168,7 @@ int ge_buffer_take(struct ge_buffer *buffer, struct ge_pool *pool, size_t size,
 
 void ge_buffer_give(struct ge_buffer *buffer)
 {
-    struct ge_pool *pool = buffer->pool;
+    struct ge_buffer_pool *pool = buffer->pool;
     if (!buffer->data)
         return;
     struct ge_idle_buffer *idle = malloc(sizeof *idle);

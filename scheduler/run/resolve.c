@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
-#include "scheduler/run/run.h"
+#include "scheduler/run/active_job.h"
 
 struct listing {
     struct ge_result *result;
@@ -47,26 +47,26 @@ static void add_section(struct listing *listing, const struct ge_settings *setti
     }
 }
 
-static bool format_measured(const struct ge_run *run, int index, const char *key,
+static bool format_measured(const struct ge_active_job *job, int index, const char *key,
                             struct ge_text *out)
 {
-    const struct ge_step *step = &run->chain.step[index];
+    const struct ge_step *step = &job->chain.step[index];
     const float *tables[GE_MAX_REDUCTIONS] = {0};
     for (int k = 0; k < step->reductions; k++)
-        tables[k] = (const float *)run->tables.data + run->chain.table_at[index][k];
+        tables[k] = (const float *)job->tables.data + job->chain.table_at[index][k];
     return ge_step_format_resolved(step, tables, key, out);
 }
 
-static void add_step(struct listing *listing, const struct ge_run *run, int index)
+static void add_step(struct listing *listing, const struct ge_active_job *job, int index)
 {
-    const struct ge_step *step = &run->chain.step[index];
+    const struct ge_step *step = &job->chain.step[index];
     for (int i = 0; i < index; i++)
-        if (strcmp(run->chain.step[i].name, step->name) == 0)
+        if (strcmp(job->chain.step[i].name, step->name) == 0)
             return;
     for (const struct ge_param *param = step->stage->params; param->name; param++) {
         struct ge_text value = {0};
         bool measured =
-            !(param->flags & GE_BULKY) && format_measured(run, index, param->name, &value);
+            !(param->flags & GE_BULKY) && format_measured(job, index, param->name, &value);
         if (!measured) {
             value.length = 0;
             ge_param_format(param, step->params, &value);
@@ -77,34 +77,34 @@ static void add_step(struct listing *listing, const struct ge_run *run, int inde
     }
 }
 
-static void resolve_engine(const struct ge_run *run, struct ge_engine_settings *engine,
+static void resolve_engine(const struct ge_active_job *job, struct ge_engine_settings *engine,
                            int ordinals[GE_MAX_WORKERS])
 {
-    const struct ge_budget *budget = &run->plan.budget;
-    const struct ge_engine_info *info = &run->engine->info;
+    const struct ge_budget *budget = &job->plan.budget;
+    const struct ge_engine_info *info = &job->engine->info;
     for (int i = 0; i < info->workers; i++)
         ordinals[i] = info->worker[i].device.ordinal;
     engine->devices.mode = budget->backend->is_host ? GE_DEVICES_CPU : GE_DEVICES_LIST;
     engine->devices.list = (struct ge_indices){info->workers, ordinals};
     engine->threads = budget->threads;
-    engine->tile = (struct ge_size){run->plan.tile_w, run->plan.tile_h};
+    engine->tile = (struct ge_size){job->plan.tile_w, job->plan.tile_h};
     engine->memory = budget->memory;
     engine->device_memory = budget->device_memory;
-    engine->scratch_dir = run->scratch_dir;
+    engine->scratch_dir = job->spec->scratch_dir;
 }
 
-int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge_text *ini,
-                   struct ge_error *err)
+int ge_resolve_settings(const struct ge_active_job *job, struct ge_result *result,
+                        struct ge_text *ini, struct ge_error *err)
 {
-    const struct ge_chain *chain = &run->chain;
+    const struct ge_chain *chain = &job->chain;
     struct ge_settings settings = *chain->settings;
     int bands = chain->scene->bands, ordinals[GE_MAX_WORKERS];
     struct ge_level *range = calloc(2 * (size_t)bands, sizeof *range);
     if (!range)
         return ge_fail_memory(err);
-    for (size_t band = 0; run->range && band < (size_t)bands; band++) {
-        range[2 * band].value = run->range[band].lo;
-        range[2 * band + 1].value = run->range[band].hi;
+    for (size_t band = 0; job->range && band < (size_t)bands; band++) {
+        range[2 * band].value = job->range[band].lo;
+        range[2 * band + 1].value = job->range[band].hi;
         settings.input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, range};
     }
     settings.input.nodata =
@@ -114,13 +114,13 @@ int ge_run_resolve(const struct ge_run *run, struct ge_result *result, struct ge
     settings.output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;
     settings.output.interleave =
         chain->format.interleaved ? GE_INTERLEAVE_PIXEL : GE_INTERLEAVE_BAND;
-    resolve_engine(run, &settings.engine, ordinals);
+    resolve_engine(job, &settings.engine, ordinals);
 
     struct listing listing = {result, ini, false};
     add_section(&listing, &settings, "job");
     add_section(&listing, &settings, "input");
     for (int i = 0; i < chain->count; i++)
-        add_step(&listing, run, i);
+        add_step(&listing, job, i);
     add_section(&listing, &settings, "output");
     add_section(&listing, &settings, "engine");
     free(range);

@@ -1,0 +1,184 @@
+/* Admits jobs against the memory budgets, by priority and then in turn, and gives each the GPUs
+ * that have room for it. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/thread.h"
+#include "scheduler/run/active_job.h"
+
+static uint64_t workers_of(const struct ge_engine *engine, int gpu)
+{
+    uint64_t workers = 0;
+    for (int i = 0; i < engine->info.workers; i++)
+        workers |= (uint64_t)(engine->worker_gpu[i] == gpu) << i;
+    return workers;
+}
+
+struct ge_budget ge_engine_budget(struct ge_engine *engine)
+{
+    struct ge_budget budget = engine->budget;
+    uint64_t live = ge_thread_pool_live_workers(engine->thread_pool);
+    size_t most = 0;
+    for (int i = 0; i < engine->gpu_count; i++)
+        if (workers_of(engine, i) & live)
+            most = GE_MAX(most, engine->gpu_budget[i].device_memory);
+    if (most)
+        budget.device_memory = most;
+    return budget;
+}
+
+static bool can_hold(const struct ge_active_job *job, int gpu)
+{
+    const struct ge_budget *budget = &job->engine->gpu_budget[gpu];
+    if (job->spec->only_gpu)
+        return strcmp(job->engine->gpu[gpu].uuid, job->spec->only_gpu) == 0;
+    return job->plan.task_device <= ge_budget_device_tiles(budget) &&
+           job->plan.device_bytes <= ge_budget_device_tables(budget);
+}
+
+/* Sets job->excluded. Returns false if the job must wait for other jobs' tables to go. */
+static bool choose_gpus(struct ge_active_job *job)
+{
+    const struct ge_engine *engine = job->engine;
+    uint64_t live = ge_thread_pool_live_workers(job->thread_pool), able = 0, ready = 0;
+    for (int i = 0; i < engine->gpu_count; i++) {
+        size_t reserved = engine->device_reserved[i];
+        uint64_t workers = can_hold(job, i) ? workers_of(engine, i) & live : 0;
+        able |= workers;
+        if (!reserved ||
+            reserved + job->plan.device_bytes <= ge_budget_device_tables(&engine->gpu_budget[i]))
+            ready |= workers;
+    }
+    job->excluded = ~ready;
+    return ready || !able;
+}
+
+static bool outranks_a_running_job(const struct ge_active_job *job)
+{
+    const struct ge_active_job *other;
+    TAILQ_FOREACH(other, &job->engine->running, link)
+    if (other->rank.priority < job->rank.priority)
+        return true;
+    return false;
+}
+
+/* Rather than wait for a long job to end, an urgent one streams what it would have kept. Its tiles
+ * and tables stay as they are, and so do its pixels. */
+static bool squeeze(struct ge_plan *plan, size_t room)
+{
+    struct ge_plan lean = *plan;
+    struct ge_error too_little;
+    double share = (double)room / (double)ge_budget_jobs(&plan->budget);
+    lean.budget.memory = (size_t)(share * (double)plan->budget.memory);
+    if (ge_plan_memory(&lean, &too_little) || lean.host_bytes > room)
+        return false;
+    lean.budget = plan->budget;
+    *plan = lean;
+    return true;
+}
+
+static size_t unreserved(const struct ge_engine *engine, size_t share)
+{
+    return share - GE_MIN(share, engine->host_reserved);
+}
+
+static bool make_room(struct ge_active_job *job)
+{
+    const struct ge_engine *engine = job->engine;
+    struct ge_plan *plan = &job->plan;
+    size_t share = ge_budget_jobs(&engine->budget), tiles = ge_budget_tiles(&engine->budget);
+    if (!choose_gpus(job))
+        return false;
+    if (plan->host_bytes <= unreserved(engine, share))
+        return true;
+    /* The jobs that it pauses need no tiles, so it may borrow from those. */
+    size_t room = unreserved(engine, share + tiles - GE_CLAMP(plan->task_host, tiles / 2, tiles));
+    return outranks_a_running_job(job) && (plan->host_bytes <= room || squeeze(plan, room));
+}
+
+/* Stopping a tile wastes its work, so lower priorities start none even between a higher's passes.
+ */
+static void limit_thread_pool(struct ge_engine *engine)
+{
+    int highest = INT_MIN;
+    const struct ge_active_job *job;
+    TAILQ_FOREACH(job, &engine->running, link)
+    if (job->thread_pool == engine->thread_pool)
+        highest = GE_MAX(highest, job->rank.priority);
+    size_t share = ge_budget_jobs(&engine->budget);
+    size_t borrowed = engine->host_reserved - GE_MIN(engine->host_reserved, share);
+    size_t tiles = ge_budget_in_flight(&engine->budget);
+    ge_thread_pool_limit(engine->thread_pool, highest, tiles - GE_MIN(tiles, borrowed));
+}
+
+static bool uses_gpu(const struct ge_active_job *job, int gpu)
+{
+    return workers_of(job->engine, gpu) & ~job->excluded;
+}
+
+static void reserve(struct ge_active_job *job)
+{
+    struct ge_engine *engine = job->engine;
+    engine->host_reserved += job->plan.host_bytes;
+    for (int i = 0; i < engine->gpu_count; i++)
+        engine->device_reserved[i] += uses_gpu(job, i) ? job->plan.device_bytes : 0;
+    job->rank.order = ++engine->admitted;
+    TAILQ_INSERT_TAIL(&engine->running, job, link);
+    limit_thread_pool(engine);
+}
+
+static void join_queue(struct ge_active_job *job)
+{
+    struct ge_engine *engine = job->engine;
+    job->rank.priority = job->spec->recipe->settings.job.priority;
+    struct ge_active_job *later = TAILQ_FIRST(&engine->waiting);
+    while (later && later->rank.priority >= job->rank.priority)
+        later = TAILQ_NEXT(later, link);
+    if (later)
+        TAILQ_INSERT_BEFORE(later, job, link);
+    else
+        TAILQ_INSERT_TAIL(&engine->waiting, job, link);
+}
+
+int ge_engine_admit(struct ge_active_job *job, struct ge_error *err)
+{
+    struct ge_engine *engine = job->engine;
+    bool admitted = false;
+    pthread_mutex_lock(&engine->lock);
+    join_queue(job);
+    while (!job->progress->cancel &&
+           !(admitted = TAILQ_FIRST(&engine->waiting) == job && make_room(job))) {
+        job->progress->wants_memory = true;
+        ge_cond_wait_for(&engine->released, &engine->lock, 0.1);
+    }
+    job->progress->wants_memory = false;
+    TAILQ_REMOVE(&engine->waiting, job, link);
+    if (admitted)
+        reserve(job);
+    pthread_cond_broadcast(&engine->released);
+    pthread_mutex_unlock(&engine->lock);
+    return admitted ? 0 : ge_fail_cancelled(err);
+}
+
+void ge_engine_trim(struct ge_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    size_t spare = unreserved(engine, ge_budget_jobs(&engine->budget));
+    pthread_mutex_unlock(&engine->lock);
+    ge_buffer_pool_keep_idle(&engine->job_buffers, spare);
+}
+
+void ge_engine_release(struct ge_active_job *job)
+{
+    struct ge_engine *engine = job->engine;
+    if (!job->rank.order)
+        return;
+    pthread_mutex_lock(&engine->lock);
+    engine->host_reserved -= job->plan.host_bytes;
+    for (int i = 0; i < engine->gpu_count; i++)
+        engine->device_reserved[i] -= uses_gpu(job, i) ? job->plan.device_bytes : 0;
+    TAILQ_REMOVE(&engine->running, job, link);
+    limit_thread_pool(engine);
+    pthread_cond_broadcast(&engine->released);
+    pthread_mutex_unlock(&engine->lock);
+}

@@ -1,0 +1,55 @@
+/* Moves tasks between the thread pool's queues, for its host threads and GPU workers alike. */
+#include "scheduler/run/task_queue.h"
+
+#define MOST_YIELDS 3 /* of one task, or frequent urgent jobs would keep it from ever ending */
+
+/* Behind the tasks of its own priority or a higher one. */
+void ge_task_enqueue(struct ge_task_list *list, struct ge_task *task)
+{
+    struct ge_task *ahead = TAILQ_LAST(list, ge_task_list);
+    while (ahead && ahead->group->rank.priority < task->group->rank.priority)
+        ahead = TAILQ_PREV(ahead, ge_task_list, link);
+    if (ahead)
+        TAILQ_INSERT_AFTER(list, ahead, task, link);
+    else
+        TAILQ_INSERT_HEAD(list, task, link);
+}
+
+void ge_task_finished(struct ge_thread_pool *pool, struct ge_task *task)
+{
+    ge_task_enqueue(&pool->finished, task);
+    pthread_cond_signal(&pool->can_deliver);
+}
+
+void ge_task_group_fail(struct ge_thread_pool *pool, struct ge_task_group *group,
+                        const struct ge_error *err)
+{
+    if (group->error.status)
+        return;
+    group->error = *err;
+    group->failed = true;
+    for (struct ge_task *task = TAILQ_FIRST(&pool->ready), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        if (task->group == group) {
+            TAILQ_REMOVE(&pool->ready, task, link);
+            ge_task_finished(pool, task);
+        }
+    }
+    pthread_cond_signal(&group->ended);
+    pthread_cond_signal(&pool->can_load);
+}
+
+bool ge_task_group_beat(struct ge_task_group *group)
+{
+    group->progress->beats++;
+    return !group->failed;
+}
+
+bool ge_task_beat(void *context)
+{
+    struct ge_task *task = context;
+    /* Without a load, its input may be half overwritten by now. */
+    if (task->group->must_yield && task->group->ops->load && task->yields < MOST_YIELDS)
+        task->yielded = true;
+    return ge_task_group_beat(task->group) && !task->yielded;
+}

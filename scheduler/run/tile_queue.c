@@ -1,0 +1,186 @@
+/* Queues a tile's copies and kernels on a lane, and reads their times. */
+#include "kernels/pack/unpack.h"
+#include "scheduler/run/tile.h"
+
+#define THUMBNAIL_BOX 8 /* pixels averaged each way; more would not show */
+
+/* The marks on the lane: one after each step follows MARK_READ. */
+enum { MARK_START, MARK_READ, MARK_GATHERED = MARK_READ + GE_MAX_STEPS + 1, MARK_END };
+
+/* What is being queued, and where. */
+struct queueing {
+    const struct ge_pass_io *io;
+    const struct ge_tile *tile;
+    struct ge_lane *lane;
+    const float *tables;
+    struct ge_error *err;
+    const struct ge_backend *backend;
+    const struct ge_task_layout *at;
+};
+
+static int mark(const struct queueing *q, int index)
+{
+    return q->backend->mark(q->lane, index, q->err);
+}
+
+static int download(const struct queueing *q, size_t host_at, const struct ge_image *image)
+{
+    if (q->backend->is_host || !image->bands || ge_rect_empty(image->rect))
+        return 0;
+    struct ge_image to = ge_image_over(q->tile->host + host_at, image->rect, image->bands);
+    return q->backend->copy_image(q->lane, &to, image, q->err);
+}
+
+static int queue_input(const struct queueing *q)
+{
+    const struct ge_chain *chain = q->io->plan->chain;
+    const struct ge_pass *pass = q->io->pass;
+    struct ge_raw_tile raw = ge_tile_raw(q->tile);
+    char *samples = q->tile->device + q->at->image[1];
+    int status = q->backend->is_host
+                     ? 0
+                     : q->backend->copy(q->lane, samples, raw.bands.data, raw.bytes, q->err);
+    if (status || pass->from == GE_FROM_CARRY)
+        return status;
+    bool source = pass->from == GE_FROM_SOURCE;
+    const struct ge_bounds *bounds = (const struct ge_bounds *)(q->tables + chain->bounds_at);
+    struct ge_unpack unpack = {
+        .samples = samples,
+        .type = q->io->from->type,
+        .masks = raw.masks.planes,
+        .nodata = source ? q->tables + chain->nodata_at + q->tile->band : NULL,
+        .bounds = raw.fill ? bounds + q->tile->band : NULL,
+        .outlines = raw.bytes > raw.outlines_at ? (int32_t *)(samples + raw.outlines_at) : NULL,
+        .transform = source ? chain->settings->input.transform : GE_TRANSFORM_NONE,
+        .out = ge_tile_image(q->tile, pass->first),
+        .masks_out = ge_tile_masks(q->tile, q->tile->device + q->at->masks),
+    };
+    return q->backend->unpack(q->lane, &unpack, q->err);
+}
+
+static int queue_thumbnail(const struct queueing *q, int which, const struct ge_image *image)
+{
+    int cell = q->io->plan->thumbnail_cell, status = 0;
+    for (int plane = 0; plane < q->io->thumbnails->picture[which].bands && !status; plane++) {
+        struct ge_image part =
+            ge_tile_thumbnail(q->tile, which, plane, q->tile->device + q->at->thumbnails[which]);
+        if (!part.bands)
+            continue;
+        int band = q->io->thumbnails->band[which][plane] - q->tile->band;
+        struct ge_image in = ge_image_view(image, image->rect, band, 1);
+        status = q->backend->sample(q->lane, &in, cell, GE_MIN(cell, THUMBNAIL_BOX), &part, q->err);
+        size_t offset = (size_t)(plane * part.plane) * sizeof(float);
+        if (!status)
+            status = download(q, q->at->host_thumbnails[which] + offset, &part);
+    }
+    return status;
+}
+
+static struct ge_call call_of(const struct queueing *q, int index)
+{
+    struct ge_call call =
+        ge_chain_call(q->io->plan->chain, index, q->tile->band, q->lane, q->tables, q->err);
+    call.scratch = q->tile->device + q->at->scratch;
+    call.scratch_size = q->at->scratch_bytes;
+    return call;
+}
+
+static int queue_steps(const struct queueing *q)
+{
+    const struct ge_pass *pass = q->io->pass;
+    int status = 0;
+    for (int i = pass->first; i < pass->last && !status; i++) {
+        struct ge_call call = call_of(q, i);
+        struct ge_image in = ge_tile_image(q->tile, i), out = ge_tile_image(q->tile, i + 1);
+        if (!q->tile->empty)
+            status = call.step->stage->ops[q->backend->kind]->run(&call, &in, &out);
+        if (!status)
+            status = mark(q, MARK_READ + 1 + i - pass->first);
+    }
+    return status;
+}
+
+static int queue_gather(const struct queueing *q)
+{
+    const struct ge_pass *pass = q->io->pass;
+    struct ge_call call = call_of(q, pass->last);
+    struct ge_image in = ge_tile_image(q->tile, q->tile->empty ? pass->first : pass->last);
+    struct ge_image part = ge_tile_part(q->tile, q->tile->device + q->at->part);
+    if (ge_rect_empty(part.rect))
+        return 0;
+    int status = call.step->stage->ops[q->backend->kind]->gather(&call, pass->reduction, &in,
+                                                                 q->tile->rect, &part);
+    return status ? status : download(q, q->at->host_part, &part);
+}
+
+static int queue_store(const struct queueing *q)
+{
+    struct ge_image samples = ge_tile_result(q->tile);
+    struct ge_image masks = ge_tile_masks(q->tile, q->tile->device + q->at->masks);
+    int status = download(q, q->at->host_image, &samples);
+    return status ? status : download(q, q->at->host_masks, &masks);
+}
+
+/* Points two images at the alternating means and weights of a carry, and returns what follows. */
+static float *split_carry(float *data, struct ge_image *resources, struct ge_image *weights)
+{
+    int64_t plane = resources->plane;
+    resources->data = data;
+    resources->plane = 2 * plane;
+    *weights = *resources;
+    weights->data = data + plane;
+    return data + resources->plane * resources->bands;
+}
+
+static int queue_output(const struct queueing *q)
+{
+    const struct ge_chain *chain = q->io->plan->chain;
+    char *device = q->tile->device;
+    struct ge_pack pack = ge_tile_pack(q->tile);
+    if (q->io->pass->from == GE_FROM_CARRY) {
+        float *raw = (float *)(device + q->at->image[1]);
+        split_carry(split_carry(raw, &pack.samples, &pack.sample_weights), &pack.masks,
+                    &pack.mask_weights);
+    } else {
+        pack.samples = ge_tile_result(q->tile);
+        pack.masks.data = (float *)(device + q->at->masks);
+        pack.scaling =
+            chain->rescale ? q->tables + chain->scaling_at + 2 * (size_t)pack.band : NULL;
+        pack.ends = q->tables + chain->ends_at + 2 * (size_t)pack.band;
+    }
+    pack.carry.data = (float *)(device + q->at->carry);
+    pack.scratch = device + q->at->scratch;
+    pack.out = q->tile->host + q->at->host_pack;
+
+    int status = q->backend->pack(q->lane, &pack, q->err);
+    return status ? status : download(q, q->at->host_carry, &pack.carry);
+}
+
+int ge_tile_queue(const struct ge_tile *tile, struct ge_lane *lane, const float *tables,
+                  struct ge_error *err)
+{
+    const struct ge_pass *pass = tile->io->pass;
+    struct queueing q = {tile->io, tile, lane, tables, err, lane->device->backend, &pass->layout};
+    struct ge_image input = ge_tile_image(tile, pass->first), result = ge_tile_result(tile);
+    bool failed = mark(&q, MARK_START) || queue_input(&q) ||
+                  (pass->before && queue_thumbnail(&q, GE_BEFORE, &input)) || mark(&q, MARK_READ) ||
+                  queue_steps(&q) || (pass->reduction >= 0 && queue_gather(&q)) ||
+                  mark(&q, MARK_GATHERED) || (pass->store && queue_store(&q)) ||
+                  (pass->after && queue_thumbnail(&q, GE_AFTER, &result)) ||
+                  (pass->output && queue_output(&q)) || mark(&q, MARK_END);
+    return failed ? (int)err->status : 0;
+}
+
+void ge_tile_time(const struct ge_pass *pass, struct ge_lane *lane, double share,
+                  struct ge_device_times *times)
+{
+    double (*elapsed)(struct ge_lane *, int, int) = lane->device->backend->elapsed;
+    double *input = pass->from == GE_FROM_CARRY ? &times->write : &times->read;
+    *input += share * elapsed(lane, MARK_START, MARK_READ);
+    int at = MARK_READ;
+    for (int i = pass->first; i < pass->last; i++, at++)
+        times->step[i] += share * elapsed(lane, at, at + 1);
+    if (pass->reduction >= 0)
+        times->step[pass->last] += share * elapsed(lane, at, MARK_GATHERED);
+    times->write += share * elapsed(lane, MARK_GATHERED, MARK_END);
+}
