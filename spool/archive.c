@@ -7,9 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/date.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/system.h"
-#include "job/report.h"
 
 enum { FAILURES_SHOWN = 10 };
 
@@ -123,13 +124,8 @@ json_t *ge_archive_failures(const char *root)
 static bool is_older(int folder, const char *name, double days)
 {
     struct stat info;
-    struct timespec now;
-    if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return difftime(now.tv_sec, info.st_mtim.tv_sec) +
-               1e-9 * (double)(now.tv_nsec - info.st_mtim.tv_nsec) >=
-           days * 86400;
+    return fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           1e-6 * (double)ge_date_microseconds() - ge_seconds_of(info.st_mtim) >= days * 86400;
 }
 
 bool ge_archive_expire(const char *root, double days, double seconds)

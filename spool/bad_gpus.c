@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/report.h"
+#include "base/date.h"
+#include "base/json.h"
 
 int ge_bad_gpus_add(const char *root, const char *uuid, const char *cause)
 {

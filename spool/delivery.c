@@ -74,12 +74,11 @@ void ge_file_stats_add(struct ge_file_stats *stats, const char *name, const stru
     uint64_t stamp = mix(mix(mix(1, info->st_size), info->st_mtim.tv_sec), info->st_mtim.tv_nsec);
     for (; *name; name++)
         stamp = mix(stamp, (unsigned char)*name);
-    double modified = (double)info->st_mtim.tv_sec + 1e-9 * (double)info->st_mtim.tv_nsec;
     stats->stamp += stamp;
     stats->strict_stamp +=
         mix(mix(mix(stamp, (int64_t)info->st_ino), changed.tv_sec), changed.tv_nsec);
     stats->bytes += (uint64_t)info->st_size;
-    stats->modified = GE_MAX(stats->modified, modified);
+    stats->modified = GE_MAX(stats->modified, ge_seconds_of(info->st_mtim));
     stats->changed = GE_MAX(stats->changed, info->st_ctim.tv_sec);
 }
 

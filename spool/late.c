@@ -24,7 +24,7 @@ enum { SECONDS_KEPT = 30 * 24 * 3600 };
 /* `stem` is a path below incoming/, less the extension. */
 static struct ge_path note_path(const char *root, struct ge_path stem, bool is_job)
 {
-    for (char *at = basename(stem.text); *at; at++)
+    for (char *at = (char *)ge_base_name(stem.text); *at; at++)
         *at = (char)tolower((unsigned char)*at);
     return ge_path_of("%s/" FOLDER "/%016" PRIx64 "%s", root, ge_hash(stem.text, strlen(stem.text)),
                       is_job ? ".job" : "");
@@ -160,7 +160,7 @@ bool ge_late_follows_claim(const char *root, const char *path)
     for (const char *const *part = GE_WORDS(".aux", ".ovr", ".msk", "_rpc"); *part; part++)
         if (ge_has_suffix(owner.text, *part))
             owner.text[strlen(owner.text) - strlen(*part)] = '\0';
-    if (ge_file_kind_of(basename(owner.text)) == GE_FILE_SCENE)
+    if (ge_file_kind_of(ge_base_name(owner.text)) == GE_FILE_SCENE)
         owner.text[ge_stem_length(owner.text)] = '\0';
     if (isinf(latest_claim(root, owner, false)))
         return false;

@@ -1,15 +1,8 @@
 #include "spool/layout.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-#include "spool/delivery.h"
 
 const char *ge_daemon_file(const char *given)
 {
@@ -56,7 +49,7 @@ int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
     struct ge_path path = ge_path_of("%s/.lock", root);
     struct stat held, named;
     if (*lock >= 0 && fstat(*lock, &held) == 0 && stat(path.text, &named) == 0 &&
-        held.st_ino == named.st_ino && held.st_dev == named.st_dev)
+        ge_same_file(&held, &named))
         return 0;
     /* Anyone who may read the file could keep the daemon out with a read lock. */
     if (*lock < 0 && lock_on(path.text, F_WRLCK) == F_RDLCK)
@@ -84,42 +77,4 @@ int ge_spool_lock(const char *root, int *lock, struct ge_error *err)
 bool ge_spool_has_daemon(const char *root)
 {
     return lock_on(GE_PATH("%s/.lock", root), F_RDLCK) == F_WRLCK;
-}
-
-struct ge_id ge_id_new(void)
-{
-    static _Atomic int64_t latest;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t clock = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000, before = latest, micros;
-    do
-        micros = GE_MAX(clock, before + 1);
-    while (!atomic_compare_exchange_weak(&latest, &before, micros));
-
-    struct ge_id id;
-    struct tm utc;
-    time_t seconds = micros / 1000000;
-    size_t length = strftime(id.text, sizeof id.text, "%Y%m%d-%H%M%S", gmtime_r(&seconds, &utc));
-    snprintf(id.text + length, sizeof id.text - length, "-%06d", (int)(micros % 1000000));
-    return id;
-}
-
-bool ge_is_id(const char *text)
-{
-    for (const char *shape = "00000000-000000-000000"; *shape; shape++, text++)
-        if (*shape == '-' ? *text != '-' : !isdigit((unsigned char)*text))
-            return false;
-    return !*text;
-}
-
-static bool is_name_or_stem(const char *word, const char *name)
-{
-    size_t stem = (size_t)ge_stem_length(name);
-    return strcmp(word, name) == 0 || (strlen(word) == stem && strncmp(word, name, stem) == 0);
-}
-
-bool ge_spool_job_matches(const char *word, const char *id, const char *path)
-{
-    return (id && strcmp(word, id) == 0) || is_name_or_stem(word, path) ||
-           is_name_or_stem(word, basename(path));
 }

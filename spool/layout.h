@@ -1,9 +1,10 @@
-/* A spool's folders, its lock, and the IDs of its jobs. `root` is always the spool's path. */
+/* A spool's folders and its lock. `root` is always the spool's path. */
 #ifndef GE_SPOOL_LAYOUT_H
 #define GE_SPOOL_LAYOUT_H
 
 #include "base/error.h"
 #include "spool/disk.h"
+#include "spool/id.h"
 
 #define GE_DAEMON_FILE "/etc/gpuenhd/gpuenhd.ini"
 
@@ -20,17 +21,5 @@ int ge_spool_make(const char *root, struct ge_error *err);
 /* Takes the spool for this process. `lock` starts as -1; call again in case its file vanished. */
 int ge_spool_lock(const char *root, int *lock, struct ge_error *err);
 bool ge_spool_has_daemon(const char *root);
-
-/* "20260131-120000-123456": UTC to the microsecond, so that IDs sort by age. */
-struct ge_id {
-    char text[24];
-};
-
-struct ge_id ge_id_new(void);
-bool ge_is_id(const char *text);
-
-/* Whether `word`, as a user typed it, means the job with this ID (or NULL) and this path below
- * incoming/: it may be the ID, the path or the file's name, with or without the extension. */
-bool ge_spool_job_matches(const char *word, const char *id, const char *path);
 
 #endif

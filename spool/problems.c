@@ -49,7 +49,7 @@ static void record(char field[NAME_MAX + 1], const char *name)
 void ge_file_problems_add(struct ge_file_problems *problems, int folder, const char *path,
                           const struct stat *info)
 {
-    const char *name = basename(path);
+    const char *name = ge_base_name(path);
     if (ge_progress_file_stem(name))
         record(problems->download_record, name);
     if (ge_is_ignored(name))

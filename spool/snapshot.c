@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/system.h"
-#include "job/report.h"
 #include "spool/archive.h"
 #include "spool/bad_gpus.h"
 #include "spool/scan.h"

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 /* Returns the socket, or -1 with errno set. */
 static int listen_on(const struct addrinfo *candidate)
 {
@@ -15,10 +17,7 @@ static int listen_on(const struct addrinfo *candidate)
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (bind(fd, candidate->ai_addr, candidate->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return -1;
+    return ge_close_keeping_errno(fd, -1);
 }
 
 static void add_machine_names(struct ge_hosts *hosts)

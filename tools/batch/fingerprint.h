@@ -2,8 +2,6 @@
 #ifndef GE_TOOLS_BATCH_FINGERPRINT_H
 #define GE_TOOLS_BATCH_FINGERPRINT_H
 
-#include <time.h>
-
 #include "io/source.h"
 
 struct ge_fingerprint {
@@ -11,11 +9,6 @@ struct ge_fingerprint {
     bool sampled;     /* some bytes were left out */
     double changed;   /* when its files last changed */
 };
-
-static inline double ge_seconds_of(struct timespec time)
-{
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* `source` is needed only for a folder, to know which files count. */
 int ge_fingerprint_take(struct ge_fingerprint *fingerprint, const char *scene,

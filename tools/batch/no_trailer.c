@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/path.h"
 #include "io/meta.h"
-#include "spool/disk.h"
 #include "tools/batch/result_settings.h"
 
 /* The keys that the hash is made of, in its order, with the defaults of the release that first

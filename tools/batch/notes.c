@@ -109,7 +109,7 @@ static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *
     const char *csv = batch->loaded.recipe.settings.log.csv;
     struct stat info;
     if (!*csv || stat(ge_batch_result_path(batch, entry).text, &info) != 0 ||
-        strcmp(note_name(entry->name, &info).text, basename(note)) != 0)
+        strcmp(note_name(entry->name, &info).text, ge_base_name(note)) != 0)
         return 0;
     /* Through `fd`, since on NFS closing any other would drop the lock. */
     char *rows = fstat(fd, &info) == 0 ? calloc((size_t)info.st_size + 1, 1) : NULL;
@@ -140,8 +140,7 @@ static int clear(const struct ge_batch *batch, const struct ge_listed_scene *ent
 static int recover_folder(const struct ge_batch *batch, const struct owned_file *files,
                           size_t count, struct ge_error *err)
 {
-    struct ge_path folder = ge_batch_result_path(batch, files->entry);
-    *basename(folder.text) = '\0';
+    struct ge_path folder = ge_folder_of(ge_batch_result_path(batch, files->entry).text);
     struct ge_entries entries = {0};
     if (ge_list(AT_FDCWD, folder.text, &entries) != 0)
         return 0; /* it is yet to be made, or its scenes will fail with the reason */
@@ -153,7 +152,7 @@ static int recover_folder(const struct ge_batch *batch, const struct owned_file 
             continue;
         const struct owned_file *own = bsearch(&key, files, count, sizeof key, by_folder_and_tag);
         if (own)
-            status = clear(batch, own->entry, GE_PATH("%s%s", folder.text, entries.name[i]),
+            status = clear(batch, own->entry, GE_PATH("%s/%s", folder.text, entries.name[i]),
                            is_note, err);
     }
     ge_entries_free(&entries);
@@ -171,7 +170,7 @@ int ge_batch_recover(const struct ge_batch *batch, struct ge_error *err)
          entry++) {
         char preview[PATH_MAX];
         ge_preview_path(preview, entry->name);
-        uint64_t folder = ge_hash(entry->name, (size_t)(basename(entry->name) - entry->name));
+        uint64_t folder = ge_hash(entry->name, (size_t)(ge_base_name(entry->name) - entry->name));
         files[count++] = (struct owned_file){folder, ge_target_tag(entry->name), entry};
         files[count++] = (struct owned_file){folder, ge_target_tag(preview), entry};
     }

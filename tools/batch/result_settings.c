@@ -3,13 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "config/lines.h"
-#include "spool/disk.h"
-
-static const char *keep(struct ge_result_settings *settings, const char *text)
-{
-    return ge_arena_copy(&settings->arena, text, strlen(text));
-}
+#include "base/array.h"
+#include "base/path.h"
 
 /* Takes over `value`. */
 static void add(struct ge_result_settings *settings, struct ge_result_setting setting,
@@ -18,10 +13,10 @@ static void add(struct ge_result_settings *settings, struct ge_result_setting se
     int use = 1;
     for (int i = 0; i < setting.step; i++)
         use += settings->recipe->step[i].stage == settings->recipe->step[setting.step].stage;
-    setting.name =
-        keep(settings, GE_PATH("%s%s%s%s", setting.section, use > 1 ? GE_PATH("#%d", use) : "",
-                               setting.key ? "." : "", setting.key ? setting.key : ""));
-    setting.value = keep(settings, value->data ? value->data : "");
+    setting.name = ge_arena_printf(&settings->arena, "%s%s%s%s", setting.section,
+                                   use > 1 ? GE_PATH("#%d", use) : "", setting.key ? "." : "",
+                                   setting.key ? setting.key : "");
+    setting.value = ge_arena_copy(&settings->arena, value->data ? value->data : "", value->length);
     struct ge_result_setting *grown = ge_grow(settings->at, settings->count, sizeof *grown);
     if (grown) {
         settings->at = grown;
@@ -105,8 +100,7 @@ static bool is(struct ge_span span, const char *text)
 static bool find_line(const char *lines, const char *name, struct ge_span *value, bool *typed)
 {
     size_t length = strlen(name);
-    for (struct ge_span rest = ge_span_of(lines); rest.at < rest.end;) {
-        struct ge_span line = ge_lines_take(&rest);
+    for (struct ge_span rest = ge_span_of(lines), line; ge_span_line(&rest, &line);) {
         *typed = *line.at != ';';
         line.at += !*typed;
         if (strncmp(line.at, name, length) == 0 && strncmp(line.at + length, " = ", 3) == 0) {

@@ -5,7 +5,8 @@
 #ifndef GE_TOOLS_BATCH_RESULT_SETTINGS_H
 #define GE_TOOLS_BATCH_RESULT_SETTINGS_H
 
-#include "config/scan.h"
+#include "base/arena.h"
+#include "base/span.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
 

@@ -1,7 +1,6 @@
 /* Whether a scene is finished. A result appears whole, so its being there nearly says so; but the
  * file may be somebody else's, another scene's, or made with other settings. */
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,12 +57,12 @@ static struct ge_path former_path(const char *path)
     char real[PATH_MAX];
     if (realpath(path, real))
         return ge_path_of("%s", real);
-    struct ge_path folder = ge_path_of("%s", path), name = folder;
-    const char *parent = dirname(folder.text);
-    if (strcmp(parent, path) == 0)
-        return name;
-    folder = former_path(parent);
-    return ge_path_of("%s/%s", strcmp(folder.text, "/") ? folder.text : "", basename(name.text));
+    struct ge_path whole = ge_without_final_slashes(path), folder = ge_folder_of(whole.text);
+    if (strcmp(folder.text, whole.text) == 0)
+        return whole;
+    folder = former_path(folder.text);
+    return ge_path_of("%s/%s", strcmp(folder.text, "/") ? folder.text : "",
+                      ge_base_name(whole.text));
 }
 
 static int check_content(struct result_check *check)

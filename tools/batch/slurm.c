@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "config/scan.h"
+#include "base/span.h"
 
 enum {
     SCENES_PER_TASK = 100, /* enough to make up for a task's start */
@@ -215,7 +215,7 @@ struct sbatch_call {
 
 static void add(struct sbatch_call *request, const char *word)
 {
-    request->word[request->count++] = ge_arena_copy(&request->arena, word, strlen(word));
+    request->word[request->count++] = ge_arena_text(&request->arena, word);
 }
 
 static void add_log(struct sbatch_call *request, const char *folder, const char *name)

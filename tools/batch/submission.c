@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/date.h"
 #include "tools/batch/slurm.h"
 
 int ge_slurm_write(const char *folder, const char *name, struct ge_text *text, struct ge_error *err)
@@ -102,7 +102,7 @@ static int copy_options(const struct ge_submission *submission, struct ge_text *
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot write in it", folder);
     for (int i = 0; i < options->kernels && !status; i++)
         status = add_copy(options->kernel[i],
-                          GE_PATH("%s/kernels/%s", folder, basename(options->kernel[i])),
+                          GE_PATH("%s/kernels/%s", folder, ge_base_name(options->kernel[i])),
                           "--kernel", script, err);
     for (int i = 0; i < options->count; i++)
         add_option(script, options->override[i].origin, options->override[i].value);
@@ -167,15 +167,14 @@ static int write_merge_script(const struct ge_submission *submission, const char
 static int make_folder(struct ge_submission *submission, struct ge_error *err)
 {
     const char *given = submission->batch->scenes.outdir;
-    char outdir[PATH_MAX], stamp[32];
+    char outdir[PATH_MAX], stamp[24];
     if (!realpath(given, outdir))
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot find this folder", given);
     /* Slurm leaves the patterns in a log's path unexpanded if it has a backslash. */
     if (strpbrk(outdir, "\\\r\n"))
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: Slurm cannot log to a path with \\ or a line break; rename it", outdir);
-    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S",
-             gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    ge_format_stamp(stamp, time(NULL));
     struct ge_path folder = ge_path_of("%s/slurm-%s", outdir, stamp);
     for (int number = 2; mkdir(folder.text, 0777) != 0; number++) {
         if (errno != EEXIST)

@@ -9,7 +9,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "spool/disk.h"
+#include "base/file.h"
+#include "base/path.h"
 
 #define ORIGIN_ATTRIBUTE "user.gpuenh.batch" /* "SIZE HASH PATH", with the numbers in hex */
 #define STAMP_ATTRIBUTE "user.gpuenh.stamp"
@@ -109,8 +110,5 @@ int ge_trailer_read(const char *path, uint64_t size, struct ge_trailer *trailer)
     if (fd < 0)
         return -1;
     read_attributes(fd, trailer);
-    int status = read_text(fd, size, trailer), cause = errno;
-    close(fd);
-    errno = cause;
-    return status;
+    return ge_close_keeping_errno(fd, read_text(fd, size, trailer));
 }

@@ -101,7 +101,7 @@ static int compute(struct job_thread *thread, struct ge_job *task, struct ge_err
 
 static int make_folder_of(const char *path, struct ge_error *err)
 {
-    struct ge_path folder = ge_path_of("%.*s", (int)(basename(path) - path), path);
+    struct ge_path folder = ge_folder_of(path);
     if (ge_make_folders(folder.text) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make this folder", folder.text);
     return 0;

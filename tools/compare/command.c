@@ -1,8 +1,8 @@
 /* gpuenh compare: how far one scene is from another. */
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/system.h"
-#include "job/report.h"
 #include "kernels/recipe.h"
 #include "tools/command.h"
 #include "tools/compare/measure.h"

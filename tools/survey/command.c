@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "scheduler/plan/range.h"
-#include "spool/disk.h"
 #include "tools/batch/scene_list.h"
 #include "tools/survey/pooled.h"
 #include "tools/survey/sample.h"

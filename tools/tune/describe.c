@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "config/presets.h"
 #include "io/meta.h"
 #include "job/report.h"
@@ -162,7 +163,7 @@ static json_t *scene_json(const struct ge_scene *scene)
         const char *name = scene->meta->band[band].name;
         names = ge_json_append(names, ge_json_text(name ? name : ""));
     }
-    const char *name = basename(scene->name);
+    const char *name = ge_base_name(scene->name);
     return json_pack("{so si si ss so s[iii]}", "name", ge_json_text(*name ? name : scene->name),
                      "width", scene->width, "height", scene->height, "type",
                      ge_type_name(scene->type), "bands", names, "rgb", scene->rgb[0], scene->rgb[1],
@@ -177,7 +178,7 @@ void ge_tune_scene(const struct ge_request *request, struct ge_reply *reply)
     ge_reply_json(reply, json_pack("{so so so so so so so}", "presets", presets_json(tuner),
                                    "scene", scene_json(ge_source_scene(tuner->source)), "job",
                                    job_json(&tuner->given), "settings", settings_json(), "jobFile",
-                                   ge_json_text(basename(tuner->job_file)), "devices",
+                                   ge_json_text(ge_base_name(tuner->job_file)), "devices",
                                    ge_report_devices(&engine), "warnings",
                                    ge_json_warnings(&tuner->source_warnings)));
 }

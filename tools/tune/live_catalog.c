@@ -1,16 +1,16 @@
 #include "tools/tune/live_catalog.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-static uint64_t stamp_file(int folder, const char *name)
+#include "base/path.h"
+
+static uint64_t stamp_file(const char *path)
 {
     struct stat info = {0};
-    fstatat(folder, name, &info, 0);
-    const uint64_t facts[] = {ge_hash(name, strlen(name)), info.st_ino, (uint64_t)info.st_size,
+    stat(path, &info);
+    const uint64_t facts[] = {ge_hash(path, strlen(path)), info.st_ino, (uint64_t)info.st_size,
                               (uint64_t)info.st_ctim.tv_sec, (uint64_t)info.st_ctim.tv_nsec};
     return ge_hash(facts, sizeof facts);
 }
@@ -20,14 +20,13 @@ static uint64_t stamp_files(const struct ge_live_catalog *catalog)
 {
     uint64_t stamp = 0;
     for (int i = 0; i < catalog->options->kernels; i++)
-        stamp += stamp_file(AT_FDCWD, catalog->options->kernel[i]);
-    DIR *folder = opendir(catalog->folder);
-    if (!folder)
-        return stamp;
-    for (const struct dirent *file; (file = readdir(folder));)
-        if (ge_is_kernel_name(file->d_name))
-            stamp += stamp_file(dirfd(folder), file->d_name);
-    closedir(folder);
+        stamp += stamp_file(catalog->options->kernel[i]);
+    struct ge_entries files = {0};
+    ge_list(AT_FDCWD, catalog->folder, &files);
+    for (int i = 0; i < files.count; i++)
+        if (ge_is_kernel_name(files.name[i]))
+            stamp += stamp_file(GE_PATH("%s/%s", catalog->folder, files.name[i]));
+    ge_entries_free(&files);
     return stamp;
 }
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "config/syntax.h"
-#include "job/report.h"
 #include "tools/tune/tuner.h"
 
 #define MAX_PIXELS ((int64_t)4096 * 4096)

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
-#include "job/report.h"
+#include "base/path.h"
 #include "job/target.h"
 #include "tools/tune/tuner.h"
 
@@ -96,7 +96,7 @@ static int back_up(const struct ge_tuner *tuner, const struct ge_text *old, char
     int number = 0;
     do
         snprintf(backup, size, "%s.~%d~", tuner->job_file, ++number);
-    while (faccessat(AT_FDCWD, backup, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+    while (ge_exists(AT_FDCWD, backup));
     return write_file(backup, false, old, tuner->job_file, err);
 }
 
@@ -143,5 +143,5 @@ void ge_tune_save(const struct ge_request *request, struct ge_reply *reply)
     }
     ge_log(GE_LOG_NOTICE, "saved %s%s%s", tuner->job_file, *backup ? "; the old one is " : "",
            backup);
-    ge_reply_json(reply, json_pack("{so}", "backup", ge_json_text(basename(backup))));
+    ge_reply_json(reply, json_pack("{so}", "backup", ge_json_text(ge_base_name(backup))));
 }

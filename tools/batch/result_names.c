@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "job/job.h"
-#include "spool/disk.h"
 #include "tools/batch/scene_list.h"
 
 /* A file that will be written: a result or a quicklook. */
@@ -34,8 +33,7 @@ static size_t list_names(struct ge_scene_list *scenes, struct output_name *names
             continue;
         char name[PATH_MAX];
         ge_preview_path(name, entry->name);
-        names[count++] =
-            (struct output_name){ge_arena_copy(&scenes->arena, name, strlen(name)), entry};
+        names[count++] = (struct output_name){ge_arena_text(&scenes->arena, name), entry};
     }
     return count;
 }
@@ -81,8 +79,8 @@ static int protect_scenes(const struct ge_scene_list *scenes, const struct outpu
          entry++) {
         if (!entry->in)
             continue;
-        const char *name = basename(entry->in);
-        struct ge_path folder = ge_path_of("%.*s.", (int)(name - entry->in), entry->in);
+        const char *name = ge_base_name(entry->in);
+        struct ge_path folder = ge_folder_of(entry->in);
         if (strcmp(folder.text, resolved.text) != 0 && !realpath(folder.text, real))
             real[0] = '\0';
         resolved = folder;
