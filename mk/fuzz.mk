@@ -7,8 +7,11 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= $(shell expr 35 / $(words $(FUZZ_NAMES)))
 FUZZ_SEED ?= 1
 
-# Nearly all parsers live in the lower layers, so only those are built again.
-FUZZ_OBJECTS := $(patsubst %,$(FUZZ_BUILD)/obj/%.o,$(call sources,base config io,*.c) kernels/user/header.c)
+# Only the lower layers and the other parsers' own files are built again.
+FUZZ_SOURCES := $(call sources,base config io,*.c) kernels/user/header.c job/speedlog.c web/host.c \
+	$(patsubst %,spool/%.c,delivery disk id journal late names problems scan) \
+	$(patsubst %,tools/batch/%.c,list_file no_trailer result_settings scene_list trailer)
+FUZZ_OBJECTS := $(FUZZ_SOURCES:%=$(FUZZ_BUILD)/obj/%.o)
 FUZZ_CFLAGS := -std=c11 -pthread -O1 -g $(WARNINGS) -fno-omit-frame-pointer \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 

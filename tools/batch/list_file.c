@@ -96,6 +96,8 @@ int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *ou
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: a list cannot hold a name with a tab or a line break; rename it",
                        entry->in);
+    if (!out->length && (strncmp(entry->in, "\ufeff", 3) == 0 || (uint8_t)*entry->in >= 0xfe))
+        ge_text_add(out, "\n", 1); /* or the name's start would pass for a byte-order mark */
     ge_quote(out, entry->in);
     ge_text_add(out, "\t", 1);
     ge_quote(out, entry->name);
