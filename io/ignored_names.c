@@ -1,10 +1,12 @@
+/* Names that lie among scenes, but are not for us. */
 #include "io/names.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/text.h"
+#include "base/path.h"
+#include "base/span.h"
 
 /* clang-format off */
 static const char *const housekeeping[] = {
@@ -36,15 +38,6 @@ static const char *const temporary_endings[] = {
 
 static const char *const progress_endings[] = {".aria2", ".lftp-pget-status", ".aspera-ckpt",
                                                ".aspx", NULL};
-
-/* The length of what comes before the first of `endings` that fits, or 0. */
-static size_t before_ending(const char *name, const char *const *endings)
-{
-    for (; *endings; endings++)
-        if (ge_has_suffix(name, *endings))
-            return strlen(name) - strlen(*endings);
-    return 0;
-}
 
 /* In a shape, 9 stands for a digit and f for a hexadecimal one. */
 static const char *skip_shape(const char *text, const char *shape)
@@ -104,21 +97,18 @@ static bool has_random_tag(const char *name)
 
 bool ge_is_housekeeping(const char *name)
 {
-    const char *const *known = housekeeping;
-    while (*known && strcasecmp(name, *known) != 0)
-        known++;
-    return *known;
+    return ge_span_word(ge_span_of(name), housekeeping) >= 0;
 }
 
 size_t ge_progress_file_stem(const char *name)
 {
-    return before_ending(name, progress_endings);
+    return ge_has_any_suffix(name, progress_endings) ? (size_t)ge_stem_length(name) : 0;
 }
 
 bool ge_is_ignored(const char *name)
 {
     bool is_autosave = name[0] == '#' && name[strlen(name) - 1] == '#';
     return name[0] == '.' || strncmp(name, "~$", 2) == 0 || is_autosave ||
-           before_ending(name, temporary_endings) || ge_progress_file_stem(name) ||
+           ge_has_any_suffix(name, temporary_endings) || ge_progress_file_stem(name) ||
            has_random_tag(name) || ge_is_housekeeping(name);
 }

@@ -2,20 +2,8 @@
 #ifndef GE_IO_META_H
 #define GE_IO_META_H
 
+#include "base/arena.h"
 #include "io/meta/tags.h"
-
-/* Owns everything that metadata points to. Zero it to start. A failed allocation gives NULL and
- * sets `failed`, so that parsers skip the fact and their caller checks once. */
-struct ge_heap {
-    struct ge_heap_block *blocks;
-    size_t room; /* in the first block */
-    bool failed;
-};
-
-void *ge_heap_alloc(struct ge_heap *heap, size_t size);                  /* zeroed */
-void *ge_heap_copy(struct ge_heap *heap, const void *data, size_t size); /* and a NUL */
-char *ge_heap_text(struct ge_heap *heap, const char *text);
-void ge_heap_free(struct ge_heap *heap);
 
 /* A list runs from the newest item, which overrides any earlier one of its domain and name. */
 struct ge_item {
@@ -23,7 +11,7 @@ struct ge_item {
     const struct ge_item *earlier;
 };
 
-void ge_item_add(struct ge_heap *heap, const struct ge_item **list, const char *domain,
+void ge_item_add(struct ge_arena *arena, const struct ge_item **list, const char *domain,
                  const char *name, const char *value);
 const char *ge_item_find(const struct ge_item *list, const char *domain, const char *name);
 
@@ -62,7 +50,7 @@ struct ge_geo {
 #define GE_MAX_KEPT_TAGS 20
 
 struct ge_meta {
-    struct ge_heap *heap;
+    struct ge_arena *arena; /* owns all that this points to */
     struct ge_geo geo;
     const struct ge_item *items;
     int bands;
@@ -75,7 +63,7 @@ struct ge_meta {
 };
 
 /* Returns false if memory ran out. */
-bool ge_meta_init(struct ge_meta *meta, struct ge_heap *heap, int bands);
+bool ge_meta_init(struct ge_meta *meta, struct ge_arena *arena, int bands);
 
 /* Adds a tag to those kept, unless it has no data or one of its id is there. */
 void ge_meta_keep(struct ge_meta *meta, struct ge_tag tag);

@@ -15,7 +15,7 @@ static int list_files(struct ge_source *source, const struct ge_names *patterns,
                        "%s: is a folder; name a scene, or list the folder's bands in input.files",
                        name);
     for (int i = 0; i < patterns->count; i++) {
-        int status = ge_folder_glob(&source->delivery.folder, patterns->at[i], files, err);
+        int status = ge_folder_glob(&source->fileset.folder, patterns->at[i], files, err);
         if (status || (status = ge_check_size(name, 1, 1, files->count, err)))
             return status;
     }
@@ -26,12 +26,12 @@ static int open_files(struct ge_source *source, const char *const *names, int co
                       const struct ge_input_settings *input, struct ge_error *err)
 {
     struct ge_raster **rasters =
-        ge_heap_alloc(&source->delivery.heap, sizeof(struct ge_raster *) * (size_t)count);
+        ge_arena_alloc(&source->fileset.arena, sizeof(struct ge_raster *) * (size_t)count);
     if (!rasters)
         return ge_fail_memory(err);
     struct ge_scene *scene = &source->scene;
     for (int i = 0, bands = 0; i < count; i++) {
-        int status = ge_raster_open(&source->delivery, names[i], &rasters[i], err);
+        int status = ge_raster_open(&source->fileset, names[i], &rasters[i], err);
         if (!status && i)
             status = ge_join_grid(rasters[0], rasters[i], err);
         if (status)
@@ -52,7 +52,7 @@ static int open_scene(struct ge_source *source, struct ge_scene_path where,
 {
     const char *name;
     int status =
-        ge_folder_open(&source->delivery.folder, where.path, where.display_name, &name, err);
+        ge_folder_open(&source->fileset.folder, where.path, where.display_name, &name, err);
     if (status)
         return status;
     if (where.below && name)
@@ -61,7 +61,7 @@ static int open_scene(struct ge_source *source, struct ge_scene_path where,
     if (where.below)
         name = where.below;
     if (name && input->files.count)
-        ge_warn(source->delivery.warnings,
+        ge_warn(source->fileset.warnings,
                 "%s: is one file, so input.files is ignored; give the folder to stack its files",
                 source->scene.name);
     if (name)
@@ -82,25 +82,23 @@ int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
     *source = NULL;
     if (!made)
         return ge_fail_memory(err);
-    pthread_mutex_init(&made->pool_lock, NULL);
+    pthread_mutex_init(&made->readers.lock, NULL);
     pthread_mutex_init(&made->order_lock, NULL);
-    struct ge_delivery *delivery = &made->delivery;
-    delivery->warnings = warnings;
-    delivery->probing = flags & GE_OPEN_NO_SIDECARS;
-    delivery->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
-    delivery->folder.fd = -1;
-    delivery->folder.heap = &delivery->heap;
-    delivery->folder.confined = flags & GE_OPEN_CONFINED;
-    delivery->folder.no_holes = flags & GE_OPEN_NO_HOLES;
+    struct ge_fileset *fileset = &made->fileset;
+    fileset->warnings = warnings;
+    fileset->probing = flags & GE_OPEN_NO_SIDECARS;
+    fileset->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
+    fileset->folder.fd = -1;
+    fileset->folder.arena = &fileset->arena;
+    fileset->folder.confined = flags & GE_OPEN_CONFINED;
+    fileset->folder.no_holes = flags & GE_OPEN_NO_HOLES;
     if (!where.display_name)
         where.display_name = where.path;
-    const char *below = where.below ? where.below : "";
-    char *name = ge_heap_alloc(&delivery->heap, strlen(where.display_name) + strlen(below) + 2);
-    if (name)
-        stpcpy(stpcpy(stpcpy(name, where.display_name), *below ? "/" : ""), below);
-    made->scene.name = name;
+    made->scene.name =
+        where.below ? ge_arena_printf(&fileset->arena, "%s/%s", where.display_name, where.below)
+                    : ge_arena_text(&fileset->arena, where.display_name);
 
-    int status = name ? open_scene(made, where, input, err) : ge_fail_memory(err);
+    int status = made->scene.name ? open_scene(made, where, input, err) : ge_fail_memory(err);
     if (status) {
         ge_source_close(made);
         return status;
@@ -130,9 +128,8 @@ void ge_source_close(struct ge_source *source)
 {
     if (!source)
         return;
-    ge_free_readers(source);
-    ge_delivery_close(&source->delivery);
-    pthread_mutex_destroy(&source->pool_lock);
+    ge_reader_pool_free(&source->readers);
+    ge_fileset_close(&source->fileset);
     pthread_mutex_destroy(&source->order_lock);
     free(source);
 }
@@ -156,7 +153,7 @@ void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spar
 
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode)
 {
-    for (const struct ge_input *file = source->delivery.folder.inputs; file; file = file->next)
+    for (const struct ge_input *file = source->fileset.folder.inputs; file; file = file->next)
         if (file->device == device && file->inode == inode)
             return true;
     return false;

@@ -10,21 +10,6 @@ static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
     return spec->format == GE_FORMAT_PNG ? &ge_png_output : &ge_tiff_output;
 }
 
-int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err)
-{
-    ge_fail_errno(err, GE_ERR_IO, "%s: cannot write", writer->spec.name);
-    if (err->status != GE_ERR_NOSPACE)
-        return (int)err->status;
-    return ge_fail(err, GE_ERR_NOSPACE, "%s; free some space or write elsewhere", err->text);
-}
-
-int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err)
-{
-    int status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot use a scratch file in %s",
-                               writer->spec.name, writer->spec.scratch_dir);
-    return ge_fail(err, status, "%s; set engine.scratch_dir or raise engine.memory", err->text);
-}
-
 int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err)
 {
     return format_of(spec)->check(spec, err);

@@ -18,7 +18,7 @@ struct ge_writer_spec {
     int levels; /* 1 + the overviews. PNG takes one level of raw blocks, with no predictor */
     struct ge_block_format blocks;
     const struct ge_tags *tags; /* must outlive the writer */
-    size_t memory;              /* the most that it may hold back */
+    size_t memory;              /* the most bytes that the writer may hold back */
     /* Called often during slow encoding, from any thread; its error ends that. May be NULL. */
     int (*beat)(void *context, struct ge_error *err);
     void *context;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/span.h"
 #include "base/text.h"
 
 #define BLANKS " \t\r\n"
@@ -23,49 +24,35 @@
 /* These give bands by their numbers. */
 #define NUMBERED "@(Band_+([0-9])|default[ _]bands|NETCDF_DIM_*)"
 
-struct span {
-    const char *start;
-    size_t length;
-};
-
 static bool matches(const char *pattern, const char *name)
 {
     return !fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD);
-}
-
-static struct span trimmed(const char *start, const char *end)
-{
-    while (start < end && strchr(BLANKS, *start))
-        start++;
-    while (start < end && strchr(BLANKS, end[-1]))
-        end--;
-    return (struct span){start, (size_t)(end - start)};
 }
 
 /* The pair around the list, as ENVI, JSON or Python write it, or "". */
 static const char *brackets_of(const char *list)
 {
     static const char *const pairs[] = {"{}", "[]", "()"};
-    struct span all = trimmed(list, list + strlen(list));
-    for (int i = 0; i < GE_COUNT(pairs) && all.length >= 2; i++)
-        if (all.start[0] == pairs[i][0] && all.start[all.length - 1] == pairs[i][1])
+    struct ge_span all = ge_span_trim(ge_span_of(list));
+    for (int i = 0; i < GE_COUNT(pairs) && ge_span_length(all) >= 2; i++)
+        if (all.at[0] == pairs[i][0] && all.end[-1] == pairs[i][1])
             return pairs[i];
     return "";
 }
 
 /* Returns how many entries the list has, and gives one of them. */
-static int split(const char *list, int wanted, struct span *entry)
+static int split(const char *list, int wanted, struct ge_span *entry)
 {
-    struct span all = trimmed(list, list + strlen(list));
+    struct ge_span all = ge_span_trim(ge_span_of(list));
     if (*brackets_of(list))
-        all = trimmed(all.start + 1, all.start + all.length - 1);
-    const char *at = all.start, *end = at + all.length;
+        all = ge_span_trim((struct ge_span){all.at + 1, all.end - 1});
+    const char *at = all.at, *end = all.end;
     const char *marks = strpbrk(list, ",{") ? "," : strchr(list, ';') ? ";" : BLANKS;
     int count = 0;
     while (at < end) {
         const char *stop = GE_MIN(at + strcspn(at, marks), end);
         if (count++ == wanted)
-            *entry = trimmed(at, stop);
+            *entry = ge_span_trim((struct ge_span){at, stop});
         at = stop + (stop < end);
         at += strspn(at, BLANKS);
     }
@@ -89,7 +76,7 @@ bool ge_item_counts_bands(const struct ge_item *item, int bands)
 
 /* The band's entry in its own file's list of that name. */
 static bool find_entry(const struct ge_band_origin *origin, const struct ge_item *list,
-                       struct span *entry)
+                       struct ge_span *entry)
 {
     const char *value = ge_item_find(origin->file->items, list->domain, list->name);
     return value && split(value, origin->band, entry) == origin->file->bands;
@@ -101,22 +88,22 @@ static void follow(struct ge_meta *scene, const struct ge_item *list,
     const char *brackets = brackets_of(list->value);
     bool whole = true;
     struct ge_text joined = {0};
-    struct span entry = {"", 0};
+    struct ge_span entry = ge_span_of("");
     ge_text_printf(&joined, "%.1s", brackets);
     for (int i = 0; i < count && (whole = find_entry(&origins[i], list, &entry)); i++)
-        ge_text_printf(&joined, "%s%.*s", i ? ", " : "", (int)entry.length, entry.start);
+        ge_text_printf(&joined, "%s%.*s", i ? ", " : "", (int)ge_span_length(entry), entry.at);
     ge_text_printf(&joined, "%s", *brackets ? brackets + 1 : "");
-    scene->heap->failed |= joined.failed;
+    scene->arena->failed |= joined.failed;
     if (whole && !joined.failed)
-        ge_item_add(scene->heap, &scene->items, list->domain, list->name, joined.data);
+        ge_item_add(scene->arena, &scene->items, list->domain, list->name, joined.data);
     free(joined.data);
     for (int i = 0; !whole && i < scene->bands; i++) {
         const struct ge_item **own = &scene->band[i].items;
         if (ge_item_find(*own, "", list->name) || !find_entry(&origins[i], list, &entry))
             continue;
-        const char *value = ge_heap_copy(scene->heap, entry.start, entry.length);
+        const char *value = ge_arena_copy(scene->arena, entry.at, ge_span_length(entry));
         if (value)
-            ge_item_add(scene->heap, own, "", list->name, value);
+            ge_item_add(scene->arena, own, "", list->name, value);
     }
 }
 
@@ -129,7 +116,7 @@ void ge_follow_bands(struct ge_meta *scene, const struct ge_meta *first,
     for (const struct ge_item *item = first->items; item; item = item->earlier) {
         struct ge_item *copy = ge_item_counts_bands(item, first->bands)
                                    ? NULL
-                                   : ge_heap_copy(scene->heap, item, sizeof *item);
+                                   : ge_arena_copy(scene->arena, item, sizeof *item);
         if (copy) {
             copy->earlier = NULL;
             *tail = copy;
@@ -142,7 +129,7 @@ void ge_follow_bands(struct ge_meta *scene, const struct ge_meta *first,
         for (; item; item = item->earlier)
             if (has_entry_for_each(item, file->bands) &&
                 !ge_item_find(done, item->domain, item->name)) {
-                ge_item_add(scene->heap, &done, item->domain, item->name, "");
+                ge_item_add(scene->arena, &done, item->domain, item->name, "");
                 follow(scene, item, origins, count);
             }
     }

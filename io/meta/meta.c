@@ -1,65 +1,18 @@
 #include "io/meta.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#define HEAP_BLOCK (16 * GE_KIB)
-
-struct ge_heap_block {
-    struct ge_heap_block *next;
-    _Alignas(16) char data[];
-};
-
-void *ge_heap_alloc(struct ge_heap *heap, size_t size)
-{
-    size = GE_ROUND_UP(size + !size, 16);
-    if (size > heap->room) {
-        size_t room = size > HEAP_BLOCK / 4 ? size : HEAP_BLOCK;
-        struct ge_heap_block *block = calloc(1, sizeof *block + room);
-        if (!block) {
-            heap->failed = true;
-            return NULL;
-        }
-        block->next = heap->blocks;
-        heap->blocks = block;
-        heap->room = room;
-    }
-    heap->room -= size;
-    return heap->blocks->data + heap->room;
-}
-
-void *ge_heap_copy(struct ge_heap *heap, const void *data, size_t size)
-{
-    char *copy = ge_heap_alloc(heap, size + 1);
-    return copy && size ? memcpy(copy, data, size) : copy;
-}
-
-char *ge_heap_text(struct ge_heap *heap, const char *text)
-{
-    return ge_heap_copy(heap, text, strlen(text));
-}
-
-void ge_heap_free(struct ge_heap *heap)
-{
-    while (heap->blocks) {
-        struct ge_heap_block *next = heap->blocks->next;
-        free(heap->blocks);
-        heap->blocks = next;
-    }
-    heap->room = 0;
-}
-
-void ge_item_add(struct ge_heap *heap, const struct ge_item **list, const char *domain,
+void ge_item_add(struct ge_arena *arena, const struct ge_item **list, const char *domain,
                  const char *name, const char *value)
 {
-    struct ge_item *item = ge_heap_alloc(heap, sizeof *item);
+    struct ge_item *item = ge_arena_alloc(arena, sizeof *item);
     if (!item)
         return;
-    *item = (struct ge_item){ge_heap_text(heap, domain), ge_heap_text(heap, name),
-                             ge_heap_text(heap, value), *list};
-    if (!heap->failed)
+    *item = (struct ge_item){ge_arena_text(arena, domain), ge_arena_text(arena, name),
+                             ge_arena_text(arena, value), *list};
+    if (!arena->failed)
         *list = item;
 }
 
@@ -76,10 +29,10 @@ bool ge_band_is(const struct ge_band_meta *band, const char *color)
     return band->color && !strcasecmp(band->color, color);
 }
 
-bool ge_meta_init(struct ge_meta *meta, struct ge_heap *heap, int bands)
+bool ge_meta_init(struct ge_meta *meta, struct ge_arena *arena, int bands)
 {
-    *meta = (struct ge_meta){.heap = heap};
-    meta->band = ge_heap_alloc(heap, sizeof *meta->band * (size_t)bands);
+    *meta = (struct ge_meta){.arena = arena};
+    meta->band = ge_arena_alloc(arena, sizeof *meta->band * (size_t)bands);
     if (!meta->band)
         return false;
     meta->bands = bands;

@@ -3,40 +3,32 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/span.h"
 #include "io/meta/parse.h"
 
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 
-/* Reads the word at *text, and moves past it. */
-static bool parse_word(const char **text, double *value)
+/* Takes the next word, which may have a decimal comma. */
+static bool parse_word(struct ge_span *text, double *value)
 {
     char word[400], *end; /* printf's %f takes over 300 digits for the largest double */
-    *text += strspn(*text, BLANKS);
-    size_t length = strcspn(*text, BLANKS);
-    if (!length || length >= sizeof word)
+    struct ge_span token;
+    if (!ge_span_token(text, "", &token) || ge_span_length(token) >= sizeof word)
         return false;
-    memcpy(word, *text, length);
-    word[length] = '\0';
-    *text += length;
-
+    *(char *)mempcpy(word, token.at, ge_span_length(token)) = '\0';
     char *comma = strchr(word, ',');
     if (comma)
         *comma = '.';
-    double number = strtod(word, &end);
-    if (end == word || (*end && *end != '#'))
-        return false;
-    if (*end == '#') /* as Microsoft's C library used to print them */
-        number = strncasecmp(end, "#INF", 4) ? NAN : copysign(INFINITY, number);
-    *value = number;
-    return true;
+    *value = strtod(word, &end);
+    return !*end;
 }
 
 bool ge_parse_real(const char *text, double *value)
 {
-    return text && parse_word(&text, value);
+    struct ge_span rest = ge_span_of(text ? text : "");
+    return parse_word(&rest, value);
 }
 
 int ge_parse_reals(const char *text, double *values, int most)
@@ -72,11 +64,12 @@ bool ge_parse_world_file(double transform[6], const char *text)
     double *t = transform;
     if (text[strspn(text, BLANKS DIGITS "+-.,eE")] || commas_are_ambiguous(text))
         return false;
+    struct ge_span rest = ge_span_of(text);
     for (int i = 0; i < 6; i++)
-        if (!parse_word(&text, &t[order[i]]))
+        if (!parse_word(&rest, &t[order[i]]))
             return false;
     /* The file gives the centre of the first pixel. */
     t[0] = t[0] - 0.5 * t[1] - 0.5 * t[2];
     t[3] = t[3] - 0.5 * t[4] - 0.5 * t[5];
-    return !text[strspn(text, BLANKS)] && ge_geo_set_transform(&(struct ge_geo){0}, t);
+    return !ge_span_length(ge_span_trim(rest)) && ge_geo_set_transform(&(struct ge_geo){0}, t);
 }

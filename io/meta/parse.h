@@ -5,7 +5,7 @@
 
 #include "io/meta.h"
 
-/* One number as GIS software writes it: "1,5", "nan" and "-1.#INF" too. `text` may be NULL. */
+/* One number as GIS software writes it: "1,5" and "nan" too. `text` may be NULL. */
 bool ge_parse_real(const char *text, double *value);
 
 /* Up to `most` finite numbers parted by blanks or commas. Returns how many. */

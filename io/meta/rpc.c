@@ -23,7 +23,7 @@ void ge_rpc_from_items(struct ge_meta *meta, const struct ge_item *items)
             return;
         at += count;
     }
-    meta->geo.rpc = ge_heap_copy(meta->heap, values, sizeof values);
+    meta->geo.rpc = ge_arena_copy(meta->arena, values, sizeof values);
 }
 
 /* The line or the sample at which the camera sees a latitude, longitude and height. */

@@ -1,8 +1,5 @@
 /* The chunk grid, and the way from rasters' rows to a chunk's planes. */
-#include <libdeflate.h>
-#include <stdlib.h>
 #include <string.h>
-#include <zstd.h>
 
 #include "io/read/stack.h"
 
@@ -67,44 +64,7 @@ void ge_plan_chunks(struct ge_source *source)
     }
 }
 
-static struct ge_reader *borrow_reader(struct ge_source *source)
-{
-    pthread_mutex_lock(&source->pool_lock);
-    struct ge_reader *reader = source->idle;
-    if (reader)
-        source->idle = reader->next;
-    pthread_mutex_unlock(&source->pool_lock);
-    return reader ? reader : calloc(1, sizeof *reader);
-}
-
-static void return_reader(struct ge_source *source, struct ge_reader *reader)
-{
-    pthread_mutex_lock(&source->pool_lock);
-    reader->next = source->idle;
-    source->idle = reader;
-    pthread_mutex_unlock(&source->pool_lock);
-}
-
-void ge_free_readers(struct ge_source *source)
-{
-    while (source->idle) {
-        struct ge_reader *reader = source->idle;
-        source->idle = reader->next;
-        ge_reader_drop_handle(reader);
-        libdeflate_free_decompressor(reader->inflater);
-        ZSTD_freeDCtx(reader->zstd);
-        free(reader->stored.data);
-        free(reader->packed.data);
-        free(reader->row.data);
-        free(reader->unpacked.data);
-        free(reader->line.data);
-        free(reader->cover.data);
-        free(reader->picks.data);
-        free(reader);
-    }
-}
-
-struct chunk {
+struct chunk_request {
     struct ge_source *source;
     struct ge_reader *reader;
     struct ge_rect rect; /* inside the scene */
@@ -113,13 +73,13 @@ struct chunk {
 };
 
 /* Where a pixel of the scene lies in each plane of the chunk, in samples. */
-static size_t place_of(const struct chunk *chunk, int x, int y)
+static size_t place_of(const struct chunk_request *chunk, int x, int y)
 {
     return (size_t)(y - chunk->rect.y) * (size_t)chunk->source->scene.chunk_w +
            (size_t)(x - chunk->rect.x);
 }
 
-static uint8_t *address_of(const struct chunk *chunk, int plane, size_t place)
+static uint8_t *address_of(const struct chunk_request *chunk, int plane, size_t place)
 {
     const struct ge_scene *scene = &chunk->source->scene;
     size_t area = (size_t)scene->chunk_w * (size_t)scene->chunk_h;
@@ -127,8 +87,8 @@ static uint8_t *address_of(const struct chunk *chunk, int plane, size_t place)
            ((size_t)(plane - chunk->first_plane) * area + place) * ge_type_size(scene->type);
 }
 
-static void apply_cover(uint8_t *states, const void *values, size_t count,
-                        const struct ge_pick *pick)
+static void apply_mask(uint8_t *states, const void *values, size_t count,
+                       const struct ge_pick *pick)
 {
     enum ge_type type = pick->conversion.to;
     if (pick->use == GE_PICK_KEY)
@@ -142,14 +102,14 @@ static void apply_cover(uint8_t *states, const void *values, size_t count,
             states[i] |= ((const float *)values)[i] > 0 ? 0 : HIDDEN;
 }
 
-static bool hides_bands(const struct chunk *chunk, const struct ge_pick *pick)
+static bool hides_bands(const struct chunk_request *chunk, const struct ge_pick *pick)
 {
     return pick->use != GE_PICK_COPY && pick->plane < chunk->source->scene.bands;
 }
 
 /* Puts nodata into the pick's planes, where a pixel's state is not NOT_KEY. */
-static void hide_bands(const struct chunk *chunk, const struct ge_pick *pick, const uint8_t *states,
-                       size_t count, size_t place)
+static void hide_bands(const struct chunk_request *chunk, const struct ge_pick *pick,
+                       const uint8_t *states, size_t count, size_t place)
 {
     const struct ge_scene *scene = &chunk->source->scene;
     int end = GE_MIN(pick->plane + pick->planes, chunk->first_plane + chunk->planes);
@@ -172,15 +132,15 @@ static void hide_bands(const struct chunk *chunk, const struct ge_pick *pick, co
 static void note_rounding(struct ge_source *source, const struct ge_raster *raster)
 {
     if (!source->rounded && !atomic_exchange(&source->rounded, true) && !source->exact)
-        ge_warn(source->delivery.warnings,
+        ge_warn(source->fileset.warnings,
                 "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
                 "precision of about 7 digits",
                 source->scene.name, raster->coding.bits);
 }
 
 /* Takes one pick's samples from `count` pixels. */
-static void take(const struct chunk *chunk, const struct ge_pick *pick, const uint8_t *pixels,
-                 size_t count, size_t place)
+static void take(const struct chunk_request *chunk, const struct ge_pick *pick,
+                 const uint8_t *pixels, size_t count, size_t place)
 {
     const struct ge_raster *raster = pick->raster;
     size_t size = ge_unpacked_size(raster->coding), stride = ge_raster_stride(raster);
@@ -195,19 +155,19 @@ static void take(const struct chunk *chunk, const struct ge_pick *pick, const ui
         ge_gather(gathered, pixels, count, size, stride, index);
         exact = ge_convert(to, gathered, count, &pick->conversion);
     }
-    if (pick->use == GE_PICK_COVER && hides_bands(chunk, pick)) {
+    if (pick->use == GE_PICK_MASK && hides_bands(chunk, pick)) {
         memset(gathered, NOT_KEY, count);
-        apply_cover(gathered, to, count, pick);
+        apply_mask(gathered, to, count, pick);
         hide_bands(chunk, pick, gathered, count, place);
     } else if (pick->use != GE_PICK_COPY) {
-        apply_cover(chunk->reader->cover.data + place, to, count, pick);
+        apply_mask(chunk->reader->mask.data + place, to, count, pick);
     } else if (!exact) {
         note_rounding(chunk->source, raster);
     }
 }
 
-static int read_raster(const struct chunk *chunk, const struct ge_pick *pick, struct ge_rect area,
-                       void *out, struct ge_error *err)
+static int read_raster(const struct chunk_request *chunk, const struct ge_pick *pick,
+                       struct ge_rect area, void *out, struct ge_error *err)
 {
     struct ge_raster *raster = pick->raster;
     if (raster->sequential)
@@ -220,7 +180,7 @@ static int read_raster(const struct chunk *chunk, const struct ge_pick *pick, st
 }
 
 /* Decodes once for picks that decode together, a column of units at a time. */
-static int read_picks(const struct chunk *chunk, const struct ge_pick *picks, int count,
+static int read_picks(const struct chunk_request *chunk, const struct ge_pick *picks, int count,
                       struct ge_error *err)
 {
     const struct ge_scene *scene = &chunk->source->scene;
@@ -237,8 +197,8 @@ static int read_picks(const struct chunk *chunk, const struct ge_pick *picks, in
     /* A run of pixels stays in the cache while all its samples are taken. */
     size_t pixel = ge_raster_pixel_bytes(raster), pitch = (size_t)area.w * pixel;
     int run = (int)GE_MAX(32 * GE_KIB / pixel, 256);
-    uint8_t *unpacked = ge_buffer_reserve(&chunk->reader->unpacked, pitch * (size_t)rows);
-    if (!unpacked || !ge_buffer_reserve(&chunk->reader->line, 12 * (size_t)run))
+    uint8_t *unpacked = ge_read_buffer_reserve(&chunk->reader->unpacked, pitch * (size_t)rows);
+    if (!unpacked || !ge_read_buffer_reserve(&chunk->reader->line, 12 * (size_t)run))
         return ge_fail_memory(err);
     for (int column = 0; column < units.w; column++, area.x += area.w) {
         int status = read_raster(chunk, picks, area, unpacked, err);
@@ -255,10 +215,10 @@ static int read_picks(const struct chunk *chunk, const struct ge_pick *picks, in
     return 0;
 }
 
-static void store_mask(const struct chunk *chunk, size_t count)
+static void store_mask(const struct chunk_request *chunk, size_t count)
 {
     const struct ge_scene *scene = &chunk->source->scene;
-    const uint8_t *states = chunk->reader->cover.data;
+    const uint8_t *states = chunk->reader->mask.data;
     void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
     if (scene->type == GE_UINT8)
         for (size_t i = 0; i < count; i++)
@@ -273,7 +233,7 @@ static void store_mask(const struct chunk *chunk, size_t count)
 
 /* Lists the chunk's picks. Those that hide pixels follow the planes of their own file, with which
  * they may decode together. */
-static int list_picks(const struct chunk *chunk, struct ge_pick *list)
+static int list_picks(const struct chunk_request *chunk, struct ge_pick *list)
 {
     const struct ge_source *source = chunk->source;
     const struct ge_pick *picks = source->picks;
@@ -291,7 +251,7 @@ static int list_picks(const struct chunk *chunk, struct ge_pick *list)
     return count;
 }
 
-static int read_planes(const struct chunk *chunk, struct ge_error *err)
+static int read_planes(const struct chunk_request *chunk, struct ge_error *err)
 {
     const struct ge_source *source = chunk->source;
     struct ge_reader *reader = chunk->reader;
@@ -299,11 +259,11 @@ static int read_planes(const struct chunk *chunk, struct ge_error *err)
         source->scene.mask && chunk->first_plane + chunk->planes == ge_scene_planes(&source->scene);
     size_t pixels = (size_t)source->scene.chunk_w * (size_t)chunk->rect.h;
     struct ge_pick *picks =
-        ge_buffer_reserve(&reader->picks, sizeof *picks * (size_t)source->pick_count);
-    if (!picks || ((masked || source->keyed) && !ge_buffer_reserve(&reader->cover, pixels)))
+        ge_read_buffer_reserve(&reader->picks, sizeof *picks * (size_t)source->pick_count);
+    if (!picks || ((masked || source->keyed) && !ge_read_buffer_reserve(&reader->mask, pixels)))
         return ge_fail_memory(err);
     if (masked || source->keyed)
-        memset(reader->cover.data, source->keyed ? 0 : NOT_KEY, pixels);
+        memset(reader->mask.data, source->keyed ? 0 : NOT_KEY, pixels);
 
     int count = list_picks(chunk, picks);
     for (int first = 0, next; first < count; first = next) {
@@ -316,8 +276,8 @@ static int read_planes(const struct chunk *chunk, struct ge_error *err)
         const struct ge_pick *last = &picks[next - 1];
         if (last->use == GE_PICK_KEY && hides_bands(chunk, last) &&
             (next == count || picks[next].use != GE_PICK_KEY)) {
-            hide_bands(chunk, last, reader->cover.data, pixels, 0);
-            memset(reader->cover.data, 0, pixels);
+            hide_bands(chunk, last, reader->mask.data, pixels, 0);
+            memset(reader->mask.data, 0, pixels);
         }
     }
     if (masked)
@@ -332,9 +292,9 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
     struct ge_rect cell = {column * scene->chunk_w, row * scene->chunk_h, scene->chunk_w,
                            scene->chunk_h};
     int first = layer * scene->chunk_planes;
-    struct chunk chunk = {
+    struct chunk_request chunk = {
         .source = source,
-        .reader = borrow_reader(source),
+        .reader = ge_reader_borrow(&source->readers),
         .rect = ge_rect_clip(cell, (struct ge_rect){0, 0, scene->width, scene->height}),
         .first_plane = first,
         .planes = GE_MIN(scene->chunk_planes, ge_scene_planes(scene) - first),
@@ -343,7 +303,7 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
     if (!chunk.reader)
         return ge_fail_memory(err);
     int status = read_planes(&chunk, err);
-    return_reader(source, chunk.reader);
+    ge_reader_return(&source->readers, chunk.reader);
     if (!status && source->exact && source->rounded)
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: no output type holds its %d-bit samples exactly; to have them rounded "

@@ -12,15 +12,16 @@
 
 enum { INTEROPERABILITY = 40965 };
 
-struct parser {
+struct exif_parser {
     const struct ge_input *file;
-    struct ge_heap *heap;
+    struct ge_arena *arena;
     bool swapped, failed;
     size_t word; /* bytes of an offset */
     uint64_t kept;
 };
 
-static void read_values(struct parser *parser, void *to, size_t count, size_t size, uint64_t at)
+static void read_values(struct exif_parser *parser, void *to, size_t count, size_t size,
+                        uint64_t at)
 {
     struct ge_error ignored;
     parser->failed |= ge_input_read(parser->file, to, count * size, at, &ignored) != 0;
@@ -28,14 +29,14 @@ static void read_values(struct parser *parser, void *to, size_t count, size_t si
         ge_swap_bytes(to, count, size);
 }
 
-static uint64_t number_at(struct parser *parser, uint64_t at, size_t size)
+static uint64_t number_at(struct exif_parser *parser, uint64_t at, size_t size)
 {
     uint64_t value = 0;
     read_values(parser, &value, 1, size, at);
     return value;
 }
 
-static struct ge_tag read_tag(struct parser *parser, uint64_t entry)
+static struct ge_tag read_tag(struct exif_parser *parser, uint64_t entry)
 {
     struct ge_tag tag = {(uint16_t)number_at(parser, entry, 2),
                          (uint16_t)number_at(parser, entry + 2, 2), 0, NULL};
@@ -45,7 +46,7 @@ static struct ge_tag read_tag(struct parser *parser, uint64_t entry)
     size_t width = (size_t)TIFFDataWidth((TIFFDataType)tag.type);
     size_t part = tag.type == TIFF_RATIONAL || tag.type == TIFF_SRATIONAL ? 4 : width;
     parser->failed |= count > MAX_BYTES || (parser->kept += count * width) > MAX_BYTES;
-    if (parser->failed || !(tag.data = ge_heap_alloc(parser->heap, count * width)))
+    if (parser->failed || !(tag.data = ge_arena_alloc(parser->arena, count * width)))
         return tag;
     tag.count = (uint32_t)count;
     read_values(parser, tag.data, count * width / part, part,
@@ -54,7 +55,7 @@ static struct ge_tag read_tag(struct parser *parser, uint64_t entry)
 }
 
 /* Returns how many entries there are, and moves to the first. */
-static size_t enter(struct parser *parser, uint64_t *at)
+static size_t enter(struct exif_parser *parser, uint64_t *at)
 {
     size_t width = parser->word == 8 ? 8 : 2;
     uint64_t count = number_at(parser, *at, width);
@@ -63,12 +64,12 @@ static size_t enter(struct parser *parser, uint64_t *at)
     return parser->failed ? 0 : count;
 }
 
-static struct ge_tag read_directory(struct parser *parser, uint16_t id, uint64_t entry)
+static struct ge_tag read_directory(struct exif_parser *parser, uint16_t id, uint64_t entry)
 {
     bool wide = TIFFDataWidth((TIFFDataType)number_at(parser, entry + 2, 2)) == 8;
     uint64_t at = number_at(parser, entry + 4 + parser->word, wide ? 8 : 4);
     size_t count = at ? enter(parser, &at) : 0;
-    struct ge_tag *tags = ge_heap_alloc(parser->heap, count * sizeof *tags);
+    struct ge_tag *tags = ge_arena_alloc(parser->arena, count * sizeof *tags);
     uint32_t kept = 0;
     for (size_t i = 0; tags && i < count; i++, at += 4 + 2 * parser->word) {
         uint64_t inner = number_at(parser, at, 2);
@@ -89,7 +90,7 @@ static bool is_about_camera(uint64_t id)
 
 bool ge_read_exif(struct ge_meta *meta, const struct ge_input *file, uint64_t directory)
 {
-    struct parser parser = {.file = file, .heap = meta->heap};
+    struct exif_parser parser = {.file = file, .arena = meta->arena};
     parser.swapped = number_at(&parser, 0, 1) == 'M';
     parser.word = number_at(&parser, 2, 2) == TIFF_VERSION_BIG ? 8 : 4;
     uint64_t at = directory ? directory : number_at(&parser, parser.word, parser.word);
@@ -122,7 +123,7 @@ bool ge_read_jpeg_exif(struct ge_meta *meta, const struct ge_input *file)
         size_t size = 2 + ((size_t)head[2] << 8 | head[3]);
         if (head[1] == APP1 && size > sizeof head && !memcmp(head + 4, "Exif\0", 6)) {
             size -= sizeof head;
-            void *bytes = ge_heap_alloc(meta->heap, size);
+            void *bytes = ge_arena_alloc(meta->arena, size);
             struct ge_input segment = ge_input_over(file, bytes, size);
             return bytes && !ge_input_read(file, bytes, size, at + sizeof head, &ignored) &&
                    ge_read_exif(meta, &segment, 0);

@@ -2,6 +2,7 @@
 #ifndef GE_IO_READ_FOLDER_H
 #define GE_IO_READ_FOLDER_H
 
+#include "base/error.h"
 #include "base/path.h"
 #include "io/read/holes.h"
 
@@ -10,7 +11,7 @@ struct ge_input {
     const char *path; /* for messages */
     const char *name; /* relative to the folder */
     uint64_t size, device, inode;
-    int fd;                /* or -1: a delivery of many files opens them for each read */
+    int fd;                /* or -1: a scene of many files opens them for each read */
     const void *bytes;     /* the contents, if they are in memory instead */
     struct ge_holes holes; /* looked for only if the folder has no_holes */
     struct ge_input *next;
@@ -28,20 +29,20 @@ static inline struct ge_input ge_input_over(const struct ge_input *file, const v
                              .bytes = bytes};
 }
 
-/* To start, zero it, set `heap` and the two rules, and set `fd` to -1. */
+/* To start, zero it, set `arena` and the two rules, and set `fd` to -1. */
 struct ge_folder {
-    struct ge_heap *heap;
+    struct ge_arena *arena;
     bool confined, no_holes;
     const char *path;   /* with a slash at its end, or "" */
     const char *prefix; /* the same as messages show it */
     int fd;
-    struct ge_input *inputs; /* all that were opened */
-    int descriptors;
+    struct ge_input *inputs; /* every file that was opened */
+    int descriptors;         /* how many of those keep one open */
 };
 
 struct ge_listing {
     int count;
-    const char **names; /* in natural order, in the folder's heap; the caller frees the array */
+    const char **names; /* in natural order, in the folder's arena; the caller frees the array */
 };
 
 /* A NULL name stands for a failed allocation. */
@@ -51,6 +52,12 @@ int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error
 int ge_folder_open(struct ge_folder *folder, const char *path, const char *display_name,
                    const char **name, struct ge_error *err);
 void ge_folder_close(struct ge_folder *folder);
+
+/* Like openat(). When confined, no part of the name may be a link. */
+int ge_folder_openat(const struct ge_folder *folder, const char *name, int flags);
+
+/* When confined, fails if a name or glob leads out of the folder. */
+int ge_folder_check_name(const struct ge_folder *folder, const char *name, struct ge_error *err);
 
 /* Appends the entries of a subfolder ("" or "sub/") that `wanted` accepts, with that prefix.
  * A subfolder that cannot be listed has none. */

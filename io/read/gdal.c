@@ -14,11 +14,11 @@
 
 enum { MASK_OF_BAND = 0, MASK_PER_DATASET = 0x02 };
 
-struct state {
-    const char *name; /* for GDAL, if it may see the real folder */
+struct gdal_raster {
+    const char *name; /* the path for GDAL, if it may see the real folder */
     const struct ge_input *header;
-    int type;
-    struct ge_gdal_view *own; /* for a sequential format */
+    int type;                 /* a GDALDataType */
+    struct ge_gdal_view *own; /* the one dataset of a sequential format */
 };
 
 static void close_dataset(void *handle)
@@ -30,7 +30,7 @@ static void close_dataset(void *handle)
 
 static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
 {
-    const struct ge_input *header = ((const struct state *)raster->state)->header;
+    const struct ge_input *header = ((const struct gdal_raster *)raster->state)->header;
     const char *cause = ge_gdal()->CPLGetLastErrorMsg();
     if (strstr(cause, "is too small"))
         return ge_fail_truncated(raster->file, err);
@@ -51,7 +51,7 @@ static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
 static int open_dataset(const struct ge_raster *raster, struct ge_gdal_view **dataset,
                         struct ge_error *err)
 {
-    const struct state *state = raster->state;
+    const struct gdal_raster *state = raster->state;
     struct ge_gdal_view *view = calloc(1, sizeof *view);
     if (!view)
         return ge_fail_memory(err);
@@ -77,7 +77,7 @@ static int read_window(const struct ge_raster *raster, void *dataset, struct ge_
                        int sample, uint8_t *out)
 {
     const struct ge_gdal *gdal = ge_gdal();
-    int type = ((const struct state *)raster->state)->type, bands = raster->meta.bands;
+    int type = ((const struct gdal_raster *)raster->state)->type, bands = raster->meta.bands;
     int size = (int)ge_unpacked_size(raster->coding), pixel = (int)ge_raster_pixel_bytes(raster);
     int w = GE_MIN(area.w, raster->width - area.x), failed = 0;
     if (sample < bands)
@@ -97,7 +97,7 @@ static int read_window(const struct ge_raster *raster, void *dataset, struct ge_
 static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
                      int sample, void *out, struct ge_error *err)
 {
-    struct ge_gdal_view *dataset = ((const struct state *)raster->state)->own;
+    struct ge_gdal_view *dataset = ((const struct gdal_raster *)raster->state)->own;
     if (!dataset && reader->owner != raster) {
         int status = open_dataset(raster, &dataset, err);
         if (status)
@@ -115,7 +115,7 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
 
 static void close_raster(struct ge_raster *raster)
 {
-    close_dataset(((struct state *)raster->state)->own);
+    close_dataset(((struct gdal_raster *)raster->state)->own);
 }
 
 static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error *err)
@@ -135,7 +135,7 @@ static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error 
     type = type == FLOAT16 ? FLOAT32 : type;
     if (type >= GE_COUNT(codings) || !codings[type].bits)
         return ge_fail_complex(raster->file, err);
-    ((struct state *)raster->state)->type = type;
+    ((struct gdal_raster *)raster->state)->type = type;
     raster->coding = codings[type];
     const char *kind = gdal->GDALGetMetadataItem(first, "PIXELTYPE", "IMAGE_STRUCTURE");
     if (type == BYTE && kind && !strcmp(kind, "SIGNEDBYTE"))
@@ -198,7 +198,7 @@ static void note_files(struct ge_folder *folder, void *dataset)
     char **paths = ge_gdal()->GDALGetFileList(dataset);
     for (int i = 0; paths && paths[i]; i++) {
         struct stat info;
-        struct ge_input *file = ge_heap_alloc(folder->heap, sizeof *file);
+        struct ge_input *file = ge_arena_alloc(folder->arena, sizeof *file);
         if (!file || stat(paths[i], &info) != 0)
             continue;
         *file = (struct ge_input){
@@ -208,10 +208,10 @@ static void note_files(struct ge_folder *folder, void *dataset)
     ge_gdal()->CSLDestroy(paths);
 }
 
-static int describe(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+static int describe(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    struct ge_warnings *warnings = delivery->warnings;
-    const struct state *state = raster->state;
+    struct ge_warnings *warnings = fileset->warnings;
+    const struct gdal_raster *state = raster->state;
     void *dataset = state->own->dataset;
     const struct ge_gdal *gdal = ge_gdal();
     const char *driver = gdal->GDALGetDescription(gdal->GDALGetDatasetDriver(dataset));
@@ -228,15 +228,15 @@ static int describe(struct ge_delivery *delivery, struct ge_raster *raster, stru
         note_files(raster->file->folder, dataset);
     if (!strcmp(driver, "JPEG") && !ge_read_jpeg_exif(&raster->meta, raster->file))
         ge_warn_of_exif(warnings, raster->file);
-    return ge_gdal_read_meta(delivery, raster, dataset, err);
+    return ge_gdal_read_meta(fileset, raster, dataset, err);
 }
 
 /* Like a TIFF's pages, the arrays of an HDF or netCDF file give way to the first. */
-static int open_first_image(struct ge_delivery *delivery, struct ge_raster *raster,
+static int open_first_image(struct ge_fileset *fileset, struct ge_raster *raster,
                             struct ge_error *err)
 {
     const struct ge_gdal *gdal = ge_gdal();
-    struct state *state = raster->state;
+    struct gdal_raster *state = raster->state;
     int status = open_dataset(raster, &state->own, err);
     if (status)
         return status;
@@ -245,12 +245,12 @@ static int open_first_image(struct ge_delivery *delivery, struct ge_raster *rast
     const char *first = gdal->CSLFetchNameValue(images, "SUBDATASET_1_NAME");
     if (gdal->CSLFetchNameValue(images, "SUBDATASET_2_NAME"))
         ge_warn(
-            delivery->warnings,
+            fileset->warnings,
             "%s: has several images, and only the first is read; gdal_translate extracts others",
             raster->file->path);
     if (gdal->GDALGetRasterCount(whole) || !first || raster->driver)
         return 0;
-    state->name = ge_heap_text(&delivery->heap, first);
+    state->name = ge_arena_text(&fileset->arena, first);
     close_dataset(state->own);
     state->own = NULL;
     return state->name ? open_dataset(raster, &state->own, err) : ge_fail_memory(err);
@@ -267,19 +267,18 @@ static bool starts_blank(const struct ge_input *file)
     return !any;
 }
 
-static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
-                         struct ge_error *err)
+static int choose_driver(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    struct state *state = raster->state;
+    struct gdal_raster *state = raster->state;
     const struct ge_input *file = raster->file;
     int status = ge_gdal_identify(file, &raster->driver, err);
     if (status || raster->driver)
         return status;
     struct ge_input *header;
-    if ((status = ge_open_sidecar(delivery, file, GE_SIDECAR_HEADER, &header, err)))
+    if ((status = ge_open_sidecar(fileset, file, GE_SIDECAR_HEADER, &header, err)))
         return status;
     state->header = header;
-    if (!delivery->folder.confined)
+    if (!fileset->folder.confined)
         return 0;
     if (header) {
         raster->driver = "ENVI";
@@ -296,31 +295,31 @@ static int choose_driver(struct ge_delivery *delivery, struct ge_raster *raster,
                    file->path);
 }
 
-int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    const char *file = raster->file->name, *folder = file[0] == '/' ? "" : delivery->folder.path;
-    struct state *state = ge_heap_alloc(&delivery->heap, sizeof *state);
-    char *name = ge_heap_alloc(&delivery->heap, strlen(folder) + strlen(file) + 3);
+    const char *file = raster->file->name, *folder = file[0] == '/' ? "" : fileset->folder.path;
+    struct gdal_raster *state = ge_arena_alloc(&fileset->arena, sizeof *state);
+    /* GDAL would read a prefix such as "HDF5:" into a bare name. */
+    char *name = ge_arena_printf(&fileset->arena, "%s%s%s",
+                                 *folder == '/' || *file == '/' ? "" : "./", folder, file);
     if (!state || !name)
         return ge_fail_memory(err);
-    /* GDAL would read a prefix such as "HDF5:" into a bare name. */
-    stpcpy(stpcpy(stpcpy(name, folder[0] == '/' || file[0] == '/' ? "" : "./"), folder), file);
     state->name = name;
     raster->state = state;
     raster->by_gdal = true;
     raster->read = read_area;
     raster->close = close_raster;
 
-    int status = choose_driver(delivery, raster, err);
+    int status = choose_driver(fileset, raster, err);
     if (!status)
         status =
             ge_gdal_require(raster->file, "is not a TIFF or a PNG, and other formats need", err);
     if (!status)
-        status = open_first_image(delivery, raster, err);
+        status = open_first_image(fileset, raster, err);
     if (status == GE_ERR_SCENE && !raster->driver && !state->header && starts_blank(raster->file))
         return ge_fail_truncated(raster->file, err);
     if (!status)
-        status = describe(delivery, raster, err);
+        status = describe(fileset, raster, err);
     ge_view_enter(NULL);
     if (!raster->sequential) {
         close_dataset(state->own);

@@ -129,7 +129,7 @@ int ge_envi_check(const struct ge_raster *raster, const struct ge_input *header,
                   struct ge_warnings *warnings, struct ge_error *err);
 
 /* Lays what GDAL knows of the dataset over the raster's metadata. */
-int ge_gdal_read_meta(struct ge_delivery *delivery, struct ge_raster *raster, void *dataset,
+int ge_gdal_read_meta(struct ge_fileset *fileset, struct ge_raster *raster, void *dataset,
                       struct ge_error *err);
 
 /* Takes the dataset's RPCs, if it has any. */

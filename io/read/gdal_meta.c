@@ -13,34 +13,34 @@
     "@(IMAGE_STRUCTURE|*SUBDATASETS|OVERVIEWS|COLOR_PROFILE|RPC|IMD|NITF_METADATA|JPEG2000|_*|"    \
     "*vrt*|xml:gml*|xml:ESRI|json:*)"
 
-static void read_items(struct ge_heap *heap, const struct ge_item **list, void *object,
+static void read_items(struct ge_arena *arena, const struct ge_item **list, void *object,
                        const char *domain)
 {
     for (char **entry = ge_gdal()->GDALGetMetadata(object, domain); entry && *entry; entry++) {
         if (!strncasecmp(domain, "xml:", 4)) {
-            ge_item_add(heap, list, domain, "doc", *entry);
+            ge_item_add(arena, list, domain, "doc", *entry);
             return;
         }
         size_t length = strcspn(*entry, "=");
-        const char *name = ge_heap_copy(heap, *entry, length);
+        const char *name = ge_arena_copy(arena, *entry, length);
         if (name && (*entry)[length])
-            ge_item_add(heap, list, domain, name, *entry + length + 1);
+            ge_item_add(arena, list, domain, name, *entry + length + 1);
     }
 }
 
 static void read_domains(struct ge_raster *raster, const struct ge_item **list, void *object)
 {
     struct ge_meta *meta = &raster->meta;
-    read_items(meta->heap, list, object, "");
+    read_items(meta->arena, list, object, "");
     char **domains = ge_gdal()->GDALGetMetadataDomainList(object);
     for (char **at = domains; at && *at; at++) {
         char **xmp = strcasecmp(*at, "xml:XMP") ? NULL : ge_gdal()->GDALGetMetadata(object, *at);
         bool in_tags = !raster->by_gdal && !strcasecmp(*at, "EXIF");
         if (xmp && *xmp)
             ge_meta_keep(meta, (struct ge_tag){TIFFTAG_XMLPACKET, TIFF_BYTE, (uint32_t)strlen(*xmp),
-                                               ge_heap_text(meta->heap, *xmp)});
+                                               ge_arena_text(meta->arena, *xmp)});
         else if (**at && !in_tags && fnmatch(UNREAD_DOMAINS, *at, FNM_EXTMATCH | FNM_CASEFOLD))
-            read_items(meta->heap, list, object, *at);
+            read_items(meta->arena, list, object, *at);
     }
     ge_gdal()->CSLDestroy(domains);
 }
@@ -48,14 +48,14 @@ static void read_domains(struct ge_raster *raster, const struct ge_item **list, 
 void ge_gdal_read_rpc(struct ge_meta *meta, void *dataset)
 {
     const struct ge_item *items = NULL;
-    read_items(meta->heap, &items, dataset, "RPC");
+    read_items(meta->arena, &items, dataset, "RPC");
     ge_rpc_from_items(meta, items);
 }
 
 static void read_gcps(struct ge_meta *meta, void *dataset, struct ge_axes axes)
 {
     int count = ge_gdal()->GDALGetGCPCount(dataset);
-    struct ge_gcp *gcps = ge_heap_alloc(meta->heap, sizeof *gcps * (size_t)count);
+    struct ge_gcp *gcps = ge_arena_alloc(meta->arena, sizeof *gcps * (size_t)count);
     const struct ge_gdal_gcp *from = ge_gdal()->GDALGetGCPs(dataset);
     for (int i = 0; gcps && i < count; i++) {
         double ground[] = {from[i].x, from[i].y};
@@ -98,15 +98,15 @@ static int read_location(struct ge_raster *raster, void *dataset, struct ge_warn
     return status;
 }
 
-static const char *optional_text(struct ge_heap *heap, const char *text)
+static const char *optional_text(struct ge_arena *arena, const char *text)
 {
-    return text && *text ? ge_heap_text(heap, text) : NULL;
+    return text && *text ? ge_arena_text(arena, text) : NULL;
 }
 
 static void read_band(struct ge_raster *raster, struct ge_band_meta *meta, void *band)
 {
     const struct ge_gdal *gdal = ge_gdal();
-    struct ge_heap *heap = raster->meta.heap;
+    struct ge_arena *arena = raster->meta.arena;
     int has_nodata = 0, color = gdal->GDALGetRasterColorInterpretation(band);
     double nodata = gdal->GDALGetRasterNoDataValue(band, &has_nodata);
     /* For a PNG's transparent colour, which is a mask here, GDAL gives each band a value. */
@@ -116,9 +116,9 @@ static void read_band(struct ge_raster *raster, struct ge_band_meta *meta, void 
     }
     meta->scale = gdal->GDALGetRasterScale(band, NULL);
     meta->offset = gdal->GDALGetRasterOffset(band, NULL);
-    meta->name = optional_text(heap, gdal->GDALGetDescription(band));
-    meta->unit = optional_text(heap, gdal->GDALGetRasterUnitType(band));
-    meta->color = optional_text(heap, gdal->GDALGetColorInterpretationName(color));
+    meta->name = optional_text(arena, gdal->GDALGetDescription(band));
+    meta->unit = optional_text(arena, gdal->GDALGetRasterUnitType(band));
+    meta->color = optional_text(arena, gdal->GDALGetColorInterpretationName(color));
     read_domains(raster, &meta->items, band);
 }
 
@@ -133,12 +133,12 @@ static int read_palette(struct ge_raster *raster, void *table, struct ge_error *
     return status;
 }
 
-int ge_gdal_read_meta(struct ge_delivery *delivery, struct ge_raster *raster, void *dataset,
+int ge_gdal_read_meta(struct ge_fileset *fileset, struct ge_raster *raster, void *dataset,
                       struct ge_error *err)
 {
     const struct ge_gdal *gdal = ge_gdal();
     struct ge_meta *meta = &raster->meta;
-    int status = delivery->probing ? 0 : read_location(raster, dataset, delivery->warnings, err);
+    int status = fileset->probing ? 0 : read_location(raster, dataset, fileset->warnings, err);
     if (status)
         return status;
     ge_gdal_read_rpc(meta, dataset);

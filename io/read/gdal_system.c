@@ -14,9 +14,9 @@
 
 enum { TRADITIONAL_ORDER = 0, BYTE = 1, CERTAIN = 100 };
 
-struct ge_input ge_stand_in(const struct ge_input *file, const struct ge_geo *geo)
+struct ge_input ge_one_pixel_tiff(const struct ge_input *file, const struct ge_geo *geo)
 {
-    struct entry {
+    struct classic_entry {
         uint16_t id, type;
         uint32_t count, value;
     } entries[10] = {
@@ -28,15 +28,15 @@ struct ge_input ge_stand_in(const struct ge_input *file, const struct ge_geo *ge
     size_t sizes[3], at = 8 + 2 + sizeof entries + 4, end = at;
     for (int i = 0; i < 3; i++)
         end += sizes[i] = tags[i]->count * (size_t)TIFFDataWidth((TIFFDataType)tags[i]->type);
-    uint8_t *bytes = ge_heap_alloc(file->folder->heap, end);
+    uint8_t *bytes = ge_arena_alloc(file->folder->arena, end);
     if (!bytes)
         return ge_input_over(file, NULL, 0);
     uint16_t count = 6;
     for (int i = 0; i < 3; at += sizes[i++]) {
         if (!sizes[i])
             continue;
-        struct entry *entry = &entries[count++];
-        *entry = (struct entry){tags[i]->id, tags[i]->type, tags[i]->count, (uint32_t)at};
+        struct classic_entry *entry = &entries[count++];
+        *entry = (struct classic_entry){tags[i]->id, tags[i]->type, tags[i]->count, (uint32_t)at};
         memcpy(sizes[i] > sizeof entry->value ? bytes + at : (void *)&entry->value, tags[i]->data,
                sizes[i]);
     }
@@ -63,7 +63,7 @@ static void *read_keys(const struct ge_input *file, const struct ge_geo *geo)
 {
     if (!geo->keys.count)
         return NULL;
-    struct ge_input tiff = ge_stand_in(file, geo);
+    struct ge_input tiff = ge_one_pixel_tiff(file, geo);
     struct ge_gdal_view view = {0};
     ge_view_add(&view, "keys.tif", &tiff);
     const struct ge_gdal_view *outer = ge_view_enter(NULL);
@@ -107,7 +107,7 @@ static int take_keys(const struct ge_input *tiff, struct ge_geo *geo, struct ge_
     int status = ge_tiff_handle_open(&handle, tiff, err);
     if (status)
         return status;
-    ge_tiff_read_keys(handle->tiff, tiff->folder->heap, geo);
+    ge_tiff_read_keys(handle->tiff, tiff->folder->arena, geo);
     ge_tiff_handle_close(handle);
     return 0;
 }
@@ -139,7 +139,7 @@ static int write_keys(const struct ge_input *file, void *system, bool point, str
 
 /* GDAL puts a system that GeoKeys cannot express, such as a rotated pole, in a sidecar. But it
  * also reads one from a citation, up to some length. */
-static void write_citation(struct ge_heap *heap, void *system, struct ge_geo *geo)
+static void write_citation(struct ge_arena *arena, void *system, struct ge_geo *geo)
 {
     char *wkt = NULL;
     ge_gdal()->OSRExportToWktEx(system, &wkt,
@@ -151,8 +151,8 @@ static void write_citation(struct ge_heap *heap, void *system, struct ge_geo *ge
         {GE_KEY_RASTER, 0, 1, geo->point ? GE_RASTER_POINT : GE_RASTER_AREA},
         {GE_KEY_PROJECTED_CITATION, GE_TAG_GEO_ASCII, (uint16_t)(size - 1), 0},
     };
-    char *text = wkt && size <= UINT16_MAX ? ge_heap_alloc(heap, size) : NULL;
-    void *copy = ge_heap_copy(heap, keys, sizeof keys);
+    char *text = wkt && size <= UINT16_MAX ? ge_arena_alloc(arena, size) : NULL;
+    void *copy = ge_arena_copy(arena, keys, sizeof keys);
     if (text && copy) {
         snprintf(text, size, WKT_CITATION "%s|", wkt);
         geo->keys = (struct ge_tag){GE_TAG_GEO_KEYS, TIFF_SHORT, sizeof keys / 2, copy};
@@ -178,7 +178,7 @@ static int renew_keys(struct ge_raster *raster, void *system, bool point,
     if (status || reads_alike(raster->file, geo, system))
         return status;
     struct ge_geo cited = *geo;
-    write_citation(raster->meta.heap, system, &cited);
+    write_citation(raster->meta.arena, system, &cited);
     if (reads_alike(raster->file, &cited, system))
         *geo = cited;
     else if (ge_geo_has_system(geo))
@@ -285,7 +285,7 @@ static void *read_horizontal_keys(const struct ge_raster *raster)
     struct ge_geo geo = raster->meta.geo;
     geo.keys.count = horizontal_length(&geo);
     geo.keys.data =
-        ge_heap_copy(raster->meta.heap, geo.keys.data, geo.keys.count * sizeof(uint16_t));
+        ge_arena_copy(raster->meta.arena, geo.keys.data, geo.keys.count * sizeof(uint16_t));
     if (!geo.keys.data)
         return NULL;
     ((uint16_t *)geo.keys.data)[3] = (uint16_t)(geo.keys.count / 4 - 1);

@@ -23,7 +23,7 @@ void *ge_gdal_parse_system(char *text);
 bool ge_gdal_same_system(const struct ge_raster *a, const struct ge_raster *b);
 
 /* A TIFF of one pixel under the file's name, with these keys if there are any. Its bytes are in the
- * delivery's heap, and NULL if memory ran out. */
-struct ge_input ge_stand_in(const struct ge_input *file, const struct ge_geo *geo);
+ * file set's arena, and NULL if memory ran out. */
+struct ge_input ge_one_pixel_tiff(const struct ge_input *file, const struct ge_geo *geo);
 
 #endif

@@ -85,7 +85,7 @@ static uint64_t granule_of(int fd)
     return (uint64_t)info.st_blksize;
 }
 
-bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_heap *heap)
+bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_arena *arena)
 {
     struct ge_text list = {0};
     add_unallocated(&list, fd, size);
@@ -93,12 +93,12 @@ bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_heap
     bool preallocated =
         add_preallocated(NULL, fd, size, 0) && add_preallocated(&list, fd, size, FIEMAP_FLAG_SYNC);
     *holes = (struct ge_holes){0};
-    struct ge_hole *at = list.length ? ge_heap_copy(heap, list.data, list.length) : NULL;
+    struct ge_hole *at = list.length ? ge_arena_copy(arena, list.data, list.length) : NULL;
     if (at)
         *holes = (struct ge_holes){merge(at, list.length / sizeof *at), at, granule_of(fd),
                                    preallocated};
     free(list.data);
-    return !list.failed && !heap->failed;
+    return !list.failed && !arena->failed;
 }
 
 const struct ge_hole *ge_hole_in(const struct ge_holes *holes, uint64_t offset, uint64_t size)

@@ -2,7 +2,7 @@
 #ifndef GE_IO_READ_HOLES_H
 #define GE_IO_READ_HOLES_H
 
-#include "io/meta.h"
+#include "base/arena.h"
 
 struct ge_hole {
     uint64_t start, end;
@@ -16,7 +16,7 @@ struct ge_holes {
 };
 
 /* A file system that cannot tell has none. Returns false if memory ran out. */
-bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_heap *heap);
+bool ge_holes_find(struct ge_holes *holes, int fd, uint64_t size, struct ge_arena *arena);
 
 /* The first that overlaps these bytes, or NULL. */
 const struct ge_hole *ge_hole_in(const struct ge_holes *holes, uint64_t offset, uint64_t size);

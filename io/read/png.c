@@ -8,20 +8,20 @@
 #include "io/read/exif.h"
 #include "io/read/raster.h"
 
-struct decoder {
+struct png_decoder {
     struct ge_raster *raster;
     png_structp png;
     png_infop info;
     uint64_t position;
     int passes;
-    int row; /* the next */
+    int row; /* the next row to decode */
     uint8_t *whole;
     struct ge_error err;
 };
 
 static void on_error(png_structp png, const char *message)
 {
-    struct decoder *decoder = png_get_error_ptr(png);
+    struct png_decoder *decoder = png_get_error_ptr(png);
     if (!decoder->err.status)
         ge_fail_damaged(decoder->raster->file, message, &decoder->err);
     png_longjmp(png, 1);
@@ -34,7 +34,7 @@ static void on_warning(png_structp png, const char *message)
 
 static void read_bytes(png_structp png, png_bytep data, size_t size)
 {
-    struct decoder *decoder = png_get_io_ptr(png);
+    struct png_decoder *decoder = png_get_io_ptr(png);
     if (ge_input_read(decoder->raster->file, data, size, decoder->position, &decoder->err))
         png_longjmp(png, 1);
     decoder->position += size;
@@ -42,20 +42,20 @@ static void read_bytes(png_structp png, png_bytep data, size_t size)
 
 static void stop(struct ge_raster *raster)
 {
-    struct decoder *decoder = raster->state;
+    struct png_decoder *decoder = raster->state;
     png_destroy_read_struct(&decoder->png, &decoder->info, NULL);
     free(decoder->whole);
-    *decoder = (struct decoder){.raster = raster};
+    *decoder = (struct png_decoder){.raster = raster};
 }
 
-static int fail(struct decoder *decoder, struct ge_error *err)
+static int fail(struct png_decoder *decoder, struct ge_error *err)
 {
     *err = decoder->err;
     stop(decoder->raster);
     return (int)err->status;
 }
 
-static int start(struct decoder *decoder, struct ge_error *err)
+static int start(struct png_decoder *decoder, struct ge_error *err)
 {
     stop(decoder->raster);
     decoder->png = png_create_read_struct(PNG_LIBPNG_VER_STRING, decoder, on_error, on_warning);
@@ -85,7 +85,8 @@ static size_t row_bytes(const struct ge_raster *raster)
 }
 
 /* Decodes up to the end of `area`. Rows before it pass through the start of `out`. */
-static int decode(struct decoder *decoder, struct ge_rect area, uint8_t *out, struct ge_error *err)
+static int decode(struct png_decoder *decoder, struct ge_rect area, uint8_t *out,
+                  struct ge_error *err)
 {
     if (setjmp(png_jmpbuf(decoder->png)))
         return fail(decoder, err);
@@ -108,7 +109,7 @@ static int read_rows(struct ge_raster *raster, struct ge_reader *reader, struct 
                      int sample, void *out, struct ge_error *err)
 {
     (void)reader, (void)sample;
-    struct decoder *decoder = raster->state;
+    struct png_decoder *decoder = raster->state;
     int status = 0;
     if (!decoder->whole && (!decoder->png || decoder->row > area.y) &&
         (status = start(decoder, err)))
@@ -147,7 +148,7 @@ static int check_end(const struct ge_input *file, struct ge_error *err)
     }
 }
 
-static int read_palette(const struct decoder *decoder, struct ge_error *err)
+static int read_palette(const struct png_decoder *decoder, struct ge_error *err)
 {
     const struct ge_palette *palette = &decoder->raster->palette;
     int status = ge_raster_add_palette(decoder->raster, err), count = 0;
@@ -167,7 +168,7 @@ static int read_palette(const struct decoder *decoder, struct ge_error *err)
 }
 
 /* A transparent grey is a nodata value. A transparent colour needs all three bands: a mask. */
-static int read_colors(const struct decoder *decoder, struct ge_error *err)
+static int read_colors(const struct png_decoder *decoder, struct ge_error *err)
 {
     struct ge_raster *raster = decoder->raster;
     struct ge_meta *meta = &raster->meta;
@@ -188,13 +189,13 @@ static int read_colors(const struct decoder *decoder, struct ge_error *err)
     return 0;
 }
 
-static void read_descriptions(const struct decoder *decoder, struct ge_warnings *warnings)
+static void read_descriptions(const struct png_decoder *decoder, struct ge_warnings *warnings)
 {
     struct ge_meta *meta = &decoder->raster->meta;
     png_textp texts;
     int count = png_get_text(decoder->png, decoder->info, &texts, NULL);
     for (int i = 0; i < count; i++)
-        ge_item_add(meta->heap, &meta->items, "", texts[i].key, texts[i].text);
+        ge_item_add(meta->arena, &meta->items, "", texts[i].key, texts[i].text);
 
     png_charp name;
     png_bytep profile;
@@ -202,7 +203,7 @@ static void read_descriptions(const struct decoder *decoder, struct ge_warnings 
     int compression;
     if (png_get_iCCP(decoder->png, decoder->info, &name, &compression, &profile, &size))
         meta->profile = (struct ge_tag){TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, size,
-                                        ge_heap_copy(meta->heap, profile, size)};
+                                        ge_arena_copy(meta->arena, profile, size)};
 
     png_bytep exif;
     if (png_get_eXIf_1(decoder->png, decoder->info, &size, &exif)) {
@@ -212,7 +213,7 @@ static void read_descriptions(const struct decoder *decoder, struct ge_warnings 
     }
 }
 
-static int read_header(const struct decoder *decoder, struct ge_warnings *warnings,
+static int read_header(const struct png_decoder *decoder, struct ge_warnings *warnings,
                        struct ge_error *err)
 {
     struct ge_raster *raster = decoder->raster;
@@ -233,9 +234,9 @@ static int read_header(const struct decoder *decoder, struct ge_warnings *warnin
     return ge_check_unit(raster, (double)raster->work_bytes, err);
 }
 
-int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+int ge_png_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    struct decoder *decoder = ge_heap_alloc(&delivery->heap, sizeof *decoder);
+    struct png_decoder *decoder = ge_arena_alloc(&fileset->arena, sizeof *decoder);
     if (!decoder)
         return ge_fail_memory(err);
     decoder->raster = raster;
@@ -245,7 +246,7 @@ int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct g
     raster->close = stop;
     int status = start(decoder, err);
     if (!status)
-        status = read_header(decoder, delivery->warnings, err);
+        status = read_header(decoder, fileset->warnings, err);
     stop(raster);
     return status ? status : check_end(raster->file, err);
 }

@@ -4,96 +4,26 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "io/read/sidecar.h"
 
-void *ge_buffer_reserve(struct ge_buffer *buffer, size_t size)
+struct ge_raster *ge_raster_new(struct ge_fileset *fileset, const struct ge_input *file)
 {
-    if (size > buffer->size || !buffer->data) {
-        /* Compressed sizes vary: leave room for the next to be a little larger. */
-        size += size / 8 + 64;
-        free(buffer->data);
-        buffer->data = malloc(size);
-        buffer->size = buffer->data ? size : 0;
-    }
-    return buffer->data;
-}
-
-void ge_reader_drop_handle(struct ge_reader *reader)
-{
-    if (reader->handle)
-        reader->close_handle(reader->handle);
-    reader->handle = NULL;
-    reader->owner = NULL;
-}
-
-void ge_reader_hold(struct ge_reader *reader, const struct ge_raster *owner, void *handle,
-                    void (*close_handle)(void *handle))
-{
-    ge_reader_drop_handle(reader);
-    reader->owner = owner;
-    reader->handle = handle;
-    reader->close_handle = close_handle;
-}
-
-struct ge_raster *ge_raster_new(struct ge_delivery *delivery, const struct ge_input *file)
-{
-    struct ge_raster *raster = ge_heap_alloc(&delivery->heap, sizeof *raster);
+    struct ge_raster *raster = ge_arena_alloc(&fileset->arena, sizeof *raster);
     if (raster) {
         raster->file = file;
-        raster->next = delivery->rasters;
-        delivery->rasters = raster;
+        raster->next = fileset->rasters;
+        fileset->rasters = raster;
     }
     return raster;
 }
 
-void ge_delivery_close(struct ge_delivery *delivery)
+void ge_fileset_close(struct ge_fileset *fileset)
 {
-    for (struct ge_raster *raster = delivery->rasters; raster; raster = raster->next)
+    for (struct ge_raster *raster = fileset->rasters; raster; raster = raster->next)
         if (raster->close)
             raster->close(raster);
-    free(delivery->sidecars.names);
-    ge_folder_close(&delivery->folder);
-    ge_heap_free(&delivery->heap);
-}
-
-static int open_format(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
-{
-    static const struct {
-        char magic[5];
-        int (*open)(struct ge_delivery *, struct ge_raster *, struct ge_error *);
-    } formats[] = {{"II*\0", ge_tiff_open},
-                   {"MM\0*", ge_tiff_open},
-                   {"II+\0", ge_tiff_open},
-                   {"MM\0+", ge_tiff_open},
-                   {"\x89PNG", ge_png_open}};
-    char magic[4];
-    int status = ge_input_read(raster->file, magic, sizeof magic, 0, err);
-    if (status)
-        return status;
-    int (*open)(struct ge_delivery *, struct ge_raster *, struct ge_error *) = ge_gdal_open;
-    for (int i = 0; i < GE_COUNT(formats); i++)
-        if (!memcmp(magic, formats[i].magic, sizeof magic))
-            open = formats[i].open;
-    /* Only in a TIFF can a hole be told to be harmless. */
-    if (open != ge_tiff_open && raster->file->holes.count)
-        return ge_fail_unwritten(raster->file, err);
-    return open(delivery, raster, err);
-}
-
-int ge_raster_open(struct ge_delivery *delivery, const char *name, struct ge_raster **raster,
-                   struct ge_error *err)
-{
-    struct ge_input *file;
-    int status = ge_input_open(&delivery->folder, name, &file, err);
-    if (status)
-        return status;
-    *raster = ge_raster_new(delivery, file);
-    if (!*raster)
-        return ge_fail_memory(err);
-    status = open_format(delivery, *raster, err);
-    if (!status && !delivery->probing)
-        status = ge_read_sidecars(delivery, *raster, err);
-    return delivery->heap.failed ? ge_fail_memory(err) : status;
+    free(fileset->sidecars.names);
+    ge_folder_close(&fileset->folder);
+    ge_arena_free(&fileset->arena);
 }
 
 int ge_check_size(const char *name, int64_t width, int64_t height, int64_t bands,
@@ -125,7 +55,7 @@ int ge_raster_set_size(struct ge_raster *raster, int64_t width, int64_t height, 
     raster->width = (int)width;
     raster->height = (int)height;
     raster->samples = (int)samples;
-    if (!ge_meta_init(&raster->meta, raster->file->folder->heap, raster->samples))
+    if (!ge_meta_init(&raster->meta, raster->file->folder->arena, raster->samples))
         return ge_fail_memory(err);
     return 0;
 }
@@ -147,7 +77,7 @@ int ge_raster_set_mask(struct ge_raster *raster, struct ge_raster *mask, int fir
 {
     int bands = raster->meta.bands;
     raster->mask = mask;
-    raster->mask_sample = ge_heap_alloc(raster->meta.heap, sizeof(int) * (size_t)bands);
+    raster->mask_sample = ge_arena_alloc(raster->meta.arena, sizeof(int) * (size_t)bands);
     if (!raster->mask_sample)
         return ge_fail_memory(err);
     for (int band = 0; band < bands; band++)
@@ -162,7 +92,7 @@ int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err)
                        "%s: a palette needs unsigned samples of up to 16 bits; expand it to RGB",
                        raster->file->path);
     size_t size = raster->coding.bits > 8 ? 65536 : 256;
-    uint8_t *tables = ge_heap_alloc(raster->meta.heap, 4 * size);
+    uint8_t *tables = ge_arena_alloc(raster->meta.arena, 4 * size);
     if (!tables)
         return ge_fail_memory(err);
     raster->palette.size = size;

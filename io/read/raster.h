@@ -3,38 +3,13 @@
 #define GE_IO_READ_RASTER_H
 
 #include "base/rect.h"
+#include "io/meta.h"
 #include "io/read/folder.h"
+#include "io/read/reader.h"
 #include "io/read/samples.h"
 
 /* The most that a piece of a file which can only be decoded whole may take. */
 #define GE_MAX_UNIT_BYTES (512 * GE_MIB)
-
-struct ge_buffer {
-    uint8_t *data;
-    size_t size;
-};
-
-/* Makes room, forgetting the contents. Returns NULL if memory runs out. */
-void *ge_buffer_reserve(struct ge_buffer *buffer, size_t size);
-
-/* What one thread needs while it decodes. These are pooled, so that reads allocate nothing. */
-struct ge_reader {
-    struct ge_buffer stored, packed, row; /* the driver's */
-    struct ge_buffer unpacked, line, cover, picks;
-    struct libdeflate_decompressor *inflater;
-    struct ZSTD_DCtx_s *zstd;
-
-    /* A library's handle on the raster last read. One is enough, however many files there are. */
-    const struct ge_raster *owner;
-    void *handle;
-    void (*close_handle)(void *handle);
-
-    struct ge_reader *next;
-};
-
-void ge_reader_hold(struct ge_reader *reader, const struct ge_raster *owner, void *handle,
-                    void (*close_handle)(void *handle));
-void ge_reader_drop_handle(struct ge_reader *reader);
 
 /* Red, green, blue and opacity for each value of the unpacked type. */
 struct ge_palette {
@@ -47,20 +22,20 @@ struct ge_raster {
     char format[96];
     const char *driver; /* GDAL's name for the format; NULL where GDAL has seen the real folder */
     bool by_gdal;       /* GDAL decodes it */
-    uint64_t later_directory; /* a TIFF's, where the first is only a thumbnail */
+    uint64_t later_directory; /* offset of a TIFF's scene, if a thumbnail comes first */
     int width, height;
     int samples; /* of a pixel. Those past meta.bands are padding, or masks */
     struct ge_coding coding;
-    bool interleaved; /* all samples decode together */
-    bool sequential;  /* going back starts again, and only one thread may read at a time */
-    int unit_w, unit_h;
-    size_t work_bytes; /* what a read holds besides its result */
+    bool interleaved;   /* all samples decode together */
+    bool sequential;    /* going back starts again, and only one thread may read at a time */
+    int unit_w, unit_h; /* the least that can be decoded: a tile, a strip or a row */
+    size_t work_bytes;  /* what a read holds besides its result */
 
     bool lossy, white_is_zero;
     struct ge_palette palette; /* of the first sample, if it has a size */
-    struct ge_raster
-        *mask;        /* holds samples that are 0 where this one's are invalid; may be itself */
-    int *mask_sample; /* for each band, which of those; -1 for none */
+    /* The raster, which may be this one, with samples that are 0 where this one's are invalid. */
+    struct ge_raster *mask;
+    int *mask_sample; /* for each band, the sample of `mask` that hides it; -1 for none */
     struct ge_meta meta;
 
     /* Decodes unpacked rows of unit_w pixels: every sample if interleaved, else just `sample`.
@@ -74,25 +49,25 @@ struct ge_raster {
     struct ge_raster *next;
 };
 
-/* What opening a delivery's files shares. */
-struct ge_delivery {
-    struct ge_heap heap;
+/* A scene's files, and what they share. */
+struct ge_fileset {
+    struct ge_arena arena;
     struct ge_folder folder;
     struct ge_warnings *warnings;
-    bool probing;              /* sidecars do not matter */
+    bool probing;              /* only wholeness matters, not sidecars or the location */
     bool one_of_many;          /* one file, whose neighbours will be opened too */
-    struct ge_raster *rasters; /* all that must be closed */
+    struct ge_raster *rasters; /* every raster that must be closed */
     const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */
     struct ge_listing sidecars;
 };
 
-/* An empty raster that lasts as long as the delivery, or NULL. */
-struct ge_raster *ge_raster_new(struct ge_delivery *delivery, const struct ge_input *file);
+/* An empty raster that lasts as long as the file set, or NULL. */
+struct ge_raster *ge_raster_new(struct ge_fileset *fileset, const struct ge_input *file);
 
 /* Opens a file in whatever format it has, with its sidecars. */
-int ge_raster_open(struct ge_delivery *delivery, const char *name, struct ge_raster **raster,
+int ge_raster_open(struct ge_fileset *fileset, const char *name, struct ge_raster **raster,
                    struct ge_error *err);
-void ge_delivery_close(struct ge_delivery *delivery);
+void ge_fileset_close(struct ge_fileset *fileset);
 
 /* For drivers: checks a header's claims against the limits, and makes `meta`. */
 int ge_raster_set_size(struct ge_raster *raster, int64_t width, int64_t height, int64_t samples,
@@ -122,8 +97,10 @@ static inline size_t ge_raster_pixel_bytes(const struct ge_raster *raster)
     return ge_raster_stride(raster) * ge_unpacked_size(raster->coding);
 }
 
-int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
-int ge_png_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
-int ge_gdal_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err);
+/* The steps of ge_raster_open(): a driver, and then the sidecars. */
+int ge_tiff_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err);
+int ge_png_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err);
+int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err);
+int ge_read_sidecars(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err);
 
 #endif

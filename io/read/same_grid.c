@@ -7,7 +7,7 @@
 #include "io/read/gdal.h"
 #include "io/read/gdal_system.h"
 
-/* Files of one delivery may differ by this much of a pixel, anywhere in the scene. */
+/* Files of one scene may differ by this much of a pixel, anywhere in the scene. */
 #define TOLERANCE 0.01
 
 /* A grid that was fitted to control points passes them only so closely. */

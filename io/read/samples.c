@@ -9,7 +9,7 @@
 #define PAST_FLT_MAX 3.41e38
 
 /* Conversions go through this many doubles at a time. */
-#define BATCH 256
+#define RUN 256
 
 bool ge_coding_valid(struct ge_coding coding)
 {
@@ -250,19 +250,19 @@ bool ge_convert(void *to, const void *from, size_t count, const struct ge_conver
         return true;
     }
     bool exact = true;
-    for (size_t done = 0; done < count; done += BATCH) {
-        double values[BATCH];
-        size_t batch = GE_MIN(count - done, BATCH);
+    for (size_t done = 0; done < count; done += RUN) {
+        double values[RUN];
+        size_t run = GE_MIN(count - done, RUN);
         void *out = (char *)to + done * ge_type_size(conversion->to);
-        load(values, (const char *)from + done * size, batch, conversion->from);
-        for (size_t i = 0; conversion->table && i < batch; i++)
+        load(values, (const char *)from + done * size, run, conversion->from);
+        for (size_t i = 0; conversion->table && i < run; i++)
             values[i] = conversion->table[(size_t)values[i]];
         if (conversion->invert)
-            invert(values, batch, conversion->from);
+            invert(values, run, conversion->from);
         if (conversion->to == GE_FLOAT32)
-            exact &= store_floats(out, values, batch, conversion);
+            exact &= store_floats(out, values, run, conversion);
         else
-            store_integers(out, values, batch, conversion->to);
+            store_integers(out, values, run, conversion->to);
     }
     return exact;
 }

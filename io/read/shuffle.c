@@ -84,7 +84,7 @@ SSSE3 static size_t sum_vectors(uint8_t *row, size_t bytes, size_t size, size_t 
                        : sum_pixels(row, bytes, 8, pixel);
 }
 
-static size_t weave_vectors(uint8_t *to, const uint8_t *from, size_t count)
+static size_t interleave_vectors(uint8_t *to, const uint8_t *from, size_t count)
 {
     size_t i = 0;
     for (; i + 16 <= count; i += 16, to += 64) {
@@ -175,7 +175,7 @@ void ge_undo_differences(void *row, size_t count, size_t size, size_t stride)
 void ge_undo_float_differences(void *to, uint8_t *from, size_t count, size_t size, size_t stride)
 {
     ge_undo_differences(from, count * size, 1, stride);
-    for (size_t i = size == 4 ? VECTOR(weave_vectors(to, from, count)) : 0; i < count; i++)
+    for (size_t i = size == 4 ? VECTOR(interleave_vectors(to, from, count)) : 0; i < count; i++)
         for (size_t byte = 0; byte < size; byte++)
             ((uint8_t *)to)[i * size + byte] = from[(size - 1 - byte) * count + i];
 }

@@ -17,12 +17,12 @@
 enum { GDAL_WARNING = 2, GDAL_FAILURE = 3, ALOS_COLUMNS = 1026 };
 
 struct sidecars {
-    struct ge_delivery *delivery;
+    struct ge_fileset *fileset;
     struct ge_raster *raster;
     struct ge_input *file[GE_SIDECAR_UNREAD];
     char *text[GE_SIDECAR_UNREAD];
-    bool locates;        /* the .aux.xml has a transform or a system */
-    char complaint[300]; /* GDAL's first */
+    bool locates;          /* the .aux.xml has a transform or a system */
+    char first_error[300]; /* GDAL's first error, as " (text)" */
 };
 
 static int load(struct sidecars *found, enum ge_sidecar kind, struct ge_error *err)
@@ -51,7 +51,7 @@ static int find_all(struct sidecars *found, struct ge_error *err)
         if ((gridded && (kind == GE_SIDECAR_WORLD || kind == GE_SIDECAR_TAB)) ||
             (!raster->by_gdal && kind == GE_SIDECAR_HEADER))
             continue;
-        int status = ge_open_sidecar(found->delivery, raster->file, kind, &found->file[kind], err);
+        int status = ge_open_sidecar(found->fileset, raster->file, kind, &found->file[kind], err);
         if (status)
             return status;
     }
@@ -72,18 +72,18 @@ static const struct ge_input *first_of(const struct sidecars *found, enum ge_sid
     return found->file[first];
 }
 
-static const struct ge_input *camera_of(const struct sidecars *found)
+static const struct ge_input *rpc_file_of(const struct sidecars *found)
 {
     return first_of(found, GE_SIDECAR_RPB, GE_SIDECAR_ALOS_RPC);
 }
 
-static void note_complaint(int level, int code, const char *text)
+static void note_error(int level, int code, const char *text)
 {
     (void)code;
     struct sidecars *found = ge_gdal()->CPLGetErrorHandlerUserData();
     bool counts = level >= GDAL_FAILURE || (level == GDAL_WARNING && strstr(text, "GeoTransform"));
-    if (counts && !*found->complaint)
-        snprintf(found->complaint, sizeof found->complaint, " (%.*s)", (int)strcspn(text, "\n"),
+    if (counts && !*found->first_error)
+        snprintf(found->first_error, sizeof found->first_error, " (%.*s)", (int)strcspn(text, "\n"),
                  text);
 }
 
@@ -92,7 +92,7 @@ static int fail_unread(const struct sidecars *found, const struct ge_input *file
 {
     char cause[400];
     snprintf(cause, sizeof cause, "is cut off, damaged or of a kind that GDAL does not read%s",
-             found->complaint);
+             found->first_error);
     return ge_fail_sidecar(file, cause, err);
 }
 
@@ -137,7 +137,9 @@ static int fill_view(struct sidecars *found, struct ge_gdal_view *view, enum ge_
                 return ge_fail_sidecar(file, "is cut off", err);
             shown = ge_input_over(file, found->text[kind], strlen(found->text[kind]));
         }
-        ge_view_add(view, ge_sidecar_usual_name(found->raster->file, kind, file), &shown);
+        const char *name = ge_sidecar_usual_name(file->folder->arena, ge_base_name(file->name),
+                                                 ge_base_name(found->raster->file->name), kind);
+        ge_view_add(view, name, &shown);
     }
     return 0;
 }
@@ -152,25 +154,25 @@ static int ask_about_scene(struct sidecars *found, struct ge_error *err)
         return status;
     if (ge_view_open(&view, raster->driver)) {
         ge_gdal()->GDALGetSpatialRef(view.dataset); /* which reads the .aux.xml */
-        status = found->locates && *found->complaint
+        status = found->locates && *found->first_error
                      ? fail_unread(found, found->file[GE_SIDECAR_AUX_XML], err)
-                     : ge_gdal_read_meta(found->delivery, raster, view.dataset, err);
+                     : ge_gdal_read_meta(found->fileset, raster, view.dataset, err);
     } else {
         status = ge_fail(err, GE_ERR_SCENE,
                          "%s: GDAL, which reads its sidecars, cannot open it%s; rewrite it, or "
                          "remove them",
-                         raster->file->path, found->complaint);
+                         raster->file->path, found->first_error);
     }
     ge_view_close(&view);
     return status;
 }
 
-/* GDAL looks for cameras beside only some formats, so a TIFF stands in for the scene. */
-static int ask_about_camera(struct sidecars *found, enum ge_sidecar last, struct ge_meta *meta,
-                            struct ge_error *err)
+/* GDAL looks for RPCs beside only some formats, so a TIFF stands in for the scene. */
+static int ask_about_rpcs(struct sidecars *found, enum ge_sidecar last, struct ge_meta *meta,
+                          struct ge_error *err)
 {
     const struct ge_input *file = found->raster->file;
-    struct ge_input tiff = ge_stand_in(file, &(struct ge_geo){0});
+    struct ge_input tiff = ge_one_pixel_tiff(file, &(struct ge_geo){0});
     struct ge_gdal_view view = {0};
     ge_view_add(&view, ge_base_name(file->name), &tiff);
     int status = tiff.bytes ? fill_view(found, &view, last, err) : ge_fail_memory(err);
@@ -180,18 +182,18 @@ static int ask_about_camera(struct sidecars *found, enum ge_sidecar last, struct
     return status;
 }
 
-static int check_camera(struct sidecars *found, struct ge_error *err)
+static int check_rpcs(struct sidecars *found, struct ge_error *err)
 {
     struct ge_raster *raster = found->raster;
-    struct ge_meta whole = {.heap = raster->meta.heap};
-    int status = ask_about_camera(found, GE_SIDECAR_ALOS_HEADER, &whole, err);
+    struct ge_meta whole = {.arena = raster->meta.arena};
+    int status = ask_about_rpcs(found, GE_SIDECAR_ALOS_HEADER, &whole, err);
     if (!status && !whole.geo.rpc)
-        status = fail_unread(found, camera_of(found), err);
+        status = fail_unread(found, rpc_file_of(found), err);
     if (!status && !raster->meta.geo.rpc)
-        status = ask_about_camera(found, GE_SIDECAR_AIRBUS_PRODUCT, &raster->meta, err);
+        status = ask_about_rpcs(found, GE_SIDECAR_AIRBUS_PRODUCT, &raster->meta, err);
     /* Where nothing says which part of the product a tile is, GDAL takes it for the first. */
     const double **rpc = &raster->meta.geo.rpc;
-    if (!status && *rpc && camera_of(found) == found->file[GE_SIDECAR_AIRBUS_RPC] &&
+    if (!status && *rpc && rpc_file_of(found) == found->file[GE_SIDECAR_AIRBUS_RPC] &&
         ge_is_later_tile(ge_base_name(raster->file->name)) && ge_rpc_agree(*rpc, whole.geo.rpc, 0))
         return ge_fail(
             err, GE_ERR_SCENE,
@@ -204,7 +206,7 @@ static int check_camera(struct sidecars *found, struct ge_error *err)
 static int ask_gdal(struct sidecars *found, struct ge_error *err)
 {
     const struct ge_raster *raster = found->raster;
-    const struct ge_input *reason = camera_of(found);
+    const struct ge_input *reason = rpc_file_of(found);
     if (!reason)
         reason = first_of(found, GE_SIDECAR_AUX_XML, GE_SIDECAR_XML);
     if (!reason && raster->by_gdal)
@@ -212,7 +214,7 @@ static int ask_gdal(struct sidecars *found, struct ge_error *err)
     int status = reason ? ge_gdal_require(reason, NEED, err) : 0;
     if (status || !reason)
         return status;
-    ge_gdal()->CPLPushErrorHandlerEx(note_complaint, found);
+    ge_gdal()->CPLPushErrorHandlerEx(note_error, found);
     if (found->file[GE_SIDECAR_AUX_XML])
         status = check_aux_xml(found, err);
     if (!status && raster->driver)
@@ -220,8 +222,8 @@ static int ask_gdal(struct sidecars *found, struct ge_error *err)
     if (!status && found->file[GE_SIDECAR_TAB] && !ge_geo_located(&raster->meta.geo) &&
         !found->file[GE_SIDECAR_WORLD])
         status = fail_unread(found, found->file[GE_SIDECAR_TAB], err);
-    if (!status && camera_of(found))
-        status = check_camera(found, err);
+    if (!status && rpc_file_of(found))
+        status = check_rpcs(found, err);
     ge_gdal()->CPLPopErrorHandler();
     return status;
 }
@@ -252,7 +254,7 @@ static int read_prj(struct sidecars *found, struct ge_error *err)
         return ge_fail_sidecar(file, "holds no coordinate system that GDAL can read", err);
     struct ge_raster *raster = found->raster;
     status =
-        ge_gdal_set_system(raster, system, raster->meta.geo.point, found->delivery->warnings, err);
+        ge_gdal_set_system(raster, system, raster->meta.geo.point, found->fileset->warnings, err);
     ge_gdal()->OSRRelease(system);
     return status;
 }
@@ -278,8 +280,8 @@ static void read_mask_flags(struct ge_raster *raster)
 static int read_mask(struct sidecars *found, struct ge_error *err)
 {
     struct ge_raster *raster = found->raster;
-    struct ge_raster *mask = ge_raster_new(found->delivery, found->file[GE_SIDECAR_MASK]);
-    int status = mask ? ge_tiff_open(found->delivery, mask, err) : ge_fail_memory(err);
+    struct ge_raster *mask = ge_raster_new(found->fileset, found->file[GE_SIDECAR_MASK]);
+    int status = mask ? ge_tiff_open(found->fileset, mask, err) : ge_fail_memory(err);
     if (status)
         return status;
     if (mask->width != raster->width || mask->height != raster->height)
@@ -308,9 +310,9 @@ static int read_all(struct sidecars *found, struct ge_error *err)
                                                                           : read_mask(found, err);
 }
 
-int ge_read_sidecars(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+int ge_read_sidecars(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    struct sidecars found = {.delivery = delivery, .raster = raster};
+    struct sidecars found = {.fileset = fileset, .raster = raster};
     int status = read_all(&found, err);
     for (int i = 0; i < GE_COUNT(found.text); i++)
         free(found.text[i]);

@@ -1,9 +1,8 @@
 /* Sidecars as text. */
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/encoding.h"
 #include "io/read/sidecar.h"
 
 #define MAX_SIDECAR (512 * GE_MIB)
@@ -12,22 +11,6 @@ int ge_fail_sidecar(const struct ge_input *file, const char *cause, struct ge_er
 {
     return ge_fail(err, GE_ERR_SCENE, "%s: this sidecar %s; mend it, or remove it", file->path,
                    cause);
-}
-
-static int convert_utf16(const struct ge_input *file, char **text, struct ge_error *err)
-{
-    size_t left = file->size, room = left / 2 * 3;
-    char *from = *text, *converted = calloc(room + 1, 1), *to = converted;
-    iconv_t codec = iconv_open("UTF-8", "UTF-16");
-    bool opened = (intptr_t)codec != -1;
-    int status = converted && opened ? 0 : ge_fail_memory(err);
-    if (!status && iconv(codec, &from, &left, &to, &room) == (size_t)-1)
-        status = ge_fail_sidecar(file, "is not valid UTF-16", err);
-    if (opened)
-        iconv_close(codec);
-    free(*text);
-    *text = converted;
-    return status;
 }
 
 int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err)
@@ -39,16 +22,14 @@ int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *e
                        file->path, ge_format_bytes(limit, MAX_SIDECAR));
     if (file->holes.count)
         return ge_fail_unwritten(file, err);
-    *text = calloc(file->size + 1, 1);
-    int status = *text ? ge_input_read(file, *text, file->size, 0, err) : ge_fail_memory(err);
-    if (status)
-        return status;
-    if (!strncmp(*text, "\xff\xfe", 2) || !strncmp(*text, "\xfe\xff", 2))
-        return convert_utf16(file, text, err);
-    (*text)[strcspn(*text, "\x1a")] = '\0'; /* DOS programs end a text so */
-    if (!strncmp(*text, "\xef\xbb\xbf", 3))
-        memmove(*text, *text + 3, file->size - 2);
-    return 0;
+    struct ge_text decoded = {0};
+    void *bytes = malloc(file->size + 1);
+    int status = bytes ? ge_input_read(file, bytes, file->size, 0, err) : ge_fail_memory(err);
+    if (!status && ge_decode_text(bytes, file->size, &decoded, GE_ERR_SCENE, err))
+        status = ge_error_prefix(err, file->path);
+    free(bytes);
+    *text = decoded.data;
+    return status;
 }
 
 /* PROJ reads the file in +init=FILE:KEY, and GDAL the one in DICT:FILE,KEY. */

@@ -1,4 +1,4 @@
-/* Applies input.bands, nodata and alpha to a delivery's rasters. */
+/* Applies input.bands, nodata and alpha to a scene's rasters. */
 #include "io/read/stack.h"
 
 #include <math.h>
@@ -12,14 +12,14 @@
 #define MAX_PICKS (16 * (size_t)GE_MAX_BANDS)
 
 /* A band as input.bands counts them: a palette gives three or four. */
-struct band {
+struct stack_band {
     struct ge_pick pick;
     struct ge_band_meta meta;
     bool alpha, chosen;
 };
 
 /* A mask, alpha band or colour key, and whose pixels it hides. */
-struct cover {
+struct stack_mask {
     struct ge_pick pick;
     const struct ge_raster *raster;
     int sample; /* or ALL_SAMPLES */
@@ -30,10 +30,10 @@ enum { ALL_SAMPLES = -1 };
 struct stacker {
     struct ge_source *source;
     const struct ge_input_settings *input;
-    struct band *bands;
+    struct stack_band *bands;
     int count;
-    struct cover *covers;
-    int cover_count;
+    struct stack_mask *masks;
+    int mask_count;
     bool has_alpha; /* some band was taken for alpha, if only to become the mask */
 };
 
@@ -43,18 +43,18 @@ static struct ge_pick plain_pick(struct ge_raster *raster, int sample)
         .raster = raster, .sample = sample, .planes = 1, .conversion.from = raster->coding};
 }
 
-static void add_cover_of(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use,
-                         const struct ge_raster *raster, int sample)
+static void add_mask_of(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use,
+                        const struct ge_raster *raster, int sample)
 {
     bool bytes = pick.conversion.table || ge_coding_type(pick.conversion.from) == GE_UINT8;
     pick.use = use;
     pick.conversion.to = bytes ? GE_UINT8 : GE_FLOAT32;
-    stacker->covers[stacker->cover_count++] = (struct cover){pick, raster, sample};
+    stacker->masks[stacker->mask_count++] = (struct stack_mask){pick, raster, sample};
 }
 
-static void add_cover(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use)
+static void add_mask(struct stacker *stacker, struct ge_pick pick, enum ge_pick_use use)
 {
-    add_cover_of(stacker, pick, use, pick.raster, ALL_SAMPLES);
+    add_mask_of(stacker, pick, use, pick.raster, ALL_SAMPLES);
 }
 
 static bool is_alpha(const struct stacker *stacker, const struct ge_raster *raster, int sample)
@@ -74,7 +74,7 @@ static void settle_nodata(const struct stacker *stacker, struct ge_raster *raste
     if (is_alpha(stacker, raster, sample))
         band->has_nodata = false;
     if (band->has_nodata && !ge_coding_holds(raster->coding, band->nodata)) {
-        ge_warn(stacker->source->delivery.warnings,
+        ge_warn(stacker->source->fileset.warnings,
                 "%s: its samples cannot hold the nodata value %g, which is ignored; "
                 "set input.nodata to the value in use",
                 stacker->source->scene.name, band->nodata);
@@ -101,17 +101,17 @@ static void add_palette(struct stacker *stacker, struct ge_raster *raster)
         pick.conversion.table = palette->table[i];
         bool alpha = i == 3 && stacker->input->alpha == GE_ALPHA_AUTO;
         stacker->bands[stacker->count++] =
-            (struct band){pick, {.color = colors[i], .scale = 1}, .alpha = alpha};
+            (struct stack_band){pick, {.color = colors[i], .scale = 1}, .alpha = alpha};
     }
     pick.conversion.table = opacity;
     if (clear && !partial && stacker->input->nodata.mode != GE_NODATA_NONE)
-        add_cover(stacker, pick, GE_PICK_COVER);
+        add_mask(stacker, pick, GE_PICK_MASK);
 }
 
 static void add_sample(struct stacker *stacker, struct ge_raster *raster, int sample)
 {
-    struct band band = {plain_pick(raster, sample), raster->meta.band[sample],
-                        .alpha = is_alpha(stacker, raster, sample)};
+    struct stack_band band = {plain_pick(raster, sample), raster->meta.band[sample],
+                              .alpha = is_alpha(stacker, raster, sample)};
     band.pick.conversion.invert = raster->white_is_zero && !ge_band_is(&band.meta, "Alpha");
     band.pick.conversion.has_nodata = band.meta.has_nodata;
     band.pick.conversion.nodata = band.meta.nodata;
@@ -130,18 +130,18 @@ static void add_color_key(struct stacker *stacker, struct ge_raster *raster)
     int bands = raster->meta.bands;
     if (!text || stacker->input->nodata.mode != GE_NODATA_AUTO)
         return;
-    double *values = ge_heap_alloc(raster->meta.heap, sizeof *values * (size_t)bands);
+    double *values = ge_arena_alloc(raster->meta.arena, sizeof *values * (size_t)bands);
     if (!values || ge_parse_reals(text, values, bands) != bands)
         return;
     for (int i = 0; i < bands; i++) {
         struct ge_pick pick = plain_pick(raster, i);
         pick.key = (float)values[i];
-        add_cover(stacker, pick, GE_PICK_KEY);
+        add_mask(stacker, pick, GE_PICK_KEY);
         raster->meta.band[i].has_nodata = false;
     }
 }
 
-static void add_masks(struct stacker *stacker, const struct ge_raster *raster)
+static void add_mask_bands(struct stacker *stacker, const struct ge_raster *raster)
 {
     bool shared = true;
     for (int i = 1; i < raster->meta.bands; i++)
@@ -152,7 +152,7 @@ static void add_masks(struct stacker *stacker, const struct ge_raster *raster)
         struct ge_pick pick = plain_pick(raster->mask, raster->mask_sample[i]);
         if (pick.conversion.from.bits <= 8) /* beside signed bytes too, valid is 255 */
             pick.conversion.from.number = GE_UNSIGNED;
-        add_cover_of(stacker, pick, GE_PICK_COVER, raster, shared ? ALL_SAMPLES : i);
+        add_mask_of(stacker, pick, GE_PICK_MASK, raster, shared ? ALL_SAMPLES : i);
     }
 }
 
@@ -167,7 +167,7 @@ static void add_raster(struct stacker *stacker, struct ge_raster *raster)
             add_sample(stacker, raster, i);
     }
     if (raster->mask)
-        add_masks(stacker, raster);
+        add_mask_bands(stacker, raster);
 }
 
 /* GDAL applies the Z scale only to a file of one band, whose keys of version 1.1 name a vertical
@@ -188,18 +188,18 @@ static void adapt_to_stack(struct stacker *stacker, int first)
     int kept = first;
     for (int i = first; i < stacker->count; i++) {
         if (stacker->bands[i].alpha)
-            add_cover(stacker, stacker->bands[i].pick, GE_PICK_COVER);
+            add_mask(stacker, stacker->bands[i].pick, GE_PICK_MASK);
         else
             stacker->bands[kept++] = stacker->bands[i];
     }
     stacker->count = kept;
-    struct band *band = &stacker->bands[first];
+    struct stack_band *band = &stacker->bands[first];
     if (kept == first + 1)
         spell_out_height(&band->meta, &band->pick.raster->meta.geo);
     if (kept == first + 1 && !band->meta.name) {
-        const char *name = ge_base_name(band->pick.raster->file->name), *dot = strrchr(name, '.');
-        band->meta.name = ge_heap_copy(&stacker->source->delivery.heap, name,
-                                       dot ? (size_t)(dot - name) : strlen(name));
+        const char *name = ge_base_name(band->pick.raster->file->name);
+        band->meta.name =
+            ge_arena_copy(&stacker->source->fileset.arena, name, (size_t)ge_stem_length(name));
     }
 }
 
@@ -208,7 +208,7 @@ static enum ge_type wider(enum ge_type a, enum ge_type b)
     return a == b || b == GE_UINT8 ? a : a == GE_UINT8 ? b : GE_FLOAT32;
 }
 
-static void add_plane(struct ge_source *source, struct band *band)
+static void add_plane(struct ge_source *source, struct stack_band *band)
 {
     const struct ge_conversion *conversion = &band->pick.conversion;
     band->chosen = true;
@@ -219,7 +219,7 @@ static void add_plane(struct ge_source *source, struct band *band)
         wider(source->scene.type, conversion->table ? GE_UINT8 : ge_coding_type(conversion->from));
 }
 
-static void add_band(struct ge_source *source, struct band *band)
+static void add_band(struct ge_source *source, struct stack_band *band)
 {
     struct ge_band_meta *meta = &source->meta.band[source->scene.bands++];
     *meta = band->meta;
@@ -244,7 +244,7 @@ static int choose_bands(struct stacker *stacker, const struct ge_band_choice *li
                         struct ge_error *err)
 {
     struct ge_source *source = stacker->source;
-    struct band *alpha = NULL;
+    struct stack_band *alpha = NULL;
     for (int i = 0; i < count; i++) {
         int index = list->count ? list->at[i] : i;
         if (index >= stacker->count)
@@ -267,7 +267,7 @@ static int choose_bands(struct stacker *stacker, const struct ge_band_choice *li
     }
     for (int i = 0; i < stacker->count; i++)
         if (stacker->bands[i].alpha && !stacker->bands[i].chosen)
-            add_cover(stacker, stacker->bands[i].pick, GE_PICK_COVER);
+            add_mask(stacker, stacker->bands[i].pick, GE_PICK_MASK);
     return 0;
 }
 
@@ -292,8 +292,8 @@ static struct ge_nodata resolve_nodata(const struct stacker *stacker)
     const struct ge_source *source = stacker->source;
     const struct ge_conversion *first = &source->picks[0].conversion;
     bool keep = stacker->input->nodata.mode != GE_NODATA_AUTO || source->keyed;
-    for (int i = 0; i < stacker->cover_count; i++)
-        keep |= stacker->covers[i].pick.conversion.table != NULL;
+    for (int i = 0; i < stacker->mask_count; i++)
+        keep |= stacker->masks[i].pick.conversion.table != NULL;
     for (int i = 0; i < source->scene.bands; i++) {
         const struct ge_conversion *band = &source->picks[i].conversion;
         bool same = band->nodata == first->nodata || (isnan(band->nodata) && isnan(first->nodata));
@@ -305,25 +305,25 @@ static struct ge_nodata resolve_nodata(const struct stacker *stacker)
                                      first->nodata};
 }
 
-static bool hides(const struct cover *cover, const struct ge_pick *band)
+static bool hides(const struct stack_mask *mask, const struct ge_pick *band)
 {
-    return cover->raster == band->raster &&
-           (cover->sample == ALL_SAMPLES || cover->sample == band->sample);
+    return mask->raster == band->raster &&
+           (mask->sample == ALL_SAMPLES || mask->sample == band->sample);
 }
 
-/* Adds a cover for each run of the bands that it hides, or one for the mask if that is all bands.
+/* Adds a pick for each run of the bands that it hides, or one for the mask if that is all bands.
  * With no `to`, only counts them. */
-static int place_cover(struct ge_source *source, const struct cover *cover, struct ge_pick *to)
+static int place_mask(struct ge_source *source, const struct stack_mask *mask, struct ge_pick *to)
 {
     int bands = source->scene.bands, count = 0;
     for (int first = 0, next; first < bands; first = next + 1) {
-        for (next = first; next < bands && hides(cover, &source->picks[next]);)
+        for (next = first; next < bands && hides(mask, &source->picks[next]);)
             next++;
         count += next > first;
         if (next == first || !to)
             continue;
         bool all = next - first == bands;
-        *to = cover->pick;
+        *to = mask->pick;
         to->plane = all ? bands + source->scene.alpha : first;
         to->planes = all ? 1 : next - first;
         to++;
@@ -332,25 +332,25 @@ static int place_cover(struct ge_source *source, const struct cover *cover, stru
 }
 
 /* Colour keys come last, where the reader expects them. */
-static int place_covers(const struct stacker *stacker, struct ge_error *err)
+static int place_masks(const struct stacker *stacker, struct ge_error *err)
 {
     struct ge_source *source = stacker->source;
     size_t count = (size_t)source->pick_count;
-    for (int i = 0; i < stacker->cover_count; i++)
-        count += (size_t)place_cover(source, &stacker->covers[i], NULL);
+    for (int i = 0; i < stacker->mask_count; i++)
+        count += (size_t)place_mask(source, &stacker->masks[i], NULL);
     if (count > MAX_PICKS)
         return ge_fail(err, GE_ERR_SETTING,
                        "%s: input.bands mixes too many files with masks; group each file's bands",
                        source->scene.name);
-    struct ge_pick *picks = ge_heap_alloc(&source->delivery.heap, sizeof *picks * count);
+    struct ge_pick *picks = ge_arena_alloc(&source->fileset.arena, sizeof *picks * count);
     if (!picks)
         return ge_fail_memory(err);
     source->picks = memcpy(picks, source->picks, sizeof *picks * (size_t)source->pick_count);
-    for (enum ge_pick_use use = GE_PICK_COVER; use <= GE_PICK_KEY; use++)
-        for (const struct cover *cover = stacker->covers;
-             cover < stacker->covers + stacker->cover_count; cover++)
-            if (cover->pick.use == use)
-                source->pick_count += place_cover(source, cover, picks + source->pick_count);
+    for (enum ge_pick_use use = GE_PICK_MASK; use <= GE_PICK_KEY; use++)
+        for (const struct stack_mask *mask = stacker->masks;
+             mask < stacker->masks + stacker->mask_count; mask++)
+            if (mask->pick.use == use)
+                source->pick_count += place_mask(source, mask, picks + source->pick_count);
     return 0;
 }
 
@@ -359,10 +359,10 @@ static void mark_hidden_bands(struct ge_source *source, float *nodata)
 {
     struct ge_scene *scene = &source->scene;
     for (int i = scene->bands + scene->alpha; i < source->pick_count; i++) {
-        const struct ge_pick *cover = &source->picks[i];
-        source->keyed |= cover->use == GE_PICK_KEY;
-        scene->mask |= cover->plane >= scene->bands;
-        for (int band = cover->plane; band < GE_MIN(cover->plane + cover->planes, scene->bands);
+        const struct ge_pick *mask = &source->picks[i];
+        source->keyed |= mask->use == GE_PICK_KEY;
+        scene->mask |= mask->plane >= scene->bands;
+        for (int band = mask->plane; band < GE_MIN(mask->plane + mask->planes, scene->bands);
              band++) {
             scene->has_nodata = true;
             if (!isnan(nodata[band]))
@@ -411,14 +411,14 @@ static int renumber(struct ge_source *source, const struct ge_meta *first, struc
 {
     int planes = source->scene.bands + source->scene.alpha;
     struct ge_band_origin *origins =
-        ge_heap_alloc(&source->delivery.heap, sizeof *origins * (size_t)planes);
+        ge_arena_alloc(&source->fileset.arena, sizeof *origins * (size_t)planes);
     for (int i = 0; origins && i < planes; i++)
         origins[i] =
             (struct ge_band_origin){&source->picks[i].raster->meta, source->picks[i].sample};
     if (origins)
         ge_follow_bands(&source->meta, first, origins, planes);
     source->meta.profile = (struct ge_tag){0};
-    return source->delivery.heap.failed ? ge_fail_memory(err) : 0;
+    return source->fileset.arena.failed ? ge_fail_memory(err) : 0;
 }
 
 /* Lists red, green and blue, or else the first band, and then alpha. `at` holds the list. */
@@ -426,11 +426,11 @@ static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choic
                         struct ge_error *err)
 {
     static const char *const colors[] = {"Red", "Green", "Blue"};
-    struct ge_delivery *delivery = &stacker->source->delivery;
+    struct ge_fileset *fileset = &stacker->source->fileset;
     struct ge_band_meta *metas =
-        ge_heap_alloc(&delivery->heap, sizeof *metas * (size_t)stacker->count);
-    int *places = ge_heap_alloc(&delivery->heap, sizeof *places * (size_t)stacker->count);
-    if (delivery->heap.failed)
+        ge_arena_alloc(&fileset->arena, sizeof *metas * (size_t)stacker->count);
+    int *places = ge_arena_alloc(&fileset->arena, sizeof *places * (size_t)stacker->count);
+    if (fileset->arena.failed)
         return ge_fail_memory(err);
     int bands = 0, alpha = -1, rgb[3] = {0};
     for (int i = 0; i < stacker->count; i++) {
@@ -449,7 +449,7 @@ static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choic
             stacker->bands[at[i]].meta.color = colors[i];
     }
     if (guessed && bands > 3)
-        ge_warn(delivery->warnings,
+        ge_warn(fileset->warnings,
                 "%s does not say which bands are red, green and blue; taking %d, %d, %d, or set "
                 "input.bands",
                 stacker->source->scene.name, at[0] + 1, at[1] + 1, at[2] + 1);
@@ -467,7 +467,7 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
 {
     struct ge_source *source = stacker->source;
     struct ge_scene *scene = &source->scene;
-    struct ge_heap *heap = &source->delivery.heap;
+    struct ge_arena *arena = &source->fileset.arena;
     struct ge_band_choice list = stacker->input->bands;
     int picture[4];
     if (list.rgb && list_picture(stacker, picture, &list, err))
@@ -481,13 +481,12 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
         return status;
 
     source->meta = *first;
-    source->meta.band = ge_heap_alloc(heap, sizeof *first->band * (size_t)count);
-    source->picks = ge_heap_alloc(heap, sizeof *source->picks * (size_t)count);
-    float *nodata = ge_heap_alloc(heap, sizeof *nodata * (size_t)count);
-    if (heap->failed)
+    source->meta.band = ge_arena_alloc(arena, sizeof *first->band * (size_t)count);
+    source->picks = ge_arena_alloc(arena, sizeof *source->picks * (size_t)count);
+    float *nodata = ge_arena_alloc(arena, sizeof *nodata * (size_t)count);
+    if (arena->failed)
         return ge_fail_memory(err);
-    if ((status = choose_bands(stacker, &list, count, err)) ||
-        (status = place_covers(stacker, err)))
+    if ((status = choose_bands(stacker, &list, count, err)) || (status = place_masks(stacker, err)))
         return status;
     finish_scene(stacker, nodata);
     source->meta.bands = scene->bands;
@@ -503,8 +502,8 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
         room += (size_t)rasters[i]->samples + 4 +
                 (size_t)(rasters[i]->mask ? rasters[i]->mask->samples : 0);
     struct stacker stacker = {source, input, .bands = calloc(room, sizeof *stacker.bands),
-                              .covers = calloc(3 * room, sizeof *stacker.covers)};
-    int status = stacker.bands && stacker.covers ? 0 : ge_fail_memory(err);
+                              .masks = calloc(3 * room, sizeof *stacker.masks)};
+    int status = stacker.bands && stacker.masks ? 0 : ge_fail_memory(err);
     for (int i = 0; !status && i < count; i++) {
         int first = stacker.count;
         add_raster(&stacker, rasters[i]);
@@ -516,6 +515,6 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
     if (!status)
         status = select_planes(&stacker, &rasters[0]->meta, count == 1, err);
     free(stacker.bands);
-    free(stacker.covers);
+    free(stacker.masks);
     return status;
 }

@@ -2,16 +2,15 @@
 #ifndef GE_IO_READ_STACK_H
 #define GE_IO_READ_STACK_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "io/read/raster.h"
 #include "io/source.h"
 
 enum ge_pick_use {
-    GE_PICK_COPY,  /* becomes the plane */
-    GE_PICK_COVER, /* hides the pixel where it is not above 0 */
-    GE_PICK_KEY,   /* hides the pixel where all such picks equal their `key` */
+    GE_PICK_COPY, /* becomes the plane */
+    GE_PICK_MASK, /* hides the pixel where it is not above 0 */
+    GE_PICK_KEY,  /* hides the pixel where all such picks equal their `key` */
 };
 
 /* A pixel is hidden in the mask's plane, or else by putting nodata into some bands' planes. */
@@ -26,7 +25,7 @@ struct ge_pick {
 
 struct ge_source {
     struct ge_scene scene;
-    struct ge_delivery delivery;
+    struct ge_fileset fileset;
     struct ge_meta meta;
 
     int pick_count;
@@ -35,11 +34,10 @@ struct ge_source {
 
     bool exact; /* rounding a valid sample is an error */
 
-    pthread_mutex_t pool_lock;
-    struct ge_reader *idle;
+    struct ge_reader_pool readers;
     pthread_mutex_t order_lock; /* held while a sequential raster is read */
 
-    atomic_bool rounded; /* some valid sample was */
+    atomic_bool rounded; /* some valid sample has been rounded */
 };
 
 /* Fills in the picks, the metadata and all of the scene but its chunks. */
@@ -48,7 +46,5 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
 
 /* Chooses the chunk grid. */
 void ge_plan_chunks(struct ge_source *source);
-
-void ge_free_readers(struct ge_source *source);
 
 #endif

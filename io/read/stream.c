@@ -10,7 +10,7 @@
 
 enum { LZW_CLEAR = 256, LZW_END = 257, LZW_FIRST = 258, LZW_CODES = 4096 };
 
-struct lzw {
+struct lzw_decoder {
     struct {
         uint16_t prefix, length;
         uint8_t first, last;
@@ -41,7 +41,7 @@ struct ge_stream {
     ZSTD_DCtx *zstd;
     union {
         struct inflate_state inflate;
-        struct lzw lzw;
+        struct lzw_decoder lzw;
         struct packbits packbits;
     };
     uint8_t input[INPUT_BYTES];
@@ -101,7 +101,7 @@ static bool decode_packbits(struct ge_stream *stream)
 }
 
 /* Returns -1 if the input runs out. TIFF widens its codes one string early. */
-static int next_code(struct lzw *lzw, struct flow *flow)
+static int next_code(struct lzw_decoder *lzw, struct flow *flow)
 {
     int width = 9 + (lzw->count >= 511) + (lzw->count >= 1023) + (lzw->count >= 2047);
     for (; lzw->held < width; lzw->held += 8) {
@@ -113,7 +113,7 @@ static int next_code(struct lzw *lzw, struct flow *flow)
     return (int)(lzw->bits >> lzw->held) & ((1 << width) - 1);
 }
 
-static void put_string(struct lzw *lzw, struct flow *flow, int code)
+static void put_string(struct lzw_decoder *lzw, struct flow *flow, int code)
 {
     size_t length = lzw->strings[code].length;
     uint8_t *to = flow->out;
@@ -130,7 +130,7 @@ static void put_string(struct lzw *lzw, struct flow *flow, int code)
 
 static bool decode_lzw(struct ge_stream *stream)
 {
-    struct lzw *lzw = &stream->lzw;
+    struct lzw_decoder *lzw = &stream->lzw;
     struct flow *flow = &stream->flow;
     while (flow->out < flow->out_end) {
         if (lzw->spill_at < lzw->spill_end) {
@@ -161,7 +161,7 @@ static bool decode_lzw(struct ge_stream *stream)
     return true;
 }
 
-static void start_lzw(struct lzw *lzw)
+static void start_lzw(struct lzw_decoder *lzw)
 {
     for (int i = 0; i < LZW_CLEAR; i++) {
         lzw->strings[i].length = 1;

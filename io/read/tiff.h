@@ -11,12 +11,12 @@ struct ge_tiff_handle {
     TIFF *tiff;
     const struct ge_input *file;
     uint64_t position;
-    uint64_t parsed; /* bytes of directories */
-    uint64_t reach;  /* the end of the last directory, tag or block met so far */
-    bool decoding;   /* warnings now mean damage */
-    bool read_zeros; /* the last read gave nothing else */
-    struct ge_error io;
-    char complaint[256]; /* the first error */
+    uint64_t parsed;       /* bytes of directories read so far */
+    uint64_t reach;        /* the end of the last directory, tag or block met so far */
+    bool decoding;         /* warnings now mean damage */
+    bool read_zeros;       /* the last read gave only zeros */
+    struct ge_error io;    /* a failure to read the file or to allocate */
+    char first_error[256]; /* libtiff's first error */
 };
 
 /* Opens the first directory, but not yet its table of blocks. */
@@ -48,7 +48,7 @@ struct ge_tiff {
         struct ge_stream *stream;
         struct ge_tiff_handle *handle;
         uint32_t block;
-        int row; /* the next, within the block */
+        int row; /* the next row, within the block */
     } cursor;
 };
 
@@ -60,7 +60,7 @@ int ge_tiff_check_blocks(struct ge_tiff_handle *handle, const uint64_t *offsets,
 int ge_tiff_check_closed(const struct ge_raster *raster, uint64_t reach, struct ge_error *err);
 
 /* Sets the coordinate system, and whether pixels are points. */
-void ge_tiff_read_keys(TIFF *tiff, struct ge_heap *heap, struct ge_geo *geo);
+void ge_tiff_read_keys(TIFF *tiff, struct ge_arena *arena, struct ge_geo *geo);
 
 void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, struct ge_warnings *warnings);
 

@@ -8,7 +8,7 @@
 #include "io/read/tiff.h"
 
 /* Some rows of one block. */
-struct piece {
+struct block_rows {
     struct ge_raster *raster;
     struct ge_tiff *tiff;
     struct ge_reader *reader;
@@ -18,7 +18,7 @@ struct piece {
     int first, rows; /* within the block */
 };
 
-static int fail_block(const struct piece *piece, const char *cause, struct ge_error *err)
+static int fail_block(const struct block_rows *piece, const char *cause, struct ge_error *err)
 {
     char text[400];
     snprintf(text, sizeof text, "the %s at x %d, y %d: %s", piece->tiff->tiled ? "tile" : "strip",
@@ -34,12 +34,12 @@ static int fail_block(const struct piece *piece, const char *cause, struct ge_er
     return ge_fail_damaged(raster->file, text, err);
 }
 
-static size_t piece_bytes(const struct piece *piece)
+static size_t piece_bytes(const struct block_rows *piece)
 {
     return (size_t)piece->rows * piece->tiff->row_bytes;
 }
 
-static void fill_sparse(const struct piece *piece, uint8_t *out)
+static void fill_sparse(const struct block_rows *piece, uint8_t *out)
 {
     const struct ge_raster *raster = piece->raster;
     size_t size = ge_unpacked_size(raster->coding), filled = ge_raster_pixel_bytes(raster);
@@ -54,16 +54,16 @@ static void fill_sparse(const struct piece *piece, uint8_t *out)
         memcpy(out + filled, out, GE_MIN(filled, all - filled));
 }
 
-static int read_stored(const struct piece *piece, struct ge_error *err)
+static int read_stored(const struct block_rows *piece, struct ge_error *err)
 {
     size_t size = piece->tiff->sizes[piece->block];
-    if (!ge_buffer_reserve(&piece->reader->stored, size))
+    if (!ge_read_buffer_reserve(&piece->reader->stored, size))
         return ge_fail_memory(err);
     return ge_input_read(piece->raster->file, piece->reader->stored.data, size,
                          piece->tiff->offsets[piece->block], err);
 }
 
-static int read_plain(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int read_plain(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     const struct ge_tiff *tiff = piece->tiff;
     size_t skipped = (size_t)piece->first * tiff->row_bytes;
@@ -74,7 +74,7 @@ static int read_plain(const struct piece *piece, uint8_t *out, struct ge_error *
                          tiff->offsets[piece->block] + skipped, err);
 }
 
-static int decode_direct(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int decode_direct(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     const struct ge_tiff *tiff = piece->tiff;
     struct ge_reader *reader = piece->reader;
@@ -107,7 +107,7 @@ static int decode_direct(const struct piece *piece, uint8_t *out, struct ge_erro
     return made < piece_bytes(piece) ? fail_block(piece, "it is too short", err) : 0;
 }
 
-static int open_decoder(const struct piece *piece, struct ge_tiff_handle **handle,
+static int open_decoder(const struct block_rows *piece, struct ge_tiff_handle **handle,
                         struct ge_error *err)
 {
     const struct ge_tiff *state = piece->tiff;
@@ -125,22 +125,23 @@ static int open_decoder(const struct piece *piece, struct ge_tiff_handle **handl
         state->method != GE_TIFF_COLOR)
         TIFFSetField(made->tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     made->decoding = true;
-    *made->complaint = '\0';
+    *made->first_error = '\0';
     *handle = made;
     return 0;
 }
 
-static int check_decoder(const struct piece *piece, const struct ge_tiff_handle *handle,
+static int check_decoder(const struct block_rows *piece, const struct ge_tiff_handle *handle,
                          bool succeeded, struct ge_error *err)
 {
     if (handle->io.status)
         return ge_tiff_fail(handle, err);
-    if (succeeded && !*handle->complaint)
+    if (succeeded && !*handle->first_error)
         return 0;
-    return fail_block(piece, *handle->complaint ? handle->complaint : "it cannot be decoded", err);
+    return fail_block(piece, *handle->first_error ? handle->first_error : "it cannot be decoded",
+                      err);
 }
 
-static bool decode_color(const struct piece *piece, TIFF *tiff, void *out)
+static bool decode_color(const struct block_rows *piece, TIFF *tiff, void *out)
 {
     char why[1024];
     TIFFRGBAImage image;
@@ -158,7 +159,7 @@ static bool decode_color(const struct piece *piece, TIFF *tiff, void *out)
     return decoded;
 }
 
-static int decode_with_library(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int decode_with_library(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     const struct ge_tiff *state = piece->tiff;
     struct ge_reader *reader = piece->reader;
@@ -196,7 +197,7 @@ void ge_tiff_close(struct ge_raster *raster)
     *cursor = (struct ge_tiff_cursor){0};
 }
 
-static int rewind_cursor(const struct piece *piece, struct ge_error *err)
+static int rewind_cursor(const struct block_rows *piece, struct ge_error *err)
 {
     struct ge_tiff *state = piece->tiff;
     ge_tiff_close(piece->raster);
@@ -207,7 +208,7 @@ static int rewind_cursor(const struct piece *piece, struct ge_error *err)
                           state->offsets[piece->block], state->sizes[piece->block], err);
 }
 
-static int next_row(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int next_row(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     struct ge_tiff_cursor *cursor = &piece->tiff->cursor;
     int y = piece->y + cursor->row++;
@@ -217,7 +218,7 @@ static int next_row(const struct piece *piece, uint8_t *out, struct ge_error *er
     return check_decoder(piece, cursor->handle, result >= 0, err);
 }
 
-static int decode_in_order(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int decode_in_order(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     const struct ge_tiff *state = piece->tiff;
     const struct ge_tiff_cursor *cursor = &state->cursor;
@@ -238,14 +239,14 @@ static int decode_in_order(const struct piece *piece, uint8_t *out, struct ge_er
 }
 
 /* Does what libtiff would have done after the codec. */
-static int restore_rows(const struct piece *piece, uint8_t *rows, struct ge_error *err)
+static int restore_rows(const struct block_rows *piece, uint8_t *rows, struct ge_error *err)
 {
     const struct ge_tiff *state = piece->tiff;
     size_t size = (size_t)piece->raster->coding.bits / 8, stride = ge_raster_stride(piece->raster);
     size_t count = (size_t)piece->raster->unit_w * stride;
     bool floats = state->predictor == PREDICTOR_FLOATINGPOINT;
     bool swap = state->swapped && piece->raster->coding.bits % 8 == 0 && size > 1 && !floats;
-    uint8_t *copy = floats ? ge_buffer_reserve(&piece->reader->row, state->row_bytes) : NULL;
+    uint8_t *copy = floats ? ge_read_buffer_reserve(&piece->reader->row, state->row_bytes) : NULL;
     if (floats && !copy)
         return ge_fail_memory(err);
     for (int y = 0; y < piece->rows; y++, rows += state->row_bytes) {
@@ -260,7 +261,7 @@ static int restore_rows(const struct piece *piece, uint8_t *rows, struct ge_erro
     return 0;
 }
 
-static int decode(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int decode(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     enum ge_tiff_method method = piece->tiff->method;
     int status = piece->raster->sequential  ? decode_in_order(piece, out, err)
@@ -271,7 +272,7 @@ static int decode(const struct piece *piece, uint8_t *out, struct ge_error *err)
     return status;
 }
 
-static int read_piece(const struct piece *piece, uint8_t *out, struct ge_error *err)
+static int read_piece(const struct block_rows *piece, uint8_t *out, struct ge_error *err)
 {
     const struct ge_raster *raster = piece->raster;
     const struct ge_tiff *state = piece->tiff;
@@ -284,7 +285,7 @@ static int read_piece(const struct piece *piece, uint8_t *out, struct ge_error *
         return decode(piece, out, err);
 
     size_t count = (size_t)raster->unit_w * ge_raster_stride(raster);
-    uint8_t *packed = ge_buffer_reserve(
+    uint8_t *packed = ge_read_buffer_reserve(
         &piece->reader->packed, (size_t)GE_MAX(piece->rows, raster->unit_h) * state->row_bytes);
     int status = packed ? decode(piece, packed, err) : ge_fail_memory(err);
     for (size_t y = 0; !status && y < (size_t)piece->rows; y++)
@@ -294,7 +295,7 @@ static int read_piece(const struct piece *piece, uint8_t *out, struct ge_error *
 }
 
 /* Uncompressed strips that follow each other in the file make one read. */
-static void join_strips(struct piece *piece, int wanted)
+static void join_strips(struct block_rows *piece, int wanted)
 {
     const struct ge_tiff *state = piece->tiff;
     if (state->tiled || state->method != GE_TIFF_DIRECT || state->compression != COMPRESSION_NONE)
@@ -314,7 +315,7 @@ int ge_tiff_read(struct ge_raster *raster, struct ge_reader *reader, struct ge_r
 {
     struct ge_tiff *state = raster->state;
     size_t pitch = (size_t)raster->unit_w * ge_raster_pixel_bytes(raster);
-    struct piece piece = {raster, state, reader, .sample = sample, .x = area.x};
+    struct block_rows piece = {raster, state, reader, .sample = sample, .x = area.x};
     for (int done = 0; done < area.h; done += piece.rows) {
         int y = area.y + done;
         piece.block = (uint32_t)((sample * state->down + y / state->block_h) * state->across +

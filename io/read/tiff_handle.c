@@ -1,3 +1,4 @@
+/* Runs libtiff on one of our files, and collects its errors. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -72,8 +73,8 @@ static int on_error(TIFF *tiff, void *context, const char *module, const char *f
     (void)tiff, (void)module;
     struct ge_tiff_handle *handle = context;
     note_shortage(handle);
-    if (!*handle->complaint)
-        vsnprintf(handle->complaint, sizeof handle->complaint, format, args);
+    if (!*handle->first_error)
+        vsnprintf(handle->first_error, sizeof handle->first_error, format, args);
     return 1;
 }
 
@@ -88,13 +89,13 @@ static int on_warning(TIFF *tiff, void *context, const char *module, const char 
     (void)tiff;
     struct ge_tiff_handle *handle = context;
     note_shortage(handle);
-    char text[sizeof handle->complaint];
+    char text[sizeof handle->first_error];
     vsnprintf(text, sizeof text, format, args);
     bool damage = module && !strcmp(module, "TIFFFetchStripThing");
     for (int i = 0; handle->decoding && i < GE_COUNT(signs); i++)
         damage |= !strncmp(text, signs[i], strlen(signs[i]));
-    if (damage && !*handle->complaint)
-        memcpy(handle->complaint, text, strlen(text) + 1);
+    if (damage && !*handle->first_error)
+        memcpy(handle->first_error, text, strlen(text) + 1);
     return 1;
 }
 
@@ -149,8 +150,8 @@ int ge_tiff_fail(const struct ge_tiff_handle *handle, struct ge_error *err)
     if (handle->io.status)
         return ge_fail(err, handle->io.status, "%s", handle->io.text);
     /* Writers point to the directory last, and some copiers set the size before the contents. */
-    if (!handle->tiff && (handle->read_zeros || !*handle->complaint))
+    if (!handle->tiff && (handle->read_zeros || !*handle->first_error))
         return ge_fail_truncated(handle->file, err);
-    return ge_fail_damaged(handle->file, *handle->complaint ? handle->complaint : "a bad block",
+    return ge_fail_damaged(handle->file, *handle->first_error ? handle->first_error : "a bad block",
                            err);
 }

@@ -102,7 +102,7 @@ static int convert_color(TIFF *tiff, struct ge_raster *raster, struct ge_error *
     raster->coding = (struct ge_coding){GE_UNSIGNED, 8};
     raster->samples = 4;
     raster->interleaved = true;
-    if (!ge_meta_init(&raster->meta, raster->meta.heap, 3))
+    if (!ge_meta_init(&raster->meta, raster->meta.arena, 3))
         return ge_fail_memory(err);
     ge_meta_set_rgb(&raster->meta);
     return 0;
@@ -154,10 +154,10 @@ static int check_blocks(struct ge_tiff_handle *handle, uint64_t **offsets, uint6
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: %u blocks are past the limit of %d; rewrite the scene in larger tiles",
                        handle->file->path, count, MAX_BLOCKS);
-    *handle->complaint = '\0';
+    *handle->first_error = '\0';
     if (!TIFFGetField(tiff, TIFFTAG_STRIPOFFSETS, offsets) ||
         !TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, sizes) || !*offsets || !*sizes ||
-        *handle->complaint || handle->io.status)
+        *handle->first_error || handle->io.status)
         return ge_tiff_fail(handle, err);
     return ge_tiff_check_blocks(handle, *offsets, *sizes, count, err);
 }
@@ -176,8 +176,8 @@ static int read_blocks(struct ge_tiff_handle *handle, struct ge_raster *raster, 
     size_t planes = raster->interleaved ? 1 : (size_t)raster->samples;
     if (count < (size_t)state->across * (size_t)state->down * planes)
         return ge_fail_damaged(raster->file, "it has too few blocks", err);
-    state->offsets = ge_heap_copy(raster->meta.heap, offsets, count * sizeof *offsets);
-    state->sizes = ge_heap_copy(raster->meta.heap, sizes, count * sizeof *sizes);
+    state->offsets = ge_arena_copy(raster->meta.arena, offsets, count * sizeof *offsets);
+    state->sizes = ge_arena_copy(raster->meta.arena, sizes, count * sizeof *sizes);
     if (!state->offsets || !state->sizes)
         return ge_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -268,7 +268,7 @@ static int read_directory(struct ge_tiff_handle *handle, struct ge_raster *raste
                                     short_tag(tiff, TIFFTAG_SAMPLESPERPIXEL, 1), err);
     if (status)
         return status;
-    struct ge_tiff *state = ge_heap_alloc(raster->meta.heap, sizeof *state);
+    struct ge_tiff *state = ge_arena_alloc(raster->meta.arena, sizeof *state);
     if (!state)
         return ge_fail_memory(err);
     state->directory = TIFFCurrentDirOffset(tiff);
@@ -316,11 +316,11 @@ static int find_scene(struct ge_tiff_handle *handle, struct ge_error *err)
             return 0;
     if (!readable || !TIFFSetSubDirectory(tiff, first))
         return ge_tiff_fail(handle, err);
-    *handle->complaint = '\0';
+    *handle->first_error = '\0';
     if (find_below(tiff))
         return 0;
     /* With no other, as in a file of overviews, the first is all there is. */
-    if (handle->io.status || *handle->complaint || !TIFFSetSubDirectory(tiff, first))
+    if (handle->io.status || *handle->first_error || !TIFFSetSubDirectory(tiff, first))
         return ge_tiff_fail(handle, err);
     return 0;
 }
@@ -334,16 +334,16 @@ static bool points_elsewhere(TIFF *tiff)
            TIFFGetField(tiff, TIFFTAG_GPSIFD, &offset);
 }
 
-static int read_mask(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
+static int read_mask(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
                      struct ge_raster *raster, struct ge_error *err)
 {
-    struct ge_raster *mask = ge_raster_new(delivery, raster->file);
+    struct ge_raster *mask = ge_raster_new(fileset, raster->file);
     int status = mask ? read_directory(handle, mask, err) : ge_fail_memory(err);
     return status ? status : ge_raster_set_mask(raster, mask, 0, mask->meta.bands, err);
 }
 
 /* Finds the mask, and makes sure that overviews and further pages have arrived too. */
-static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
+static int read_other_directories(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
                                   struct ge_raster *raster, struct ge_error *err)
 {
     TIFF *tiff = handle->tiff;
@@ -364,7 +364,7 @@ static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_h
         if (kind == FILETYPE_MASK && !more_pages && !raster->mask &&
             long_tag(tiff, TIFFTAG_IMAGEWIDTH, 0) == (uint32_t)raster->width &&
             long_tag(tiff, TIFFTAG_IMAGELENGTH, 0) == (uint32_t)raster->height) {
-            status = read_mask(delivery, handle, raster, err);
+            status = read_mask(fileset, handle, raster, err);
         } else {
             uint64_t *offsets, *sizes;
             status = check_blocks(handle, &offsets, &sizes, err);
@@ -374,12 +374,12 @@ static int read_other_directories(struct ge_delivery *delivery, struct ge_tiff_h
             return status;
     }
     if (more_pages)
-        ge_warn(delivery->warnings, "%s: has several pages, and only the first is read",
+        ge_warn(fileset->warnings, "%s: has several pages, and only the first is read",
                 raster->file->path);
     return 0;
 }
 
-static int read_file(struct ge_delivery *delivery, struct ge_tiff_handle *handle,
+static int read_file(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
                      struct ge_raster *raster, struct ge_error *err)
 {
     TIFF *tiff = handle->tiff;
@@ -388,18 +388,18 @@ static int read_file(struct ge_delivery *delivery, struct ge_tiff_handle *handle
     if (status || (status = read_directory(handle, raster, err)))
         return status;
     if (raster->coding.bits == 24 && raster->coding.number != GE_REAL)
-        ge_warn(delivery->warnings,
+        ge_warn(fileset->warnings,
                 "%s: programs disagree on the byte order of 24-bit integers; they are read as "
                 "GDAL writes them",
                 raster->file->path);
-    ge_tiff_read_meta(tiff, raster, delivery->warnings);
+    ge_tiff_read_meta(tiff, raster, fileset->warnings);
     uint64_t own = TIFFCurrentDirOffset(tiff);
     raster->later_directory = own == first ? 0 : own;
     bool branches = own != first || points_elsewhere(tiff);
     if (branches && !(ge_read_exif(&raster->meta, raster->file, own) &&
                       (own == first || ge_read_exif(&raster->meta, raster->file, first))))
-        ge_warn_of_exif(delivery->warnings, raster->file);
-    if ((status = read_other_directories(delivery, handle, raster, err)))
+        ge_warn_of_exif(fileset->warnings, raster->file);
+    if ((status = read_other_directories(fileset, handle, raster, err)))
         return status;
     if (branches || !TIFFLastDirectory(tiff)) /* so not all that the file holds was met */
         return 0;
@@ -408,14 +408,14 @@ static int read_file(struct ge_delivery *delivery, struct ge_tiff_handle *handle
                                    : ge_tiff_check_closed(raster->mask, handle->reach, err);
 }
 
-int ge_tiff_open(struct ge_delivery *delivery, struct ge_raster *raster, struct ge_error *err)
+int ge_tiff_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
     struct ge_tiff_handle *handle;
     int status = ge_tiff_handle_open(&handle, raster->file, err);
     if (status)
         return status;
     raster->driver = "GTiff";
-    status = read_file(delivery, handle, raster, err);
+    status = read_file(fileset, handle, raster, err);
     ge_tiff_handle_close(handle);
     return status;
 }

@@ -16,45 +16,46 @@ struct image {
     bool mask;
 };
 
-/* A tag whose values are given, are all `same` but for the last, or come from the spots. */
-struct entry {
+/* A tag whose values are given, are all `same` but for the last, or come from the placements. */
+struct directory_entry {
     struct ge_tag tag;
     uint32_t same, last;
 };
 
-struct builder {
+struct directory_builder {
     const struct ge_directories *of;
     uint8_t *to;
     size_t word;                      /* bytes of an offset */
     size_t directory, values, tables; /* where the next of each goes */
-    struct entry *entries;
+    struct directory_entry *entries;
     int count;
 };
 
-static void put(const struct builder *builder, size_t at, const void *bytes, size_t size)
+static void put(const struct directory_builder *builder, size_t at, const void *bytes, size_t size)
 {
     if (builder->to && size)
         memcpy(builder->to + at, bytes, size);
 }
 
-static void put_number(const struct builder *builder, size_t at, uint64_t value, size_t size)
+static void put_number(const struct directory_builder *builder, size_t at, uint64_t value,
+                       size_t size)
 {
     put(builder, at, &value, size);
 }
 
-static void add_several(struct builder *builder, uint16_t id, uint16_t type, int count, int same,
-                        int last)
+static void add_several(struct directory_builder *builder, uint16_t id, uint16_t type, int count,
+                        int same, int last)
 {
     builder->entries[builder->count++] =
-        (struct entry){{id, type, (uint32_t)count, NULL}, (uint32_t)same, (uint32_t)last};
+        (struct directory_entry){{id, type, (uint32_t)count, NULL}, (uint32_t)same, (uint32_t)last};
 }
 
-static void add(struct builder *builder, uint16_t id, uint16_t type, int value)
+static void add(struct directory_builder *builder, uint16_t id, uint16_t type, int value)
 {
     add_several(builder, id, type, 1, value, value);
 }
 
-static void describe_samples(struct builder *builder)
+static void describe_samples(struct directory_builder *builder)
 {
     const struct ge_block_format *format = &builder->of->grid->format;
     const struct ge_tags *tags = builder->of->spec->tags;
@@ -79,7 +80,7 @@ static void describe_samples(struct builder *builder)
                     format->alpha ? alpha : EXTRASAMPLE_UNSPECIFIED);
 }
 
-static void describe_mask(struct builder *builder)
+static void describe_mask(struct directory_builder *builder)
 {
     add(builder, TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, 1);
     add(builder, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1);
@@ -89,10 +90,11 @@ static void describe_mask(struct builder *builder)
 
 static int by_id(const void *a, const void *b)
 {
-    return ((const struct entry *)a)->tag.id - ((const struct entry *)b)->tag.id;
+    return ((const struct directory_entry *)a)->tag.id -
+           ((const struct directory_entry *)b)->tag.id;
 }
 
-static void describe(struct builder *builder, struct image image)
+static void describe(struct directory_builder *builder, struct image image)
 {
     static const int compression[] = {[GE_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
                                       [GE_ZSTD] = COMPRESSION_ZSTD,
@@ -122,13 +124,13 @@ static void describe(struct builder *builder, struct image image)
     for (int i = 0; i < tags->count; i++) {
         uint16_t id = tags->at[i].id;
         if (!kind || id == TIFFTAG_ORIENTATION || (id == TIFFTAG_GDAL_NODATA && !image.mask))
-            builder->entries[builder->count++] = (struct entry){.tag = tags->at[i]};
+            builder->entries[builder->count++] = (struct directory_entry){.tag = tags->at[i]};
     }
     qsort(builder->entries, (size_t)builder->count, sizeof *builder->entries, by_id);
 }
 
-static void put_values(const struct builder *builder, struct image image, const struct entry *entry,
-                       size_t at, size_t width)
+static void put_values(const struct directory_builder *builder, struct image image,
+                       const struct directory_entry *entry, size_t at, size_t width)
 {
     const struct ge_tag *tag = &entry->tag;
     if (tag->data) {
@@ -137,17 +139,18 @@ static void put_values(const struct builder *builder, struct image image, const 
     }
     const struct ge_grid_level *level = &builder->of->grid->level[image.level];
     int first = level->first + (image.mask ? level->count - level->columns * level->rows : 0);
-    const struct ge_spot *spots = builder->of->spots + first;
+    const struct ge_placement *placements = builder->of->placements + first;
     for (size_t i = 0; i < tag->count; i++) {
-        uint64_t value = tag->id == TIFFTAG_TILEOFFSETS      ? spots[i].offset + GE_FRAME
-                         : tag->id == TIFFTAG_TILEBYTECOUNTS ? spots[i].size - 2 * GE_FRAME
+        uint64_t value = tag->id == TIFFTAG_TILEOFFSETS      ? placements[i].offset + GE_FRAME
+                         : tag->id == TIFFTAG_TILEBYTECOUNTS ? placements[i].size - 2 * GE_FRAME
                          : i + 1 < tag->count                ? entry->same
                                                              : entry->last;
         put_number(builder, at + i * width, value, width);
     }
 }
 
-static void put_entry(struct builder *builder, struct image image, const struct entry *entry)
+static void put_entry(struct directory_builder *builder, struct image image,
+                      const struct directory_entry *entry)
 {
     const struct ge_tag *tag = &entry->tag;
     size_t width = (size_t)TIFFDataWidth((TIFFDataType)tag->type), word = builder->word;
@@ -168,24 +171,26 @@ static void put_entry(struct builder *builder, struct image image, const struct 
 }
 
 /* A directory that a tag points to lies among the values. */
-static void put_inner_directory(struct builder *builder, struct image image,
+static void put_inner_directory(struct directory_builder *builder, struct image image,
                                 const struct ge_tag *tag)
 {
     size_t word = builder->word, count_width = builder->of->big ? 8 : 2;
     uint64_t at = builder->values;
     builder->values += count_width + tag->count * (4 + 2 * word) + word;
     put_entry(builder, image,
-              &(struct entry){.tag = {tag->id, builder->of->big ? TIFF_IFD8 : TIFF_LONG, 1, &at}});
+              &(struct directory_entry){
+                  .tag = {tag->id, builder->of->big ? TIFF_IFD8 : TIFF_LONG, 1, &at}});
     size_t outer = builder->directory;
     put_number(builder, at, tag->count, count_width);
     builder->directory = at + count_width;
     for (uint32_t i = 0; i < tag->count; i++)
-        put_entry(builder, image, &(struct entry){.tag = ((const struct ge_tag *)tag->data)[i]});
+        put_entry(builder, image,
+                  &(struct directory_entry){.tag = ((const struct ge_tag *)tag->data)[i]});
     builder->directory = outer;
 }
 
 /* Each level's samples are followed by its mask. */
-static void put_directories(struct builder *builder)
+static void put_directories(struct directory_builder *builder)
 {
     const struct ge_grid *grid = builder->of->grid;
     int kinds = 1 + grid->format.mask, images = grid->levels * kinds;
@@ -195,7 +200,7 @@ static void put_directories(struct builder *builder)
         describe(builder, image);
         put_number(builder, builder->directory, (uint64_t)builder->count, count_width);
         builder->directory += count_width;
-        for (const struct entry *entry = builder->entries;
+        for (const struct directory_entry *entry = builder->entries;
              entry < builder->entries + builder->count; entry++)
             if (entry->tag.type == TIFF_IFD)
                 put_inner_directory(builder, image, &entry->tag);
@@ -210,13 +215,13 @@ static void put_directories(struct builder *builder)
 static bool in_perfect_order(const struct ge_directories *of)
 {
     for (int i = 1; i < of->grid->count; i++)
-        if (of->spots[i].offset != of->spots[i - 1].offset + of->spots[i - 1].size)
+        if (of->placements[i].offset != of->placements[i - 1].offset + of->placements[i - 1].size)
             return false;
     return true;
 }
 
 /* GDAL's description of a COG's layout, between the header and the first directory. */
-static size_t put_ghost(const struct builder *builder, size_t at)
+static size_t put_ghost(const struct directory_builder *builder, size_t at)
 {
     char items[GHOST_SIZE + 1], text[GHOST_SIZE + 64];
     snprintf(items, sizeof items,
@@ -231,7 +236,7 @@ static size_t put_ghost(const struct builder *builder, size_t at)
 }
 
 /* Returns where the first directory goes. */
-static size_t put_header(const struct builder *builder)
+static size_t put_header(const struct directory_builder *builder)
 {
     size_t first = 2 * builder->word;
     if (builder->of->spec->format == GE_FORMAT_COG)
@@ -244,7 +249,7 @@ static size_t put_header(const struct builder *builder)
 size_t ge_directories_write(const struct ge_directories *directories, uint8_t *to)
 {
     size_t most = LAYOUT_TAGS + (size_t)directories->spec->tags->count;
-    struct builder sizes = {.of = directories, .word = directories->big ? 8 : 4};
+    struct directory_builder sizes = {.of = directories, .word = directories->big ? 8 : 4};
     sizes.entries = malloc(most * sizeof *sizes.entries);
     if (!sizes.entries)
         return 0;
@@ -253,7 +258,7 @@ size_t ge_directories_write(const struct ge_directories *directories, uint8_t *t
 
     /* The long tables come last, so that a reader's first request holds all else. */
     if (to) {
-        struct builder builder = sizes;
+        struct directory_builder builder = sizes;
         builder.to = to;
         builder.directory = put_header(&builder);
         builder.values = sizes.directory;

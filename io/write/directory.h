@@ -5,18 +5,18 @@
 #include "io/write/layout.h"
 
 /* As in GDAL's COGs, a block is led by its size and trailed by a copy of its last four bytes.
- * Spots include both. */
+ * Placements include both. */
 #define GE_FRAME ((size_t)4)
 
 struct ge_directories {
     const struct ge_writer_spec *spec;
     const struct ge_grid *grid;
     bool big;
-    const struct ge_spot *spots; /* may be NULL while measuring */
+    const struct ge_placement *placements; /* may be NULL while measuring */
 };
 
 /* Fills `to`, which is zeroed, or only measures if it is NULL. Returns the size, which does not
- * depend on the spots, or 0 without memory. */
+ * depend on the placements, or 0 without memory. */
 size_t ge_directories_write(const struct ge_directories *directories, uint8_t *to);
 
 #endif

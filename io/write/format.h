@@ -8,8 +8,8 @@ struct ge_writer {
     struct ge_writer_spec spec;
     struct ge_grid grid;
     const struct ge_file_format *format;
-    _Atomic bool *arrived; /* for each block */
-    void *own;             /* the format's */
+    _Atomic bool *arrived; /* for each block, whether it has come */
+    void *own;             /* the format's state */
 };
 
 /* `put` sees only blocks that belong, and `finish` is called only when all have come. */
@@ -25,8 +25,20 @@ struct ge_file_format {
 extern const struct ge_file_format ge_tiff_output, ge_png_output;
 
 /* These report errno, for the output and for a scratch file. */
-int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err);
-int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err);
+static inline int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err)
+{
+    ge_fail_errno(err, GE_ERR_IO, "%s: cannot write", writer->spec.name);
+    if (err->status != GE_ERR_NOSPACE)
+        return (int)err->status;
+    return ge_fail(err, GE_ERR_NOSPACE, "%s; free some space or write elsewhere", err->text);
+}
+
+static inline int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err)
+{
+    int status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot use a scratch file in %s",
+                               writer->spec.name, writer->spec.scratch_dir);
+    return ge_fail(err, status, "%s; set engine.scratch_dir or raise engine.memory", err->text);
+}
 
 static inline int ge_writer_beat(const struct ge_writer *writer, struct ge_error *err)
 {

@@ -16,45 +16,45 @@
 
 #define GE_NO_BLOCK (-1)
 
-struct ge_spot {
-    uint64_t offset; /* 0 until it is placed */
-    uint32_t size;   /* 0 until it comes */
-    int next;        /* in the queue of those that wait */
+struct ge_placement {
+    uint64_t offset; /* 0 until the block is placed */
+    uint32_t size;   /* 0 until the block comes */
+    int next;        /* the next block in the queue of those that wait */
 };
 
-struct ge_layout {
+struct ge_cog_layout {
     const struct ge_grid *grid;
-    struct ge_spot *spots; /* for each block */
-    uint64_t start;        /* the end of the header */
+    struct ge_placement *placements; /* for each block */
+    uint64_t start;                  /* the end of the header */
     size_t memory;
-    size_t waiting;     /* bytes */
-    size_t patience;    /* nothing is placed until more than this has come */
-    double worst_ratio; /* of encoded to raw size */
-    double bytes;       /* that have come */
-    double dense;       /* the sum of size x ratio, in which empty blocks hardly count */
+    size_t waiting;      /* bytes of the blocks that wait */
+    size_t sample_bytes; /* nothing is placed until more than this has come */
+    double worst_ratio;  /* of encoded to raw size */
+    double bytes;        /* of the blocks that have come */
+    double dense;        /* the sum of size x ratio, in which empty blocks hardly count */
     struct ge_extent {
         uint64_t lo, hi;
-        uint64_t bytes; /* that have come */
+        uint64_t bytes; /* of the level's blocks that have come */
         double raw_left;
         int head, tail; /* of the queue */
     } extent[GE_MAX_LEVELS];
 };
 
 /* `worst` is the most that all blocks can take. Returns false without memory. */
-bool ge_layout_init(struct ge_layout *layout, const struct ge_grid *grid, uint64_t start,
+bool ge_layout_init(struct ge_cog_layout *layout, const struct ge_grid *grid, uint64_t start,
                     uint64_t worst, size_t memory);
-void ge_layout_free(struct ge_layout *layout);
+void ge_layout_free(struct ge_cog_layout *layout);
 
 /* A block has come. Returns its offset, or 0 if it must be handed to ge_layout_hold(). */
-uint64_t ge_layout_place(struct ge_layout *layout, int index, uint32_t size);
-void ge_layout_hold(struct ge_layout *layout, int index);
+uint64_t ge_layout_place(struct ge_cog_layout *layout, int index, uint32_t size);
+void ge_layout_hold(struct ge_cog_layout *layout, int index);
 
 /* A block that need wait no longer, or GE_NO_BLOCK. If it was given no offset, there is room for
  * it neither in the file nor in memory, and it must be kept elsewhere until the end. */
-int ge_layout_next(struct ge_layout *layout);
+int ge_layout_next(struct ge_cog_layout *layout);
 
 /* Once all have come: fills in every block's final offset, leaving under 3% of the file unused.
  * Returns the size of the file, or 0 without memory. */
-uint64_t ge_layout_settle(const struct ge_layout *layout, uint64_t *offsets);
+uint64_t ge_layout_settle(const struct ge_cog_layout *layout, uint64_t *offsets);
 
 #endif

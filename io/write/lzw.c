@@ -4,7 +4,7 @@
 
 enum { CLEAR = 256, END = 257, FIRST_FREE = 258, FULL = 4094, CODE_BITS = 12, HASH_BITS = 14 };
 
-struct lzw {
+struct lzw_encoder {
     uint8_t *to;
     uint32_t bits;
     int pending, width;
@@ -12,14 +12,14 @@ struct lzw {
     uint32_t table[1 << HASH_BITS]; /* prefix, byte and code, in 12, 8 and 12 bits; 0 if free */
 };
 
-static inline void put_code(struct lzw *lzw, uint32_t code)
+static inline void put_code(struct lzw_encoder *lzw, uint32_t code)
 {
     lzw->bits = lzw->bits << lzw->width | code;
     for (lzw->pending += lzw->width; lzw->pending >= 8; lzw->pending -= 8)
         *lzw->to++ = (uint8_t)(lzw->bits >> (lzw->pending - 8));
 }
 
-static void start_table(struct lzw *lzw)
+static void start_table(struct lzw_encoder *lzw)
 {
     put_code(lzw, CLEAR);
     memset(lzw->table, 0, sizeof lzw->table);
@@ -28,7 +28,7 @@ static void start_table(struct lzw *lzw)
 }
 
 /* The decoder adds an entry for every code, the last one too. */
-static inline void count_entry(struct lzw *lzw)
+static inline void count_entry(struct lzw_encoder *lzw)
 {
     if (++lzw->next_code == FULL)
         start_table(lzw);
@@ -43,7 +43,7 @@ size_t ge_lzw_bound(size_t size)
 
 size_t ge_lzw_encode(const uint8_t *from, size_t size, uint8_t *to)
 {
-    struct lzw lzw = {.to = to, .width = 9};
+    struct lzw_encoder lzw = {.to = to, .width = 9};
     start_table(&lzw);
     uint32_t prefix = from[0];
     for (size_t i = 1; i < size; i++) {

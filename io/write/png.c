@@ -103,8 +103,8 @@ static int put_png(struct ge_writer *writer, const struct ge_block *blocks, int 
 }
 
 /* Copies one row of a block to its pixels in `to`. The mask comes after alpha, and cuts it. */
-static void weave(const struct ge_block_format *format, int channels, int plane,
-                  const uint8_t *from, size_t width, uint8_t *to)
+static void interleave(const struct ge_block_format *format, int channels, int plane,
+                       const uint8_t *from, size_t width, uint8_t *to)
 {
     size_t sample = ge_type_size(format->type), pixel = sample * (size_t)channels;
     if (plane == GE_MASK_PLANE) {
@@ -136,8 +136,8 @@ static int add_to_strip(const struct ge_writer *writer, int index, int y)
     int x = block.column * format->block, width = GE_MIN(format->block, writer->spec.width - x);
     uint8_t *to = picture->strip + picture->row_bytes / (size_t)writer->spec.width * (size_t)x;
     for (size_t row = 0; row < rows; row++)
-        weave(format, picture->channels, block.plane, from + row * pitch, (size_t)width,
-              to + row * picture->row_bytes);
+        interleave(format, picture->channels, block.plane, from + row * pitch, (size_t)width,
+                   to + row * picture->row_bytes);
     return 0;
 }
 

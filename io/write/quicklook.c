@@ -38,7 +38,8 @@ static void chequer(const uint8_t *restrict holes, int width, int y, uint8_t *re
     }
 }
 
-static void weave(const uint8_t *restrict red, size_t apart, size_t width, uint8_t *restrict to)
+static void interleave(const uint8_t *restrict red, size_t apart, size_t width,
+                       uint8_t *restrict to)
 {
     for (size_t x = 0; x < width; x++)
         for (size_t channel = 0; channel < 3; channel++)
@@ -61,7 +62,7 @@ static void draw_row(const struct ge_thumbnail *picture, int y, size_t channels,
     if (channels == 1)
         memcpy(to, shades, width);
     else
-        weave(shades, picture->bands > 1 ? width : 0, width, to);
+        interleave(shades, picture->bands > 1 ? width : 0, width, to);
 }
 
 static void subtract(const uint8_t *restrict row, const uint8_t *restrict above, size_t size,

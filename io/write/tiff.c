@@ -13,12 +13,12 @@
 #include "io/write/sink.h"
 
 #define MAX_BLOCK_BYTES GE_GIB           /* readers hold a block in one piece, with a 32-bit size */
-#define BATCH_BYTES (2 * GE_MIB)         /* that a thread gathers before it writes */
-#define BATCH_BLOCKS (GE_SINK_PARTS / 3) /* each has a leader and a trailer */
+#define GROUP_BYTES (2 * GE_MIB)         /* that a thread gathers before it writes */
+#define GROUP_BLOCKS (GE_SINK_PARTS / 3) /* each has a leader and a trailer */
 #define CLASSIC_LIMIT 4100000000.0       /* leaves room for dead space below 4 GiB */
 
 /* Where a block is while it is not in the output. */
-struct parcel {
+struct held_block {
     uint8_t *data;
     uint64_t spilled; /* 1 + its offset in the scratch file, or 0 */
 };
@@ -26,17 +26,17 @@ struct parcel {
 struct tiff {
     struct ge_directories directories;
     struct ge_sink sink;
-    struct parcel *parcels;
+    struct held_block *held_blocks;
     uint64_t *fixed; /* the offsets of uncompressed blocks, which are known from the start */
 
     pthread_mutex_t lock;
-    struct ge_layout layout;
+    struct ge_cog_layout layout;
 
     _Atomic int scratch; /* -1 until it is needed */
     _Atomic uint64_t scratch_size;
 };
 
-struct item {
+struct group_member {
     int index;
     uint32_t size; /* without the frame */
     const uint8_t *data;
@@ -44,31 +44,32 @@ struct item {
 };
 
 /* Blocks that one thread has in hand. */
-struct batch {
+struct block_group {
     int count;
     size_t bytes;
-    struct item at[BATCH_BLOCKS];
+    struct group_member at[GROUP_BLOCKS];
 };
 
-static void batch_clear(struct batch *batch)
+static void group_clear(struct block_group *group)
 {
-    batch->count = 0;
-    batch->bytes = 0;
+    group->count = 0;
+    group->bytes = 0;
 }
 
 /* Returns whether there is room for more. */
-static bool batch_add(struct batch *batch, struct item item)
+static bool group_add(struct block_group *group, struct group_member item)
 {
-    batch->at[batch->count++] = item;
-    batch->bytes += item.size;
-    return batch->count < BATCH_BLOCKS && batch->bytes < BATCH_BYTES;
+    group->at[group->count++] = item;
+    group->bytes += item.size;
+    return group->count < GROUP_BLOCKS && group->bytes < GROUP_BYTES;
 }
 
 /* A block that has come before now. */
-static struct item item_of(const struct tiff *tiff, int index)
+static struct group_member item_of(const struct tiff *tiff, int index)
 {
-    const struct ge_spot *spot = &tiff->layout.spots[index];
-    return (struct item){index, spot->size - 2 * GE_FRAME, tiff->parcels[index].data, spot->offset};
+    const struct ge_placement *placement = &tiff->layout.placements[index];
+    return (struct group_member){index, placement->size - 2 * GE_FRAME,
+                                 tiff->held_blocks[index].data, placement->offset};
 }
 
 static int check_tiff(const struct ge_writer_spec *spec, struct ge_error *err)
@@ -118,8 +119,8 @@ static int open_tiff(struct ge_writer *writer, struct ge_error *err)
         tiff->directories.big = true;
         start = ge_directories_write(&tiff->directories, NULL);
     }
-    tiff->parcels = calloc((size_t)writer->grid.count, sizeof *tiff->parcels);
-    if (!start || !tiff->parcels ||
+    tiff->held_blocks = calloc((size_t)writer->grid.count, sizeof *tiff->held_blocks);
+    if (!start || !tiff->held_blocks ||
         !ge_layout_init(&tiff->layout, &writer->grid, start, worst, writer->spec.memory) ||
         (writer->spec.compress == GE_UNCOMPRESSED && !fix_offsets(writer, tiff)))
         return ge_fail_memory(err);
@@ -129,22 +130,22 @@ static int open_tiff(struct ge_writer *writer, struct ge_error *err)
 static void free_tiff(struct ge_writer *writer)
 {
     struct tiff *tiff = writer->own;
-    for (int index = 0; tiff->parcels && index < writer->grid.count; index++)
-        free(tiff->parcels[index].data);
+    for (int index = 0; tiff->held_blocks && index < writer->grid.count; index++)
+        free(tiff->held_blocks[index].data);
     if (tiff->scratch >= 0)
         close(tiff->scratch);
     ge_sink_close(&tiff->sink);
     ge_layout_free(&tiff->layout);
     pthread_mutex_destroy(&tiff->lock);
-    free(tiff->parcels);
+    free(tiff->held_blocks);
     free(tiff->fixed);
     free(tiff);
 }
 
-static void drop(struct parcel *parcel)
+static void drop(struct held_block *held)
 {
-    free(parcel->data);
-    parcel->data = NULL;
+    free(held->data);
+    held->data = NULL;
 }
 
 static int scratch_file(const struct ge_writer *writer, struct tiff *tiff)
@@ -159,31 +160,33 @@ static int scratch_file(const struct ge_writer *writer, struct tiff *tiff)
     return tiff->scratch;
 }
 
-static int spill(const struct ge_writer *writer, struct item item, struct ge_error *err)
+static int spill(const struct ge_writer *writer, struct group_member item, struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
-    struct parcel *parcel = &tiff->parcels[item.index];
+    struct held_block *held = &tiff->held_blocks[item.index];
     uint64_t at = atomic_fetch_add(&tiff->scratch_size, item.size);
     int fd = scratch_file(writer, tiff);
     if (fd < 0 || ge_pwrite_all(fd, item.data, item.size, at) != 0)
         return ge_fail_scratch(writer, err);
-    parcel->spilled = at + 1;
-    drop(parcel);
+    held->spilled = at + 1;
+    drop(held);
     return 0;
 }
 
 static int by_offset(const void *a, const void *b)
 {
-    uint64_t x = ((const struct item *)a)->offset, y = ((const struct item *)b)->offset;
+    uint64_t x = ((const struct group_member *)a)->offset,
+             y = ((const struct group_member *)b)->offset;
     return (x > y) - (x < y);
 }
 
-/* Sorts the batch and writes the blocks that have offsets, neighbours together. */
-static int write_placed(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+/* Sorts the group and writes the blocks that have offsets, neighbours together. */
+static int write_placed(const struct ge_writer *writer, struct block_group *group,
+                        struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
-    qsort(batch->at, (size_t)batch->count, sizeof batch->at[0], by_offset);
-    struct item *item = batch->at, *last = item + batch->count;
+    qsort(group->at, (size_t)group->count, sizeof group->at[0], by_offset);
+    struct group_member *item = group->at, *last = item + group->count;
     while (item < last && !item->offset)
         item++;
     while (item < last) {
@@ -202,55 +205,57 @@ static int write_placed(const struct ge_writer *writer, struct batch *batch, str
     return 0;
 }
 
-/* Gets a batch of parcels out of memory: into the file, or else into the scratch file. */
-static int deliver(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+/* Gets a group of held blocks out of memory: into the file, or else into the scratch file. */
+static int flush_held(const struct ge_writer *writer, struct block_group *group,
+                      struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
-    int status = write_placed(writer, batch, err);
-    for (int i = 0; i < batch->count; i++) {
-        if (!status && !batch->at[i].offset)
-            status = spill(writer, batch->at[i], err);
-        drop(&tiff->parcels[batch->at[i].index]);
+    int status = write_placed(writer, group, err);
+    for (int i = 0; i < group->count; i++) {
+        if (!status && !group->at[i].offset)
+            status = spill(writer, group->at[i], err);
+        drop(&tiff->held_blocks[group->at[i].index]);
     }
-    batch_clear(batch);
+    group_clear(group);
     return status;
 }
 
-/* Fills a batch with new blocks, encoding those that need it. */
+/* Fills a group with new blocks, encoding those that need it. */
 static int gather(const struct ge_writer *writer, const struct ge_block *blocks, int count,
-                  struct batch *batch, struct ge_error *err)
+                  struct block_group *group, struct ge_error *err)
 {
     const struct ge_writer_spec *spec = &writer->spec;
-    size_t most = BATCH_BYTES + ge_encode_bound(spec->compress, ge_block_bytes(&spec->blocks, 0));
+    size_t most = GROUP_BYTES + ge_encode_bound(spec->compress, ge_block_bytes(&spec->blocks, 0));
     for (const struct ge_block *block = blocks; block < blocks + count; block++) {
-        struct item item = {ge_grid_index(&writer->grid, block), (uint32_t)block->size, block->data,
-                            0};
+        struct group_member item = {ge_grid_index(&writer->grid, block), (uint32_t)block->size,
+                                    block->data, 0};
         if (!block->encoded && spec->compress != GE_UNCOMPRESSED) {
             if (ge_writer_beat(writer, err))
                 return (int)err->status;
             uint8_t *buffer = ge_encode_buffer(most);
             if (!buffer)
                 return ge_fail_memory(err);
-            item.data = buffer + batch->bytes;
+            item.data = buffer + group->bytes;
             item.size = (uint32_t)ge_encode(spec->compress, spec->level, block->data, block->size,
-                                            buffer + batch->bytes);
+                                            buffer + group->bytes);
         }
         if (!item.size)
             return ge_fail_memory(err);
-        if (!batch_add(batch, item))
+        if (!group_add(group, item))
             break;
     }
     return 0;
 }
 
-static void place(struct tiff *tiff, struct batch *batch)
+static void place(struct tiff *tiff, struct block_group *group)
 {
     pthread_mutex_lock(&tiff->lock);
-    for (struct item *item = batch->at; item < batch->at + batch->count; item++) {
+    for (struct group_member *item = group->at; item < group->at + group->count; item++) {
         uint32_t framed = item->size + 2 * GE_FRAME;
         if (tiff->fixed) {
             item->offset = tiff->fixed[item->index];
-            tiff->layout.spots[item->index] = (struct ge_spot){item->offset, framed, GE_NO_BLOCK};
+            tiff->layout.placements[item->index] =
+                (struct ge_placement){item->offset, framed, GE_NO_BLOCK};
         } else {
             item->offset = ge_layout_place(&tiff->layout, item->index, framed);
         }
@@ -258,15 +263,15 @@ static void place(struct tiff *tiff, struct batch *batch)
     pthread_mutex_unlock(&tiff->lock);
 }
 
-/* Copies the blocks of a sorted batch that have no offset. Returns false without memory. */
-static bool hold_unplaced(struct tiff *tiff, const struct batch *batch)
+/* Copies the blocks of a sorted group that have no offset. Returns false without memory. */
+static bool hold_unplaced(struct tiff *tiff, const struct block_group *group)
 {
-    for (int i = 0; i < batch->count && !batch->at[i].offset; i++) {
-        const struct item *item = &batch->at[i];
+    for (int i = 0; i < group->count && !group->at[i].offset; i++) {
+        const struct group_member *item = &group->at[i];
         uint8_t *copy = malloc(item->size);
         if (!copy)
             return false;
-        tiff->parcels[item->index].data = memcpy(copy, item->data, item->size);
+        tiff->held_blocks[item->index].data = memcpy(copy, item->data, item->size);
         pthread_mutex_lock(&tiff->lock);
         ge_layout_hold(&tiff->layout, item->index);
         pthread_mutex_unlock(&tiff->lock);
@@ -274,18 +279,19 @@ static bool hold_unplaced(struct tiff *tiff, const struct batch *batch)
     return true;
 }
 
-static int release_held(const struct ge_writer *writer, struct batch *batch, struct ge_error *err)
+static int release_held(const struct ge_writer *writer, struct block_group *group,
+                        struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
     int status = 0;
-    batch_clear(batch);
+    group_clear(group);
     for (int index = 0; !status && index != GE_NO_BLOCK;) {
         pthread_mutex_lock(&tiff->lock);
         do
             index = ge_layout_next(&tiff->layout);
-        while (index != GE_NO_BLOCK && batch_add(batch, item_of(tiff, index)));
+        while (index != GE_NO_BLOCK && group_add(group, item_of(tiff, index)));
         pthread_mutex_unlock(&tiff->lock);
-        status = deliver(writer, batch, err);
+        status = flush_held(writer, group, err);
     }
     return status;
 }
@@ -295,16 +301,16 @@ static int put_tiff(struct ge_writer *writer, const struct ge_block *blocks, int
                     struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
-    struct batch batch = {0};
+    struct block_group group = {0};
     int status = 0;
     for (int done = 0; !status && done < count;) {
-        if (gather(writer, blocks + done, count - done, &batch, err))
+        if (gather(writer, blocks + done, count - done, &group, err))
             return (int)err->status;
-        done += batch.count;
-        place(tiff, &batch);
-        status = write_placed(writer, &batch, err);
+        done += group.count;
+        place(tiff, &group);
+        status = write_placed(writer, &group, err);
         if (!status)
-            status = hold_unplaced(tiff, &batch) ? release_held(writer, &batch, err)
+            status = hold_unplaced(tiff, &group) ? release_held(writer, &group, err)
                                                  : ge_fail_memory(err);
     }
     return status;
@@ -318,10 +324,10 @@ static int lift_movers(const struct ge_writer *writer, const uint64_t *offsets,
     size_t held = tiff->layout.waiting;
     int status = 0;
     for (int index = 0; !status && index < writer->grid.count; index++) {
-        struct item item = item_of(tiff, index);
+        struct group_member item = item_of(tiff, index);
         if (!item.offset || item.offset == offsets[index])
             continue;
-        uint8_t *data = tiff->parcels[index].data = malloc(item.size);
+        uint8_t *data = tiff->held_blocks[index].data = malloc(item.size);
         if (!data)
             return ge_fail_memory(err);
         if (ge_pread_all(writer->spec.fd, data, item.size, item.offset + GE_FRAME) != 0)
@@ -334,14 +340,14 @@ static int lift_movers(const struct ge_writer *writer, const uint64_t *offsets,
     return status;
 }
 
-static int unspill(const struct ge_writer *writer, struct parcel *parcel, size_t size,
+static int unspill(const struct ge_writer *writer, struct held_block *held, size_t size,
                    struct ge_error *err)
 {
     const struct tiff *tiff = writer->own;
-    parcel->data = malloc(size);
-    if (!parcel->data)
+    held->data = malloc(size);
+    if (!held->data)
         return ge_fail_memory(err);
-    if (ge_pread_all(tiff->scratch, parcel->data, size, parcel->spilled - 1) != 0)
+    if (ge_pread_all(tiff->scratch, held->data, size, held->spilled - 1) != 0)
         return ge_fail_scratch(writer, err);
     return 0;
 }
@@ -349,24 +355,24 @@ static int unspill(const struct ge_writer *writer, struct parcel *parcel, size_t
 static int write_rest(const struct ge_writer *writer, const uint64_t *offsets, struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
-    struct batch batch = {0};
+    struct block_group group = {0};
     int status = 0;
     for (int index = 0; !status && index < writer->grid.count; index++) {
-        struct parcel *parcel = &tiff->parcels[index];
-        tiff->layout.spots[index].offset = offsets[index];
-        if (parcel->spilled)
-            status = unspill(writer, parcel, item_of(tiff, index).size, err);
-        if (!status && parcel->data && !batch_add(&batch, item_of(tiff, index)))
-            status = deliver(writer, &batch, err);
+        struct held_block *held = &tiff->held_blocks[index];
+        tiff->layout.placements[index].offset = offsets[index];
+        if (held->spilled)
+            status = unspill(writer, held, item_of(tiff, index).size, err);
+        if (!status && held->data && !group_add(&group, item_of(tiff, index)))
+            status = flush_held(writer, &group, err);
     }
-    return status ? status : deliver(writer, &batch, err);
+    return status ? status : flush_held(writer, &group, err);
 }
 
 static int settle(const struct ge_writer *writer, uint64_t *file_size, struct ge_error *err)
 {
     struct tiff *tiff = writer->own;
     if (tiff->fixed) {
-        const struct ge_spot *last = &tiff->layout.spots[writer->grid.count - 1];
+        const struct ge_placement *last = &tiff->layout.placements[writer->grid.count - 1];
         *file_size = last->offset + last->size;
         return 0;
     }
@@ -385,7 +391,7 @@ static int finish_tiff(struct ge_writer *writer, uint64_t *file_size, struct ge_
     int status = settle(writer, file_size, err);
     if (status)
         return status;
-    tiff->directories.spots = tiff->layout.spots;
+    tiff->directories.placements = tiff->layout.placements;
     struct iovec head = {calloc(1, tiff->layout.start), tiff->layout.start};
     if (!head.iov_base || !ge_directories_write(&tiff->directories, head.iov_base))
         status = ge_fail_memory(err);

@@ -220,6 +220,7 @@ def test_world_file(tmp_path, name, encoding, comma):
         "5",
         "5 m\n5 m",
         "5\nnan",
+        "5\n5\n\x1a",
     ],
 )
 def test_a_world_file_has_six_numbers(tmp_path, ending):
@@ -227,8 +228,8 @@ def test_a_world_file_has_six_numbers(tmp_path, ending):
     assert "in.wld: this sidecar is not" in refused(write_tiff(tmp_path / "in.tif", SMALL))
 
 
-def test_a_world_file_from_dos(tmp_path):
-    (tmp_path / "in.tfw").write_text(WORLD + "\x1a", newline="\r\n")
+def test_a_world_file_from_windows(tmp_path):
+    (tmp_path / "in.tfw").write_text(WORLD, newline="\r\n")
     target, _ = convert(write_tiff(tmp_path / "in.tif", SMALL))
     assert load(target).GetGeoTransform() == (4.5, 1, 0, 5.5, 0, -1)
 

@@ -40,6 +40,20 @@ def test_descriptions_follow_their_bands(tmp_path, access):
     assert band.GetColorInterpretation() == gdal.GCI_RedBand
 
 
+def test_latin_1_that_gdal_copied_costs_no_metadata(tmp_path):
+    make(tmp_path / "in.img", picture(bands=1), driver="ENVI")
+    with open(tmp_path / "in.hdr", "ab") as header:
+        header.write(b"band names = {0.6 \xb5m}\ndata gain values = {0.5}\n")
+    (tmp_path / "in.img.aux.xml").unlink(missing_ok=True)
+    gdal.Translate(str(tmp_path / "copy.tif"), str(tmp_path / "in.img"))
+    assert b"0.6 \xb5m" in (tmp_path / "copy.tif").read_bytes()
+    file = load(convert(tmp_path / "copy.tif")[0])
+    assert (file.GetRasterBand(1).GetDescription(), file.GetRasterBand(1).GetScale()) == (
+        "0.6 µm",
+        0.5,
+    )
+
+
 def test_descriptive_tags_survive(tmp_path):
     tags = {
         "TIFFTAG_COPYRIGHT": "Agency",

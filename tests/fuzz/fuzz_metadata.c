@@ -16,16 +16,16 @@ static char *write_metadata(const struct ge_meta *meta)
     char *xml = NULL;
     for (int i = 0; i < tags.count; i++)
         if (tags.at[i].id == GE_TAG_GDAL_METADATA)
-            xml = ge_heap_text(meta->heap, tags.at[i].data);
+            xml = ge_arena_text(meta->arena, tags.at[i].data);
     ge_tags_free(&tags);
     REQUIRE(xml);
     return xml;
 }
 
-static char *pass_on(struct ge_heap *heap, const char *xml)
+static char *pass_on(struct ge_arena *arena, const char *xml)
 {
     struct ge_meta meta;
-    REQUIRE(ge_meta_init(&meta, heap, BANDS));
+    REQUIRE(ge_meta_init(&meta, arena, BANDS));
     REQUIRE(ge_parse_gdal_metadata(&meta, xml));
     return write_metadata(&meta);
 }
@@ -33,17 +33,17 @@ static char *pass_on(struct ge_heap *heap, const char *xml)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    struct ge_heap heap = {0};
+    struct ge_arena arena = {0};
     struct ge_meta meta;
-    REQUIRE(text && ge_meta_init(&meta, &heap, BANDS));
+    REQUIRE(text && ge_meta_init(&meta, &arena, BANDS));
     ge_parse_gdal_metadata(&meta, text);
     ge_parse_real(text, &meta.band[0].nodata);
-    ge_item_add(&heap, &meta.items, "any", text, text);
+    ge_item_add(&arena, &meta.items, "any", text, text);
 
     /* The first pass may normalise white space. */
-    const char *settled = pass_on(&heap, write_metadata(&meta));
-    REQUIRE(!strcmp(settled, pass_on(&heap, settled)));
-    ge_heap_free(&heap);
+    const char *settled = pass_on(&arena, write_metadata(&meta));
+    REQUIRE(!strcmp(settled, pass_on(&arena, settled)));
+    ge_arena_free(&arena);
     free(text);
     return 0;
 }

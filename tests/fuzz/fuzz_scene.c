@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "io/meta.h"
 #include "io/read/stream.h"
 #include "io/source.h"
 #include "tests/fuzz/fuzz.h"

@@ -11,9 +11,9 @@
 
 static void read_exif(const uint8_t *data, size_t size)
 {
-    struct ge_heap heap = {0};
+    struct ge_arena arena = {0};
     struct ge_meta meta;
-    REQUIRE(ge_meta_init(&meta, &heap, 1));
+    REQUIRE(ge_meta_init(&meta, &arena, 1));
     struct ge_input file = {.path = "exif", .size = size, .fd = -1, .bytes = data};
     ge_read_exif(&meta, &file, 0);
     ge_read_jpeg_exif(&meta, &file);
@@ -22,18 +22,18 @@ static void read_exif(const uint8_t *data, size_t size)
     struct ge_error err;
     REQUIRE(!ge_tags_make(&tags, &meta, &(struct ge_changes){.format = &format}, &err));
     ge_tags_free(&tags);
-    ge_heap_free(&heap);
+    ge_arena_free(&arena);
 }
 
 static void follow_list(const char *text)
 {
-    struct ge_heap heap = {0};
+    struct ge_arena arena = {0};
     struct ge_meta file, scene;
-    REQUIRE(ge_meta_init(&file, &heap, 3) && ge_meta_init(&scene, &heap, 2));
-    ge_item_add(&heap, &file.items, "ENVI", "fwhm", text);
+    REQUIRE(ge_meta_init(&file, &arena, 3) && ge_meta_init(&scene, &arena, 2));
+    ge_item_add(&arena, &file.items, "ENVI", "fwhm", text);
     ge_follow_bands(&scene, &file, (struct ge_band_origin[]){{&file, 2}, {&file, 0}}, 2);
     REQUIRE(!scene.items || strlen(scene.items->value) <= strlen(text) + 3);
-    ge_heap_free(&heap);
+    ge_arena_free(&arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

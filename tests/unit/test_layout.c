@@ -22,11 +22,11 @@ struct outcome {
     double dead, rewritten, at_end;
 };
 
-struct trial {
+struct sample_cog {
     struct scenario scenario;
     struct harness_case random;
     struct ge_grid grid;
-    struct ge_layout layout;
+    struct ge_cog_layout layout;
 };
 
 /* Whether the point, in shares of the scene's side, lies within the footprint. */
@@ -38,11 +38,11 @@ static bool in_footprint(double turn, double x, double y)
     return fabs(c * x + s * y) <= half && fabs(c * y - s * x) <= half;
 }
 
-static void arrive(struct trial *trial, int level, int column, int row)
+static void arrive(struct sample_cog *sample_cog, int level, int column, int row)
 {
-    const struct scenario *is = &trial->scenario;
+    const struct scenario *is = &sample_cog->scenario;
     struct ge_block block = {level, 0, column, row, .encoded = true};
-    int index = ge_grid_index(&trial->grid, &block), side = ge_level_size(is->side, level);
+    int index = ge_grid_index(&sample_cog->grid, &block), side = ge_level_size(is->side, level);
     if (index < 0)
         return;
     double top = (double)row * BLOCK / side, bottom = fmin((row + 1.0) * BLOCK / side, 1);
@@ -50,66 +50,69 @@ static void arrive(struct trial *trial, int level, int column, int row)
     double raw = 2.0 * (bottom - top - empty) * side * GE_MIN(BLOCK, side - column * BLOCK);
     raw *= in_footprint(is->turn, (column + 0.5) * BLOCK / side, (row + 0.5) * BLOCK / side);
     double ratio = level && is->overview_ratio ? is->overview_ratio : is->ratio;
-    ratio = fmin(ratio * harness_real(&trial->random, 0.8, 1.2), 1);
-    if (!ge_layout_place(&trial->layout, index, 600 + (uint32_t)(raw * ratio)))
-        ge_layout_hold(&trial->layout, index);
-    while (ge_layout_next(&trial->layout) != GE_NO_BLOCK)
+    ratio = fmin(ratio * harness_real(&sample_cog->random, 0.8, 1.2), 1);
+    if (!ge_layout_place(&sample_cog->layout, index, 600 + (uint32_t)(raw * ratio)))
+        ge_layout_hold(&sample_cog->layout, index);
+    while (ge_layout_next(&sample_cog->layout) != GE_NO_BLOCK)
         continue;
-    assert_true(trial->layout.waiting <= is->memory);
+    assert_true(sample_cog->layout.waiting <= is->memory);
 }
 
-static void arrive_in_tiles(struct trial *trial, int first, int levels)
+static void arrive_in_tiles(struct sample_cog *sample_cog, int first, int levels)
 {
-    int span = 1 << (levels - 1), across = GE_DIV_UP(trial->grid.level[first].columns, span);
+    int span = 1 << (levels - 1), across = GE_DIV_UP(sample_cog->grid.level[first].columns, span);
     for (int tile = 0; tile < across * across; tile++)
         for (int level = 0, n = span; level < levels; level++, n /= 2)
             for (int i = 0; i < n * n; i++)
-                arrive(trial, first + level, tile % across * n + i % n, tile / across * n + i / n);
+                arrive(sample_cog, first + level, tile % across * n + i % n,
+                       tile / across * n + i / n);
 }
 
 static int by_offset(const void *a, const void *b)
 {
-    uint64_t x = ((const struct ge_spot *)a)->offset, y = ((const struct ge_spot *)b)->offset;
+    uint64_t x = ((const struct ge_placement *)a)->offset,
+             y = ((const struct ge_placement *)b)->offset;
     return (x > y) - (x < y);
 }
 
 /* No two placed blocks overlap, and levels lie coarsest first. Returns their end. */
-static uint64_t check_places(const struct trial *trial, const uint64_t *offsets)
+static uint64_t check_places(const struct sample_cog *sample_cog, const uint64_t *offsets)
 {
-    int count = trial->grid.count;
-    struct ge_spot *spots = malloc(sizeof *spots * (size_t)count);
-    assert_non_null(spots);
+    int count = sample_cog->grid.count;
+    struct ge_placement *placements = malloc(sizeof *placements * (size_t)count);
+    assert_non_null(placements);
     for (int i = 0; i < count; i++) {
-        struct ge_spot spot = trial->layout.spots[i];
-        spots[i] = (struct ge_spot){offsets ? offsets[i] : spot.offset, spot.size, i};
+        struct ge_placement placement = sample_cog->layout.placements[i];
+        placements[i] =
+            (struct ge_placement){offsets ? offsets[i] : placement.offset, placement.size, i};
     }
-    qsort(spots, (size_t)count, sizeof *spots, by_offset);
+    qsort(placements, (size_t)count, sizeof *placements, by_offset);
     uint64_t end = START;
     for (int i = 0, level = GE_MAX_LEVELS; i < count; i++) {
-        if (!offsets && !spots[i].offset)
+        if (!offsets && !placements[i].offset)
             continue;
-        assert_true(spots[i].offset >= end);
-        assert_true(ge_grid_block(&trial->grid, spots[i].next).level <= level);
-        level = ge_grid_block(&trial->grid, spots[i].next).level;
-        end = spots[i].offset + spots[i].size;
+        assert_true(placements[i].offset >= end);
+        assert_true(ge_grid_block(&sample_cog->grid, placements[i].next).level <= level);
+        level = ge_grid_block(&sample_cog->grid, placements[i].next).level;
+        end = placements[i].offset + placements[i].size;
     }
-    free(spots);
+    free(placements);
     return end;
 }
 
-static struct outcome settle(const struct trial *trial)
+static struct outcome settle(const struct sample_cog *sample_cog)
 {
-    uint64_t *offsets = malloc(sizeof *offsets * (size_t)trial->grid.count);
+    uint64_t *offsets = malloc(sizeof *offsets * (size_t)sample_cog->grid.count);
     assert_non_null(offsets);
-    check_places(trial, NULL);
-    uint64_t size = ge_layout_settle(&trial->layout, offsets);
-    assert_int_equal(check_places(trial, offsets), size);
-    struct outcome outcome = {.dead = 1 - (START + trial->layout.bytes) / (double)size};
-    for (int i = 0; i < trial->grid.count; i++) {
-        struct ge_spot spot = trial->layout.spots[i];
-        double share = spot.offset == offsets[i] ? 0 : spot.size / (double)size;
+    check_places(sample_cog, NULL);
+    uint64_t size = ge_layout_settle(&sample_cog->layout, offsets);
+    assert_int_equal(check_places(sample_cog, offsets), size);
+    struct outcome outcome = {.dead = 1 - (START + sample_cog->layout.bytes) / (double)size};
+    for (int i = 0; i < sample_cog->grid.count; i++) {
+        struct ge_placement placement = sample_cog->layout.placements[i];
+        double share = placement.offset == offsets[i] ? 0 : placement.size / (double)size;
         outcome.at_end += share;
-        outcome.rewritten += spot.offset && i >= trial->grid.level[0].first ? share : 0;
+        outcome.rewritten += placement.offset && i >= sample_cog->grid.level[0].first ? share : 0;
     }
     free(offsets);
     assert_true(outcome.dead < 0.03);
@@ -122,13 +125,14 @@ static struct outcome play(struct scenario scenario)
     spec.blocks = (struct ge_block_format){GE_UINT16, BLOCK, .bands = 1};
     while (ge_level_size(scenario.side, spec.levels - 1) > BLOCK)
         spec.levels++;
-    struct trial trial = {scenario, {.random = 7}, .grid = ge_grid_of(&spec)};
-    uint64_t worst = (uint64_t)trial.grid.count * (ge_block_bytes(&spec.blocks, 0) + 2000);
-    assert_true(ge_layout_init(&trial.layout, &trial.grid, START, worst, scenario.memory));
+    struct sample_cog sample_cog = {scenario, {.random = 7}, .grid = ge_grid_of(&spec)};
+    uint64_t worst = (uint64_t)sample_cog.grid.count * (ge_block_bytes(&spec.blocks, 0) + 2000);
+    assert_true(
+        ge_layout_init(&sample_cog.layout, &sample_cog.grid, START, worst, scenario.memory));
     for (int level = 0; level < spec.levels; level += scenario.tile_levels)
-        arrive_in_tiles(&trial, level, GE_MIN(scenario.tile_levels, spec.levels - level));
-    struct outcome outcome = settle(&trial);
-    ge_layout_free(&trial.layout);
+        arrive_in_tiles(&sample_cog, level, GE_MIN(scenario.tile_levels, spec.levels - level));
+    struct outcome outcome = settle(&sample_cog);
+    ge_layout_free(&sample_cog.layout);
     return outcome;
 }
 

@@ -49,7 +49,7 @@ int madvise(void *address, size_t size, int advice)
     return advice == COLLAPSE && !refused ? 0 : (int)result;
 }
 
-struct writing {
+struct sink_case {
     struct ge_sink sink;
     uint8_t *content;
     int pieces;
@@ -59,7 +59,7 @@ struct writing {
 /* Outwards from a third of the way in, as a COG's levels grow. */
 static void *write_pieces(void *argument)
 {
-    struct writing *writing = argument;
+    struct sink_case *writing = argument;
     for (int turn; (turn = writing->next++) < 2 * writing->pieces;) {
         int piece = writing->pieces / 3 + (turn % 2 ? -1 - turn / 2 : turn / 2);
         if (piece < 0 || piece >= writing->pieces || piece == HOLE)
@@ -77,7 +77,7 @@ static void write_and_read_back(struct kernel chosen, int pieces)
     kernel = chosen;
     asked = asked_over_data = 0;
     size_t size = (size_t)pieces * PIECE;
-    struct writing writing = {.content = malloc(size), .pieces = pieces};
+    struct sink_case writing = {.content = malloc(size), .pieces = pieces};
     uint8_t *read = malloc(size);
     assert_true(writing.content && read);
     for (size_t i = 0; i < size; i++)

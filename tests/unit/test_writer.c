@@ -20,7 +20,7 @@
 
 static const struct ge_tags no_tags;
 
-struct trial {
+struct writer_case {
     struct ge_writer_spec spec;
     int noise[2];  /* bits of it in a byte: at full resolution, and in the overviews */
     bool deflated; /* the blocks come as streams */
@@ -47,13 +47,13 @@ static struct ge_writer_spec spec_of(int fd, enum ge_compress compress, int leve
     };
 }
 
-static struct ge_block make_block(const struct trial *trial, int index, uint8_t *data)
+static struct ge_block make_block(const struct writer_case *output, int index, uint8_t *data)
 {
-    struct ge_block block = ge_grid_block(&trial->grid, index);
+    struct ge_block block = ge_grid_block(&output->grid, index);
     uint32_t state = 2654435761U * (uint32_t)(index + 1);
     for (size_t i = 0; i < block.size; i++) {
         state = state * 1664525 + 1013904223;
-        data[i] = (uint8_t)(index + (state >> 24 >> (8 - trial->noise[block.level > 0])));
+        data[i] = (uint8_t)(index + (state >> 24 >> (8 - output->noise[block.level > 0])));
     }
     block.data = data;
     return block;
@@ -61,65 +61,65 @@ static struct ge_block make_block(const struct trial *trial, int index, uint8_t 
 
 static void *put_blocks(void *argument)
 {
-    struct trial *trial = argument;
+    struct writer_case *output = argument;
     uint8_t *memory = malloc(GROUP * BYTES * 3);
     struct ge_error err;
-    for (int at; memory && (at = atomic_fetch_add(&trial->next, GROUP)) < trial->grid.count;) {
+    for (int at; memory && (at = atomic_fetch_add(&output->next, GROUP)) < output->grid.count;) {
         struct ge_block blocks[GROUP];
-        int count = GE_MIN(GROUP, trial->grid.count - at);
+        int count = GE_MIN(GROUP, output->grid.count - at);
         for (int i = 0; i < count; i++) {
             uint8_t *raw = memory + 3 * BYTES * (size_t)i;
-            blocks[i] = make_block(trial, trial->order[at + i], raw);
+            blocks[i] = make_block(output, output->order[at + i], raw);
             uLongf size = 2 * BYTES;
-            if (trial->deflated && compress2(raw + BYTES, &size, raw, blocks[i].size, 1) == Z_OK) {
+            if (output->deflated && compress2(raw + BYTES, &size, raw, blocks[i].size, 1) == Z_OK) {
                 blocks[i].data = raw + BYTES;
                 blocks[i].size = size;
                 blocks[i].encoded = true;
             }
         }
-        if (ge_writer_put(trial->writer, blocks, count, &err))
-            trial->status = (int)err.status;
+        if (ge_writer_put(output->writer, blocks, count, &err))
+            output->status = (int)err.status;
     }
     free(memory);
     return NULL;
 }
 
 /* Fine levels tend to come first, as from the engine. */
-static int write_file(struct trial *trial, uint64_t *size)
+static int write_file(struct writer_case *output, uint64_t *size)
 {
     static struct harness_case random = {.random = 5};
     struct ge_error err;
-    trial->grid = ge_grid_of(&trial->spec);
-    int count = trial->grid.count, reach = harness_int(&random, 1, count);
-    trial->order = calloc((size_t)count, sizeof *trial->order);
-    assert_non_null(trial->order);
+    output->grid = ge_grid_of(&output->spec);
+    int count = output->grid.count, reach = harness_int(&random, 1, count);
+    output->order = calloc((size_t)count, sizeof *output->order);
+    assert_non_null(output->order);
     for (int i = 0; i < count; i++) {
         int other = harness_int(&random, GE_MAX(i - reach, 0), i);
-        trial->order[i] = trial->order[other];
-        trial->order[other] = count - 1 - i;
+        output->order[i] = output->order[other];
+        output->order[other] = count - 1 - i;
     }
-    assert_int_equal(ge_writer_open(&trial->writer, &trial->spec, &err), 0);
+    assert_int_equal(ge_writer_open(&output->writer, &output->spec, &err), 0);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, put_blocks, trial), 0);
+        assert_int_equal(pthread_create(&threads[i], NULL, put_blocks, output), 0);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    int status = trial->status ? trial->status : ge_writer_finish(trial->writer, size, &err);
-    ge_writer_free(trial->writer);
-    free(trial->order);
+    int status = output->status ? output->status : ge_writer_finish(output->writer, size, &err);
+    ge_writer_free(output->writer);
+    free(output->order);
     return status;
 }
 
-static void check_file(const struct trial *trial, uint64_t size)
+static void check_file(const struct writer_case *output, uint64_t size)
 {
     static uint8_t want[BYTES], got[BYTES];
-    assert_int_equal(lseek(trial->spec.fd, 0, SEEK_END), size);
-    lseek(trial->spec.fd, 0, SEEK_SET);
-    TIFF *tiff = TIFFFdOpen(dup(trial->spec.fd), "out.tif", "rm");
+    assert_int_equal(lseek(output->spec.fd, 0, SEEK_END), size);
+    lseek(output->spec.fd, 0, SEEK_SET);
+    TIFF *tiff = TIFFFdOpen(dup(output->spec.fd), "out.tif", "rm");
     assert_non_null(tiff);
     uint64_t used = 0, level_start = 0, end = 0;
-    for (int index = 0, level = -1; index < trial->grid.count; index++) {
-        struct ge_block block = make_block(trial, index, want);
+    for (int index = 0, level = -1; index < output->grid.count; index++) {
+        struct ge_block block = make_block(output, index, want);
         bool mask = block.plane == GE_MASK_PLANE;
         if (block.column == 0 && block.row == 0)
             assert_true(TIFFSetDirectory(tiff, (tdir_t)(2 * block.level + mask)));
@@ -140,13 +140,13 @@ static void check_file(const struct trial *trial, uint64_t size)
     TIFFClose(tiff);
 }
 
-static void round_trip(struct trial trial)
+static void round_trip(struct writer_case output)
 {
     uint64_t size = 0;
-    assert_true(trial.spec.fd >= 0);
-    assert_int_equal(write_file(&trial, &size), 0);
-    check_file(&trial, size);
-    close(trial.spec.fd);
+    assert_true(output.spec.fd >= 0);
+    assert_int_equal(write_file(&output, &size), 0);
+    check_file(&output, size);
+    close(output.spec.fd);
 }
 
 static void every_codec(void **state)
@@ -157,10 +157,10 @@ static void every_codec(void **state)
                                       {GE_LZW, GE_AUTO},     {GE_UNCOMPRESSED, GE_AUTO}};
     for (int i = 0; i < GE_COUNT(settings); i++) {
         enum ge_compress compress = (enum ge_compress)settings[i][0];
-        round_trip((struct trial){
+        round_trip((struct writer_case){
             spec_of(ge_scratch_file("/tmp"), compress, settings[i][1], GE_MIB), .noise = {8, 3}});
-        round_trip((struct trial){spec_of(memfd_create("", 0), compress, settings[i][1], GE_GIB),
-                                  .noise = {0, 1}});
+        round_trip((struct writer_case){
+            spec_of(memfd_create("", 0), compress, settings[i][1], GE_GIB), .noise = {0, 1}});
     }
 }
 
@@ -171,9 +171,10 @@ static void any_memory_and_any_forecast(void **state)
     static const int noises[][2] = {{1, 8}, {8, 0}, {5, 5}};
     for (size_t memory = 1; memory < 16 * GE_MIB; memory *= 128)
         for (int i = 0; i < GE_COUNT(noises); i++)
-            round_trip((struct trial){spec_of(memfd_create("", 0), GE_DEFLATE, GE_AUTO, memory),
-                                      {noises[i][0], noises[i][1]},
-                                      .deflated = i == 1});
+            round_trip(
+                (struct writer_case){spec_of(memfd_create("", 0), GE_DEFLATE, GE_AUTO, memory),
+                                     {noises[i][0], noises[i][1]},
+                                     .deflated = i == 1});
 }
 
 static void a_full_disk_says_so(void **state)
@@ -182,8 +183,8 @@ static void a_full_disk_says_so(void **state)
     int fd = open("/dev/full", O_RDWR);
     uint64_t size;
     for (size_t memory = GE_MIB; memory <= GE_GIB; memory *= 1024) {
-        struct trial trial = {spec_of(fd, GE_DEFLATE, GE_AUTO, memory), .noise = {4, 4}};
-        assert_int_equal(write_file(&trial, &size), GE_ERR_NOSPACE);
+        struct writer_case output = {spec_of(fd, GE_DEFLATE, GE_AUTO, memory), .noise = {4, 4}};
+        assert_int_equal(write_file(&output, &size), GE_ERR_NOSPACE);
     }
     close(fd);
 }

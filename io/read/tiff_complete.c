@@ -6,14 +6,14 @@
 /* What writers leave after the last thing that a directory points to: padding, or a COG's frame. */
 #define TRAILER 64
 
-struct table {
+struct block_table {
     const struct ge_input *file;
     const uint64_t *offsets, *sizes;
     uint32_t count;
     bool may_be_gdals;
 };
 
-static bool is_stored(const struct table *table, uint32_t block)
+static bool is_stored(const struct block_table *table, uint32_t block)
 {
     return table->offsets[block] && table->sizes[block];
 }
@@ -31,7 +31,7 @@ static bool is_zero(const struct ge_input *file, uint64_t start, uint64_t end)
     return true;
 }
 
-static const struct ge_hole *hole_in(const struct table *table, uint32_t block)
+static const struct ge_hole *hole_in(const struct block_table *table, uint32_t block)
 {
     return is_stored(table, block)
                ? ge_hole_in(&table->file->holes, table->offsets[block], table->sizes[block])
@@ -40,7 +40,7 @@ static const struct ge_hole *hole_in(const struct table *table, uint32_t block)
 
 /* GDAL writes whole blocks, so one that it left out is all hole, but for its neighbours' padding.
  * A download stops anywhere. */
-static bool is_left_out(const struct table *table, uint32_t block, const struct ge_hole *hole)
+static bool is_left_out(const struct block_table *table, uint32_t block, const struct ge_hole *hole)
 {
     const struct ge_input *file = table->file;
     uint64_t start = table->offsets[block], end = start + table->sizes[block];
@@ -55,7 +55,7 @@ struct tail {
 };
 
 /* Returns whether they lie in order and end to end, after some other block. */
-static bool find_tail(const struct table *table, uint32_t first, struct tail *tail)
+static bool find_tail(const struct block_table *table, uint32_t first, struct tail *tail)
 {
     const uint64_t *offsets = table->offsets;
     *tail = (struct tail){first, first, offsets[first], offsets[first]};
@@ -75,7 +75,7 @@ static bool find_tail(const struct table *table, uint32_t first, struct tail *ta
 /* Closing an uncompressed file, GDAL puts its blocks of zeros after all others, in order. It writes
  * the first, and leaves the rest as a hole, which later updates fill in part. A download would show
  * neither that block of zeros nor a break in the order. */
-static bool is_gdals_zeros(const struct table *table, const struct tail *tail)
+static bool is_gdals_zeros(const struct block_table *table, const struct tail *tail)
 {
     uint64_t before = table->offsets[tail->before];
     return tail->before > tail->first ||
@@ -86,7 +86,7 @@ static bool is_gdals_zeros(const struct table *table, const struct tail *tail)
 /* cp makes a hole of every page of zeros in a file that has any hole: of that first block, and of
  * collars in other blocks. So only the break in the order shows where the tail begins. Without a
  * break, the samples must run right up to the tail, where no transfer has a reason to stop. */
-static bool is_copy_of_gdals_zeros(const struct table *table, const struct tail *tail)
+static bool is_copy_of_gdals_zeros(const struct block_table *table, const struct tail *tail)
 {
     const struct ge_input *file = table->file;
     const struct ge_hole *hole = hole_in(table, tail->first);
@@ -100,7 +100,7 @@ static bool is_copy_of_gdals_zeros(const struct table *table, const struct tail 
            !is_zero(file, before, before + word) && !is_zero(file, tail->start - word, tail->start);
 }
 
-static bool is_written(const struct table *table, bool compressed)
+static bool is_written(const struct block_table *table, bool compressed)
 {
     uint32_t first = table->count; /* in the file, of those that were left out */
     bool partly = false;           /* some other block has a hole */
@@ -128,7 +128,8 @@ static bool is_signed(TIFF *tiff)
 int ge_tiff_check_blocks(struct ge_tiff_handle *handle, const uint64_t *offsets,
                          const uint64_t *sizes, uint32_t count, struct ge_error *err)
 {
-    const struct table table = {handle->file, offsets, sizes, count, !is_signed(handle->tiff)};
+    const struct block_table table = {handle->file, offsets, sizes, count,
+                                      !is_signed(handle->tiff)};
     uint64_t end = handle->file->size;
     for (uint32_t i = 0; i < count; i++) {
         if (!is_stored(&table, i))
