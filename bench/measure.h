@@ -1,6 +1,6 @@
 /* Times a workload on a GPU, on the CPU, and as a plain serial loop. */
-#ifndef GE_MEASURE_H
-#define GE_MEASURE_H
+#ifndef GE_BENCH_MEASURE_H
+#define GE_BENCH_MEASURE_H
 
 #include "bench/timing.h"
 

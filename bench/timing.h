@@ -1,6 +1,6 @@
 /* Times a workload on one device. time_gpu.c and time_cpu.c hold the timers. */
-#ifndef GE_TIMING_H
-#define GE_TIMING_H
+#ifndef GE_BENCH_TIMING_H
+#define GE_BENCH_TIMING_H
 
 #include "bench/workload.h"
 

@@ -1,6 +1,6 @@
 /* A stage with its settings on a made-up scene, and the devices that it is timed on. */
-#ifndef GE_WORKLOAD_H
-#define GE_WORKLOAD_H
+#ifndef GE_BENCH_WORKLOAD_H
+#define GE_BENCH_WORKLOAD_H
 
 #include "kernels/runner.h"
 

@@ -1,6 +1,6 @@
 /* Runs another program, with its output in a log in the work folder. */
-#ifndef GE_CHILD_H
-#define GE_CHILD_H
+#ifndef GE_BENCH_FILES_CHILD_H
+#define GE_BENCH_FILES_CHILD_H
 
 #include <sys/types.h>
 

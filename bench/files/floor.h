@@ -1,6 +1,6 @@
 /* The bare steps that a queue is compared with. Each gives the best of several tries. */
-#ifndef GE_FLOOR_H
-#define GE_FLOOR_H
+#ifndef GE_BENCH_FILES_FLOOR_H
+#define GE_BENCH_FILES_FLOOR_H
 
 #include "bench/files/workdir.h"
 

@@ -1,6 +1,6 @@
 /* Times a queue of equal scenes, delivered at once to a daemon that has warmed up on a few. */
-#ifndef GE_QUEUE_H
-#define GE_QUEUE_H
+#ifndef GE_BENCH_FILES_QUEUE_H
+#define GE_BENCH_FILES_QUEUE_H
 
 #include "bench/files/steps.h"
 #include "bench/files/workdir.h"

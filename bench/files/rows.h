@@ -1,6 +1,6 @@
 /* The rows of `gpuenh bench files`, and what they share. */
-#ifndef GE_ROWS_H
-#define GE_ROWS_H
+#ifndef GE_BENCH_FILES_ROWS_H
+#define GE_BENCH_FILES_ROWS_H
 
 #include <stdio.h>
 

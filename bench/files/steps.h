@@ -1,6 +1,6 @@
 /* Reads back a speedup log, as each step's mean over the jobs. */
-#ifndef GE_STEPS_H
-#define GE_STEPS_H
+#ifndef GE_BENCH_FILES_STEPS_H
+#define GE_BENCH_FILES_STEPS_H
 
 #include "scheduler/engine.h"
 

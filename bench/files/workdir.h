@@ -1,6 +1,6 @@
 /* A temporary folder of the benchmark's, with the scenes that it makes. */
-#ifndef GE_WORKDIR_H
-#define GE_WORKDIR_H
+#ifndef GE_BENCH_FILES_WORKDIR_H
+#define GE_BENCH_FILES_WORKDIR_H
 
 #include "base/path.h"
 #include "scheduler/engine.h"
