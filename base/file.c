@@ -88,20 +88,25 @@ int ge_open_regular(int folder, const char *name)
     return -1;
 }
 
-int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out)
+int ge_read_all(int fd, size_t limit, struct ge_text *out)
 {
-    int fd = ge_open_regular(folder, name);
-    if (fd < 0)
-        return -1;
-    char piece[16384];
-    ssize_t got;
-    do {
-        got = read(fd, piece, sizeof piece);
+    for (;;) {
+        char piece[16384];
+        ssize_t got = read(fd, piece, sizeof piece);
+        if (got < 0 && errno != EINTR)
+            return -1;
         ge_text_add(out, piece, (size_t)GE_MAX(got, 0));
         if (out->failed || out->length > limit) {
             errno = out->failed ? ENOMEM : EFBIG;
-            got = -1;
+            return -1;
         }
-    } while (got > 0);
-    return ge_close_keeping_errno(fd, (int)got);
+        if (got == 0)
+            return 0;
+    }
+}
+
+int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out)
+{
+    int fd = ge_open_regular(folder, name);
+    return fd < 0 ? -1 : ge_close_keeping_errno(fd, ge_read_all(fd, limit, out));
 }

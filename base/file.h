@@ -21,7 +21,8 @@ const char *ge_scratch_folder(void);
 /* Opens a regular file for reading; anything else gives EINVAL. Returns its descriptor. */
 int ge_open_regular(int folder, const char *name);
 
-/* Appends a regular file's bytes. More than `limit` gives EFBIG. */
+/* Append the rest of a file or a pipe, or all of a regular file. More than `limit` gives EFBIG. */
+int ge_read_all(int fd, size_t limit, struct ge_text *out);
 int ge_read_file(int folder, const char *name, size_t limit, struct ge_text *out);
 
 #endif

@@ -57,6 +57,15 @@ bool ge_span_token(struct ge_span *rest, const char *separators, struct ge_span 
     return token->at < token->end;
 }
 
+bool ge_span_item(struct ge_span *rest, struct ge_span *item)
+{
+    const char *comma = memchr(rest->at, ',', ge_span_length(*rest));
+    *item = ge_span_trim((struct ge_span){rest->at, comma ? comma : rest->end});
+    bool any = rest->at < rest->end;
+    rest->at = comma ? comma + 1 : rest->end;
+    return any;
+}
+
 bool ge_span_line(struct ge_span *rest, struct ge_span *line)
 {
     const char *at = rest->at;

@@ -36,6 +36,9 @@ struct ge_span ge_span_trim(struct ge_span span);
 /* Takes the next run of characters that are neither blanks nor `separators`, if there is one. */
 bool ge_span_token(struct ge_span *rest, const char *separators, struct ge_span *token);
 
+/* Takes what comes before the next comma, trimmed, unless nothing is left. */
+bool ge_span_item(struct ge_span *rest, struct ge_span *item);
+
 /* Takes the next line, without its LF, CRLF or CR, if there is one. */
 bool ge_span_line(struct ge_span *rest, struct ge_span *line);
 

@@ -1,17 +1,16 @@
 #include "config/config.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/file.h"
 #include "config/hint.h"
 #include "config/ini.h"
 #include "config/presets.h"
-#include "config/settings.h"
-#include "config/syntax.h"
 
 /* Far more than 32 stages need. They bound the work that a file in the spool can cause. */
 enum { MOST_HEADINGS = 256, MOST_SETTINGS = 2048 };
@@ -20,7 +19,7 @@ enum { LAYER_STEP = 2 }; /* leaves room for a preset below each */
 
 struct ge_config {
     struct ge_entry *entry; /* in the order given, so layers never decrease */
-    int count, capacity;
+    int count;
     int layer;
     bool assigning; /* the last layer came from ge_config_set(), and takes more */
     struct ge_arena arena;
@@ -28,22 +27,17 @@ struct ge_config {
 
 static const char *keep(struct ge_config *config, const char *text)
 {
-    return text ? ge_arena_copy(&config->arena, text, strlen(text)) : NULL;
+    return text ? ge_arena_text(&config->arena, text) : NULL;
 }
 
 /* Fails also if one of the entry's strings could not be allocated. */
 static int append(struct ge_config *config, struct ge_entry entry, struct ge_error *err)
 {
-    if (config->arena.failed)
+    struct ge_entry *grown =
+        config->arena.failed ? NULL : ge_grow(config->entry, config->count, sizeof *grown);
+    if (!grown)
         return ge_fail_memory(err);
-    if (config->count == config->capacity) {
-        int capacity = 2 * config->capacity + 32;
-        struct ge_entry *grown = realloc(config->entry, (size_t)capacity * sizeof *grown);
-        if (!grown)
-            return ge_fail_memory(err);
-        config->entry = grown;
-        config->capacity = capacity;
-    }
+    config->entry = grown;
     config->entry[config->count++] = entry;
     return 0;
 }
@@ -84,26 +78,12 @@ void *ge_config_alloc(struct ge_config *config, size_t size)
     return ge_arena_alloc(&config->arena, size);
 }
 
-static void to_lower(char *text)
+static int check_ascii(const char *name, struct ge_error *err)
 {
-    for (; *text; text++)
-        *text = (char)tolower((unsigned char)*text);
-}
-
-bool ge_section_normalize(char *name)
-{
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_-";
-    to_lower(name);
-    size_t stem = strspn(name, letters);
-    char *colon = name + stem + strspn(name + stem, " \t");
-    if (*colon != ':')
-        return stem > 0 && !name[stem];
-    char *label = colon + 1 + strspn(colon + 1, " \t");
-    if (stem == 0 || !*label || label[strspn(label, letters)])
-        return false;
-    name[stem] = ':';
-    memmove(name + stem + 1, label, strlen(label) + 1);
-    return true;
+    char odd[GE_ODD_NOTE_SIZE];
+    if (name && ge_span_odd_character(ge_span_of(name), odd))
+        return ge_fail(err, GE_ERR_SETTING, "'%.60s' is not a name; %s", name, odd);
+    return 0;
 }
 
 /* Fills in the entry's names and value. `key` is NULL for a heading. */
@@ -115,13 +95,15 @@ static int fill_entry(struct ge_config *config, struct ge_entry *entry, struct g
     entry->value = key ? ge_span_unquote(value, &config->arena) : NULL;
     if (!name || (key && (!lower_key || !entry->value)))
         return ge_fail_memory(err);
+    if (check_ascii(lower_key, err) || check_ascii(name, err))
+        return err->status;
     if (!ge_section_normalize(name))
         return ge_fail(err, GE_ERR_SETTING,
                        "[%.*s] is not a section's name; use letters, digits, _ and -, as in "
                        "[wallis] or [wallis:fine]",
                        GE_SPAN_SHOWN(section));
     if (key)
-        to_lower(lower_key);
+        ge_to_lower(lower_key);
     entry->section = name;
     entry->key = lower_key;
     entry->layer = config->layer;
@@ -170,14 +152,17 @@ static int add_line(void *user, const struct ge_ini_line *line, struct ge_error 
 {
     struct file_layer *file = user;
     if (line->key && !file->headings)
-        return ge_fail(err, GE_ERR_SETTING,
-                       "'%.60s' comes before any section; put a heading such as [job] above it",
-                       line->key);
+        return check_ascii(line->key, err)
+                   ? (int)err->status
+                   : ge_fail(
+                         err, GE_ERR_SETTING,
+                         "'%.60s' comes before any section; put a heading such as [job] above it",
+                         line->key);
     struct ge_entry entry = {
         .origin = file->name, .line = line->number, .of_preset = file->is_preset};
     struct ge_span key = ge_span_of(line->key ? line->key : "");
-    int status = fill_entry(file->config, &entry, ge_span_of(line->section),
-                            line->key ? &key : NULL, line->value, err);
+    int status =
+        fill_entry(file->config, &entry, line->section, line->key ? &key : NULL, line->value, err);
     if (!status)
         status = entry.key ? check_setting(file, &entry, err) : check_heading(file, &entry, err);
     return status ? status : append(file->config, entry, err);
@@ -185,9 +170,10 @@ static int add_line(void *user, const struct ge_ini_line *line, struct ge_error 
 
 /* Moves the entries from `first` on to just before the current layer's, and drops those of any
  * earlier preset. */
-static int slip_under(struct ge_config *config, int first, struct ge_error *err)
+static int insert_preset(struct ge_config *config, int first, struct ge_error *err)
 {
-    struct ge_entry *sorted = malloc((size_t)config->capacity * sizeof *sorted), *to = sorted;
+    /* Twice the count is all the room that ge_grow() relies on. */
+    struct ge_entry *sorted = malloc(2 * (size_t)config->count * sizeof *sorted), *to = sorted;
     if (!sorted)
         return ge_fail_memory(err);
     int at = 0;
@@ -217,7 +203,7 @@ static int take_preset(struct ge_config *config, int first, struct ge_error *err
     config->layer--;
     int status = text ? ge_ini_parse(text, strlen(text), name, add_line, &file, err) : 0;
     config->layer++;
-    return status ? status : slip_under(config, file.first, err);
+    return status ? status : insert_preset(config, file.first, err);
 }
 
 int ge_config_parse(struct ge_config *config, const void *bytes, size_t size, const char *name,
@@ -240,22 +226,11 @@ int ge_config_read(struct ge_config *config, int fd, const char *name, enum ge_t
                    struct ge_error *err)
 {
     struct ge_text text = {0};
-    int status = 0;
-    while (!status && text.length <= GE_MAX_CONFIG_BYTES) {
-        char piece[8 * GE_KIB];
-        ssize_t got = read(fd, piece, sizeof piece);
-        if (got == 0)
-            break;
-        if (got > 0)
-            ge_text_add(&text, piece, (size_t)got);
-        else if (errno != EINTR)
-            status = ge_fail_errno(err, errno == EISDIR ? GE_ERR_NOINPUT : GE_ERR_IO,
-                                   "%s: cannot read these settings", name);
-        if (text.failed)
-            status = ge_fail_memory(err);
-    }
-    if (!status)
-        status = ge_config_parse(config, text.data, text.length, name, trust, err);
+    /* The parser has the message for a file that is too large. */
+    int status = ge_read_all(fd, GE_MAX_CONFIG_BYTES, &text) == 0 || errno == EFBIG
+                     ? ge_config_parse(config, text.data, text.length, name, trust, err)
+                     : ge_fail_errno(err, errno == EISDIR ? GE_ERR_NOINPUT : GE_ERR_IO,
+                                     "%s: cannot read these settings", name);
     free(text.data);
     return status;
 }
@@ -315,9 +290,9 @@ int ge_entry_blame(const struct ge_entry *entry, struct ge_error *err)
     return (int)err->status;
 }
 
-/* How strongly an entry speaks for `section`, or -1 if it does not. A later layer is stronger,
- * and within a layer [wallis:fine] is stronger than [wallis]. */
-static int strength(const struct ge_entry *entry, const char *section)
+/* An entry's precedence for `section`, or -1 if it does not apply. A later layer ranks higher,
+ * and within a layer [wallis:fine] ranks above [wallis]. */
+static int precedence(const struct ge_entry *entry, const char *section)
 {
     size_t length = strlen(entry->section);
     if (!entry->key || strncmp(entry->section, section, length) != 0 ||
@@ -330,13 +305,13 @@ const struct ge_entry *ge_config_find(const struct ge_config *config, const char
                                       const char *key)
 {
     const struct ge_entry *found = NULL;
-    int strongest = 0;
+    int highest = 0;
     for (int i = 0; i < config->count; i++) {
         const struct ge_entry *entry = &config->entry[i];
-        int rank = strength(entry, section);
-        if (rank >= strongest && (!key || strcmp(entry->key, key) == 0)) {
+        int rank = precedence(entry, section);
+        if (rank >= highest && (!key || strcmp(entry->key, key) == 0)) {
             found = entry;
-            strongest = rank;
+            highest = rank;
         }
     }
     return found;
@@ -373,14 +348,14 @@ int ge_config_bind(struct ge_config *config, const char *section, const struct g
     for (const struct ge_param *param = params; param && param->name && !status; param++)
         status = ge_param_parse(param, section, param->def, values, &config->arena, err);
 
-    /* Weakest first: the strongest is left standing, and those it overrides are checked too. */
+    /* Lowest precedence first: the highest remains, and those it overrides are checked too. */
     for (int first = 0, end = 0; first < config->count && !status; first = end) {
         int layer = config->entry[first].layer;
         while (end < config->count && config->entry[end].layer == layer)
             end++;
         for (int rank = 2 * layer; rank <= 2 * layer + 1; rank++)
             for (int i = first; i < end && !status; i++)
-                if (strength(&config->entry[i], section) == rank)
+                if (precedence(&config->entry[i], section) == rank)
                     status = ge_config_bind_entry(config, &config->entry[i], params, values, err);
     }
     return status;

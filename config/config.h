@@ -3,14 +3,11 @@
 #ifndef GE_CONFIG_CONFIG_H
 #define GE_CONFIG_CONFIG_H
 
-#include "config/param.h"
+#include "config/sections.h"
 
 #define GE_MAX_CONFIG_BYTES GE_MIB
 
 struct ge_config;
-
-/* A file in the spool may hold only job sections. */
-enum ge_trust { GE_TRUST_JOB, GE_TRUST_ADMIN };
 
 /* A copy of `base`, which may be NULL and is only read. Returns NULL without memory. */
 struct ge_config *ge_config_new(const struct ge_config *base);
@@ -46,13 +43,13 @@ struct ge_entry {
     const char *origin;      /* a file or an option */
     int line;                /* 0 for an option */
     int layer;
-    bool of_preset;
+    bool of_preset; /* the entry comes from a preset's file */
 };
 
 /* In the order given. Entries move when a layer is added. */
 const struct ge_entry *ge_config_entries(const struct ge_config *config, int *count);
 
-/* The setting in force, or NULL for the default. With a NULL key, the section's last word. */
+/* The setting in force, or NULL for the default. A NULL key matches any key. */
 const struct ge_entry *ge_config_find(const struct ge_config *config, const char *section,
                                       const char *key);
 
@@ -62,8 +59,5 @@ int ge_config_bind_entry(struct ge_config *config, const struct ge_entry *entry,
 
 /* Puts the entry's "FILE:LINE: " before a GE_ERR_SETTING, unless it is NULL. Returns the status. */
 int ge_entry_blame(const struct ge_entry *entry, struct ge_error *err);
-
-/* Rewrites "Wallis : Fine" as "wallis:fine". Returns false if it is no such name. */
-bool ge_section_normalize(char *name);
 
 #endif

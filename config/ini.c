@@ -1,114 +1,122 @@
-/* inih cuts long lines, continues indented ones, keeps # comments, skips empty sections and knows
- * only LF and UTF-8. The reader here gives it lines with none of those traits. */
 #include "config/ini.h"
 
 #include <ini.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "config/lines.h"
+#include "base/encoding.h"
 
 enum { LONGEST_HEADING = 48 }; /* inih silently cuts longer names */
 
-struct reader {
-    struct ge_span rest;
-    struct ge_span line, value; /* what inih was last given, uncut */
-    int number;
-    enum { TAKEN, SETTING_GIVEN, HEADING_GIVEN, PROBE_GIVEN } state;
+struct ini_file {
+    struct ge_span rest, line;
+    int number; /* of the line */
     ge_ini_visit *visit;
     void *user;
     struct ge_error *err;
     int status;
 };
 
-/* Drops the comment and the blanks from the line, and finds its value. */
-static int clean_line(struct reader *reader, struct ge_span line)
+static int refuse_line(const struct ini_file *file)
 {
-    line = ge_span_trim(line);
-    const char *marks = line.at < line.end && *line.at == '[' ? ";#" : ";#=:", *at = line.at;
-    while (at < line.end && !strchr(marks, *at))
-        at++;
-    reader->value = (struct ge_span){at, at};
-    if (at < line.end && strchr("=:", *at)) {
-        const char *end = ge_span_find((struct ge_span){at + 1, line.end}, ";#");
-        if (!end)
-            return ge_fail(reader->err, GE_ERR_SETTING, "a quote is not closed; add the other one");
-        reader->value = ge_span_trim((struct ge_span){at + 1, end});
-        at = end;
-    }
-    reader->line = ge_span_trim((struct ge_span){line.at, at});
-    return 0;
+    char odd[GE_ODD_NOTE_SIZE];
+    return ge_fail(file->err, GE_ERR_SETTING, "cannot read '%.*s'; %s", GE_SPAN_SHOWN(file->line),
+                   ge_span_odd_character(file->line, odd)
+                       ? odd
+                       : "write [SECTION] or KEY = VALUE, or start a comment with ;");
 }
 
-static bool is_whole_heading(struct ge_span line)
+/* inih reports no heading, and ignores whatever follows one on its line. */
+static int visit_heading(const struct ini_file *file)
 {
-    return memchr(line.at, ']', ge_span_length(line)) == line.end - 1 &&
-           ge_span_length(line) <= LONGEST_HEADING + 2;
+    struct ge_span name = {file->line.at, ge_span_find(file->line, ";#")};
+    if (!name.end)
+        return refuse_line(file);
+    name = ge_span_trim(name);
+    if (memchr(name.at, ']', ge_span_length(name)) != name.end - 1 ||
+        ge_span_length(name) > LONGEST_HEADING + 2)
+        return refuse_line(file);
+    struct ge_ini_line line = {.number = file->number, .section = {name.at + 1, name.end - 1}};
+    return file->visit(file->user, &line, file->err);
 }
 
-static int refuse_line(struct reader *reader)
-{
-    return ge_fail(reader->err, GE_ERR_SETTING,
-                   "cannot read '%.*s'; write [SECTION] or KEY = VALUE, or start a comment with ;",
-                   GE_SPAN_SHOWN(reader->line));
-}
-
+/* Trimmed, because inih takes an indented line to continue the one above. */
 static char *read_line(char *buffer, int size, void *user)
 {
-    struct reader *reader = user;
-    if (reader->state == HEADING_GIVEN) {
-        /* Only a setting makes inih report a section. */
-        reader->state = PROBE_GIVEN;
-        snprintf(buffer, (size_t)size, "probe =");
-        return buffer;
-    }
-    if (reader->state != TAKEN)
-        reader->status = refuse_line(reader);
-    while (!reader->status && reader->rest.at < reader->rest.end) {
-        reader->number++;
-        reader->status = clean_line(reader, ge_lines_take(&reader->rest));
-        if (reader->status || reader->line.at == reader->line.end)
-            continue;
-        reader->state = *reader->line.at == '[' ? HEADING_GIVEN : SETTING_GIVEN;
-        if (reader->state == HEADING_GIVEN && !is_whole_heading(reader->line)) {
-            reader->status = refuse_line(reader);
-            break;
-        }
-        int length = (int)GE_MIN(ge_span_length(reader->line), (size_t)size - 3);
-        snprintf(buffer, (size_t)size, "%.*s", length, reader->line.at);
-        return buffer;
-    }
-    return NULL;
+    struct ini_file *file = user;
+    if (!ge_span_line(&file->rest, &file->line))
+        return NULL;
+    file->number++;
+    file->line = ge_span_trim(file->line);
+    snprintf(buffer, (size_t)size, "%.*s", (int)ge_span_length(file->line), file->line.at);
+    if (buffer[0] == '[')
+        file->status = visit_heading(file);
+    return file->status ? NULL : buffer;
 }
 
-static int on_setting(void *user, const char *section, const char *key, const char *cut_value)
+static int visit_setting(void *user, const char *section, const char *key, const char *value)
 {
-    (void)cut_value;
-    struct reader *reader = user;
-    struct ge_ini_line line = {reader->number, section, reader->state == PROBE_GIVEN ? NULL : key,
-                               reader->value};
-    reader->state = TAKEN;
-    reader->status = reader->visit(reader->user, &line, reader->err);
-    return !reader->status;
+    struct ini_file *file = user;
+    struct ge_ini_line line = {
+        file->number, ge_span_of(section), key, {value, ge_span_find(ge_span_of(value), ";#")}};
+    if (strpbrk(key, ";#"))
+        file->status = refuse_line(file);
+    else if (!line.value.end)
+        file->status =
+            ge_fail(file->err, GE_ERR_SETTING, "a quote is not closed; add the other one");
+    else
+        file->status = file->visit(file->user, &line, file->err);
+    return !file->status;
+}
+
+/* The run-time switches of Debian's inih. */
+struct ini_switches {
+    bool use_stack, allow_inline_comments, stop_on_first_error;
+    int max_line, initial_alloc;
+};
+
+static struct ini_switches swap_switches(struct ini_switches to)
+{
+    struct ini_switches old = {ini_use_stack, ini_allow_inline_comments, ini_stop_on_first_error,
+                               ini_max_line, ini_initial_alloc};
+    ini_use_stack = to.use_stack;
+    ini_allow_inline_comments = to.allow_inline_comments;
+    ini_stop_on_first_error = to.stop_on_first_error;
+    ini_max_line = to.max_line;
+    ini_initial_alloc = to.initial_alloc;
+    return old;
+}
+
+/* Any line must fit, and comments are left in values because inih knows nothing of quotes. The
+ * switches hold for the whole process, so they are put back for its other libraries. */
+static int parse_lines(struct ini_file *file)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int room = (int)ge_span_length(file->rest) + 3;
+    pthread_mutex_lock(&lock);
+    struct ini_switches old = swap_switches((struct ini_switches){
+        .stop_on_first_error = true, .max_line = room, .initial_alloc = room});
+    int result = ini_parse_stream(read_line, file, visit_setting, file);
+    swap_switches(old);
+    pthread_mutex_unlock(&lock);
+    if (file->status || !result)
+        return file->status;
+    return result < 0 ? ge_fail_memory(file->err) : refuse_line(file);
 }
 
 int ge_ini_parse(const void *bytes, size_t size, const char *name, ge_ini_visit *visit, void *user,
                  struct ge_error *err)
 {
     struct ge_text text = {0};
-    struct reader reader = {.visit = visit, .user = user, .err = err};
-    if (!ge_lines_decode(&text, bytes, size)) {
-        reader.number = 1;
-        reader.status = ge_fail(err, GE_ERR_SETTING, "this is not a text file; save it as UTF-8");
-    } else if (text.failed) {
-        reader.status = ge_fail_memory(err);
-    } else {
-        reader.rest = (struct ge_span){text.data, text.data + text.length};
-        if (ini_parse_stream(read_line, &reader, on_setting, &reader) < 0)
-            reader.status = ge_fail_memory(err);
+    struct ini_file file = {.visit = visit, .user = user, .err = err};
+    int status = ge_decode_text(bytes, size, &text, GE_ERR_SETTING, err);
+    if (!status) {
+        file.rest = ge_span_of(text.data);
+        status = parse_lines(&file);
     }
     free(text.data);
-    if (reader.status == GE_ERR_SETTING)
-        ge_error_set(err, GE_ERR_SETTING, "%s:%d: %s", name, reader.number, err->text);
-    return reader.status;
+    if (status == GE_ERR_SETTING)
+        ge_error_set(err, GE_ERR_SETTING, "%s:%d: %s", name, GE_MAX(file.number, 1), err->text);
+    return status;
 }

@@ -1,4 +1,4 @@
-/* INI text in any common encoding and layout, parsed by inih. */
+/* INI files, parsed by inih. */
 #ifndef GE_CONFIG_INI_H
 #define GE_CONFIG_INI_H
 
@@ -7,14 +7,15 @@
 
 struct ge_ini_line {
     int number;
-    const char *section;  /* as typed; empty before the first heading */
-    const char *key;      /* as typed; NULL for a heading */
-    struct ge_span value; /* trimmed, without its comment, but still in its quotes */
+    struct ge_span section; /* as typed; empty before the first heading */
+    const char *key;        /* as typed; NULL for a heading */
+    struct ge_span value;   /* without its comment, but still in its quotes */
 };
 
 typedef int ge_ini_visit(void *user, const struct ge_ini_line *line, struct ge_error *err);
 
-/* Visits each heading and setting, up to the first error, which gains the prefix "NAME:LINE". */
+/* Visits each heading and setting, up to the first error, which gains the prefix "NAME:LINE".
+ * `visit` must not parse another file. */
 int ge_ini_parse(const void *bytes, size_t size, const char *name, ge_ini_visit *visit, void *user,
                  struct ge_error *err);
 

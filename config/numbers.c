@@ -1,45 +1,30 @@
-/* Lists of numbers and of levels, where a comma may be a separator or a decimal mark. */
+/* Lists of numbers and of levels. In a list a comma separates, and is never a decimal mark. */
 #include <ctype.h>
 #include <float.h>
 #include <math.h>
 
 #include "config/syntax.h"
 
-enum commas { COMMAS_SEPARATE, COMMAS_MAY_BE_DECIMAL };
-
-static bool between_digits(struct ge_span text, const char *at)
+/* Whether a word such as "127,5" or "1,000,000" may have been meant as one number. If so, sets
+ * parse->why. With `may_be_pair`, "6,40" alone is a list of two. */
+static bool has_ambiguous_comma(struct ge_parse *parse, struct ge_span text, bool may_be_pair)
 {
-    return at > text.at && at + 1 < text.end && isdigit((unsigned char)at[-1]) &&
-           isdigit((unsigned char)at[1]);
-}
-
-/* Takes what comes before the next separating comma. */
-static bool next_item(struct ge_span *rest, enum commas commas, struct ge_span *item)
-{
-    const char *at = rest->at;
-    while (at < rest->end &&
-           (*at != ',' || (commas == COMMAS_MAY_BE_DECIMAL && between_digits(*rest, at))))
-        at++;
-    *item = ge_span_trim((struct ge_span){rest->at, at});
-    bool any = rest->at < rest->end;
-    rest->at = GE_MIN(at + 1, rest->end);
-    return any;
-}
-
-/* In "6,40" the comma separates, and in "0,5, 0,25" two are decimal. "15,80, 250" is unclear. */
-static bool choose_commas(struct ge_span text, enum commas *commas)
-{
-    bool spaced = false, bare = false, fractions = true;
-    for (struct ge_span rest = text, token; ge_span_token(&rest, "", &token);) {
-        spaced |= token.at != text.at;
-        const char *comma = memchr(token.at, ',', ge_span_length(token));
-        if (comma && between_digits(token, comma)) {
-            bare = true;
-            fractions &= comma == token.at + 1 && *token.at == '0';
-        }
+    double value;
+    for (struct ge_span rest = text, word; ge_span_token(&rest, "", &word);) {
+        bool alone = word.at == text.at && word.end == text.end;
+        ge_span_drop_suffix(&word, ",");
+        ge_span_drop_suffix(&word, "%");
+        const char *comma = memchr(word.at, ',', ge_span_length(word));
+        bool ambiguous = comma && ge_span_real(word, &value) && !(alone && may_be_pair);
+        for (const char *at = comma; at && at + 2 < word.end; at++)
+            ambiguous |= at[0] == ',' && at[1] == '0' && isdigit((unsigned char)at[2]);
+        if (ambiguous)
+            return !ge_parse_refuse(parse,
+                                    "the comma in %.*s is ambiguous: write one number as 1.5 or "
+                                    "1500, and a list as 1, 5",
+                                    GE_SPAN_SHOWN(word));
     }
-    *commas = spaced && bare ? COMMAS_MAY_BE_DECIMAL : COMMAS_SEPARATE;
-    return *commas == COMMAS_SEPARATE || fractions;
+    return false;
 }
 
 static bool parse_numbers(struct ge_parse *parse, struct ge_span text, void *field)
@@ -48,13 +33,11 @@ static bool parse_numbers(struct ge_parse *parse, struct ge_span text, void *fie
     *numbers = (struct ge_numbers){.word = 1 + ge_span_word(text, parse->param->words)};
     if (numbers->word)
         return true;
-    enum commas commas;
-    if (!choose_commas(text, &commas))
-        return ge_parse_refuse(parse, "the commas are ambiguous: use decimal points, and a space "
-                                      "after each comma");
+    if (has_ambiguous_comma(parse, text, !(parse->param->flags & GE_PER_BAND)))
+        return false;
     double *values = ge_arena_alloc(parse->arena, (size_t)parse->param->most * sizeof *values);
     numbers->at = values;
-    for (struct ge_span item, token; values && next_item(&text, commas, &item);) {
+    for (struct ge_span item, token; values && ge_span_item(&text, &item);) {
         if (item.at == item.end)
             return false;
         while (ge_span_token(&item, "", &token)) {
@@ -99,18 +82,17 @@ static bool take_level(struct ge_parse *parse, struct ge_span *rest, struct ge_l
            fabs(level->value) <= FLT_MAX;
 }
 
-static bool read_levels(struct ge_parse *parse, struct ge_span text, enum commas commas,
-                        struct ge_levels *levels)
+static bool read_levels(struct ge_parse *parse, struct ge_span text, struct ge_levels *levels)
 {
     int each = levels_per_entry(parse->param), count = 0;
     struct ge_span item;
-    for (struct ge_span rest = text; next_item(&rest, commas, &item);)
+    for (struct ge_span rest = text; ge_span_item(&rest, &item);)
         count++;
     if (count > GE_MAX_BANDS)
         return ge_parse_refuse(parse, "a scene has at most %d bands", GE_MAX_BANDS);
     struct ge_level *at = ge_arena_alloc(parse->arena, (size_t)count * each * sizeof *at);
     *levels = (struct ge_levels){.count = count, .at = at};
-    for (; at && next_item(&text, commas, &item); at += each) {
+    for (; at && ge_span_item(&text, &item); at += each) {
         for (int i = 0; i < each; i++)
             if (!take_level(parse, &item, &at[i]) ||
                 (each > 2 && i && at[i].value < at[i - 1].value))
@@ -127,11 +109,15 @@ static bool parse_levels(struct ge_parse *parse, struct ge_span text, void *fiel
 {
     struct ge_levels *levels = field;
     *levels = (struct ge_levels){.word = 1 + ge_span_word(text, parse->param->words)};
-    if (levels->word || read_levels(parse, text, COMMAS_MAY_BE_DECIMAL, levels))
+    if (levels->word)
         return true;
-    /* "1,2,3" and "0 100,0 200" can only be lists. */
-    return !parse->why[0] && !parse->arena->failed &&
-           read_levels(parse, text, COMMAS_SEPARATE, levels);
+    if (levels_per_entry(parse->param) == 1)
+        return !has_ambiguous_comma(parse, text, false) && read_levels(parse, text, levels);
+    /* "0 100,0 200" is two pairs. A decimal comma always leaves a pair or a row short. */
+    if (read_levels(parse, text, levels))
+        return true;
+    has_ambiguous_comma(parse, text, false);
+    return false;
 }
 
 static void format_levels(const struct ge_param *param, const void *field, struct ge_text *out)
@@ -150,7 +136,6 @@ static void format_levels(const struct ge_param *param, const void *field, struc
 const struct ge_syntax ge_syntax_numbers = {parse_numbers, format_numbers, NULL};
 const struct ge_syntax ge_syntax_levels = {parse_levels, format_levels,
                                            "a level (120 or 30%), or one for each band"};
-const struct ge_syntax ge_syntax_level_rows = {
-    parse_levels, format_levels, "a row of levels from low to high, or a row for each band"};
+const struct ge_syntax ge_syntax_level_rows = {parse_levels, format_levels, NULL};
 const struct ge_syntax ge_syntax_level_pairs = {
     parse_levels, format_levels, "two levels A B with A < B, or a pair for each band"};

@@ -1,58 +1,12 @@
 /* Single values, and what all kinds of value share. */
 #include "config/param.h"
 
-#include <ctype.h>
 #include <float.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "config/hint.h"
 #include "config/syntax.h"
-
-static bool is_bounded(const struct ge_param *param)
-{
-    return param->min != 0 || param->max != 0;
-}
-
-static bool in_bounds(const struct ge_param *param, double value)
-{
-    if (!is_bounded(param))
-        return true;
-    return (param->flags & GE_ABOVE_MIN ? value > param->min : value >= param->min) &&
-           (param->flags & GE_BELOW_MAX ? value < param->max : value <= param->max);
-}
-
-bool ge_parse_refuse(struct ge_parse *parse, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(parse->why, sizeof parse->why, format, args);
-    va_end(args);
-    return false;
-}
-
-/* Such as 1,500. */
-static bool may_group_thousands(struct ge_span text)
-{
-    if (text.at < text.end && (*text.at == '-' || *text.at == '+'))
-        text.at++;
-    size_t length = ge_span_length(text);
-    return length >= 5 && length <= 7 && text.end[-4] == ',' && *text.at != '0' &&
-           isdigit((unsigned char)text.end[-2]) && isdigit((unsigned char)text.end[-3]);
-}
-
-bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale, double *value)
-{
-    if (!ge_span_real(text, value))
-        return false;
-    if (scale == 1 && may_group_thousands(text) && in_bounds(parse->param, *value * 1000))
-        return ge_parse_refuse(parse, "the comma is ambiguous: write %.0f or %g", *value * 1000,
-                               *value);
-    *value /= scale;
-    return in_bounds(parse->param, *value);
-}
 
 static struct ge_span without_unit(const struct ge_param *param, struct ge_span text)
 {
@@ -76,8 +30,9 @@ static bool parse_int(struct ge_parse *parse, struct ge_span text, void *field)
     const struct ge_param *param = parse->param;
     int *value = field, word = ge_span_word(text, param->words);
     *value = -1 - word;
-    return word >= 0 || (ge_span_int(without_unit(param, text), value) &&
-                         in_bounds(param, *value) && (!(param->flags & GE_ODD) || *value % 2));
+    return word >= 0 ||
+           (ge_span_int(without_unit(param, text), value) && ge_param_in_bounds(param, *value) &&
+            (!(param->flags & GE_ODD) || *value % 2));
 }
 
 static bool parse_real(struct ge_parse *parse, struct ge_span text, void *field)
@@ -175,6 +130,8 @@ static void format_bytes(const struct ge_param *param, const void *field, struct
 
 static bool parse_text(struct ge_parse *parse, struct ge_span text, void *field)
 {
+    if (ge_span_has_invisible_end(text, parse->why))
+        return false;
     bool keyword = ge_span_word(text, parse->param->words) >= 0;
     const char *copy = ge_arena_copy(parse->arena, text.at, keyword ? 0 : ge_span_length(text));
     *(const char **)field = copy;
@@ -244,13 +201,15 @@ void ge_param_allowed(const struct ge_param *param, struct ge_text *out)
     ge_text_printf(out, "%s%s", param->words ? ", or " : "", param->flags & GE_ODD ? "odd, " : "");
     if (param->type == GE_PARAM_NUMBERS)
         ge_text_printf(out, "up to %d numbers", param->most);
+    else if (param->syntax == &ge_syntax_level_rows)
+        ge_text_printf(out, "%d levels from low to high, or such a row for each band", param->most);
     else if (param->flags & GE_NO_SHARE)
         ge_text_printf(out, "LO HI with LO < HI, or a pair for each band");
     else if (allowed)
         ge_text_printf(out, "%s", allowed);
-    else if (!is_bounded(param))
+    else if (!ge_param_is_bounded(param))
         ge_text_printf(out, "a %snumber", param->type == GE_PARAM_INT ? "whole " : "");
-    if (is_bounded(param)) {
+    if (ge_param_is_bounded(param)) {
         ge_text_printf(out, "%s", allowed || param->type == GE_PARAM_NUMBERS ? ", each " : "");
         describe_bounds(param, out);
     }
@@ -265,7 +224,7 @@ static int refuse(struct ge_parse *parse, const char *section, const char *text,
     struct ge_hint hint = {.typed = text};
     for (int i = 0; param->words && param->words[i]; i++)
         ge_hint_offer(&hint, param->words[i]);
-    if (!parse->why[0] && hint.nearest)
+    if (!parse->why[0] && !ge_span_odd_character(ge_span_of(text), parse->why) && hint.nearest)
         ge_parse_refuse(parse, "%s", ge_hint_text(&hint));
 
     struct ge_text line = {0};

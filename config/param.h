@@ -2,6 +2,7 @@
 #ifndef GE_CONFIG_PARAM_H
 #define GE_CONFIG_PARAM_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/sample.h"
 #include "base/text.h"
@@ -44,8 +45,9 @@ enum ge_param_flag {
     GE_ODD = 1,
     GE_ABOVE_MIN = 2, /* the bound itself is excluded */
     GE_BELOW_MAX = 4,
-    GE_NO_SHARE = 8, /* LEVEL_PAIRS: plain numbers only */
-    GE_BULKY = 16,   /* too long for a report, which keeps its auto; a pooled survey writes it */
+    GE_NO_SHARE = 8,  /* levels are plain numbers only */
+    GE_BULKY = 16,    /* too long for a report, which keeps its auto; a pooled survey writes it */
+    GE_PER_BAND = 32, /* NUMBERS: one for all bands, or one each */
 };
 
 struct ge_syntax; /* config/syntax.h */
@@ -57,7 +59,7 @@ struct ge_param {
     const char *def;          /* the default, as a user would type it */
     double min, max;          /* both 0: unbounded. INFINITY leaves one side open */
     unsigned flags;           /* ge_param_flag */
-    int most;                 /* NUMBERS: the longest list */
+    int most;                 /* NUMBERS: the longest list; level rows: their length */
     const char *const *words; /* keywords, NULL-terminated */
     const struct ge_syntax *syntax;
     const char *unit;
@@ -66,6 +68,10 @@ struct ge_param {
 
 /* The row called `name`, or NULL. */
 const struct ge_param *ge_param_find(const struct ge_param *params, const char *name);
+
+/* Reads `text` into the parameter's field of `values`. Errors name `section` and the key. */
+int ge_param_parse(const struct ge_param *param, const char *section, const char *text,
+                   void *values, struct ge_arena *arena, struct ge_error *err);
 
 /* Appends the value of `param` in `values`, as text that parses back to it. */
 void ge_param_format(const struct ge_param *param, const void *values, struct ge_text *out);

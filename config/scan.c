@@ -1,5 +1,6 @@
 #include "config/scan.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -95,9 +96,7 @@ bool ge_span_real(struct ge_span span, double *value)
 {
     char digits[400];
     size_t used = 0;
-    if (ge_span_drop_prefix(&span, "\u2212") || ge_span_drop_prefix(&span, "\u2013"))
-        digits[used++] = '-';
-    if (span.at == span.end || ge_span_length(span) > sizeof digits - 2 || span.end[-1] == ',')
+    if (span.at == span.end || ge_span_length(span) > sizeof digits - 1 || span.end[-1] == ',')
         return false;
     /* Leaves out what strtod() would take and nobody means: hexadecimal, nan and inf. */
     for (const char *at = span.at; at < span.end; at++) {
@@ -140,4 +139,74 @@ void ge_format_real(struct ge_text *out, double value, double scale)
         }
     }
     ge_text_printf(out, "%.17g", product);
+}
+
+void ge_to_lower(char *text)
+{
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
+}
+
+bool ge_section_normalize(char *name)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_-";
+    ge_to_lower(name);
+    size_t stem = strspn(name, letters);
+    char *colon = name + stem + strspn(name + stem, " \t");
+    if (*colon != ':')
+        return stem > 0 && !name[stem];
+    char *label = colon + 1 + strspn(colon + 1, " \t");
+    if (stem == 0 || !*label || label[strspn(label, letters)])
+        return false;
+    name[stem] = ':';
+    memmove(name + stem + 1, label, strlen(label) + 1);
+    return true;
+}
+
+/* The code point at `at`, or the byte if it starts no UTF-8. */
+static uint32_t code_point(const char *at)
+{
+    int length = ge_utf8_length(at);
+    uint32_t code = (unsigned char)*at & (length > 1 ? 0x7fU >> length : 0xffU);
+    for (int i = 1; i < length; i++)
+        code = code << 6 | ((unsigned char)at[i] & 0x3fU);
+    return code;
+}
+
+/* Control characters, blanks other than ASCII's, and the byte-order mark of a file joined on. */
+static bool is_invisible(uint32_t code)
+{
+    return (code < ' ' && code != '\t') || code == 0xa0 || (code >= 0x2000 && code <= 0x200f) ||
+           code == 0x202f || code == 0x3000 || code == 0xfeff;
+}
+
+static bool describe_character(const char *at, char note[GE_ODD_NOTE_SIZE])
+{
+    uint32_t code = code_point(at);
+    if (ge_utf8_length(at))
+        snprintf(note, GE_ODD_NOTE_SIZE, "it holds U+%04X, which is %s", code,
+                 is_invisible(code) ? "invisible: delete it" : "not ASCII: type it anew");
+    else
+        snprintf(note, GE_ODD_NOTE_SIZE,
+                 "it holds the byte 0x%02X, which is not ASCII: type it anew", code);
+    return true;
+}
+
+bool ge_span_odd_character(struct ge_span span, char note[GE_ODD_NOTE_SIZE])
+{
+    for (const char *at = span.at; at < span.end; at++)
+        if (code_point(at) > '~' || is_invisible(code_point(at)))
+            return describe_character(at, note);
+    return false;
+}
+
+bool ge_span_has_invisible_end(struct ge_span span, char note[GE_ODD_NOTE_SIZE])
+{
+    for (const char *at = span.at, *next; at < span.end; at = next) {
+        int length = ge_utf8_length(at);
+        next = at + GE_MAX(length, 1);
+        if (length && (at == span.at || next >= span.end) && is_invisible(code_point(at)))
+            return describe_character(at, note);
+    }
+    return false;
 }

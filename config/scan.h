@@ -1,4 +1,4 @@
-/* Quotes and numbers in settings. */
+/* Quotes, numbers and names, as people type them in settings. */
 #ifndef GE_CONFIG_SCAN_H
 #define GE_CONFIG_SCAN_H
 
@@ -22,5 +22,17 @@ bool ge_span_int(struct ge_span span, int *value);
 
 /* Appends the shortest text that, read back and divided by `scale`, gives `value`. */
 void ge_format_real(struct ge_text *out, double value, double scale);
+
+void ge_to_lower(char *text);
+
+/* Rewrites "Wallis : Fine" as "wallis:fine". Returns false if it is no such name. */
+bool ge_section_normalize(char *name);
+
+/* Word processors and web pages put in blanks and dashes that look like ASCII's. These find such a
+ * character in a span of a string, and write a note on it for a message: the first anything that is
+ * not ASCII, and the second, for paths, only an invisible first or last character. */
+#define GE_ODD_NOTE_SIZE 64
+bool ge_span_odd_character(struct ge_span span, char note[GE_ODD_NOTE_SIZE]);
+bool ge_span_has_invisible_end(struct ge_span span, char note[GE_ODD_NOTE_SIZE]);
 
 #endif

@@ -1,4 +1,4 @@
-/* Every section but the stages' own. */
+/* The values of every section but the stages' own. */
 #ifndef GE_CONFIG_SETTINGS_H
 #define GE_CONFIG_SETTINGS_H
 
@@ -15,7 +15,7 @@ struct ge_indices {
 };
 
 struct ge_job_settings {
-    int preset;               /* in ge_preset_names. Its keys are in the config already */
+    int preset;               /* an index of ge_preset_names; the config has its keys already */
     struct ge_names pipeline; /* "wallis" or "wallis:fine", in lower case; empty for none */
     int priority;
 };
@@ -107,18 +107,6 @@ struct ge_settings {
     struct ge_spool_settings spool;
     struct ge_http_settings http;
 };
-
-struct ge_section {
-    const char *name; /* NULL ends the list */
-    const struct ge_param *params;
-    size_t offset;       /* of its struct in ge_settings */
-    enum ge_trust trust; /* what a file needs to set it */
-};
-
-extern const struct ge_section ge_sections[];
-
-/* The section called `name`, or NULL. */
-const struct ge_section *ge_section_find(const char *name);
 
 int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, struct ge_error *err);
 

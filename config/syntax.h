@@ -18,9 +18,8 @@ struct ge_syntax {
     const char *allowed; /* beside the parameter's keywords and bounds; may be NULL */
 };
 
-/* Reads `text` into the parameter's field of `values`. Errors name `section` and the key. */
-int ge_param_parse(const struct ge_param *param, const char *section, const char *text,
-                   void *values, struct ge_arena *arena, struct ge_error *err);
+bool ge_param_is_bounded(const struct ge_param *param);
+bool ge_param_in_bounds(const struct ge_param *param, double value);
 
 /* Sets parse->why, and is false. */
 bool ge_parse_refuse(struct ge_parse *parse, const char *format, ...) GE_PRINTF(2, 3);
@@ -32,7 +31,7 @@ bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale,
 extern const struct ge_syntax ge_syntax_numbers, ge_syntax_levels, ge_syntax_level_pairs;
 extern const struct ge_syntax ge_syntax_level_rows; /* of param->most levels each, in ge_levels */
 
-/* config/syntax.c */
+/* config/custom.c */
 extern const struct ge_syntax ge_syntax_pipeline, ge_syntax_files, ge_syntax_bands,
     ge_syntax_nodata, ge_syntax_block, ge_syntax_devices, ge_syntax_tile, ge_syntax_listen;
 

@@ -14,7 +14,9 @@
 #include "kernels/step.h"
 
 #define AT(field) .name = #field, .offset = offsetof(struct ge_despeckle_params, field)
-#define MEASURED .type = GE_PARAM_NUMBERS, .def = "auto", .words = GE_WORDS("auto"), .most = 65535
+#define MEASURED                                                                                   \
+    .type = GE_PARAM_NUMBERS, .def = "auto", .words = GE_WORDS("auto"), .most = 65535,             \
+    .flags = GE_PER_BAND
 
 static const char *const unit_names[] = {"auto", "power", "amplitude", "db", NULL};
 

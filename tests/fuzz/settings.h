@@ -9,7 +9,7 @@
 #include "config/settings.h"
 
 /* A stage with the kinds of value that no fixed section has. */
-struct toy {
+struct fuzzed_stage {
     int window;
     double contrast;
     struct ge_levels mean, limits;
@@ -17,12 +17,13 @@ struct toy {
 };
 
 static const struct ge_param toy_params[] = {
-    {"window", GE_PARAM_INT, offsetof(struct toy, window), "63", 3, 1023, GE_ODD, .unit = "px"},
-    {"contrast", GE_PARAM_REAL, offsetof(struct toy, contrast), "0.85", .unit = "percent"},
-    {"mean", GE_PARAM_LEVELS, offsetof(struct toy, mean), .def = "50%"},
-    {"limits", GE_PARAM_LEVEL_PAIRS, offsetof(struct toy, limits), "auto",
+    {"window", GE_PARAM_INT, offsetof(struct fuzzed_stage, window), "63", 3, 1023, GE_ODD,
+     .unit = "px"},
+    {"contrast", GE_PARAM_REAL, offsetof(struct fuzzed_stage, contrast), "0.85", .unit = "percent"},
+    {"mean", GE_PARAM_LEVELS, offsetof(struct fuzzed_stage, mean), .def = "50%"},
+    {"limits", GE_PARAM_LEVEL_PAIRS, offsetof(struct fuzzed_stage, limits), "auto",
      .words = GE_WORDS("auto")},
-    {"scales", GE_PARAM_NUMBERS, offsetof(struct toy, scales), "15, 80", .most = 8},
+    {"scales", GE_PARAM_NUMBERS, offsetof(struct fuzzed_stage, scales), "15, 80", .most = 8},
     {0},
 };
 
@@ -41,7 +42,7 @@ static void add_keys(const char *section, const struct ge_param *params, const v
 static int write_out(struct ge_config *config, struct ge_text *out, struct ge_error *err)
 {
     struct ge_settings settings;
-    struct toy toy;
+    struct fuzzed_stage toy;
     if (ge_settings_bind(config, &settings, err) ||
         ge_config_bind(config, "toy:fine", toy_params, &toy, err))
         return (int)err->status;

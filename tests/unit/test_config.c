@@ -8,12 +8,13 @@
 #include <cmocka.h>
 
 #include "config/settings.h"
+#include "config/syntax.h"
 
 struct toy {
     int window;
     double contrast, gamma, clip;
-    struct ge_levels mean, limits;
-    struct ge_numbers scales;
+    struct ge_levels mean, limits, row;
+    struct ge_numbers scales, looks;
 };
 
 #define TOY(key, kind, value)                                                                      \
@@ -26,11 +27,13 @@ static const struct ge_param toy_params[] = {
     {TOY(clip, REAL, "1"), .max = 25, .unit = "percent"},
     {TOY(mean, LEVELS, "50%")},
     {TOY(limits, LEVEL_PAIRS, "auto"), .words = GE_WORDS("auto")},
+    {TOY(row, CUSTOM, "1 2 3"), .syntax = &ge_syntax_level_rows, .most = 3, .flags = GE_NO_SHARE},
     {TOY(scales, NUMBERS, "15, 80"), .max = 1000, .most = 4},
+    {TOY(looks, NUMBERS, "1"), .most = 4, .flags = GE_PER_BAND},
     {0},
 };
 
-struct fixture {
+struct config_test {
     struct ge_config *config;
     struct ge_settings settings;
     struct toy toy;
@@ -39,24 +42,24 @@ struct fixture {
 
 static int setup(void **state)
 {
-    *state = calloc(1, sizeof(struct fixture));
+    *state = calloc(1, sizeof(struct config_test));
     return !*state;
 }
 
 static int teardown(void **state)
 {
-    ge_config_free(((struct fixture *)*state)->config);
+    ge_config_free(((struct config_test *)*state)->config);
     free(*state);
     return 0;
 }
 
-static int bind(struct fixture *f, const char *section)
+static int bind(struct config_test *f, const char *section)
 {
     int status = ge_settings_bind(f->config, &f->settings, &f->err);
     return status ? status : ge_config_bind(f->config, section, toy_params, &f->toy, &f->err);
 }
 
-static int load_bytes(struct fixture *f, const void *bytes, size_t size)
+static int load_bytes(struct config_test *f, const void *bytes, size_t size)
 {
     ge_config_free(f->config);
     f->config = ge_config_new(NULL);
@@ -64,31 +67,32 @@ static int load_bytes(struct fixture *f, const void *bytes, size_t size)
     return status ? status : bind(f, "toy");
 }
 
-static int load(struct fixture *f, const char *text)
+static int load(struct config_test *f, const char *text)
 {
     return load_bytes(f, text, strlen(text));
 }
 
-static int add_layer(struct fixture *f, const char *text, enum ge_trust trust)
+static int add_layer(struct config_test *f, const char *text, enum ge_trust trust)
 {
     return ge_config_parse(f->config, text, strlen(text), "b.ini", trust, &f->err);
 }
 
-static void assert_said(const struct fixture *f, const char *start, const char *part)
+static void assert_said(const struct config_test *f, const char *start, const char *part)
 {
     if (strncmp(f->err.text, start, strlen(start)) != 0 || !strstr(f->err.text, part))
         fail_msg("wanted \"%s...%s\", got \"%s\"", start, part, f->err.text);
 }
 
-static int load_value(struct fixture *f, const char *section, const char *key, const char *value)
+static int load_value(struct config_test *f, const char *section, const char *key,
+                      const char *value)
 {
     char text[512];
     snprintf(text, sizeof text, "[%s]\n%s = %s\n", section, key, value);
     return load(f, text);
 }
 
-static void assert_reads_as(struct fixture *f, const char *name, const char *key, const char *typed,
-                            const char *want)
+static void assert_reads_as(struct config_test *f, const char *name, const char *key,
+                            const char *typed, const char *want)
 {
     if (load_value(f, name, key, typed))
         fail_msg("%s", f->err.text);
@@ -112,19 +116,19 @@ static void values_read_as_meant_and_read_back(void **state)
         {"toy", "contrast", "0.30000000000000004", "0.30000000000000004"},
         {"toy", "gamma", "1,250", "1.25"},
         {"toy", "clip", "2 %", "2"},
-        {"toy", "mean", "1,5", "1.5"},
         {"toy", "mean", "1, 5", "1, 5"},
-        {"toy", "mean", "1,5, 2,5 %", "1.5, 2.5%"},
+        {"toy", "mean", "1.5, 2.5 %", "1.5, 2.5%"},
         {"toy", "mean", "10,20,30", "10, 20, 30"},
         {"toy", "mean", "1.5,2.5", "1.5, 2.5"},
         {"toy", "mean", "7%,57%", "7%, 57%"},
-        {"toy", "mean", "\u22123", "-3"},
-        {"toy", "limits", "0,5 1,5", "0.5 1.5"},
+        {"toy", "mean", "100,120,130", "100, 120, 130"},
+        {"toy", "looks", "4.4,5", "4.4, 5"},
+        {"toy", "looks", "4, 4", "4, 4"},
         {"toy", "limits", "0 100,0 200", "0 100, 0 200"},
         {"toy", "limits", "2 % 98 %", "2% 98%"},
         {"toy", "scales", "6,40", "6, 40"},
         {"toy", "scales", "6 40 250", "6, 40, 250"},
-        {"toy", "scales", "0,5, 0,25", "0.5, 0.25"},
+        {"toy", "scales", "0.5,0.25, 1", "0.5, 0.25, 1"},
         {"job", "pipeline", "\"NLM,Wallis:Fine\"", "nlm, wallis:fine"},
         {"job", "pipeline", "\u201cnlm\u201d, 'msr',", "nlm, msr"},
         {"job", "pipeline", "None", "none"},
@@ -132,7 +136,7 @@ static void values_read_as_meant_and_read_back(void **state)
         {"input", "files", "*_B4.TIF,my b3.tif", "*_B4.TIF, my b3.tif"},
         {"input", "files", "'a, b.tif', \"c#.tif\" # two", "\"a, b.tif\", \"c#.tif\""},
         {"input", "files", "'a,b.tif',", "\"a,b.tif\","},
-        {"input", "bands", "1 - 3,5, 9\u20137", "1-3, 5, 9, 8, 7"},
+        {"input", "bands", "1 - 3,5, 9-7", "1-3, 5, 9, 8, 7"},
         {"input", "bands", "3,2", "3, 2"},
         {"input", "nodata", "NaN", "nan"},
         {"input", "nodata", "-inf", "-inf"},
@@ -146,6 +150,8 @@ static void values_read_as_meant_and_read_back(void **state)
         {"engine", "memory", "8gb", "8G"},
         {"spool", "dir", "/home/o'brien ; mine", "/home/o'brien"},
         {"spool", "dir", "' a;\"b'", "\" a;\"\"b\""},
+        {"spool", "dir", "'/a ;b' ; c", "\"/a ;b\""},
+        {"spool", "dir", "/G\u00e4u\u3000\u5c71/a=b:c", "/G\u00e4u\u3000\u5c71/a=b:c"},
         {"spool", "settle", "0,5s", "0.5"},
         {"spool", "keep_done", "30 days", "30"},
         {"log", "csv", "", "off"},
@@ -161,7 +167,7 @@ static void values_read_as_meant_and_read_back(void **state)
 
 static void keywords_bind_to_their_constants(void **state)
 {
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     assert_int_equal(load(f, "[input]\nbands=4,1\nrange=shared\nnodata=none\ntransform=sqrt\n"
                              "[output]\ncompress=none\n[engine]\ndevices=cpu\n[log]\ncsv=off"),
                      0);
@@ -192,10 +198,31 @@ static void bad_values_say_what_is_allowed(void **state)
         {"toy", "contrast", "1", "above 0 and below 1"},
         {"toy", "contrast", "nan", "above 0"},
         {"toy", "contrast", "0.7x", "above 0"},
-        {"toy", "mean", "1,500", "write 1500 or 1.5"},
+        {"toy", "mean", "1,500", "comma in 1,500 is ambiguous"},
+        {"toy", "mean", "1,5", "comma in 1,5 is ambiguous"},
+        {"toy", "mean", "0,5 %", "comma in 0,5 is ambiguous"},
+        {"toy", "mean", "10%, 12,5%", "comma in 12,5 is ambiguous"},
+        {"toy", "mean", "127,5, 100", "comma in 127,5 is ambiguous"},
+        {"toy", "mean", "1,000,000", "comma in 1,000,000 is ambiguous"},
+        {"toy", "looks", "4,4", "comma in 4,4 is ambiguous"},
+        {"toy", "limits", "0,5 1,5", "comma in 0,5 is ambiguous"},
+        {"toy", "limits", "0 1,5", "comma in 1,5 is ambiguous"},
+        {"toy", "scales", "0,5, 0,25", "comma in 0,5 is ambiguous"},
+        {"toy", "scales", "1,05", "comma in 1,05 is ambiguous"},
+        {"toy", "mean", "\u22123", "U+2212, which is not ASCII"},
+        {"toy", "mean",
+         "\x96"
+         "3",
+         "byte 0x96"},
+        {"toy", "window", "21\u00a0", "U+00A0, which is invisible"},
+        {"input", "bands", "1\u20133", "U+2013"},
+        {"input", "files", "a.tif,\u00a0b.tif", "U+00A0"},
+        {"spool", "dir", "/srv/spool\u200b", "U+200B"},
+        {"log", "csv", "off\x1a", "U+001A"},
         {"toy", "mean", "1 500", "a level"},
         {"toy", "mean", "1,,2", "a level"},
         {"toy", "mean", "1e39", "a level"},
+        {"toy", "row", "1 2", "3 levels from low to high"},
         {"toy", "limits", "5 5", "A < B"},
         {"toy", "limits", "1, 2", "A < B"},
         {"toy", "scales", "15,80, 250", "ambiguous"},
@@ -230,10 +257,10 @@ static void layout_does_not_matter(void **state)
         "\ufeff[TOY]\nWINDOW=21",
         "[toy]\ngamma = 2\n\t  window = 21\n",
         " [ toy ] # it's here\n; window = 5\nwindow : 21#px\n",
-        "[toy]\n\u00a0window\u00a0=\u00a0\"21\"\u00a0;\n\x1a",
+        "[toy]\n\twindow\t=\t\"21\"\t;\u00a0\n",
         "; caf\xe9\n[toy]\n[job]\n[toy]\nwindow = 21\n",
     };
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     for (int i = 0; i < GE_COUNT(files); i++) {
         if (load(f, files[i]))
             fail_msg("%s", f->err.text);
@@ -241,10 +268,10 @@ static void layout_does_not_matter(void **state)
     }
 }
 
-static void utf16_is_read_with_or_without_a_mark(void **state)
+static void utf16_needs_its_mark(void **state)
 {
     static const uint16_t text[] = u"\ufeff[spool]\r\ndir = G\u00e4u\u5c71\U0001f6f0\r\n";
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     for (int form = 0; form < 4; form++) {
         unsigned char bytes[sizeof text];
         size_t size = 0;
@@ -252,6 +279,13 @@ static void utf16_is_read_with_or_without_a_mark(void **state)
             bytes[size + form % 2] = *unit & 0xff;
             bytes[size + 1 - form % 2] = *unit >> 8;
         }
+        if (form / 2) {
+            assert_int_equal(load_bytes(f, bytes, size), GE_ERR_SETTING);
+            assert_said(f, "a.ini:1: ", "without a byte-order mark");
+            continue;
+        }
+        assert_int_equal(load_bytes(f, bytes, size - 1), GE_ERR_SETTING);
+        assert_said(f, "a.ini:1: ", "cut off");
         assert_int_equal(load_bytes(f, bytes, size), 0);
         assert_string_equal(f->settings.spool.dir, "G\u00e4u\u5c71\U0001f6f0");
     }
@@ -261,7 +295,7 @@ static void utf16_is_read_with_or_without_a_mark(void **state)
 
 static void long_lines_are_whole_up_to_the_limit(void **state)
 {
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     struct ge_text text = {0};
     ge_text_printf(&text, "[toy]\n;%*swindow = 5\nmean = 0", 198, "");
     for (int i = 1; i < GE_MAX_BANDS; i++)
@@ -289,6 +323,11 @@ static void mistakes_name_their_line(void **state)
         {"[toy]\nwindow", "a.ini:2: ", "KEY = VALUE"},
         {"[job]\n[toy\nwindow = 3", "a.ini:2: ", "[SECTION]"},
         {"[toy] window = 3", "a.ini:1: ", "[SECTION]"},
+        {"[toy]\nwindow ; = 3", "a.ini:2: ", "KEY = VALUE"},
+        {"[toy]\nwindow = 3\n\x1a", "a.ini:3: ", "U+001A"},
+        {"[toy]\n\u00a0window = 3", "a.ini:2: ", "U+00A0"},
+        {"\u00a0[toy:fine]\n", "a.ini:1: ", "U+00A0"},
+        {"[job]\n\ufeff[toy]\n", "a.ini:2: ", "U+FEFF"},
         {"[]", "a.ini:1: ", "not a section's name"},
         {"[toy]\nwindow = \"3", "a.ini:2: ", "quote"},
     };
@@ -300,7 +339,7 @@ static void mistakes_name_their_line(void **state)
 
 static void the_later_layer_wins_and_then_the_label(void **state)
 {
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     assert_int_equal(load(f, "[Toy : Fine]\nwindow=5\ngamma=2\n[toy]\nwindow=7\nclip=3"), 0);
     assert_int_equal(f->toy.window, 7);
     struct ge_config *base = f->config;
@@ -322,7 +361,7 @@ static void the_later_layer_wins_and_then_the_label(void **state)
 
 static void an_overridden_mistake_is_still_one(void **state)
 {
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     assert_int_equal(load(f, "[toy]\nwindow = 4"), GE_ERR_SETTING);
     assert_int_equal(ge_config_set(f->config, "toy.window=5", &f->err), 0);
     assert_int_equal(bind(f, "toy"), GE_ERR_SETTING);
@@ -331,7 +370,7 @@ static void an_overridden_mistake_is_still_one(void **state)
 
 static void a_job_cannot_set_the_daemon(void **state)
 {
-    struct fixture *f = *state;
+    struct config_test *f = *state;
     assert_int_equal(load(f, "[engine]\ntile = 512"), 0);
     assert_int_equal(add_layer(f, "[toy]\nwindow=3\n[LOG]\ncsv=x", GE_TRUST_JOB), GE_ERR_SETTING);
     assert_said(f, "b.ini:3: ", "[log]");
@@ -348,7 +387,7 @@ int main(void)
         cmocka_unit_test(keywords_bind_to_their_constants),
         cmocka_unit_test(bad_values_say_what_is_allowed),
         cmocka_unit_test(layout_does_not_matter),
-        cmocka_unit_test(utf16_is_read_with_or_without_a_mark),
+        cmocka_unit_test(utf16_needs_its_mark),
         cmocka_unit_test(long_lines_are_whole_up_to_the_limit),
         cmocka_unit_test(mistakes_name_their_line),
         cmocka_unit_test(the_later_layer_wins_and_then_the_label),
