@@ -205,7 +205,7 @@ def test_what_it_recorded_gives_the_same_result(tmp_path):
 
 def test_a_list_needs_a_number_for_each_band(tmp_path):
     source = write_tiff(tmp_path / "in.tif", np.ones((3, 9, 9), "float32"))
-    words = ["-p", "despeckle", "-s", "despeckle.looks=1,4", "-d", DEVICES]
+    words = ["-p", "despeckle", "-s", "despeckle.looks=1, 4", "-d", DEVICES]
     assert "despeckle.looks" in fails(78, "run", source, tmp_path / "out.tif", *words)
 
 
