@@ -118,8 +118,8 @@ int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *cal
                                      .size = GE_MAX_SIDE,
                                      .csv_name = ge_flag_given(call, "csv")};
     int ordinal = -1, milliseconds = 40,
-        status = ge_loaded_open(&table->loaded, &call->options, err);
-    table->bench.stages = table->loaded.catalog.stages;
+        status = ge_setup_load(&table->setup, &call->options, 0, err);
+    table->bench.stages = table->setup.catalog.stages;
     if (!status)
         status = check_names(table, groups, err);
     if (!status)
@@ -139,7 +139,7 @@ int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *cal
 int ge_bench_end(struct ge_bench_table *table, int status, struct ge_error *err)
 {
     ge_bench_close(&table->bench);
-    ge_loaded_close(&table->loaded);
+    ge_setup_close(&table->setup);
     if (!table->csv)
         return status;
     bool failed = ferror(table->csv);

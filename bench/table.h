@@ -11,7 +11,7 @@ extern const struct ge_flag ge_bench_flags[];
 
 struct ge_bench_table {
     struct ge_bench bench;
-    struct ge_loaded loaded;       /* for users' kernels */
+    struct ge_setup setup;         /* for users' kernels */
     const char *only;              /* the names in --only, separated by commas */
     bool some_groups, some_stages; /* whether `only` names any */
     int size;                      /* the most that a side of a scene may be */

@@ -152,13 +152,6 @@ void ge_options_print_help(const struct ge_options *options)
     }
 }
 
-int ge_options_load(const struct ge_options *options, struct ge_config *config,
-                    struct ge_error *err)
-{
-    int status = options->file ? ge_config_load(config, options->file, err) : 0;
-    return status ? status : ge_options_apply(options, config, err);
-}
-
 int ge_options_apply(const struct ge_options *options, struct ge_config *config,
                      struct ge_error *err)
 {

@@ -55,11 +55,7 @@ const char *ge_options_given(const struct ge_options *options, const char *name)
 /* Prints a line for each option on offer. */
 void ge_options_print_help(const struct ge_options *options);
 
-/* Adds the -c file as a layer, and then the overrides. */
-int ge_options_load(const struct ge_options *options, struct ge_config *config,
-                    struct ge_error *err);
-
-/* Adds only the overrides: they also go on top of each job's files. */
+/* Adds the overrides as a layer. */
 int ge_options_apply(const struct ge_options *options, struct ge_config *config,
                      struct ge_error *err);
 

@@ -13,52 +13,14 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "daemon/dispatch.h"
 #include "daemon/gpus.h"
-#include "daemon/queue.h"
 #include "daemon/recover.h"
-#include "daemon/reporter.h"
 #include "daemon/scanner.h"
-#include "daemon/tickets.h"
-#include "daemon/web/site.h"
+#include "daemon/status.h"
+#include "daemon/web/routes.h"
+#include "spool/disk.h"
 #include "spool/snapshot.h"
-
-void ge_wake(int event)
-{
-    eventfd_write(event, 1);
-}
-
-int ge_poll_time(double due)
-{
-    return (int)ceil(1000 * GE_CLAMP(due - ge_now(), 0, 3600));
-}
-
-struct ge_setup *ge_daemon_setup(struct ge_daemon *daemon)
-{
-    pthread_mutex_lock(&daemon->lock);
-    struct ge_setup *setup = ge_setup_share(daemon->setup);
-    pthread_mutex_unlock(&daemon->lock);
-    return setup;
-}
-
-/* With the lock. A job that is publishing finishes; any other stays in work/ for the next start. */
-static void begin_stopping(struct ge_daemon *daemon)
-{
-    daemon->stopping = true;
-    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
-        ticket->progress.cancel = true;
-    pthread_cond_broadcast(&daemon->stop);
-    ge_wake(daemon->wake_scanner);
-    ge_wake(daemon->wake_main);
-}
-
-void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why)
-{
-    pthread_mutex_lock(&daemon->lock);
-    if (!daemon->stopping)
-        daemon->fatal = *why;
-    begin_stopping(daemon);
-    pthread_mutex_unlock(&daemon->lock);
-}
 
 static const char *typed_value(const struct ge_setup *setup, const char *section, const char *key)
 {
@@ -83,7 +45,7 @@ static void reload(struct ge_daemon *daemon)
     struct ge_setup *old = daemon->setup, *new = NULL;
     struct ge_error err;
     sd_notify(0, "RELOADING=1");
-    if (ge_setup_load(&new, old->options, &err) == 0) {
+    if (ge_setup_new(&new, &old->options, &err) == 0) {
         warn_of_fixed_keys(old, new);
         pthread_mutex_lock(&daemon->lock);
         daemon->setup = new;
@@ -106,7 +68,7 @@ static void take_signals(struct ge_daemon *daemon, int signals)
             continue;
         }
         pthread_mutex_lock(&daemon->lock);
-        begin_stopping(daemon);
+        ge_daemon_stop(daemon);
         pthread_mutex_unlock(&daemon->lock);
     }
 }
@@ -126,27 +88,28 @@ static struct watchdog watchdog_new(void)
 
 /* With the lock. Idling and waiting are healthy; running without progress is not, nor is a scan
  * that hangs. One stuck job shows as soon as the others have ended. */
-static void watchdog_check(struct watchdog *dog, const struct ge_daemon *daemon, int running)
+static void watchdog_check(struct watchdog *watchdog, const struct ge_daemon *daemon, int running)
 {
     double now = ge_now(), scan_began = daemon->scan_began;
-    if (now < dog->due)
+    if (now < watchdog->due)
         return;
     uint64_t work = daemon->done + daemon->failed;
-    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
-        work += ticket->progress.beats;
-    if ((!running || work != dog->work) && (scan_began == 0 || now - scan_began < dog->period))
+    for (const struct ge_job_entry *entry = daemon->table.first; entry; entry = entry->next)
+        work += entry->progress.beats;
+    if ((!running || work != watchdog->work) &&
+        (scan_began == 0 || now - scan_began < watchdog->period))
         sd_notify(0, "WATCHDOG=1");
-    dog->work = work;
-    dog->due = now + dog->period;
+    watchdog->work = work;
+    watchdog->due = now + watchdog->period;
 }
 
 /* With the lock. */
 static bool once_is_over(const struct ge_daemon *daemon)
 {
-    for (const struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next)
-        if (ticket->running || ticket->waiting_since == 0
-                ? ge_tickets_namesake(daemon, ticket->path.text) == ticket
-                : ticket->not_before - ticket->waiting_since <= GE_ONCE_PATIENCE)
+    for (const struct ge_job_entry *entry = daemon->table.first; entry; entry = entry->next)
+        if (entry->running || entry->waiting_since == 0
+                ? ge_job_table_find_name(&daemon->table, entry->path.text) == entry
+                : entry->not_before - entry->waiting_since <= GE_ONCE_TIMEOUT)
             return false;
     return daemon->drained;
 }
@@ -160,19 +123,19 @@ static void announce_stop(int running)
 
 static void serve(struct ge_daemon *daemon, int signals)
 {
-    struct watchdog dog = watchdog_new();
+    struct watchdog watchdog = watchdog_new();
     for (bool announced = false;;) {
         eventfd_t count;
         eventfd_read(daemon->wake_main, &count);
         take_signals(daemon, signals);
 
         pthread_mutex_lock(&daemon->lock);
-        int running = ge_tickets_reap(daemon);
+        int running = ge_dispatch_reap(daemon);
         if (daemon->once && !daemon->stopping && once_is_over(daemon))
-            begin_stopping(daemon);
+            ge_daemon_stop(daemon);
         bool stopping = daemon->stopping;
-        double due = stopping ? INFINITY : ge_tickets_start(daemon);
-        watchdog_check(&dog, daemon, running);
+        double due = stopping ? INFINITY : ge_dispatch_start(daemon);
+        watchdog_check(&watchdog, daemon, running);
         pthread_mutex_unlock(&daemon->lock);
 
         if (stopping && !announced)
@@ -181,31 +144,31 @@ static void serve(struct ge_daemon *daemon, int signals)
         if (stopping && !running)
             return;
         struct pollfd wakers[] = {{signals, POLLIN, 0}, {daemon->wake_main, POLLIN, 0}};
-        poll(wakers, GE_COUNT(wakers), ge_poll_time(fmin(due, dog.due)));
+        poll(wakers, GE_COUNT(wakers), ge_poll_time(fmin(due, watchdog.due)));
     }
 }
 
 static int run_threads(struct ge_daemon *daemon, int signals, struct ge_error *err)
 {
-    pthread_t scanner, reporter;
+    pthread_t scanner, writer;
     int status = ge_thread_start(&scanner, "scanner", ge_scanner_run, daemon, err);
     if (status)
         return status;
-    status = ge_thread_start(&reporter, "reporter", ge_reporter_run, daemon, err);
+    status = ge_thread_start(&writer, "status", ge_status_run, daemon, err);
     if (status) {
         ge_daemon_abort(daemon, err);
     } else {
         sd_notify(0, "READY=1");
         serve(daemon, signals);
-        pthread_join(reporter, NULL);
+        pthread_join(writer, NULL);
     }
     pthread_join(scanner, NULL);
     *err = daemon->fatal;
-    if (!err->status && daemon->once && daemon->drained && daemon->trouble.status)
-        *err = daemon->trouble;
-    if (!err->status && daemon->once && daemon->drained && daemon->ticket_count)
+    if (!err->status && daemon->once && daemon->drained && daemon->spool_error.status)
+        *err = daemon->spool_error;
+    if (!err->status && daemon->once && daemon->drained && daemon->table.count)
         return ge_fail(err, GE_ERR_RESTART, "%d jobs are still waiting in work/; run again later",
-                       daemon->ticket_count);
+                       daemon->table.count);
     return (int)err->status;
 }
 
@@ -267,9 +230,9 @@ static void close_daemon(struct ge_daemon *daemon, int signals)
         ge_snapshot_write_state(daemon->root.text, "stopped");
     ge_web_close(daemon->web);
     ge_gpus_close(daemon);
-    for (struct ge_ticket *ticket; (ticket = daemon->tickets);) {
-        daemon->tickets = ticket->next;
-        ge_ticket_free(ticket);
+    for (struct ge_job_entry *entry; (entry = daemon->table.first);) {
+        daemon->table.first = entry->next;
+        ge_job_entry_free(entry);
     }
     ge_queue_free(&daemon->queue);
     ge_setup_release(daemon->setup);
@@ -295,7 +258,7 @@ int ge_daemon_run(const struct ge_options *options, bool once, struct ge_error *
     int signals = prepare_process();
     int status = signals < 0 || daemon.wake_main < 0 || daemon.wake_scanner < 0
                      ? ge_fail_errno(err, GE_ERR_IO, "cannot start")
-                     : ge_setup_load(&daemon.setup, options, err);
+                     : ge_setup_new(&daemon.setup, options, err);
     if (!status)
         status = open_spool(&daemon, err);
     if (!status)

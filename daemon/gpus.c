@@ -8,8 +8,6 @@
 
 #include "base/log.h"
 #include "base/publish.h"
-#include "job/report.h"
-#include "scheduler/triage.h"
 #include "spool/archive.h"
 #include "spool/bad_gpus.h"
 
@@ -94,7 +92,7 @@ static int load_bad_gpus(const char *root, struct ge_triage *triage, struct ge_e
     return 0;
 }
 
-static void bring_back_wronged(const char *root, struct ge_triage *triage)
+static void retry_cleared_jobs(const char *root, struct ge_triage *triage)
 {
     for (struct ge_gpu_fault *f = triage->fault; f < triage->fault + triage->faults; f++) {
         struct ge_error gone;
@@ -124,7 +122,7 @@ static bool save(const char *root, struct ge_gpus *gpus)
         }
     }
     if (!status) {
-        bring_back_wronged(root, triage);
+        retry_cleared_jobs(root, triage);
         status = save_faults(root, triage, &err);
     }
     if (status)
@@ -134,17 +132,15 @@ static bool save(const char *root, struct ge_gpus *gpus)
     return !status;
 }
 
-static void single_out_suspects(struct ge_daemon *daemon, struct ge_triage *triage)
+static void isolate_suspects(struct ge_daemon *daemon, struct ge_triage *triage)
 {
     for (int i = 0; i < triage->faults; i++) {
-        const char *job = triage->fault[i].job;
-        struct ge_ticket *ticket = daemon->tickets;
-        while (ticket && strcmp(ticket->id.text, job) != 0)
-            ticket = ticket->next;
-        if (ticket)
-            ticket->alone |= ge_triage_suspects(triage, job);
+        const char *id = triage->fault[i].job;
+        struct ge_job_entry *entry = ge_job_table_find(&daemon->table, id);
+        if (entry)
+            entry->alone |= ge_triage_suspects(triage, id);
         else
-            ge_triage_forget(triage, job);
+            ge_triage_forget(triage, id);
     }
 }
 
@@ -160,7 +156,7 @@ int ge_gpus_open(struct ge_daemon *daemon, struct ge_error *err)
         return status;
     gpus->bad_saved = gpus->triage.bad_gpus;
     load_faults(daemon->root.text, &gpus->triage);
-    single_out_suspects(daemon, &gpus->triage);
+    isolate_suspects(daemon, &gpus->triage);
     return ge_triage_open_engine(&gpus->triage, &daemon->engine, settings, ge_backend_cuda(), err);
 }
 
@@ -172,29 +168,19 @@ void ge_gpus_close(struct ge_daemon *daemon)
     free(daemon->gpus);
 }
 
-int ge_gpus_run(struct ge_attempt *attempt, const struct ge_job_spec *job, struct ge_result *result)
+int ge_gpus_run(struct ge_spool_job *job)
 {
-    struct ge_daemon *daemon = attempt->ticket->daemon;
+    struct ge_daemon *daemon = job->entry->daemon;
     struct ge_gpus *gpus = daemon->gpus;
-    struct ge_triage_job triaged = {attempt->id, job->recipe, attempt->spool->attempts, ""};
     pthread_mutex_lock(&gpus->lock);
-    if (!attempt->ticket->alone) /* it was retried, and starts afresh */
-        ge_triage_forget(&gpus->triage, attempt->id);
-    int status = ge_triage_begin(&gpus->triage, daemon->engine, &triaged, &attempt->err);
-    if (status == GE_ERR_SCENE)
-        ge_error_prefix(&attempt->err, basename(attempt->ticket->path.text));
-    if (!status) {
-        pthread_mutex_unlock(&gpus->lock);
-        struct ge_job_spec held = *job;
-        held.only_gpu = *triaged.only_gpu ? triaged.only_gpu : NULL;
-        status = ge_engine_run(daemon->engine, &held, result, &attempt->err);
-        pthread_mutex_lock(&gpus->lock);
-        ge_triage_end(&gpus->triage, daemon->engine, &triaged, status, &attempt->err);
-    }
-    bool saved = save(attempt->root, gpus);
+    if (!job->entry->alone) /* it was retried, and starts afresh */
+        ge_triage_forget(&gpus->triage, job->id);
+    int status = ge_job_run_triaged(&job->base, daemon->engine, &gpus->triage, &gpus->lock, job->id,
+                                    job->spool->attempts, &job->err);
+    bool saved = save(job->root, gpus);
     pthread_mutex_unlock(&gpus->lock);
     struct ge_error ignored;
     if (saved && (status == GE_ERR_DEVICE || status == GE_ERR_RESTART))
-        ge_journal_add(&attempt->journal, GE_EVENT_PAUSE, NULL, &ignored);
+        ge_journal_add(&job->journal, GE_EVENT_PAUSE, NULL, &ignored);
     return status;
 }

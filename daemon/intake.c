@@ -1,299 +1,184 @@
 /* Decides whether a delivery has wholly arrived, before the claim and again after it. */
-#include "daemon/attempt.h"
-
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/system.h"
-#include "spool/job_folder.h"
+#include "daemon/steps.h"
 #include "spool/late.h"
 
 /* A file that is still open is claimed after this many times spool.settle, and then waits in
  * work/, where its writer can go on. */
 enum { SETTLES_WHILE_OPEN = 10 };
 
-static bool is_claimed(const struct ge_attempt *attempt)
-{
-    return attempt->journal.phase >= GE_PHASE_CLAIMED;
-}
-
-static const char *scene_name(const struct ge_attempt *attempt)
-{
-    return attempt->journal.delivery.member[0].name;
-}
-
-static struct ge_path folder_path(const struct ge_attempt *attempt, bool claimed)
-{
-    return claimed ? ge_path_of("%s/", attempt->work.text)
-                   : ge_path_of("%s/incoming/%s", attempt->root, attempt->journal.delivery.folder);
-}
-
-int ge_intake_folder(const struct ge_attempt *attempt, bool claimed)
-{
-    return claimed ? ge_open_below(attempt->work.text, "")
-                   : ge_open_below(GE_PATH("%s/incoming", attempt->root),
-                                   attempt->journal.delivery.folder);
-}
-
-void ge_intake_shorten(const struct ge_attempt *attempt, char *text)
-{
-    if (!attempt->journal.delivery.folder)
-        return;
-    struct ge_path folder = folder_path(attempt, is_claimed(attempt));
-    size_t length = strlen(folder.text);
-    for (char *at = text; (at = strstr(at, folder.text));)
-        memmove(at, at + length, strlen(at + length) + 1);
-}
-
 /* Only its content can make a file with an unknown extension a job. */
-static int refuse(struct ge_attempt *attempt)
+static int refuse(struct ge_spool_job *job)
 {
-    if (is_claimed(attempt) || ge_delivery_is_surely_job(&attempt->journal.delivery))
-        return ge_attempt_doom(attempt);
-    attempt->stray = true;
-    return attempt->err.status == GE_ERR_SETTING
+    if (ge_spool_job_is_claimed(job) || ge_delivery_is_surely_job(&job->journal.delivery))
+        return ge_spool_job_fail(job);
+    job->unclaimed = true;
+    return job->err.status == GE_ERR_SETTING
                ? GE_ERR_SETTING
-               : ge_fail(&attempt->err, GE_ERR_SCENE, "it is no scene that can be read");
+               : ge_fail(&job->err, GE_ERR_SCENE, "it is no scene that can be read");
 }
 
-static int fail_to_look(struct ge_attempt *attempt)
+static int fail_to_examine(struct ge_spool_job *job)
 {
     if (errno != ENOENT && errno != ENOTDIR)
-        return ge_fail_errno(&attempt->err, GE_ERR_IO, "%s: cannot examine", scene_name(attempt));
-    ge_error_set(&attempt->err, GE_ERR_NOINPUT, "%s: it has vanished; deliver it again",
-                 scene_name(attempt));
-    return is_claimed(attempt) ? ge_attempt_doom(attempt) : GE_ERR_NOINPUT;
+        return ge_fail_errno(&job->err, GE_ERR_IO, "%s: cannot examine", ge_spool_job_name(job));
+    ge_error_set(&job->err, GE_ERR_NOINPUT, "%s: it has vanished; deliver it again",
+                 ge_spool_job_name(job));
+    return ge_spool_job_is_claimed(job) ? ge_spool_job_fail(job) : GE_ERR_NOINPUT;
 }
 
-static int settle_again(struct ge_attempt *attempt, const struct ge_file_stats *stats)
+static int settle_again(struct ge_spool_job *job, const struct ge_file_stats *stats)
 {
-    attempt->ticket->stamp = stats->stamp;
-    attempt->ticket->since = ge_now();
-    ge_error_set(&attempt->err, GE_ERR_TRUNCATED, "it changed%s, and must settle again",
-                 is_claimed(attempt) ? " after it was claimed" : "");
-    return ge_attempt_postpone(attempt, attempt->spool->settle);
+    job->entry->stamp = stats->stamp;
+    job->entry->since = ge_now();
+    ge_error_set(&job->err, GE_ERR_TRUNCATED, "it changed%s, and must settle again",
+                 ge_spool_job_is_claimed(job) ? " after it was claimed" : "");
+    return ge_spool_job_postpone(job, job->spool->settle);
 }
 
-static double time_left(const struct ge_attempt *attempt, double limit)
+static double time_left(const struct ge_spool_job *job, double limit)
 {
-    return fmin(limit, attempt->spool->incomplete_timeout) - (ge_now() - attempt->ticket->since);
+    return fmin(limit, job->spool->incomplete_timeout) - (ge_now() - job->entry->since);
 }
 
 /* Whether the delivery may yet become complete. One that was claimed as it is has had its time. */
-static bool has_time_left(const struct ge_attempt *attempt)
+static bool has_time_left(const struct ge_spool_job *job)
 {
-    return time_left(attempt, INFINITY) > 0 &&
-           !(is_claimed(attempt) && attempt->ticket->stamp == attempt->journal.stamp);
+    return time_left(job, INFINITY) > 0 &&
+           !(ge_spool_job_is_claimed(job) && job->entry->stamp == job->journal.stamp);
 }
 
-static int await_the_rest(struct ge_attempt *attempt)
+static int await_the_rest(struct ge_spool_job *job)
 {
-    double left = time_left(attempt, INFINITY);
+    double left = time_left(job, INFINITY);
     /* The scanner notices changes only in incoming/. */
-    return ge_attempt_postpone(
-        attempt, is_claimed(attempt) ? fmin(left, attempt->spool->scan_interval) : left);
+    return ge_spool_job_postpone(
+        job, ge_spool_job_is_claimed(job) ? fmin(left, job->spool->scan_interval) : left);
 }
 
 /* Waits for the rest until the time is up, and then fails the job. */
-static int await_or_doom(struct ge_attempt *attempt)
+static int await_or_fail(struct ge_spool_job *job)
 {
-    return has_time_left(attempt) ? await_the_rest(attempt) : ge_attempt_doom(attempt);
+    return has_time_left(job) ? await_the_rest(job) : ge_spool_job_fail(job);
 }
 
-/* Returns 0 also if the job is doomed. */
-static int weigh_problems(struct ge_attempt *attempt, const struct ge_file_stats *stats,
+/* Returns 0 also if the job has failed. */
+static int check_problems(struct ge_spool_job *job, const struct ge_file_stats *stats,
                           const struct ge_file_problems *problems)
 {
-    struct ge_error *err = &attempt->err;
-    double settle = attempt->spool->settle;
-    double left = time_left(attempt, is_claimed(attempt) ? INFINITY : SETTLES_WHILE_OPEN * settle);
-    if (*problems->writing && (left > 0 || is_claimed(attempt))) {
+    struct ge_error *err = &job->err;
+    double settle = job->spool->settle;
+    double left =
+        time_left(job, ge_spool_job_is_claimed(job) ? INFINITY : SETTLES_WHILE_OPEN * settle);
+    if (*problems->writing && (left > 0 || ge_spool_job_is_claimed(job))) {
         ge_error_set(err, GE_ERR_TRUNCATED, "%s is still open for writing%s", problems->writing,
                      left > 0 ? "" : "; close it, then gpuenh retry");
-        return left > 0 ? ge_attempt_postpone(attempt, fmin(left, settle))
-                        : ge_attempt_doom(attempt);
+        return left > 0 ? ge_spool_job_postpone(job, fmin(left, settle)) : ge_spool_job_fail(job);
     }
     /* A remote writer cannot be seen. But the scene is of use without its sidecar. */
-    if (*problems->empty && !stats->ready && !is_claimed(attempt) && left > 0) {
+    if (*problems->empty && !stats->ready && !ge_spool_job_is_claimed(job) && left > 0) {
         ge_error_set(err, GE_ERR_TRUNCATED, "%s is still empty", problems->empty);
-        return ge_attempt_postpone(attempt, left);
+        return ge_spool_job_postpone(job, left);
     }
-    return ge_file_problems_check(problems, stats->ready, err) ? await_or_doom(attempt) : 0;
+    return ge_file_problems_check(problems, stats->ready, err) ? await_or_fail(job) : 0;
 }
 
 /* With such a companion the result could be wrong, and so it could without. */
-static int check_companions(struct ge_attempt *attempt, int folder)
+static int check_companions(struct ge_spool_job *job, int folder)
 {
-    struct ge_delivery delivery = attempt->journal.delivery;
-    delivery.appeared = attempt->appeared;
-    double settle = attempt->spool->settle;
+    struct ge_delivery delivery = job->journal.delivery;
+    delivery.appeared = job->appeared;
+    double settle = job->spool->settle;
     struct ge_path name;
     bool late =
-        delivery.is_job && ge_job_folder_has_late(attempt->root, folder, &delivery, settle, &name);
+        delivery.is_job && ge_job_folder_has_late(job->root, folder, &delivery, settle, &name);
     for (int i = 1; !late && i < delivery.count; i++) {
         name = ge_path_of("%s", delivery.member[i].name);
-        late =
-            ge_affects_result(name.text) && ge_is_late(attempt->root, folder, &delivery, i, settle);
+        late = ge_affects_result(name.text) && ge_is_late(job->root, folder, &delivery, i, settle);
     }
     if (!late)
         return 0;
     return ge_fail(
-        &attempt->err, GE_ERR_SETTING,
+        &job->err, GE_ERR_SETTING,
         "%s came well before the rest of %s, and may be an earlier one's; if so, take it "
         "away, then gpuenh retry",
-        name.text, scene_name(attempt));
-}
-
-static bool has_globs(const struct ge_names *files)
-{
-    for (int i = 0; i < files->count; i++)
-        if (strpbrk(files->at[i], "*?["))
-            return true;
-    return false;
-}
-
-/* A .msk is a TIFF too, and may be as far from whole as its scene. */
-static int check_mask(struct ge_attempt *attempt, unsigned flags)
-{
-    const char *name = ge_delivery_find(&attempt->journal.delivery, ".msk");
-    if (!name)
-        return 0;
-    struct ge_source *mask;
-    struct ge_warnings ignored = {0};
-    int status = ge_source_open(&mask, GE_PATH("%s%s", folder_path(attempt, false).text, name),
-                                &(struct ge_input_settings){0}, flags, &ignored, &attempt->err);
-    ge_source_close(mask);
-    return status == GE_ERR_TRUNCATED ? status : 0;
-}
-
-static int open_source(struct ge_attempt *attempt, int folder, struct ge_opened *opened)
-{
-    const struct ge_delivery *delivery = &attempt->journal.delivery;
-    struct ge_error *err = &attempt->err;
-    int status = ge_job_setup_load(&opened->setup, attempt->setup, &attempt->journal.defaults,
-                                   delivery, folder, err);
-    if (status)
-        return status;
-    const struct ge_input_settings *input = &opened->setup.recipe.settings.input;
-    if (input->files.count && !delivery->is_job)
-        return ge_fail(err, GE_ERR_SETTING,
-                       "%s: input.files needs a job folder; put the files and job.ini in NAME.job/",
-                       scene_name(attempt));
-    if (has_globs(&input->files) && !opened->stats.ready && !is_claimed(attempt)) {
-        ge_error_set(err, GE_ERR_TRUNCATED,
-                     "input.files has globs, so it needs a file named ready");
-        return ge_attempt_postpone(attempt, INFINITY);
-    }
-    opened->path =
-        ge_path_of("%s%s", folder_path(attempt, is_claimed(attempt)).text, scene_name(attempt));
-    struct ge_path scene = {""};
-    if (delivery->is_job && !input->files.count)
-        status = ge_find_only_scene(folder, scene_name(attempt), &scene, &attempt->warnings, err);
-    /* Looking for sidecars would list all of incoming/, but a job folder is small. */
-    bool sidecars = is_claimed(attempt) || delivery->is_job;
-    unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
-                     (opened->stats.ready ? 0 : GE_OPEN_NO_HOLES);
-    if (!status && !sidecars)
-        status = check_mask(attempt, flags);
-    return status ? status
-                  : ge_source_open_below(&opened->source, opened->path.text,
-                                         *scene.text ? scene.text : NULL, input, flags,
-                                         &attempt->warnings, err);
-}
-
-/* Whether a file with an unknown extension opens as a scene, but for what was never written. */
-static bool is_hollow_scene(const struct ge_opened *opened)
-{
-    struct ge_source *source;
-    struct ge_warnings ignored = {0};
-    struct ge_error err;
-    int status = ge_source_open(&source, opened->path.text, &(struct ge_input_settings){0},
-                                GE_OPEN_CONFINED | GE_OPEN_NO_SIDECARS, &ignored, &err);
-    ge_source_close(source);
-    return !status;
+        name.text, ge_spool_job_name(job));
 }
 
 /* Errors that more bytes could cure. */
-static bool may_be_incomplete(const struct ge_attempt *attempt, int status,
-                              const struct ge_opened *opened,
+static bool may_be_incomplete(const struct ge_spool_job *job, int status,
                               const struct ge_file_problems *problems)
 {
-    if (!ge_delivery_is_surely_job(&attempt->journal.delivery))
-        return status == GE_ERR_TRUNCATED && is_hollow_scene(opened);
+    if (!ge_delivery_is_surely_job(&job->journal.delivery))
+        return status == GE_ERR_TRUNCATED && ge_delivery_is_preallocated(job);
     return status == GE_ERR_TRUNCATED || (status == GE_ERR_SCENE && *problems->zeroed) ||
-           (status == GE_ERR_NOINPUT && attempt->journal.delivery.is_job);
+           (status == GE_ERR_NOINPUT && job->journal.delivery.is_job);
 }
 
-static int open_in(struct ge_attempt *attempt, int folder, struct ge_opened *opened)
+static int open_in(struct ge_spool_job *job, int folder)
 {
     struct ge_file_problems problems;
-    if (ge_delivery_stat(&attempt->journal.delivery, folder, &opened->stats, &problems) != 0)
-        return fail_to_look(attempt);
-    if (opened->stats.stamp != attempt->ticket->stamp)
-        return settle_again(attempt, &opened->stats);
+    if (ge_delivery_stat(&job->journal.delivery, folder, &job->stats, &problems) != 0)
+        return fail_to_examine(job);
+    if (job->stats.stamp != job->entry->stamp)
+        return settle_again(job, &job->stats);
     if (*problems.irregular) {
-        ge_error_set(&attempt->err, GE_ERR_SCENE,
+        ge_error_set(&job->err, GE_ERR_SCENE,
                      "%s: links, FIFOs and devices are refused; deliver the file itself",
                      problems.irregular);
-        return refuse(attempt);
+        return refuse(job);
     }
-    int status = weigh_problems(attempt, &opened->stats, &problems);
-    if (status || attempt->journal.failure.data)
+    int status = check_problems(job, &job->stats, &problems);
+    if (status || job->journal.failure.data)
         return status;
-    status = open_source(attempt, folder, opened);
-    if (status)
-        opened->source = NULL;
+    status = ge_delivery_open(job, folder);
     if (!status)
-        return !is_claimed(attempt) && check_companions(attempt, folder) ? ge_attempt_doom(attempt)
-                                                                         : 0;
-    if (status == GE_ERR_NOMEM || attempt->delay > 0)
+        return !ge_spool_job_is_claimed(job) && check_companions(job, folder)
+                   ? ge_spool_job_fail(job)
+                   : 0;
+    if (status == GE_ERR_NOMEM || job->delay > 0)
         return status;
     /* The error may be only the trace of a writer. */
-    int changed = ge_intake_confirm(attempt, opened);
-    if (changed || attempt->journal.failure.data)
+    int changed = ge_intake_confirm(job);
+    if (changed || job->journal.failure.data)
         return changed;
     if (*problems.forbidden) {
-        ge_error_set(&attempt->err, GE_ERR_SCENE,
+        ge_error_set(&job->err, GE_ERR_SCENE,
                      "%s: gpuenhd may not read it; chmod g+r, then gpuenh retry",
                      problems.forbidden);
-        return refuse(attempt);
+        return refuse(job);
     }
-    return may_be_incomplete(attempt, status, opened, &problems) ? await_or_doom(attempt)
-                                                                 : refuse(attempt);
+    return may_be_incomplete(job, status, &problems) ? await_or_fail(job) : refuse(job);
 }
 
-int ge_intake_open(struct ge_attempt *attempt, struct ge_opened *opened)
+int ge_intake_open(struct ge_spool_job *job)
 {
-    if (!attempt->journal.reading &&
-        ge_journal_add(&attempt->journal, GE_EVENT_START, NULL, &attempt->err) != 0)
-        return (int)attempt->err.status;
-    int folder = ge_intake_folder(attempt, is_claimed(attempt));
+    if (!job->journal.reading &&
+        ge_journal_add(&job->journal, GE_EVENT_START, NULL, &job->err) != 0)
+        return (int)job->err.status;
+    int folder = ge_spool_job_open_folder(job, ge_spool_job_is_claimed(job));
     if (folder < 0)
-        return fail_to_look(attempt);
-    int status = open_in(attempt, folder, opened);
+        return fail_to_examine(job);
+    int status = open_in(job, folder);
     close(folder);
     return status;
 }
 
-void ge_intake_close(struct ge_opened *opened)
+int ge_intake_confirm(struct ge_spool_job *job)
 {
-    if (opened->source)
-        ge_source_close(opened->source);
-    ge_config_free(opened->setup.config);
-}
-
-int ge_intake_confirm(struct ge_attempt *attempt, const struct ge_opened *opened)
-{
-    int folder = ge_intake_folder(attempt, is_claimed(attempt));
+    int folder = ge_spool_job_open_folder(job, ge_spool_job_is_claimed(job));
     if (folder < 0)
-        return fail_to_look(attempt);
+        return fail_to_examine(job);
     struct ge_file_stats stats;
-    int status = ge_delivery_stat(&attempt->journal.delivery, folder, &stats, NULL) != 0
-                     ? fail_to_look(attempt)
-                 : stats.strict_stamp != opened->stats.strict_stamp ? settle_again(attempt, &stats)
-                                                                    : 0;
+    int status = ge_delivery_stat(&job->journal.delivery, folder, &stats, NULL) != 0
+                     ? fail_to_examine(job)
+                 : stats.strict_stamp != job->stats.strict_stamp ? settle_again(job, &stats)
+                                                                 : 0;
     close(folder);
     return status;
 }

@@ -1,194 +1,113 @@
 /* Runs a claimed job, stages what it made, and commits to publishing that. */
-#include "daemon/attempt.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/system.h"
 #include "daemon/gpus.h"
-#include "job/speedlog.h"
+#include "daemon/steps.h"
 
 /* Whether a GPU or the job is at fault shows in the next processes; see scheduler/triage.h. */
-static int ask_for_restart(struct ge_attempt *attempt)
+static int ask_for_restart(struct ge_spool_job *job)
 {
     struct ge_error ignored;
-    ge_journal_add(&attempt->journal, GE_EVENT_FAULT, attempt->err.text, &ignored);
-    attempt->err.status = GE_ERR_RESTART;
-    ge_daemon_abort(attempt->ticket->daemon, &attempt->err);
+    ge_journal_add(&job->journal, GE_EVENT_FAULT, job->err.text, &ignored);
+    job->err.status = GE_ERR_RESTART;
+    ge_daemon_abort(job->entry->daemon, &job->err);
     return GE_ERR_RESTART;
 }
 
-static int judge_engine_error(struct ge_attempt *attempt, const struct ge_opened *opened,
-                              int status)
+static int handle_engine_error(struct ge_spool_job *job, int status)
 {
-    struct ge_ticket *ticket = attempt->ticket;
+    struct ge_job_entry *entry = job->entry;
     switch (status) {
     case GE_ERR_RESTART:
     case GE_ERR_DEVICE:
-        return ask_for_restart(attempt);
+        return ask_for_restart(job);
     case GE_ERR_CANCELLED:
-        if (ticket->cancelled)
+        if (entry->cancelled)
             return 0; /* the next step sees to it */
-        ge_error_set(&attempt->err, GE_ERR_CANCELLED, "it will run again at the next start");
-        return ge_attempt_postpone(attempt, 0);
+        ge_error_set(&job->err, GE_ERR_CANCELLED, "it will run again at the next start");
+        return ge_spool_job_postpone(job, 0);
     case GE_ERR_NOSPACE:
     case GE_ERR_NOMEM:
     case GE_ERR_DEVICE_MEMORY:
         return status;
     case GE_ERR_IO:
     case GE_ERR_CREATE:
-        if (++ticket->errors < attempt->spool->attempts)
+        if (++entry->io_errors < job->spool->attempts)
             return status;
         break;
     default:
         break;
     }
-    int changed = ge_intake_confirm(attempt, opened);
-    return changed || attempt->journal.failure.data ? changed : ge_attempt_doom(attempt);
+    int changed = ge_intake_confirm(job);
+    return changed || job->journal.failure.data ? changed : ge_spool_job_fail(job);
 }
 
 /* Without this, a job that cannot fit would fill the disk again and again under the others. */
-static int check_space(struct ge_attempt *attempt, int fd)
+static int check_space(struct ge_spool_job *job, int fd)
 {
     struct statvfs disk;
-    if (!attempt->ticket->space_short || fstatvfs(fd, &disk) != 0 ||
-        (uint64_t)disk.f_bavail * disk.f_frsize > attempt->ticket->space_short)
+    if (!job->entry->bytes_when_full || fstatvfs(fd, &disk) != 0 ||
+        (uint64_t)disk.f_bavail * disk.f_frsize > job->entry->bytes_when_full)
         return 0;
     char size[16];
-    return ge_fail(&attempt->err, GE_ERR_NOSPACE,
+    return ge_fail(&job->err, GE_ERR_NOSPACE,
                    "No space left on device: the result needs more than %s; free some for output/",
-                   ge_format_bytes(size, attempt->ticket->space_short));
+                   ge_format_bytes(size, job->entry->bytes_when_full));
 }
 
-static int run_engine(struct ge_attempt *attempt, const struct ge_opened *opened, int fd,
-                      const struct ge_publication *publication, struct ge_result *result)
+/* Returns 0 with no rows if the job has failed or was cancelled. */
+static int make_products(struct ge_spool_job *job)
 {
-    struct ge_ticket *ticket = attempt->ticket;
-    struct ge_path scratch = ge_output_staging(attempt, publication->staged_in_output);
-    struct ge_path name =
-        ge_path_of("output/%s%s", attempt->journal.delivery.folder, publication->result);
-    const struct ge_job_spec job = {
-        .recipe = &opened->setup.recipe,
-        .source = opened->source,
-        .fd = fd,
-        .name = name.text,
-        .scratch_dir = scratch.text,
-        .warnings = &attempt->warnings,
-        .progress = &ticket->progress,
-    };
-    double called = ge_now();
-    int status = ge_gpus_run(attempt, &job, result);
-    /* The engine's total leaves out the measuring of the baseline, and so does the job's. */
-    if (!status)
-        result->timing[result->timings - 1].seconds += called - ticket->started;
+    struct ge_job_entry *entry = job->entry;
+    const struct ge_products *products = &job->base.products;
+    if (check_space(job, products->fd))
+        return GE_ERR_NOSPACE;
+    int status = ge_gpus_run(job);
     struct stat info;
-    if (status == GE_ERR_NOSPACE && fstat(fd, &info) == 0)
-        ticket->space_short = GE_MAX(ticket->space_short, (uint64_t)info.st_blocks * 512);
+    if (status == GE_ERR_NOSPACE && fstat(products->fd, &info) == 0)
+        entry->bytes_when_full = GE_MAX(entry->bytes_when_full, (uint64_t)info.st_blocks * 512);
+    if (status)
+        return handle_engine_error(job, status);
+    job->figures = ge_job_figures_of(&job->base.result);
+    if (ge_job_stage(&job->base, entry->daemon->engine, &job->err))
+        return (int)job->err.status;
+    if (ge_sync_path(products->scratch_dir.text) != 0)
+        return ge_fail_errno(&job->err, GE_ERR_IO, "cannot sync the result's folder");
+    ge_job_log_measured(&job->base);
+    return ge_intake_confirm(job);
+}
+
+static int stage(struct ge_spool_job *job, struct ge_publication *publication)
+{
+    struct ge_output output = {job, publication, false};
+    int status = ge_choose_name(job, publication);
+    if (status)
+        return status == GE_ERR_SETTING ? ge_spool_job_fail(job) : status;
+    status = ge_output_open(&output);
+    if (status)
+        return status;
+    status = make_products(job);
+    close(job->base.products.fd);
     return status;
 }
 
-static int stage_text(struct ge_attempt *attempt, enum ge_product product,
-                      struct ge_publication *publication, const struct ge_text *text)
+int ge_process(struct ge_spool_job *job)
 {
-    int fd = -1;
-    int status = ge_output_stage(attempt, product, publication, &fd);
-    if (!status && ge_fill_file(fd, text->data, text->length) != 0)
-        return ge_fail_errno(&attempt->err, GE_ERR_IO, "cannot write the %s",
-                             product == GE_REPORT ? "report" : "quicklook");
-    return status;
-}
+    ge_output_discard(job);
+    unlink(GE_PATH("%s/" GE_ERROR_FILE, job->work.text));
+    unlink(GE_PATH("%s/" GE_ORIGIN_FILE, job->work.text));
+    job->base.warnings.count = 0;
 
-static int stage_report(struct ge_attempt *attempt, struct ge_publication *publication,
-                        struct ge_result *result)
-{
-    for (int i = 0; i < attempt->warnings.count; i++)
-        ge_intake_shorten(attempt, attempt->warnings.text[i]);
-    struct ge_engine_info engine;
-    ge_engine_info(attempt->ticket->daemon->engine, &engine);
-    const struct ge_outcome outcome = {
-        .job = attempt->id,
-        .scene = attempt->ticket->path.text,
-        .output = publication->result,
-        .finished = time(NULL),
-        .result = result,
-        .engine = &engine,
-        .warnings = &attempt->warnings,
-    };
-    attempt->tally = ge_tally_of(result);
-    struct ge_text report = {0};
-    int status = ge_report_format(&outcome, &report, &attempt->err);
-    if (!status)
-        status = stage_text(attempt, GE_REPORT, publication, &report);
-    free(report.data);
-    return status ? status : ge_speedlog_format(&outcome, &publication->rows, &attempt->err);
-}
-
-/* Stages the rest. Returns 0 with no rows if the job is doomed. */
-static int stage_all(struct ge_attempt *attempt, const struct ge_opened *opened, int fd,
-                     struct ge_publication *publication, struct ge_result *result)
-{
-    int status = check_space(attempt, fd);
-    if (status)
-        return status;
-    status = run_engine(attempt, opened, fd, publication, result);
-    if (status)
-        return judge_engine_error(attempt, opened, status);
-    double returned = ge_now();
-    if (result->quicklook.length)
-        status = stage_text(attempt, GE_PREVIEW, publication, &result->quicklook);
-    result->timing[result->timings - 1].seconds += ge_now() - returned;
-    if (!status)
-        status = stage_report(attempt, publication, result);
-    if (status || !ge_sync_path(ge_output_staging(attempt, publication->staged_in_output).text))
-        return status;
-    return ge_fail_errno(&attempt->err, GE_ERR_IO, "cannot sync the result's folder");
-}
-
-static int produce(struct ge_attempt *attempt, const struct ge_opened *opened,
-                   struct ge_publication *publication)
-{
-    int status = ge_output_name(attempt, &opened->setup.recipe.settings.output, publication);
-    if (status)
-        return status == GE_ERR_SETTING ? ge_attempt_doom(attempt) : status;
-    int fd = -1;
-    status = ge_output_stage(attempt, GE_RESULT, publication, &fd);
-    if (status)
-        return status;
-    struct ge_result result = {0};
-    status = stage_all(attempt, opened, fd, publication, &result);
-    if (!status)
-        ge_result_log_measured(&result, attempt->ticket->path.text);
-    ge_result_free(&result);
-    close(fd);
-    return status || !publication->rows.data ? status : ge_intake_confirm(attempt, opened);
-}
-
-static void tidy(const struct ge_attempt *attempt)
-{
-    ge_output_discard(attempt);
-    unlink(GE_PATH("%s/" GE_ERROR_FILE, attempt->work.text));
-    unlink(GE_PATH("%s/" GE_ORIGIN_FILE, attempt->work.text));
-}
-
-int ge_process(struct ge_attempt *attempt)
-{
-    struct ge_opened opened = {0};
     struct ge_publication publication = {0};
-    tidy(attempt);
-    attempt->warnings.count = 0;
-    int status = ge_intake_open(attempt, &opened);
-    if (!status && opened.source)
-        status = produce(attempt, &opened, &publication);
-    ge_intake_close(&opened);
-
-    if (!status && publication.rows.data && !attempt->journal.failure.data &&
-        !attempt->ticket->cancelled)
-        status = ge_journal_publish(&attempt->journal, &publication, &attempt->err);
+    int status = ge_intake_open(job);
+    if (!status && job->base.source)
+        status = stage(job, &publication);
+    publication.rows = job->base.products.rows;
+    if (!status && publication.rows.data && !job->journal.failure.data && !job->entry->cancelled)
+        status = ge_journal_publish(&job->journal, &publication, &job->err);
     else
-        ge_output_discard(attempt);
-    free(publication.rows.data);
+        ge_output_discard(job);
+    ge_job_close(&job->base);
     return status;
 }

@@ -8,11 +8,13 @@
 
 #include "base/log.h"
 #include "base/system.h"
-#include "daemon/tickets.h"
+#include "daemon/job_files.h"
+#include "daemon/state.h"
+#include "spool/disk.h"
 #include "spool/late.h"
 
 /* While a job is claimed, its sidecars are alone for a moment. */
-#define LEAST_STRAY_AGE 0.25
+#define LEAST_UNCLAIMED_AGE 0.25
 
 struct update {
     struct ge_daemon *daemon;
@@ -21,16 +23,16 @@ struct update {
     struct ge_queue queue;
     int *before; /* each arrival's index in the old queue if it is unchanged, or -1 */
     double now;
-    bool first_of_once; /* --once may end before strays have aged */
-    struct ge_outlook outlook;
+    bool first_of_once; /* --once may end before unclaimed files have aged */
+    struct ge_next_scan next_scan;
 };
 
 void ge_queue_free(struct ge_queue *queue)
 {
-    for (int i = 0; queue->place && i < queue->scan.count; i++)
-        free(queue->place[i].hold.why);
-    free(queue->place);
-    free(queue->offer);
+    for (int i = 0; queue->state && i < queue->scan.count; i++)
+        free(queue->state[i].deferral.why);
+    free(queue->state);
+    free(queue->ready);
     ge_scan_free(&queue->scan);
 }
 
@@ -48,43 +50,44 @@ static int read_priority(const struct update *update, const struct ge_delivery *
     if (folder < 0)
         return priority;
     if (ge_defaults_read(&defaults, root, delivery->folder, &err) == 0)
-        priority = ge_job_priority(update->setup, &defaults, delivery, folder);
+        priority = ge_job_files_priority(update->setup, &defaults, delivery, folder);
     ge_defaults_free(&defaults);
     close(folder);
     return priority;
 }
 
-static void watch_stray(struct update *update, struct ge_arrival *arrival, struct ge_place *place)
+static void watch_unclaimed(struct update *update, struct ge_arrival *arrival,
+                            struct ge_arrival_state *state)
 {
-    bool late = ge_affects_result(basename(arrival->path)) &&
+    bool late = ge_affects_result(ge_base_name(arrival->path)) &&
                 ge_late_follows_claim(update->daemon->root.text, arrival->path);
-    double due = place->since + fmax(update->spool->settle, LEAST_STRAY_AGE);
+    double due = state->since + fmax(update->spool->settle, LEAST_UNCLAIMED_AGE);
     if (due > update->now && !update->first_of_once) {
-        update->outlook.due = fmin(update->outlook.due, due);
+        update->next_scan.due = fmin(update->next_scan.due, due);
         return;
     }
     if (late)
         arrival->unclaimed =
             "it came too late: its scene was claimed without it. Deliver both again "
             "now, or remove it; a later scene of its name would fail";
-    if (!place->reported)
+    if (!state->reported)
         ge_log(GE_LOG_WARNING, "incoming/%s: left alone: %s", arrival->path, arrival->unclaimed);
-    place->reported = true;
+    state->reported = true;
 }
 
 static void watch_delivery(struct update *update, const struct ge_arrival *arrival,
-                           struct ge_place *place)
+                           struct ge_arrival_state *state)
 {
-    if (place->settled)
+    if (state->settled)
         return;
-    bool vouched = arrival->delivery.is_job && arrival->stats.ready;
-    double due = place->since + (vouched ? 0 : update->spool->settle);
-    place->settled = due <= update->now;
-    if (place->settled) {
-        place->priority = read_priority(update, &arrival->delivery);
+    bool marked_ready = arrival->delivery.is_job && arrival->stats.ready;
+    double due = state->since + (marked_ready ? 0 : update->spool->settle);
+    state->settled = due <= update->now;
+    if (state->settled) {
+        state->priority = read_priority(update, &arrival->delivery);
     } else {
-        update->outlook.due = fmin(update->outlook.due, due);
-        update->outlook.pending = true;
+        update->next_scan.due = fmin(update->next_scan.due, due);
+        update->next_scan.pending = true;
     }
 }
 
@@ -93,24 +96,24 @@ static void carry_over(struct update *update, int index)
 {
     const struct ge_queue *old = &update->daemon->queue;
     struct ge_arrival *arrival = &update->queue.scan.at[index];
-    struct ge_place *place = &update->queue.place[index];
+    struct ge_arrival_state *state = &update->queue.state[index];
     int before = ge_scan_find(&old->scan, arrival->path);
     if (before >= 0)
-        place->reported = old->place[before].reported;
+        state->reported = old->state[before].reported;
     if (before >= 0 && old->scan.at[before].stats.strict_stamp == arrival->stats.strict_stamp &&
         !old->scan.at[before].unclaimed == !arrival->unclaimed) {
-        place->since = old->place[before].since;
-        place->settled = old->place[before].settled;
-        place->priority = old->place[before].priority;
+        state->since = old->state[before].since;
+        state->settled = old->state[before].settled;
+        state->priority = old->state[before].priority;
     } else {
-        place->since = update->now;
+        state->since = update->now;
         before = -1;
     }
     update->before[index] = before;
     if (arrival->unclaimed)
-        watch_stray(update, arrival, place);
+        watch_unclaimed(update, arrival, state);
     else
-        watch_delivery(update, arrival, place);
+        watch_delivery(update, arrival, state);
 }
 
 static bool is_cancelled(struct ge_cancels *cancels, const char *id, const char *path)
@@ -122,11 +125,11 @@ static bool is_cancelled(struct ge_cancels *cancels, const char *id, const char 
     return cancelled;
 }
 
-static int by_turn(const void *a, const void *b, void *context)
+static int by_start_order(const void *a, const void *b, void *context)
 {
     const struct ge_queue *queue = context;
     int i = *(const int *)a, j = *(const int *)b;
-    const struct ge_place *left = &queue->place[i], *right = &queue->place[j];
+    const struct ge_arrival_state *left = &queue->state[i], *right = &queue->state[j];
     double left_time = queue->scan.at[i].stats.modified,
            right_time = queue->scan.at[j].stats.modified;
     if (left->cancelled != right->cancelled)
@@ -141,18 +144,18 @@ static int by_turn(const void *a, const void *b, void *context)
 static bool may_start(struct update *update, int index)
 {
     const struct ge_arrival *arrival = &update->queue.scan.at[index];
-    const struct ge_place *place = &update->queue.place[index];
-    const struct ge_hold *hold = &place->hold;
-    if (place->taken)
+    const struct ge_arrival_state *state = &update->queue.state[index];
+    const struct ge_deferral *deferral = &state->deferral;
+    if (state->taken)
         return false;
     /* A cancelled delivery is held only by an error in moving it. */
-    if (hold->until > update->now && !(place->cancelled && !hold->cancelled)) {
-        update->outlook.due = fmin(update->outlook.due, hold->until);
-        update->outlook.pending |= hold->until - hold->since <= GE_ONCE_PATIENCE;
+    if (deferral->until > update->now && !(state->cancelled && !deferral->cancelled)) {
+        update->next_scan.due = fmin(update->next_scan.due, deferral->until);
+        update->next_scan.pending |= deferral->until - deferral->since <= GE_ONCE_TIMEOUT;
         return false;
     }
-    return place->cancelled ||
-           (place->settled && !arrival->blocked && !ge_queue_awaits_marker(arrival, update->spool));
+    return state->cancelled ||
+           (state->settled && !arrival->blocked && !ge_queue_awaits_marker(arrival, update->spool));
 }
 
 /* With the lock. */
@@ -160,37 +163,39 @@ static void install(struct update *update, struct ge_cancels *cancels)
 {
     struct ge_daemon *daemon = update->daemon;
     struct ge_queue *queue = &update->queue;
-    for (struct ge_ticket *ticket = daemon->tickets; ticket; ticket = ticket->next) {
-        int index = ge_scan_find(&queue->scan, ticket->path.text);
-        if (index >= 0 && queue->scan.at[index].stats.strict_stamp == ticket->strict)
-            queue->place[index].taken = true;
-        if (is_cancelled(cancels, ticket->id.text, ticket->path.text) && !ticket->cancelled) {
-            ticket->cancelled = ticket->progress.cancel = true;
-            ticket->not_before = 0;
-            ge_log(GE_LOG_NOTICE, "%s: cancelling job %s", ticket->path.text, ticket->id.text);
+    for (struct ge_job_entry *entry = daemon->table.first; entry; entry = entry->next) {
+        int index = ge_scan_find(&queue->scan, entry->path.text);
+        if (index >= 0 && queue->scan.at[index].stats.strict_stamp == entry->strict_stamp)
+            queue->state[index].taken = true;
+        if (is_cancelled(cancels, entry->id.text, entry->path.text) && !entry->cancelled) {
+            entry->cancelled = entry->progress.cancel = true;
+            entry->not_before = 0;
+            ge_log(GE_LOG_NOTICE, "%s: cancelling job %s", entry->path.text, entry->id.text);
         }
     }
     int kept = 0;
-    for (int at = 0; at < queue->offers; at++) {
-        int index = queue->offer[at];
+    for (int at = 0; at < queue->ready_count; at++) {
+        int index = queue->ready[at];
         if (update->before[index] >= 0) {
-            struct ge_hold *old = &daemon->queue.place[update->before[index]].hold;
-            queue->place[index].hold = *old;
+            struct ge_deferral *old = &daemon->queue.state[update->before[index]].deferral;
+            queue->state[index].deferral = *old;
             old->why = NULL;
         }
         if (may_start(update, index)) {
-            queue->offer[kept++] = index;
-            update->outlook.pending |= !ge_tickets_namesake(daemon, queue->scan.at[index].path);
+            queue->ready[kept++] = index;
+            update->next_scan.pending |=
+                !ge_job_table_find_name(&daemon->table, queue->scan.at[index].path);
         }
     }
-    queue->offers = kept;
+    queue->ready_count = kept;
     struct ge_queue old = daemon->queue;
     daemon->queue = *queue;
     *queue = old;
 }
 
 int ge_queue_update(struct ge_daemon *daemon, const struct ge_setup *setup, struct ge_scan *scan,
-                    struct ge_cancels *cancels, struct ge_outlook *outlook, struct ge_error *err)
+                    struct ge_cancels *cancels, struct ge_next_scan *next_scan,
+                    struct ge_error *err)
 {
     size_t room = (size_t)scan->count + 1;
     struct update update = {
@@ -198,28 +203,28 @@ int ge_queue_update(struct ge_daemon *daemon, const struct ge_setup *setup, stru
         .setup = setup,
         .spool = &setup->recipe.settings.spool,
         .queue = {.scan = *scan,
-                  .place = calloc(room, sizeof(struct ge_place)),
-                  .offer = calloc(room, sizeof(int))},
+                  .state = calloc(room, sizeof(struct ge_arrival_state)),
+                  .ready = calloc(room, sizeof(int))},
         .before = calloc(room, sizeof(int)),
         .now = ge_now(),
-        .first_of_once = daemon->once && !daemon->queue.place,
-        .outlook = {.due = INFINITY},
+        .first_of_once = daemon->once && !daemon->queue.state,
+        .next_scan = {.due = INFINITY},
     };
     struct ge_queue *queue = &update.queue;
-    int status = queue->place && queue->offer && update.before ? 0 : ge_fail_memory(err);
+    int status = queue->state && queue->ready && update.before ? 0 : ge_fail_memory(err);
     if (!status) {
         for (int i = 0; i < queue->scan.count; i++) {
             carry_over(&update, i);
             if (queue->scan.at[i].unclaimed)
                 continue;
-            queue->place[i].cancelled = is_cancelled(cancels, NULL, queue->scan.at[i].path);
-            queue->offer[queue->offers++] = i;
+            queue->state[i].cancelled = is_cancelled(cancels, NULL, queue->scan.at[i].path);
+            queue->ready[queue->ready_count++] = i;
         }
-        qsort_r(queue->offer, (size_t)queue->offers, sizeof(int), by_turn, queue);
+        qsort_r(queue->ready, (size_t)queue->ready_count, sizeof(int), by_start_order, queue);
         pthread_mutex_lock(&daemon->lock);
         install(&update, cancels);
         pthread_mutex_unlock(&daemon->lock);
-        *outlook = update.outlook;
+        *next_scan = update.next_scan;
     }
     ge_queue_free(queue);
     free(update.before);

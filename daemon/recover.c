@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/tickets.h"
+#include "daemon/job_files.h"
+#include "spool/disk.h"
 
 struct recovery {
     struct ge_daemon *daemon;
@@ -84,8 +85,8 @@ static void count_crash(const struct recovery *recovery, const char *id, struct 
            ge_journal_scene(journal).text, id);
 }
 
-static int add_ticket(const struct recovery *recovery, struct ge_id id,
-                      const struct ge_journal *journal, struct ge_error *err)
+static int add_entry(const struct recovery *recovery, struct ge_id id,
+                     const struct ge_journal *journal, struct ge_error *err)
 {
     struct ge_daemon *daemon = recovery->daemon;
     const struct ge_delivery *delivery = &journal->delivery;
@@ -93,24 +94,24 @@ static int add_ticket(const struct recovery *recovery, struct ge_id id,
     int folder = ge_open_below(recovery->work.text, id.text), priority = 0;
     if (folder >= 0) {
         ge_delivery_stat(delivery, folder, &stats, NULL);
-        /* After a crash, not even its INI is read outside an attempt. */
+        /* After a crash, not even its INI is read outside the job's thread. */
         if (!journal->crashes)
-            priority = ge_job_priority(recovery->setup, &journal->defaults, delivery, folder);
+            priority = ge_job_files_priority(recovery->setup, &journal->defaults, delivery, folder);
         close(folder);
     }
-    struct ge_ticket *ticket =
-        ge_ticket_new(daemon, id, ge_journal_scene(journal).text, priority, stats.bytes);
-    if (!ticket)
+    struct ge_job_entry *entry =
+        ge_job_entry_new(daemon, id, ge_journal_scene(journal).text, priority, stats.bytes);
+    if (!entry)
         return ge_fail_memory(err);
-    ticket->stamp = journal->stamp;
+    entry->stamp = journal->stamp;
     /* A torn row must be mended before another job logs its own. */
-    ticket->alone = journal->crashes > 0 || journal->phase >= GE_PHASE_PUBLISHING;
+    entry->alone = journal->crashes > 0 || journal->phase >= GE_PHASE_PUBLISHING;
     if (journal->phase >= GE_PHASE_PUBLISHING) {
         const char *result = journal->publication.result;
-        ticket->output = ge_path_of("%s%.*s", delivery->folder, ge_stem_length(result), result);
+        entry->output = ge_path_of("%s%.*s", delivery->folder, ge_stem_length(result), result);
     }
     pthread_mutex_lock(&daemon->lock);
-    ge_tickets_add(daemon, ticket);
+    ge_job_table_add(&daemon->table, entry);
     pthread_mutex_unlock(&daemon->lock);
     return 0;
 }
@@ -128,7 +129,7 @@ static int adopt(const struct recovery *recovery, struct ge_id id, struct ge_err
     if (!status && recovery->at_start && journal.reading)
         count_crash(recovery, id.text, &journal);
     if (!status)
-        status = add_ticket(recovery, id, &journal, err);
+        status = add_entry(recovery, id, &journal, err);
     ge_journal_free(&journal);
     if (status != GE_ERR_NOINPUT && status != GE_ERR_SETTING)
         return status;
@@ -150,9 +151,8 @@ static bool is_wanted(const struct recovery *recovery, const struct ge_id *id)
 {
     struct ge_daemon *daemon = recovery->daemon;
     pthread_mutex_lock(&daemon->lock);
-    bool wanted = recovery->at_start || daemon->ticket_count < GE_MAX_TICKETS;
-    for (const struct ge_ticket *ticket = daemon->tickets; wanted && ticket; ticket = ticket->next)
-        wanted = strcmp(ticket->id.text, id->text) != 0;
+    bool wanted = (recovery->at_start || daemon->table.count < GE_MAX_CLAIMED_JOBS) &&
+                  !ge_job_table_find(&daemon->table, id->text);
     pthread_mutex_unlock(&daemon->lock);
     return wanted;
 }

@@ -12,9 +12,9 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "daemon/queue.h"
 #include "daemon/recover.h"
 #include "spool/archive.h"
+#include "spool/disk.h"
 #include "spool/late.h"
 
 /* A scan costs in proportion to the queue. Resting many times as long as it took keeps the cost
@@ -58,7 +58,7 @@ static void drain_events(const struct scanner *scanner)
 }
 
 static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *setup, int folder,
-                             struct ge_outlook *outlook, struct ge_error *err)
+                             struct ge_next_scan *next_scan, struct ge_error *err)
 {
     struct ge_daemon *daemon = scanner->daemon;
     struct ge_entries requests = {0};
@@ -78,7 +78,7 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
     if (!status && ge_scan_incoming(daemon->root.text, &scan) != 0)
         status = ge_fail_errno(err, GE_ERR_IO, "%s/incoming: cannot read", daemon->root.text);
     if (!status)
-        status = ge_queue_update(daemon, setup, &scan, &cancels, outlook, err);
+        status = ge_queue_update(daemon, setup, &scan, &cancels, next_scan, err);
     for (int i = 0; cancels.at && i < cancels.count; i++) {
         if (!status && !cancels.at[i].matched)
             unlinkat(folder, requests.name[i], 0);
@@ -89,9 +89,9 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
     return status;
 }
 
-/* A missing folder or a job that cannot be taken up is trouble, but stops no other work. */
+/* A missing folder or a job that cannot be taken up is an error, but stops no other work. */
 static int scan_spool(struct scanner *scanner, const struct ge_setup *setup,
-                      struct ge_outlook *outlook, struct ge_error *err)
+                      struct ge_next_scan *next_scan, struct ge_error *err)
 {
     struct ge_daemon *daemon = scanner->daemon;
     const char *root = daemon->root.text;
@@ -111,7 +111,7 @@ static int scan_spool(struct scanner *scanner, const struct ge_setup *setup,
     struct ge_path cancel = ge_path_of("%s/cancel", root);
     watch(cancel.text, scanner);
     int folder = ge_open_below(cancel.text, "");
-    int scanned = scan_with_cancels(scanner, setup, folder, outlook, status ? &cause : err);
+    int scanned = scan_with_cancels(scanner, setup, folder, next_scan, status ? &cause : err);
     if (folder >= 0)
         close(folder);
     return status ? status : scanned;
@@ -142,23 +142,23 @@ static double scan_once(struct scanner *scanner)
     pthread_mutex_unlock(&daemon->lock);
 
     const struct ge_spool_settings *spool = &setup->recipe.settings.spool;
-    struct ge_outlook outlook = {INFINITY, false};
+    struct ge_next_scan next_scan = {INFINITY, false};
     struct ge_error err = {0};
-    if (scan_spool(scanner, setup, &outlook, &err) == 0)
+    if (scan_spool(scanner, setup, &next_scan, &err) == 0)
         err = (struct ge_error){0};
-    else if (strcmp(err.text, daemon->trouble.text) != 0)
+    else if (strcmp(err.text, daemon->spool_error.text) != 0)
         ge_log(GE_LOG_ERROR, "%s", err.text);
     ge_wake(daemon->wake_main);
     expire(scanner, spool);
 
     pthread_mutex_lock(&daemon->lock);
-    daemon->trouble = err;
-    daemon->drained = !outlook.pending && err.status != GE_ERR_NOMEM && ended == daemon->ended;
+    daemon->spool_error = err;
+    daemon->drained = !next_scan.pending && err.status != GE_ERR_NOMEM && ended == daemon->ended;
     pthread_mutex_unlock(&daemon->lock);
     ge_wake(daemon->wake_main);
     double interval = err.status ? fmin(spool->scan_interval, 1) : spool->scan_interval;
     ge_setup_release(setup);
-    return fmin(outlook.due, ge_now() + interval);
+    return fmin(next_scan.due, ge_now() + interval);
 }
 
 static bool is_stopping(struct ge_daemon *daemon)

@@ -116,14 +116,6 @@ int ge_source_open(struct ge_source **source, const char *path,
                              err);
 }
 
-int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
-                         const struct ge_input_settings *input, unsigned flags,
-                         struct ge_warnings *warnings, struct ge_error *err)
-{
-    return ge_source_open_at(source, (struct ge_scene_path){path, below, NULL}, input, flags,
-                             warnings, err);
-}
-
 void ge_source_close(struct ge_source *source)
 {
     if (!source)

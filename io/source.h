@@ -79,11 +79,6 @@ int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
                       const struct ge_input_settings *input, unsigned flags,
                       struct ge_warnings *warnings, struct ge_error *err);
 
-/* The same for the scene at `below` in the folder `path`, which is then what confines it. With
- * NULL for `below`, it is ge_source_open(). */
-int ge_source_open_below(struct ge_source **source, const char *path, const char *below,
-                         const struct ge_input_settings *input, unsigned flags,
-                         struct ge_warnings *warnings, struct ge_error *err);
 void ge_source_close(struct ge_source *source);
 
 const struct ge_scene *ge_source_scene(const struct ge_source *source);

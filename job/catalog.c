@@ -12,7 +12,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "config/settings.h"
+#include "base/path.h"
 #include "kernels/user/header.h"
 
 static struct ge_user_kernel *kernel_at(const struct ge_catalog *catalog, int index)
@@ -93,8 +93,7 @@ static int add_file(struct ge_catalog *catalog, const char *path, const char *sp
 
 bool ge_is_kernel_name(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return name[0] != '.' && dot && strcasecmp(dot, GE_KERNEL_SUFFIX) == 0;
+    return name[0] != '.' && ge_has_suffix(name, GE_KERNEL_SUFFIX);
 }
 
 static int is_kernel(const struct dirent *file)
@@ -138,23 +137,22 @@ static int add_folder(struct ge_catalog *catalog, const char *folder, const char
     return status;
 }
 
-int ge_catalog_open(struct ge_catalog *catalog, struct ge_config *config,
+int ge_catalog_open(struct ge_catalog *catalog, const struct ge_settings *settings,
                     const struct ge_options *options, bool guarded, struct ge_error *err)
 {
-    struct ge_settings settings;
     *catalog = (struct ge_catalog){0};
-    int status = ge_settings_bind(config, &settings, err);
+    int status = 0;
     for (; !status && ge_stages[catalog->count]; catalog->built_in = catalog->count)
         status = append(catalog, ge_stages[catalog->count], err);
     if (status)
         return status;
 
     char real[PATH_MAX];
-    const char *spool = !guarded                             ? NULL
-                        : realpath(settings.spool.dir, real) ? real
-                                                             : settings.spool.dir;
-    if (*settings.engine.kernel_dir)
-        status = add_folder(catalog, settings.engine.kernel_dir, spool, err);
+    const char *spool = !guarded                              ? NULL
+                        : realpath(settings->spool.dir, real) ? real
+                                                              : settings->spool.dir;
+    if (*settings->engine.kernel_dir)
+        status = add_folder(catalog, settings->engine.kernel_dir, spool, err);
     for (int i = 0; !status && options && i < options->kernels; i++)
         status = add_file(catalog, options->kernel[i], spool, true, err);
     return status;

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "config/options.h"
+#include "config/settings.h"
 #include "kernels/stage.h"
 
 #define GE_KERNEL_SUFFIX ".kernel"
@@ -24,7 +25,7 @@ bool ge_is_kernel_name(const char *name);
  * each --kernel, which must be sound and replaces one of its name. `options` may be NULL.
  * For the daemon, `guarded` refuses code that the spool's users, or just anyone, could have
  * written. Close it also after a failure. */
-int ge_catalog_open(struct ge_catalog *catalog, struct ge_config *config,
+int ge_catalog_open(struct ge_catalog *catalog, const struct ge_settings *settings,
                     const struct ge_options *options, bool guarded, struct ge_error *err);
 void ge_catalog_close(struct ge_catalog *catalog);
 

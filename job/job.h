@@ -1,55 +1,60 @@
-/* One scene through an open engine, from a path to a published result. */
+/* A job: one scene and its settings, on the way to its products.
+ *
+ *   add_file... > bind > open > (a staging fills job->products) > run > stage > publish > finish
+ *
+ * job/destination.h does the first part for paths that a user names. The last two steps are
+ * job/products.h's. */
 #ifndef GE_JOB_JOB_H
 #define GE_JOB_JOB_H
 
-#include "job/catalog.h"
-#include "job/target.h"
-#include "scheduler/engine.h"
+#include <pthread.h>
+
+#include "job/products.h"
+#include "job/settings.h"
+#include "scheduler/triage.h"
 
 /* Fill in the first part, and zero the rest. */
 struct ge_job {
-    const char *in, *out;
-    const struct ge_config *config; /* only read, so tasks may share one */
-    const struct ge_catalog *catalog;
-    bool force;
-    bool force_preview;   /* replace the quicklook even without `force` */
-    unsigned open_flags;  /* for ge_source_open() */
-    const char *only_gpu; /* as in struct ge_job_spec */
+    const struct ge_setup *setup; /* only read, so jobs may share one */
+    const char *id, *scene;       /* for the report and the logs; the second is a path */
+    struct ge_progress *progress; /* may be NULL */
+    double started;               /* by ge_now(), if the total time should count from then */
 
-    struct ge_config *own_config;
+    struct ge_config *config;
     struct ge_recipe recipe;
     struct ge_source *source;
-    struct ge_target output, preview;
-    char preview_path[PATH_MAX];
+    struct ge_products products;
     struct ge_warnings warnings;
     struct ge_result result;
 };
 
-/* The command line's defaults, which ask for no quicklook and no log, and then its options; and the
- * stages that they offer. Free both also after a failure. */
-int ge_job_config(const struct ge_options *options, struct ge_config **config,
-                  struct ge_catalog *catalog, struct ge_error *err);
+/* Lays a job file on the setup's file and on those added before. It may hold only job sections. */
+int ge_job_add_file(struct ge_job *job, const char *name, const struct ge_text *content,
+                    struct ge_error *err);
 
-/* Finds all that can be wrong before any work: with the settings, the scene and the output. */
-int ge_job_open(struct ge_job *task, struct ge_error *err);
+/* Lays the setup's overrides on top, and makes the recipe. `png` may name a result that must be
+ * a PNG. */
+int ge_job_bind(struct ge_job *job, const char *png, struct ge_error *err);
 
-/* Publishes the result, its quicklook and its rows in the log. `progress` may be NULL. */
-int ge_job_run(struct ge_job *task, struct ge_engine *engine, struct ge_progress *progress,
-               struct ge_error *err);
+/* `flags` are ge_source_open()'s. */
+int ge_job_open(struct ge_job *job, struct ge_scene_path where, unsigned flags,
+                struct ge_error *err);
 
-/* The parts of ge_job_run(), for a caller that needs them in another order. `job` is for the
- * log's column of that name. */
-int ge_job_compute(struct ge_job *task, struct ge_engine *engine, struct ge_progress *progress,
-                   struct ge_error *err);
-int ge_job_publish(struct ge_job *task, struct ge_error *err);
-int ge_job_publish_preview(struct ge_job *task, struct ge_error *err);
-int ge_job_format_rows(const struct ge_job *task, struct ge_engine *engine, const char *job,
-                       struct ge_text *rows, struct ge_error *err);
+/* Writes the staged result. */
+int ge_job_run(struct ge_job *job, struct ge_engine *engine, struct ge_error *err);
 
-/* The name of the quicklook of `out`. */
-void ge_preview_path(char path[PATH_MAX], const char *out);
+/* The same, for a program that outlasts faults of its GPUs. Call it with `lock`, which guards
+ * `triage` and is dropped while the engine runs. The rest is as in struct ge_triage_job. */
+int ge_job_run_triaged(struct ge_job *job, struct ge_engine *engine, struct ge_triage *triage,
+                       pthread_mutex_t *lock, const char *name, int attempts, struct ge_error *err);
 
-/* Call it also after a failure. */
-void ge_job_close(struct ge_job *task);
+/* Stages the other products. */
+int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *err);
+
+/* Logs what the stages measured, in short, if they measured anything. */
+void ge_job_log_measured(const struct ge_job *job);
+
+/* Call it also after a failure. The job keeps its warnings, and may be bound again. */
+void ge_job_close(struct ge_job *job);
 
 #endif

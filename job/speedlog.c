@@ -3,10 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,6 +12,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
+#include "base/publish.h"
 #include "base/system.h"
 
 static const char header[] = "finished,job,scene,width,height,bands,devices,step,seconds,"
@@ -21,12 +21,6 @@ static const char header[] = "finished,job,scene,width,height,bands,devices,step
                              "speedup\r\n";
 
 enum { LONGEST_ROW = 8192, SEARCH_WINDOW = 8 * LONGEST_ROW };
-
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static void add_cell(struct ge_text *rows, const char *text)
 {
@@ -50,7 +44,7 @@ static void add_row(struct ge_text *rows, const struct ge_outcome *outcome,
     char finished[24];
     add_cell(rows, ge_format_time(finished, outcome->finished));
     add_cell(rows, outcome->job);
-    add_cell(rows, file_name(outcome->scene));
+    add_cell(rows, ge_base_name(outcome->scene));
     ge_text_printf(rows, "%d,%d,%d,", result->width, result->height, result->bands);
     add_cell(rows, outcome->engine->devices);
     add_cell(rows, timing->step);
@@ -71,21 +65,10 @@ int ge_speedlog_format(const struct ge_outcome *outcome, struct ge_text *rows, s
     return rows->failed ? ge_fail_memory(err) : 0;
 }
 
-static DIR *open_folder_of(const char *path)
-{
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    return opendir(dirname(copy));
-}
-
 static int sync_folder_of(const char *path)
 {
-    DIR *folder = open_folder_of(path);
-    if (!folder)
-        return -1;
-    int status = fsync(dirfd(folder));
-    closedir(folder);
-    return status;
+    int folder = open(ge_folder_of(path).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? -1 : ge_close_keeping_errno(folder, ge_sync_folder(folder));
 }
 
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -155,7 +138,7 @@ static int drop_torn_line(int fd)
     return whole == size ? 0 : ftruncate(fd, whole);
 }
 
-static void strike_rows_in(char *rows, const char *window, size_t size)
+static void drop_rows_in(char *rows, const char *window, size_t size)
 {
     for (char *row = rows, *end; (end = strchr(row, '\n'));) {
         if (memmem(window, size, row, (size_t)(end + 1 - row)))
@@ -166,7 +149,7 @@ static void strike_rows_in(char *rows, const char *window, size_t size)
 }
 
 /* Removes from `rows` those that the file holds. From the end, which is where they will be. */
-static int strike_rows_of_file(char *rows, int folder, const char *name)
+static int drop_rows_of_file(char *rows, int folder, const char *name)
 {
     struct stat info;
     if (fstatat(folder, name, &info, 0) != 0 || !S_ISREG(info.st_mode))
@@ -179,23 +162,23 @@ static int strike_rows_of_file(char *rows, int folder, const char *name)
         off_t start = GE_MAX(end - SEARCH_WINDOW, 0);
         status = ge_pread_all(fd, window, (size_t)(end - start), (uint64_t)start);
         if (!status)
-            strike_rows_in(rows, window, (size_t)(end - start));
+            drop_rows_in(rows, window, (size_t)(end - start));
         end = start ? start + LONGEST_ROW : 0;
     }
     close(fd);
     return status;
 }
 
-static int strike_logged_rows(char *rows, const char *path)
+static int drop_logged_rows(char *rows, const char *path)
 {
-    const char *name = file_name(path);
-    DIR *folder = open_folder_of(path);
+    const char *name = ge_base_name(path);
+    DIR *folder = opendir(ge_folder_of(path).text);
     if (!folder)
         return -1;
-    int status = strike_rows_of_file(rows, dirfd(folder), name);
+    int status = drop_rows_of_file(rows, dirfd(folder), name);
     for (struct dirent *entry; *rows && !status && (entry = readdir(folder));)
         if (strncmp(entry->d_name, name, strlen(name)) == 0 && entry->d_name[strlen(name)])
-            status = strike_rows_of_file(rows, dirfd(folder), entry->d_name);
+            status = drop_rows_of_file(rows, dirfd(folder), entry->d_name);
     closedir(folder);
     return status;
 }
@@ -206,7 +189,7 @@ int ge_speedlog_complete(const char *path, const char *rows, struct ge_error *er
     if (!missing)
         return ge_fail_memory(err);
     int fd = open_locked(path);
-    bool failed = fd < 0 || drop_torn_line(fd) || strike_logged_rows(missing, path) ||
+    bool failed = fd < 0 || drop_torn_line(fd) || drop_logged_rows(missing, path) ||
                   append_locked(fd, path, missing);
     int status = finish(fd, failed, path, err);
     free(missing);

@@ -11,8 +11,8 @@ int ge_speedlog_format(const struct ge_outcome *outcome, struct ge_text *rows,
 /* Adds all of `rows` to the log or none, after the header if the log is new, and syncs it. */
 int ge_speedlog_append(const char *path, const char *rows, struct ge_error *err);
 
-/* The same after an attempt that may have got anywhere: adds only the rows that are neither in
- * the log nor in a rotated copy beside it. */
+/* The same after a try that may have been cut short anywhere: adds only the rows that are neither
+ * in the log nor in a rotated copy beside it. */
 int ge_speedlog_complete(const char *path, const char *rows, struct ge_error *err);
 
 #endif

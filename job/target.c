@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,14 +10,8 @@
 
 uint64_t ge_target_tag(const char *path)
 {
-    const char *name = basename(path);
+    const char *name = ge_base_name(path);
     return ge_hash(name, strlen(name));
-}
-
-bool ge_is_png_name(const char *path)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ".png") == 0;
 }
 
 static int refuse_existing(const struct ge_target *target, struct ge_error *err)
@@ -45,17 +38,15 @@ static int check_place(struct ge_target *target, struct ge_error *err)
 
 int ge_target_open(struct ge_target *target, const char *path, bool force, struct ge_error *err)
 {
-    const char *slash = strrchr(path, '/');
-    *target = (struct ge_target){.path = path, .name = slash ? slash + 1 : path, .force = force};
-    snprintf(target->folder, sizeof target->folder, "%.*s",
-             slash && slash > path ? (int)(slash - path) : 1, slash ? path : ".");
+    *target = (struct ge_target){
+        .path = path, .name = ge_base_name(path), .folder = ge_folder_of(path), .force = force};
     int status = check_place(target, err);
     if (status)
         return status;
-    int folder = open(target->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(target->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 && errno == ENOENT)
         return ge_fail(err, GE_ERR_CREATE, "%s: there is no folder %s; make it first", path,
-                       target->folder);
+                       target->folder.text);
     target->open = folder >= 0;
     if (folder < 0 || ge_draft_open_tagged(&target->draft, folder, ge_target_tag(path)) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it; choose another folder",

@@ -2,15 +2,14 @@
 #ifndef GE_JOB_TARGET_H
 #define GE_JOB_TARGET_H
 
-#include <limits.h>
-
 #include "base/error.h"
+#include "base/path.h"
 #include "base/publish.h"
 
 /* Zero it to start. */
 struct ge_target {
     const char *path, *name; /* `name` is the end of `path` */
-    char folder[PATH_MAX];
+    struct ge_path folder;
     bool force, existed;
     bool open;
     struct ge_draft draft; /* write to draft.fd */
@@ -25,8 +24,5 @@ int ge_target_publish(struct ge_target *target, struct ge_error *err);
 void ge_target_close(struct ge_target *target);
 
 uint64_t ge_target_tag(const char *path);
-
-/* Whether the path ends in .png, in any letter case. */
-bool ge_is_png_name(const char *path);
 
 #endif

@@ -110,9 +110,6 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *spec,
                   struct ge_result *result, struct ge_error *err);
 void ge_result_free(struct ge_result *result);
 
-/* Logs what the stages measured, in short, if they measured anything. */
-void ge_result_log_measured(const struct ge_result *result, const char *scene);
-
 /* How many jobs to run at once. Three keep the disk busy: one reads, one computes and one syncs. */
 enum { GE_LEAST_JOBS = 3, GE_MOST_JOBS = 64 };
 #define GE_LARGE_JOB_BYTES (32 * GE_MIB)

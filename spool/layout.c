@@ -4,11 +4,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-const char *ge_daemon_file(const char *given)
-{
-    return given ? given : ge_exists(AT_FDCWD, GE_DAEMON_FILE) ? GE_DAEMON_FILE : NULL;
-}
-
 int ge_spool_make(const char *root, struct ge_error *err)
 {
     static const struct {

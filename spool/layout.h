@@ -6,11 +6,6 @@
 #include "spool/disk.h"
 #include "spool/id.h"
 
-#define GE_DAEMON_FILE "/etc/gpuenhd/gpuenhd.ini"
-
-/* The daemon's file: the one given, else GE_DAEMON_FILE if that exists, else NULL. */
-const char *ge_daemon_file(const char *given);
-
 /* What failed/ID holds beside the originals: the cause, and what a retry must know. */
 #define GE_ERROR_FILE "error.txt"
 #define GE_ORIGIN_FILE ".journal"

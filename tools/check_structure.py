@@ -74,7 +74,7 @@ def circles(code: Tree) -> Iterator[str]:
     home = {name: file for file, text in units.items() for name in DEFINITION.findall(text)}
     uses = {}
     for file, text in units.items():
-        used = {home[name] for name in re.findall(r"\bge_\w+", text) if name in home}
+        used = {home[name] for name in re.findall(r"(?<!struct )\bge_\w+", text) if name in home}
         uses[file] = sorted(used - {file})
     while True:
         try:

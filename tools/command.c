@@ -72,23 +72,6 @@ int ge_flag_size(const struct ge_invocation *call, const char *name, int *width,
     return 0;
 }
 
-int ge_loaded_open(struct ge_loaded *loaded, const struct ge_options *options, struct ge_error *err)
-{
-    *loaded = (struct ge_loaded){.config = ge_config_new(NULL)};
-    if (!loaded->config)
-        return ge_fail_memory(err);
-    if (ge_options_load(options, loaded->config, err) ||
-        ge_catalog_open(&loaded->catalog, loaded->config, options, false, err))
-        return (int)err->status;
-    return ge_recipe_bind_from(loaded->catalog.stages, loaded->config, &loaded->recipe, err);
-}
-
-void ge_loaded_close(struct ge_loaded *loaded)
-{
-    ge_catalog_close(&loaded->catalog);
-    ge_config_free(loaded->config);
-}
-
 int ge_print(struct ge_text *text, int status, struct ge_error *err)
 {
     if (!status && text->failed)

@@ -3,9 +3,7 @@
 #define GE_TOOLS_COMMAND_H
 
 #include "base/text.h"
-#include "config/options.h"
-#include "job/catalog.h"
-#include "kernels/recipe.h"
+#include "job/settings.h"
 
 #define GE_ANY_NUMBER (-1)
 
@@ -43,17 +41,6 @@ int ge_flag_int(const struct ge_invocation *call, const char *name, int least, i
 /* "N" or "WxH", likewise. */
 int ge_flag_size(const struct ge_invocation *call, const char *name, int *width, int *height,
                  struct ge_error *err);
-
-/* A command's settings, bound with the stages that they offer. Close it also after a failure. */
-struct ge_loaded {
-    struct ge_config *config;
-    struct ge_catalog catalog;
-    struct ge_recipe recipe;
-};
-
-int ge_loaded_open(struct ge_loaded *loaded, const struct ge_options *options,
-                   struct ge_error *err);
-void ge_loaded_close(struct ge_loaded *loaded);
 
 /* Writes the text to standard output unless `status` is an error, and frees it either way. */
 int ge_print(struct ge_text *text, int status, struct ge_error *err);

@@ -2,10 +2,10 @@
 #ifndef GE_DAEMON_WEB_HEALTH_H
 #define GE_DAEMON_WEB_HEALTH_H
 
-#include "daemon/daemon.h"
+#include "daemon/state.h"
 
 struct ge_health {
-    double patience; /* the seconds for which anything may stand still */
+    double stall_seconds; /* the seconds for which anything may stand still */
     double checked, progressed;
     uint64_t work;
     struct ge_error fault; /* as of `checked` */

@@ -28,20 +28,20 @@ static double number_at(const json_t *snapshot, const char *object, const char *
     return json_number_value(json_object_get(json_object_get(snapshot, object), key));
 }
 
-static void add_jobs(const struct ge_readings *readings, struct ge_text *out)
+static void add_jobs(const struct ge_metrics *metrics, struct ge_text *out)
 {
     static const char *const states[] = {"running", "waiting", "queued", "unclaimed"};
     declare(out, "jobs", "Jobs and files in the spool, by state.");
     for (int i = 0; i < GE_COUNT(states); i++)
         ge_text_printf(out, "gpuenhd_jobs{state=\"%s\"} %.0f\n", states[i],
-                       number_at(readings->snapshot, "counts", states[i]));
+                       number_at(metrics->snapshot, "counts", states[i]));
     ge_text_printf(out, "gpuenhd_jobs{state=\"failed\"} %.0f\n",
-                   number_at(readings->snapshot, "failed", "count"));
+                   number_at(metrics->snapshot, "failed", "count"));
     declare(out, "jobs_finished_total", "Jobs that have ended, by outcome.");
     ge_text_printf(out,
                    "gpuenhd_jobs_finished_total{outcome=\"done\"} %ju\n"
                    "gpuenhd_jobs_finished_total{outcome=\"failed\"} %ju\n",
-                   (uintmax_t)readings->done, (uintmax_t)readings->failed);
+                   (uintmax_t)metrics->done, (uintmax_t)metrics->failed);
 }
 
 static void add_durations(const struct ge_totals *totals, struct ge_text *out)
@@ -91,16 +91,16 @@ static void add_devices(const struct ge_engine_info *engine, struct ge_text *out
                "Whether engine.devices = auto found no usable GPU.");
 }
 
-void ge_metrics_format(const struct ge_readings *readings, struct ge_text *out)
+void ge_metrics_format(const struct ge_metrics *metrics, struct ge_text *out)
 {
     declare(out, "build_info", "The version, as a label.");
     ge_text_printf(out, "gpuenhd_build_info{version=\"" GE_VERSION "\"} 1\n");
-    add_single(out, "start_time_seconds", (double)readings->started, "When the daemon started.");
-    add_single(out, "healthy", readings->healthy, "Whether /healthz answers 200.");
-    add_jobs(readings, out);
-    add_totals(&readings->totals, out);
-    add_devices(&readings->engine, out);
+    add_single(out, "start_time_seconds", (double)metrics->started, "When the daemon started.");
+    add_single(out, "healthy", metrics->healthy, "Whether /healthz answers 200.");
+    add_jobs(metrics, out);
+    add_totals(&metrics->totals, out);
+    add_devices(&metrics->engine, out);
     add_single(out, "bad_gpus",
-               (double)json_array_size(json_object_get(readings->snapshot, "bad_gpus")),
+               (double)json_array_size(json_object_get(metrics->snapshot, "bad_gpus")),
                "GPUs that are left out as faulty.");
 }

@@ -6,7 +6,7 @@
 
 #define GE_METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-struct ge_readings {
+struct ge_metrics {
     const json_t *snapshot;
     struct ge_engine_info engine;
     struct ge_totals totals;
@@ -15,6 +15,6 @@ struct ge_readings {
     bool healthy;
 };
 
-void ge_metrics_format(const struct ge_readings *readings, struct ge_text *out);
+void ge_metrics_format(const struct ge_metrics *metrics, struct ge_text *out);
 
 #endif

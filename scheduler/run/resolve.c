@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
 #include "scheduler/run/active_job.h"
@@ -125,39 +124,4 @@ int ge_resolve_settings(const struct ge_active_job *job, struct ge_result *resul
     add_section(&listing, &settings, "engine");
     free(range);
     return listing.failed || ini->failed ? ge_fail_memory(err) : 0;
-}
-
-/* Numbers get four digits, and a cube's list is cut short: the report has it all. */
-static void add_briefly(struct ge_text *line, const char *value)
-{
-    enum { MOST_BANDS = 8 };
-    for (int bands = 0; *value && bands < MOST_BANDS;) {
-        char *end;
-        double number = strtod(value, &end);
-        size_t length = strcspn(value, ", ");
-        if (length && end == value + length)
-            ge_text_printf(line, fabs(number) >= 1e3 && fabs(number) < 1e9 ? "%.0f" : "%.4g",
-                           number);
-        else
-            ge_text_add(line, value, length = GE_MAX(length, 1));
-        bands += *value == ',';
-        value += length;
-    }
-    ge_text_printf(line, "%s", *value ? " ..." : "");
-}
-
-void ge_result_log_measured(const struct ge_result *result, const char *scene)
-{
-    struct ge_text line = {0};
-    for (int i = 0; i < result->settings; i++) {
-        const struct ge_setting *setting = &result->setting[i];
-        if (!setting->measured)
-            continue;
-        ge_text_printf(&line, "%s%s.%s = ", line.length ? "; " : "", setting->section,
-                       setting->key);
-        add_briefly(&line, setting->value);
-    }
-    if (line.length && !line.failed)
-        ge_log(GE_LOG_INFO, "%s: measured %s", scene, line.data);
-    free(line.data);
 }

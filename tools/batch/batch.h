@@ -2,8 +2,7 @@
 #ifndef GE_TOOLS_BATCH_BATCH_H
 #define GE_TOOLS_BATCH_BATCH_H
 
-#include "job/job.h"
-#include "scheduler/triage.h"
+#include "job/destination.h"
 #include "spool/disk.h"
 #include "tools/batch/result_settings.h"
 #include "tools/batch/scene_list.h"
@@ -26,6 +25,7 @@ struct ge_batch_progress {
     bool logged_devices;
     int gpus; /* the most GPUs that an engine has had */
     struct ge_triage triage;
+    int logged_bad_gpus;
     int gpu_faults;        /* since the last scene that was enhanced */
     int failure;           /* the status that the failed scenes share, else GE_ERR_SCENE */
     struct ge_error fatal; /* why the batch cannot go on */
@@ -34,7 +34,7 @@ struct ge_batch_progress {
 };
 
 struct ge_batch {
-    struct ge_loaded loaded;
+    struct ge_setup setup;
     struct ge_scene_list scenes;
     struct ge_result_settings settings;
     int jobs; /* scenes at once, or GE_AUTO */
@@ -66,12 +66,12 @@ void ge_batch_find_results(const struct ge_batch *batch);
 /* notes.c */
 
 /* Keeps ge_batch_recover() in other processes off the drafts of an open job. */
-void ge_batch_lock_drafts(const struct ge_job *task);
+void ge_batch_lock_drafts(const struct ge_destination *destination);
 
-/* Publishes a computed job, so that after a kill at any point ge_batch_recover() leaves it with
+/* Publishes a staged job, so that after a kill at any point ge_batch_recover() leaves it with
  * its quicklook and one set of rows in the log, or with no result. */
-int ge_batch_publish(struct ge_job *task, struct ge_engine *engine, const char *job,
-                     bool *published, struct ge_error *err);
+int ge_batch_publish(const struct ge_destination *destination, bool *published,
+                     struct ge_error *err);
 
 /* Clears up after killed runs. It touches only what belongs to the listed scenes, since other
  * hosts may be at work on the rest. */

@@ -56,18 +56,17 @@ static size_t shared_bytes(const struct ge_batch *batch)
 static int open_batch(struct ge_batch *batch, const struct ge_options *options, struct shard shard,
                       struct ge_error *err)
 {
-    struct ge_loaded *loaded = &batch->loaded;
+    struct ge_setup *setup = &batch->setup;
     const char *list = options->operand[0], *outdir = options->operand[1];
-    if (ge_job_config(options, &loaded->config, &loaded->catalog, err) ||
-        ge_recipe_bind_from(loaded->catalog.stages, loaded->config, &loaded->recipe, err))
+    if (ge_setup_load(setup, options, GE_SETUP_RESULT_ONLY, err))
         return (int)err->status;
-    if (ge_same_path(list, loaded->recipe.settings.log.csv))
+    if (ge_same_path(list, setup->recipe.settings.log.csv))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: is the list, and cannot be log.csv too; choose another name", list);
-    batch->scenes = (struct ge_scene_list){.settings = &loaded->recipe.settings, .outdir = outdir};
+    batch->scenes = (struct ge_scene_list){.settings = &setup->recipe.settings, .outdir = outdir};
     if (!*outdir)
         return ge_fail(err, GE_ERR_USAGE, "OUTDIR is empty; name a folder for the results");
-    if (ge_result_settings_list(&batch->settings, loaded->config, &loaded->recipe, err) ||
+    if (ge_result_settings_list(&batch->settings, setup->config, &setup->recipe, err) ||
         ge_scene_list_read(&batch->scenes, list, err) || ge_scene_list_check(&batch->scenes, err))
         return (int)err->status;
     ge_scene_list_shard(&batch->scenes, shard.index, shard.shards);
@@ -88,7 +87,7 @@ static void close_batch(struct ge_batch *batch)
         munmap(batch->shared, shared_bytes(batch));
     ge_result_settings_free(&batch->settings);
     ge_scene_list_free(&batch->scenes);
-    ge_loaded_close(&batch->loaded);
+    ge_setup_close(&batch->setup);
 }
 
 static void print_summary(const struct ge_batch *batch, double seconds)

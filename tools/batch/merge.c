@@ -107,7 +107,7 @@ int ge_slurm_merge(const struct ge_batch *batch, const char *folder, struct ge_e
     if (!tasks)
         return ge_fail(err, GE_ERR_NOINPUT, "%s: has no tasks; name a folder that --slurm made",
                        folder);
-    const char *csv = batch->loaded.recipe.settings.log.csv;
+    const char *csv = batch->setup.recipe.settings.log.csv;
     int left = ge_batch_count(batch, GE_BATCH_WAITING), all = batch->scenes.count;
     struct ge_path summary = ge_path_of("%d scene%s: %d finished, %d unfinished", all,
                                         all == 1 ? "" : "s", all - left, left);

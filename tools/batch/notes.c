@@ -1,6 +1,6 @@
-/* Publishing that survives a kill. The order is: the quicklook, a note with the log's rows, the
- * result, the rows, and last the note's removal. A note names the result's inode, so it counts only
- * if that very draft was published. */
+/* Publishing that survives a kill. A note holds the log's rows from before the result appears until
+ * they are logged. It names the result's inode, so it counts only if that very draft was published.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -28,55 +28,45 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-void ge_batch_lock_drafts(const struct ge_job *task)
+void ge_batch_lock_drafts(const struct ge_destination *destination)
 {
-    try_lock(task->output.draft.fd);
-    if (task->preview.open)
-        try_lock(task->preview.draft.fd);
+    for (int i = 0; i < GE_COUNT(destination->target); i++)
+        if (destination->target[i].open)
+            try_lock(destination->target[i].draft.fd);
 }
 
-static int publish_with_rows(struct ge_job *task, const struct ge_text *rows, bool *published,
-                             struct ge_error *err)
+static int publish(struct ge_job *job, bool *published, struct ge_error *err)
 {
-    const struct ge_draft *draft = &task->output.draft;
-    struct stat info;
+    int status = ge_products_publish(&job->products, job->source, &job->warnings, err);
+    *published = !status;
+    return status ? status : ge_products_finish(&job->products, false, err);
+}
+
+int ge_batch_publish(const struct ge_destination *destination, bool *published,
+                     struct ge_error *err)
+{
+    struct ge_job *job = destination->job;
+    const struct ge_draft *draft = &destination->target[GE_RESULT].draft;
+    const struct ge_text *rows = &job->products.rows;
+    const char *path = destination->path;
+    if (!*job->products.log.text)
+        return publish(job, published, err);
+    struct stat info, there;
     if (fstat(draft->fd, &info) != 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->out);
-    struct ge_path note = note_name(task->out, &info);
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", path);
+    struct ge_path note = note_name(path, &info);
     int fd =
         openat(draft->folder, note.text, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (fd >= 0)
         try_lock(fd);
     int status = fd < 0 || ge_write_all(fd, rows->data, rows->length) != 0 || fsync(fd) != 0
-                     ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot write beside it", task->out)
-                     : ge_job_publish(task, err);
-    *published = !status;
-    if (!status)
-        status = ge_speedlog_append(task->recipe.settings.log.csv, rows->data, err);
+                     ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot write beside it", path)
+                     : publish(job, published, err);
     /* A failure can come after the rename, and then the note is still needed. */
-    struct stat there;
-    if (!status || stat(task->out, &there) != 0 || !ge_same_file(&there, &info))
+    if (!status || stat(path, &there) != 0 || !ge_same_file(&there, &info))
         unlinkat(draft->folder, note.text, 0);
     if (fd >= 0)
         close(fd);
-    return status;
-}
-
-int ge_batch_publish(struct ge_job *task, struct ge_engine *engine, const char *job,
-                     bool *published, struct ge_error *err)
-{
-    int status = ge_job_publish_preview(task, err);
-    if (!status && !*task->recipe.settings.log.csv) {
-        status = ge_job_publish(task, err);
-        *published = !status;
-        return status;
-    }
-    struct ge_text rows = {0};
-    if (!status)
-        status = ge_job_format_rows(task, engine, job, &rows, err);
-    if (!status)
-        status = publish_with_rows(task, &rows, published, err);
-    free(rows.data);
     return status;
 }
 
@@ -106,7 +96,7 @@ static bool read_tag(const char *name, const char *prefix, uint64_t *tag)
 static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *entry, int fd,
                     const char *note, struct ge_error *err)
 {
-    const char *csv = batch->loaded.recipe.settings.log.csv;
+    const char *csv = batch->setup.recipe.settings.log.csv;
     struct stat info;
     if (!*csv || stat(ge_batch_result_path(batch, entry).text, &info) != 0 ||
         strcmp(note_name(entry->name, &info).text, ge_base_name(note)) != 0)
@@ -168,11 +158,10 @@ int ge_batch_recover(const struct ge_batch *batch, struct ge_error *err)
     size_t count = 0;
     for (const struct ge_listed_scene *entry = scenes->entry; entry < scenes->entry + scenes->count;
          entry++) {
-        char preview[PATH_MAX];
-        ge_preview_path(preview, entry->name);
+        struct ge_path quicklook = ge_product_path(entry->name, GE_QUICKLOOK);
         uint64_t folder = ge_hash(entry->name, (size_t)(ge_base_name(entry->name) - entry->name));
         files[count++] = (struct owned_file){folder, ge_target_tag(entry->name), entry};
-        files[count++] = (struct owned_file){folder, ge_target_tag(preview), entry};
+        files[count++] = (struct owned_file){folder, ge_target_tag(quicklook.text), entry};
     }
     qsort(files, count, sizeof *files, by_folder_and_tag);
     int status = 0;

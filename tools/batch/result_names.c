@@ -31,9 +31,8 @@ static size_t list_names(struct ge_scene_list *scenes, struct output_name *names
         names[count++] = (struct output_name){entry->name, entry};
         if (!scenes->settings->output.quicklook)
             continue;
-        char name[PATH_MAX];
-        ge_preview_path(name, entry->name);
-        names[count++] = (struct output_name){ge_arena_text(&scenes->arena, name), entry};
+        struct ge_path name = ge_product_path(entry->name, GE_QUICKLOOK);
+        names[count++] = (struct output_name){ge_arena_text(&scenes->arena, name.text), entry};
     }
     return count;
 }

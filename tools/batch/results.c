@@ -37,7 +37,7 @@ static int open_scene(struct result_check *check)
 {
     return check->scene_source ? 0
                                : ge_source_open(&check->scene_source, check->in,
-                                                &check->batch->loaded.recipe.settings.input,
+                                                &check->batch->setup.recipe.settings.input,
                                                 GE_OPEN_ONE_OF_MANY, check->ignored, check->err);
 }
 
@@ -109,9 +109,8 @@ static int check_scene(struct result_check *check)
 static bool has_other_type(const struct result_check *check)
 {
     enum ge_type type = ge_source_scene(check->result_source)->sample_type;
-    return check->batch->loaded.recipe.settings.output.type == GE_TYPE_SAME &&
-           check->scene_source && type != GE_FLOAT32 &&
-           type != ge_source_scene(check->scene_source)->sample_type;
+    return check->batch->setup.recipe.settings.output.type == GE_TYPE_SAME && check->scene_source &&
+           type != GE_FLOAT32 && type != ge_source_scene(check->scene_source)->sample_type;
 }
 
 /* A TIFF has its settings in a tag, if it is a result at all. A PNG has nothing to compare. */
@@ -122,8 +121,8 @@ static bool matches_without_trailer(const struct result_check *check, struct ge_
     if (ini)
         return ge_result_settings_match_tag(&check->batch->settings, ini, was) &&
                !has_other_type(check);
-    bool wants_png = ge_is_png_name(check->out) ||
-                     check->batch->loaded.recipe.settings.output.format == GE_FORMAT_PNG;
+    bool wants_png = ge_has_suffix(check->out, ".png") ||
+                     check->batch->setup.recipe.settings.output.format == GE_FORMAT_PNG;
     if (wants_png && strncmp(result->format, "PNG", 3) == 0)
         return true;
     ge_text_printf(was, "another program");

@@ -248,7 +248,7 @@ static void add_gpus(const char *gres, int gpus, struct sbatch_call *request)
 
 static void describe_array(const struct ge_submission *submission, struct sbatch_call *request)
 {
-    const struct ge_engine_settings *engine = &submission->batch->loaded.recipe.settings.engine;
+    const struct ge_engine_settings *engine = &submission->batch->setup.recipe.settings.engine;
     int gpus = submission->gpus == GE_AUTO ? gpus_needed(&engine->devices) : submission->gpus;
     add(request, "--job-name=gpuenh");
     if (engine->threads != GE_AUTO && !last_extra(submission, asks_for_cpus_per_task) &&

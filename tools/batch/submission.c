@@ -145,7 +145,7 @@ static int write_task_script(const struct ge_submission *submission, const char 
     ge_text_printf(&script, "%s", options);
     if (batch->jobs != GE_AUTO)
         ge_text_printf(&script, " --jobs %d", batch->jobs);
-    if (*batch->loaded.recipe.settings.log.csv)
+    if (*batch->setup.recipe.settings.log.csv)
         add_task_log(submission->folder.text, &script);
     ge_text_printf(&script, "\n");
     return ge_slurm_write(submission->folder.text, "task.sh", &script, err);

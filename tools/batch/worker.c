@@ -41,7 +41,8 @@ struct batch_worker {
 
 /* A job, and what became of it. */
 struct batch_job {
-    struct ge_job task;
+    struct ge_job base;
+    struct ge_destination destination;
     struct ge_path out;
     bool found; /* its result was there already */
     bool published;
@@ -53,47 +54,25 @@ static bool must_end(const struct batch_worker *worker)
     return worker->batch->shared->stop || worker->batch->shared->fatal.status || worker->gpu_lost;
 }
 
-/* With the lock. */
-static void log_bad_gpus(const struct ge_triage *triage, int known)
-{
-    for (const struct ge_bad_gpu *bad = triage->bad + known; bad < triage->bad + triage->bad_gpus;
-         bad++)
-        ge_log(GE_LOG_ERROR, "%s is left out for the rest of this batch: %s", bad->uuid,
-               bad->cause);
-}
-
-static int compute_under_triage(struct job_thread *thread, struct ge_job *task,
-                                struct ge_error *err)
+static int run_engine(struct job_thread *thread, struct ge_job *job, struct ge_error *err)
 {
     struct batch_worker *worker = thread->worker;
-    struct ge_triage *triage = &worker->batch->shared->triage;
-    struct ge_triage_job job = {thread->job, &task->recipe, GPU_ATTEMPTS, ""};
-    pthread_mutex_lock(&worker->lock);
-    int known = triage->bad_gpus, status = ge_triage_begin(triage, worker->engine, &job, err);
-    if (!status) {
-        pthread_mutex_unlock(&worker->lock);
-        task->only_gpu = *job.only_gpu ? job.only_gpu : NULL;
-        status = ge_job_compute(task, worker->engine, &thread->progress, err);
-        task->only_gpu = NULL;
-        pthread_mutex_lock(&worker->lock);
-        known = triage->bad_gpus;
-        ge_triage_end(triage, worker->engine, &job, status, err);
-    }
-    log_bad_gpus(triage, known);
-    pthread_mutex_unlock(&worker->lock);
-    return status;
-}
-
-static int compute(struct job_thread *thread, struct ge_job *task, struct ge_error *err)
-{
-    struct batch_worker *worker = thread->worker;
-    const struct ge_scene *scene = ge_source_scene(task->source);
+    struct ge_batch_progress *shared = worker->batch->shared;
+    const struct ge_scene *scene = ge_source_scene(job->source);
     size_t bytes = (size_t)scene->width * (size_t)scene->height * (size_t)scene->bands *
                    ge_type_size(scene->type);
     bool large = bytes >= GE_LARGE_JOB_BYTES;
     if (large)
         TEMP_FAILURE_RETRY(sem_wait(&worker->large));
-    int status = compute_under_triage(thread, task, err);
+    pthread_mutex_lock(&worker->lock);
+    int status = ge_job_run_triaged(job, worker->engine, &shared->triage, &worker->lock,
+                                    thread->job, GPU_ATTEMPTS, err);
+    while (shared->logged_bad_gpus < shared->triage.bad_gpus) {
+        const struct ge_bad_gpu *bad = &shared->triage.bad[shared->logged_bad_gpus++];
+        ge_log(GE_LOG_ERROR, "%s is left out for the rest of this batch: %s", bad->uuid,
+               bad->cause);
+    }
+    pthread_mutex_unlock(&worker->lock);
     if (large)
         sem_post(&worker->large);
     return status;
@@ -108,42 +87,41 @@ static int make_folder_of(const char *path, struct ge_error *err)
 }
 
 /* The scene is stamped first, so that a change during the work shows in the next run. */
-static int make_draft(struct job_thread *thread, struct ge_job *task, struct ge_error *err)
+static int make_drafts(struct job_thread *thread, struct batch_job *job, struct ge_error *err)
 {
-    uint64_t stamp = ge_scene_stamp(task->in);
+    struct ge_job *base = &job->base;
+    uint64_t stamp = ge_scene_stamp(base->scene);
     struct ge_fingerprint fingerprint;
-    if (ge_job_open(task, err))
+    if (ge_destination_open(&job->destination, base, GE_OPEN_ONE_OF_MANY, err))
         return (int)err->status;
-    ge_batch_lock_drafts(task);
-    if (ge_fingerprint_take(&fingerprint, task->in, task->source, err) ||
-        compute(thread, task, err))
+    ge_batch_lock_drafts(&job->destination);
+    if (ge_fingerprint_take(&fingerprint, base->scene, base->source, err) ||
+        run_engine(thread, base, err))
         return (int)err->status;
-    bool is_png = task->recipe.settings.output.format == GE_FORMAT_PNG;
-    if (ge_trailer_write(task->output.draft.fd, is_png, &thread->worker->batch->settings, task->in,
+    bool is_png = base->recipe.settings.output.format == GE_FORMAT_PNG;
+    if (ge_trailer_write(base->products.fd, is_png, &thread->worker->batch->settings, base->scene,
                          fingerprint.content, stamp) != 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", task->out);
-    return 0;
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", job->out.text);
+    return ge_job_stage(base, thread->worker->engine, err);
 }
 
 static int enhance(struct job_thread *thread, const struct ge_listed_scene *entry,
-                   struct batch_job *attempt)
+                   struct batch_job *job)
 {
     const struct ge_batch *batch = thread->worker->batch;
-    struct ge_job *task = &attempt->task;
-    struct ge_error *err = &attempt->err;
-    int status = ge_batch_find_result(batch, entry, &attempt->found, err);
-    if (status || attempt->found)
+    struct ge_error *err = &job->err;
+    int status = ge_batch_find_result(batch, entry, &job->found, err);
+    if (status || job->found)
         return status;
-    if (make_folder_of(task->out, err))
+    if (make_folder_of(job->out.text, err))
         return (int)err->status;
-    status = make_draft(thread, task, err);
+    status = make_drafts(thread, job, err);
     if (!status)
-        status =
-            ge_batch_publish(task, thread->worker->engine, entry->name, &attempt->published, err);
+        status = ge_batch_publish(&job->destination, &job->published, err);
     /* Another run may have been quicker. */
-    if (status == GE_ERR_CREATE && !attempt->published &&
-        (ge_batch_find_result(batch, entry, &attempt->found, err) || attempt->found))
-        return attempt->found ? 0 : (int)err->status;
+    if (status == GE_ERR_CREATE && !job->published &&
+        (ge_batch_find_result(batch, entry, &job->found, err) || job->found))
+        return job->found ? 0 : (int)err->status;
     return status;
 }
 
@@ -167,23 +145,23 @@ static void record_failure(struct batch_worker *worker, int index, struct ge_err
 }
 
 static void record_outcome(struct batch_worker *worker, int index, int status,
-                           struct batch_job *attempt)
+                           struct batch_job *job)
 {
     struct ge_batch_progress *shared = worker->batch->shared;
-    const struct ge_job *task = &attempt->task;
-    if (attempt->published) {
+    const struct ge_job *base = &job->base;
+    if (job->published) {
         shared->state[index] = GE_BATCH_ENHANCED;
-        shared->pixels += (double)task->result.width * task->result.height;
+        shared->pixels += (double)base->result.width * base->result.height;
         shared->gpu_faults = 0;
         if (status) /* the log cannot be written */
-            shared->fatal = attempt->err;
-        for (int i = 0; i < task->warnings.count; i++) {
-            const char *text = task->warnings.text[i];
-            bool named = strstr(text, task->in);
-            ge_log(GE_LOG_WARNING, "%s%s%s", named ? "" : task->in, named ? "" : ": ", text);
+            shared->fatal = job->err;
+        for (int i = 0; i < base->warnings.count; i++) {
+            const char *text = base->warnings.text[i];
+            bool named = strstr(text, base->scene);
+            ge_log(GE_LOG_WARNING, "%s%s%s", named ? "" : base->scene, named ? "" : ": ", text);
         }
     } else if (status) {
-        record_failure(worker, index, &attempt->err);
+        record_failure(worker, index, &job->err);
     } else { /* a suspect may have been published just before the crash */
         shared->state[index] =
             shared->state[index] == GE_BATCH_ALONE ? GE_BATCH_ENHANCED : GE_BATCH_SKIPPED;
@@ -201,24 +179,24 @@ static void run_job(struct job_thread *thread, int index)
         worker->taking == GE_BATCH_SUSPECT ? GE_BATCH_ALONE : GE_BATCH_RUNNING;
     snprintf(thread->job, sizeof thread->job, "%d", index);
     pthread_mutex_unlock(&worker->lock);
-    struct batch_job attempt = {
-        .task = {.in = entry->in,
-                 .out = attempt.out.text,
-                 .config = batch->loaded.config,
-                 .catalog = &batch->loaded.catalog,
-                 .force_preview = true,
-                 .open_flags = GE_OPEN_ONE_OF_MANY},
+    struct batch_job job = {
+        .base = {.setup = &batch->setup,
+                 .id = entry->name,
+                 .scene = entry->in,
+                 .progress = &thread->progress},
+        .destination = {.path = job.out.text, .replace_quicklook = true},
         .out = ge_batch_result_path(batch, entry),
     };
-    int status = enhance(thread, entry, &attempt);
+    int status = enhance(thread, entry, &job);
 
     pthread_mutex_lock(&worker->lock);
     thread->progress.done = 0;
     ge_bar_hide(&worker->bar);
-    record_outcome(worker, index, status, &attempt);
+    record_outcome(worker, index, status, &job);
     ge_bar_show(&worker->bar);
     pthread_mutex_unlock(&worker->lock);
-    ge_job_close(&attempt.task);
+    ge_destination_close(&job.destination);
+    ge_job_close(&job.base);
     pthread_mutex_lock(&worker->lock);
 }
 
@@ -283,7 +261,7 @@ static int open_engine(struct batch_worker *worker, struct ge_engine_info *info,
                        struct ge_error *err)
 {
     struct ge_batch_progress *shared = worker->batch->shared;
-    struct ge_engine_settings settings = worker->batch->loaded.recipe.settings.engine;
+    struct ge_engine_settings settings = worker->batch->setup.recipe.settings.engine;
     bool automatic = settings.devices.mode == GE_DEVICES_AUTO;
     if (automatic && shared->gpus) /* rather than crawl on, on the CPU */
         settings.devices.mode = GE_DEVICES_CUDA;

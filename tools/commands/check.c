@@ -103,14 +103,14 @@ static int check(const struct ge_invocation *call, struct ge_error *err)
 {
     struct ge_options options = call->options;
     options.file = options.operand[0];
-    struct ge_loaded loaded;
+    struct ge_setup setup;
     struct ge_text text = {0};
-    int status = ge_loaded_open(&loaded, &options, err);
+    int status = ge_setup_load(&setup, &options, 0, err);
     if (!status)
-        add_settings(loaded.config, &loaded.recipe, &text);
+        add_settings(setup.config, &setup.recipe, &text);
     if (!status && options.operands > 1)
-        status = add_plan(&loaded.recipe, options.operand[1], &text, err);
-    ge_loaded_close(&loaded);
+        status = add_plan(&setup.recipe, options.operand[1], &text, err);
+    ge_setup_close(&setup);
     return ge_print(&text, status, err);
 }
 

@@ -1,63 +1,59 @@
 #include "tools/commands/client.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
+#include "base/json.h"
 #include "config/scan.h"
-#include "config/settings.h"
 #include "spool/snapshot.h"
-
-static int configured_spool(struct ge_path *root, struct ge_error *err)
-{
-    struct ge_config *config = ge_config_new(NULL);
-    if (!config)
-        return ge_fail_memory(err);
-    const char *file = ge_daemon_file(NULL);
-    struct ge_settings settings;
-    int status = file ? ge_config_load(config, file, err) : 0;
-    if (!status)
-        status = ge_settings_bind(config, &settings, err);
-    if (!status)
-        *root = ge_path_of("%s", settings.spool.dir);
-    ge_config_free(config);
-    return status;
-}
 
 int ge_client_spool(const struct ge_invocation *call, struct ge_path *root, struct ge_error *err)
 {
-    const char *given = NULL;
-    for (int i = 0; i < call->options.count; i++)
-        if (strcmp(call->options.override[i].name, "spool.dir") == 0)
-            given = call->options.override[i].value;
-    if (given)
+    const char *given = ge_options_given(&call->options, "spool");
+    if (given) {
         *root = ge_path_of("%s", given);
-    return given ? 0 : configured_spool(root, err);
+        return 0;
+    }
+    struct ge_setup setup;
+    int status =
+        ge_setup_load(&setup, &(struct ge_options){0},
+                      GE_SETUP_DAEMON_FILE | GE_SETUP_NO_KERNELS | GE_SETUP_NO_PIPELINE, err);
+    if (!status)
+        *root = ge_path_of("%s", setup.recipe.settings.spool.dir);
+    ge_setup_close(&setup);
+    return status;
 }
 
-int ge_client_catalog(const char *root, struct ge_catalog *catalog, struct ge_error *err)
+int ge_client_check_job_file(const char *root, const char *path, struct ge_error *err)
 {
-    *catalog = (struct ge_catalog){0};
-    struct ge_config *config = ge_config_new(NULL);
-    if (!config)
-        return ge_fail_memory(err);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
     json_t *snapshot = NULL;
-    const char *file = ge_daemon_file(NULL), *folder = NULL;
-    if (ge_spool_has_daemon(root) && ge_snapshot_read(root, &snapshot, err) == 0)
-        folder = json_string_value(json_object_get(snapshot, "kernel_dir"));
-    struct ge_text quoted = {0};
-    if (folder && *folder)
-        ge_quote(&quoted, folder);
-    int status = quoted.data ? ge_config_assign(config, root, "engine.kernel_dir", quoted.data, err)
-                 : file      ? ge_config_load(config, file, err)
-                             : 0;
-    if (!status)
-        status = ge_catalog_open(catalog, config, NULL, false, err);
-    free(quoted.data);
-    json_decref(snapshot);
+    struct ge_text folder = {0};
+    if (ge_spool_has_daemon(root) && ge_snapshot_read(root, &snapshot, err) == 0 &&
+        *ge_json_string_at(snapshot, "kernel_dir"))
+        ge_quote(&folder, ge_json_string_at(snapshot, "kernel_dir"));
+    struct ge_options options = {.count = folder.data != NULL,
+                                 .override =
+                                     &(struct ge_override){root, "engine.kernel_dir", folder.data}};
+    struct ge_setup setup;
+    struct ge_recipe recipe;
+    struct ge_config *config = ge_config_new(NULL);
+    bool failed =
+        ge_setup_load(&setup, &options,
+                      GE_SETUP_NO_PIPELINE | (folder.data ? 0 : GE_SETUP_DAEMON_FILE), err) ||
+        (config ? ge_config_read(config, fd, path, GE_TRUST_JOB, err) : ge_fail_memory(err)) ||
+        ge_recipe_bind_from(setup.catalog.stages, config, &recipe, err);
     ge_config_free(config);
-    return status;
+    ge_setup_close(&setup);
+    free(folder.data);
+    json_decref(snapshot);
+    close(fd);
+    return failed ? (int)err->status : 0;
 }
 
 void ge_say(const char *format, ...)

@@ -8,8 +8,8 @@
 /* The spool that --spool names, or else the one in the daemon's file. */
 int ge_client_spool(const struct ge_invocation *call, struct ge_path *root, struct ge_error *err);
 
-/* The stages that the spool's daemon offers. Close the catalog also after a failure. */
-int ge_client_catalog(const char *root, struct ge_catalog *catalog, struct ge_error *err);
+/* Checks a job file against the stages that the spool's daemon offers, but not its defaults. */
+int ge_client_check_job_file(const char *root, const char *path, struct ge_error *err);
 
 /* Prints one line, whatever bytes the arguments hold. */
 void ge_say(const char *format, ...) GE_PRINTF(1, 2);

@@ -36,11 +36,11 @@ static int print_devices(const struct ge_engine_settings *settings, struct ge_er
 
 static int devices(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_loaded loaded;
-    int status = ge_loaded_open(&loaded, &call->options, err);
+    struct ge_setup setup;
+    int status = ge_setup_load(&setup, &call->options, 0, err);
     if (!status)
-        status = print_devices(&loaded.recipe.settings.engine, err);
-    ge_loaded_close(&loaded);
+        status = print_devices(&setup.recipe.settings.engine, err);
+    ge_setup_close(&setup);
     return status;
 }
 

@@ -102,12 +102,12 @@ static int describe(const char *path, const struct ge_input_settings *input, str
 
 static int info(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_loaded loaded;
+    struct ge_setup setup;
     struct ge_text out = {0};
-    int status = ge_loaded_open(&loaded, &call->options, err);
+    int status = ge_setup_load(&setup, &call->options, 0, err);
     if (!status)
-        status = describe(call->options.operand[0], &loaded.recipe.settings.input, &out, err);
-    ge_loaded_close(&loaded);
+        status = describe(call->options.operand[0], &setup.recipe.settings.input, &out, err);
+    ge_setup_close(&setup);
     return ge_print(&out, status, err);
 }
 

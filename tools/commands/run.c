@@ -1,12 +1,23 @@
 /* gpuenh run: one scene, without the daemon. */
 #include "base/log.h"
-#include "job/job.h"
+#include "job/destination.h"
 #include "tools/command.h"
 #include "tools/terminal.h"
 
-static int run_task(struct ge_job *task, struct ge_progress *progress, struct ge_error *err)
+static int enhance(struct ge_job *job, struct ge_engine *engine, struct ge_error *err)
 {
-    const struct ge_engine_settings *settings = &task->recipe.settings.engine;
+    if (ge_job_run(job, engine, err) || ge_job_stage(job, engine, err) ||
+        ge_products_publish(&job->products, job->source, &job->warnings, err))
+        return (int)err->status;
+    if (ge_products_finish(&job->products, false, err) == 0)
+        return 0;
+    return ge_fail(err, err->status, "%s (%s itself is complete)", err->text,
+                   job->products.result.text);
+}
+
+static int enhance_on_new_engine(struct ge_job *job, struct ge_error *err)
+{
+    const struct ge_engine_settings *settings = &job->recipe.settings.engine;
     struct ge_engine *engine;
     int status = ge_engine_open(&engine, settings, err);
     if (status)
@@ -16,10 +27,10 @@ static int run_task(struct ge_job *task, struct ge_progress *progress, struct ge
         ge_engine_info(engine, &info);
         ge_log(GE_LOG_NOTICE, "%s", info.choice);
     }
-    const struct ge_scene *scene = ge_source_scene(task->source);
+    const struct ge_scene *scene = ge_source_scene(job->source);
     struct ge_bar bar;
-    ge_bar_start(&bar, progress, (double)scene->width * scene->height);
-    status = ge_job_run(task, engine, progress, err);
+    ge_bar_start(&bar, job->progress, (double)scene->width * scene->height);
+    status = enhance(job, engine, err);
     ge_bar_stop(&bar, !status);
     ge_engine_close(engine);
     return status;
@@ -27,28 +38,26 @@ static int run_task(struct ge_job *task, struct ge_progress *progress, struct ge
 
 static int run(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_config *config;
-    struct ge_catalog catalog;
-    int status = ge_job_config(&call->options, &config, &catalog, err);
-    struct ge_progress *progress = ge_catch_interrupts();
-    struct ge_job task = {
-        .in = call->options.operand[0],
-        .out = call->options.operand[1],
-        .config = config,
-        .catalog = &catalog,
-        .force = ge_flag_given(call, "force"),
-    };
+    const char *in = call->options.operand[0], *out = call->options.operand[1];
+    bool force = ge_flag_given(call, "force");
+    struct ge_setup setup;
+    int status =
+        ge_setup_load(&setup, &call->options, GE_SETUP_RESULT_ONLY | GE_SETUP_NO_PIPELINE, err);
+    struct ge_job job = {
+        .setup = &setup, .id = ge_base_name(out), .scene = in, .progress = ge_catch_interrupts()};
+    struct ge_destination destination = {
+        .path = out, .replace_result = force, .replace_quicklook = force};
     if (!status)
-        status = ge_job_open(&task, err);
+        status = ge_destination_open(&destination, &job, 0, err);
     if (!status)
-        status = run_task(&task, progress, err);
+        status = enhance_on_new_engine(&job, err);
     if (!status) {
-        ge_result_log_measured(&task.result, task.in);
-        ge_print_warnings(&task.warnings);
+        ge_job_log_measured(&job);
+        ge_print_warnings(&job.warnings);
     }
-    ge_job_close(&task);
-    ge_catalog_close(&catalog);
-    ge_config_free(config);
+    ge_destination_close(&destination);
+    ge_job_close(&job);
+    ge_setup_close(&setup);
     ge_exit_if_interrupted();
     return status;
 }

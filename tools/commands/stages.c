@@ -49,13 +49,13 @@ static int describe_named(const struct ge_stage *const *all, const char *name, s
 static int stages(const struct ge_invocation *call, struct ge_error *err)
 {
     struct ge_text text = {0};
-    struct ge_loaded loaded;
-    int status = ge_loaded_open(&loaded, &call->options, err);
+    struct ge_setup setup;
+    int status = ge_setup_load(&setup, &call->options, 0, err);
     if (!status && call->options.operands)
-        status = describe_named(loaded.catalog.stages, call->options.operand[0], &text, err);
+        status = describe_named(setup.catalog.stages, call->options.operand[0], &text, err);
     else if (!status)
-        list_stages(loaded.catalog.stages, &text);
-    ge_loaded_close(&loaded);
+        list_stages(setup.catalog.stages, &text);
+    ge_setup_close(&setup);
     return ge_print(&text, status, err);
 }
 

@@ -18,7 +18,7 @@
 #include "spool/archive.h"
 #include "spool/scan.h"
 #include "tools/commands/client.h"
-#include "tools/commands/parcel.h"
+#include "tools/commands/job_copy.h"
 #include "tools/terminal.h"
 
 struct submission {
@@ -49,7 +49,7 @@ static int deliver(int incoming, const char *draft, bool is_folder, struct submi
     }
 }
 
-static int submit_one(int incoming, const struct ge_parcel *parcel, struct submission *job,
+static int submit_one(int incoming, const struct ge_job_copy *copy, struct submission *job,
                       struct ge_error *err)
 {
     bool is_folder = ge_exists(AT_FDCWD, GE_PATH("%s/", job->in));
@@ -60,7 +60,7 @@ static int submit_one(int incoming, const struct ge_parcel *parcel, struct submi
                  : -1;
     int status = to < 0 || fstat(to, &info) != 0
                      ? ge_fail_errno(err, GE_ERR_CREATE, "cannot write to the spool's incoming/")
-                     : ge_parcel_fill(parcel, job->in, is_folder, to, err);
+                     : ge_job_copy_fill(copy, job->in, is_folder, to, err);
     if (!status && deliver(incoming, draft.text, is_folder, job) != 0)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot deliver it", job->in);
     if (status)
@@ -153,32 +153,6 @@ static int await_all(const char *root, const struct submission *jobs, int count,
     return status;
 }
 
-/* Catches a mistake before any scene is copied. The daemon's own defaults are not known here. */
-static int check_ini(const char *path, const char *root, struct ge_error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    struct ge_config *config = ge_config_new(NULL);
-    struct ge_recipe recipe;
-    int status = config ? ge_config_read(config, fd, path, GE_TRUST_JOB, err) : ge_fail_memory(err);
-    struct ge_catalog catalog = {0};
-    if (!status)
-        status = ge_client_catalog(root, &catalog, err);
-    if (!status)
-        status = ge_recipe_bind_from(catalog.stages, config, &recipe, err);
-    ge_catalog_close(&catalog);
-    ge_config_free(config);
-    close(fd);
-    return status;
-}
-
-static const char *name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_scene_name(const char *name)
 {
     return ge_file_kind_of(name) == GE_FILE_SCENE || ge_file_kind_of(name) == GE_FILE_UNKNOWN;
@@ -187,11 +161,11 @@ static bool is_scene_name(const char *name)
 /* A shell's scene.* names the sidecars too, which travel with their scene anyway. */
 static bool travels_with_another(const struct ge_options *options, const char *path)
 {
-    const char *name = name_of(path);
+    const char *name = ge_base_name(path);
     if (ge_file_kind_of(name) == GE_FILE_SCENE)
         return false;
     for (int i = 0; i < options->operands; i++) {
-        const char *other = options->operand[i], *scene = name_of(other);
+        const char *other = options->operand[i], *scene = ge_base_name(other);
         if (scene - other == name - path && strncmp(other, path, (size_t)(name - path)) == 0 &&
             is_scene_name(scene) && ge_is_companion_of(name, scene))
             return true;
@@ -201,7 +175,7 @@ static bool travels_with_another(const struct ge_options *options, const char *p
 
 static int check_name(const char *path, struct ge_error *err)
 {
-    const char *name = name_of(path);
+    const char *name = ge_base_name(path);
     if (is_scene_name(name) || ge_exists(AT_FDCWD, GE_PATH("%s/", path)))
         return 0;
     if (ge_is_sidecar(name) || ge_has_suffix(name, ".ini"))
@@ -210,25 +184,25 @@ static int check_name(const char *path, struct ge_error *err)
                    path);
 }
 
-static int check_input(const struct ge_parcel *parcel, const char *path, struct ge_error *err)
+static int check_input(const struct ge_job_copy *copy, const char *path, struct ge_error *err)
 {
     if (access(path, R_OK) != 0)
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    return check_name(path, err) ? (int)err->status : ge_parcel_check(parcel, path, err);
+    return check_name(path, err) ? (int)err->status : ge_job_copy_check(copy, path, err);
 }
 
-static int submit_all(const struct ge_invocation *call, struct ge_parcel *parcel, const char *root,
+static int submit_all(const struct ge_invocation *call, struct ge_job_copy *copy, const char *root,
                       struct submission *jobs, int count, struct ge_error *err)
 {
     struct ge_path path = ge_path_of("%s/incoming", root);
     int incoming = ge_make_folders(path.text) == 0 ? ge_open_below(path.text, "") : -1, status = 0;
     if (incoming < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot open it", path.text);
-    parcel->interrupt = ge_catch_interrupts(); /* so that no half-made copy is left */
+    copy->interrupt = ge_catch_interrupts(); /* so that no half-made copy is left */
     signal(SIGIO, SIG_IGN);
     umask(umask(0) & 0007); /* the daemon gets at the folder through its group */
     for (int i = 0; !status && i < count; i++) {
-        status = submit_one(incoming, parcel, &jobs[i], err);
+        status = submit_one(incoming, copy, &jobs[i], err);
         if (!status && !ge_flag_given(call, "wait"))
             ge_say("%s: queued as %s", jobs[i].in, jobs[i].name);
     }
@@ -255,12 +229,13 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
 {
     const struct ge_options *options = &call->options;
     struct ge_path root;
-    struct ge_parcel parcel = {.ini = options->file, .vouched = ge_flag_given(call, "ready")};
-    int status = read_preset(options, &parcel.preset, err);
+    struct ge_job_copy copy = {.ini = options->file,
+                               .holes_are_zeros = ge_flag_given(call, "ready")};
+    int status = read_preset(options, &copy.preset, err);
     if (!status)
         status = ge_client_spool(call, &root, err);
     if (!status && options->file)
-        status = check_ini(options->file, root.text, err);
+        status = ge_client_check_job_file(root.text, options->file, err);
     if (status)
         return status;
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);
@@ -271,10 +246,10 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
         if (travels_with_another(options, options->operand[i]))
             continue;
         jobs[count++].in = options->operand[i];
-        status = check_input(&parcel, options->operand[i], err);
+        status = check_input(&copy, options->operand[i], err);
     }
     if (!status)
-        status = submit_all(call, &parcel, root.text, jobs, count, err);
+        status = submit_all(call, &copy, root.text, jobs, count, err);
     if (!status && ge_flag_given(call, "wait"))
         status = await_all(root.text, jobs, count, err);
     free(jobs);

@@ -124,25 +124,22 @@ static int compare_sources(struct ge_source *const sources[2], const struct ge_s
 
 static int compare(const struct ge_invocation *call, struct ge_error *err)
 {
-    struct ge_config *config = ge_config_new(NULL);
     struct ge_source *sources[2] = {NULL, NULL};
     struct ge_warnings warnings = {0};
-    struct ge_recipe recipe;
+    struct ge_setup setup;
     struct ge_text out = {0};
-    int status = config ? ge_options_load(&call->options, config, err) : ge_fail_memory(err);
-    if (!status)
-        status = ge_recipe_bind(config, &recipe, err);
+    int status = ge_setup_load(&setup, &call->options, GE_SETUP_NO_KERNELS, err);
     int opened = 0;
     for (; opened < 2 && !status; opened += !status)
         status = ge_source_open(&sources[opened], call->options.operand[opened],
-                                &recipe.settings.input, 0, &warnings, err);
+                                &setup.recipe.settings.input, 0, &warnings, err);
     if (!status)
-        status = compare_sources(sources, &recipe.settings, call, &warnings, &out, err);
+        status = compare_sources(sources, &setup.recipe.settings, call, &warnings, &out, err);
     if (!status)
         ge_print_warnings(&warnings);
     while (opened > 0)
         ge_source_close(sources[--opened]);
-    ge_config_free(config);
+    ge_setup_close(&setup);
     return ge_print(&out, status, err);
 }
 

@@ -10,7 +10,7 @@ enum { SIDE = GE_DIFFERENCE_BLOCK };
 int ge_difference_open(struct ge_difference *difference, const char *path, bool force,
                        struct ge_source *const sources[2], struct ge_error *err)
 {
-    if (ge_is_png_name(path))
+    if (ge_has_suffix(path, ".png"))
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: the difference is a GeoTIFF of floats; give it a name in .tif", path);
     struct stat info;
@@ -21,7 +21,7 @@ int ge_difference_open(struct ge_difference *difference, const char *path, bool 
     const struct ge_scene *scene = ge_source_scene(sources[0]);
     struct ge_writer_spec spec = {
         .name = path,
-        .scratch_dir = difference->target.folder,
+        .scratch_dir = difference->target.folder.text,
         .format = GE_FORMAT_GTIFF,
         .compress = GE_DEFLATE,
         .level = GE_AUTO,

@@ -40,8 +40,8 @@ static int write_scene(const struct ge_synthetic *scene, struct ge_target *targe
 {
     struct ge_bar bar;
     ge_bar_start(&bar, progress, (double)scene->width * scene->height);
-    int status =
-        ge_synthetic_write(scene, target->draft.fd, target->path, target->folder, progress, err);
+    int status = ge_synthetic_write(scene, target->draft.fd, target->path, target->folder.text,
+                                    progress, err);
     if (!status)
         status = ge_target_publish(target, err);
     ge_bar_stop(&bar, !status);
@@ -56,7 +56,7 @@ static int write_scene(const struct ge_synthetic *scene, struct ge_target *targe
 static int generate(const struct ge_invocation *call, struct ge_error *err)
 {
     const char *path = call->options.operand[0];
-    if (ge_is_png_name(path))
+    if (ge_has_suffix(path, ".png"))
         return ge_fail(err, GE_ERR_USAGE, "%s: the scene is a GeoTIFF; give it a name in .tif",
                        path);
     struct ge_synthetic scene;

@@ -16,7 +16,7 @@
 #define MAX_SAMPLE_BYTES (256 * GE_MIB)
 
 struct pooled_survey {
-    struct ge_loaded loaded;
+    struct ge_setup setup;
     struct ge_scene_list list;
     bool keep_going;
     struct ge_stratum *strata;
@@ -44,7 +44,7 @@ static int list_scenes(struct pooled_survey *survey, const struct ge_invocation 
 {
     struct ge_scene_list *list = &survey->list;
     const char *path = ge_flag_given(call, "list");
-    list->settings = &survey->loaded.recipe.settings;
+    list->settings = &survey->setup.recipe.settings;
     int status = path ? ge_scene_list_read(list, path, err) : 0;
     for (int i = 0; i < call->options.operands && !status; i++) {
         const char *in = call->options.operand[i];
@@ -83,7 +83,7 @@ static int leave_out(struct pooled_survey *survey, int index, struct ge_error *e
 static int open_scene(const struct pooled_survey *survey, int index, struct ge_source **source,
                       struct ge_warnings *warnings, struct ge_error *err)
 {
-    const struct ge_input_settings *input = &survey->loaded.recipe.settings.input;
+    const struct ge_input_settings *input = &survey->setup.recipe.settings.input;
     int status = ge_source_open(source, survey->list.entry[index].in, input, GE_OPEN_ONE_OF_MANY,
                                 warnings, err);
     if (status || !survey->model)
@@ -199,8 +199,8 @@ static int bind_so_far(const struct pooled_survey *survey, struct ge_config *con
                                        GE_TRUST_ADMIN, err);
     free(text.data);
     if (!status)
-        status = ge_recipe_bind_from(survey->loaded.catalog.stages, config, recipe, err);
-    recipe->settings.engine = survey->loaded.recipe.settings.engine;
+        status = ge_recipe_bind_from(survey->setup.catalog.stages, config, recipe, err);
+    recipe->settings.engine = survey->setup.recipe.settings.engine;
     return status;
 }
 
@@ -241,12 +241,12 @@ static int run_round(struct pooled_survey *survey, int step, int reduction, stru
 static int run_rounds(struct pooled_survey *survey, struct ge_error *err)
 {
     struct ge_pooled *pooled = &survey->pooled;
-    int status = ge_engine_open(&survey->engine, &survey->loaded.recipe.settings.engine, err);
+    int status = ge_engine_open(&survey->engine, &survey->setup.recipe.settings.engine, err);
     if (status)
         return status;
     struct ge_engine_info info;
     ge_engine_info(survey->engine, &info);
-    if (survey->loaded.recipe.settings.engine.devices.mode == GE_DEVICES_AUTO)
+    if (survey->setup.recipe.settings.engine.devices.mode == GE_DEVICES_AUTO)
         ge_log(GE_LOG_NOTICE, "%s", info.choice);
     survey->sample_bytes = GE_MIN(info.memory / 16, MAX_SAMPLE_BYTES);
 
@@ -272,8 +272,8 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
     if (!call->options.operands && !ge_flag_given(call, "list"))
         return ge_fail(err, GE_ERR_USAGE, "survey needs IN... or --list; see gpuenh survey --help");
     struct pooled_survey survey = {.keep_going = ge_flag_given(call, "keep-going"),
-                                   .pooled.given = &survey.loaded};
-    int status = ge_loaded_open(&survey.loaded, &call->options, err);
+                                   .pooled.given = &survey.setup};
+    int status = ge_setup_load(&survey.setup, &call->options, 0, err);
     if (!status)
         status = list_scenes(&survey, call, err);
     for (int i = 0; i < survey.list.count && !status; i++)
@@ -292,7 +292,7 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
     ge_source_close(survey.model);
     free(survey.strata);
     ge_scene_list_free(&survey.list);
-    ge_loaded_close(&survey.loaded);
+    ge_setup_close(&survey.setup);
     return ge_print(&out, status, err);
 }
 

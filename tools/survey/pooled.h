@@ -8,7 +8,7 @@
 
 /* Set `given`, and zero the rest. */
 struct ge_pooled {
-    const struct ge_loaded *given;
+    const struct ge_setup *given;
     struct ge_range *range; /* for each band */
     struct ge_text range_text;
     struct ge_chain chain; /* of the given job, for the stages' own arithmetic */

@@ -22,7 +22,7 @@ static int load_settings(struct ge_tuner *tuner, struct ge_options options, stru
                                 !realpath(options.file, tuner->job_file))) {
         tuner->job_file[0] = '\0';
     }
-    return ge_loaded_open(&tuner->given, &options, err);
+    return ge_setup_load(&tuner->given, &options, 0, err);
 }
 
 static const char *scratch_dir_of(const struct ge_engine_settings *settings)
@@ -37,9 +37,7 @@ static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
     int status = load_settings(tuner, *options, err);
     if (status)
         return status;
-    tuner->catalog.config = tuner->given.config;
-    tuner->catalog.options = options;
-    tuner->catalog.folder = settings->engine.kernel_dir;
+    tuner->catalog.setup = &tuner->given;
     if (ge_live_catalog_open(&tuner->catalog, err) ||
         ge_source_open(&tuner->source, options->operand[0], &settings->input, 0,
                        &tuner->source_warnings, err) ||
@@ -57,7 +55,7 @@ static void close_tuner(struct ge_tuner *tuner)
     if (tuner->source)
         ge_source_close(tuner->source);
     ge_live_catalog_close(&tuner->catalog);
-    ge_loaded_close(&tuner->given);
+    ge_setup_close(&tuner->given);
     free(tuner->saved.data);
 }
 

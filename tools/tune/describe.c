@@ -92,7 +92,7 @@ static json_t *given_json(const struct ge_config *config, const char *section,
     return json_pack("{ss so}", "name", section, "values", pairs);
 }
 
-static json_t *job_json(const struct ge_loaded *given)
+static json_t *job_json(const struct ge_setup *given)
 {
     const struct ge_recipe *recipe = &given->recipe;
     json_t *sections = json_array(), *steps = json_array();
@@ -120,16 +120,17 @@ static bool picks_bands(const struct ge_tuner *tuner, const struct ge_config *pr
 
 static json_t *preset_json(const struct ge_tuner *tuner, const char *name)
 {
-    struct ge_loaded loaded = {.config = ge_config_new(NULL)};
+    struct ge_options options = {.count = 1,
+                                 .override = &(struct ge_override){"", "job.preset", name}};
+    struct ge_setup setup;
     struct ge_error err;
     const char *summary;
     int length = ge_preset_summary(name, &summary);
     json_t *preset = NULL;
-    if (loaded.config && !ge_config_assign(loaded.config, "", "job.preset", name, &err) &&
-        !ge_recipe_bind(loaded.config, &loaded.recipe, &err))
+    if (ge_setup_load(&setup, &options, GE_SETUP_NO_KERNELS, &err) == 0)
         preset = json_pack("{ss ss# so sb}", "name", name, "summary", summary, length, "job",
-                           job_json(&loaded), "picksBands", picks_bands(tuner, loaded.config));
-    ge_config_free(loaded.config);
+                           job_json(&setup), "picksBands", picks_bands(tuner, setup.config));
+    ge_setup_close(&setup);
     return preset;
 }
 

@@ -19,13 +19,14 @@ static uint64_t stamp_file(const char *path)
 static uint64_t stamp_files(const struct ge_live_catalog *catalog)
 {
     uint64_t stamp = 0;
-    for (int i = 0; i < catalog->options->kernels; i++)
-        stamp += stamp_file(catalog->options->kernel[i]);
+    for (int i = 0; i < catalog->setup->options.kernels; i++)
+        stamp += stamp_file(catalog->setup->options.kernel[i]);
     struct ge_entries files = {0};
-    ge_list(AT_FDCWD, catalog->folder, &files);
+    ge_list(AT_FDCWD, catalog->setup->recipe.settings.engine.kernel_dir, &files);
     for (int i = 0; i < files.count; i++)
         if (ge_is_kernel_name(files.name[i]))
-            stamp += stamp_file(GE_PATH("%s/%s", catalog->folder, files.name[i]));
+            stamp += stamp_file(
+                GE_PATH("%s/%s", catalog->setup->recipe.settings.engine.kernel_dir, files.name[i]));
     ge_entries_free(&files);
     return stamp;
 }
@@ -48,10 +49,9 @@ static int read_version(struct ge_live_catalog *catalog, struct ge_error *err)
     if (!version)
         return ge_fail_memory(err);
     version->references = 1;
-    struct ge_config *config = ge_config_new(catalog->config);
-    int status = config ? ge_catalog_open(&version->catalog, config, catalog->options, false, err)
-                        : ge_fail_memory(err);
-    ge_config_free(config);
+    const struct ge_setup *setup = catalog->setup;
+    int status =
+        ge_catalog_open(&version->catalog, &setup->recipe.settings, &setup->options, false, err);
     if (status) {
         discard(version);
         return status;

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "job/catalog.h"
+#include "job/settings.h"
 
 /* A catalog that stays as it is for whoever holds it. */
 struct ge_catalog_version {
@@ -15,9 +15,7 @@ struct ge_catalog_version {
 
 /* Fill in the first part, and zero the rest. */
 struct ge_live_catalog {
-    const struct ge_config *config;
-    const struct ge_options *options;
-    const char *folder; /* engine.kernel_dir */
+    const struct ge_setup *setup;
     pthread_mutex_t lock;
 
     uint64_t stamp; /* of the kernels' files */

@@ -11,7 +11,7 @@
 
 struct ge_tuner {
     /* Fixed while the server runs. */
-    struct ge_loaded given; /* the command line's settings */
+    struct ge_setup given; /* the command line's settings */
     struct ge_source *source;
     struct ge_warnings source_warnings;
     struct ge_engine *engine;

@@ -1,4 +1,4 @@
-#include "daemon/web/site.h"
+#include "daemon/web/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "daemon/web/health.h"
 #include "daemon/web/metrics.h"
-#include "job/report.h"
-#include "spool/delivery.h"
+#include "job/products.h"
+#include "spool/disk.h"
 #include "web/server.h"
 
 #define QUICKLOOK_BYTES (16 * GE_MIB)
@@ -89,16 +89,16 @@ static void serve_metrics(const struct ge_request *request, struct ge_reply *rep
     json_t *snapshot = share_snapshot(web, reply);
     if (!snapshot)
         return;
-    struct ge_readings readings = {.snapshot = snapshot, .started = daemon->started};
-    ge_engine_info(daemon->engine, &readings.engine);
+    struct ge_metrics metrics = {.snapshot = snapshot, .started = daemon->started};
+    ge_engine_info(daemon->engine, &metrics.engine);
     pthread_mutex_lock(&daemon->lock);
-    readings.totals = daemon->history.totals;
-    readings.done = daemon->done;
-    readings.failed = daemon->failed;
-    readings.healthy = !fault_of(web);
+    metrics.totals = daemon->history.totals;
+    metrics.done = daemon->done;
+    metrics.failed = daemon->failed;
+    metrics.healthy = !fault_of(web);
     pthread_mutex_unlock(&daemon->lock);
     reply->type = GE_METRICS_TYPE;
-    ge_metrics_format(&readings, &reply->body);
+    ge_metrics_format(&metrics, &reply->body);
     json_decref(snapshot);
 }
 
@@ -118,13 +118,13 @@ static struct ge_path recent_result(struct ge_daemon *daemon, const char *id)
  * passes. */
 static bool read_quicklook(const char *root, const char *result, struct ge_text *png)
 {
-    const char *name = basename(result);
+    const char *name = ge_base_name(result);
     int folder =
         ge_open_below(GE_PATH("%s/output", root), GE_PATH("%.*s", (int)(name - result), result));
     if (folder < 0)
         return false;
-    int status = ge_read_file(folder, GE_PATH("%.*s.preview.png", ge_stem_length(name), name),
-                              QUICKLOOK_BYTES, png);
+    int status =
+        ge_read_file(folder, ge_product_path(name, GE_QUICKLOOK).text, QUICKLOOK_BYTES, png);
     close(folder);
     return status == 0 && png->data && strncmp(png->data, "\x89PNG", 4) == 0;
 }
@@ -162,12 +162,12 @@ int ge_web_open(struct ge_daemon *daemon, struct ge_error *err)
     if (!web)
         return ge_fail_memory(err);
     *web = (struct ge_web){.daemon = daemon, .health = ge_health_new()};
-    const struct ge_server_config site = {.listen = listen,
-                                          .setting = "http.listen",
-                                          .assets = assets,
-                                          .endpoints = endpoints,
-                                          .context = web};
-    int status = ge_server_open(&web->server, &site, err);
+    const struct ge_server_config config = {.listen = listen,
+                                            .setting = "http.listen",
+                                            .assets = assets,
+                                            .endpoints = endpoints,
+                                            .context = web};
+    int status = ge_server_open(&web->server, &config, err);
     if (!status)
         ge_log(GE_LOG_NOTICE, "the status page is at %s%s", ge_server_url(web->server),
                ge_server_is_local(web->server) ? "" : " for anyone who can reach it");

@@ -1,4 +1,4 @@
-#include "tools/commands/parcel.h"
+#include "tools/commands/job_copy.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -10,11 +10,11 @@
 #include "io/names.h"
 #include "spool/scan.h"
 
-int ge_parcel_check(const struct ge_parcel *parcel, const char *scene, struct ge_error *err)
+int ge_job_copy_check(const struct ge_job_copy *copy, const char *scene, struct ge_error *err)
 {
     struct ge_source *source;
     struct ge_warnings ignored = {0};
-    unsigned flags = GE_OPEN_NO_SIDECARS | (parcel->vouched ? 0 : GE_OPEN_NO_HOLES);
+    unsigned flags = GE_OPEN_NO_SIDECARS | (copy->holes_are_zeros ? 0 : GE_OPEN_NO_HOLES);
     int status =
         ge_source_open(&source, scene, &(struct ge_input_settings){0}, flags, &ignored, err);
     ge_source_close(source);
@@ -29,20 +29,20 @@ static bool may_be_hollow_scene(int fd, const char *name, const struct stat *inf
            (kind == GE_FILE_UNKNOWN && info->st_size && lseek(fd, 0, SEEK_HOLE) < info->st_size);
 }
 
-static int check_file(const struct ge_parcel *parcel, const char *path, const char *name, int fd,
+static int check_file(const struct ge_job_copy *copy, const char *path, const char *name, int fd,
                       const struct stat *info, struct ge_error *err)
 {
-    bool is_suspect = !parcel->vouched && may_be_hollow_scene(fd, name, info);
+    bool is_suspect = !copy->holes_are_zeros && may_be_hollow_scene(fd, name, info);
     lseek(fd, 0, SEEK_SET);
-    if (is_suspect && ge_parcel_check(parcel, path, err))
+    if (is_suspect && ge_job_copy_check(copy, path, err))
         return (int)err->status;
     char real[PATH_MAX];
     struct ge_file_problems problems = {0};
     ge_file_problems_add(&problems, AT_FDCWD, realpath(path, real) ? real : path, info);
-    if (*problems.writing && !parcel->vouched)
+    if (*problems.writing && !copy->holes_are_zeros)
         return ge_fail(err, GE_ERR_TRUNCATED,
                        "%s is still open for writing; wait until it is whole", path);
-    return ge_file_problems_check(&problems, parcel->vouched, err);
+    return ge_file_problems_check(&problems, copy->holes_are_zeros, err);
 }
 
 static int copy_file(const char *path, int from, const struct stat *info, int to, const char *name,
@@ -58,7 +58,7 @@ static int copy_file(const char *path, int from, const struct stat *info, int to
     return 0;
 }
 
-static int copy_in(const struct ge_parcel *parcel, const char *path, int to, const char *name,
+static int copy_in(const struct ge_job_copy *copy, const char *path, int to, const char *name,
                    struct ge_error *err)
 {
     struct stat info;
@@ -67,19 +67,19 @@ static int copy_in(const struct ge_parcel *parcel, const char *path, int to, con
         return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
     if (fstat(from, &info) != 0 || !S_ISREG(info.st_mode))
         status = ge_fail(err, GE_ERR_NOINPUT, "%s: not a regular file", path);
-    else if (check_file(parcel, path, name, from, &info, err) ||
+    else if (check_file(copy, path, name, from, &info, err) ||
              copy_file(path, from, &info, to, name, err))
         status = (int)err->status;
-    else if (parcel->interrupt->cancel)
+    else if (copy->interrupt->cancel)
         status = ge_fail(err, GE_ERR_CANCELLED, "%s: interrupted", path);
     close(from);
     return status;
 }
 
-static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, int depth,
+static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, int depth,
                      struct ge_error *err);
 
-static int copy_subfolder(const struct ge_parcel *parcel, const char *path, int to,
+static int copy_subfolder(const struct ge_job_copy *copy, const char *path, int to,
                           const char *name, int depth, struct ge_error *err)
 {
     if (depth == GE_MAX_DEPTH)
@@ -87,14 +87,14 @@ static int copy_subfolder(const struct ge_parcel *parcel, const char *path, int 
     int inner = mkdirat(to, name, 0777) == 0 ? openat(to, name, O_RDONLY | O_CLOEXEC) : -1;
     if (inner < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", path);
-    int status = copy_tree(parcel, path, inner, depth, err);
+    int status = copy_tree(copy, path, inner, depth, err);
     if (!status && ge_sync_folder(inner) != 0)
         status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot sync its copy", path);
     close(inner);
     return status;
 }
 
-static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, int depth,
+static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, int depth,
                      struct ge_error *err)
 {
     struct ge_entries entries = {0};
@@ -107,20 +107,20 @@ static int copy_tree(const struct ge_parcel *parcel, const char *path, int to, i
         if (ge_is_ignored(name) && !ge_progress_file_stem(name))
             continue;
         status = ge_exists(AT_FDCWD, GE_PATH("%s/", child.text))
-                     ? copy_subfolder(parcel, child.text, to, name, depth + 1, err)
-                     : copy_in(parcel, child.text, to, name, err);
+                     ? copy_subfolder(copy, child.text, to, name, depth + 1, err)
+                     : copy_in(copy, child.text, to, name, err);
     }
     ge_entries_free(&entries);
     return status;
 }
 
 /* NAME.ini beside the scene becomes job.ini, as it would count in incoming/. */
-static int copy_scene(const struct ge_parcel *parcel, const char *path, int to,
+static int copy_scene(const struct ge_job_copy *copy, const char *path, int to,
                       struct ge_error *err)
 {
     struct ge_path folder_copy = ge_path_of("%s", path), name_copy = folder_copy;
     const char *folder = dirname(folder_copy.text), *name = basename(name_copy.text);
-    int status = copy_in(parcel, path, to, name, err);
+    int status = copy_in(copy, path, to, name, err);
     struct ge_entries entries = {0};
     struct ge_delivery delivery = {0};
     if (!status &&
@@ -130,7 +130,7 @@ static int copy_scene(const struct ge_parcel *parcel, const char *path, int to,
     for (int i = 1; !status && i < delivery.count; i++) {
         const char *member = delivery.member[i].name;
         if (!ge_has_suffix(member, ".ready"))
-            status = copy_in(parcel, GE_PATH("%s/%s", folder, member), to,
+            status = copy_in(copy, GE_PATH("%s/%s", folder, member), to,
                              ge_has_suffix(member, ".ini") ? "job.ini" : member, err);
     }
     ge_delivery_free(&delivery);
@@ -150,13 +150,13 @@ static int name_preset(int folder, const char *preset)
                         text.text, strlen(text.text));
 }
 
-int ge_parcel_fill(const struct ge_parcel *parcel, const char *in, bool is_folder, int to,
-                   struct ge_error *err)
+int ge_job_copy_fill(const struct ge_job_copy *copy, const char *in, bool is_folder, int to,
+                     struct ge_error *err)
 {
-    int status = is_folder ? copy_tree(parcel, in, to, 0, err) : copy_scene(parcel, in, to, err);
-    if (!status && parcel->ini)
-        status = copy_in(parcel, parcel->ini, to, "job.ini", err);
-    if (!status && parcel->preset && name_preset(to, parcel->preset) != 0)
+    int status = is_folder ? copy_tree(copy, in, to, 0, err) : copy_scene(copy, in, to, err);
+    if (!status && copy->ini)
+        status = copy_in(copy, copy->ini, to, "job.ini", err);
+    if (!status && copy->preset && name_preset(to, copy->preset) != 0)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);
     if (!status && (create_empty(to, "job.ini") || create_empty(to, "ready") || ge_sync_folder(to)))
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot copy it to the spool", in);

@@ -1,8 +1,8 @@
 /* What [http] listen serves: a read-only page, the status, metrics and a health check. */
-#ifndef GE_DAEMON_WEB_SITE_H
-#define GE_DAEMON_WEB_SITE_H
+#ifndef GE_DAEMON_WEB_ROUTES_H
+#define GE_DAEMON_WEB_ROUTES_H
 
-#include "daemon/daemon.h"
+#include "daemon/state.h"
 
 /* Sets daemon->web, unless http.listen is off. The engine must be open. */
 int ge_web_open(struct ge_daemon *daemon, struct ge_error *err);

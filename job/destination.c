@@ -1,0 +1,99 @@
+#include "job/destination.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+
+static int write_draft(void *context, enum ge_product product, const struct ge_text *content,
+                       struct ge_error *err)
+{
+    const struct ge_target *target = &((struct ge_destination *)context)->target[product];
+    if (ge_write_all(target->draft.fd, content->data, content->length) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", target->path);
+    return 0;
+}
+
+static int publish_draft(void *context, enum ge_product product, struct ge_error *err)
+{
+    struct ge_destination *destination = context;
+    struct ge_target *target = &destination->target[product];
+    int status = target->open ? ge_target_publish(target, err) : 0;
+    if (status != GE_ERR_CREATE || product == GE_RESULT || target->force ||
+        !ge_exists(AT_FDCWD, target->path))
+        return status;
+    ge_warn(&destination->job->warnings, "%s: not written, as a file of that name has appeared",
+            target->path);
+    return 0;
+}
+
+static const struct ge_staging drafts = {write_draft, publish_draft};
+
+static void check_extension(struct ge_job *job, const char *path)
+{
+    if (job->recipe.settings.output.format == GE_FORMAT_PNG && !ge_has_suffix(path, ".png"))
+        ge_warn(&job->warnings, "%s is a PNG, as output.format asks; give it a name in .png", path);
+    else if (ge_has_any_suffix(path,
+                               GE_WORDS(".jpg", ".jpeg", ".jp2", ".j2k", ".webp", ".bmp", ".gif",
+                                        ".img", ".dat", ".bil", ".bip", ".bsq", ".ntf", ".nitf",
+                                        ".nc", ".h5", ".hdf", ".vrt", ".gpkg")))
+        ge_warn(&job->warnings,
+                "%s is a GeoTIFF, since only that and PNG are written; give it a name in .tif",
+                path);
+}
+
+static int protect_inputs(const struct ge_job *job, const char *path, struct ge_error *err)
+{
+    struct stat info;
+    const char *job_file = job->setup->options.file;
+    if (stat(path, &info) == 0 && (ge_source_uses(job->source, info.st_dev, info.st_ino) ||
+                                   (job_file && ge_same_path(job_file, path))))
+        return ge_fail(err, GE_ERR_CREATE,
+                       "%s: is an input of this job, and is never overwritten; choose another name",
+                       path);
+    return 0;
+}
+
+static int open_draft(struct ge_destination *destination, enum ge_product product, const char *path,
+                      bool replace, struct ge_error *err)
+{
+    int status = protect_inputs(destination->job, path, err);
+    return status ? status : ge_target_open(&destination->target[product], path, replace, err);
+}
+
+int ge_destination_open(struct ge_destination *destination, struct ge_job *job, unsigned open_flags,
+                        struct ge_error *err)
+{
+    const char *path = destination->path;
+    struct ge_settings *settings = &job->recipe.settings;
+    destination->job = job;
+    destination->quicklook = ge_product_path(path, GE_QUICKLOOK);
+    if (ge_job_bind(job, ge_has_suffix(path, ".png") ? path : NULL, err))
+        return (int)err->status;
+    if (!*settings->log.csv) /* nothing would show the baseline */
+        settings->log.baseline = GE_BASELINE_OFF;
+    check_extension(job, path);
+    if (ge_job_open(job, (struct ge_scene_path){.path = job->scene}, open_flags, err) ||
+        open_draft(destination, GE_RESULT, path, destination->replace_result, err) ||
+        (settings->output.quicklook &&
+         open_draft(destination, GE_QUICKLOOK, destination->quicklook.text,
+                    destination->replace_quicklook, err)))
+        return (int)err->status;
+    const struct ge_target *result = &destination->target[GE_RESULT];
+    job->products = (struct ge_products){
+        .staging = &drafts,
+        .context = destination,
+        .result = ge_path_of("%s", path),
+        .shown = ge_path_of("%s", path),
+        .scratch_dir = result->folder,
+        .log = ge_path_of("%s", settings->log.csv),
+        .fd = result->draft.fd,
+        .replaces = result->existed,
+    };
+    return protect_inputs(job, settings->log.csv, err);
+}
+
+void ge_destination_close(struct ge_destination *destination)
+{
+    for (int i = 0; i < GE_COUNT(destination->target); i++)
+        ge_target_close(&destination->target[i]);
+}
