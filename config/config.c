@@ -96,7 +96,7 @@ static int fill_entry(struct ge_config *config, struct ge_entry *entry, struct g
     if (!name || (key && (!lower_key || !entry->value)))
         return ge_fail_memory(err);
     if (check_ascii(lower_key, err) || check_ascii(name, err))
-        return err->status;
+        return GE_ERR_SETTING;
     if (!ge_section_normalize(name))
         return ge_fail(err, GE_ERR_SETTING,
                        "[%.*s] is not a section's name; use letters, digits, _ and -, as in "
@@ -151,13 +151,12 @@ static int check_setting(struct file_layer *file, const struct ge_entry *entry,
 static int add_line(void *user, const struct ge_ini_line *line, struct ge_error *err)
 {
     struct file_layer *file = user;
+    if (check_ascii(line->key, err))
+        return GE_ERR_SETTING;
     if (line->key && !file->headings)
-        return check_ascii(line->key, err)
-                   ? (int)err->status
-                   : ge_fail(
-                         err, GE_ERR_SETTING,
-                         "'%.60s' comes before any section; put a heading such as [job] above it",
-                         line->key);
+        return ge_fail(err, GE_ERR_SETTING,
+                       "'%.60s' comes before any section; put a heading such as [job] above it",
+                       line->key);
     struct ge_entry entry = {
         .origin = file->name, .line = line->number, .of_preset = file->is_preset};
     struct ge_span key = ge_span_of(line->key ? line->key : "");

@@ -6,8 +6,8 @@
 #include "config/syntax.h"
 
 /* Whether a word such as "127,5" or "1,000,000" may have been meant as one number. If so, sets
- * parse->why. With `may_be_pair`, "6,40" alone is a list of two. */
-static bool has_ambiguous_comma(struct ge_parse *parse, struct ge_span text, bool may_be_pair)
+ * parse->why. With `may_be_list`, "6,40" alone is a list of two. */
+static bool has_ambiguous_comma(struct ge_parse *parse, struct ge_span text, bool may_be_list)
 {
     double value;
     for (struct ge_span rest = text, word; ge_span_token(&rest, "", &word);) {
@@ -15,14 +15,15 @@ static bool has_ambiguous_comma(struct ge_parse *parse, struct ge_span text, boo
         ge_span_drop_suffix(&word, ",");
         ge_span_drop_suffix(&word, "%");
         const char *comma = memchr(word.at, ',', ge_span_length(word));
-        bool ambiguous = comma && ge_span_real(word, &value) && !(alone && may_be_pair);
+        bool ambiguous = comma && ge_span_real(word, &value) && !(alone && may_be_list);
         for (const char *at = comma; at && at + 2 < word.end; at++)
             ambiguous |= at[0] == ',' && at[1] == '0' && isdigit((unsigned char)at[2]);
         if (ambiguous)
-            return !ge_parse_refuse(parse,
-                                    "the comma in %.*s is ambiguous: write one number as 1.5 or "
-                                    "1500, and a list as 1, 5",
-                                    GE_SPAN_SHOWN(word));
+            return !ge_parse_refuse(
+                parse,
+                "the comma in %.*s is ambiguous: write numbers like 1.5 or 1500, "
+                "and lists like 1, 5",
+                GE_SPAN_SHOWN(word));
     }
     return false;
 }

@@ -185,7 +185,8 @@ static bool describe_character(const char *at, char note[GE_ODD_NOTE_SIZE])
     uint32_t code = code_point(at);
     if (ge_utf8_length(at))
         snprintf(note, GE_ODD_NOTE_SIZE, "it holds U+%04X, which is %s", code,
-                 is_invisible(code) ? "invisible: delete it" : "not ASCII: type it anew");
+                 is_invisible(code) ? "invisible: delete it, or type a space"
+                                    : "not ASCII: type it anew");
     else
         snprintf(note, GE_ODD_NOTE_SIZE,
                  "it holds the byte 0x%02X, which is not ASCII: type it anew", code);

@@ -28,11 +28,14 @@ void ge_to_lower(char *text);
 /* Rewrites "Wallis : Fine" as "wallis:fine". Returns false if it is no such name. */
 bool ge_section_normalize(char *name);
 
-/* Word processors and web pages put in blanks and dashes that look like ASCII's. These find such a
- * character in a span of a string, and write a note on it for a message: the first anything that is
- * not ASCII, and the second, for paths, only an invisible first or last character. */
-#define GE_ODD_NOTE_SIZE 64
+/* Word processors and web pages put in blanks and dashes that look like ASCII's. Where these find
+ * one, they write a note on it for a message. The span must lie in a NUL-terminated string. */
+#define GE_ODD_NOTE_SIZE 80
+
+/* Finds any character that is not printable ASCII or a tab. */
 bool ge_span_odd_character(struct ge_span span, char note[GE_ODD_NOTE_SIZE]);
+
+/* For paths, which may hold any other character. */
 bool ge_span_has_invisible_end(struct ge_span span, char note[GE_ODD_NOTE_SIZE]);
 
 #endif
