@@ -5,20 +5,20 @@
 #ifndef GE_KERNELS_DCT_H
 #define GE_KERNELS_DCT_H
 
-#include "kernels/squad.h"
+#include "kernels/workgroup.h"
 
 typedef GE_DCT_REAL ge_dct_real;
 
 #define GE_DCT_TAN 0.414213562F /* tan(pi / 8) */
 
-GE_SQUAD float ge_dct_power(int n, int k)
+GE_DEVICE_INLINE float ge_dct_power(int n, int k)
 {
     int eighths = 8 * k / n; /* the frequency, among those of 8 points */
     return (eighths % 2 ? 1.92387953F : eighths % 4 ? 1.70710678F : 1) / (float)n;
 }
 
 /* The odd half of 8 points, which is its own transpose. */
-GE_SQUAD void ge_dct_odd(ge_dct_real *v)
+GE_DEVICE_INLINE void ge_dct_odd(ge_dct_real *v)
 {
     /* cos(k pi / 16) / cos(pi / 16) */
     const float c3 = 0.847759065F, c5 = 0.566454497F, c7 = 0.198912367F;
@@ -29,7 +29,7 @@ GE_SQUAD void ge_dct_odd(ge_dct_real *v)
     v[3] = c7 * a - d - c5 * b + c3 * c;
 }
 
-GE_SQUAD void ge_dct4(ge_dct_real *v)
+GE_DEVICE_INLINE void ge_dct4(ge_dct_real *v)
 {
     ge_dct_real outer = v[0] + v[3], inner = v[1] + v[2], wide = v[0] - v[3], near = v[1] - v[2];
     v[0] = outer + inner;
@@ -38,7 +38,7 @@ GE_SQUAD void ge_dct4(ge_dct_real *v)
     v[3] = GE_DCT_TAN * wide - near;
 }
 
-GE_SQUAD void ge_idct4(ge_dct_real *v)
+GE_DEVICE_INLINE void ge_idct4(ge_dct_real *v)
 {
     ge_dct_real outer = v[0] + v[2], inner = v[0] - v[2];
     ge_dct_real wide = v[1] + GE_DCT_TAN * v[3], near = GE_DCT_TAN * v[1] - v[3];
@@ -48,7 +48,7 @@ GE_SQUAD void ge_idct4(ge_dct_real *v)
     v[3] = outer - wide;
 }
 
-GE_SQUAD void ge_dct(int n, ge_dct_real *v)
+GE_DEVICE_INLINE void ge_dct(int n, ge_dct_real *v)
 {
     if (n == 4) {
         ge_dct4(v);
@@ -63,7 +63,7 @@ GE_SQUAD void ge_dct(int n, ge_dct_real *v)
         v[i + i] = even[i], v[i + i + 1] = odd[i];
 }
 
-GE_SQUAD void ge_idct(int n, ge_dct_real *v)
+GE_DEVICE_INLINE void ge_idct(int n, ge_dct_real *v)
 {
     if (n == 4) {
         ge_idct4(v);

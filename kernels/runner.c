@@ -12,16 +12,11 @@ static const struct ge_backend *backend_of(const struct ge_runner *runner)
     return runner->lane->device->backend;
 }
 
-static int allocate(struct ge_runner *runner, size_t size, void **memory, struct ge_error *err)
-{
-    return size ? backend_of(runner)->alloc(runner->lane->device, size, memory, err) : 0;
-}
-
 static int allocate_floats(struct ge_runner *runner, size_t bytes, float **floats,
                            struct ge_error *err)
 {
     void *memory = NULL;
-    int status = allocate(runner, bytes, &memory, err);
+    int status = bytes ? backend_of(runner)->alloc(runner->lane->device, bytes, &memory, err) : 0;
     *floats = memory;
     return status;
 }
@@ -70,9 +65,9 @@ static int allocate_scratch(struct ge_runner *runner, struct ge_error *err)
         size_t finish = ge_step_scratch(step, kind, GE_FINISH, i, cells.w, cells.h, bands);
         size = GE_MAX(size, GE_MAX(gather, finish));
     }
-    void *memory = NULL;
-    int status = allocate(runner, size, &memory, err);
-    runner->scratch = memory;
+    float *memory;
+    int status = allocate_floats(runner, size, &memory, err);
+    runner->scratch = (char *)memory;
     runner->scratch_size = size;
     return status;
 }
@@ -117,14 +112,11 @@ int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane,
     runner->tile_width = at_most(setup->tile_width, setup->width);
     runner->tile_height = at_most(setup->tile_height, setup->height);
     runner->group = at_most(runner->step.joint ? 0 : setup->group, setup->bands);
-    status = load(runner, setup->range, err);
-    if (!status)
-        status = allocate_image(runner, scene, setup->bands, &runner->in, err);
-    if (!status)
-        status = allocate_image(runner, scene, runner->step.out_bands, &runner->out, err);
-    if (!status)
-        status = allocate_reductions(runner, err);
-    return status ? status : allocate_scratch(runner, err);
+    bool failed = load(runner, setup->range, err) ||
+                  allocate_image(runner, scene, setup->bands, &runner->in, err) ||
+                  allocate_image(runner, scene, runner->step.out_bands, &runner->out, err) ||
+                  allocate_reductions(runner, err) || allocate_scratch(runner, err);
+    return failed ? (int)err->status : 0;
 }
 
 static void release(struct ge_runner *runner, void *memory)

@@ -30,6 +30,9 @@ void ge_isa_limit(enum ge_isa most);
 #define GE_ISA_PICK(name) name##_portable
 #endif
 
+/* For functions that are called with constants, to get a copy for each. */
+#define GE_SPECIALISED static inline __attribute__((always_inline))
+
 #define GE_MAX_LANES 16
 
 #if defined(GE_BUILD_AVX512)
@@ -90,6 +93,22 @@ static inline vint v_valid(vfloat v)
     return v == v; // NOLINT(misc-redundant-expression): false for NaN
 }
 
+/* `v` where it is valid, and 0 elsewhere. */
+static inline vfloat v_or_zero(vfloat v)
+{
+    return (vfloat)((vint)v & v_valid(v));
+}
+
+static inline vfloat v_count_valid(vfloat v)
+{
+    return (vfloat)((vint)v_all(1) & v_valid(v));
+}
+
+static inline vfloat v_abs(vfloat v)
+{
+    return (vfloat)((vint)v & INT32_MAX);
+}
+
 static inline vfloat v_select(vint when, vfloat a, vfloat b)
 {
     return (vfloat)((when & (vint)a) | (~when & (vint)b));
@@ -116,6 +135,12 @@ static inline vfloat v_max(vfloat a, vfloat b)
 #else
     return v_select(a > b, a, b);
 #endif
+}
+
+/* In this order, NaN stays NaN. */
+static inline vfloat v_clamp(vfloat v, float least, float most)
+{
+    return v_min(v_all(most), v_max(v_all(least), v));
 }
 
 /* 2^x to 3e-7, for x up to 127. Below -126, and for NaN, it gives 2^-126. */

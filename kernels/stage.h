@@ -16,6 +16,12 @@
 #define GE_MAX_CELL 256 /* every tile that is gathered starts at a multiple of this */
 #define GE_LOW_TILE 32  /* or, in y, of this, if the reduction allows it */
 
+/* Percentiles are selected two at a time. */
+struct ge_percents {
+    int pairs;
+    double at[6];
+};
+
 /* Sizes count for one signal: each band, or what a joint step makes of the bands. */
 struct ge_reduction {
     int cell;             /* the summary has a value every `cell` pixels; see ge_step_cells() */
@@ -28,6 +34,8 @@ struct ge_reduction {
     const char *resolves; /* if scenes can be pooled: the keys whose auto it resolves */
     bool ignores_params;  /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores;  /* or else, one key that the table does not depend on */
+    /* For ge_survey_finish(). ge_step_scratch() adds the memory that it needs. */
+    struct ge_percents percents;
 };
 
 /* What a step does to the meaning of the samples. Zero for one that only enhances them. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/survey/survey.h"
+
 int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char *name,
                  const void *params, struct ge_rect scene, int bands, const int *rgb,
                  size_t table_budget, struct ge_error *err)
@@ -75,6 +77,11 @@ size_t ge_step_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_ph
                        int which, int width, int height, int bands)
 {
     const struct ge_stage_ops *ops = step->stage->ops[kind];
-    return ops->scratch ? ge_scratch_size(ops->scratch(step, phase, which, width, height, bands))
-                        : 0;
+    size_t bytes = ops->scratch ? ops->scratch(step, phase, which, width, height, bands) : 0;
+    if (phase == GE_FINISH && step->reduction[which].percents.pairs) {
+        const struct ge_reduction *survey = &step->reduction[which];
+        int planes = ge_step_signals(step, bands) * survey->channels * survey->percents.pairs;
+        bytes = GE_MAX(bytes, ge_percentiles_scratch(kind, width, height, planes));
+    }
+    return ge_scratch_size(bytes);
 }

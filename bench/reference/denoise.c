@@ -85,7 +85,8 @@ static bool find_components(const struct group *group)
     double *products = calloc((size_t)(count * count), sizeof *products), line[GE_DENOISE_GROUP];
     if (!products)
         return false;
-    int cell = ge_reference_cell(job, 1, GE_MIN((1 << 22) / job->bands, 1 << 14));
+    int cell =
+        ge_reference_cell(job->width, job->height, 1, GE_MIN((1 << 22) / job->bands, 1 << 14));
     for (int j = 0; j * cell < job->height; j++) {
         for (int i = 0; i * cell < job->width; i++) {
             for (int band = 0; band < count; band++)

@@ -7,16 +7,6 @@
 
 enum { BLOCK = 12, MOST_BLOCKS = 1 << 18 };
 
-struct plane {
-    const double *at;
-    int width, height;
-};
-
-static double get(struct plane plane, int x, int y)
-{
-    return ge_reference_at(plane.at, plane.width, plane.height, x, y);
-}
-
 static double limited(double value)
 {
     return fabs(value) > GE_POWER_MOST ? copysign(GE_POWER_MOST, value) : value;
@@ -41,14 +31,14 @@ static bool crosses_zero(double a, double b)
     return !isnan(a + b) && (a > 0) != (b > 0);
 }
 
-static double describe(struct plane samples, int x, int y, int channel)
+static double describe(struct ge_reference_plane samples, int x, int y, int channel)
 {
     double count = 0, sum = 0, squares = 0, cubes = 0, changes = 0;
     double least = INFINITY, most = -INFINITY;
     for (int pass = 0; pass < 2; pass++) {
         for (int j = 0; j < BLOCK; j++) {
             for (int i = 0; i < BLOCK; i++) {
-                double value = limited(get(samples, x + i, y + j));
+                double value = limited(ge_reference_get(samples, x + i, y + j));
                 if (isnan(value))
                     continue;
                 if (pass == 0) {
@@ -58,8 +48,10 @@ static double describe(struct plane samples, int x, int y, int channel)
                 }
                 double gap = value - sum / count;
                 squares += gap * gap, cubes += gap * gap * gap;
-                changes += i + 2 < BLOCK && crosses_zero(value, get(samples, x + i + 2, y + j));
-                changes += j + 2 < BLOCK && crosses_zero(value, get(samples, x + i, y + j + 2));
+                changes += i + 2 < BLOCK &&
+                           crosses_zero(value, ge_reference_get(samples, x + i + 2, y + j));
+                changes += j + 2 < BLOCK &&
+                           crosses_zero(value, ge_reference_get(samples, x + i, y + j + 2));
             }
         }
     }
@@ -71,18 +63,19 @@ static double describe(struct plane samples, int x, int y, int channel)
     return count >= 24 && most - least > GE_POWER_LEAST ? all[channel] : NAN;
 }
 
-static double curvature(struct plane amplitude, int x, int y, int lag)
+static double curvature(struct ge_reference_plane amplitude, int x, int y, int lag)
 {
-    return (get(amplitude, x, y) - get(amplitude, x + lag, y)) -
-           (get(amplitude, x, y + lag) - get(amplitude, x + lag, y + lag));
+    return (ge_reference_get(amplitude, x, y) - ge_reference_get(amplitude, x + lag, y)) -
+           (ge_reference_get(amplitude, x, y + lag) -
+            ge_reference_get(amplitude, x + lag, y + lag));
 }
 
-static double gauge(struct plane amplitude, int x, int y, int channel)
+static double gauge(struct ge_reference_plane amplitude, int x, int y, int channel)
 {
     double count = 0, sum = 0, pairs = 0, squares[2] = {0, 0};
     for (int j = 0; j < BLOCK; j++) {
         for (int i = 0; i < BLOCK; i++) {
-            double value = get(amplitude, x + i, y + j);
+            double value = ge_reference_get(amplitude, x + i, y + j);
             if (!isnan(value))
                 count++, sum += value;
             double near = curvature(amplitude, x + i, y + j, 1);
@@ -95,12 +88,11 @@ static double gauge(struct plane amplitude, int x, int y, int channel)
 }
 
 /* `values` has room for a plane. */
-static bool survey(struct plane plane, double (*measure)(struct plane, int, int, int), int channels,
+static bool survey(struct ge_reference_plane plane,
+                   double (*measure)(struct ge_reference_plane, int, int, int), int channels,
                    double *values, struct ge_block_percentiles *table)
 {
-    int step = 1;
-    while ((int64_t)GE_DIV_UP(plane.width, step) * GE_DIV_UP(plane.height, step) > MOST_BLOCKS)
-        step++;
+    int step = ge_reference_cell(plane.width, plane.height, 1, MOST_BLOCKS);
     for (int channel = 0; channel < channels; channel++) {
         int count = 0;
         for (int y = 0; y < plane.height; y += 4 * step)
@@ -115,25 +107,19 @@ static bool survey(struct plane plane, double (*measure)(struct plane, int, int,
     return true;
 }
 
-static int ascending(const void *a, const void *b)
+static double rough_mean(struct ge_reference_plane power, int x, int y, double target)
 {
-    const double *x = a, *y = b;
-    return *x < *y ? -1 : *x > *y;
-}
-
-static double rough_mean(struct plane power, int x, int y, double target)
-{
-    double centre = get(power, x, y), sorted[9], sum = 0, weights = 0;
+    double centre = ge_reference_get(power, x, y), sorted[9], sum = 0, weights = 0;
     if (isnan(centre))
         return NAN;
     for (int i = 0; i < 9; i++) {
-        double near = get(power, x + i % 3 - 1, y + i / 3 - 1);
+        double near = ge_reference_get(power, x + i % 3 - 1, y + i / 3 - 1);
         sorted[i] = isnan(near) ? centre : near;
     }
-    qsort(sorted, 9, sizeof *sorted, ascending);
+    qsort(sorted, 9, sizeof *sorted, ge_reference_ascending);
     for (int dy = -1; dy <= 1; dy++) {
         for (int dx = -1; dx <= 1; dx++) {
-            double near = get(power, x + dx, y + dy);
+            double near = ge_reference_get(power, x + dx, y + dy);
             double weight = pow(0.25, abs(dx) + abs(dy)) / (1 + pow(near / sorted[4] / target, 4));
             if (!isnan(near))
                 sum += weight * near, weights += weight;
@@ -143,28 +129,31 @@ static double rough_mean(struct plane power, int x, int y, double target)
     return (1 - own) * centre + own * sum / weights;
 }
 
-static double guide_of(struct plane pilot, int x, int y, double own, double target, double pit)
+static double guide_of(struct ge_reference_plane pilot, int x, int y, double own, double target,
+                       double pit)
 {
-    double centre = get(pilot, x, y), rim = NAN, crest = NAN;
+    double centre = ge_reference_get(pilot, x, y), rim = NAN, crest = NAN;
     for (int dy = -3; dy <= 3; dy += 3)
         for (int dx = -3; dx <= 3; dx += 3)
             if (dx || dy)
-                rim = fmin(rim, get(pilot, x + dx, y + dy)),
-                crest = fmax(crest, get(pilot, x + dx, y + dy));
+                rim = fmin(rim, ge_reference_get(pilot, x + dx, y + dy)),
+                crest = fmax(crest, ge_reference_get(pilot, x + dx, y + dy));
     double filled = centre + fmin(fmax(rim - centre, 0), pit);
     double share = fmin(fmax(5 * ((own - fmin(crest, centre)) / log(target) - 1.1), 0), 1);
     return filled + share * (own - filled);
 }
 
-static double weighted_mean(struct plane guide, struct plane power, int x, int y, double sharpness)
+static double weighted_mean(struct ge_reference_plane guide, struct ge_reference_plane power, int x,
+                            int y, double sharpness)
 {
     double sum = 0, weights = 0;
     for (int dy = -8; dy <= 8; dy++) {
         for (int dx = -8; dx <= 8; dx++) {
-            double gap = get(guide, x + dx, y + dy) - get(guide, x, y);
+            double gap = ge_reference_get(guide, x + dx, y + dy) - ge_reference_get(guide, x, y);
             double root = 1 - 0.003 * (dx * dx + dy * dy) - sharpness * gap * gap;
             if (dx * dx + dy * dy <= 80 && root > 0)
-                sum += root * root * get(power, x + dx, y + dy), weights += root * root;
+                sum += root * root * ge_reference_get(power, x + dx, y + dy),
+                    weights += root * root;
         }
     }
     return sum / weights;
@@ -193,7 +182,8 @@ static bool filter(const struct band *band, struct ge_speckle speckle)
     double variance = pow((9 + 8 * r + pow(r, 4)) / 18, 2) * (1 + 0.3 / looks) / looks;
     double speck = 1 + 2 * (r + pow(r, 4) + pow(r, 9) + pow(r, 16));
     for (int i = 0; i < w * h; i++)
-        band->work[i] = log(rough_mean((struct plane){band->floored, w, h}, i % w, i / w, target));
+        band->work[i] =
+            log(rough_mean((struct ge_reference_plane){band->floored, w, h}, i % w, i / w, target));
 
     struct ge_level level = {sqrt(variance / 0.9), false};
     struct ge_nlm_params nlm = {
@@ -208,12 +198,12 @@ static bool filter(const struct band *band, struct ge_speckle speckle)
     if (!ge_reference_nlm(&pilot))
         return false;
     for (int i = 0; i < w * h; i++)
-        band->work[i] = guide_of((struct plane){band->out, w, h}, i % w, i / w,
+        band->work[i] = guide_of((struct ge_reference_plane){band->out, w, h}, i % w, i / w,
                                  log(band->floored[i]), target, 3.8 * level.value);
     for (int i = 0; i < w * h; i++) {
-        double mean =
-            weighted_mean((struct plane){band->work, w, h}, (struct plane){band->power, w, h},
-                          i % w, i / w, 0.4 * (looks + 1) / pow(speck, 1.25));
+        double mean = weighted_mean((struct ge_reference_plane){band->work, w, h},
+                                    (struct ge_reference_plane){band->power, w, h}, i % w, i / w,
+                                    0.4 * (looks + 1) / pow(speck, 1.25));
         double grain = speckle.looks < GE_MOST_LOOKS ? p->grain : 1;
         double power = (1 - grain) * mean + grain * band->power[i];
         bool stays = speckle.looks >= GE_MOST_LOOKS || fabs(band->power[i]) >= GE_POWER_MOST;
@@ -239,8 +229,8 @@ static bool despeckle(const struct ge_reference_job *job, double *planes,
     const int w = job->width, h = job->height;
     struct ge_speckle_facts facts = {.bands = job->bands, .units = p->units, .table = {blocks}};
     for (size_t b = 0; b < (size_t)job->bands; b++)
-        if (!survey((struct plane){job->in + b * area, w, h}, describe, GE_UNITS_CHANNELS, planes,
-                    blocks + b * GE_UNITS_CHANNELS))
+        if (!survey((struct ge_reference_plane){job->in + b * area, w, h}, describe,
+                    GE_UNITS_CHANNELS, planes, blocks + b * GE_UNITS_CHANNELS))
             return false;
     for (int b = 0; b < job->bands; b++) {
         struct band band = {
@@ -254,7 +244,8 @@ static bool despeckle(const struct ge_reference_job *job, double *planes,
             band.out[i] = sqrt(band.floored[i]);
         }
         struct ge_block_percentiles looks[GE_LOOKS_CHANNELS];
-        if (!survey((struct plane){band.out, w, h}, gauge, GE_LOOKS_CHANNELS, band.work, looks))
+        if (!survey((struct ge_reference_plane){band.out, w, h}, gauge, GE_LOOKS_CHANNELS,
+                    band.work, looks))
             return false;
         struct ge_speckle speckle = ge_speckle_measured(looks);
         speckle.floor = (float)floor;

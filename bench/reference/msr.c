@@ -1,3 +1,4 @@
+/* Multi-scale retinex, with each Gaussian at full resolution. */
 #include "kernels/msr/msr.h"
 
 #include <stdlib.h>

@@ -4,24 +4,15 @@
 #include "bench/reference/noise.h"
 #include "kernels/nlm/nlm.h"
 
-struct plane {
-    const double *at;
-    int width, height;
-};
-
-static double sample(struct plane plane, int x, int y)
-{
-    return ge_reference_at(plane.at, plane.width, plane.height, x, y);
-}
-
 /* Between the valid pixels (x, y) and (qx, qy). */
-static double distance(struct plane plane, int patch, int x, int y, int qx, int qy)
+static double distance(struct ge_reference_plane plane, int patch, int x, int y, int qx, int qy)
 {
     double sum = 0;
     int count = 0;
     for (int j = -patch; j <= patch; j++) {
         for (int i = -patch; i <= patch; i++) {
-            double difference = sample(plane, x + i, y + j) - sample(plane, qx + i, qy + j);
+            double difference =
+                ge_reference_get(plane, x + i, y + j) - ge_reference_get(plane, qx + i, qy + j);
             if (!isnan(difference)) {
                 sum += difference * difference;
                 count++;
@@ -31,50 +22,51 @@ static double distance(struct plane plane, int patch, int x, int y, int qx, int 
     return sum / count;
 }
 
-static struct ge_rect window(struct plane plane, int radius, int x, int y)
+static struct ge_rect window(struct ge_reference_plane plane, int radius, int x, int y)
 {
     return ge_rect_clip(ge_rect_grow((struct ge_rect){x, y, 1, 1}, radius),
                         (struct ge_rect){0, 0, plane.width, plane.height});
 }
 
-static double residual(struct plane plane, int patch, int x, int y)
+static double residual(struct ge_reference_plane plane, int patch, int x, int y)
 {
     struct ge_rect around = window(plane, patch, x, y);
     double sum = 0;
     int count = 0;
     for (int j = around.y; j < around.y + around.h; j++) {
         for (int i = around.x; i < around.x + around.w; i++) {
-            if (!isnan(sample(plane, i, j))) {
-                sum += sample(plane, i, j);
+            if (!isnan(ge_reference_get(plane, i, j))) {
+                sum += ge_reference_get(plane, i, j);
                 count++;
             }
         }
     }
-    return count ? sample(plane, x, y) - sum / count : NAN;
+    return count ? ge_reference_get(plane, x, y) - sum / count : NAN;
 }
 
-static double adaptive_h(struct plane residuals, const struct ge_nlm_params *p, int x, int y)
+static double adaptive_h(struct ge_reference_plane residuals, const struct ge_nlm_params *p, int x,
+                         int y)
 {
     struct ge_rect around = window(residuals, p->search_radius, x, y);
     double least = NAN;
     for (int qy = around.y; qy < around.y + around.h; qy++)
         for (int qx = around.x; qx < around.x + around.w; qx++)
-            if ((qx != x || qy != y) && !isnan(sample(residuals, qx, qy)))
+            if ((qx != x || qy != y) && !isnan(ge_reference_get(residuals, qx, qy)))
                 least = fmin(least, distance(residuals, p->patch_radius, x, y, qx, qy));
     return isnan(least) ? 0 : sqrt(p->delta * least);
 }
 
-static double weighted_mean(struct plane plane, const struct ge_nlm_params *p, double h, int x,
-                            int y)
+static double weighted_mean(struct ge_reference_plane plane, const struct ge_nlm_params *p,
+                            double h, int x, int y)
 {
     struct ge_rect around = window(plane, p->search_radius, x, y);
     double total = 0, weights = 0;
     for (int qy = around.y; qy < around.y + around.h; qy++) {
         for (int qx = around.x; qx < around.x + around.w; qx++) {
-            if (isnan(sample(plane, qx, qy)))
+            if (isnan(ge_reference_get(plane, qx, qy)))
                 continue;
             double weight = exp(-distance(plane, p->patch_radius, x, y, qx, qy) / (h * h));
-            total += weight * sample(plane, qx, qy);
+            total += weight * ge_reference_get(plane, qx, qy);
             weights += weight;
         }
     }
@@ -86,8 +78,8 @@ static bool filter_band(const struct ge_reference_job *job, int band, double *sp
 {
     const struct ge_nlm_params *p = job->params;
     size_t area = ge_reference_area(job);
-    struct plane plane = {job->in + area * (size_t)band, job->width, job->height};
-    struct plane derived = {spare, job->width, job->height};
+    struct ge_reference_plane plane = {job->in + area * (size_t)band, job->width, job->height};
+    struct ge_reference_plane derived = {spare, job->width, job->height};
     struct ge_range range = job->range[band];
     double *to = spare;
     for (int y = 0; y < job->height && p->h.word == GE_NLM_ADAPTIVE; y++)
@@ -105,7 +97,7 @@ static bool filter_band(const struct ge_reference_job *job, int band, double *sp
     for (int y = 0; y < job->height; y++) {
         for (int x = 0; x < job->width; x++, to++) {
             *to = NAN;
-            if (isnan(sample(plane, x, y)))
+            if (isnan(ge_reference_get(plane, x, y)))
                 continue;
             if (p->h.word == GE_NLM_ADAPTIVE)
                 h = adaptive_h(derived, p, x, y);

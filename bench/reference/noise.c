@@ -6,14 +6,6 @@
 
 enum { SIDE = 8, AREA = SIDE * SIDE, HIGHS = 15, LOWS = 43 };
 
-int ge_reference_cell(const struct ge_reference_job *job, int unit, int points)
-{
-    int cell = unit;
-    while ((int64_t)GE_DIV_UP(job->width, cell) * GE_DIV_UP(job->height, cell) > points)
-        cell += unit;
-    return cell;
-}
-
 static double sample(const struct ge_reference_job *job, int band, int x, int y)
 {
     return ge_reference_at(job->in + ge_reference_area(job) * (size_t)band, job->width, job->height,
@@ -238,7 +230,7 @@ bool ge_reference_measure(const struct ge_reference_job *job, int band, enum ge_
                           struct ge_reference_noise *noise)
 {
     int most = GE_CLAMP((1 << 20) / job->bands, 1 << 9, 1 << 14), count = 0;
-    int cell = ge_reference_cell(job, 4, most);
+    int cell = ge_reference_cell(job->width, job->height, 4, most);
     struct point *points = malloc(sizeof *points * (size_t)most);
     if (!points)
         return false;

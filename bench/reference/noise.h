@@ -15,9 +15,6 @@ enum ge_reference_bands { GE_BANDS_APART, GE_BANDS_COMPARED, GE_BANDS_MIXED };
 bool ge_reference_measure(const struct ge_reference_job *job, int band, enum ge_reference_bands how,
                           struct ge_reference_noise *noise);
 
-/* The least multiple of `unit` that gives a lattice of at most so many points. */
-int ge_reference_cell(const struct ge_reference_job *job, int unit, int points);
-
 /* A sample; or if it is invalid, the mean of its neighbours where five or more are valid. */
 double ge_reference_patched(const struct ge_reference_job *job, int band, int x, int y);
 

@@ -1,7 +1,7 @@
 /* Each stage as plain serial loops in double precision, written straight from its definition.
  * Tests hold the kernels against these, and benchmarks time them. */
-#ifndef GE_TOOLS_REFERENCE_H
-#define GE_TOOLS_REFERENCE_H
+#ifndef GE_BENCH_REFERENCE_H
+#define GE_BENCH_REFERENCE_H
 
 #include "kernels/stage.h"
 
@@ -32,6 +32,16 @@ static inline double ge_reference_at(const double *plane, int width, int height,
     return x < 0 || y < 0 || x >= width || y >= height ? NAN : plane[(size_t)y * (size_t)width + x];
 }
 
+struct ge_reference_plane {
+    const double *at;
+    int width, height;
+};
+
+static inline double ge_reference_get(struct ge_reference_plane plane, int x, int y)
+{
+    return ge_reference_at(plane.at, plane.width, plane.height, x, y);
+}
+
 /* Whether a band is part of the colour, under a stage's `color` setting. */
 static inline bool ge_reference_in_color(const struct ge_reference_job *job, int mode, int band)
 {
@@ -50,18 +60,19 @@ static inline int ge_reference_first_of_color(const struct ge_reference_job *job
     return band;
 }
 
+/* The least multiple of `unit` that gives a lattice of at most so many points. */
+int ge_reference_cell(int width, int height, int unit, int points);
+
+/* For qsort() of doubles. */
+int ge_reference_ascending(const void *a, const void *b);
+
 /* Two percentiles of a plane's survey, NaN if that is empty. Returns false if memory ran out. */
 bool ge_reference_survey(const double *plane, int width, int height, double low, double high,
                          double percentiles[2]);
 
-/* Each stage's reference is declared here and listed in reference.c. */
-ge_reference ge_reference_wallis;
-ge_reference ge_reference_stretch;
-ge_reference ge_reference_tone;
-ge_reference ge_reference_retinex;
-ge_reference ge_reference_msr;
-ge_reference ge_reference_denoise;
-ge_reference ge_reference_despeckle;
-ge_reference ge_reference_nlm, ge_reference_highboost;
+/* Each stage's reference is declared here and listed in table.c. */
+ge_reference ge_reference_wallis, ge_reference_stretch, ge_reference_tone, ge_reference_retinex,
+    ge_reference_msr, ge_reference_denoise, ge_reference_despeckle, ge_reference_nlm,
+    ge_reference_highboost;
 
 #endif

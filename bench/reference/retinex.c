@@ -1,3 +1,4 @@
+/* McCann99 retinex, on whole levels of the pyramid. */
 #include "kernels/retinex/retinex.h"
 
 #include <stdlib.h>

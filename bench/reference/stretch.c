@@ -1,3 +1,4 @@
+/* The stretch, sample by sample. */
 #include "kernels/stretch/stretch.h"
 #include "bench/reference/reference.h"
 

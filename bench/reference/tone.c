@@ -1,3 +1,4 @@
+/* Tone, from the percentiles to each pixel. */
 #include <stdlib.h>
 
 #include "bench/reference/reference.h"

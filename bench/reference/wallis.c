@@ -1,3 +1,4 @@
+/* The Wallis filter, summing the whole window of each node. */
 #include <stdlib.h>
 
 #include "bench/reference/reference.h"

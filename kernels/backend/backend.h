@@ -14,8 +14,10 @@ enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
 #define GE_IF_CUDA(symbol) NULL
 #endif
 
-struct ge_pack;   /* kernels/pack/pack.h */
-struct ge_unpack; /* kernels/pack/unpack.h */
+struct ge_pack;        /* kernels/pack/pack.h */
+struct ge_unpack;      /* kernels/pack/unpack.h */
+struct ge_percentiles; /* kernels/survey/survey.h */
+struct ge_percents;
 
 struct ge_device {
     const struct ge_backend *backend;
@@ -122,6 +124,8 @@ struct ge_backend {
     int (*unpack)(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
     int (*sample)(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
                   const struct ge_image *part, struct ge_error *err);
+    int (*percentiles)(struct ge_lane *lane, const struct ge_percentiles *args,
+                       const struct ge_percents *percents, struct ge_error *err);
     size_t (*pack_scratch)(const struct ge_pack *pack);
     int (*pack)(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
 };

@@ -118,6 +118,14 @@ static int cpu_wait(struct ge_lane *lane, struct ge_error *err)
     return 0;
 }
 
+static int cpu_percentiles(struct ge_lane *lane, const struct ge_percentiles *args,
+                           const struct ge_percents *percents, struct ge_error *err)
+{
+    (void)lane, (void)err;
+    ge_percentiles_cpu(args, percents);
+    return 0;
+}
+
 const struct ge_backend ge_backend_cpu = {
     .name = "cpu",
     .kind = GE_CPU,
@@ -140,6 +148,7 @@ const struct ge_backend ge_backend_cpu = {
     .wait = cpu_wait,
     .unpack = ge_unpack_cpu,
     .sample = ge_sample_cpu,
+    .percentiles = cpu_percentiles,
     .pack_scratch = ge_pack_scratch_cpu,
     .pack = ge_pack_cpu,
 };

@@ -12,64 +12,6 @@ extern "C" {
 #include "kernels/survey/survey.h"
 }
 
-/* By number, as older toolkits lack their names and newer drivers return them all the same. */
-enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721 };
-
-/* After these, every later call in the process fails too. */
-static bool is_sticky(cudaError_t code)
-{
-    switch (int(code)) {
-    case CONTAINED:
-    case TENSOR_MEMORY_LEAK:
-    case cudaErrorMpsClientTerminated:
-    case cudaErrorExternalDevice:
-    case cudaErrorIllegalAddress:
-    case cudaErrorLaunchTimeout:
-    case cudaErrorAssert:
-    case cudaErrorHardwareStackError:
-    case cudaErrorIllegalInstruction:
-    case cudaErrorMisalignedAddress:
-    case cudaErrorInvalidAddressSpace:
-    case cudaErrorInvalidPc:
-    case cudaErrorLaunchFailure:
-    case cudaErrorECCUncorrectable:
-    case cudaErrorNvlinkUncorrectable:
-    case cudaErrorContextIsDestroyed:
-        return true;
-    default:
-        return false;
-    }
-}
-
-int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err)
-{
-    if (code == cudaSuccess)
-        return 0;
-    cudaGetLastError(); /* or a library that looks at it would report this error again */
-    if (code == cudaErrorMemoryAllocation)
-        return ge_fail(err, GE_ERR_DEVICE_MEMORY,
-                       "%s: out of GPU memory; lower engine.device_memory or engine.tile", what);
-    if (code == cudaErrorSystemNotReady || code == cudaErrorMpsServerNotReady)
-        return ge_fail(err, GE_ERR_RESTART, "%s: %s; try again once %s has started", what,
-                       cudaGetErrorString(code),
-                       code == cudaErrorSystemNotReady ? "nvidia-fabricmanager" : "the MPS server");
-    if (is_sticky(code))
-        return ge_fail(err, GE_ERR_RESTART, "%s: the GPU failed: %s; restart the program", what,
-                       cudaGetErrorString(code));
-    return ge_fail(err, GE_ERR_DEVICE, "%s: %s (%s); check the GPU with nvidia-smi", what,
-                   cudaGetErrorString(code), cudaGetErrorName(code));
-}
-
-/* A card that is broken from the start is only skipped, so GE_ERR_RESTART means "not ready yet". */
-static int check_opening(cudaError_t code, const char *what, struct ge_error *err)
-{
-    if (!is_sticky(code))
-        return ge_cuda_check(code, what, err);
-    cudaGetLastError();
-    return ge_fail(err, GE_ERR_DEVICE, "%s: %s; check the GPU with nvidia-smi", what,
-                   cudaGetErrorString(code));
-}
-
 static void explain_absence(cudaError_t code, struct ge_error *err)
 {
     int driver = 0;
@@ -144,7 +86,7 @@ static int check_code(const struct ge_device *device, struct ge_error *err)
     cudaError_t code = cudaFuncGetAttributes(&attributes, probe);
     if (code != cudaErrorNoKernelImageForDevice && code != cudaErrorInvalidDeviceFunction &&
         code != cudaErrorUnsupportedPtxVersion)
-        return check_opening(code, "loading the kernels", err);
+        return ge_cuda_check_opening(code, "loading the kernels", err);
     cudaGetLastError();
     int arch = device->major * 10 + device->minor;
     if (arch < 75)
@@ -160,7 +102,8 @@ static int cuda_describe(struct ge_device *device, int ordinal, struct ge_error 
     device->backend = ge_backend_cuda();
     device->ordinal = ordinal;
     cudaDeviceProp card;
-    int status = check_opening(cudaGetDeviceProperties(&card, ordinal), "querying the GPU", err);
+    int status =
+        ge_cuda_check_opening(cudaGetDeviceProperties(&card, ordinal), "querying the GPU", err);
     if (status)
         return status;
     snprintf(device->name, sizeof device->name, "%.127s", card.name);
@@ -180,9 +123,10 @@ static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err
     if (status)
         return status;
     visit there(ordinal);
-    if ((status = check_opening(there.code, what, err)) || (status = check_code(device, err)))
+    if ((status = ge_cuda_check_opening(there.code, what, err)) ||
+        (status = check_code(device, err)))
         return status;
-    return check_opening(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
+    return ge_cuda_check_opening(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
 }
 
 static int cuda_alloc(const struct ge_device *device, size_t size, void **memory,
@@ -399,6 +343,7 @@ static constexpr struct ge_backend make_backend()
     cuda.wait = cuda_wait;
     cuda.unpack = ge_unpack_cuda;
     cuda.sample = ge_sample_cuda;
+    cuda.percentiles = ge_percentiles_cuda;
     cuda.pack_scratch = ge_pack_scratch_cuda;
     cuda.pack = ge_pack_cuda;
     return cuda;

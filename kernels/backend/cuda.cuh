@@ -16,6 +16,7 @@ constexpr unsigned GE_WARP_ALL = 0xffffffffU;
 
 /* Returns 0, or the ge_status that fits a CUDA error. */
 int ge_cuda_check(cudaError_t code, const char *what, struct ge_error *err);
+int ge_cuda_check_opening(cudaError_t code, const char *what, struct ge_error *err);
 
 static inline cudaStream_t ge_stream(const struct ge_lane *lane)
 {
@@ -67,10 +68,12 @@ static __device__ __forceinline__ int ge_row_step()
     return gridDim.y * blockDim.y;
 }
 
-/* Four neighbouring samples, moved by one instruction. */
-template <typename T> struct alignas(4 * sizeof(T)) ge_quad {
-    T at[4];
+/* Neighbouring samples, moved by one instruction. */
+template <typename T, int COUNT> struct alignas(COUNT * sizeof(T)) ge_vector {
+    T at[COUNT];
 };
+
+template <typename T> using ge_quad = ge_vector<T, 4>;
 
 /* `x` is a multiple of four. */
 static __device__ __forceinline__ ge_quad<float> *ge_quad_at(const ge_image &image, int band, int x,

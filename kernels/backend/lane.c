@@ -1,3 +1,4 @@
+/* The parts of a lane that every back end shares: its heartbeat and its cache. */
 #include <stdio.h>
 #include <string.h>
 
@@ -63,7 +64,7 @@ static bool is_wanted(const struct ge_lane *lane)
 
 int ge_lane_beat(struct ge_lane *lane, struct ge_error *err)
 {
-    return is_wanted(lane) ? 0 : ge_fail(err, GE_ERR_CANCELLED, "cancelled");
+    return is_wanted(lane) ? 0 : ge_fail_cancelled(err);
 }
 
 void ge_lane_relay_beats(struct ge_lane *lane)
@@ -80,7 +81,7 @@ int ge_lane_status(struct ge_lane *lane, struct ge_error *err)
     const volatile struct ge_heartbeat *heartbeat = lane->heartbeat;
     if (heartbeat && heartbeat->fault)
         return lane->explain_fault(heartbeat->faulty_step, heartbeat->fault, err);
-    return heartbeat && heartbeat->stop ? ge_fail(err, GE_ERR_CANCELLED, "cancelled") : 0;
+    return heartbeat && heartbeat->stop ? ge_fail_cancelled(err) : 0;
 }
 
 static void move_to_front(struct ge_lane *lane, int index)

@@ -1,18 +1,16 @@
 #include "kernels/backend/toolkit.h"
 
 #include <glob.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "base/path.h"
 
 static bool find_in(const char *roots, const char *name, bool (*take)(const char *, void *),
                     void *context)
 {
-    char pattern[PATH_MAX];
     glob_t files = {0};
     bool taken = false;
-    snprintf(pattern, sizeof pattern, "%s/{lib64,lib}/%s", roots, name);
-    if (glob(pattern, GLOB_BRACE, NULL, &files) == 0)
+    if (glob(GE_PATH("%s/{lib64,lib}/%s", roots, name), GLOB_BRACE, NULL, &files) == 0)
         for (size_t i = 0; i < files.gl_pathc && !taken; i++)
             taken = take(files.gl_pathv[i], context);
     globfree(&files);

@@ -6,7 +6,7 @@
 #define GE_KERNELS_DENOISE_COMPONENTS_H
 
 #include "kernels/denoise/denoise.h"
-#include "kernels/squad.h"
+#include "kernels/workgroup.h"
 
 #define GE_DENOISE_ROUNDS 8
 
@@ -55,9 +55,9 @@ static inline struct ge_denoise_group ge_denoise_group_of(const struct ge_call *
 /* If all components are filtered, they should part the fine detail best: a point is the change
  * from one pixel to the next. If only some are, they must hold the spectra themselves: it is the
  * mean of 2 x 2 pixels. Outliers are cut back, or one would decide the components. */
-GE_SQUAD float ge_denoise_point(const struct ge_denoise_survey *survey,
-                                struct ge_denoise_scale scale, const struct ge_image *in, int band,
-                                int i, int j)
+GE_DEVICE_INLINE float ge_denoise_point(const struct ge_denoise_survey *survey,
+                                        struct ge_denoise_scale scale, const struct ge_image *in,
+                                        int band, int i, int j)
 {
     const float span = survey->levels.range[band].span;
     float corner[4];
@@ -75,11 +75,11 @@ GE_SQUAD float ge_denoise_point(const struct ge_denoise_survey *survey,
 GE_WARP_DOT(ge_denoise_dot, double)
 
 /* Makes `next` orthonormal, by modified Gram-Schmidt, into `vectors`. */
-GE_SQUAD void ge_denoise_straighten(struct ge_denoise_group group, int components)
+GE_DEVICE_INLINE void ge_denoise_straighten(struct ge_denoise_group group, int components)
 {
     const ptrdiff_t count = group.count;
     for (int k = 0; k < components; k++) {
-        GE_SQUAD_SYNC();
+        GE_WORKGROUP_SYNC();
         const double *done = group.next + k * count;
         const double energy = ge_denoise_dot(done, done, group.count) + DBL_MIN;
         GE_EACH_WARP(later, components - k) {
@@ -93,12 +93,12 @@ GE_SQUAD void ge_denoise_straighten(struct ge_denoise_group group, int component
             }
         }
     }
-    GE_SQUAD_SYNC();
+    GE_WORKGROUP_SYNC();
 }
 
 /* The steps from a group's products to its bands' weights: start, and then in each round turn every
  * band and settle. */
-GE_SQUAD void ge_denoise_start(struct ge_denoise_group group, int components)
+GE_DEVICE_INLINE void ge_denoise_start(struct ge_denoise_group group, int components)
 {
     const ptrdiff_t count = group.count;
     /* A little of each vector is kept, so that dead and duplicate bands cannot make it vanish. */
@@ -109,12 +109,12 @@ GE_SQUAD void ge_denoise_start(struct ge_denoise_group group, int components)
     GE_EACH_WARP(k, components)
         GE_EACH_LANE(band, group.count)
             group.vectors[k * count + band] = cos(M_PI * k * (band + 0.5) / group.count);
-    GE_SQUAD_SYNC();
-    for (int band = 0; band < count && GE_SQUAD_LEADS(); band++)
+    GE_WORKGROUP_SYNC();
+    for (int band = 0; band < count && GE_WORKGROUP_LEADS(); band++)
         group.products[band * count + band] += kept;
 }
 
-GE_SQUAD void ge_denoise_turn(struct ge_denoise_group group, int components, int band)
+GE_DEVICE_INLINE void ge_denoise_turn(struct ge_denoise_group group, int components, int band)
 {
     const ptrdiff_t count = group.count;
     GE_EACH_WARP(k, components) {
@@ -125,8 +125,8 @@ GE_SQUAD void ge_denoise_turn(struct ge_denoise_group group, int components, int
     }
 }
 
-GE_SQUAD void ge_denoise_settle(const struct ge_denoise_survey *survey,
-                                struct ge_denoise_group group, float *weights)
+GE_DEVICE_INLINE void ge_denoise_settle(const struct ge_denoise_survey *survey,
+                                        struct ge_denoise_group group, float *weights)
 {
     ge_denoise_straighten(group, survey->components);
     GE_EACH_WARP(band, group.count)

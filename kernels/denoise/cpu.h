@@ -1,3 +1,4 @@
+/* The vector kernels of denoise. */
 #ifndef GE_KERNELS_DENOISE_CPU_H
 #define GE_KERNELS_DENOISE_CPU_H
 

@@ -55,8 +55,8 @@ __global__ void __launch_bounds__(THREADS) multiply_bands(ge_image points, ge_de
             const int a = corner[0] + i, b = corner[1] + j;
             if (a > b || b >= group.count)
                 continue;
-            const double sum = ge_squad_sum(sums[i][j]);
-            if (GE_SQUAD_LEADS())
+            const double sum = ge_workgroup_sum(sums[i][j]);
+            if (GE_WORKGROUP_LEADS())
                 group.products[a * group.count + b] = group.products[b * group.count + a] = sum;
         }
     }

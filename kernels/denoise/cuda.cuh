@@ -1,3 +1,4 @@
+/* The launchers of denoise's kernels. */
 #ifndef GE_KERNELS_DENOISE_CUDA_CUH
 #define GE_KERNELS_DENOISE_CUDA_CUH
 

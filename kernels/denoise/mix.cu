@@ -2,7 +2,7 @@
 #include "kernels/denoise/cuda.cuh"
 
 extern "C" {
-#include "kernels/squad.h"
+#include "kernels/workgroup.h"
 }
 
 namespace

@@ -124,8 +124,8 @@ void GE_ISA(ge_denoise_project)(const struct ge_denoise_mix *mix, const struct g
 }
 
 /* Each band of the batch as its weights make it from the rows of components. */
-GE_SQUAD void combine(const struct batch *batch, const float *rows, ptrdiff_t pitch, int count,
-                      vfloat *bands)
+GE_DEVICE_INLINE void combine(const struct batch *batch, const float *rows, ptrdiff_t pitch,
+                              int count, vfloat *bands)
 {
     GE_UNROLLED(i, AT_ONCE)
         bands[i] = v_all(0);

@@ -32,7 +32,7 @@
  * take this far. */
 #define GE_SHRINK_FARTHEST 32.0F
 
-GE_SQUAD float ge_shrink_threshold(enum ge_denoise_pass pass, int frequency)
+GE_DEVICE_INLINE float ge_shrink_threshold(enum ge_denoise_pass pass, int frequency)
 {
     return pass == GE_DENOISE_FIRST    ? 0.68F + 0.29F * (float)frequency
            : pass == GE_DENOISE_COARSE ? 0.06F
@@ -41,8 +41,8 @@ GE_SQUAD float ge_shrink_threshold(enum ge_denoise_pass pass, int frequency)
 
 /* Row k of a block that has been transformed down its columns, and of its distance from the pilot.
  * Leaves in `row` the coefficients to remove, and adds to the sum of g^2. */
-GE_SQUAD void ge_shrink_row(enum ge_denoise_pass pass, int k, ge_dct_real *row,
-                            ge_dct_real *distance, ge_dct_real *kept)
+GE_DEVICE_INLINE void ge_shrink_row(enum ge_denoise_pass pass, int k, ge_dct_real *row,
+                                    ge_dct_real *distance, ge_dct_real *kept)
 {
     const int side = GE_SHRINK_SIDE(pass);
     ge_dct(side, row);
@@ -65,9 +65,9 @@ GE_SQUAD void ge_shrink_row(enum ge_denoise_pass pass, int k, ge_dct_real *row,
 
 /* Adds a block's votes to the sums for the rows that it covers, as `sums` and `weights` move down
  * by one. Gives what its column of blocks has for each pixel of its top row, and their weight. */
-GE_SQUAD ge_dct_real ge_shrink_vote(enum ge_denoise_pass pass, ge_dct_real (*removed)[8],
-                                    ge_dct_real weight, ge_dct_real (*sums)[8],
-                                    ge_dct_real *weights, ge_dct_real *top)
+GE_DEVICE_INLINE ge_dct_real ge_shrink_vote(enum ge_denoise_pass pass, ge_dct_real (*removed)[8],
+                                            ge_dct_real weight, ge_dct_real (*sums)[8],
+                                            ge_dct_real *weights, ge_dct_real *top)
 {
     const int side = GE_SHRINK_SIDE(pass);
     GE_UNROLLED(l, side) {

@@ -30,7 +30,7 @@ static vfloat distance_of(vfloat sample, vfloat pilot)
 
 /* The transforms down the columns, for the blocks whose top row is y. Beyond the input they stay
  * NaN. */
-GE_SQUAD void transform_columns(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
+GE_DEVICE_INLINE void transform_columns(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
 {
     const int side = GE_SHRINK_SIDE(pass), step = GE_SHRINK_STEP(pass);
     const struct ge_image *in = &sweep->job->in, *pilot = &sweep->job->pilot;
@@ -59,7 +59,8 @@ GE_SQUAD void transform_columns(enum ge_denoise_pass pass, const struct sweep *s
     }
 }
 
-GE_SQUAD void shrink_blocks(enum ge_denoise_pass pass, const struct sweep *sweep, bool is_inside)
+GE_DEVICE_INLINE void shrink_blocks(enum ge_denoise_pass pass, const struct sweep *sweep,
+                                    bool is_inside)
 {
     const int side = GE_SHRINK_SIDE(pass), step = GE_SHRINK_STEP(pass);
     const ptrdiff_t pitch = sweep->pitch;
@@ -88,7 +89,7 @@ GE_SQUAD void shrink_blocks(enum ge_denoise_pass pass, const struct sweep *sweep
     }
 }
 
-GE_SQUAD void count_votes(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
+GE_DEVICE_INLINE void count_votes(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
 {
     const struct ge_denoise_shrink *job = sweep->job;
     const struct ge_rect out = job->out.rect;
@@ -107,8 +108,8 @@ GE_SQUAD void count_votes(enum ge_denoise_pass pass, const struct sweep *sweep, 
     }
 }
 
-GE_SQUAD void shrink_plane(enum ge_denoise_pass pass, const struct ge_denoise_shrink *job,
-                           float *work)
+GE_DEVICE_INLINE void shrink_plane(enum ge_denoise_pass pass, const struct ge_denoise_shrink *job,
+                                   float *work)
 {
     const int step = GE_SHRINK_STEP(pass), reach = GE_SHRINK_REACH(pass);
     const struct ge_rect in = job->in.rect, out = job->out.rect;

@@ -5,7 +5,7 @@ static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which
 {
     (void)which, (void)bands;
     if (phase != GE_RUN)
-        return phase == GE_FINISH ? ge_percentiles_scratch(GE_CPU, width, height, 1) : 0;
+        return 0;
     return ge_scratch_size(sizeof(struct ge_despeckle_block)) +
            ge_despeckle_scratch(step, GE_CPU, width, height, 1);
 }
@@ -25,15 +25,6 @@ static int gather(const struct ge_call *call, int which, const struct ge_image *
         if (ge_lane_beat(call->lane, call->err))
             return (int)call->err->status;
     }
-    return 0;
-}
-
-static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                  float *table)
-{
-    (void)which;
-    struct ge_percentiles job = ge_despeckle_percentiles(call, summary, table);
-    ge_percentiles_cpu(&job);
     return 0;
 }
 
@@ -70,4 +61,4 @@ static int run(const struct ge_call *call, const struct ge_image *in, const stru
     return status;
 }
 
-const struct ge_stage_ops ge_despeckle_cpu = {scratch, gather, finish, run};
+const struct ge_stage_ops ge_despeckle_cpu = {scratch, gather, ge_survey_finish, run};

@@ -255,12 +255,9 @@ __global__ void __launch_bounds__(THREADS, 3)
     }
 }
 
-size_t scratch(const ge_step *step, ge_phase phase, int which, int width, int height, int bands)
+size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)
 {
-    if (phase == GE_FINISH)
-        return ge_percentiles_scratch(GE_CUDA, width, height,
-                                      bands * step->reduction[which].channels);
-    if (phase == GE_GATHER)
+    if (phase != GE_RUN)
         return 0;
     return ge_scratch_size(sizeof(ge_despeckle_filter) * size_t(bands)) +
            ge_despeckle_scratch(step, GE_CUDA, width, height, bands);
@@ -276,12 +273,6 @@ int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,
                      ge_grid(block, part->rect.w, part->rect.h, in->bands), block, 0,
                      ge_despeckle_source_of(call), ge_despeckle_survey_of(call->step, which), *in,
                      call->step->reduction[which].cell, *part);
-}
-
-int finish(const ge_call *call, int /*which*/, const ge_image *summary, float *table)
-{
-    const ge_percentiles job = ge_despeckle_percentiles(call, summary, table);
-    return ge_percentiles_cuda(call->lane, &job, call->err);
 }
 
 int run(const ge_call *call, const ge_image *in, const ge_image *out)
@@ -308,4 +299,4 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
 
 } // namespace
 
-const ge_stage_ops ge_despeckle_cuda = {scratch, gather, finish, run};
+const ge_stage_ops ge_despeckle_cuda = {scratch, gather, ge_survey_finish, run};

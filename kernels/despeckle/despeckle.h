@@ -120,10 +120,11 @@ GE_INLINE float ge_despeckle_closeness(int dx, int dy)
         ORDER((v)[2], (v)[4]);                                                                     \
     } while (0)
 
+/* `tables` start at `band`. */
+struct ge_speckle_facts ge_despeckle_facts_of(const struct ge_step *step,
+                                              const float *const *tables, int band);
 struct ge_despeckle_source ge_despeckle_source_of(const struct ge_call *call);
 enum ge_speckle_survey ge_despeckle_survey_of(const struct ge_step *step, int which);
-struct ge_percentiles ge_despeckle_percentiles(const struct ge_call *call,
-                                               const struct ge_image *summary, float *table);
 
 /* The planes between the passes, at the start of scratch memory. */
 struct ge_despeckle_planes {

@@ -18,24 +18,14 @@ static inline vfloat fetch(const struct ge_image *image, int x, int y)
     return v_load(lanes);
 }
 
-static inline vfloat magnitude(vfloat v)
-{
-    return (vfloat)((vint)v & 0x7fffffff);
-}
-
-static inline vfloat clamped(vfloat v, float least, float most)
-{
-    return v_min(v_all(most), v_max(v_all(least), v)); /* NaN stays NaN */
-}
-
 static inline vfloat power_of(struct ge_radar_coding coding, vfloat sample)
 {
     vfloat value = sample * coding.scale + coding.offset;
     if (coding.units == GE_UNITS_DB)
-        value = v_select(v_valid(value), v_exp2(clamped(value, -300, 301) * GE_LOG2_PER_DB), value);
+        value = v_select(v_valid(value), v_exp2(v_clamp(value, -300, 301) * GE_LOG2_PER_DB), value);
     else if (coding.units == GE_UNITS_AMPLITUDE)
-        value *= magnitude(value);
-    return clamped(value, -GE_POWER_MOST, GE_POWER_MOST);
+        value *= v_abs(value);
+    return v_clamp(value, -GE_POWER_MOST, GE_POWER_MOST);
 }
 
 static inline vfloat sample_of(const struct ge_despeckle_filter *filter, vfloat power)
@@ -79,7 +69,7 @@ static inline vfloat rough_mean(float target, const float *const *rows, int x)
     GE_MEDIAN_OF_NINE(sorted, ORDER);
     vfloat per_target = 1 / (sorted[4] * target);
     for (int i = 0; i < 9; i++) {
-        vfloat ratio = clamped(near[i] * per_target, 1e-3F, 1e9F), square = ratio * ratio;
+        vfloat ratio = v_clamp(near[i] * per_target, 1e-3F, 1e9F), square = ratio * ratio;
         vfloat weight = v_select(valid[i] & (ratio < 1e9F), 1 / (1 + square * square), v_all(0));
         own = i == 4 ? weight : own;
         weight *= (i / 3 == 1 ? 1 : GE_DESPECKLE_SIDE) * (i % 3 == 1 ? 1 : GE_DESPECKLE_SIDE);
@@ -125,9 +115,9 @@ static inline vfloat guide_of(const struct ge_despeckle_filter *filter,
     }
     vfloat clutter = v_select(rim < INFINITY, v_min(crest, centre), centre);
     vfloat filled =
-        centre + v_select(rim < INFINITY, clamped(rim - centre, 0, GE_DESPECKLE_PIT), v_all(0));
+        centre + v_select(rim < INFINITY, v_clamp(rim - centre, 0, GE_DESPECKLE_PIT), v_all(0));
     vfloat own = filter->pilot_gain * v_log2(floored(filter, power));
-    vfloat share = clamped(5 * (own - clutter) * filter->per_target - 5.5F, 0, 1);
+    vfloat share = v_clamp(5 * (own - clutter) * filter->per_target - 5.5F, 0, 1);
     return filter->guide_gain * (filled + share * (own - filled));
 }
 
@@ -190,8 +180,8 @@ void GE_ISA(ge_despeckle_average)(const struct ge_despeckle_filter *filter,
                 vfloat own = v_load(&block->power[j + REACH][i + REACH]);
                 vfloat mean = weighted_mean(block, i + REACH, j + REACH);
                 vfloat result = sample_of(filter, mean + filter->grain * (own - mean));
-                vint changes = v_valid(sample) & (magnitude(own) < filter->limit) &
-                               (magnitude(result) <= FLT_MAX);
+                vint changes =
+                    v_valid(sample) & (v_abs(own) < filter->limit) & (v_abs(result) <= FLT_MAX);
                 sample = v_select(changes, result, sample);
             }
             v_store_some(ge_image_at(out, 0, rect.x + i, rect.y + j), sample, rect.w - i);

@@ -1,7 +1,7 @@
 /* High-boost on the CPU: cuts a call into blocks, and pairs up those that have no holes. */
 #include "kernels/highboost/cpu.h"
 
-#include "kernels/highboost/team.h"
+#include "kernels/highboost/strip.h"
 
 /* The transform that covers `extent` outputs in the least work, counted in points. */
 static int best_size(int extent, int radius)
@@ -22,7 +22,8 @@ static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which
     int size = ge_boost_size(p->radius), least = 2 * GE_MAX_LANES;
     size_t pair = ge_boost_pair_scratch(GE_CLAMP(2 * (width + 2 * p->radius), least, size),
                                         GE_CLAMP(2 * (height + 2 * p->radius), least, size));
-    size_t strip = 2 * sizeof(double) * GE_TEAM_LINES(size) * (size_t)ge_boost_redo_size(p->radius);
+    size_t strip =
+        2 * sizeof(double) * GE_STRIP_LINES(size) * (size_t)ge_boost_redo_size(p->radius);
     return GE_MAX(pair, strip + ge_boost_redo_bytes(p->radius));
 }
 

@@ -4,9 +4,9 @@
  * GPU's results do not depend on its host's processor. */
 #include <string.h>
 
-#include "kernels/highboost/team.h"
+#include "kernels/highboost/strip.h"
 
-#define LINES GE_TEAM_LINES(any)
+#define LINES GE_STRIP_LINES(any)
 
 /* The top left of a plane that is even in both directions, and zero beyond `side`. */
 struct quadrant {

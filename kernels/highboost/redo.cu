@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-GE_TEAM double ge_team_max(double value)
+GE_DEVICE_INLINE double redo_max(double value)
 {
     __shared__ double of_warps[THREADS / 32];
     for (int apart = 16; apart > 0; apart /= 2)
@@ -47,7 +47,7 @@ GE_TEAM double ge_team_max(double value)
     return value;
 }
 
-GE_TEAM bool ge_team_stops(void *watch)
+GE_DEVICE_INLINE bool redo_stops(void *watch)
 {
     const Watch *own = static_cast<Watch *>(watch);
     return __syncthreads_or(threadIdx.x == 0 && ge_heartbeat_stops(own->heartbeat, own->last_poll));

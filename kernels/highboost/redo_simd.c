@@ -2,12 +2,12 @@
 #include "kernels/highboost/cpu.h"
 #include "kernels/highboost/redo.h"
 
-GE_TEAM double ge_team_max(double value)
+GE_DEVICE_INLINE double redo_max(double value)
 {
     return value;
 }
 
-GE_TEAM bool ge_team_stops(void *watch)
+GE_DEVICE_INLINE bool redo_stops(void *watch)
 {
     const struct ge_call *call = watch;
     return ge_lane_beat(call->lane, call->err) != 0;
@@ -18,7 +18,7 @@ int GE_ISA(ge_boost_redo)(const struct ge_call *call, const struct ge_image *in,
 {
     struct ge_redo redo = {.view = ge_boost_view(call), .in = *in, .out = *out};
     const int size = ge_boost_redo_size(redo.view.radius);
-    const size_t strip = sizeof(double) * GE_TEAM_LINES(size) * (size_t)size;
+    const size_t strip = sizeof(double) * GE_STRIP_LINES(size) * (size_t)size;
     char *scratch = call->scratch;
     redo.strip = (struct ge_strip){.size = size, .cosine = redo.view.cosine};
     redo.strip.re = ge_scratch_take(&scratch, strip);

@@ -22,7 +22,7 @@ typedef struct ge_fft_point point;
 #define HIGH_HALVES 2, 6, 3, 7
 #endif
 
-static inline __attribute__((always_inline)) void transpose(vfloat rows[GE_LANES])
+GE_SPECIALISED void transpose(vfloat rows[GE_LANES])
 {
 #pragma GCC unroll 4
     for (int round = 1; round < GE_LANES; round *= 2) {
@@ -54,8 +54,7 @@ static point *line_of(const struct ge_boost_pair *pair, int index)
 }
 
 /* Moves a transformed strip to columns x.. of the lines, or back. */
-static inline __attribute__((always_inline)) void exchange(const struct ge_boost_pair *pair,
-                                                           point *strip, int x, bool back)
+GE_SPECIALISED void exchange(const struct ge_boost_pair *pair, point *strip, int x, bool back)
 {
     const struct ge_fft_tables *tables = ge_fft_tables();
     const int height = pair->height;
@@ -215,7 +214,7 @@ struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_boost_filter_view
         for (int x = 0; x < rect.w; x += GE_LANES) {
             vfloat gap = v_load_some(row + x, rect.w - x, NAN) - scale.middle;
             valid -= v_valid(gap);
-            farthest = v_max((vfloat)((vint)gap & INT32_MAX), farthest);
+            farthest = v_max(v_abs(gap), farthest);
         }
     }
     struct ge_boost_census census = {.holes = ge_rect_area(rect)};

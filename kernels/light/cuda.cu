@@ -35,7 +35,7 @@ __global__ void light_mix(ge_light_color color, ge_image in, ge_image mean)
 {
     int x = mean.rect.x + 4 * ge_column();
     for (int y = mean.rect.y + ge_first_row(); ge_rect_has(mean.rect, x, y); y += ge_row_step())
-        store_quad(mean, 0, x, y, blend_at(color, in, x, y).mean);
+        *ge_quad_at(mean, 0, x, y) = blend_at(color, in, x, y).mean;
 }
 
 __global__ void light_relight(ge_light_color color, ge_image in, ge_image enhanced, ge_image out)
@@ -55,7 +55,7 @@ __global__ void light_relight(ge_light_color color, ge_image in, ge_image enhanc
 #pragma unroll
             for (int i = 0; i < 4; i++)
                 q.at[i] = from_light(to_light(q.at[i], unit) * gain.at[i], unit);
-            store_quad(out, band, x, y, q);
+            *ge_quad_at(out, band, x, y) = q;
         }
     }
 }

@@ -8,29 +8,18 @@ extern "C" {
 #include "kernels/light/light.h"
 }
 
-/* Neighbours in a row, which move in one instruction. */
-template <int COUNT> struct alignas(COUNT * sizeof(float)) floats {
-    float at[COUNT];
-};
-
-using quad = floats<4>;
+using quad = ge_quad<float>;
 
 /* Four samples from a multiple of four, with NaN for those that the image does not have. */
 static __device__ __forceinline__ quad load_quad(const ge_image &image, int band, int x, int y)
 {
     quad q = {{NAN, NAN, NAN, NAN}};
     if (ge_rect_has(image.rect, x, y))
-        q = *reinterpret_cast<const quad *>(ge_image_at(&image, band, x, y));
+        q = *ge_quad_at(image, band, x, y);
 #pragma unroll
     for (int i = 1; i < 4; i++)
         q.at[i] = x + i < image.rect.x + image.rect.w ? q.at[i] : NAN;
     return q;
-}
-
-static __device__ __forceinline__ void store_quad(const ge_image &image, int band, int x, int y,
-                                                  const quad &q)
-{
-    *reinterpret_cast<quad *>(ge_image_at(&image, band, x, y)) = q;
 }
 
 static __device__ __forceinline__ bool is_valid(float x)

@@ -15,23 +15,12 @@ GE_ISA_DECLARE(void, ge_light_relight,
 /* Both keep NaN. */
 static inline vfloat v_to_light(vfloat x, struct ge_light_unit unit)
 {
-    return v_min(v_all(1), v_max(v_all(0), (x - unit.lo) * unit.gain)) * 255.0F + 1.0F;
+    return v_clamp((x - unit.lo) * unit.gain, 0, 1) * 255.0F + 1.0F;
 }
 
 static inline vfloat v_from_light(vfloat u, struct ge_light_unit unit)
 {
     return (v_max(v_all(unit.least), u) - 1.0F) * unit.step + unit.lo;
-}
-
-/* `v` where it is valid, and 0 elsewhere. */
-static inline vfloat v_or_zero(vfloat v)
-{
-    return (vfloat)((vint)v & v_valid(v));
-}
-
-static inline vfloat v_count_valid(vfloat v)
-{
-    return (vfloat)((vint)v_all(1) & v_valid(v));
 }
 
 #endif

@@ -1,3 +1,4 @@
+/* The vector kernels of msr. */
 #ifndef GE_KERNELS_MSR_CPU_H
 #define GE_KERNELS_MSR_CPU_H
 

@@ -122,14 +122,14 @@ __global__ void __launch_bounds__(32 * SHRINK_WARPS)
 /* The field at SIDE x SIDE positions from (x, y), which lie in one aligned block of 4 x 4. */
 template <int SIDE>
 __device__ __forceinline__ void interpolate(const ge_msr_field &field, int x, int y,
-                                            floats<SIDE> (&out)[SIDE])
+                                            ge_vector<float, SIDE> (&out)[SIDE])
 {
     const ge_image &image = field.image;
     if (field.shift == 0) {
         int last = image.rect.y + image.rect.h - 1;
 #pragma unroll
         for (int j = 0; j < SIDE; j++)
-            out[j] = *reinterpret_cast<floats<SIDE> *>(
+            out[j] = *reinterpret_cast<ge_vector<float, SIDE> *>(
                 ge_image_at(&image, blockIdx.z, x, min(y + j, last)));
         return;
     }
@@ -268,7 +268,7 @@ template <bool SAMPLES> __global__ void __launch_bounds__(THREADS) msr_surround(
         for (int i = 0; i < 4; i++)
             q.at[i] += wider[j].at[i];
         if (top + row + j < job.out.rect.y + job.out.rect.h)
-            store_quad(job.out, blockIdx.z, left + column, top + row + j, q);
+            *ge_quad_at(job.out, blockIdx.z, left + column, top + row + j) = q;
     }
 }
 
@@ -279,7 +279,7 @@ __global__ void msr_survey(ge_light_image in, ge_msr_field field, int cell, ge_i
         return;
     float u =
         to_light(*ge_image_at(&in.image, blockIdx.z, i * cell, j * cell), in.unit[blockIdx.z]);
-    floats<1> around[1];
+    ge_vector<float, 1> around[1];
     interpolate(field, i * cell, j * cell, around);
     *ge_image_at(&part, blockIdx.z, i, j) = (ge_log2(u) - around[0].at[0]) * GE_MSR_LN2;
 }
@@ -310,7 +310,7 @@ __global__ void __launch_bounds__(256, 3)
             q[j].at[i] = fmaf(t, 255 * unit.step, fmaf(s, 0, unit.lo)); /* NaN again if s is */
         }
         if (j < rows)
-            store_quad(out, blockIdx.z, x, y + j, q[j]);
+            *ge_quad_at(out, blockIdx.z, x, y + j) = q[j];
     }
 }
 
@@ -357,6 +357,6 @@ int apply(const ge_call *call, const ge_light_image *in, const ge_msr_field *fie
 
 const ge_msr_kernels *ge_msr_cuda(void)
 {
-    static const ge_msr_kernels kernels = {shrink, surround, survey, ge_percentiles_cuda, apply};
+    static const ge_msr_kernels kernels = {shrink, surround, survey, apply};
     return &kernels;
 }

@@ -18,38 +18,17 @@
 /* The summary's own halo is two of its cells, so it is no coarser than this without need. */
 #define SUMMARY_LEVEL 4
 
+#define AT(field) .name = #field, .offset = offsetof(struct ge_msr_params, field)
+
 static const struct ge_param params[] = {
-    {.name = "scales",
-     .type = GE_PARAM_NUMBERS,
-     .offset = offsetof(struct ge_msr_params, scales),
-     .def = "15, 80, 250",
-     .min = 2,
-     .max = 1000,
-     .most = GE_MSR_SCALES,
-     .unit = "px",
+    {AT(scales), .type = GE_PARAM_NUMBERS, .def = "15, 80, 250", .min = 2, .max = 1000,
+     .most = GE_MSR_SCALES, .unit = "px",
      .help = "radii at which the surrounds' weights fall to 1/e"},
-    {.name = "weights",
-     .type = GE_PARAM_NUMBERS,
-     .offset = offsetof(struct ge_msr_params, weights),
-     .def = "equal",
-     .min = 0,
-     .max = 1e6,
-     .most = GE_MSR_SCALES,
-     .words = GE_WORDS("equal"),
-     .help = "one for each scale; only their ratios count"},
-    {.name = "clip",
-     .type = GE_PARAM_REAL,
-     .offset = offsetof(struct ge_msr_params, clip),
-     .def = "1",
-     .min = 0,
-     .max = 25,
-     .unit = "percent",
+    {AT(weights), .type = GE_PARAM_NUMBERS, .def = "equal", .max = 1e6, .most = GE_MSR_SCALES,
+     .words = GE_WORDS("equal"), .help = "one for each scale; only their ratios count"},
+    {AT(clip), .type = GE_PARAM_REAL, .def = "1", .max = 25, .unit = "percent",
      .help = "how much of the scene turns black, and how much white"},
-    {.name = "limits",
-     .type = GE_PARAM_LEVEL_PAIRS,
-     .offset = offsetof(struct ge_msr_params, limits),
-     .def = "auto",
-     .flags = GE_NO_SHARE,
+    {AT(limits), .type = GE_PARAM_LEVEL_PAIRS, .def = "auto", .flags = GE_NO_SHARE,
      .words = GE_WORDS("auto"),
      .help = "the log reflectances that turn black and white, in place of clip"},
     GE_COLOR_PARAM(struct ge_msr_params),
@@ -164,6 +143,7 @@ static void plan_table(struct ge_step *step, struct ge_msr_plan *plan)
 
 static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
 {
+    double clip = ((const struct ge_msr_params *)step->params)->clip;
     plan->survey = step->reductions++;
     step->reduction[plan->survey] = (struct ge_reduction){
         .cell = ge_survey_step(step->width, step->height),
@@ -172,6 +152,7 @@ static void plan_survey(struct ge_step *step, struct ge_msr_plan *plan)
         .table = GE_MSR_LIMITS,
         .survey = true,
         .resolves = "limits",
+        .percents = {1, {clip, 100 - clip}},
     };
 }
 

@@ -118,8 +118,6 @@ struct ge_msr_kernels {
     /* S at every `cell`th pixel. */
     int (*survey)(const struct ge_call *call, const struct ge_light_image *in,
                   const struct ge_msr_field *field, int cell, const struct ge_image *part);
-    int (*percentiles)(struct ge_lane *lane, const struct ge_percentiles *job,
-                       struct ge_error *err);
 
     int (*apply)(const struct ge_call *call, const struct ge_light_image *in,
                  const struct ge_msr_field *field, const float *limits, const struct ge_image *out);

@@ -83,10 +83,10 @@ static size_t stack_bytes(struct stack stack)
 static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
                       int width, int height, int signals)
 {
+    (void)kind;
     const struct ge_msr_plan *plan = step->state;
     if (phase == GE_FINISH)
-        return which == plan->survey ? ge_percentiles_scratch(kind, width, height, signals)
-                                     : stack_bytes(table_stack(step, width, height, signals));
+        return which == plan->survey ? 0 : stack_bytes(table_stack(step, width, height, signals));
     int halo = phase == GE_GATHER ? step->reduction[which].halo : step->halo;
     struct stack stack = tile_stack(step, GE_MIN(width + 2 * halo, step->width),
                                     GE_MIN(height + 2 * halo, step->height), signals);
@@ -215,12 +215,8 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
                   float *table)
 {
     const struct ge_msr_plan *plan = call->step->state;
-    if (which == plan->survey) {
-        double clip = ((const struct ge_msr_params *)call->step->params)->clip;
-        struct ge_percentiles job = {*summary, clip,          100 - clip,
-                                     table,    GE_MSR_LIMITS, call->scratch};
-        return kernels_of(call)->percentiles(call->lane, &job, call->err);
-    }
+    if (which == plan->survey)
+        return ge_survey_finish(call, which, summary, table);
     const struct ge_step *step = call->step;
     struct stack stack = table_stack(step, summary->rect.w, summary->rect.h, summary->bands / 2);
     struct ge_image out = table_over(step, table, stack.signals);

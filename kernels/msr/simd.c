@@ -222,13 +222,6 @@ static int survey(const struct ge_call *call, const struct ge_light_image *in,
     return 0;
 }
 
-static int percentiles(struct ge_lane *lane, const struct ge_percentiles *job, struct ge_error *err)
-{
-    (void)lane, (void)err;
-    ge_percentiles_cpu(job);
-    return 0;
-}
-
 static int apply(const struct ge_call *call, const struct ge_light_image *in,
                  const struct ge_msr_field *field, const float *limits, const struct ge_image *out)
 {
@@ -249,7 +242,7 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
             for (int i = 0; i < count; i += GE_LANES) {
                 __builtin_prefetch(from + i + ahead, 0, 2);
                 vfloat t = reflectance(from + i, line + i, count - i, unit) * stretch.gain;
-                t = v_min(v_all(1), v_max(v_all(0), t + stretch.offset));
+                t = v_clamp(t + stretch.offset, 0, 1);
                 v_store_some(to + i, t * (255 * unit.step) + unit.lo, count - i);
             }
         }
@@ -259,6 +252,6 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
 
 const struct ge_msr_kernels *GE_ISA(ge_msr_cpu)(void)
 {
-    static const struct ge_msr_kernels kernels = {shrink, surround, survey, percentiles, apply};
+    static const struct ge_msr_kernels kernels = {shrink, surround, survey, apply};
     return &kernels;
 }

@@ -6,9 +6,6 @@
 #define BEAT 16 /* rows of offsets between beats */
 #define LINE GE_ROUND_UP(GE_NLM_BLOCK_WIDTH + GE_NLM_CPU_PAIRED + 3 * GE_MAX_LANES, GE_MAX_LANES)
 
-/* Arguments that choose a variant are constants once these are inlined. */
-#define SPECIALISED static inline __attribute__((always_inline))
-
 /* ROWS rows of pixels p, each paired with q = p + offset. */
 struct band_of_rows {
     const struct ge_nlm_block *block;
@@ -22,7 +19,7 @@ struct band_of_rows {
 };
 
 /* Sums of 2 * patch + 1 terms, starting from each of the first four. */
-SPECIALISED void store_windows(float (*to)[LINE], int x, const vfloat *term, int patch)
+GE_SPECIALISED void store_windows(float (*to)[LINE], int x, const vfloat *term, int patch)
 {
     int last = 2 * patch;
     vfloat upper = term[1] + term[2], lower = term[last + 1] + term[last + 2];
@@ -39,7 +36,7 @@ SPECIALISED void store_windows(float (*to)[LINE], int x, const vfloat *term, int
     v_store(to[3] + x, lower + term[last + 3]);
 }
 
-SPECIALISED void sum_columns(struct band_of_rows *rows, int patch, bool masked)
+GE_SPECIALISED void sum_columns(struct band_of_rows *rows, int patch, bool masked)
 {
     const ptrdiff_t pitch = rows->block->pitch, offset = rows->offset;
     const float *corner = rows->block->samples + rows->p - patch * (pitch + 1);
@@ -62,7 +59,7 @@ SPECIALISED void sum_columns(struct band_of_rows *rows, int patch, bool masked)
     }
 }
 
-SPECIALISED vfloat sum_across(const float *from, int patch)
+GE_SPECIALISED vfloat sum_across(const float *from, int patch)
 {
     vfloat even = v_load(from), odd = v_load(from + 1) + v_load(from + 2);
 #pragma GCC unroll 6
@@ -90,7 +87,7 @@ static inline void lower_to(float *least, vfloat term)
 }
 
 /* Turns a row of column sums into distances, in place. NaN marks an invalid pixel. */
-SPECIALISED void measure_row(struct band_of_rows *rows, int row, int patch, bool masked)
+GE_SPECIALISED void measure_row(struct band_of_rows *rows, int row, int patch, bool masked)
 {
     const float *p = rows->block->samples + rows->p + row * rows->block->pitch,
                 *q = p + rows->offset;
@@ -106,7 +103,7 @@ SPECIALISED void measure_row(struct band_of_rows *rows, int row, int patch, bool
 }
 
 /* `gain` may be NULL. */
-SPECIALISED void weigh(const float *distance, const float *gain, float *weight, int width)
+GE_SPECIALISED void weigh(const float *distance, const float *gain, float *weight, int width)
 {
     for (int x = 0; x < width; x += GE_LANES)
         v_store(weight + x,
@@ -114,8 +111,8 @@ SPECIALISED void weigh(const float *distance, const float *gain, float *weight, 
 }
 
 /* Short loops, one after another: a single one would be held up by its chain of latencies. */
-SPECIALISED void accumulate_row(struct band_of_rows *rows, int row, bool masked,
-                                enum ge_nlm_sweep sweep)
+GE_SPECIALISED void accumulate_row(struct band_of_rows *rows, int row, bool masked,
+                                   enum ge_nlm_sweep sweep)
 {
     const struct ge_nlm_block block = *rows->block;
     const ptrdiff_t p = rows->p + row * block.pitch, q = p + rows->offset;
@@ -146,14 +143,14 @@ SPECIALISED void accumulate_row(struct band_of_rows *rows, int row, bool masked,
     }
 }
 
-SPECIALISED void measure_as(struct band_of_rows *rows, int patch, bool masked)
+GE_SPECIALISED void measure_as(struct band_of_rows *rows, int patch, bool masked)
 {
     sum_columns(rows, patch, masked);
     for (int row = 0; row < ROWS; row++)
         measure_row(rows, row, patch, masked);
 }
 
-SPECIALISED void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sweep sweep)
+GE_SPECIALISED void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sweep sweep)
 {
     const int patch = rows->block->patch;
     if (patch == 1)

@@ -4,7 +4,7 @@
 
 #define GE_DCT_REAL float
 #include "kernels/dct.h"
-#include "kernels/noise/job.h"
+#include "kernels/noise/args.h"
 
 /* Frequencies go by the sum of their indices: 3 to 9 are low, and those above are high. */
 enum { GE_NOISE_LOWS = 43, GE_NOISE_HIGHS = 15, GE_NOISE_MOST_PATCHED = 16 };
@@ -17,8 +17,8 @@ struct ge_noise_block {
 };
 
 /* Rare, so it is kept out of line and away from the registers. */
-GE_SQUAD_RARELY void ge_noise_patch_block(struct ge_image in, int band, int x, int y,
-                                          struct ge_noise_block *block)
+GE_DEVICE_NOINLINE void ge_noise_patch_block(struct ge_image in, int band, int x, int y,
+                                             struct ge_noise_block *block)
 {
     block->patched = 0;
     for (int i = 0; i < 64 && block->patched <= GE_NOISE_MOST_PATCHED; i++) {
@@ -32,8 +32,8 @@ GE_SQUAD_RARELY void ge_noise_patch_block(struct ge_image in, int band, int x, i
 }
 
 /* False if too much of it is invalid. It lies within the image. */
-GE_SQUAD bool ge_noise_read(const struct ge_image *in, int band, int x, int y,
-                            struct ge_noise_block *block)
+GE_DEVICE_INLINE bool ge_noise_read(const struct ge_image *in, int band, int x, int y,
+                                    struct ge_noise_block *block)
 {
     const float *first = (const float *)__builtin_assume_aligned(ge_image_at(in, band, x, y), 16);
     if (isnan(first[0]) && isnan(first[4]))
@@ -57,7 +57,8 @@ GE_SQUAD bool ge_noise_read(const struct ge_image *in, int band, int x, int y,
 /* Whether some of its noise is missing: it is constant, clipped, or partly on an area of one
  * value. Such corners also occur where the noise is under one step, but then steps are all there
  * is. */
-GE_SQUAD bool ge_noise_is_muted(const struct ge_noise_block *block, struct ge_noise_range range)
+GE_DEVICE_INLINE bool ge_noise_is_muted(const struct ge_noise_block *block,
+                                        struct ge_noise_range range)
 {
     float least = block->at[0][0], most = least;
     GE_UNROLLED(j, 8)
@@ -96,8 +97,8 @@ struct ge_noise_spectrum {
     float level, low, high[GE_NOISE_HIGHS];
 };
 
-GE_SQUAD struct ge_noise_spectrum ge_noise_transform(const struct ge_noise_block *block,
-                                                     struct ge_noise_range range)
+GE_DEVICE_INLINE struct ge_noise_spectrum ge_noise_transform(const struct ge_noise_block *block,
+                                                             struct ge_noise_range range)
 {
     const float limit = 1e9F, origin = block->at[0][0];
     float columns[8][8], line[8];
@@ -126,7 +127,7 @@ GE_SQUAD struct ge_noise_spectrum ge_noise_transform(const struct ge_noise_block
     return spectrum;
 }
 
-GE_SQUAD float ge_noise_dot(const float *a, const float *b)
+GE_DEVICE_INLINE float ge_noise_dot(const float *a, const float *b)
 {
     float sum = 0;
     for (int i = 0; i < GE_NOISE_HIGHS; i++)
@@ -135,7 +136,7 @@ GE_SQUAD float ge_noise_dot(const float *a, const float *b)
 }
 
 /* Takes from `v` what lies along `along`, and returns the energy that is left. */
-GE_SQUAD float ge_noise_reject(float *v, const float *along)
+GE_DEVICE_INLINE float ge_noise_reject(float *v, const float *along)
 {
     float energy = ge_noise_dot(along, along);
     float share = energy > 1e-24F ? ge_noise_dot(v, along) / energy : 0;
@@ -146,8 +147,9 @@ GE_SQUAD float ge_noise_reject(float *v, const float *along)
 
 /* Fills the channels of high frequencies, with the help of the bands on either side. One that is a
  * copy explains nothing, and its noise adds up with this one's when the bands are mixed. */
-GE_SQUAD void ge_noise_compare(const struct ge_noise_job *job, const struct ge_image *in, int band,
-                               int x, int y, struct ge_noise_spectrum own, float *channels)
+GE_DEVICE_INLINE void ge_noise_compare(const struct ge_noise_job *job, const struct ge_image *in,
+                                       int band, int x, int y, struct ge_noise_spectrum own,
+                                       float *channels)
 {
     struct ge_noise_spectrum rest = own, used = {0, 0, {0}};
     int freedom = GE_NOISE_HIGHS, copies = 1;
@@ -176,8 +178,8 @@ GE_SQUAD void ge_noise_compare(const struct ge_noise_job *job, const struct ge_i
 
 /* Describes the first block of a cell that can be read, trying every fourth pixel so that a sliver
  * of valid ones is not missed. The search ends where the smallest tile would. */
-GE_SQUAD void ge_noise_gather_cell(const struct ge_noise_job *job, const struct ge_image *in,
-                                   int band, int i, int j)
+GE_DEVICE_INLINE void ge_noise_gather_cell(const struct ge_noise_job *job,
+                                           const struct ge_image *in, int band, int i, int j)
 {
     const int left = i * job->cell, top = j * job->cell;
     const int right = GE_MIN(GE_MIN(left + job->cell, (left / GE_MAX_CELL + 1) * GE_MAX_CELL),

@@ -1,7 +1,8 @@
+/* The vector kernels of the noise survey. */
 #ifndef GE_KERNELS_NOISE_CPU_H
 #define GE_KERNELS_NOISE_CPU_H
 
-#include "kernels/noise/job.h"
+#include "kernels/noise/args.h"
 #include "kernels/simd.h"
 
 GE_ISA_DECLARE(void, ge_noise_gather_band,

@@ -1,3 +1,4 @@
+/* The noise survey on CUDA. */
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {

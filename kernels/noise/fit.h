@@ -2,9 +2,9 @@
 #ifndef GE_KERNELS_NOISE_FIT_H
 #define GE_KERNELS_NOISE_FIT_H
 
-#include "kernels/noise/job.h"
-#include "kernels/squad.h"
+#include "kernels/noise/args.h"
 #include "kernels/survey/select.h"
+#include "kernels/workgroup.h"
 
 /* Each round judges flatness against the growth that the last one found. The first assumes the
  * steepest: with none, growing noise would leave only the darkest blocks, which show no slope. */
@@ -21,7 +21,7 @@ struct ge_noise_blocks {
 };
 
 /* How many have low <= limit * (1 + growth * level). */
-GE_SQUAD double ge_noise_count(struct ge_noise_blocks blocks, float growth, float limit)
+GE_DEVICE_INLINE double ge_noise_count(struct ge_noise_blocks blocks, float growth, float limit)
 {
     int count = 0;
     GE_EACH_WARP(y, blocks.height) {
@@ -29,11 +29,11 @@ GE_SQUAD double ge_noise_count(struct ge_noise_blocks blocks, float growth, floa
         GE_EACH_LANE(x, blocks.width)
             count += low[x] <= limit * (1 + growth * level[x]);
     }
-    return ge_squad_sum(count);
+    return ge_workgroup_sum(count);
 }
 
 /* The least limit that more than `rank` blocks are within, found bit by bit. */
-GE_SQUAD float ge_noise_limit(struct ge_noise_blocks blocks, float growth, double rank)
+GE_DEVICE_INLINE float ge_noise_limit(struct ge_noise_blocks blocks, float growth, double rank)
 {
     uint32_t key = ge_key_of(0);
     for (uint32_t bit = 1U << 30; bit; bit /= 2)
@@ -50,8 +50,8 @@ struct ge_noise_line {
 };
 
 /* Least squares over the flat blocks. Weights fade, so that rounding cannot flip a block. */
-GE_SQUAD struct ge_noise_line ge_noise_regress(struct ge_noise_blocks blocks, float growth,
-                                               float limit)
+GE_DEVICE_INLINE struct ge_noise_line ge_noise_regress(struct ge_noise_blocks blocks, float growth,
+                                                       float limit)
 {
     /* Of w, w t, w t t, w h and w t h, of (w h)^2 and the same times t and t t, and of w times
      * all that is high; where t is the level and h is what is unshared. */
@@ -72,7 +72,7 @@ GE_SQUAD struct ge_noise_line ge_noise_regress(struct ge_noise_blocks blocks, fl
         }
     }
     GE_UNROLLED(i, 9)
-        sum[i] = ge_squad_sum(sum[i]);
+        sum[i] = ge_workgroup_sum(sum[i]);
     double centre = sum[1] / sum[0], spread = sum[2] - centre * sum[1] + 1e-6 * sum[0];
     /* A mean of 13 or so squares has a variance of about 1/7 of its own square. */
     double scatter = (sum[7] - 2 * centre * sum[6] + centre * centre * sum[5]) / 7;
@@ -81,7 +81,7 @@ GE_SQUAD struct ge_noise_line ge_noise_regress(struct ge_noise_blocks blocks, fl
     return line;
 }
 
-GE_SQUAD void ge_noise_fit(const struct ge_noise_job *job, int band, struct ge_noise *table)
+GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_job *job, int band, struct ge_noise *table)
 {
     const struct ge_image *cells = &job->cells;
     const float *first = cells->data + cells->plane * GE_NOISE_CHANNELS * band;
@@ -115,7 +115,7 @@ GE_SQUAD void ge_noise_fit(const struct ge_noise_job *job, int band, struct ge_n
     /* Bands that explain ground bring their own noise with it: as much again from one, and half as
      * much from two. A little they explain by chance. */
     const double excess = 1 + GE_CLAMP(2 * shared - 0.1, 0, 1) / GE_MAX(job->others, 1);
-    if (GE_SQUAD_LEADS()) {
+    if (GE_WORKGROUP_LEADS()) {
         struct ge_noise noise = {ge_finite(sqrt(black / excess) * range.span),
                                  ge_finite(sqrt((black + slope) / excess) * range.span),
                                  {0, 0}};

@@ -1,3 +1,4 @@
+/* The noise survey on the CPU, for each instruction set. */
 #include "kernels/noise/block.h"
 #include "kernels/noise/cpu.h"
 #include "kernels/noise/fit.h"

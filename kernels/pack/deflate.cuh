@@ -5,7 +5,7 @@
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
-#include "kernels/pack/places.h"
+#include "kernels/pack/layout.h"
 }
 
 size_t ge_deflate_scratch(const ge_block_format &format, const ge_places &places);

@@ -1,5 +1,5 @@
 /* What all back ends share in packing: the rules for each plane, and the places of the blocks. */
-#include "kernels/pack/places.h"
+#include "kernels/pack/layout.h"
 
 /* GDAL takes a float within 4.8e-7 of nodata, relatively, for nodata. */
 #define FLOAT_STEP 1e-6F

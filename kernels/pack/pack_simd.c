@@ -1,7 +1,7 @@
 /* Packing on the CPU. Rows of a plane flow down through the levels: each is quantised and stored
  * in its blocks, and each second one is halved with the one before. So all scratch stays in cache.
  */
-#include "kernels/pack/places.h"
+#include "kernels/pack/layout.h"
 #include "kernels/simd.h"
 
 #define MAX_BLOCK 1024

@@ -1,3 +1,4 @@
+/* Unpacking on CUDA. */
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {

@@ -1,3 +1,4 @@
+/* Unpacking on the CPU, a row at a time. */
 #include <float.h>
 
 #include "kernels/pack/unpack.h"
@@ -56,8 +57,7 @@ static void roots(float *row, int width)
         row[x] = sqrtf(row[x]);
 }
 
-static inline __attribute__((always_inline)) void unpack_as(const struct ge_unpack *unpack,
-                                                            enum ge_type type)
+GE_SPECIALISED void unpack_as(const struct ge_unpack *unpack, enum ge_type type)
 {
     const struct ge_image *out = &unpack->out;
     for (int band = 0; band < out->bands; band++) {

@@ -1,3 +1,4 @@
+/* The vector kernels of retinex. */
 #ifndef GE_KERNELS_RETINEX_CPU_H
 #define GE_KERNELS_RETINEX_CPU_H
 

@@ -268,7 +268,7 @@ __device__ __forceinline__ void load_patch(const ge_retinex_sweep &sweep, int x,
     ge_rect seen = sweep.level.image.rect;
     int last = seen.y + seen.h - 1;
     x = min(x, (seen.x + seen.w - 1) & ~3);
-    floats<(4 >> SHIFT)> shade[ROWS >> SHIFT];
+    ge_vector<float, (4 >> SHIFT)> shade[ROWS >> SHIFT];
     load_rows<ROWS>(sweep.level.image, x, y, last, own.level);
     load_rows<(ROWS >> SHIFT)>(sweep.shade, x >> SHIFT, y >> SHIFT, last >> SHIFT, shade);
     to_level(sweep.level, own.level);

@@ -16,13 +16,10 @@ struct state {
     int split; /* the level of the table */
 };
 
+#define AT(field) .name = #field, .offset = offsetof(struct ge_retinex_params, field)
+
 static const struct ge_param params[] = {
-    {.name = "iterations",
-     .type = GE_PARAM_INT,
-     .offset = offsetof(struct ge_retinex_params, iterations),
-     .def = "4",
-     .min = 1,
-     .max = 32,
+    {AT(iterations), .type = GE_PARAM_INT, .def = "4", .min = 1, .max = 32,
      .help = "rounds of comparison at each scale; fewer lift shadows more"},
     GE_COLOR_PARAM(struct ge_retinex_params),
     {0},

@@ -1,3 +1,4 @@
+/* Stretch on CUDA. */
 #include "kernels/backend/pointwise.cuh"
 
 extern "C" {
@@ -18,17 +19,6 @@ static __global__ void stretch_samples(ge_stretch stretch, ge_image in, ge_image
     });
 }
 
-static size_t cuda_scratch(const ge_step *, ge_phase phase, int, int width, int height, int bands)
-{
-    return phase == GE_FINISH ? ge_percentiles_scratch(GE_CUDA, width, height, bands) : 0;
-}
-
-static int cuda_finish(const ge_call *call, int, const ge_image *summary, float *table)
-{
-    const ge_percentiles job = ge_stretch_percentiles(call, summary, table);
-    return ge_percentiles_cuda(call->lane, &job, call->err);
-}
-
 static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out)
 {
     const dim3 block(64, 4);
@@ -37,4 +27,4 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
                      *in, *out);
 }
 
-const ge_stage_ops ge_stretch_cuda = {cuda_scratch, ge_survey_gather, cuda_finish, cuda_run};
+const ge_stage_ops ge_stretch_cuda = {nullptr, ge_survey_gather, ge_survey_finish, cuda_run};

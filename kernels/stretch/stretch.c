@@ -10,37 +10,16 @@ GE_ISA_DECLARE(void, ge_stretch_rows,
                (const struct ge_stretch *stretch, const struct ge_image *in,
                 const struct ge_image *out));
 
-#define AT(field) offsetof(struct ge_stretch_params, field)
+#define AT(field) .name = #field, .offset = offsetof(struct ge_stretch_params, field)
 
 static const struct ge_param stretch_params[] = {
-    {.name = "low",
-     .type = GE_PARAM_REAL,
-     .offset = AT(low),
-     .def = "2",
-     .min = 0,
-     .max = 100,
-     .unit = "percent",
+    {AT(low), .type = GE_PARAM_REAL, .def = "2", .max = 100, .unit = "percent",
      .help = "the percentile that becomes black"},
-    {.name = "high",
-     .type = GE_PARAM_REAL,
-     .offset = AT(high),
-     .def = "98",
-     .min = 0,
-     .max = 100,
-     .unit = "percent",
+    {AT(high), .type = GE_PARAM_REAL, .def = "98", .max = 100, .unit = "percent",
      .help = "the percentile that becomes white"},
-    {.name = "gamma",
-     .type = GE_PARAM_REAL,
-     .offset = AT(gamma),
-     .def = "1",
-     .min = 0.1,
-     .max = 10,
+    {AT(gamma), .type = GE_PARAM_REAL, .def = "1", .min = 0.1, .max = 10,
      .help = "above 1 brightens the middle tones"},
-    {.name = "limits",
-     .type = GE_PARAM_LEVEL_PAIRS,
-     .offset = AT(limits),
-     .def = "auto",
-     .words = GE_WORDS("auto"),
+    {AT(limits), .type = GE_PARAM_LEVEL_PAIRS, .def = "auto", .words = GE_WORDS("auto"),
      .help = "levels for black and white, in place of the percentiles"},
     {0},
 };
@@ -70,6 +49,7 @@ static int stretch_plan(struct ge_step *step, struct ge_error *err)
         .survey = true,
         .resolves = "limits",
         .ignores = "gamma",
+        .percents = {1, {params->low, params->high}},
     };
     return 0;
 }
@@ -116,40 +96,6 @@ static bool stretch_resolved(const struct ge_step *step, const float *const *tab
     return true;
 }
 
-struct ge_stretch ge_stretch_of(const struct ge_call *call)
-{
-    const struct ge_stretch_params *params = call->step->params;
-    return (struct ge_stretch){
-        .bands = (const struct ge_stretch_band *)call->constants + call->band,
-        .table = call->step->reductions ? call->table[0] : NULL,
-        .power = (float)(1 / params->gamma),
-    };
-}
-
-struct ge_percentiles ge_stretch_percentiles(const struct ge_call *call,
-                                             const struct ge_image *summary, float *table)
-{
-    const struct ge_stretch_params *params = call->step->params;
-    return (struct ge_percentiles){*summary, params->low,      params->high,
-                                   table,    GE_STRETCH_TABLE, call->scratch};
-}
-
-static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                          int height, int bands)
-{
-    (void)step, (void)which;
-    return phase == GE_FINISH ? ge_percentiles_scratch(GE_CPU, width, height, bands) : 0;
-}
-
-static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                      float *table)
-{
-    (void)which;
-    struct ge_percentiles job = ge_stretch_percentiles(call, summary, table);
-    ge_percentiles_cpu(&job);
-    return 0;
-}
-
 static int cpu_run(const struct ge_call *call, const struct ge_image *in,
                    const struct ge_image *out)
 {
@@ -158,7 +104,7 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     return 0;
 }
 
-static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};
+static const struct ge_stage_ops cpu_ops = {NULL, ge_survey_gather, ge_survey_finish, cpu_run};
 
 const struct ge_stage ge_stage_stretch = {
     .name = "stretch",

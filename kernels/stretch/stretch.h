@@ -1,3 +1,4 @@
+/* What the back ends of stretch share. */
 #ifndef GE_KERNELS_STRETCH_H
 #define GE_KERNELS_STRETCH_H
 
@@ -43,10 +44,14 @@ GE_INLINE struct ge_stretch_line ge_stretch_line_of(const struct ge_stretch *str
     return ge_stretch_is_flat(limits, stretch->bands[band].span) ? flat : sloped;
 }
 
-struct ge_stretch ge_stretch_of(const struct ge_call *call);
-
-struct ge_percentiles ge_stretch_percentiles(const struct ge_call *call,
-                                             const struct ge_image *summary, float *table);
+static inline struct ge_stretch ge_stretch_of(const struct ge_call *call)
+{
+    const struct ge_stretch_params *params = (const struct ge_stretch_params *)call->step->params;
+    struct ge_stretch stretch = {(const struct ge_stretch_band *)call->constants + call->band,
+                                 call->step->reductions ? call->table[0] : NULL,
+                                 (float)(1 / params->gamma)};
+    return stretch;
+}
 
 extern const struct ge_stage ge_stage_stretch;
 extern const struct ge_stage_ops ge_stretch_cuda;

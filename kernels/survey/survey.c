@@ -1,3 +1,4 @@
+/* Lattices, and the parts of a survey that run on the host. */
 #include "kernels/survey/survey.h"
 
 #include "kernels/simd.h"
@@ -73,6 +74,16 @@ int ge_survey_gather(const struct ge_call *call, int which, const struct ge_imag
                                                part, call->err);
 }
 
+int ge_survey_finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                     float *table)
+{
+    const struct ge_reduction *reduction = &call->step->reduction[which];
+    struct ge_percentiles args = {*summary, table, (int)reduction->table / reduction->channels,
+                                  call->scratch};
+    return call->lane->device->backend->percentiles(call->lane, &args, &reduction->percents,
+                                                    call->err);
+}
+
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes)
 {
     if (kind == GE_CUDA)
@@ -80,13 +91,8 @@ size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int plan
     return 2 * sizeof(uint32_t) * (size_t)width * (size_t)height;
 }
 
-void ge_percents_cpu(const struct ge_percentiles *job, const struct ge_percents *percents)
+void ge_percentiles_cpu(const struct ge_percentiles *job, const struct ge_percents *percents)
 {
     for (int plane = 0; plane < job->summary.bands; plane++)
         GE_ISA_PICK(ge_select_plane)(job, percents, plane);
-}
-
-void ge_percentiles_cpu(const struct ge_percentiles *job)
-{
-    ge_percents_cpu(job, &(struct ge_percents){1, {job->low, job->high}});
 }

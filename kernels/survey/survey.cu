@@ -1,3 +1,4 @@
+/* Sampling a lattice and selecting percentiles on CUDA. */
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
@@ -178,8 +179,8 @@ static __global__ void select_digit(ge_percentiles job, ge_percents percents, in
         selection->counts[i / GE_DIGITS][i % GE_DIGITS] = 0;
 }
 
-int ge_percents_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
-                     const struct ge_percents *percents, struct ge_error *err)
+int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+                        const struct ge_percents *percents, struct ge_error *err)
 {
     static void (*const by_place[])(ge_percentiles, ge_percents,
                                     int) = {select_digit<0>, select_digit<1>, select_digit<2>};
@@ -198,11 +199,4 @@ int ge_percents_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
                 ge_launch(lane, err, by_place[place], grid, THREADS, 0, *job, *percents, first);
     }
     return status;
-}
-
-int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
-                        struct ge_error *err)
-{
-    const ge_percents percents = {1, {job->low, job->high}};
-    return ge_percents_cuda(lane, job, &percents, err);
 }

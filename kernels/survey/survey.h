@@ -21,11 +21,14 @@ int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, in
 int ge_survey_gather(const struct ge_call *call, int which, const struct ge_image *in,
                      struct ge_rect tile, const struct ge_image *part);
 
-/* Two percentiles of each plane's valid samples, exactly, or NaN where there is none.
- * They go to out[plane * stride] and the float after it. `summary` may be overwritten. */
+/* Its finish: each channel's share of the table starts with the reduction's `percents`. */
+int ge_survey_finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                     float *table);
+
+/* Selects percentiles of each plane's valid samples, exactly, or NaN where there is none.
+ * They follow each other from out[plane * stride]. `summary` may be overwritten. */
 struct ge_percentiles {
     struct ge_image summary;
-    double low, high; /* percent */
     float *out;
     int stride;
     void *scratch; /* ge_percentiles_scratch() bytes */
@@ -42,20 +45,10 @@ GE_INLINE uint32_t ge_percentile_rank(double percent, uint32_t count)
 #endif
 }
 
+/* A plane counts once for each pair of percentiles. */
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes);
-void ge_percentiles_cpu(const struct ge_percentiles *job);
-int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
-                        struct ge_error *err);
-
-/* Several pairs of percentiles in place of the job's own, for little more than the time of one.
- * They follow each other in `out`. In the scratch's size, a plane counts once for each pair. */
-struct ge_percents {
-    int pairs;
-    double at[6];
-};
-
-void ge_percents_cpu(const struct ge_percentiles *job, const struct ge_percents *percents);
-int ge_percents_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
-                     const struct ge_percents *percents, struct ge_error *err);
+void ge_percentiles_cpu(const struct ge_percentiles *args, const struct ge_percents *percents);
+int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *args,
+                        const struct ge_percents *percents, struct ge_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* Tone on CUDA. */
 #include "kernels/backend/pointwise.cuh"
 
 extern "C" {
@@ -81,17 +82,6 @@ static __global__ void map_color(ge_tone tone, ge_image in, ge_image out)
     }
 }
 
-static size_t cuda_scratch(const ge_step *, ge_phase phase, int, int width, int height, int bands)
-{
-    return ge_tone_scratch(GE_CUDA, phase, width, height, bands);
-}
-
-static int cuda_finish(const ge_call *call, int, const ge_image *summary, float *table)
-{
-    const ge_percentiles job = {*summary, 0, 0, table, GE_TONE_TABLE, call->scratch};
-    return ge_percents_cuda(call->lane, &job, &ge_tone_percents, call->err);
-}
-
 static int cuda_map(const ge_call *call, const ge_tone *tone, const ge_image *in,
                     const ge_image *out)
 {
@@ -113,4 +103,4 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     return ge_tone_run(call, in, out, cuda_map);
 }
 
-const ge_stage_ops ge_tone_cuda = {cuda_scratch, ge_survey_gather, cuda_finish, cuda_run};
+const ge_stage_ops ge_tone_cuda = {ge_tone_scratch, ge_survey_gather, ge_survey_finish, cuda_run};

@@ -17,56 +17,24 @@
 GE_ISA_DECLARE(void, ge_tone_rows,
                (const struct ge_tone *tone, const struct ge_image *in, const struct ge_image *out));
 
-const struct ge_percents ge_tone_percents = {GE_TONE_MARKS / 2, {0.2, 10, 50, 90, 99.8, 99.99}};
-
 _Static_assert(sizeof(struct ge_tone_band) == GE_TONE_TABLE * sizeof(float),
                "marks have one stride");
 
-#define AT(field) offsetof(struct ge_tone_params, field)
+#define AT(field) .name = #field, .offset = offsetof(struct ge_tone_params, field)
 
 static const struct ge_param tone_params[] = {
-    {.name = "brightness",
-     .type = GE_PARAM_REAL,
-     .offset = AT(brightness),
-     .def = "1",
-     .min = 0.1,
-     .max = 10,
+    {AT(brightness), .type = GE_PARAM_REAL, .def = "1", .min = 0.1, .max = 10,
      .help = "multiplies the automatic lift of the dark and middle tones"},
-    {.name = "contrast",
-     .type = GE_PARAM_REAL,
-     .offset = AT(contrast),
-     .def = "1",
-     .min = 0.25,
-     .max = 4,
+    {AT(contrast), .type = GE_PARAM_REAL, .def = "1", .min = 0.25, .max = 4,
      .help = "multiplies the automatic contrast of the middle tones"},
-    {.name = "saturation",
-     .type = GE_PARAM_REAL,
-     .offset = AT(saturation),
-     .def = "1",
-     .min = 0,
-     .max = 4,
+    {AT(saturation), .type = GE_PARAM_REAL, .def = "1", .max = 4,
      .help = "multiplies the automatic saturation; 0 gives grey"},
-    {.name = "haze",
-     .type = GE_PARAM_REAL,
-     .offset = AT(haze),
-     .def = "1",
-     .min = 0,
-     .max = 1,
+    {AT(haze), .type = GE_PARAM_REAL, .def = "1", .max = 1,
      .help = "how much of the haze found is removed"},
-    {.name = "fringe",
-     .type = GE_PARAM_CHOICE,
-     .offset = AT(fringe),
-     .def = "keep",
-     .words = GE_WORDS("keep", "trim"),
+    {AT(fringe), .type = GE_PARAM_CHOICE, .def = "keep", .words = GE_WORDS("keep", "trim"),
      .help = "trim makes nodata of a raw scene's pixels that lack one of three bands"},
-    {.name = "percentiles",
-     .type = GE_PARAM_CUSTOM,
-     .syntax = &ge_syntax_level_rows,
-     .most = GE_TONE_MARKS,
-     .offset = AT(percentiles),
-     .def = "auto",
-     .flags = GE_NO_SHARE,
-     .words = GE_WORDS("auto"),
+    {AT(percentiles), .type = GE_PARAM_CUSTOM, .syntax = &ge_syntax_level_rows,
+     .most = GE_TONE_MARKS, .def = "auto", .flags = GE_NO_SHARE, .words = GE_WORDS("auto"),
      .help = "six values, at 0.2, 10, 50, 90, 99.8 and 99.99 percent, in place of the survey"},
     GE_COLOR_PARAM(struct ge_tone_params),
     {0},
@@ -89,6 +57,7 @@ static int tone_plan(struct ge_step *step, struct ge_error *err)
         .survey = true,
         .resolves = "percentiles",
         .ignores_params = true,
+        .percents = {GE_TONE_MARKS / 2, {0.2, 10, 50, 90, 99.8, 99.99}},
     };
     return 0;
 }
@@ -120,68 +89,6 @@ static bool tone_resolved(const struct ge_step *step, const float *const *tables
     return true;
 }
 
-static bool is_toned(const struct ge_step *step, int band)
-{
-    return step->enhanced || (step->range[band].lo == 0 && step->range[band].hi == 255);
-}
-
-int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out,
-                ge_tone_mapper *map)
-{
-    const struct ge_step *step = call->step;
-    const struct ge_tone_params *params = step->params;
-    struct ge_tone tone = {
-        .toned = true,
-        .trim = params->fringe == GE_TONE_TRIM,
-        .brightness = (float)params->brightness,
-        .contrast = (float)params->contrast,
-        .saturation = (float)params->saturation,
-        .haze = (float)params->haze,
-    };
-    for (int band = 0; band < step->bands; band++)
-        tone.toned &= is_toned(step, band);
-    for (int i = 0; i < 3; i++)
-        tone.rgb[i] = step->rgb ? step->rgb[i] - step->color.first : i;
-
-    struct ge_color_part parts[GE_COLOR_PARTS];
-    int count = ge_color_parts(step, in->bands, parts), status = 0;
-    for (const struct ge_color_part *part = parts; part < parts + count && !status; part++) {
-        struct ge_image from = ge_image_view(in, out->rect, part->band, part->bands);
-        struct ge_image to = ge_image_view(out, out->rect, part->band, part->bands);
-        tone.bands = (const struct ge_tone_band *)call->constants + call->band + part->band;
-        tone.marks = step->reductions ? call->table[0] + (ptrdiff_t)part->band * GE_TONE_TABLE
-                                      : (const float *)tone.bands;
-        tone.curves = (struct ge_tone_curve *)call->scratch + part->band;
-        tone.groups = part->signals;
-        tone.color = part->joint ? step->color : (struct ge_color){.count = 1};
-        status = map(call, &tone, &from, &to);
-    }
-    return status;
-}
-
-size_t ge_tone_scratch(enum ge_kind kind, enum ge_phase phase, int width, int height, int bands)
-{
-    if (phase == GE_FINISH)
-        return ge_percentiles_scratch(kind, width, height, bands * ge_tone_percents.pairs);
-    return phase == GE_RUN ? sizeof(struct ge_tone_curve) * (size_t)bands : 0;
-}
-
-static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                          int height, int bands)
-{
-    (void)step, (void)which;
-    return ge_tone_scratch(GE_CPU, phase, width, height, bands);
-}
-
-static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                      float *table)
-{
-    (void)which;
-    ge_percents_cpu(&(struct ge_percentiles){*summary, 0, 0, table, GE_TONE_TABLE, call->scratch},
-                    &ge_tone_percents);
-    return 0;
-}
-
 static int cpu_map(const struct ge_call *call, const struct ge_tone *tone,
                    const struct ge_image *in, const struct ge_image *out)
 {
@@ -198,7 +105,8 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     return ge_tone_run(call, in, out, cpu_map);
 }
 
-static const struct ge_stage_ops cpu_ops = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};
+static const struct ge_stage_ops cpu_ops = {ge_tone_scratch, ge_survey_gather, ge_survey_finish,
+                                            cpu_run};
 
 const struct ge_stage ge_stage_tone = {
     .name = "tone",

@@ -1,3 +1,4 @@
+/* What the back ends of tone share. */
 #ifndef GE_KERNELS_TONE_H
 #define GE_KERNELS_TONE_H
 
@@ -22,8 +23,6 @@ enum {
     GE_TONE_TOP,
     GE_TONE_MARKS
 };
-
-extern const struct ge_percents ge_tone_percents;
 
 /* A band's constants. A surveyed band's table has the same size, and starts with its marks. */
 struct ge_tone_band {
@@ -64,7 +63,8 @@ typedef int ge_tone_mapper(const struct ge_call *call, const struct ge_tone *ton
 int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out,
                 ge_tone_mapper *map);
 
-size_t ge_tone_scratch(enum ge_kind kind, enum ge_phase phase, int width, int height, int bands);
+size_t ge_tone_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                       int height, int bands);
 
 extern const struct ge_stage ge_stage_tone;
 extern const struct ge_stage_ops ge_tone_cuda;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "kernels/simd.h"
 
 #define MOST_BYTES (32 * GE_MIB)
@@ -32,22 +32,22 @@ static const char *const isa_options[] = {
 };
 
 struct cc {
-    char path[PATH_MAX];
+    struct ge_path path;
     char options[sizeof common_options + 96];
 };
 
 /* The file's size and date stand for its version, which would cost a process to ask for. */
-static bool find_compiler(char path[PATH_MAX], struct stat *info)
+static bool find_compiler(struct ge_path *path, struct stat *info)
 {
     const char *name = getenv("GPUENH_CC"), *folders = getenv("PATH");
     name = name && *name ? name : "cc";
+    *path = ge_path_of("%s", name);
     if (strchr(name, '/'))
-        return name[0] == '/' && snprintf(path, PATH_MAX, "%s", name) < PATH_MAX &&
-               stat(path, info) == 0;
+        return name[0] == '/' && stat(path->text, info) == 0;
     for (const char *at = folders ? folders : "/usr/bin"; *at; at += *at == ':') {
         int length = (int)strcspn(at, ":");
-        snprintf(path, PATH_MAX, "%.*s/%s", length, at, name);
-        if (*at == '/' && access(path, X_OK) == 0 && stat(path, info) == 0)
+        *path = ge_path_of("%.*s/%s", length, at, name);
+        if (*at == '/' && access(path->text, X_OK) == 0 && stat(path->text, info) == 0)
             return true;
         at += length;
     }
@@ -57,10 +57,11 @@ static bool find_compiler(char path[PATH_MAX], struct stat *info)
 /* Runs the compiler in `folder`, with its messages in English in the file "log". */
 static int spawn(const struct cc *cc, const char *folder, pid_t *child)
 {
-    char options[sizeof cc->options], path[2 * PATH_MAX], temporary[PATH_MAX + 8];
-    char *argv[48] = {(char *)cc->path}, *env[] = {"LC_ALL=C", path, temporary, NULL}, *state;
+    char options[sizeof cc->options], path[2 * PATH_MAX];
+    struct ge_path temporary = ge_path_of("TMPDIR=%s", folder);
+    char *argv[48] = {(char *)cc->path.text}, *env[] = {"LC_ALL=C", path, temporary.text, NULL},
+         *state;
     snprintf(path, sizeof path, "PATH=%s", getenv("PATH") ? getenv("PATH") : "/usr/bin");
-    snprintf(temporary, sizeof temporary, "TMPDIR=%s", folder);
     memcpy(options, cc->options, sizeof options);
     for (int i = 1; i < GE_COUNT(argv) - 1; i++)
         argv[i] = strtok_r(i == 1 ? options : NULL, " ", &state);
@@ -77,7 +78,7 @@ static int spawn(const struct cc *cc, const char *folder, pid_t *child)
                  !posix_spawn_file_actions_adddup2(&actions, 1, 2) &&
                  !posix_spawnattr_setsigmask(&attributes, &none) &&
                  !posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int code = ready ? posix_spawn(child, cc->path, &actions, &attributes, argv, env) : ENOMEM;
+    int code = ready ? posix_spawn(child, cc->path.text, &actions, &attributes, argv, env) : ENOMEM;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return code;
@@ -91,15 +92,15 @@ static int compile_in(const struct cc *cc, const char *name, int folder,
     int outcome = 0;
     errno = spawn(cc, name, &child);
     if (errno || TEMP_FAILURE_RETRY(waitpid(child, &outcome, 0)) < 0)
-        return ge_fail_errno(err, GE_ERR_SETTING, "%s: cannot run %s", kernel->path, cc->path);
+        return ge_fail_errno(err, GE_ERR_SETTING, "%s: cannot run %s", kernel->path, cc->path.text);
     if (WIFSIGNALED(outcome))
         return ge_fail(err, GE_ERR_NOMEM, "%s: the compiler was killed (%s)", kernel->path,
                        strsignal(WTERMSIG(outcome)));
     struct ge_text made = {0};
     int status = 0;
     if (ge_read_file(folder, outcome ? "log" : "code.so", MOST_BYTES, &made) != 0)
-        status =
-            ge_fail_errno(err, GE_ERR_IO, "%s: cannot read what %s made", kernel->path, cc->path);
+        status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot read what %s made", kernel->path,
+                               cc->path.text);
     else if (outcome)
         status = ge_user_blame(kernel, made.data ? made.data : "", err);
     else
@@ -113,8 +114,8 @@ static int compile(const struct ge_compiler *compiler, const struct ge_user_kern
 {
     static const char *const files[] = {"source.c", "code.so", "log"};
     const char *base = getenv("TMPDIR");
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s/gpuenh-cc-XXXXXX", base && *base == '/' ? base : "/tmp");
+    struct ge_path made = ge_path_of("%s/gpuenh-cc-XXXXXX", base && *base == '/' ? base : "/tmp");
+    char *name = made.text;
     if (!mkdtemp(name))
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot make %s to compile in", kernel->path,
                              name);
@@ -137,7 +138,7 @@ int ge_user_cpu_code(const struct ge_step *step, struct ge_text *code, struct ge
 {
     struct cc cc;
     struct stat info;
-    if (!find_compiler(cc.path, &info))
+    if (!find_compiler(&cc.path, &info))
         return ge_fail(
             err, GE_ERR_SETTING,
             "%s: a C compiler is needed to run it on the CPU; install gcc, or set GPUENH_CC",

@@ -2,7 +2,7 @@
 #ifndef GE_KERNELS_USER_CC_H
 #define GE_KERNELS_USER_CC_H
 
-#include "kernels/user/store.h"
+#include "kernels/user/cache.h"
 
 int ge_user_cpu_code(const struct ge_step *step, struct ge_text *code, struct ge_error *err);
 

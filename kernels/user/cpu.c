@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/library.h"
+#include "base/path.h"
 #include "base/system.h"
 #include "kernels/simd.h"
 #include "kernels/user/cc.h"
@@ -41,15 +43,12 @@ static int load(struct program *program, const struct ge_step *step, const struc
     program->fd = memfd_create(step->stage->name, MFD_CLOEXEC);
     if (program->fd < 0 || ge_write_all(program->fd, code->data, code->length) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot load its code", path);
-    char name[32];
-    snprintf(name, sizeof name, "/proc/self/fd/%d", program->fd);
-    program->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    void *entry = program->library ? dlsym(program->library, "ge_user_entry") : NULL;
-    memcpy(&program->entry, &entry, sizeof entry);
-    program->link = entry ? dlsym(program->library, "ge_link") : NULL;
-    return program->link
-               ? 0
-               : ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
+    program->library = dlopen(GE_PATH("/proc/self/fd/%d", program->fd), RTLD_NOW | RTLD_LOCAL);
+    const struct ge_symbol symbols[] = {
+        {"ge_user_entry", &program->entry}, {"ge_link", &program->link}, {0}};
+    if (program->library && ge_find_symbols(program->library, symbols))
+        return 0;
+    return ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
 }
 
 static const struct program *program_for(const struct ge_call *call)
@@ -87,10 +86,8 @@ static struct ge_rect with_reach(const struct ge_user_plan *plan, struct ge_rect
 static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
                           int height, int bands)
 {
-    (void)which;
+    (void)which, (void)bands;
     const struct ge_user_plan *plan = ge_user_plan_of(step);
-    if (phase == GE_FINISH)
-        return ge_percentiles_scratch(GE_CPU, width, height, bands);
     struct ge_rect rect =
         with_reach(plan, (struct ge_rect){0, 0, GE_MIN(width, BLOCK_W), GE_MIN(height, BLOCK_H)});
     return phase == GE_RUN && step->halo ? ge_image_bytes(rect.w, rect.h, plan->planes) : 0;
@@ -260,7 +257,6 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
 static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,
                       float *table)
 {
-    (void)which;
     struct ge_rect rect = summary->rect;
     for (int plane = 0; plane < summary->bands; plane++) {
         struct ge_moments moments = ge_no_moments();
@@ -269,9 +265,8 @@ static int cpu_finish(const struct ge_call *call, int which, const struct ge_ima
                 moments = ge_moments_with(moments, *ge_image_at(summary, plane, x, y));
         ge_moments_store(moments, table + (ptrdiff_t)plane * GE_SURVEY_FLOATS);
     }
-    struct ge_percentiles median = ge_user_median(call, summary, table);
-    ge_percentiles_cpu(&median);
-    return 0;
+    /* The median goes last, as it may overwrite the summary. It also sets the float after it. */
+    return ge_survey_finish(call, which, summary, table + GE_SURVEY_MEDIAN);
 }
 
-const struct ge_stage_ops ge_user_cpu = {cpu_scratch, ge_user_gather, cpu_finish, cpu_run};
+const struct ge_stage_ops ge_user_cpu = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};

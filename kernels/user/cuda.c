@@ -158,22 +158,13 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
                  call);
 }
 
-static size_t cuda_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                           int height, int bands)
-{
-    (void)step, (void)which;
-    return phase == GE_FINISH ? ge_percentiles_scratch(GE_CUDA, width, height, bands) : 0;
-}
-
 static int cuda_finish(const struct ge_call *call, int which, const struct ge_image *summary,
                        float *table)
 {
-    (void)which;
-    struct ge_percentiles median = ge_user_median(call, summary, table);
     int status = ge_user_moments_cuda(call->lane, summary, table, call->err);
-    return status ? status : ge_percentiles_cuda(call->lane, &median, call->err);
+    return status ? status : ge_survey_finish(call, which, summary, table + GE_SURVEY_MEDIAN);
 }
 
-const struct ge_stage_ops ge_user_cuda = {cuda_scratch, ge_user_gather, cuda_finish, cuda_run};
+const struct ge_stage_ops ge_user_cuda = {NULL, ge_survey_gather, cuda_finish, cuda_run};
 
 #endif

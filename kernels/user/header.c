@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/encoding.h"
 #include "config/config.h"
 #include "config/hint.h"
 #include "config/scan.h"
@@ -296,10 +297,8 @@ static int read_line(struct reader *reader, struct ge_span line)
 static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
 {
     struct reader reader = {kernel, err, 0};
-    const char *at = kernel->source;
-    for (int number = 1; *at; number++) {
-        struct ge_span line = {at, strchrnul(at, '\n')};
-        at = *line.end ? line.end + 1 : line.end;
+    struct ge_span rest = ge_span_of(kernel->source), line;
+    for (int number = 1; ge_span_line(&rest, &line); number++) {
         line = ge_span_trim(line);
         if (ge_span_drop_prefix(&line, MARK) && read_line(&reader, line)) {
             ge_error_set(err, err->status, "%s:%d: %s", kernel->path, number, err->text);
@@ -316,24 +315,29 @@ static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
     return 0;
 }
 
-/* With no byte order mark, and plain line ends, so that every compiler counts lines as we do. */
-static char *clean_source(struct ge_arena *arena, const char *bytes, size_t size)
+/* With plain line ends, so that every compiler counts lines as we do. */
+static int read_source(struct ge_user_kernel *kernel, const char *bytes, size_t size,
+                       struct ge_error *err)
 {
-    size_t skip = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    char *source = ge_arena_copy(arena, bytes + skip, size - skip), *to = source;
-    for (const char *from = source; from && *from; from++)
+    struct ge_text text = {0};
+    if (ge_decode_text(bytes, size, &text, GE_ERR_SETTING, err)) {
+        free(text.data);
+        return ge_error_prefix(err, kernel->path);
+    }
+    char *to = text.data;
+    for (const char *from = text.data; *from; from++)
         if (from[0] != '\r' || from[1] != '\n')
             *to++ = (char)(*from == '\r' ? '\n' : *from);
-    if (to)
-        *to = '\0';
-    return source;
+    kernel->source = ge_arena_copy(&kernel->arena, text.data, (size_t)(to - text.data));
+    free(text.data);
+    return 0;
 }
 
 int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const char *bytes,
                          size_t size, struct ge_error *err)
 {
-    if (size > GE_USER_MAX_BYTES || memchr(bytes, '\0', size))
-        return ge_fail(err, GE_ERR_SETTING, "%s: a kernel is UTF-8 text of at most 256 KiB", path);
+    if (size > GE_USER_MAX_BYTES)
+        return ge_fail(err, GE_ERR_SETTING, "%s: a kernel is text of at most 256 KiB", path);
     struct ge_user_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return ge_fail_memory(err);
@@ -342,8 +346,9 @@ int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const
     kernel->patience = GE_USER_PATIENCE;
     kernel->reach[0].param = kernel->reach[1].param = -1;
     kernel->path = ge_arena_copy(&kernel->arena, path, strlen(path));
-    kernel->source = clean_source(&kernel->arena, bytes, size);
-    int status = kernel->arena.failed ? 0 : read_header(kernel, err);
+    int status = kernel->path ? read_source(kernel, bytes, size, err) : 0;
+    if (!status && !kernel->arena.failed)
+        status = read_header(kernel, err);
     if (kernel->arena.failed)
         status = ge_fail_memory(err);
     if (status) {

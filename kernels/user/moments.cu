@@ -1,3 +1,4 @@
+/* A survey's moments on CUDA. */
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {

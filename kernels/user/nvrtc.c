@@ -1,12 +1,12 @@
 #include "kernels/user/nvrtc.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/library.h"
+#include "base/path.h"
 #include "kernels/backend/toolkit.h"
 
 /* One of the host's copies of NVRTC, and what it should make for a device. Calls return 0 for
@@ -58,13 +58,12 @@ static bool load_builtins(const struct nvrtc *nvrtc)
     void *inside;
     Dl_info library;
     memcpy(&inside, &nvrtc->version, sizeof inside);
-    const char *slash = dladdr(inside, &library) ? strrchr(library.dli_fname, '/') : NULL;
-    int folder = slash ? (int)(slash + 1 - library.dli_fname) : 0;
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", GE_MIN(folder, PATH_MAX),
-             slash ? library.dli_fname : "", nvrtc->major, nvrtc->minor);
-    return ge_load_library(GE_WORDS(path, path + GE_MIN(folder, PATH_MAX)), &(struct ge_symbol){0},
-                           NULL);
+    const char *file = dladdr(inside, &library) ? library.dli_fname : "";
+    struct ge_path path = ge_path_of("%s/libnvrtc-builtins.so.%d.%d", ge_folder_of(file).text,
+                                     nvrtc->major, nvrtc->minor);
+    const char *name = ge_base_name(path.text);
+    return ge_load_library(GE_WORDS(strchr(file, '/') ? path.text : name, name),
+                           &(struct ge_symbol){0}, NULL);
 }
 
 /* The newest architecture that both know, or 0. */

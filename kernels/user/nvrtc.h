@@ -2,7 +2,7 @@
 #ifndef GE_KERNELS_USER_NVRTC_H
 #define GE_KERNELS_USER_NVRTC_H
 
-#include "kernels/user/store.h"
+#include "kernels/user/cache.h"
 
 /* The shared memory that a block needs for its tile, or 0 if the kernel reads without one. */
 size_t ge_user_tile_bytes(const struct ge_step *step, const struct ge_device *device);

@@ -9,13 +9,6 @@
 _Static_assert(GE_USER_VALUES == GE_USER_MAX_PARAMS, "each parameter has a constant");
 _Static_assert(sizeof(long) == 8, "kernels and the host agree on a 64-bit long");
 
-double ge_user_param(const struct ge_step *step, int index)
-{
-    union ge_user_value value = ((const union ge_user_value *)step->params)[index];
-    enum ge_param_type type = ge_user_kernel_of(step)->param[index].type;
-    return type == GE_PARAM_INT ? value.whole : type == GE_PARAM_BOOL ? value.flag : value.real;
-}
-
 static int reach_of(const struct ge_step *step, struct ge_reach reach)
 {
     double pixels =
@@ -79,6 +72,7 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
         .table = GE_SURVEY_FLOATS * (size_t)plan->planes,
         .survey = true,
         .ignores_params = true,
+        .percents = {1, {50, 50}},
     };
     return hash_shape(step, &plan->shape, err);
 }
@@ -106,57 +100,6 @@ static int user_prepare(const struct ge_step *step, const struct ge_device *devi
                                                  : ge_user_cuda_code(step, device, &code, err);
     free(code.data);
     return status;
-}
-
-int ge_user_explain(const void *step, int fault, struct ge_error *err)
-{
-    static const char *const causes[GE_FAULTS] = {
-        [GE_FAULT_ZERO] = "divides a whole number by zero; test the divisor first",
-        [GE_FAULT_OVERFLOW] = "divides the lowest whole number by -1, which overflows",
-        [GE_FAULT_INDEX] = "uses an index outside its array",
-        [GE_FAULT_ENDLESS] = "is stuck in a loop on one pixel",
-    };
-    const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
-    return ge_fail(err, GE_ERR_SETTING, "%s:%d: %s %s", kernel->path, fault / GE_FAULTS,
-                   kernel->stage.name, causes[fault % GE_FAULTS]);
-}
-
-struct ge_user_planes ge_user_planes_of(const struct ge_image *image)
-{
-    struct ge_rect r = image->rect;
-    return (struct ge_user_planes){image->data, image->plane, image->pitch, r.x, r.y, r.w, r.h};
-}
-
-struct ge_user_args ge_user_args_of(const struct ge_call *call, const struct ge_image *in,
-                                    const struct ge_image *out)
-{
-    const struct ge_step *step = call->step;
-    return (struct ge_user_args){
-        .in = ge_user_planes_of(in),
-        .out = ge_user_planes_of(out),
-        .constants = call->constants,
-        .survey =
-            step->reductions ? call->table[0] - (ptrdiff_t)call->band * GE_SURVEY_FLOATS : NULL,
-        .width = step->width,
-        .height = step->height,
-        .band = call->band,
-        .bands = step->bands,
-    };
-}
-
-int ge_user_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                   struct ge_rect tile, const struct ge_image *part)
-{
-    (void)tile;
-    return call->lane->device->backend->sample(call->lane, in, call->step->reduction[which].cell, 1,
-                                               part, call->err);
-}
-
-struct ge_percentiles ge_user_median(const struct ge_call *call, const struct ge_image *summary,
-                                     float *table)
-{
-    return (struct ge_percentiles){*summary,         50,           50, table + GE_SURVEY_MEDIAN,
-                                   GE_SURVEY_FLOATS, call->scratch};
 }
 
 const struct ge_stage ge_user_stage = {

@@ -43,14 +43,6 @@ struct ge_user_args ge_user_args_of(const struct ge_call *call, const struct ge_
 
 struct ge_user_planes ge_user_planes_of(const struct ge_image *image);
 
-int ge_user_gather(const struct ge_call *call, int which, const struct ge_image *in,
-                   struct ge_rect tile, const struct ge_image *part);
-
-/* The selection of each plane's median into its place in the table. It goes last, as it may
- * overwrite the summary, and it also sets the float that follows. */
-struct ge_percentiles ge_user_median(const struct ge_call *call, const struct ge_image *summary,
-                                     float *table);
-
 /* Each plane's minimum, maximum, mean and standard deviation. */
 int ge_user_moments_cuda(struct ge_lane *lane, const struct ge_image *summary, float *table,
                          struct ge_error *err);

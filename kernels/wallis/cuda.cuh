@@ -47,9 +47,8 @@ static inline __device__ float unit_of(float sample, const ge_wallis_band &band)
 
 /* A thread's samples, all loaded before the first is used so that it waits only once. */
 template <int WIDTH, int HEIGHT> struct patch {
-    struct alignas(sizeof(float) * WIDTH) row {
-        float at[WIDTH];
-    } rows[HEIGHT];
+    using row = ge_vector<float, WIDTH>;
+    row rows[HEIGHT];
 
     template <typename Visit> __device__ void each(Visit visit)
     {

@@ -85,19 +85,7 @@ int ge_wallis_run(const struct ge_call *call, const struct ge_image *in, const s
 /* With the most nodes and cells that an output of this size can have, and no bands. */
 struct ge_wallis ge_wallis_largest(const struct ge_step *step, int width, int height);
 
-/* The CPU's rows of scratch memory. Returns their size; `memory` may be NULL to ask only that. */
-struct ge_wallis_rows {
-    int width, pitch; /* of the rows over pixels, and of those over cells or nodes */
-    double *columns;  /* GE_MOMENTS rows over pixels; all that follow are over cells or nodes */
-    double *cells, *heads, *prefix;
-    double *run; /* `whole` rows of moments */
-    float *gains, *offsets;
-    float *lines[2]; /* gain, offset and weight at each output column, above and below */
-};
-
-size_t ge_wallis_rows(const struct ge_wallis *wallis, char *memory, struct ge_wallis_rows *rows);
-
 extern const struct ge_stage ge_stage_wallis;
-extern const struct ge_stage_ops ge_wallis_cuda;
+extern const struct ge_stage_ops ge_wallis_cpu, ge_wallis_cuda;
 
 #endif

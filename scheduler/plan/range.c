@@ -44,7 +44,8 @@ static struct ge_bounds percentiles(const struct ge_image *lattice, double low, 
                                     void *scratch)
 {
     float ends[2];
-    ge_percentiles_cpu(&(struct ge_percentiles){*lattice, low, high, ends, 2, scratch});
+    ge_percentiles_cpu(&(struct ge_percentiles){*lattice, ends, 2, scratch},
+                       &(struct ge_percents){1, {low, high}});
     return (struct ge_bounds){ends[0], ends[1]};
 }
 

@@ -294,7 +294,8 @@ static void check_percentiles(struct rig *rig, int width, int height, int planes
                               double high)
 {
     struct ge_rect rect = {0, 0, width, height};
-    struct ge_percentiles job = {.low = low, .high = high, .stride = 3};
+    struct ge_percentiles job = {.stride = 3};
+    const struct ge_percents percents = {1, {low, high}};
     job.summary = pin_image(rig, rect, planes);
     job.out = pin(rig, 3 * sizeof(float) * (size_t)planes);
     size_t scratch = ge_percentiles_scratch(rig->backend->kind, width, height, planes);
@@ -313,12 +314,7 @@ static void check_percentiles(struct rig *rig, int width, int height, int planes
         want[plane][0] = count ? sorted[(int)floor(low / 100 * (count - 1) + 0.5)] : NAN;
         want[plane][1] = count ? sorted[(int)floor(high / 100 * (count - 1) + 0.5)] : NAN;
     }
-    if (rig->backend->is_host)
-        ge_percentiles_cpu(&job);
-#ifdef GE_HAVE_CUDA
-    else
-        finish(rig, ge_percentiles_cuda(rig->lane, &job, &rig->err));
-#endif
+    finish(rig, rig->backend->percentiles(rig->lane, &job, &percents, &rig->err));
     for (int plane = 0; plane < planes; plane++)
         for (int side = 0; side < 2; side++)
             assert_near(job.out[3 * plane + side], want[plane][side], 0);

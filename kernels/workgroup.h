@@ -1,7 +1,8 @@
-/* For code that is written once and run by a squad: a block of a GPU's threads, which are warps of
- * lanes, or one thread of a CPU. Every member makes every call. Sums have a fixed order. */
-#ifndef GE_KERNELS_SQUAD_H
-#define GE_KERNELS_SQUAD_H
+/* For code that is written once and run by a workgroup: a block of a GPU's threads, which are warps
+ * of lanes, or one thread of a CPU. Every member makes every call. Sums have a fixed order.
+ * GE_EACH_POINT shares out points 0..count-1 of each of `lines` lines. */
+#ifndef GE_KERNELS_WORKGROUP_H
+#define GE_KERNELS_WORKGROUP_H
 
 #include "base/common.h"
 
@@ -15,23 +16,26 @@
 
 #ifdef __cplusplus
 
-#define GE_SQUAD static __device__ inline __attribute__((always_inline))
-#define GE_SQUAD_RARELY static __device__ __attribute__((noinline))
-#define GE_SQUAD_SYNC() __syncthreads()
-#define GE_SQUAD_LEADS() (threadIdx.x == 0)
+#define GE_DEVICE_INLINE static __device__ inline __attribute__((always_inline))
+#define GE_DEVICE_NOINLINE static __device__ __attribute__((noinline))
+#define GE_WORKGROUP_SYNC() __syncthreads()
+#define GE_WORKGROUP_LEADS() (threadIdx.x == 0)
 #define GE_WARP_LEADS() (threadIdx.x % 32 == 0)
 #define GE_EACH_WARP(i, count)                                                                     \
     for (int i = int(threadIdx.x) / 32; i < (count); i += int(blockDim.x) / 32)
 #define GE_EACH_LANE(i, count) for (int i = int(threadIdx.x) % 32; i < (count); i += 32)
+#define GE_EACH_POINT(point, count, line, lines)                                                   \
+    for (int line = int(threadIdx.x) % (lines), point = int(threadIdx.x) / (lines);                \
+         point < (count); point += int(blockDim.x) / (lines))
 
-GE_SQUAD double ge_warp_sum(double mine)
+GE_DEVICE_INLINE double ge_warp_sum(double mine)
 {
     for (int apart = 16; apart; apart /= 2)
         mine += __shfl_xor_sync(GE_WARP_ALL, mine, apart);
     return mine;
 }
 
-GE_SQUAD double ge_squad_sum(double mine)
+GE_DEVICE_INLINE double ge_workgroup_sum(double mine)
 {
     __shared__ double of_warp[32];
     mine = ge_warp_sum(mine);
@@ -47,7 +51,7 @@ GE_SQUAD double ge_squad_sum(double mine)
 
 /* Defines a dot product, which one warp takes. */
 #define GE_WARP_DOT(name, type)                                                                    \
-    GE_SQUAD double name(const type *a, const type *b, int count)                                  \
+    GE_DEVICE_INLINE double name(const type *a, const type *b, int count)                          \
     {                                                                                              \
         double sum = 0;                                                                            \
         GE_EACH_LANE(i, count)                                                                     \
@@ -57,15 +61,23 @@ GE_SQUAD double ge_squad_sum(double mine)
 
 #else
 
-#define GE_SQUAD static inline __attribute__((always_inline))
-#define GE_SQUAD_RARELY static __attribute__((noinline))
-#define GE_SQUAD_SYNC() (void)0
-#define GE_SQUAD_LEADS() true
+#define GE_DEVICE_INLINE static inline __attribute__((always_inline))
+#define GE_DEVICE_NOINLINE static __attribute__((noinline))
+#define GE_WORKGROUP_SYNC() (void)0
+#define GE_WORKGROUP_LEADS() true
 #define GE_WARP_LEADS() true
 #define GE_EACH_WARP(i, count) for (int i = 0; i < (count); i++)
 #define GE_EACH_LANE(i, count) for (int i = 0; i < (count); i++)
+#ifdef __clang__
+#define GE_VECTORISED
+#else
+#define GE_VECTORISED _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+#define GE_EACH_POINT(point, count, line, lines)                                                   \
+    for (int point = 0; point < (count); point++)                                                  \
+    GE_VECTORISED for (int line = 0; line < (lines); line++)
 
-GE_SQUAD double ge_squad_sum(double mine)
+GE_DEVICE_INLINE double ge_workgroup_sum(double mine)
 {
     return mine;
 }

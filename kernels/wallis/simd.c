@@ -1,36 +1,22 @@
 /* One sweep down the tile: each row of cells completes a row of nodes, and that a strip of the
  * output, whose input is then still in the cache. */
-#include "kernels/simd.h"
-#include "kernels/wallis/wallis.h"
-
-GE_ISA_DECLARE(int, ge_wallis_signal,
-               (const struct ge_call *call, const struct ge_wallis *wallis,
-                const struct ge_wallis_rows *rows, const struct ge_image *in,
-                const struct ge_image *out));
+#include "kernels/wallis/cpu.h"
 
 #define ROWS_AT_ONCE 8 /* few enough streams for the prefetcher and the ways of the cache */
 #define AHEAD 64       /* samples to prefetch */
 #define BEAT 128       /* rows of pixels between beats */
 
-/* For functions that are called with constants, to get a copy for each. */
-#define SPECIALISED static inline __attribute__((always_inline))
-
 enum { GAIN, OFFSET, WEIGHT };
-
-/* Keeps NaN. */
-static inline vfloat within(vfloat value, float limit)
-{
-    return v_min(v_all(limit), v_max(v_all(-limit), value));
-}
 
 static inline vfloat unit_of(const float *samples, int count, struct ge_wallis_band band)
 {
-    return within((v_load_some(samples, count, NAN) - band.lo) * band.scale, GE_WALLIS_LIMIT);
+    return v_clamp((v_load_some(samples, count, NAN) - band.lo) * band.scale, -GE_WALLIS_LIMIT,
+                   GE_WALLIS_LIMIT);
 }
 
 /* The mean u of each pixel's valid bands. */
-SPECIALISED vfloat intensity(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
-                             const float *samples, int count)
+GE_SPECIALISED vfloat intensity(const struct ge_wallis *wallis, const struct ge_image *in,
+                                int bands, const float *samples, int count)
 {
     vfloat sum = {0}, valid = {0};
 #pragma GCC unroll 3
@@ -44,8 +30,8 @@ SPECIALISED vfloat intensity(const struct ge_wallis *wallis, const struct ge_ima
 }
 
 /* `bands` counts those of the colour, and is 0 for a band alone. */
-SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
-                             const float *samples, int count)
+GE_SPECIALISED vfloat signal_at(const struct ge_wallis *wallis, const struct ge_image *in,
+                                int bands, const float *samples, int count)
 {
     return bands ? intensity(wallis, in, bands, samples, count)
                  : unit_of(samples, count, *wallis->bands);
@@ -65,9 +51,9 @@ static inline void widen(double *restrict counts, double *restrict sums, double 
 }
 
 /* Adds a few rows to the moments of `count` columns. */
-SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
-                           const float *samples, int height, int count, double *columns,
-                           ptrdiff_t width)
+GE_SPECIALISED void add_strip(const struct ge_wallis *wallis, const struct ge_image *in, int bands,
+                              const float *samples, int height, int count, double *columns,
+                              ptrdiff_t width)
 {
     vfloat units[ROWS_AT_ONCE], least = v_all(GE_WALLIS_LIMIT);
     for (int y = 0; y < height; y++, samples += in->pitch) {
@@ -217,8 +203,8 @@ struct strip {
     float down, step;
 };
 
-SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct strip *strip,
-                               bool joint, int x, int count)
+GE_SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct strip *strip,
+                                  bool joint, int x, int count)
 {
     vfloat top[3], change[3];
     for (int k = GAIN; k <= WEIGHT; k++) {

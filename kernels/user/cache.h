@@ -1,6 +1,6 @@
 /* Compiled code, kept in memory and in the user's cache folder by all that it was made from. */
-#ifndef GE_KERNELS_USER_STORE_H
-#define GE_KERNELS_USER_STORE_H
+#ifndef GE_KERNELS_USER_CACHE_H
+#define GE_KERNELS_USER_CACHE_H
 
 #include "kernels/user/user.h"
 

@@ -1,18 +1,13 @@
+/* Tone on the CPU. */
 #include "kernels/simd.h"
 #include "kernels/tone/tone.h"
 
 GE_ISA_DECLARE(void, ge_tone_rows,
                (const struct ge_tone *tone, const struct ge_image *in, const struct ge_image *out));
 
-/* In this order, NaN stays. */
-static inline vfloat saturate(vfloat t)
-{
-    return v_min(v_all(1), v_max(v_all(0), t));
-}
-
 static inline vfloat through(vfloat x, const struct ge_tone_curve *curve)
 {
-    vfloat u = saturate((x - curve->black) * curve->scale);
+    vfloat u = v_clamp((x - curve->black) * curve->scale, 0, 1);
     vfloat gain = (1 - GE_TONE_STRAIGHT) * curve->lift / (1 + (curve->lift - 1) * u);
     vfloat d = u * (gain + GE_TONE_STRAIGHT) - curve->pivot;
     vfloat bend = v_select(d < 0, v_all(curve->bend_below), v_all(curve->bend_above));
@@ -23,7 +18,7 @@ static void map_band(const float *in, float *out, int width, struct ge_tone_curv
 {
     for (int x = 0; x < width; x += GE_LANES) {
         vfloat t = through(v_load_some(in + x, width - x, 0), &curve);
-        v_store_some(out + x, saturate(t) * curve.span + curve.lo, width - x);
+        v_store_some(out + x, v_clamp(t, 0, 1) * curve.span + curve.lo, width - x);
     }
 }
 
@@ -56,7 +51,7 @@ static void map_color(const struct ge_tone *tone, const struct ge_image *in,
 #pragma GCC unroll 3
         for (int i = 0; i < 3; i++)
             v_store_some(to[i] + x,
-                         saturate(mean + (t[i] - mean) * gain) * curve[i].span + curve[i].lo,
+                         v_clamp(mean + (t[i] - mean) * gain, 0, 1) * curve[i].span + curve[i].lo,
                          width - x);
     }
 }

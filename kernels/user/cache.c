@@ -1,11 +1,9 @@
 /* An entry is its whole key, a NUL, the code and a checksum. So a file that is damaged, or that
  * only shares a hash, is never run. The disk is an optimisation: its failures are ignored. */
-#include "kernels/user/store.h"
+#include "kernels/user/cache.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/publish.h"
 
 #define IN_MEMORY 32
@@ -30,20 +29,19 @@ static int open_cache_folder(void)
 {
     const char *service = getenv("CACHE_DIRECTORY"), *base = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
-    char path[PATH_MAX];
+    struct ge_path path;
     if (service && *service) {
-        snprintf(path, sizeof path, "%s", service);
+        path = ge_path_of("%s", service);
     } else if ((base && *base) || (home && *home)) {
-        bool named = base && *base;
-        snprintf(path, sizeof path, "%s%s", named ? base : home, named ? "" : "/.cache");
-        mkdir(path, 0700);
-        strncat(path, "/gpuenhd", sizeof path - strlen(path) - 1);
-        mkdir(path, 0700);
+        path =
+            base && *base ? ge_path_of("%s/gpuenhd", base) : ge_path_of("%s/.cache/gpuenhd", home);
+        mkdir(ge_folder_of(path.text).text, 0700);
+        mkdir(path.text, 0700);
     } else {
         return -1;
     }
     struct stat info;
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || (fstat(folder, &info) == 0 && info.st_uid == geteuid() &&
                        !(info.st_mode & (S_IWGRP | S_IWOTH))))
         return folder;
@@ -69,27 +67,23 @@ static bool read_entry(int folder, const char *name, const struct ge_text *key,
 /* Each new entry displaces the oldest, once the folder is full. */
 static void make_room(int folder)
 {
-    int copy = dup(folder), count = 0;
-    DIR *listing = copy < 0 ? NULL : fdopendir(copy);
-    if (!listing) {
-        if (copy >= 0)
-            close(copy);
-        return;
-    }
-    char victim[NAME_MAX + 1] = "";
+    struct ge_entries files = {0};
+    const char *victim = NULL;
+    int count = 0;
     time_t earliest = 0;
     struct stat info;
-    for (struct dirent *file; (file = readdir(listing));) {
-        if (!strstr(file->d_name, SUFFIX) || fstatat(folder, file->d_name, &info, 0) != 0)
+    ge_list(folder, ".", &files);
+    for (int i = 0; i < files.count; i++) {
+        if (!strstr(files.name[i], SUFFIX) || fstatat(folder, files.name[i], &info, 0) != 0)
             continue;
         if (!count++ || info.st_mtime < earliest) {
             earliest = info.st_mtime;
-            snprintf(victim, sizeof victim, "%s", file->d_name);
+            victim = files.name[i];
         }
     }
-    closedir(listing);
     if (count >= ON_DISK)
         unlinkat(folder, victim, 0);
+    ge_entries_free(&files);
 }
 
 static int compile_entry(const struct ge_step *step, const struct ge_compiler *compiler,

@@ -1,6 +1,6 @@
 /* What the kernels of the noise survey are given. */
-#ifndef GE_KERNELS_NOISE_JOB_H
-#define GE_KERNELS_NOISE_JOB_H
+#ifndef GE_KERNELS_NOISE_ARGS_H
+#define GE_KERNELS_NOISE_ARGS_H
 
 #include "kernels/noise/noise.h"
 

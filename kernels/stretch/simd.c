@@ -1,3 +1,4 @@
+/* Stretch on the CPU. */
 #include "kernels/simd.h"
 #include "kernels/stretch/stretch.h"
 
@@ -10,7 +11,7 @@ static void stretch_row(const float *in, float *out, int width, struct ge_stretc
 {
     for (int x = 0; x < width; x += GE_LANES) {
         vfloat t = (v_load_some(in + x, width - x, 0) * 0.5F - line.start) * line.slope + line.flat;
-        t = v_min(v_all(1), v_max(v_all(0), t)); /* in this order, NaN stays */
+        t = v_clamp(t, 0, 1);
         if (power != 1)
             t = v_select(t >= FLT_MIN, v_min(v_all(1), v_exp2(v_log2(t) * power)), t);
         v_store_some(out + x, t * band.span + band.lo, width - x);

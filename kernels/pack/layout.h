@@ -1,6 +1,6 @@
 /* Where a tile's blocks lie in pack->out, which every back end fills in the same way. */
-#ifndef GE_KERNELS_PLACES_H
-#define GE_KERNELS_PLACES_H
+#ifndef GE_KERNELS_PACK_LAYOUT_H
+#define GE_KERNELS_PACK_LAYOUT_H
 
 #include "kernels/pack/pack.h"
 #include "kernels/pack/quantise.h"

@@ -1,0 +1,69 @@
+/* Fourier transforms in double precision, of a strip of signals at a time, by a workgroup. */
+#ifndef GE_KERNELS_HIGHBOOST_STRIP_H
+#define GE_KERNELS_HIGHBOOST_STRIP_H
+
+#include <stdlib.h>
+
+#include "kernels/highboost/highboost.h"
+#include "kernels/workgroup.h"
+
+#ifdef __cplusplus
+#define GE_STRIP_LINES(size) (GE_BOOST_MOST_SIZE / (size))
+#else
+#define GE_STRIP_LINES(size) 8
+#endif
+
+/* GE_STRIP_LINES(size) signals, with their points at [point * lines + line]. */
+struct ge_strip {
+    int size;
+    double *re, *im;
+    const double *cosine; /* of 2 pi i / GE_BOOST_MOST_SIZE, for half a turn */
+};
+
+/* The place of a frequency in a spectrum, and also the frequency at a place. */
+GE_DEVICE_INLINE int ge_strip_place(int size, int frequency)
+{
+    unsigned bits = (unsigned)frequency;
+    bits = (bits & 0x5555) << 1 | (bits >> 1 & 0x5555);
+    bits = (bits & 0x3333) << 2 | (bits >> 2 & 0x3333);
+    bits = (bits & 0x0f0f) << 4 | (bits >> 4 & 0x0f0f);
+    bits = (bits & 0x00ff) << 8 | bits >> 8;
+    return (int)(bits * (unsigned)size >> 16);
+}
+
+GE_DEVICE_INLINE void ge_strip_butterflies(struct ge_strip strip, int half, bool inverse)
+{
+    const int lines = GE_STRIP_LINES(strip.size), step = GE_BOOST_MOST_SIZE / 2 / half;
+    double *re = strip.re, *im = strip.im;
+    GE_WORKGROUP_SYNC();
+    GE_EACH_POINT(pair, strip.size / 2, line, lines) {
+        const int within = pair & (half - 1), angle = within * step;
+        const int a = (2 * pair - within) * lines + line, b = a + half * lines;
+        const double c = strip.cosine[angle], s = strip.cosine[abs(GE_BOOST_MOST_SIZE / 4 - angle)];
+        const double a_re = re[a], a_im = im[a];
+        const double b_re = inverse ? c * re[b] - s * im[b] : re[b];
+        const double b_im = inverse ? c * im[b] + s * re[b] : im[b];
+        const double gap_re = a_re - b_re, gap_im = a_im - b_im;
+        re[a] = a_re + b_re;
+        im[a] = a_im + b_im;
+        re[b] = inverse ? gap_re : c * gap_re + s * gap_im;
+        im[b] = inverse ? gap_im : c * gap_im - s * gap_re;
+    }
+}
+
+/* In place and unscaled. Spectra stay in bit-reversed order. */
+GE_DEVICE_INLINE void ge_strip_forward(struct ge_strip strip)
+{
+    for (int half = strip.size / 2; half > 0; half /= 2)
+        ge_strip_butterflies(strip, half, false);
+    GE_WORKGROUP_SYNC();
+}
+
+GE_DEVICE_INLINE void ge_strip_inverse(struct ge_strip strip)
+{
+    for (int half = 1; half < strip.size; half *= 2)
+        ge_strip_butterflies(strip, half, true);
+    GE_WORKGROUP_SYNC();
+}
+
+#endif
