@@ -103,7 +103,7 @@ static bool is_labelled_use(const char *name, const char *stem)
     return strncmp(name, stem, strlen(stem)) == 0 && name[strlen(stem)] == ':';
 }
 
-/* A spare [wallis:fien] beside a wallis:fine that has no section is a slip, not a preset. */
+/* An unused [wallis:fien] beside a wallis:fine that has no section is a slip, not a preset. */
 static int check_label(const struct ge_config *config, const struct ge_recipe *recipe,
                        const struct ge_entry *entry, struct ge_error *err)
 {
@@ -124,8 +124,8 @@ static int check_label(const struct ge_config *config, const struct ge_recipe *r
 }
 
 /* Checks a stage's section that the pipeline does not name. */
-static int check_spare(struct ge_config *config, const struct ge_recipe *recipe,
-                       const struct ge_entry *entry, struct ge_error *err)
+static int check_unused(struct ge_config *config, const struct ge_recipe *recipe,
+                        const struct ge_entry *entry, struct ge_error *err)
 {
     bool whole = true; /* what labelled uses share need not make sense alone */
     for (int i = 0; i < recipe->count; i++) {
@@ -161,6 +161,6 @@ int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *
             bind_step(config, recipe, pipeline->at[i], true, &recipe->step[recipe->count++], err);
     for (int i = 0; i < count && !status; i++)
         if (!ge_section_find(entries[i].section) && first_entry_of(config, entries[i].section) == i)
-            status = check_spare(config, recipe, &entries[i], err);
+            status = check_unused(config, recipe, &entries[i], err);
     return status;
 }

@@ -4,9 +4,6 @@
 
 #define DEFAULT_TABLE_BUDGET (256 * GE_MIB)
 
-/* Gather and finish for each reduction, then run. */
-#define MAX_PASSES (2 * GE_MAX_REDUCTIONS + 1)
-
 static const struct ge_backend *backend_of(const struct ge_runner *runner)
 {
     return runner->lane->device->backend;
@@ -168,17 +165,17 @@ int ge_runner_download(struct ge_runner *runner, const struct ge_image *to, stru
 }
 
 /* Some bands, and the call that is made for them. */
-struct group {
+struct band_group {
     struct ge_call call;
     int bands;
     int signal, signals;
 };
 
-static struct group group_at(const struct ge_runner *runner, int band, int tables,
-                             struct ge_error *err)
+static struct band_group group_at(const struct ge_runner *runner, int band, int tables,
+                                  struct ge_error *err)
 {
     const struct ge_step *step = &runner->step;
-    struct group group = {
+    struct band_group group = {
         .call = {.step = step,
                  .lane = runner->lane,
                  .band = band,
@@ -196,14 +193,14 @@ static struct group group_at(const struct ge_runner *runner, int band, int table
     return group;
 }
 
-static struct ge_image input_of(const struct ge_runner *runner, const struct group *group,
+static struct ge_image input_of(const struct ge_runner *runner, const struct band_group *group,
                                 struct ge_rect tile, int halo)
 {
     struct ge_rect rect = ge_rect_clip(ge_rect_grow(tile, halo), runner->in.rect);
     return ge_image_view(&runner->in, rect, group->call.band, group->bands);
 }
 
-static struct ge_image summary_of(const struct ge_runner *runner, const struct group *group,
+static struct ge_image summary_of(const struct ge_runner *runner, const struct band_group *group,
                                   int which, struct ge_rect cells)
 {
     int channels = runner->step.reduction[which].channels;
@@ -211,7 +208,7 @@ static struct ge_image summary_of(const struct ge_runner *runner, const struct g
                          group->signals * channels);
 }
 
-static int gather_tile(struct ge_runner *runner, const struct group *group, int which,
+static int gather_tile(struct ge_runner *runner, const struct band_group *group, int which,
                        struct ge_rect tile)
 {
     const struct ge_reduction *reduction = &runner->step.reduction[which];
@@ -229,7 +226,7 @@ static int gather_tile(struct ge_runner *runner, const struct group *group, int 
                   : backend_of(runner)->copy_image(runner->lane, &place, &part, group->call.err);
 }
 
-static int run_tile(struct ge_runner *runner, const struct group *group, struct ge_rect tile)
+static int run_tile(struct ge_runner *runner, const struct band_group *group, struct ge_rect tile)
 {
     const struct ge_step *step = &runner->step;
     struct ge_image in = input_of(runner, group, tile, step->halo);
@@ -239,7 +236,7 @@ static int run_tile(struct ge_runner *runner, const struct group *group, struct 
 }
 
 /* Gathers a reduction, or past the last of them makes the output. */
-static int visit_tiles(struct ge_runner *runner, const struct group *group, int which)
+static int visit_tiles(struct ge_runner *runner, const struct band_group *group, int which)
 {
     int status = 0;
     for (int y = 0; y < runner->step.height && !status; y += runner->tile_height) {
@@ -253,80 +250,23 @@ static int visit_tiles(struct ge_runner *runner, const struct group *group, int 
     return status;
 }
 
-static int finish(struct ge_runner *runner, const struct group *group, int which)
+static int finish(struct ge_runner *runner, const struct band_group *group, int which)
 {
     struct ge_image summary = summary_of(runner, group, which, runner->summary[which].rect);
     size_t offset = runner->step.reduction[which].table * (size_t)group->signal;
     return runner->ops->finish(&group->call, which, &summary, runner->table[which] + offset);
 }
 
-static int pass_count(const struct ge_runner *runner)
-{
-    return 2 * runner->step.reductions + 1;
-}
-
-static int run_pass(struct ge_runner *runner, int pass, struct ge_error *err)
-{
-    int which = pass / 2, status = 0;
-    for (int band = 0; band < runner->step.bands && !status; band += runner->group) {
-        struct group group = group_at(runner, band, which, err);
-        status = pass % 2 ? finish(runner, &group, which) : visit_tiles(runner, &group, which);
-    }
-    return status;
-}
-
 int ge_runner_run(struct ge_runner *runner, struct ge_error *err)
 {
     int status = 0;
-    for (int pass = 0; pass < pass_count(runner) && !status; pass++)
-        status = run_pass(runner, pass, err);
+    for (int which = 0; which <= runner->step.reductions; which++) {
+        for (int band = 0; band < runner->step.bands && !status; band += runner->group) {
+            struct band_group group = group_at(runner, band, which, err);
+            status = visit_tiles(runner, &group, which);
+            if (!status && which < runner->step.reductions)
+                status = finish(runner, &group, which);
+        }
+    }
     return status;
-}
-
-/* Leaves mark i before pass i, and one more after the last. */
-static int run_marked(struct ge_runner *runner, struct ge_error *err)
-{
-    const struct ge_backend *backend = backend_of(runner);
-    int status = backend->mark(runner->lane, 0, err);
-    for (int pass = 0; pass < pass_count(runner) && !status; pass++) {
-        status = run_pass(runner, pass, err);
-        if (!status)
-            status = backend->mark(runner->lane, pass + 1, err);
-    }
-    return status ? status : await(runner, err);
-}
-
-static int by_value(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, (size_t)count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-int ge_runner_time(struct ge_runner *runner, int repeats, struct ge_runner_times *times,
-                   struct ge_error *err)
-{
-    double total[GE_RUNNER_MAX_REPEATS], each[MAX_PASSES][GE_RUNNER_MAX_REPEATS];
-    int passes = pass_count(runner), status = run_marked(runner, err);
-    repeats = GE_CLAMP(repeats, 1, GE_RUNNER_MAX_REPEATS);
-    for (int i = 0; i < repeats && !status; i++) {
-        status = run_marked(runner, err);
-        if (status)
-            break;
-        total[i] = backend_of(runner)->elapsed(runner->lane, 0, passes);
-        for (int pass = 0; pass < passes; pass++)
-            each[pass][i] = backend_of(runner)->elapsed(runner->lane, pass, pass + 1);
-    }
-    if (status)
-        return status;
-    *times = (struct ge_runner_times){.total = median(total, repeats),
-                                      .run = median(each[passes - 1], repeats)};
-    for (int pass = 0; pass + 1 < passes; pass++)
-        (pass % 2 ? times->finish : times->gather)[pass / 2] = median(each[pass], repeats);
-    return 0;
 }

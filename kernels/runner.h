@@ -1,4 +1,5 @@
-/* Drives one stage over a scene that is resident on one lane, for benchmarks and tests. */
+/* Drives one stage over a scene that is resident on one lane, for the self-test, benchmarks and
+ * tests. It shares no code with the scheduler, so that each checks the other. */
 #ifndef GE_KERNELS_RUNNER_H
 #define GE_KERNELS_RUNNER_H
 
@@ -42,17 +43,5 @@ int ge_runner_download(struct ge_runner *runner, const struct ge_image *to, stru
 
 /* Queues every reduction and the output pass. Each tile sees no more than its declared halo. */
 int ge_runner_run(struct ge_runner *runner, struct ge_error *err);
-
-/* Seconds, each the median over the repeats. */
-struct ge_runner_times {
-    double total;
-    double gather[GE_MAX_REDUCTIONS], finish[GE_MAX_REDUCTIONS], run;
-};
-
-#define GE_RUNNER_MAX_REPEATS 101
-
-/* Runs once to warm up, then `repeats` times between marks of the lane. */
-int ge_runner_time(struct ge_runner *runner, int repeats, struct ge_runner_times *times,
-                   struct ge_error *err);
 
 #endif

@@ -8,21 +8,21 @@
 enum { COMPONENT, NOISE, FIRST, MEANS, VOTES, WEIGHTS, KINDS }; /* of planes */
 
 /* One group of bands. */
-struct group {
-    const struct ge_reference_job *job;
+struct denoise_group {
+    const struct ge_reference_args *args;
     int first, count, components;
     struct ge_reference_noise *noise;
     double *weights; /* [component][band] */
     double *plane[KINDS];
 };
 
-static double span_of(const struct group *group, int band)
+static double span_of(const struct denoise_group *group, int band)
 {
-    return group->job->range[group->first + band].hi - group->job->range[group->first + band].lo;
+    return group->args->range[group->first + band].hi - group->args->range[group->first + band].lo;
 }
 
 /* The noise at black, and its growth in variance for each unit of a sample. */
-static double sigma_of(const struct group *group, int band, double *growth)
+static double sigma_of(const struct denoise_group *group, int band, double *growth)
 {
     double black = fmax(group->noise[band].black, 1e-4 * span_of(group, band));
     *growth = (pow(fmax(group->noise[band].white / black, 1), 2) - 1) / span_of(group, band);
@@ -30,27 +30,27 @@ static double sigma_of(const struct group *group, int band, double *growth)
 }
 
 /* NaN for a band that is left alone. */
-static double whitened(const struct group *group, int band, double x, double strength)
+static double whitened(const struct denoise_group *group, int band, double x, double strength)
 {
     double growth, sigma = strength * sigma_of(group, band, &growth);
-    x -= group->job->range[group->first + band].lo;
+    x -= group->args->range[group->first + band].lo;
     if (isnan(x) || group->noise[band].white == 0)
         return NAN;
     x = GE_CLAMP(x, -1e12 * sigma, 1e12 * sigma);
     return 2 * x / sigma / (1 + sqrt(1 + growth * fmax(x, 0)));
 }
 
-static double point_of(const struct group *group, int band, int cell, int i, int j)
+static double point_of(const struct denoise_group *group, int band, int cell, int i, int j)
 {
-    const struct ge_reference_job *job = group->job;
-    const double *plane = job->in + ge_reference_area(job) * (size_t)(group->first + band);
-    double corner[4], lo = job->range[group->first + band].lo, span = span_of(group, band);
+    const struct ge_reference_args *args = group->args;
+    const double *plane = args->in + ge_reference_area(args) * (size_t)(group->first + band);
+    double corner[4], lo = args->range[group->first + band].lo, span = span_of(group, band);
     for (int k = 0; k < 4; k++) {
         double x =
-            ge_reference_at(plane, job->width, job->height, i * cell + k % 2, j * cell + k / 2);
+            ge_reference_at(plane, args->width, args->height, i * cell + k % 2, j * cell + k / 2);
         corner[k] = whitened(group, band, isnan(x) ? x : GE_CLAMP(x, lo - span, lo + 4 * span), 1);
     }
-    double point = job->bands > group->components
+    double point = args->bands > group->components
                        ? (corner[0] + corner[1] + corner[2] + corner[3]) / 4
                        : corner[1 + (i + j) % 2] - corner[0];
     return isnan(point) ? 0 : point;
@@ -78,17 +78,17 @@ static void make_orthonormal(double *vectors, int components, ptrdiff_t count)
     }
 }
 
-static bool find_components(const struct group *group)
+static bool find_components(const struct denoise_group *group)
 {
-    const struct ge_reference_job *job = group->job;
+    const struct ge_reference_args *args = group->args;
     const ptrdiff_t count = group->count;
     double *products = calloc((size_t)(count * count), sizeof *products), line[GE_DENOISE_GROUP];
     if (!products)
         return false;
     int cell =
-        ge_reference_cell(job->width, job->height, 1, GE_MIN((1 << 22) / job->bands, 1 << 14));
-    for (int j = 0; j * cell < job->height; j++) {
-        for (int i = 0; i * cell < job->width; i++) {
+        ge_reference_cell(args->width, args->height, 1, GE_MIN((1 << 22) / args->bands, 1 << 14));
+    for (int j = 0; j * cell < args->height; j++) {
+        for (int i = 0; i * cell < args->width; i++) {
             for (int band = 0; band < count; band++)
                 line[band] = point_of(group, band, cell, i, j);
             for (ptrdiff_t a = 0; a < count; a++)
@@ -116,19 +116,19 @@ static bool find_components(const struct group *group)
 }
 
 /* The threshold at a frequency is least + rise * frequency. */
-struct pass {
+struct shrink_pass {
     int side, step;
     double least, rise;
     const double *in, *pilot;
 };
 
-static void vote(const struct group *group, const struct pass *pass, int x, int y)
+static void vote(const struct denoise_group *group, const struct shrink_pass *pass, int x, int y)
 {
     const int side = pass->side, area = side * side;
     double block[64], distance[64], kept = 1;
     size_t at[64];
     for (int i = 0; i < area; i++) {
-        at[i] = (size_t)(y + i / side * pass->step) * (size_t)group->job->width +
+        at[i] = (size_t)(y + i / side * pass->step) * (size_t)group->args->width +
                 (size_t)(x + i % side * pass->step);
         block[i] = pass->in[at[i]];
         distance[i] = pass->pilot ? block[i] - pass->pilot[at[i]] : 0;
@@ -155,16 +155,16 @@ static void vote(const struct group *group, const struct pass *pass, int x, int 
 }
 
 /* With a pilot it gives the noise, and else what is left without it. */
-static void shrink(const struct group *group, struct pass pass, double *out)
+static void shrink(const struct denoise_group *group, struct shrink_pass pass, double *out)
 {
-    const size_t area = ge_reference_area(group->job);
+    const size_t area = ge_reference_area(group->args);
     const int reach = (pass.side - 1) * pass.step;
     for (size_t i = 0; i < area; i++) {
         group->plane[WEIGHTS][i] = 1e-3;
         group->plane[VOTES][i] = pass.pilot ? 1e-3 * (pass.in[i] - pass.pilot[i]) : 0;
     }
-    for (int y = 0; y + reach < group->job->height; y++)
-        for (int x = 0; x + reach < group->job->width; x++)
+    for (int y = 0; y + reach < group->args->height; y++)
+        for (int x = 0; x + reach < group->args->width; x++)
             vote(group, &pass, x, y);
     for (size_t i = 0; i < area; i++) {
         double noise = group->plane[VOTES][i] / group->plane[WEIGHTS][i];
@@ -172,47 +172,47 @@ static void shrink(const struct group *group, struct pass pass, double *out)
     }
 }
 
-static bool find_noise(const struct group *group, const double *component, double *noise)
+static bool find_noise(const struct denoise_group *group, const double *component, double *noise)
 {
     double *first = group->plane[FIRST], *means = group->plane[MEANS];
     const struct ge_nlm_params alike = {.patch_radius = 1,
                                         .search_radius = 3,
                                         .h = {0, 1, &(struct ge_level){.value = 0.75}},
                                         .strength = 1};
-    shrink(group, (struct pass){8, 1, 0.68, 0.29, component, NULL}, first);
-    if (!ge_reference_nlm(&(struct ge_reference_job){.params = &alike,
-                                                     .width = group->job->width,
-                                                     .height = group->job->height,
-                                                     .bands = 1,
-                                                     .range = &(struct ge_range){0, 1},
-                                                     .in = first,
-                                                     .out = means}))
+    shrink(group, (struct shrink_pass){8, 1, 0.68, 0.29, component, NULL}, first);
+    if (!ge_reference_nlm(&(struct ge_reference_args){.params = &alike,
+                                                      .width = group->args->width,
+                                                      .height = group->args->height,
+                                                      .bands = 1,
+                                                      .range = &(struct ge_range){0, 1},
+                                                      .in = first,
+                                                      .out = means}))
         return false;
-    shrink(group, (struct pass){4, 4, 0.06, 0, means, NULL}, first);
-    shrink(group, (struct pass){8, 1, 0.15, 0.15, component, first}, noise);
+    shrink(group, (struct shrink_pass){4, 4, 0.06, 0, means, NULL}, first);
+    shrink(group, (struct shrink_pass){8, 1, 0.15, 0.15, component, first}, noise);
     return true;
 }
 
 /* A pixel's whitened bands, with 0 for those that are missing. Returns how many are not. */
-static int spectrum_at(const struct group *group, size_t at, double *spectrum)
+static int spectrum_at(const struct denoise_group *group, size_t at, double *spectrum)
 {
-    const struct ge_reference_job *job = group->job;
-    int x = (int)(at % (size_t)job->width), y = (int)(at / (size_t)job->width), valid = 0;
+    const struct ge_reference_args *args = group->args;
+    int x = (int)(at % (size_t)args->width), y = (int)(at / (size_t)args->width), valid = 0;
     for (int band = 0; band < group->count; band++) {
-        double white = whitened(group, band, ge_reference_patched(job, group->first + band, x, y),
-                                ((const struct ge_denoise_params *)job->params)->strength);
+        double white = whitened(group, band, ge_reference_patched(args, group->first + band, x, y),
+                                ((const struct ge_denoise_params *)args->params)->strength);
         spectrum[band] = isnan(white) ? 0 : white;
         valid += !isnan(white);
     }
     return valid;
 }
 
-static double combined(const struct group *group, int kind, int band, size_t at)
+static double combined(const struct denoise_group *group, int kind, int band, size_t at)
 {
     double sum = 0;
     for (int k = 0; k < group->components; k++)
         sum += group->weights[k * group->count + band] *
-               group->plane[kind][ge_reference_area(group->job) * (size_t)k + at];
+               group->plane[kind][ge_reference_area(group->args) * (size_t)k + at];
     return sum;
 }
 
@@ -221,10 +221,10 @@ static double share_of(double energy, int dimensions)
     return dimensions > 0 ? fmin((dimensions + 5 * sqrt(dimensions) + 12) / energy, 1) : 0;
 }
 
-static void restore(const struct group *group, size_t at)
+static void restore(const struct denoise_group *group, size_t at)
 {
-    const struct ge_reference_job *job = group->job;
-    double strength = ((const struct ge_denoise_params *)job->params)->strength;
+    const struct ge_reference_args *args = group->args;
+    double strength = ((const struct ge_denoise_params *)args->params)->strength;
     double spectrum[GE_DENOISE_GROUP], rest[GE_DENOISE_GROUP];
     int spare = spectrum_at(group, at, spectrum) - group->components;
     for (int band = 0; band < group->count; band++)
@@ -233,33 +233,33 @@ static void restore(const struct group *group, size_t at)
                          : 0;
     double share = share_of(dot(rest, rest, group->count), spare), found = 0;
     for (size_t k = 0; k < (size_t)group->components; k++)
-        found += pow(group->plane[NOISE][ge_reference_area(job) * k + at], 2);
+        found += pow(group->plane[NOISE][ge_reference_area(args) * k + at], 2);
     for (int band = 0; band < group->count; band++) {
         double growth, sigma = strength * sigma_of(group, band, &growth);
         double noise = share_of(found, group->components) * combined(group, NOISE, band, at) +
                        share * rest[band];
         sigma *= 1 + growth * sigma / 2 * fmax(spectrum[band] - noise, 0);
-        size_t sample = ge_reference_area(job) * (size_t)(group->first + band) + at;
-        job->out[sample] = job->in[sample] - (group->noise[band].white > 0 ? sigma * noise : 0);
+        size_t sample = ge_reference_area(args) * (size_t)(group->first + band) + at;
+        args->out[sample] = args->in[sample] - (group->noise[band].white > 0 ? sigma * noise : 0);
     }
 }
 
-static double level_of(const struct group *group, const struct ge_levels *levels, int band)
+static double level_of(const struct denoise_group *group, const struct ge_levels *levels, int band)
 {
     band += group->first;
-    return ge_level_span(levels->at[ge_levels_index(levels, band)], group->job->range[band]);
+    return ge_level_span(levels->at[ge_levels_index(levels, band)], group->args->range[band]);
 }
 
-static bool filter_group(const struct group *group)
+static bool filter_group(const struct denoise_group *group)
 {
-    const struct ge_denoise_params *p = group->job->params;
-    const size_t area = ge_reference_area(group->job);
+    const struct ge_denoise_params *p = group->args->params;
+    const size_t area = ge_reference_area(group->args);
     for (int band = 0; band < group->count; band++) {
         if (!p->sigma.word)
             group->noise[band] = (struct ge_reference_noise){
                 level_of(group, &p->sigma, band),
                 level_of(group, p->sigma_white.word ? &p->sigma : &p->sigma_white, band)};
-        else if (!ge_reference_measure(group->job, group->first + band, GE_BANDS_MIXED,
+        else if (!ge_reference_measure(group->args, group->first + band, GE_BANDS_MIXED,
                                        group->noise + band))
             return false;
         for (int k = 0; k < group->components && !p->components.word; k++)
@@ -283,20 +283,20 @@ static bool filter_group(const struct group *group)
     return true;
 }
 
-bool ge_reference_denoise(const struct ge_reference_job *job)
+bool ge_reference_denoise(const struct ge_reference_args *args)
 {
     struct ge_reference_noise noise[GE_DENOISE_GROUP];
-    struct group group = {job, .components = GE_MIN(job->bands, 24), .noise = noise};
+    struct denoise_group group = {args, .components = GE_MIN(args->bands, 24), .noise = noise};
     group.weights = calloc((size_t)group.components * GE_DENOISE_GROUP, sizeof(double));
     bool done = group.weights != NULL;
     for (int kind = 0; kind < KINDS; kind++) {
         size_t planes = kind <= NOISE ? (size_t)group.components : 1;
-        group.plane[kind] = calloc(ge_reference_area(job) * planes, sizeof(double));
+        group.plane[kind] = calloc(ge_reference_area(args) * planes, sizeof(double));
         done &= group.plane[kind] != NULL;
     }
-    for (int i = 0, groups = GE_DIV_UP(job->bands, GE_DENOISE_GROUP); i < groups && done; i++) {
-        group.first = job->bands * i / groups;
-        group.count = job->bands * (i + 1) / groups - group.first;
+    for (int i = 0, groups = GE_DIV_UP(args->bands, GE_DENOISE_GROUP); i < groups && done; i++) {
+        group.first = args->bands * i / groups;
+        group.count = args->bands * (i + 1) / groups - group.first;
         done = filter_group(&group);
     }
     for (int kind = 0; kind < KINDS; kind++)

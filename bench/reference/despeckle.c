@@ -31,7 +31,7 @@ static bool crosses_zero(double a, double b)
     return !isnan(a + b) && (a > 0) != (b > 0);
 }
 
-static double describe(struct ge_reference_plane samples, int x, int y, int channel)
+static double units_channel(struct ge_reference_plane samples, int x, int y, int channel)
 {
     double count = 0, sum = 0, squares = 0, cubes = 0, changes = 0;
     double least = INFINITY, most = -INFINITY;
@@ -70,7 +70,7 @@ static double curvature(struct ge_reference_plane amplitude, int x, int y, int l
             ge_reference_get(amplitude, x + lag, y + lag));
 }
 
-static double gauge(struct ge_reference_plane amplitude, int x, int y, int channel)
+static double looks_channel(struct ge_reference_plane amplitude, int x, int y, int channel)
 {
     double count = 0, sum = 0, pairs = 0, squares[2] = {0, 0};
     for (int j = 0; j < BLOCK; j++) {
@@ -159,24 +159,24 @@ static double weighted_mean(struct ge_reference_plane guide, struct ge_reference
     return sum / weights;
 }
 
-struct band {
-    const struct ge_reference_job *job;
+struct radar_band {
+    const struct ge_reference_args *args;
     const double *in;
     double *out, *power, *floored, *work;
     enum ge_radar_units units;
     struct ge_range range;
 };
 
-static double view_of(const struct band *band, double power, double floor)
+static double view_of(const struct radar_band *band, double power, double floor)
 {
     double white = fmax(power_of(band->units, band->range.hi), 0);
     return pow(fmax(power + floor, 0) / (white + floor), 0.25);
 }
 
-static bool filter(const struct band *band, struct ge_speckle speckle)
+static bool filter(const struct radar_band *band, struct ge_speckle speckle)
 {
-    const struct ge_despeckle_params *p = band->job->params;
-    const int w = band->job->width, h = band->job->height;
+    const struct ge_despeckle_params *p = band->args->params;
+    const int w = band->args->width, h = band->args->height;
     double looks = speckle.looks / (p->strength * p->strength), r = speckle.correlation;
     double target = 1 + 4.75 / sqrt(looks) + 7.2 / looks;
     double variance = pow((9 + 8 * r + pow(r, 4)) / 18, 2) * (1 + 0.3 / looks) / looks;
@@ -188,13 +188,13 @@ static bool filter(const struct band *band, struct ge_speckle speckle)
     struct ge_level level = {sqrt(variance / 0.9), false};
     struct ge_nlm_params nlm = {
         .patch_radius = 2, .search_radius = 3, .h = {GE_NLM_LEVEL, 1, &level}, .strength = 1};
-    struct ge_reference_job pilot = {.params = &nlm,
-                                     .width = w,
-                                     .height = h,
-                                     .bands = 1,
-                                     .range = &(struct ge_range){0, level.value},
-                                     .in = band->work,
-                                     .out = band->out};
+    struct ge_reference_args pilot = {.params = &nlm,
+                                      .width = w,
+                                      .height = h,
+                                      .bands = 1,
+                                      .range = &(struct ge_range){0, level.value},
+                                      .in = band->work,
+                                      .out = band->out};
     if (!ge_reference_nlm(&pilot))
         return false;
     for (int i = 0; i < w * h; i++)
@@ -221,22 +221,22 @@ static float given_or(const struct ge_numbers *numbers, int band, float measured
 }
 
 /* The rules that turn the blocks' percentiles into units, floor and looks are the stage's own. */
-static bool despeckle(const struct ge_reference_job *job, double *planes,
+static bool despeckle(const struct ge_reference_args *args, double *planes,
                       struct ge_block_percentiles *blocks)
 {
-    const struct ge_despeckle_params *p = job->params;
-    const size_t area = ge_reference_area(job);
-    const int w = job->width, h = job->height;
-    struct ge_speckle_facts facts = {.bands = job->bands, .units = p->units, .table = {blocks}};
-    for (size_t b = 0; b < (size_t)job->bands; b++)
-        if (!survey((struct ge_reference_plane){job->in + b * area, w, h}, describe,
+    const struct ge_despeckle_params *p = args->params;
+    const size_t area = ge_reference_area(args);
+    const int w = args->width, h = args->height;
+    struct ge_speckle_inputs inputs = {.bands = args->bands, .units = p->units, .table = {blocks}};
+    for (size_t b = 0; b < (size_t)args->bands; b++)
+        if (!survey((struct ge_reference_plane){args->in + b * area, w, h}, units_channel,
                     GE_UNITS_CHANNELS, planes, blocks + b * GE_UNITS_CHANNELS))
             return false;
-    for (int b = 0; b < job->bands; b++) {
-        struct band band = {
-            job,           job->in + b * area, job->out + b * area,       planes,
-            planes + area, planes + 2 * area,  ge_radar_units_of(&facts), job->range[b]};
-        double floor = fmaxf(given_or(&p->floor, b, ge_speckle_floor(&facts, b)), GE_POWER_LEAST);
+    for (int b = 0; b < args->bands; b++) {
+        struct radar_band band = {
+            args,          args->in + b * area, args->out + b * area,       planes,
+            planes + area, planes + 2 * area,   ge_radar_units_of(&inputs), args->range[b]};
+        double floor = fmaxf(given_or(&p->floor, b, ge_speckle_floor(&inputs, b)), GE_POWER_LEAST);
         for (size_t i = 0; i < area; i++) {
             band.power[i] = power_of(band.units, band.in[i]);
             band.floored[i] =
@@ -244,7 +244,7 @@ static bool despeckle(const struct ge_reference_job *job, double *planes,
             band.out[i] = sqrt(band.floored[i]);
         }
         struct ge_block_percentiles looks[GE_LOOKS_CHANNELS];
-        if (!survey((struct ge_reference_plane){band.out, w, h}, gauge, GE_LOOKS_CHANNELS,
+        if (!survey((struct ge_reference_plane){band.out, w, h}, looks_channel, GE_LOOKS_CHANNELS,
                     band.work, looks))
             return false;
         struct ge_speckle speckle = ge_speckle_measured(looks);
@@ -257,12 +257,12 @@ static bool despeckle(const struct ge_reference_job *job, double *planes,
     return true;
 }
 
-bool ge_reference_despeckle(const struct ge_reference_job *job)
+bool ge_reference_despeckle(const struct ge_reference_args *args)
 {
-    double *planes = calloc(3 * ge_reference_area(job), sizeof *planes);
+    double *planes = calloc(3 * ge_reference_area(args), sizeof *planes);
     struct ge_block_percentiles *blocks =
-        calloc((size_t)job->bands * GE_UNITS_CHANNELS, sizeof *blocks);
-    bool done = planes && blocks && despeckle(job, planes, blocks);
+        calloc((size_t)args->bands * GE_UNITS_CHANNELS, sizeof *blocks);
+    bool done = planes && blocks && despeckle(args, planes, blocks);
     free(planes);
     free(blocks);
     return done;

@@ -55,14 +55,14 @@ static bool design(const struct ge_boost_params *p, int radius, double *taps)
 }
 
 /* x * conv(l, m) - conv(l, x * m) at a valid pixel. */
-static double detail(const struct ge_reference_job *job, const double *plane, const double *taps,
+static double detail(const struct ge_reference_args *args, const double *plane, const double *taps,
                      int radius, int x, int y)
 {
     struct ge_rect around = ge_rect_clip(ge_rect_grow((struct ge_rect){x, y, 1, 1}, radius),
-                                         (struct ge_rect){0, 0, job->width, job->height});
-    double centre = plane[(ptrdiff_t)y * job->width + x], sum = 0;
+                                         (struct ge_rect){0, 0, args->width, args->height});
+    double centre = plane[(ptrdiff_t)y * args->width + x], sum = 0;
     for (int j = around.y; j < around.y + around.h; j++) {
-        const double *row = plane + (ptrdiff_t)j * job->width;
+        const double *row = plane + (ptrdiff_t)j * args->width;
         const double *row_taps = taps + (ptrdiff_t)abs(j - y) * (radius + 1);
         for (int i = around.x; i < around.x + around.w; i++)
             if (!isnan(row[i]))
@@ -71,20 +71,20 @@ static double detail(const struct ge_reference_job *job, const double *plane, co
     return sum;
 }
 
-bool ge_reference_highboost(const struct ge_reference_job *job)
+bool ge_reference_highboost(const struct ge_reference_args *args)
 {
-    const struct ge_boost_params *p = job->params;
+    const struct ge_boost_params *p = args->params;
     int radius = p->radius == GE_AUTO ? (int)fmax(32, ceil(4 / p->cutoff)) : p->radius;
     double *taps = calloc((size_t)(radius + 1) * (size_t)(radius + 1), sizeof(double));
     bool ok = taps && design(p, radius, taps);
-    const double *from = job->in;
-    double *to = job->out;
-    for (int band = 0; ok && band < job->bands; band++) {
+    const double *from = args->in;
+    double *to = args->out;
+    for (int band = 0; ok && band < args->bands; band++) {
         const double *plane = from;
-        for (int y = 0; y < job->height; y++)
-            for (int x = 0; x < job->width; x++, from++)
+        for (int y = 0; y < args->height; y++)
+            for (int x = 0; x < args->width; x++, from++)
                 *to++ =
-                    isnan(*from) ? NAN : *from + p->boost * detail(job, plane, taps, radius, x, y);
+                    isnan(*from) ? NAN : *from + p->boost * detail(args, plane, taps, radius, x, y);
     }
     free(taps);
     return ok;

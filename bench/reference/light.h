@@ -6,10 +6,10 @@
 #include "kernels/light/light.h"
 
 /* Turns a plane of light u into u', in place. Returns false if memory ran out. */
-typedef bool ge_reference_enhancer(const struct ge_reference_job *job, int band, double *light);
+typedef bool ge_reference_enhancer(const struct ge_reference_args *args, int band, double *light);
 
 /* Enhances the light of each band, or of a colour's mean. */
-bool ge_reference_light(const struct ge_reference_job *job, int mode,
+bool ge_reference_light(const struct ge_reference_args *args, int mode,
                         ge_reference_enhancer *enhance);
 
 #endif

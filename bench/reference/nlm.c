@@ -74,28 +74,28 @@ static double weighted_mean(struct ge_reference_plane plane, const struct ge_nlm
 }
 
 /* `spare` is a plane for the residuals. */
-static bool filter_band(const struct ge_reference_job *job, int band, double *spare)
+static bool filter_band(const struct ge_reference_args *args, int band, double *spare)
 {
-    const struct ge_nlm_params *p = job->params;
-    size_t area = ge_reference_area(job);
-    struct ge_reference_plane plane = {job->in + area * (size_t)band, job->width, job->height};
-    struct ge_reference_plane derived = {spare, job->width, job->height};
-    struct ge_range range = job->range[band];
+    const struct ge_nlm_params *p = args->params;
+    size_t area = ge_reference_area(args);
+    struct ge_reference_plane plane = {args->in + area * (size_t)band, args->width, args->height};
+    struct ge_reference_plane derived = {spare, args->width, args->height};
+    struct ge_range range = args->range[band];
     double *to = spare;
-    for (int y = 0; y < job->height && p->h.word == GE_NLM_ADAPTIVE; y++)
-        for (int x = 0; x < job->width; x++)
+    for (int y = 0; y < args->height && p->h.word == GE_NLM_ADAPTIVE; y++)
+        for (int x = 0; x < args->width; x++)
             *to++ = residual(plane, p->patch_radius, x, y);
-    enum ge_reference_bands how = job->bands <= 16 ? GE_BANDS_COMPARED : GE_BANDS_APART;
+    enum ge_reference_bands how = args->bands <= 16 ? GE_BANDS_COMPARED : GE_BANDS_APART;
     struct ge_reference_noise noise = {0};
-    if (p->h.word == GE_NLM_AUTO && !ge_reference_measure(job, band, how, &noise))
+    if (p->h.word == GE_NLM_AUTO && !ge_reference_measure(args, band, how, &noise))
         return false;
     double h = noise.black;
     if (p->h.word == GE_NLM_LEVEL)
         h = ge_level_span(p->h.at[ge_levels_index(&p->h, band)], range);
 
-    to = job->out + area * (size_t)band;
-    for (int y = 0; y < job->height; y++) {
-        for (int x = 0; x < job->width; x++, to++) {
+    to = args->out + area * (size_t)band;
+    for (int y = 0; y < args->height; y++) {
+        for (int x = 0; x < args->width; x++, to++) {
             *to = NAN;
             if (isnan(ge_reference_get(plane, x, y)))
                 continue;
@@ -108,12 +108,12 @@ static bool filter_band(const struct ge_reference_job *job, int band, double *sp
     return true;
 }
 
-bool ge_reference_nlm(const struct ge_reference_job *job)
+bool ge_reference_nlm(const struct ge_reference_args *args)
 {
-    double *spare = malloc(sizeof(double) * ge_reference_area(job));
+    double *spare = malloc(sizeof(double) * ge_reference_area(args));
     bool ok = spare != NULL;
-    for (int band = 0; ok && band < job->bands; band++)
-        ok = filter_band(job, band, spare);
+    for (int band = 0; ok && band < args->bands; band++)
+        ok = filter_band(args, band, spare);
     free(spare);
     return ok;
 }

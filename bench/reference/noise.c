@@ -6,20 +6,20 @@
 
 enum { SIDE = 8, AREA = SIDE * SIDE, HIGHS = 15, LOWS = 43 };
 
-static double sample(const struct ge_reference_job *job, int band, int x, int y)
+static double sample(const struct ge_reference_args *args, int band, int x, int y)
 {
-    return ge_reference_at(job->in + ge_reference_area(job) * (size_t)band, job->width, job->height,
-                           x, y);
+    return ge_reference_at(args->in + ge_reference_area(args) * (size_t)band, args->width,
+                           args->height, x, y);
 }
 
-double ge_reference_patched(const struct ge_reference_job *job, int band, int x, int y)
+double ge_reference_patched(const struct ge_reference_args *args, int band, int x, int y)
 {
-    if (!isnan(sample(job, band, x, y)))
-        return sample(job, band, x, y);
+    if (!isnan(sample(args, band, x, y)))
+        return sample(args, band, x, y);
     double sum = 0;
     int count = 0;
     for (int i = 0; i < 9; i++) {
-        double near = sample(job, band, x + i % 3 - 1, y + i / 3 - 1);
+        double near = sample(args, band, x + i % 3 - 1, y + i / 3 - 1);
         sum += isnan(near) ? 0 : near;
         count += !isnan(near);
     }
@@ -48,14 +48,14 @@ void ge_reference_dct(double *block, int side, bool inverse)
 }
 
 /* Returns how many samples it patched, or -1 if the block is of no use. */
-static int read_block(const struct ge_reference_job *job, int band, int x, int y, double *block)
+static int read_block(const struct ge_reference_args *args, int band, int x, int y, double *block)
 {
-    if (isnan(sample(job, band, x, y)) && isnan(sample(job, band, x + 4, y)))
+    if (isnan(sample(args, band, x, y)) && isnan(sample(args, band, x + 4, y)))
         return -1;
     int patched = 0;
     for (int i = 0; i < AREA; i++) {
-        block[i] = ge_reference_patched(job, band, x + i % SIDE, y + i / SIDE);
-        patched += isnan(sample(job, band, x + i % SIDE, y + i / SIDE));
+        block[i] = ge_reference_patched(args, band, x + i % SIDE, y + i / SIDE);
+        patched += isnan(sample(args, band, x + i % SIDE, y + i / SIDE));
         if (isnan(block[i]) || patched > 16)
             return -1;
     }
@@ -131,18 +131,18 @@ struct point {
     double level, low, high, unshared, rough;
 };
 
-static struct point compare(const struct ge_reference_job *job, int band,
+static struct point compare(const struct ge_reference_args *args, int band,
                             enum ge_reference_bands how, int x, int y, struct spectrum own,
                             double whole)
 {
     struct spectrum rest = own, used = {0};
     int freedom = HIGHS, copies = 1;
-    for (int side = 0; how != GE_BANDS_APART && side < GE_MIN(job->bands - 1, 2); side++) {
-        int other = (band + (side ? job->bands - 1 : 1)) % job->bands;
+    for (int side = 0; how != GE_BANDS_APART && side < GE_MIN(args->bands - 1, 2); side++) {
+        int other = (band + (side ? args->bands - 1 : 1)) % args->bands;
         double block[AREA];
-        if (read_block(job, other, x, y, block) < 0)
+        if (read_block(args, other, x, y, block) < 0)
             continue;
-        struct spectrum beside = spectrum_of(block, job->range[other]);
+        struct spectrum beside = spectrum_of(block, args->range[other]);
         struct spectrum apart = without(beside, own), fresh = without(beside, used);
         if (dot(beside, beside) <= 1e-24)
             continue;
@@ -159,23 +159,23 @@ static struct point compare(const struct ge_reference_job *job, int band,
 }
 
 /* From the first block in `cell` that can be read. */
-static bool describe(const struct ge_reference_job *job, int band, enum ge_reference_bands how,
+static bool describe(const struct ge_reference_args *args, int band, enum ge_reference_bands how,
                      struct ge_rect cell, struct point *point)
 {
-    int rows = how == GE_BANDS_MIXED && job->bands > 64 ? 32 : 256;
+    int rows = how == GE_BANDS_MIXED && args->bands > 64 ? 32 : 256;
     struct ge_rect square = {cell.x / 256 * 256, cell.y / rows * rows, 256, rows};
-    struct ge_rect corners = {0, 0, job->width - SIDE + 1, job->height - SIDE + 1};
+    struct ge_rect corners = {0, 0, args->width - SIDE + 1, args->height - SIDE + 1};
     cell = ge_rect_clip(ge_rect_clip(cell, square), corners);
     for (int y = cell.y; y < cell.y + cell.h; y += 4) {
         for (int x = cell.x; x < cell.x + cell.w; x += 4) {
             double block[AREA];
-            int patched = read_block(job, band, x, y, block);
+            int patched = read_block(args, band, x, y, block);
             if (patched < 0)
                 continue;
-            if (is_muted(block, job->range[band]))
+            if (is_muted(block, args->range[band]))
                 return false;
-            struct spectrum own = spectrum_of(block, job->range[band]);
-            *point = compare(job, band, how, x, y, own, (double)AREA / (AREA - patched));
+            struct spectrum own = spectrum_of(block, args->range[band]);
+            *point = compare(args, band, how, x, y, own, (double)AREA / (AREA - patched));
             return true;
         }
     }
@@ -189,12 +189,12 @@ static int by_roughness(const void *a, const void *b)
 }
 
 /* The variance, as black + slope * level. */
-struct line {
+struct noise_line {
     double black, slope, shared;
 };
 
-static struct line refit(struct point *points, int count, double overlap, double from_dark,
-                         struct line line)
+static struct noise_line refit(struct point *points, int count, double overlap, double from_dark,
+                               struct noise_line line)
 {
     double growth = line.slope > 0 ? line.slope / line.black : 0;
     for (int i = 0; i < count; i++)
@@ -223,28 +223,28 @@ static struct line refit(struct point *points, int count, double overlap, double
     double slope = moment > 0 ? (moment - 9 * overlap * scatter / moment) / spread : 0;
     slope -= moment > 0 ? 1e-8 * spread / moment : 0;
     slope = GE_CLAMP(slope, 0, mean / (centre + from_dark));
-    return (struct line){mean - slope * centre, slope, shared};
+    return (struct noise_line){mean - slope * centre, slope, shared};
 }
 
-bool ge_reference_measure(const struct ge_reference_job *job, int band, enum ge_reference_bands how,
-                          struct ge_reference_noise *noise)
+bool ge_reference_measure(const struct ge_reference_args *args, int band,
+                          enum ge_reference_bands how, struct ge_reference_noise *noise)
 {
-    int most = GE_CLAMP((1 << 20) / job->bands, 1 << 9, 1 << 14), count = 0;
-    int cell = ge_reference_cell(job->width, job->height, 4, most);
+    int most = GE_CLAMP((1 << 20) / args->bands, 1 << 9, 1 << 14), count = 0;
+    int cell = ge_reference_cell(args->width, args->height, 4, most);
     struct point *points = malloc(sizeof *points * (size_t)most);
     if (!points)
         return false;
-    for (int y = 0; y < job->height; y += cell)
-        for (int x = 0; x < job->width; x += cell)
-            count += describe(job, band, how, (struct ge_rect){x, y, cell, cell}, points + count);
-    double span = job->range[band].hi - job->range[band].lo;
-    double from_dark = how == GE_BANDS_MIXED ? fmax(job->range[band].lo / span, 0.005) : INFINITY;
-    struct line line = {0};
+    for (int y = 0; y < args->height; y += cell)
+        for (int x = 0; x < args->width; x += cell)
+            count += describe(args, band, how, (struct ge_rect){x, y, cell, cell}, points + count);
+    double span = args->range[band].hi - args->range[band].lo;
+    double from_dark = how == GE_BANDS_MIXED ? fmax(args->range[band].lo / span, 0.005) : INFINITY;
+    struct noise_line line = {0};
     if (count && how == GE_BANDS_MIXED)
-        line = (struct line){.black = from_dark, .slope = 1};
+        line = (struct noise_line){.black = from_dark, .slope = 1};
     for (int round = 0; count && round < 4; round++)
         line = refit(points, count, cell < SIDE ? 4 : 1, from_dark, line);
-    span /= sqrt(1 + GE_CLAMP(2 * line.shared - 0.1, 0, 1) / (job->bands > 2 ? 2 : 1));
+    span /= sqrt(1 + GE_CLAMP(2 * line.shared - 0.1, 0, 1) / (args->bands > 2 ? 2 : 1));
     *noise =
         (struct ge_reference_noise){span * sqrt(line.black), span * sqrt(line.black + line.slope)};
     free(points);

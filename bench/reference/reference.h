@@ -6,7 +6,7 @@
 #include "kernels/stage.h"
 
 /* A whole scene: dense planes one after another, NaN where invalid. */
-struct ge_reference_job {
+struct ge_reference_args {
     const void *params; /* as they were bound, with no auto resolved */
     int width, height, bands;
     const struct ge_range *range;
@@ -16,14 +16,14 @@ struct ge_reference_job {
 };
 
 /* Returns false if memory ran out. */
-typedef bool ge_reference(const struct ge_reference_job *job);
+typedef bool ge_reference(const struct ge_reference_args *args);
 
 /* NULL for a stage that has none. */
 ge_reference *ge_reference_find(const char *stage);
 
-static inline size_t ge_reference_area(const struct ge_reference_job *job)
+static inline size_t ge_reference_area(const struct ge_reference_args *args)
 {
-    return (size_t)job->width * (size_t)job->height;
+    return (size_t)args->width * (size_t)args->height;
 }
 
 /* A plane's sample, or NaN outside it. */
@@ -43,19 +43,19 @@ static inline double ge_reference_get(struct ge_reference_plane plane, int x, in
 }
 
 /* Whether a band is part of the colour, under a stage's `color` setting. */
-static inline bool ge_reference_in_color(const struct ge_reference_job *job, int mode, int band)
+static inline bool ge_reference_in_color(const struct ge_reference_args *args, int mode, int band)
 {
-    const int *rgb = job->rgb;
+    const int *rgb = args->rgb;
     if (mode != GE_COLOR_AUTO)
         return mode == GE_COLOR_PRESERVE;
-    return job->bands == 3 || (rgb && (band == rgb[0] || band == rgb[1] || band == rgb[2]));
+    return args->bands == 3 || (rgb && (band == rgb[0] || band == rgb[1] || band == rgb[2]));
 }
 
-/* The colour's first band, or job->bands if there is no colour. */
-static inline int ge_reference_first_of_color(const struct ge_reference_job *job, int mode)
+/* The colour's first band, or args->bands if there is no colour. */
+static inline int ge_reference_first_of_color(const struct ge_reference_args *args, int mode)
 {
     int band = 0;
-    while (band < job->bands && !ge_reference_in_color(job, mode, band))
+    while (band < args->bands && !ge_reference_in_color(args, mode, band))
         band++;
     return band;
 }

@@ -63,15 +63,15 @@ static void solve(struct level level, int iterations, double *product, double *s
     }
 }
 
-static bool enhance(const struct ge_reference_job *job, int band, double *light)
+static bool enhance(const struct ge_reference_args *args, int band, double *light)
 {
     (void)band;
-    const struct ge_retinex_params *params = job->params;
-    size_t area = ge_reference_area(job);
+    const struct ge_retinex_params *params = args->params;
+    size_t area = ge_reference_area(args);
     double *product = calloc(2 * area, sizeof *product);
     for (size_t i = 0; i < area; i++)
         light[i] = log(light[i]) / log(256);
-    struct level levels[MAX_LEVELS] = {{job->width, job->height, light}};
+    struct level levels[MAX_LEVELS] = {{args->width, args->height, light}};
     int top = 0;
     for (; levels[top].r && (levels[top].width > 1 || levels[top].height > 1); top++)
         levels[top + 1] = halve(levels[top]);
@@ -90,7 +90,8 @@ static bool enhance(const struct ge_reference_job *job, int band, double *light)
     return done;
 }
 
-bool ge_reference_retinex(const struct ge_reference_job *job)
+bool ge_reference_retinex(const struct ge_reference_args *args)
 {
-    return ge_reference_light(job, ((const struct ge_retinex_params *)job->params)->color, enhance);
+    return ge_reference_light(args, ((const struct ge_retinex_params *)args->params)->color,
+                              enhance);
 }

@@ -2,20 +2,20 @@
 #include "kernels/stretch/stretch.h"
 #include "bench/reference/reference.h"
 
-bool ge_reference_stretch(const struct ge_reference_job *job)
+bool ge_reference_stretch(const struct ge_reference_args *args)
 {
-    const struct ge_stretch_params *params = job->params;
-    size_t area = ge_reference_area(job);
-    for (int band = 0; band < job->bands; band++) {
-        const double *in = job->in + (size_t)band * area;
-        double *out = job->out + (size_t)band * area;
-        struct ge_range range = job->range[band];
+    const struct ge_stretch_params *params = args->params;
+    size_t area = ge_reference_area(args);
+    for (int band = 0; band < args->bands; band++) {
+        const double *in = args->in + (size_t)band * area;
+        double *out = args->out + (size_t)band * area;
+        struct ge_range range = args->range[band];
         double limits[2], span = range.hi - range.lo;
         for (int i = 0; i < 2 && params->limits.count; i++)
             limits[i] = ge_level_value(
                 params->limits.at[2 * ge_levels_index(&params->limits, band) + i], range);
         if (!params->limits.count &&
-            !ge_reference_survey(in, job->width, job->height, params->low, params->high, limits))
+            !ge_reference_survey(in, args->width, args->height, params->low, params->high, limits))
             return false;
         double between = limits[1] - limits[0];
         for (size_t i = 0; i < area; i++) {

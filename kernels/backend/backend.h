@@ -111,7 +111,7 @@ struct ge_backend {
     int (*copy_image)(struct ge_lane *lane, const struct ge_image *to, const struct ge_image *from,
                       struct ge_error *err);
 
-    /* Queues a time stamp, for `elapsed` to read in seconds once the lane is idle.
+    /* Queues a mark: a time stamp, for `elapsed` to read in seconds once the lane is idle.
      * On the CPU it also beats. */
     int (*mark)(struct ge_lane *lane, int index, struct ge_error *err);
     double (*elapsed)(struct ge_lane *lane, int from, int to);

@@ -52,14 +52,14 @@ static int cuda_use(const struct ge_device *device, struct ge_error *err)
 }
 
 /* Makes a device current for one scope, and then the one that the thread was using. */
-struct visit {
+struct device_scope {
     int ordinal;
     cudaError_t code;
 
-    explicit visit(int to) : ordinal(to), code(cudaSetDevice(to))
+    explicit device_scope(int to) : ordinal(to), code(cudaSetDevice(to))
     {
     }
-    ~visit()
+    ~device_scope()
     {
         if (used_ordinal >= 0 && used_ordinal != ordinal)
             cudaSetDevice(used_ordinal);
@@ -122,8 +122,8 @@ static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err
     int status = cuda_describe(device, ordinal, err);
     if (status)
         return status;
-    visit there(ordinal);
-    if ((status = ge_cuda_check_opening(there.code, what, err)) ||
+    device_scope scope(ordinal);
+    if ((status = ge_cuda_check_opening(scope.code, what, err)) ||
         (status = check_code(device, err)))
         return status;
     return ge_cuda_check_opening(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
@@ -133,8 +133,8 @@ static int cuda_alloc(const struct ge_device *device, size_t size, void **memory
                       struct ge_error *err)
 {
     *memory = nullptr;
-    visit there(device->ordinal);
-    cudaError_t code = there.code ? there.code : cudaMalloc(memory, GE_MAX(size, 1));
+    device_scope scope(device->ordinal);
+    cudaError_t code = scope.code ? scope.code : cudaMalloc(memory, GE_MAX(size, 1));
     if (code == cudaSuccess)
         return 0;
     char what[64], bytes[16];
@@ -147,11 +147,11 @@ static void cuda_free(const struct ge_device *device, void *memory)
 {
     if (!memory)
         return;
-    visit there(device->ordinal);
+    device_scope scope(device->ordinal);
     cudaFree(memory);
 }
 
-static bool worth_huge_pages(size_t size)
+static bool uses_huge_pages(size_t size)
 {
     return size >= GE_HUGE_PAGE;
 }
@@ -177,9 +177,9 @@ static int cuda_alloc_pinned(const struct ge_device *device, size_t size, void *
                              struct ge_error *err)
 {
     *memory = nullptr;
-    visit there(device->ordinal);
-    cudaError_t code = there.code;
-    if (code == cudaSuccess && worth_huge_pages(size))
+    device_scope scope(device->ordinal);
+    cudaError_t code = scope.code;
+    if (code == cudaSuccess && uses_huge_pages(size))
         *memory = pin_huge_pages(device->ordinal, size);
     if (code == cudaSuccess && !*memory)
         code = cudaHostAlloc(memory, GE_MAX(size, 1), cudaHostAllocPortable | cudaHostAllocMapped);
@@ -195,8 +195,8 @@ static void cuda_free_pinned(const struct ge_device *device, void *memory, size_
 {
     if (!memory)
         return;
-    visit there(device->ordinal);
-    if (worth_huge_pages(size) && cudaHostUnregister(memory) == cudaSuccess)
+    device_scope scope(device->ordinal);
+    if (uses_huge_pages(size) && cudaHostUnregister(memory) == cudaSuccess)
         ge_pages_free(memory, GE_ROUND_UP(size, GE_HUGE_PAGE));
     else
         cudaFreeHost(memory);
@@ -215,7 +215,7 @@ static lane_events *events_of(const struct ge_lane *lane)
 
 static void cuda_lane_close(struct ge_lane *lane)
 {
-    visit there(lane->device->ordinal);
+    device_scope scope(lane->device->ordinal);
     if (lane->stream) {
         cudaStreamSynchronize(ge_stream(lane));
         cudaStreamDestroy(ge_stream(lane));
@@ -234,10 +234,10 @@ static int cuda_lane_open(struct ge_lane *lane, struct ge_error *err)
     lane->backend_data = calloc(1, sizeof(lane_events));
     if (!lane->backend_data)
         return ge_fail_memory(err);
-    visit there(lane->device->ordinal);
+    device_scope scope(lane->device->ordinal);
     cudaStream_t stream = nullptr;
     cudaError_t code =
-        there.code ? there.code : cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+        scope.code ? scope.code : cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     lane->stream = stream;
     if (code == cudaSuccess)
         code = cudaEventCreateWithFlags(&events_of(lane)->done,

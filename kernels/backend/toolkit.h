@@ -4,9 +4,9 @@
 
 #include "base/common.h"
 
-/* Offers `take` each of the NULL-terminated `names` until it returns true: first as they are, for
- * the linker to find, and then in each toolkit that has them. Returns whether one was taken. */
-bool ge_toolkit_find(const char *const *names, bool (*take)(const char *file, void *context),
+/* Offers `try_file` each of the NULL-terminated `names` until it returns true: first as they are,
+ * for the linker to find, and then in each toolkit that has them. Returns whether one was taken. */
+bool ge_toolkit_find(const char *const *names, bool (*try_file)(const char *file, void *context),
                      void *context);
 
 #endif

@@ -75,7 +75,7 @@ GE_DEVICE_INLINE float ge_denoise_point(const struct ge_denoise_survey *survey,
 GE_WARP_DOT(ge_denoise_dot, double)
 
 /* Makes `next` orthonormal, by modified Gram-Schmidt, into `vectors`. */
-GE_DEVICE_INLINE void ge_denoise_straighten(struct ge_denoise_group group, int components)
+GE_DEVICE_INLINE void ge_denoise_orthonormalise(struct ge_denoise_group group, int components)
 {
     const ptrdiff_t count = group.count;
     for (int k = 0; k < components; k++) {
@@ -96,8 +96,8 @@ GE_DEVICE_INLINE void ge_denoise_straighten(struct ge_denoise_group group, int c
     GE_WORKGROUP_SYNC();
 }
 
-/* The steps from a group's products to its bands' weights: start, and then in each round turn every
- * band and settle. */
+/* The steps from a group's products to its bands' weights: start, and then in each round
+ * iterate on every band and end the round. */
 GE_DEVICE_INLINE void ge_denoise_start(struct ge_denoise_group group, int components)
 {
     const ptrdiff_t count = group.count;
@@ -114,7 +114,7 @@ GE_DEVICE_INLINE void ge_denoise_start(struct ge_denoise_group group, int compon
         group.products[band * count + band] += kept;
 }
 
-GE_DEVICE_INLINE void ge_denoise_turn(struct ge_denoise_group group, int components, int band)
+GE_DEVICE_INLINE void ge_denoise_iterate(struct ge_denoise_group group, int components, int band)
 {
     const ptrdiff_t count = group.count;
     GE_EACH_WARP(k, components) {
@@ -125,10 +125,10 @@ GE_DEVICE_INLINE void ge_denoise_turn(struct ge_denoise_group group, int compone
     }
 }
 
-GE_DEVICE_INLINE void ge_denoise_settle(const struct ge_denoise_survey *survey,
-                                        struct ge_denoise_group group, float *weights)
+GE_DEVICE_INLINE void ge_denoise_end_round(const struct ge_denoise_survey *survey,
+                                           struct ge_denoise_group group, float *weights)
 {
-    ge_denoise_straighten(group, survey->components);
+    ge_denoise_orthonormalise(group, survey->components);
     GE_EACH_WARP(band, group.count)
         GE_EACH_LANE(k, survey->stride)
             weights[(group.first + band) * survey->stride + k] =

@@ -27,9 +27,9 @@ static int project(const struct ge_call *call, const struct ge_denoise_mix *mix,
     return status;
 }
 
-static int shrink(const struct ge_call *call, const struct ge_denoise_shrink *job)
+static int shrink(const struct ge_call *call, const struct ge_denoise_shrink *args)
 {
-    GE_ISA_PICK(ge_denoise_shrink)(job, (float *)call->scratch);
+    GE_ISA_PICK(ge_denoise_shrink)(args, (float *)call->scratch);
     return ge_lane_beat(call->lane, call->err);
 }
 

@@ -23,7 +23,7 @@ GE_ISA_DECLARE(void, ge_denoise_project,
 GE_ISA_DECLARE(void, ge_denoise_restore,
                (const struct ge_denoise_mix *mix, const struct ge_image *components,
                 const struct ge_image *noise, const struct ge_image *out, int y, float *work));
-GE_ISA_DECLARE(void, ge_denoise_shrink, (const struct ge_denoise_shrink *job, float *work));
+GE_ISA_DECLARE(void, ge_denoise_shrink, (const struct ge_denoise_shrink *args, float *work));
 
 /* The products of one band with those before it, and the weights once all are there. */
 GE_ISA_DECLARE(void, ge_denoise_multiply,

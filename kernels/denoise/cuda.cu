@@ -67,15 +67,15 @@ __global__ void __launch_bounds__(SOLVERS) start(ge_denoise_group group, int com
     ge_denoise_start(group, components);
 }
 
-__global__ void __launch_bounds__(SOLVERS) turn(ge_denoise_group group, int components)
+__global__ void __launch_bounds__(SOLVERS) iterate(ge_denoise_group group, int components)
 {
-    ge_denoise_turn(group, components, int(blockIdx.x));
+    ge_denoise_iterate(group, components, int(blockIdx.x));
 }
 
 __global__ void __launch_bounds__(SOLVERS)
-    settle(ge_denoise_survey survey, ge_denoise_group group, float *weights)
+    end_round(ge_denoise_survey survey, ge_denoise_group group, float *weights)
 {
-    ge_denoise_settle(&survey, group, weights);
+    ge_denoise_end_round(&survey, group, weights);
 }
 
 int solve(const ge_call *call, const ge_denoise_survey &survey, const ge_denoise_group &group,
@@ -86,9 +86,9 @@ int solve(const ge_call *call, const ge_denoise_survey &survey, const ge_denoise
                             0, survey.points, group) ||
                   ge_launch(call->lane, call->err, start, 1, threads, 0, group, survey.components);
     for (int round = 0; round < GE_DENOISE_ROUNDS && !failed; round++)
-        failed = ge_launch(call->lane, call->err, turn, group.count, threads, 0, group,
+        failed = ge_launch(call->lane, call->err, iterate, group.count, threads, 0, group,
                            survey.components) ||
-                 ge_launch(call->lane, call->err, settle, 1, threads, 0, survey, group, weights);
+                 ge_launch(call->lane, call->err, end_round, 1, threads, 0, survey, group, weights);
     return failed ? int(call->err->status) : 0;
 }
 

@@ -11,7 +11,7 @@ extern "C" {
 int ge_denoise_scale_cuda(const ge_call *call, const ge_denoise_mix *mix);
 int ge_denoise_project_cuda(const ge_call *call, const ge_denoise_mix *mix,
                             const ge_image *components);
-int ge_denoise_shrink_cuda(const ge_call *call, const ge_denoise_shrink *job);
+int ge_denoise_shrink_cuda(const ge_call *call, const ge_denoise_shrink *args);
 int ge_denoise_restore_cuda(const ge_call *call, const ge_denoise_mix *mix,
                             const ge_image *components, const ge_image *noise, const ge_image *out);
 

@@ -117,7 +117,7 @@ struct ge_denoise_kernels {
     int (*scale)(const struct ge_call *call, const struct ge_denoise_mix *mix);
     int (*project)(const struct ge_call *call, const struct ge_denoise_mix *mix,
                    const struct ge_image *components);
-    int (*shrink)(const struct ge_call *call, const struct ge_denoise_shrink *job);
+    int (*shrink)(const struct ge_call *call, const struct ge_denoise_shrink *args);
     int (*restore)(const struct ge_call *call, const struct ge_denoise_mix *mix,
                    const struct ge_image *components, const struct ge_image *noise,
                    const struct ge_image *out);

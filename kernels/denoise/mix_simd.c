@@ -20,8 +20,8 @@ void GE_ISA(ge_denoise_solve)(const struct ge_denoise_survey *survey,
     ge_denoise_start(*group, survey->components);
     for (int round = 0; round < GE_DENOISE_ROUNDS; round++) {
         for (int band = 0; band < group->count; band++)
-            ge_denoise_turn(*group, survey->components, band);
-        ge_denoise_settle(survey, *group, weights);
+            ge_denoise_iterate(*group, survey->components, band);
+        ge_denoise_end_round(survey, *group, weights);
     }
 }
 
@@ -69,27 +69,27 @@ static void whiten_row(const struct ge_denoise_mix *mix, int band, struct ge_rec
 /* Rows of scratch memory. Bands go through four at a time, to spare loads and stores. */
 enum { COUNT, ENERGY, TRUSTED, BANDS, AT_ONCE = 4, COMPONENTS = BANDS + AT_ONCE };
 
-struct batch {
+struct band_set {
     int count, band[AT_ONCE];
     const float *weights[AT_ONCE];
 };
 
 /* Whitens the next bands that have noise. False if there are no more. */
-static bool next_batch(const struct ge_denoise_mix *mix, struct ge_rect rect, int *band,
-                       struct batch *batch, float *work)
+static bool next_bands(const struct ge_denoise_mix *mix, struct ge_rect rect, int *band,
+                       struct band_set *set, float *work)
 {
     static const float none[GE_DENOISE_COMPONENTS];
     const ptrdiff_t pitch = ge_denoise_row(rect.w);
-    for (batch->count = 0; batch->count < AT_ONCE && *band < mix->in.bands; ++*band) {
+    for (set->count = 0; set->count < AT_ONCE && *band < mix->in.bands; ++*band) {
         if (mix->scales[*band].per_sigma == 0)
             continue;
-        whiten_row(mix, *band, rect, work + (BANDS + batch->count) * pitch, work + COUNT * pitch);
-        batch->weights[batch->count] = mix->weights + (ptrdiff_t)*band * mix->stride;
-        batch->band[batch->count++] = *band;
+        whiten_row(mix, *band, rect, work + (BANDS + set->count) * pitch, work + COUNT * pitch);
+        set->weights[set->count] = mix->weights + (ptrdiff_t)*band * mix->stride;
+        set->band[set->count++] = *band;
     }
-    for (int i = batch->count; i < AT_ONCE; i++)
-        batch->weights[i] = none;
-    return batch->count > 0;
+    for (int i = set->count; i < AT_ONCE; i++)
+        set->weights[i] = none;
+    return set->count > 0;
 }
 
 void GE_ISA(ge_denoise_project)(const struct ge_denoise_mix *mix, const struct ge_image *components,
@@ -99,11 +99,11 @@ void GE_ISA(ge_denoise_project)(const struct ge_denoise_mix *mix, const struct g
     const ptrdiff_t pitch = ge_denoise_row(rect.w);
     const int count = components->bands;
     memset(work, 0, sizeof(float) * (size_t)((COMPONENTS + count) * pitch));
-    struct batch batch;
-    for (int band = 0; next_batch(mix, rect, &band, &batch, work);) {
+    struct band_set set;
+    for (int band = 0; next_bands(mix, rect, &band, &set, work);) {
         for (int k = 0; k < count; k++) {
-            const float weight[] = {batch.weights[0][k], batch.weights[1][k], batch.weights[2][k],
-                                    batch.weights[3][k]};
+            const float weight[] = {set.weights[0][k], set.weights[1][k], set.weights[2][k],
+                                    set.weights[3][k]};
             float *sum = work + (COMPONENTS + k) * pitch;
             for (int x = 0; x < rect.w; x += GE_LANES) {
                 vfloat total = v_load(sum + x);
@@ -123,8 +123,8 @@ void GE_ISA(ge_denoise_project)(const struct ge_denoise_mix *mix, const struct g
     }
 }
 
-/* Each band of the batch as its weights make it from the rows of components. */
-GE_DEVICE_INLINE void combine(const struct batch *batch, const float *rows, ptrdiff_t pitch,
+/* Each band of the set as its weights make it from the rows of components. */
+GE_DEVICE_INLINE void combine(const struct band_set *set, const float *rows, ptrdiff_t pitch,
                               int count, vfloat *bands)
 {
     GE_UNROLLED(i, AT_ONCE)
@@ -132,7 +132,7 @@ GE_DEVICE_INLINE void combine(const struct batch *batch, const float *rows, ptrd
     for (int k = 0; k < count; k++) {
         vfloat component = v_load(rows + k * pitch);
         GE_UNROLLED(i, AT_ONCE)
-            bands[i] += batch->weights[i][k] * component;
+            bands[i] += set->weights[i][k] * component;
     }
 }
 
@@ -144,20 +144,20 @@ static void read_rows(const struct ge_image *image, struct ge_rect rect, float *
 }
 
 /* Leaves in the row of ENERGY the share of the spectrum's rest that is noise. */
-static void judge_rest(const struct ge_denoise_mix *mix, const struct ge_image *components,
-                       struct ge_rect rect, float *work)
+static void find_residual_share(const struct ge_denoise_mix *mix, const struct ge_image *components,
+                                struct ge_rect rect, float *work)
 {
     const ptrdiff_t pitch = ge_denoise_row(rect.w);
     float *energy = work + ENERGY * pitch;
     read_rows(components, rect, work + COMPONENTS * pitch);
-    struct batch batch;
-    for (int band = 0; next_batch(mix, rect, &band, &batch, work);) {
+    struct band_set set;
+    for (int band = 0; next_bands(mix, rect, &band, &set, work);) {
         for (int x = 0; x < rect.w; x += GE_LANES) {
             vfloat held[AT_ONCE], sum = v_load(energy + x);
-            combine(&batch, work + COMPONENTS * pitch + x, pitch, components->bands, held);
+            combine(&set, work + COMPONENTS * pitch + x, pitch, components->bands, held);
             GE_UNROLLED(i, AT_ONCE) {
                 vfloat rest = v_load(work + (BANDS + i) * pitch + x) - held[i];
-                sum += i < batch.count ? rest * rest : v_all(0);
+                sum += i < set.count ? rest * rest : v_all(0);
             }
             v_store(energy + x, sum);
         }
@@ -167,7 +167,7 @@ static void judge_rest(const struct ge_denoise_mix *mix, const struct ge_image *
 }
 
 /* Leaves in the row of TRUSTED the share to remove of what the components' filters found. */
-static void judge_found(const struct ge_image *noise, struct ge_rect rect, float *work)
+static void find_trusted_share(const struct ge_image *noise, struct ge_rect rect, float *work)
 {
     float *energy = work + TRUSTED * ge_denoise_row(rect.w);
     const int count = noise->bands;
@@ -191,8 +191,8 @@ void GE_ISA(ge_denoise_restore)(const struct ge_denoise_mix *mix, const struct g
     float *rows = work + COMPONENTS * pitch;
     memset(work, 0, sizeof(float) * (size_t)((COMPONENTS + count) * pitch));
     if (mix->in.bands > count)
-        judge_rest(mix, components, rect, work);
-    judge_found(noise, rect, work);
+        find_residual_share(mix, components, rect, work);
+    find_trusted_share(noise, rect, work);
     /* With n found, the noise of y is U n + share * (y - U z), or U (n - share * z) + share * y. */
     for (int k = 0; k < count; k++) {
         const float *found = ge_image_at(noise, k, rect.x, y);
@@ -204,21 +204,21 @@ void GE_ISA(ge_denoise_restore)(const struct ge_denoise_mix *mix, const struct g
             memcpy(ge_image_at(out, band, rect.x, y), ge_image_at(&mix->in, band, rect.x, y),
                    sizeof(float) * (size_t)rect.w);
 
-    struct batch batch;
-    for (int band = 0; next_batch(mix, rect, &band, &batch, work);) {
+    struct band_set set;
+    for (int band = 0; next_bands(mix, rect, &band, &set, work);) {
         for (int x = 0; x < rect.w; x += GE_LANES) {
             vfloat found[AT_ONCE];
-            combine(&batch, rows + x, pitch, count, found);
-            for (int i = 0; i < batch.count; i++) {
-                const struct ge_denoise_scale scale = mix->scales[batch.band[i]];
+            combine(&set, rows + x, pitch, count, found);
+            for (int i = 0; i < set.count; i++) {
+                const struct ge_denoise_scale scale = mix->scales[set.band[i]];
                 vfloat white = v_load(work + (BANDS + i) * pitch + x);
                 vfloat removed = found[i] + v_load(share + x) * white;
                 vfloat sigma =
                     scale.sigma * (1 + scale.growth / 2 * v_max(white - removed, v_all(0)));
                 vfloat given =
-                    v_load_some(ge_image_at(&mix->in, batch.band[i], rect.x + x, y), rect.w - x, 0);
+                    v_load_some(ge_image_at(&mix->in, set.band[i], rect.x + x, y), rect.w - x, 0);
                 vfloat result = given - sigma * removed;
-                v_store_some(ge_image_at(out, batch.band[i], rect.x + x, y),
+                v_store_some(ge_image_at(out, set.band[i], rect.x + x, y),
                              v_select(v_valid(result * 0), result, given), rect.w - x);
             }
         }

@@ -5,14 +5,15 @@
 /* How far around the output each result is needed: by what the later passes reach, in fours. */
 enum { COARSE_MARGIN = 8, MEANS_MARGIN = 20, FIRST_MARGIN = 24 };
 
-struct buffers {
+struct denoise_buffers {
     struct ge_denoise_scale *scales;
     float *components, *noise, *pilot;
     size_t bytes; /* what follows is the kernels' own */
 };
 
-static struct buffers carve(const struct ge_denoise_kernels *kernels, const struct ge_step *step,
-                            int width, int height, char *scratch)
+static struct denoise_buffers carve(const struct ge_denoise_kernels *kernels,
+                                    const struct ge_step *step, int width, int height,
+                                    char *scratch)
 {
     int components = ge_denoise_plan_of(step)->components;
     size_t plane = ge_scratch_size(ge_image_bytes(
@@ -21,7 +22,7 @@ static struct buffers carve(const struct ge_denoise_kernels *kernels, const stru
     size_t scales = ge_scratch_size(GE_DENOISE_GROUP * sizeof(struct ge_denoise_scale));
     size_t all = plane * (size_t)components;
     size_t some = plane * (size_t)GE_MIN(components, kernels->planes);
-    struct buffers buffers = {.bytes = scales + 2 * all + some};
+    struct denoise_buffers buffers = {.bytes = scales + 2 * all + some};
     if (scratch) {
         buffers.scales = ge_scratch_take(&scratch, scales);
         buffers.components = ge_scratch_take(&scratch, all);
@@ -79,7 +80,7 @@ static int find_noise(const struct ge_denoise_kernels *kernels, const struct ge_
 }
 
 static int filter_block(const struct ge_denoise_kernels *kernels, const struct ge_call *call,
-                        const struct buffers *buffers, const struct ge_denoise_mix *mix,
+                        const struct denoise_buffers *buffers, const struct ge_denoise_mix *mix,
                         const struct ge_image *out)
 {
     int count = ge_denoise_plan_of(call->step)->components;
@@ -102,7 +103,7 @@ int ge_denoise_run(const struct ge_denoise_kernels *kernels, const struct ge_cal
 {
     const struct ge_denoise_plan *own = call->step->state;
     const struct ge_rect all = out->rect;
-    const struct buffers buffers = carve(kernels, call->step, all.w, all.h, call->scratch);
+    const struct denoise_buffers buffers = carve(kernels, call->step, all.w, all.h, call->scratch);
     const float *weights = own->component_survey < 0 ? call->constants + own->weights_at
                                                      : call->table[own->component_survey];
     struct ge_call inner = *call;

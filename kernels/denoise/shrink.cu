@@ -41,7 +41,8 @@ struct Column {
 };
 
 template <ge_denoise_pass PASS>
-__global__ void __launch_bounds__(THREADS<PASS>, 3) shrink_strips(ge_denoise_shrink job, int height)
+__global__ void __launch_bounds__(THREADS<PASS>, 3)
+    shrink_strips(ge_denoise_shrink args, int height)
 {
     constexpr int SIDE = GE_SHRINK_SIDE(PASS), STEP = GE_SHRINK_STEP(PASS);
     constexpr int REACH = GE_SHRINK_REACH(PASS), WIDE = THREADS<PASS>;
@@ -49,7 +50,7 @@ __global__ void __launch_bounds__(THREADS<PASS>, 3) shrink_strips(ge_denoise_shr
     __shared__ float2 columns[SIDE / (GUIDED ? 1 : 2)][WIDE];
     __shared__ float votes[SIDE + 1][WIDE]; /* and their weight */
 
-    const ge_rect out = job.out.rect;
+    const ge_rect out = args.out.rect;
     const int me = int(threadIdx.x), x = out.x + int(blockIdx.x) * (WIDE - 2 * REACH) + me - REACH;
     const int strip = out.y + int(blockIdx.y) / STEP * height,
               first = strip + int(blockIdx.y) % STEP;
@@ -57,8 +58,8 @@ __global__ void __launch_bounds__(THREADS<PASS>, 3) shrink_strips(ge_denoise_shr
     const bool writes = me >= REACH && me < WIDE - REACH && x < out.x + out.w;
     const bool is_needed = x - me % 32 < out.x + out.w; /* of the whole warp */
 
-    Column in(job.in, x, first - REACH, STEP);
-    Column pilot(GUIDED ? job.pilot : job.in, x, first - REACH, STEP);
+    Column in(args.in, x, first - REACH, STEP);
+    Column pilot(GUIDED ? args.pilot : args.in, x, first - REACH, STEP);
     float samples[SIDE], distances[SIDE], sums[SIDE - 1][8] = {}, weights[SIDE - 1] = {};
     GE_UNROLLED(j, SIDE - 1) {
         samples[j + 1] = in.read(STEP);
@@ -113,30 +114,30 @@ __global__ void __launch_bounds__(THREADS<PASS>, 3) shrink_strips(ge_denoise_shr
             GE_UNROLLED(i, SIDE)
                 sum += votes[i][me - i * STEP], weight += votes[SIDE][me - i * STEP];
             const float noise = sum * ge_reciprocal(weight);
-            *ge_image_at(&job.out, int(blockIdx.z), x, y) = GUIDED ? noise : samples[0] - noise;
+            *ge_image_at(&args.out, int(blockIdx.z), x, y) = GUIDED ? noise : samples[0] - noise;
         }
     }
 }
 
 /* Strips are as high as still fills the device, since each starts a block's height early. */
-template <ge_denoise_pass PASS> int launch(const ge_call *call, const ge_denoise_shrink &job)
+template <ge_denoise_pass PASS> int launch(const ge_call *call, const ge_denoise_shrink &args)
 {
     constexpr int STEP = GE_SHRINK_STEP(PASS);
-    const int across = GE_DIV_UP(job.out.rect.w, THREADS<PASS> - 2 * GE_SHRINK_REACH(PASS));
-    const int64_t rows = int64_t(across) * job.out.bands * job.out.rect.h;
+    const int across = GE_DIV_UP(args.out.rect.w, THREADS<PASS> - 2 * GE_SHRINK_REACH(PASS));
+    const int64_t rows = int64_t(across) * args.out.bands * args.out.rect.h;
     const int64_t fills = rows / (int64_t(6) * STEP * call->lane->device->multiprocessors);
-    const int least = GE_MAX(16, job.out.rect.h / 32768); /* a grid has 65535 rows of blocks */
+    const int least = GE_MAX(16, args.out.rect.h / 32768); /* a grid has 65535 rows of blocks */
     const int height = STEP * int(GE_CLAMP(fills, least, 192));
-    const dim3 grid(across, GE_DIV_UP(job.out.rect.h, height) * STEP, job.out.bands);
-    return ge_launch(call->lane, call->err, shrink_strips<PASS>, grid, THREADS<PASS>, 0, job,
+    const dim3 grid(across, GE_DIV_UP(args.out.rect.h, height) * STEP, args.out.bands);
+    return ge_launch(call->lane, call->err, shrink_strips<PASS>, grid, THREADS<PASS>, 0, args,
                      height);
 }
 
 } // namespace
 
-int ge_denoise_shrink_cuda(const ge_call *call, const ge_denoise_shrink *job)
+int ge_denoise_shrink_cuda(const ge_call *call, const ge_denoise_shrink *args)
 {
-    return (job->pass == GE_DENOISE_FIRST    ? launch<GE_DENOISE_FIRST>
-            : job->pass == GE_DENOISE_COARSE ? launch<GE_DENOISE_COARSE>
-                                             : launch<GE_DENOISE_LAST>)(call, *job);
+    return (args->pass == GE_DENOISE_FIRST    ? launch<GE_DENOISE_FIRST>
+            : args->pass == GE_DENOISE_COARSE ? launch<GE_DENOISE_COARSE>
+                                              : launch<GE_DENOISE_LAST>)(call, *args);
 }

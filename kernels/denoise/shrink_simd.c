@@ -9,12 +9,12 @@
 enum { COLUMNS = 0, DISTANCES = 8, VOTES = 16, WEIGHT = 24, COLUMN_SUMS = 25 };
 
 /* What a column of blocks has for the rows that are not yet complete. */
-struct sums {
+struct vote_sums {
     vfloat votes[7][8], weights[8];
 };
 
-struct sweep {
-    const struct ge_denoise_shrink *job;
+struct shrink_sweep {
+    const struct ge_denoise_shrink *args;
     float *work;
     ptrdiff_t pitch;
     int left, blocks; /* the first block's column, and how many make a row */
@@ -30,10 +30,11 @@ static vfloat distance_of(vfloat sample, vfloat pilot)
 
 /* The transforms down the columns, for the blocks whose top row is y. Beyond the input they stay
  * NaN. */
-GE_DEVICE_INLINE void transform_columns(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
+GE_DEVICE_INLINE void transform_columns(enum ge_denoise_pass pass, const struct shrink_sweep *sweep,
+                                        int y)
 {
     const int side = GE_SHRINK_SIDE(pass), step = GE_SHRINK_STEP(pass);
-    const struct ge_image *in = &sweep->job->in, *pilot = &sweep->job->pilot;
+    const struct ge_image *in = &sweep->args->in, *pilot = &sweep->args->pilot;
     const int left = GE_MAX(sweep->left, in->rect.x);
     const int right =
         GE_MIN(sweep->left + sweep->blocks + GE_SHRINK_REACH(pass), in->rect.x + in->rect.w);
@@ -59,12 +60,12 @@ GE_DEVICE_INLINE void transform_columns(enum ge_denoise_pass pass, const struct 
     }
 }
 
-GE_DEVICE_INLINE void shrink_blocks(enum ge_denoise_pass pass, const struct sweep *sweep,
+GE_DEVICE_INLINE void shrink_blocks(enum ge_denoise_pass pass, const struct shrink_sweep *sweep,
                                     bool is_inside)
 {
     const int side = GE_SHRINK_SIDE(pass), step = GE_SHRINK_STEP(pass);
     const ptrdiff_t pitch = sweep->pitch;
-    struct sums *sums = (struct sums *)(sweep->work + COLUMN_SUMS * pitch);
+    struct vote_sums *sums = (struct vote_sums *)(sweep->work + COLUMN_SUMS * pitch);
     for (int x = 0; x < sweep->blocks; x += GE_LANES, sums++) {
         float *at = sweep->work + x;
         vfloat removed[8][8], kept = v_all(1), top[8], sum = v_all(is_inside ? 0 : NAN);
@@ -89,37 +90,40 @@ GE_DEVICE_INLINE void shrink_blocks(enum ge_denoise_pass pass, const struct swee
     }
 }
 
-GE_DEVICE_INLINE void count_votes(enum ge_denoise_pass pass, const struct sweep *sweep, int y)
+GE_DEVICE_INLINE void count_votes(enum ge_denoise_pass pass, const struct shrink_sweep *sweep,
+                                  int y)
 {
-    const struct ge_denoise_shrink *job = sweep->job;
-    const struct ge_rect out = job->out.rect;
+    const struct ge_denoise_shrink *args = sweep->args;
+    const struct ge_rect out = args->out.rect;
     for (int x = 0; x < out.w; x += GE_LANES) {
         const float *at = sweep->work + GE_SHRINK_REACH(pass) + x;
-        vfloat sample = v_load(ge_image_at(&job->in, 0, out.x + x, y));
+        vfloat sample = v_load(ge_image_at(&args->in, 0, out.x + x, y));
         vfloat votes = v_all(0), weight = v_all(GE_SHRINK_OWN_VOTE);
         if (pass == GE_DENOISE_LAST)
-            votes = weight * distance_of(sample, v_load(ge_image_at(&job->pilot, 0, out.x + x, y)));
+            votes =
+                weight * distance_of(sample, v_load(ge_image_at(&args->pilot, 0, out.x + x, y)));
         GE_UNROLLED(i, GE_SHRINK_SIDE(pass)) {
             votes += v_load(at + (VOTES + i) * sweep->pitch - (ptrdiff_t)i * GE_SHRINK_STEP(pass));
             weight += v_load(at + WEIGHT * sweep->pitch - (ptrdiff_t)i * GE_SHRINK_STEP(pass));
         }
-        v_store_some(ge_image_at(&job->out, 0, out.x + x, y),
+        v_store_some(ge_image_at(&args->out, 0, out.x + x, y),
                      pass == GE_DENOISE_LAST ? votes / weight : sample - votes / weight, out.w - x);
     }
 }
 
-GE_DEVICE_INLINE void shrink_plane(enum ge_denoise_pass pass, const struct ge_denoise_shrink *job,
+GE_DEVICE_INLINE void shrink_plane(enum ge_denoise_pass pass, const struct ge_denoise_shrink *args,
                                    float *work)
 {
     const int step = GE_SHRINK_STEP(pass), reach = GE_SHRINK_REACH(pass);
-    const struct ge_rect in = job->in.rect, out = job->out.rect;
-    const struct sweep sweep = {job, work, ge_denoise_row(out.w), out.x - reach, out.w + reach};
+    const struct ge_rect in = args->in.rect, out = args->out.rect;
+    const struct shrink_sweep sweep = {args, work, ge_denoise_row(out.w), out.x - reach,
+                                       out.w + reach};
     for (ptrdiff_t i = 0; i < COLUMN_SUMS * sweep.pitch; i++)
         work[i] = NAN;
     /* Blocks that skip rows make as many sweeps, each of its own rows. */
     for (int first = out.y; first < out.y + step; first++) {
         memset(work + COLUMN_SUMS * sweep.pitch, 0,
-               sizeof(struct sums) * (size_t)GE_DIV_UP(sweep.blocks, GE_LANES));
+               sizeof(struct vote_sums) * (size_t)GE_DIV_UP(sweep.blocks, GE_LANES));
         for (int y = first - reach; y < out.y + out.h; y += step) {
             bool is_inside = y >= in.y && y + reach < in.y + in.h;
             if (is_inside)
@@ -131,12 +135,12 @@ GE_DEVICE_INLINE void shrink_plane(enum ge_denoise_pass pass, const struct ge_de
     }
 }
 
-void GE_ISA(ge_denoise_shrink)(const struct ge_denoise_shrink *job, float *work)
+void GE_ISA(ge_denoise_shrink)(const struct ge_denoise_shrink *args, float *work)
 {
-    if (job->pass == GE_DENOISE_FIRST)
-        shrink_plane(GE_DENOISE_FIRST, job, work);
-    else if (job->pass == GE_DENOISE_COARSE)
-        shrink_plane(GE_DENOISE_COARSE, job, work);
+    if (args->pass == GE_DENOISE_FIRST)
+        shrink_plane(GE_DENOISE_FIRST, args, work);
+    else if (args->pass == GE_DENOISE_COARSE)
+        shrink_plane(GE_DENOISE_COARSE, args, work);
     else
-        shrink_plane(GE_DENOISE_LAST, job, work);
+        shrink_plane(GE_DENOISE_LAST, args, work);
 }

@@ -21,7 +21,8 @@ static int gather(const struct ge_call *call, int which, const struct ge_image *
     for (int band = 0; band < in->bands; band++) {
         for (int j = cells.y; j < cells.y + cells.h; j++)
             for (int i = cells.x; i < cells.x + cells.w; i++)
-                ge_speckle_fill_cell(&source.facts, survey, in, call->band, band, cell, i, j, part);
+                ge_speckle_fill_cell(&source.inputs, survey, in, call->band, band, cell, i, j,
+                                     part);
         if (ge_lane_beat(call->lane, call->err))
             return (int)call->err->status;
     }

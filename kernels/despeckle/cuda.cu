@@ -25,7 +25,7 @@ __global__ void survey_blocks(ge_despeckle_source source, ge_speckle_survey surv
 {
     const ge_rect cells = part.rect;
     for (int j = ge_first_row(); j < cells.h && ge_column() < cells.w; j += ge_row_step())
-        ge_speckle_fill_cell(&source.facts, survey, &in, source.band, int(blockIdx.z), cell,
+        ge_speckle_fill_cell(&source.inputs, survey, &in, source.band, int(blockIdx.z), cell,
                              cells.x + ge_column(), cells.y + j, &part);
 }
 
@@ -177,7 +177,7 @@ __device__ __forceinline__ bool make_guide(const ge_despeckle_filter &filter, co
     return any;
 }
 
-struct Sums {
+struct DiscSums {
     float total[4], weight[4];
 
     /* One row of the disc, as wide as row `like`, in five instructions for each pixel and offset.
@@ -230,7 +230,7 @@ __global__ void __launch_bounds__(THREADS, 3)
         if (works) {
             const int row = j + REACH;
             const Quad centre = guides[row][i + REACH / 4];
-            Sums sums = {};
+            DiscSums sums = {};
             /* Rows of one width share their code. Fully unrolled, it is a tenth slower. */
 #pragma unroll 1
             for (int dy = -WIDE_ROWS; dy <= WIDE_ROWS; dy++)

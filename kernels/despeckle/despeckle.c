@@ -107,15 +107,15 @@ static bool resolved(const struct ge_step *step, const float *const *tables, con
                      int band, struct ge_text *out)
 {
     const struct ge_despeckle_params *p = step->params;
-    struct ge_speckle_facts facts = ge_despeckle_facts_of(step, tables, 0);
-    const struct ge_block_percentiles *looks = facts.table[GE_SURVEY_LOOKS];
+    struct ge_speckle_inputs inputs = ge_despeckle_inputs_of(step, tables, 0);
+    const struct ge_block_percentiles *looks = inputs.table[GE_SURVEY_LOOKS];
     struct ge_speckle speckle =
         looks ? ge_speckle_measured(looks + (ptrdiff_t)band * GE_LOOKS_CHANNELS)
               : (struct ge_speckle){0};
-    if (facts.table[GE_SURVEY_UNITS] && p->units == GE_UNITS_AUTO && strcmp(key, "units") == 0)
-        ge_text_printf(out, "%s", unit_names[ge_radar_units_of(&facts)]);
-    else if (facts.table[GE_SURVEY_UNITS] && p->floor.word && strcmp(key, "floor") == 0)
-        ge_text_printf(out, "%.9g", ge_speckle_floor(&facts, band));
+    if (inputs.table[GE_SURVEY_UNITS] && p->units == GE_UNITS_AUTO && strcmp(key, "units") == 0)
+        ge_text_printf(out, "%s", unit_names[ge_radar_units_of(&inputs)]);
+    else if (inputs.table[GE_SURVEY_UNITS] && p->floor.word && strcmp(key, "floor") == 0)
+        ge_text_printf(out, "%.9g", ge_speckle_floor(&inputs, band));
     else if (looks && p->looks.word && strcmp(key, "looks") == 0)
         ge_text_printf(out, "%.9g", speckle.looks);
     else if (looks && p->correlation.word && strcmp(key, "correlation") == 0)

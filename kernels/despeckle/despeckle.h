@@ -37,7 +37,7 @@ struct ge_despeckle_state {
 
 /* All that a call needs to work out its bands' filters. Pointers are at the scene's first band. */
 struct ge_despeckle_source {
-    struct ge_speckle_facts facts;
+    struct ge_speckle_inputs inputs;
     int band;
     float strength, grain;
     const float *whites; /* the top of each range; NULL unless the result is a view */
@@ -67,7 +67,7 @@ ge_despeckle_filter_of(const struct ge_despeckle_source *source, int band)
 {
     const float ln2 = 0.69314718F, side = GE_DESPECKLE_SIDE;
     struct ge_despeckle_filter filter;
-    struct ge_speckle speckle = ge_speckle_of(&source->facts, source->band + band);
+    struct ge_speckle speckle = ge_speckle_of(&source->inputs, source->band + band);
     float looks = speckle.looks / (source->strength * source->strength);
     float r = speckle.correlation, r4 = r * r * r * r;
 
@@ -77,7 +77,7 @@ ge_despeckle_filter_of(const struct ge_despeckle_source *source, int band)
     float speck = 1 + 2 * (r + r4 + r4 * r4 * r + r4 * r4 * r4 * r4);
     float variance = left * left * (1 + 0.3F / looks) / looks;
 
-    filter.coding = ge_radar_coding_of(&source->facts);
+    filter.coding = ge_radar_coding_of(&source->inputs);
     filter.floor = fmaxf(speckle.floor, GE_POWER_LEAST);
     filter.target = 1 + 4.75F / sqrtf(looks) + 7.2F / looks;
     filter.pilot_gain = ln2 * sqrtf(0.9F / variance);
@@ -121,8 +121,8 @@ GE_INLINE float ge_despeckle_closeness(int dx, int dy)
     } while (0)
 
 /* `tables` start at `band`. */
-struct ge_speckle_facts ge_despeckle_facts_of(const struct ge_step *step,
-                                              const float *const *tables, int band);
+struct ge_speckle_inputs ge_despeckle_inputs_of(const struct ge_step *step,
+                                                const float *const *tables, int band);
 struct ge_despeckle_source ge_despeckle_source_of(const struct ge_call *call);
 enum ge_speckle_survey ge_despeckle_survey_of(const struct ge_step *step, int which);
 

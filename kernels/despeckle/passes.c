@@ -2,13 +2,13 @@
 #include "kernels/despeckle/despeckle.h"
 #include "kernels/step.h"
 
-struct ge_speckle_facts ge_despeckle_facts_of(const struct ge_step *step,
-                                              const float *const *tables, int band)
+struct ge_speckle_inputs ge_despeckle_inputs_of(const struct ge_step *step,
+                                                const float *const *tables, int band)
 {
     const struct ge_despeckle_params *p = step->params;
     const struct ge_despeckle_state *state = step->state;
     const struct ge_provenance *known = &step->provenance;
-    struct ge_speckle_facts facts = {
+    struct ge_speckle_inputs inputs = {
         .bands = step->bands,
         .units = p->units != GE_UNITS_AUTO               ? p->units
                  : known->transform == GE_TRANSFORM_DB   ? GE_UNITS_DB
@@ -21,20 +21,21 @@ struct ge_speckle_facts ge_despeckle_facts_of(const struct ge_step *step,
     for (int survey = 0; survey < GE_SPECKLE_SURVEYS; survey++) {
         int which = state->reduction[survey];
         if (which >= 0 && tables[which])
-            facts.table[survey] =
+            inputs.table[survey] =
                 (const struct ge_block_percentiles *)(tables[which] -
                                                       (size_t)band * step->reduction[which].table);
     }
-    return facts;
+    return inputs;
 }
 
 struct ge_despeckle_source ge_despeckle_source_of(const struct ge_call *call)
 {
     const struct ge_despeckle_params *p = call->step->params;
     const struct ge_despeckle_state *state = call->step->state;
-    struct ge_despeckle_source source = {ge_despeckle_facts_of(call->step, call->table, call->band),
-                                         call->band, (float)p->strength, (float)p->grain, NULL};
-    source.facts.given = (const struct ge_speckle *)call->constants;
+    struct ge_despeckle_source source = {
+        ge_despeckle_inputs_of(call->step, call->table, call->band), call->band, (float)p->strength,
+        (float)p->grain, NULL};
+    source.inputs.given = (const struct ge_speckle *)call->constants;
     if (p->result == GE_RESULT_VIEW)
         source.whites = call->constants + state->whites_at;
     return source;

@@ -40,7 +40,7 @@ struct ge_speckle {
 };
 
 /* What is given and what is measured. Pointers are at the scene's first band. */
-struct ge_speckle_facts {
+struct ge_speckle_inputs {
     int bands;
     enum ge_radar_units units;
     bool integers;
@@ -55,12 +55,12 @@ struct ge_radar_coding {
 };
 
 /* One choice for the scene, from the first band that varies. */
-GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_facts *facts)
+GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_inputs *inputs)
 {
-    if (facts->units != GE_UNITS_AUTO)
-        return facts->units;
-    const struct ge_block_percentiles *blocks = facts->table[GE_SURVEY_UNITS];
-    for (int band = 1; band < facts->bands && isnan(blocks->median); band++)
+    if (inputs->units != GE_UNITS_AUTO)
+        return inputs->units;
+    const struct ge_block_percentiles *blocks = inputs->table[GE_SURVEY_UNITS];
+    for (int band = 1; band < inputs->bands && isnan(blocks->median); band++)
         blocks += GE_UNITS_CHANNELS;
     struct ge_block_percentiles mean = blocks[GE_BLOCK_MEAN];
     float deviation = blocks[GE_BLOCK_DEVIATION].median, shape = blocks[GE_BLOCK_SHAPE].median;
@@ -68,18 +68,18 @@ GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_facts *f
     /* Speckle in decibels deviates by 5.6 at most, and has its tail on the dark side. Power falls
      * below zero only where its noise was subtracted, and is then far smaller or far larger. */
     bool negative = mean.median < -3 || (mean.tenth < 0 && deviation > 0.2F);
-    bool dark_tail = shape < 0 && !facts->integers && mean.median < 120 && deviation > 0.2F;
+    bool dark_tail = shape < 0 && !inputs->integers && mean.median < 120 && deviation > 0.2F;
     if ((negative && deviation < 20) || (dark_tail && deviation < 9))
         return GE_UNITS_DB;
     /* In amplitude it varies by 0.52 at most. Products in whole numbers hold amplitude. */
-    if (blocks[GE_BLOCK_VARIATION].median < 0.62F && (facts->integers || shape < 1.7F))
+    if (blocks[GE_BLOCK_VARIATION].median < 0.62F && (inputs->integers || shape < 1.7F))
         return GE_UNITS_AMPLITUDE;
     return GE_UNITS_POWER;
 }
 
-GE_INLINE struct ge_radar_coding ge_radar_coding_of(const struct ge_speckle_facts *facts)
+GE_INLINE struct ge_radar_coding ge_radar_coding_of(const struct ge_speckle_inputs *inputs)
 {
-    struct ge_radar_coding coding = {ge_radar_units_of(facts), facts->scale, facts->offset};
+    struct ge_radar_coding coding = {ge_radar_units_of(inputs), inputs->scale, inputs->offset};
     return coding;
 }
 
@@ -109,11 +109,11 @@ GE_INLINE float ge_radar_floored(float power, float floor)
 }
 
 /* Added to power before logarithms are compared, so that a zero is dark and not infinitely so. */
-GE_INLINE float ge_speckle_floor(const struct ge_speckle_facts *facts, int band)
+GE_INLINE float ge_speckle_floor(const struct ge_speckle_inputs *inputs, int band)
 {
     const struct ge_block_percentiles *blocks =
-        facts->table[GE_SURVEY_UNITS] + (ptrdiff_t)band * GE_UNITS_CHANNELS;
-    enum ge_radar_units units = ge_radar_units_of(facts);
+        inputs->table[GE_SURVEY_UNITS] + (ptrdiff_t)band * GE_UNITS_CHANNELS;
+    enum ge_radar_units units = ge_radar_units_of(inputs);
     float least = 1e-3F * ge_radar_power(units, blocks[GE_BLOCK_MEAN].tenth);
     float clipped =
         units == GE_UNITS_DB ? 0 : ge_radar_power(units, -blocks[GE_BLOCK_CLIPPING].tenth);
@@ -137,18 +137,18 @@ GE_INLINE struct ge_speckle ge_speckle_measured(const struct ge_block_percentile
     return speckle;
 }
 
-GE_INLINE float ge_speckle_floor_in_force(const struct ge_speckle_facts *facts, int band)
+GE_INLINE float ge_speckle_floor_in_force(const struct ge_speckle_inputs *inputs, int band)
 {
-    float given = facts->given[band].floor;
-    return isnan(given) ? ge_speckle_floor(facts, band) : given;
+    float given = inputs->given[band].floor;
+    return isnan(given) ? ge_speckle_floor(inputs, band) : given;
 }
 
-GE_INLINE struct ge_speckle ge_speckle_of(const struct ge_speckle_facts *facts, int band)
+GE_INLINE struct ge_speckle ge_speckle_of(const struct ge_speckle_inputs *inputs, int band)
 {
-    struct ge_speckle speckle = facts->given[band];
-    speckle.floor = ge_speckle_floor_in_force(facts, band);
-    if (facts->table[GE_SURVEY_LOOKS]) {
-        struct ge_speckle measured = ge_speckle_measured(facts->table[GE_SURVEY_LOOKS] +
+    struct ge_speckle speckle = inputs->given[band];
+    speckle.floor = ge_speckle_floor_in_force(inputs, band);
+    if (inputs->table[GE_SURVEY_LOOKS]) {
+        struct ge_speckle measured = ge_speckle_measured(inputs->table[GE_SURVEY_LOOKS] +
                                                          (ptrdiff_t)band * GE_LOOKS_CHANNELS);
         speckle.looks = isnan(speckle.looks) ? measured.looks : speckle.looks;
         speckle.correlation =
@@ -163,14 +163,15 @@ GE_INLINE bool ge_crosses_zero(float a, float b)
 }
 
 /* The units' channels, for the block at (x, y). */
-GE_INLINE void ge_speckle_describe(const struct ge_speckle_facts *facts, const struct ge_image *in,
-                                   int band, int x, int y, float *channel)
+GE_INLINE void ge_speckle_units_channels(const struct ge_speckle_inputs *inputs,
+                                         const struct ge_image *in, int band, int x, int y,
+                                         float *channel)
 {
     enum { SIDE = GE_SPECKLE_BLOCK, APART = 2, FEWEST = 24 };
     float value[SIDE * SIDE], count = 0, sum = 0, least = INFINITY, most = -INFINITY;
     for (int i = 0; i < SIDE * SIDE; i++) {
         float sample = ge_image_get(in, band, x + i % SIDE, y + i / SIDE);
-        value[i] = ge_radar_limited(sample * facts->scale + facts->offset);
+        value[i] = ge_radar_limited(sample * inputs->scale + inputs->offset);
         if (!isnan(sample)) {
             count++, sum += value[i];
             least = GE_MIN(least, value[i]), most = GE_MAX(most, value[i]);
@@ -200,8 +201,9 @@ GE_INLINE void ge_speckle_describe(const struct ge_speckle_facts *facts, const s
 
 /* The looks' channels: the relative variance of amplitude, as second differences over one pixel and
  * over three show it. They do not see slopes, nor edges along rows or columns. */
-GE_INLINE void ge_speckle_gauge(struct ge_radar_coding coding, float floor,
-                                const struct ge_image *in, int band, int x, int y, float *channel)
+GE_INLINE void ge_speckle_looks_channels(struct ge_radar_coding coding, float floor,
+                                         const struct ge_image *in, int band, int x, int y,
+                                         float *channel)
 {
     enum { SIDE = GE_SPECKLE_BLOCK, FAR = 3, FEWEST = 12 };
     float amplitude[SIDE][SIDE], count = 0, sum = 0;
@@ -232,7 +234,7 @@ GE_INLINE void ge_speckle_gauge(struct ge_radar_coding coding, float floor,
 
 /* Fills cell (i, j) of the planes of `part` that belong to `band` of `in`, which is band
  * `first + band` of the scene. */
-GE_INLINE void ge_speckle_fill_cell(const struct ge_speckle_facts *facts,
+GE_INLINE void ge_speckle_fill_cell(const struct ge_speckle_inputs *inputs,
                                     enum ge_speckle_survey survey, const struct ge_image *in,
                                     int first, int band, int cell, int i, int j,
                                     const struct ge_image *part)
@@ -242,11 +244,12 @@ GE_INLINE void ge_speckle_fill_cell(const struct ge_speckle_facts *facts,
     bool starts_block = x % GE_SPECKLE_GRID == 0 && y % GE_SPECKLE_GRID == 0;
     float channel[GE_UNITS_CHANNELS] = {NAN, NAN, NAN, NAN, NAN};
     if (starts_block && survey == GE_SURVEY_UNITS)
-        ge_speckle_describe(facts, in, band, x, y, channel);
+        ge_speckle_units_channels(inputs, in, band, x, y, channel);
     else if (starts_block)
-        ge_speckle_gauge(ge_radar_coding_of(facts),
-                         fmaxf(ge_speckle_floor_in_force(facts, first + band), GE_POWER_LEAST), in,
-                         band, x, y, channel);
+        ge_speckle_looks_channels(
+            ge_radar_coding_of(inputs),
+            fmaxf(ge_speckle_floor_in_force(inputs, first + band), GE_POWER_LEAST), in, band, x, y,
+            channel);
     for (int k = 0; k < channels; k++)
         *ge_image_at(part, band * channels + k, i, j) = channel[k];
 }

@@ -42,14 +42,13 @@ static bool add_block(struct ge_boost_pair *waiting, struct ge_boost_block block
 {
     const struct ge_image *in = waiting->in;
     struct ge_rect seen = ge_rect_clip(ge_rect_grow(block.rect, waiting->view.radius), in->rect);
-    struct ge_boost_census census =
-        GE_ISA_PICK(ge_boost_census)(&waiting->view, in, block.band, seen);
-    if (census.holes == ge_rect_area(seen)) {
+    struct ge_boost_scan scan = GE_ISA_PICK(ge_boost_scan)(&waiting->view, in, block.band, seen);
+    if (scan.holes == ge_rect_area(seen)) {
         leave_empty(waiting->out, block);
-    } else if (census.holes > 0) {
+    } else if (scan.holes > 0) {
         struct ge_boost_pair alone = *waiting;
         alone.block[0] = block;
-        alone.holed = true;
+        alone.has_holes = true;
         GE_ISA_PICK(ge_boost_pair)(&alone);
     } else if (ge_rect_empty(waiting->block[0].rect)) {
         waiting->block[0] = block;
@@ -58,7 +57,7 @@ static bool add_block(struct ge_boost_pair *waiting, struct ge_boost_block block
         GE_ISA_PICK(ge_boost_pair)(waiting);
         memset(waiting->block, 0, sizeof waiting->block);
     }
-    return census.outliers;
+    return scan.outliers;
 }
 
 static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)

@@ -16,7 +16,7 @@ struct ge_boost_pair {
     struct ge_boost_filter_view view;
     const struct ge_image *in, *out;
     struct ge_boost_block block[2];
-    bool holed;
+    bool has_holes;
     int width, height; /* of the transform: powers of two from GE_MAX_LANES * 2 to view.size */
     void *scratch;     /* ge_boost_pair_scratch() bytes */
 };
@@ -29,12 +29,12 @@ static inline size_t ge_boost_pair_scratch(int width, int height)
 GE_ISA_DECLARE(void, ge_boost_pair, (const struct ge_boost_pair *pair));
 
 /* Of a band, in a rectangle of the image. */
-struct ge_boost_census {
+struct ge_boost_scan {
     int64_t holes;
     bool outliers;
 };
 
-GE_ISA_DECLARE(struct ge_boost_census, ge_boost_census,
+GE_ISA_DECLARE(struct ge_boost_scan, ge_boost_scan,
                (const struct ge_boost_filter_view *view, const struct ge_image *in, int band,
                 struct ge_rect rect));
 

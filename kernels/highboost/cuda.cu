@@ -32,25 +32,26 @@ size_t scratch(const ge_step *step, ge_phase /*phase*/, int /*which*/, int width
     const int blocks = ge_boost_mosaic_of(radius, width, height, bands).count();
     const size_t bytes = size > GE_BOOST_MOST_FUSED ? ge_boost_cufft_scratch(size)
                                                     : ge_boost_fused_scratch(size, blocks);
-    return ge_scratch_size(sizeof(ge_boost_notes)) + GE_MAX(bytes, ge_boost_redo_bytes(radius));
+    return ge_scratch_size(sizeof(ge_boost_flags)) + GE_MAX(bytes, ge_boost_redo_bytes(radius));
 }
 
 int run(const ge_call *given, const ge_image *in, const ge_image *out)
 {
     static std::atomic<unsigned> serial;
     ge_call call = *given;
-    void *notes = ge_scratch_take(&call.scratch, sizeof(ge_boost_notes));
-    call.scratch_size -= ge_scratch_size(sizeof(ge_boost_notes));
+    void *flags = ge_scratch_take(&call.scratch, sizeof(ge_boost_flags));
+    call.scratch_size -= ge_scratch_size(sizeof(ge_boost_flags));
     const ge_boost_filter_view view = ge_boost_view(&call);
-    const ge_boost_job job = {view,
-                              ge_boost_mosaic_of(view.radius, out->rect.w, out->rect.h, out->bands),
-                              *in,
-                              *out,
-                              static_cast<ge_boost_notes *>(notes),
-                              ++serial};
+    const ge_boost_args args = {
+        view,
+        ge_boost_mosaic_of(view.radius, out->rect.w, out->rect.h, out->bands),
+        *in,
+        *out,
+        static_cast<ge_boost_flags *>(flags),
+        ++serial};
     const int status =
-        view.size > GE_BOOST_MOST_FUSED ? ge_boost_cufft(&call, job) : ge_boost_fused(&call, job);
-    return status ? status : ge_boost_redo(&call, job);
+        view.size > GE_BOOST_MOST_FUSED ? ge_boost_cufft(&call, args) : ge_boost_fused(&call, args);
+    return status ? status : ge_boost_redo(&call, args);
 }
 
 } // namespace

@@ -37,37 +37,37 @@ struct ge_boost_mosaic {
 ge_boost_mosaic ge_boost_mosaic_of(int radius, int width, int height, int bands);
 
 /* In scratch memory, and never cleared: a false alarm only costs a look at the samples. */
-struct ge_boost_notes {
-    unsigned outlier;   /* the serial of the last job that may have one */
+struct ge_boost_flags {
+    unsigned outlier;   /* the serial of the last call that may have one */
     unsigned last_poll; /* for ge_heartbeat_stops() */
 };
 
-struct ge_boost_job {
+struct ge_boost_args {
     ge_boost_filter_view view;
     ge_boost_mosaic mosaic;
     ge_image in, out;
-    ge_boost_notes *notes;
+    ge_boost_flags *flags;
     unsigned serial;
 
     /* `magnitude` is at least that of each scaled sample that a thread has read. */
-    __device__ void note(float magnitude) const
+    __device__ void flag_outlier(float magnitude) const
     {
         if (magnitude >= view.limit)
-            notes->outlier = serial;
+            flags->outlier = serial;
     }
 };
 
 /* Transforms in shared memory, for blocks up to this size. */
 constexpr int GE_BOOST_MOST_FUSED = 1024;
 size_t ge_boost_fused_scratch(int size, int blocks);
-int ge_boost_fused(const ge_call *call, const ge_boost_job &job);
+int ge_boost_fused(const ge_call *call, const ge_boost_args &args);
 
 /* Transforms by cuFFT, for any size. */
 size_t ge_boost_cufft_scratch(int size);
-int ge_boost_cufft(const ge_call *call, const ge_boost_job &job);
+int ge_boost_cufft(const ge_call *call, const ge_boost_args &args);
 
 /* See redo.h. It needs ge_boost_redo_bytes() of scratch memory, and is quicker with more. */
-int ge_boost_redo(const ge_call *call, const ge_boost_job &job);
+int ge_boost_redo(const ge_call *call, const ge_boost_args &args);
 
 /* NaN stays NaN. */
 static __device__ __forceinline__ float ge_boost_limit(float x, float limit)
@@ -90,26 +90,26 @@ struct ge_boost_piece {
     ge_boost_piece() = default;
 
     /* Holds what lies in `rect`, and `skip` or more from the block's sides. */
-    __device__ ge_boost_piece(const ge_boost_job &job, ge_rect rect, int skip, int block,
+    __device__ ge_boost_piece(const ge_boost_args &args, ge_rect rect, int skip, int block,
                               int2 place)
     {
-        const ge_boost_mosaic &mosaic = job.mosaic;
+        const ge_boost_mosaic &mosaic = args.mosaic;
         const int2 corner = mosaic.corner(block), at = {corner.x + place.x, corner.y + place.y};
         const bool across = mosaic.bands.x > 1;
-        const int far = job.view.size - skip;
+        const int far = args.view.size - skip;
         band = int(unsigned(across ? at.x : at.y) /
                    unsigned(across ? mosaic.period.x : mosaic.period.y));
         const int2 own = {at.x - (across ? band * mosaic.period.x : 0),
                           at.y - (across ? 0 : band * mosaic.period.y)};
-        x = job.out.rect.x - mosaic.margin + own.x;
-        y = job.out.rect.y - mosaic.margin + own.y;
+        x = args.out.rect.x - mosaic.margin + own.x;
+        y = args.out.rect.y - mosaic.margin + own.y;
         columns = rect.x + rect.w - x;
-        const bool any = block < mosaic.count() && band < job.out.bands &&
+        const bool any = block < mosaic.count() && band < args.out.bands &&
                          own.x < mosaic.period.x && own.y < mosaic.period.y && x >= rect.x &&
                          columns > 0 && place.x >= skip && place.x < far;
         first = max(rect.y - y, skip - place.y);
         end = any ? min(rect.y + rect.h - y, far - place.y) : 0;
-        scale = job.view.bands[any ? band : 0];
+        scale = args.view.bands[any ? band : 0];
     }
 
     __device__ bool has(int row) const
@@ -134,10 +134,10 @@ struct ge_boost_piece {
     }
 
     /* For the transforms. */
-    __device__ float4 clamped(const ge_boost_job &job, float4 raw) const
+    __device__ float4 clamped(const ge_boost_args &args, float4 raw) const
     {
         const float4 x = scaled(raw);
-        auto one = [&](float sample) { return ge_boost_limit(sample, job.view.limit); };
+        auto one = [&](float sample) { return ge_boost_limit(sample, args.view.limit); };
         return {one(x.x), one(x.y), one(x.z), one(x.w)};
     }
 
@@ -150,26 +150,26 @@ struct ge_boost_piece {
     }
 
     /* Whether every tap falls inside the image, for so many rows. */
-    __device__ bool is_interior(const ge_boost_job &job, int rows) const
+    __device__ bool is_interior(const ge_boost_args &args, int rows) const
     {
-        const ge_rect inner = ge_rect_grow(job.in.rect, -job.view.radius);
+        const ge_rect inner = ge_rect_grow(args.in.rect, -args.view.radius);
         return x >= inner.x && x + 4 <= inner.x + inner.w && y >= inner.y &&
                y + rows <= inner.y + inner.h;
     }
 
-    __device__ float4 taps_inside(const ge_boost_job &job, int row) const
+    __device__ float4 taps_inside(const ge_boost_args &args, int row) const
     {
         auto at = [&](int i) {
-            return ge_boost_taps_inside(&job.view, job.in.rect, x + min(i, columns - 1), y + row);
+            return ge_boost_taps_inside(&args.view, args.in.rect, x + min(i, columns - 1), y + row);
         };
         return {at(0), at(1), at(2), at(3)};
     }
 
     /* base + boost * (raw * taps - low), where `low` is scaled. */
-    __device__ float4 boosted(const ge_boost_job &job, float4 raw, float4 base, float4 taps,
+    __device__ float4 boosted(const ge_boost_args &args, float4 raw, float4 base, float4 taps,
                               float4 low) const
     {
-        const float gain = __fdividef(job.view.boost, scale.factor);
+        const float gain = __fdividef(args.view.boost, scale.factor);
         const float4 own = scaled(raw);
         auto add = [&](float sum, float detail) {
             return ge_boost_limit(fmaf(gain, detail, sum), FLT_MAX);

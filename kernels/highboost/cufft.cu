@@ -146,30 +146,30 @@ __device__ int2 own_place(int skip)
     return {skip + 4 * int(blockIdx.x * THREADS + threadIdx.x), skip + int(blockIdx.y)};
 }
 
-__device__ float4 *own_points(const ge_boost_job &job, float2 *points, int2 place)
+__device__ float4 *own_points(const ge_boost_args &args, float2 *points, int2 place)
 {
-    return reinterpret_cast<float4 *>(points + place.y * job.view.size + place.x);
+    return reinterpret_cast<float4 *>(points + place.y * args.view.size + place.x);
 }
 
-__global__ void fill_block(ge_boost_job job, int block, float2 *points)
+__global__ void fill_block(ge_boost_args args, int block, float2 *points)
 {
-    const ge_boost_piece piece(job, job.in.rect, 0, block, own_place(0));
-    const float4 x = piece.kept(piece.clamped(job, piece.load(job.in, 0)), 0);
-    job.note(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
+    const ge_boost_piece piece(args, args.in.rect, 0, block, own_place(0));
+    const float4 x = piece.kept(piece.clamped(args, piece.load(args.in, 0)), 0);
+    args.flag_outlier(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
     auto split = [](float a, float b) {
         return float4{isnan(a) ? 0 : a, isnan(a) ? 1.0F : 0, isnan(b) ? 0 : b, isnan(b) ? 1.0F : 0};
     };
-    float4 *to = own_points(job, points, own_place(0));
+    float4 *to = own_points(args, points, own_place(0));
     to[0] = split(x.x, x.y);
     to[1] = split(x.z, x.w);
 }
 
-__global__ void filter_block(ge_boost_job job, int /*block*/, float2 *points)
+__global__ void filter_block(ge_boost_args args, int /*block*/, float2 *points)
 {
     const int2 place = own_place(0);
-    float4 *pairs = own_points(job, points, place);
-    const int size = job.view.size;
-    const float *row = job.view.response + min(place.y, size - place.y) * ge_boost_pitch(size);
+    float4 *pairs = own_points(args, points, place);
+    const int size = args.view.size;
+    const float *row = args.view.response + min(place.y, size - place.y) * ge_boost_pitch(size);
     for (int i = 0; i < 2; i++) {
         const int x = place.x + 2 * i;
         const float a = row[min(x, size - x)], b = row[min(x + 1, size - x - 1)];
@@ -177,16 +177,16 @@ __global__ void filter_block(ge_boost_job job, int /*block*/, float2 *points)
     }
 }
 
-__global__ void boost_block(ge_boost_job job, int block, float2 *points)
+__global__ void boost_block(ge_boost_args args, int block, float2 *points)
 {
-    const int2 place = own_place(job.mosaic.margin);
-    const ge_boost_piece piece(job, job.out.rect, job.mosaic.margin, block, place);
+    const int2 place = own_place(args.mosaic.margin);
+    const ge_boost_piece piece(args, args.out.rect, args.mosaic.margin, block, place);
     if (!piece.has(0))
         return;
-    const float4 a = own_points(job, points, place)[0], b = own_points(job, points, place)[1];
-    const float4 raw = piece.load(job.in, 0), all = piece.taps_inside(job, 0);
-    *piece.in(job.out, 0) = piece.boosted(
-        job, raw, raw, {all.x - a.y, all.y - a.w, all.z - b.y, all.w - b.w}, {a.x, a.z, b.x, b.z});
+    const float4 a = own_points(args, points, place)[0], b = own_points(args, points, place)[1];
+    const float4 raw = piece.load(args.in, 0), all = piece.taps_inside(args, 0);
+    *piece.in(args.out, 0) = piece.boosted(
+        args, raw, raw, {all.x - a.y, all.y - a.w, all.z - b.y, all.w - b.w}, {a.x, a.z, b.x, b.z});
 }
 
 } // namespace
@@ -203,9 +203,9 @@ size_t ge_boost_cufft_scratch(int size)
     return 2 * block_bytes(size);
 }
 
-int ge_boost_cufft(const ge_call *call, const ge_boost_job &job)
+int ge_boost_cufft(const ge_call *call, const ge_boost_args &args)
 {
-    const int size = job.view.size;
+    const int size = args.view.size;
     auto *points = reinterpret_cast<float2 *>(call->scratch);
     Plan *plan = nullptr;
     int status = find_plan(call, size, &plan);
@@ -217,17 +217,17 @@ int ge_boost_cufft(const ge_call *call, const ge_boost_job &job)
         return check(call, plan->cufft.execute(plan->handle, points, points, direction),
                      "transforming a block");
     };
-    for (int block = 0; block < job.mosaic.count() && !status; block++) {
+    for (int block = 0; block < args.mosaic.count() && !status; block++) {
         auto launch = [&](auto kernel, int side) {
             return ge_launch(call->lane, call->err, kernel,
-                             dim3(GE_DIV_UP(side, 4 * THREADS), side), THREADS, 0, job, block,
+                             dim3(GE_DIV_UP(side, 4 * THREADS), side), THREADS, 0, args, block,
                              points);
         };
         status = launch(fill_block, size);
         status = status ? status : transform(CUFFT_FORWARD);
         status = status ? status : launch(filter_block, size);
         status = status ? status : transform(CUFFT_INVERSE);
-        status = status ? status : launch(boost_block, job.mosaic.stride);
+        status = status ? status : launch(boost_block, args.mosaic.stride);
     }
     return status;
 }

@@ -1,4 +1,4 @@
-/* Fourier transforms of 512 or 1024 points by a team of 16 or 32 threads with 32 points each:
+/* Fourier transforms of 512 or 1024 points by a subgroup of 16 or 32 threads with 32 points each:
  * two stages in registers, and one exchange through shared memory between them. */
 #ifndef GE_KERNELS_HIGHBOOST_FFT_CUH
 #define GE_KERNELS_HIGHBOOST_FFT_CUH
@@ -57,16 +57,16 @@ template <int SIZE> __device__ __forceinline__ float2 root(int power)
     return w;
 }
 
-/* Shared points that a team needs. */
+/* Shared points that a subgroup needs. */
 template <int SIZE> constexpr int ROOM = POINTS *(SIZE / POINTS + 1);
 
-/* Thread t of a team holds points t, t + TEAM, t + 2 * TEAM... before and after. The team's room
- * has a point every SPREAD places; it must be free on entry, and is read until `sync` is next
- * called. Unscaled. */
+/* Thread t of a subgroup holds points t, t + SUBGROUP, t + 2 * SUBGROUP... before and after. The
+ * subgroup's room has a point every SPREAD places; it must be free on entry, and is read until
+ * `sync` is next called. Unscaled. */
 template <int SIZE, int SPREAD, typename Sync>
 __device__ __forceinline__ void forward(float2 *points, float2 *room, int t, Sync sync)
 {
-    constexpr int TEAM = SIZE / POINTS, SHARE = POINTS / TEAM;
+    constexpr int SUBGROUP = SIZE / POINTS, SHARE = POINTS / SUBGROUP;
     float2 first[POINTS], fine[4], coarse[POINTS / 4];
     in_registers<POINTS, 1>(points, first);
 
@@ -84,18 +84,18 @@ __device__ __forceinline__ void forward(float2 *points, float2 *room, int t, Syn
 #pragma unroll
     for (int k = 0; k < POINTS; k++) {
         const float2 turned = k % 4 ? times(first[k], fine[k % 4]) : first[k];
-        room[(k * (TEAM + 1) + t) * SPREAD] = k / 4 ? times(turned, coarse[k / 4]) : turned;
+        room[(k * (SUBGROUP + 1) + t) * SPREAD] = k / 4 ? times(turned, coarse[k / 4]) : turned;
     }
     sync();
 #pragma unroll
     for (int part = 0; part < SHARE; part++) {
-        float2 line[TEAM], second[TEAM];
+        float2 line[SUBGROUP], second[SUBGROUP];
 #pragma unroll
-        for (int i = 0; i < TEAM; i++)
-            line[i] = room[((t + part * TEAM) * (TEAM + 1) + i) * SPREAD];
-        in_registers<TEAM, 1>(line, second);
+        for (int i = 0; i < SUBGROUP; i++)
+            line[i] = room[((t + part * SUBGROUP) * (SUBGROUP + 1) + i) * SPREAD];
+        in_registers<SUBGROUP, 1>(line, second);
 #pragma unroll
-        for (int i = 0; i < TEAM; i++)
+        for (int i = 0; i < SUBGROUP; i++)
             points[part + SHARE * i] = second[i];
     }
 }

@@ -21,8 +21,8 @@ constexpr size_t MOST_POINTS = 32 * GE_MIB; /* in a batch, which bounds the scra
 enum Plane { SAMPLES, HOLES, PLANES };
 
 template <int SIZE> struct Shape {
-    static constexpr int TEAM = SIZE / POINTS;
-    static constexpr int LINES = THREADS / TEAM; /* rows or columns for a block of threads */
+    static constexpr int SUBGROUP = SIZE / POINTS;
+    static constexpr int LINES = THREADS / SUBGROUP; /* rows or columns for a block of threads */
     static constexpr int GROUPS = SIZE / LINES;
     static constexpr int QUADS = SIZE / 4 / THREADS; /* of a row, for each thread */
 
@@ -31,7 +31,7 @@ template <int SIZE> struct Shape {
 };
 
 /* A batch of pairs of blocks. Planes are in strips of LINES columns, each row after row. */
-struct Batch {
+struct FftBatch {
     int first;      /* block */
     float2 *planes; /* [pair][plane][SIZE * SIZE] */
     int *flags;     /* [pair][group of rows], and last for the whole pair: a bit for each plane */
@@ -53,7 +53,7 @@ struct Batch {
 /* A thread's part in the transforms of a group of rows. */
 template <int SIZE> struct RowThread {
     using S = Shape<SIZE>;
-    int t = int(threadIdx.x) % S::TEAM, line = int(threadIdx.x) / S::TEAM;
+    int t = int(threadIdx.x) % S::SUBGROUP, line = int(threadIdx.x) / S::SUBGROUP;
     float2 points[POINTS];
 
     static __device__ float *staged(int line, int part)
@@ -62,7 +62,7 @@ template <int SIZE> struct RowThread {
     }
     __device__ float &staged_point(int i, int part) const
     {
-        return staged(line, part)[t + i * S::TEAM];
+        return staged(line, part)[t + i * S::SUBGROUP];
     }
     __device__ float2 *stored(float2 *plane, int group) const
     {
@@ -80,7 +80,7 @@ template <int SIZE> struct RowThread {
         float2 *to = stored(plane, group);
 #pragma unroll
         for (int i = 0; i < POINTS; i++)
-            to[i * S::TEAM * SIZE] = points[i];
+            to[i * S::SUBGROUP * SIZE] = points[i];
     }
 };
 
@@ -91,19 +91,19 @@ template <int SIZE> struct Pieces {
     ge_boost_piece at[COUNT];
     float4 raw[COUNT][S::LINES];
 
-    __device__ __forceinline__ Pieces(const ge_boost_job &job, ge_rect rect, int skip, Batch batch,
-                                      int group)
+    __device__ __forceinline__ Pieces(const ge_boost_args &args, ge_rect rect, int skip,
+                                      FftBatch batch, int group)
     {
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            at[i] = {job,
+            at[i] = {args,
                      rect,
                      skip,
                      batch.block(i % 2),
                      {4 * (i / 2 * THREADS + int(threadIdx.x)), group * S::LINES}};
 #pragma unroll
             for (int row = 0; row < S::LINES; row++)
-                raw[i][row] = at[i].load(job.in, row);
+                raw[i][row] = at[i].load(args.in, row);
         }
     }
     static __device__ float4 &staged(int i, int row)
@@ -115,15 +115,15 @@ template <int SIZE> struct Pieces {
 
 /* Stages a group of rows. Returns the sum of this thread's magnitudes: NaN if it met a hole. */
 template <int SIZE>
-__device__ __forceinline__ float stage_rows(const ge_boost_job &job, Batch batch, int group)
+__device__ __forceinline__ float stage_rows(const ge_boost_args &args, FftBatch batch, int group)
 {
-    const Pieces<SIZE> pieces(job, job.in.rect, 0, batch, group);
+    const Pieces<SIZE> pieces(args, args.in.rect, 0, batch, group);
     float sum = 0;
 #pragma unroll
     for (int i = 0; i < pieces.COUNT; i++) {
 #pragma unroll
         for (int row = 0; row < Shape<SIZE>::LINES; row++) {
-            const float4 x = pieces.at[i].kept(pieces.at[i].clamped(job, pieces.raw[i][row]), row);
+            const float4 x = pieces.at[i].kept(pieces.at[i].clamped(args, pieces.raw[i][row]), row);
             pieces.staged(i, row) = x;
             sum += (fabsf(x.x) + fabsf(x.y)) + (fabsf(x.z) + fabsf(x.w));
         }
@@ -132,17 +132,17 @@ __device__ __forceinline__ float stage_rows(const ge_boost_job &job, Batch batch
 }
 
 template <int SIZE>
-__global__ void __launch_bounds__(THREADS, 4) rows_forward(ge_boost_job job, Batch batch)
+__global__ void __launch_bounds__(THREADS, 4) rows_forward(ge_boost_args args, FftBatch batch)
 {
     const int group = int(blockIdx.x);
-    float sum = stage_rows<SIZE>(job, batch, group);
-    const bool holed = __syncthreads_or(isnan(sum));
+    float sum = stage_rows<SIZE>(args, batch, group);
+    const bool has_holes = __syncthreads_or(isnan(sum));
     RowThread<SIZE> own;
 #pragma unroll
     for (int i = 0; i < POINTS; i++)
         own.points[i] = {own.staged_point(i, 0), own.staged_point(i, 1)};
     unsigned holes[2] = {};
-    if (holed) {
+    if (has_holes) {
         sum = 0;
 #pragma unroll
         for (int i = 0; i < POINTS; i++) {
@@ -154,13 +154,13 @@ __global__ void __launch_bounds__(THREADS, 4) rows_forward(ge_boost_job job, Bat
             sum += fabsf(point.x) + fabsf(point.y);
         }
     }
-    job.note(sum);
+    args.flag_outlier(sum);
     const bool any = __syncthreads_or(sum > 0);
     if (threadIdx.x == 0)
-        batch.flag<SIZE>(group) = int(any) << SAMPLES | int(holed) << HOLES;
+        batch.flag<SIZE>(group) = int(any) << SAMPLES | int(has_holes) << HOLES;
     if (any)
         own.transform_into(batch.plane<SIZE>(SAMPLES), group);
-    if (holed) {
+    if (has_holes) {
 #pragma unroll
         for (int i = 0; i < POINTS; i++)
             own.points[i] = {holes[0] >> i & 1 ? 1.0F : 0.0F, holes[1] >> i & 1 ? 1.0F : 0.0F};
@@ -177,7 +177,7 @@ __device__ __forceinline__ void apply_response(float2 *points, const float *resp
                 *falling = response + ((SIZE - t) * pitch + column);
 #pragma unroll
     for (int i = 0; i < POINTS; i++) {
-        const int step = i * Shape<SIZE>::TEAM * pitch;
+        const int step = i * Shape<SIZE>::SUBGROUP * pitch;
         const float gain = __ldg(i < POINTS / 2 ? rising + step : falling - step);
         points[i] = fft::swapped({points[i].x * gain, points[i].y * gain});
     }
@@ -185,7 +185,7 @@ __device__ __forceinline__ void apply_response(float2 *points, const float *resp
 
 /* Leaves the parts of each point swapped, which is how rows_back() needs them. */
 template <int SIZE>
-__global__ void __launch_bounds__(THREADS, 4) filter_columns(ge_boost_job job, Batch batch)
+__global__ void __launch_bounds__(THREADS, 4) filter_columns(ge_boost_args args, FftBatch batch)
 {
     using S = Shape<SIZE>;
     __shared__ int filled[S::GROUPS];
@@ -199,8 +199,8 @@ __global__ void __launch_bounds__(THREADS, 4) filter_columns(ge_boost_job job, B
     }
     /* Where every scaled sample is 0 or missing, holes change nothing. */
     const bool any = __syncthreads_or(met & 1 << SAMPLES),
-               holed = __syncthreads_or(met & 1 << HOLES);
-    const int needed = any ? 1 << SAMPLES | int(holed) << HOLES : 0;
+               has_holes = __syncthreads_or(met & 1 << HOLES);
+    const int needed = any ? 1 << SAMPLES | int(has_holes) << HOLES : 0;
     if (thread == 0 && blockIdx.x == 0 && plane == SAMPLES)
         batch.flag<SIZE>(S::GROUPS) = needed;
     if (!(needed >> plane))
@@ -210,20 +210,20 @@ __global__ void __launch_bounds__(THREADS, 4) filter_columns(ge_boost_job job, B
     float2 *room = ge_shared<float2>() + column, points[POINTS];
 #pragma unroll
     for (int i = 0; i < POINTS; i++)
-        points[i] = filled[t / S::LINES + i * S::TEAM / S::LINES] ? __ldcg(strip + i * THREADS)
-                                                                  : float2{0, 0};
+        points[i] = filled[t / S::LINES + i * S::SUBGROUP / S::LINES] ? __ldcg(strip + i * THREADS)
+                                                                      : float2{0, 0};
     fft::forward<SIZE, S::LINES>(points, room, t, [] { __syncthreads(); });
-    apply_response<SIZE>(points, job.view.response, int(blockIdx.x) * S::LINES + column, t);
+    apply_response<SIZE>(points, args.view.response, int(blockIdx.x) * S::LINES + column, t);
     __syncthreads();
     fft::forward<SIZE, S::LINES>(points, room, t, [] { __syncthreads(); });
 
     /* Only the rows that rows_back() reads. */
-    const ge_boost_mosaic &mosaic = job.mosaic;
+    const ge_boost_mosaic &mosaic = args.mosaic;
     const int top = mosaic.margin / S::LINES * S::LINES;
     const int end = GE_ROUND_UP(mosaic.rows_of(batch.block(0)), S::LINES);
 #pragma unroll
     for (int i = 0; i < POINTS; i++)
-        if (i * S::TEAM >= top - t && i * S::TEAM < end - t)
+        if (i * S::SUBGROUP >= top - t && i * S::SUBGROUP < end - t)
             strip[i * THREADS] = points[i];
 }
 
@@ -236,7 +236,7 @@ __device__ __forceinline__ void stage_back(float2 *plane, int group, bool presen
         const float2 *from = own.stored(plane, group);
 #pragma unroll
         for (int i = 0; i < POINTS; i++)
-            own.points[i] = __ldcs(from + i * Shape<SIZE>::TEAM * SIZE);
+            own.points[i] = __ldcs(from + i * Shape<SIZE>::SUBGROUP * SIZE);
         own.transform();
         __syncwarp();
     }
@@ -248,36 +248,36 @@ __device__ __forceinline__ void stage_back(float2 *plane, int group, bool presen
 }
 
 template <int SIZE>
-__device__ __forceinline__ void boost_rows(const ge_boost_job &job, const Pieces<SIZE> &pieces)
+__device__ __forceinline__ void boost_rows(const ge_boost_args &args, const Pieces<SIZE> &pieces)
 {
     constexpr int LINES = Shape<SIZE>::LINES;
-    const float all = 4 * job.view.quadrant[job.view.radius * (job.view.radius + 2)];
+    const float all = 4 * args.view.quadrant[args.view.radius * (args.view.radius + 2)];
 #pragma unroll
     for (int i = 0; i < pieces.COUNT; i++) {
         const ge_boost_piece &piece = pieces.at[i];
-        if (piece.is_interior(job, LINES)) {
+        if (piece.is_interior(args, LINES)) {
 #pragma unroll
             for (int row = 0; row < LINES; row++) {
                 const float4 raw = pieces.raw[i][row];
                 const float4 result =
-                    piece.boosted(job, raw, raw, {all, all, all, all}, pieces.staged(i, row));
+                    piece.boosted(args, raw, raw, {all, all, all, all}, pieces.staged(i, row));
                 if (piece.has(row))
-                    *piece.in(job.out, row) = result;
+                    *piece.in(args.out, row) = result;
             }
             continue;
         }
 #pragma unroll 2
         for (int row = max(piece.first, 0); row < min(piece.end, LINES); row++) {
-            const float4 raw = piece.load(job.in, row);
-            *piece.in(job.out, row) =
-                piece.boosted(job, raw, raw, piece.taps_inside(job, row), pieces.staged(i, row));
+            const float4 raw = piece.load(args.in, row);
+            *piece.in(args.out, row) =
+                piece.boosted(args, raw, raw, piece.taps_inside(args, row), pieces.staged(i, row));
         }
     }
 }
 
 /* Takes the taps that fell on holes out of what boost_rows() stored. */
 template <int SIZE>
-__device__ __forceinline__ void correct_rows(const ge_boost_job &job, const Pieces<SIZE> &pieces)
+__device__ __forceinline__ void correct_rows(const ge_boost_args &args, const Pieces<SIZE> &pieces)
 {
     constexpr int LINES = Shape<SIZE>::LINES;
 #pragma unroll
@@ -286,36 +286,36 @@ __device__ __forceinline__ void correct_rows(const ge_boost_job &job, const Piec
         float4 stored[LINES];
 #pragma unroll
         for (int row = 0; row < LINES; row++)
-            stored[row] = piece.has(row) ? *piece.in(job.out, row) : float4{};
+            stored[row] = piece.has(row) ? *piece.in(args.out, row) : float4{};
 #pragma unroll
         for (int row = 0; row < LINES; row++) {
             const float4 lost = pieces.staged(i, row);
-            const float4 result = piece.boosted(job, pieces.raw[i][row], stored[row],
+            const float4 result = piece.boosted(args, pieces.raw[i][row], stored[row],
                                                 {-lost.x, -lost.y, -lost.z, -lost.w}, {});
             if (piece.has(row))
-                *piece.in(job.out, row) = result;
+                *piece.in(args.out, row) = result;
         }
     }
 }
 
 template <int SIZE>
-__global__ void __launch_bounds__(THREADS, 4) rows_back(ge_boost_job job, Batch batch)
+__global__ void __launch_bounds__(THREADS, 4) rows_back(ge_boost_args args, FftBatch batch)
 {
-    const ge_boost_mosaic &mosaic = job.mosaic;
+    const ge_boost_mosaic &mosaic = args.mosaic;
     const int group = int(blockIdx.x) + mosaic.margin / Shape<SIZE>::LINES;
     if (group * Shape<SIZE>::LINES >= mosaic.rows_of(batch.block(0)))
         return;
     const int present = batch.flag<SIZE>(Shape<SIZE>::GROUPS);
     auto restage = [&](int plane) {
         stage_back<SIZE>(batch.plane<SIZE>(plane), group, present);
-        const Pieces<SIZE> pieces(job, job.out.rect, mosaic.margin, batch, group);
+        const Pieces<SIZE> pieces(args, args.out.rect, mosaic.margin, batch, group);
         __syncthreads();
         return pieces;
     };
-    boost_rows(job, restage(SAMPLES));
+    boost_rows(args, restage(SAMPLES));
     if (present & 1 << HOLES) {
         __syncthreads();
-        correct_rows(job, restage(HOLES));
+        correct_rows(args, restage(HOLES));
     }
 }
 
@@ -330,21 +330,21 @@ size_t planes_bytes(int size, int pairs)
     return sizeof(float2) * PLANES * pairs * size * size;
 }
 
-template <int SIZE> int run_batches(const ge_call *call, const ge_boost_job &job)
+template <int SIZE> int run_batches(const ge_call *call, const ge_boost_args &args)
 {
     using S = Shape<SIZE>;
     constexpr size_t SHARED = sizeof(float2[S::LINES][S::ROOM]);
-    const int blocks = job.mosaic.count(), most = batch_pairs(SIZE, blocks);
+    const int blocks = args.mosaic.count(), most = batch_pairs(SIZE, blocks);
     const int each = GE_DIV_UP(GE_DIV_UP(blocks, 2), GE_DIV_UP(blocks, 2 * most));
-    const int kept = S::GROUPS - job.mosaic.margin / S::LINES * 2;
-    Batch batch = {0, reinterpret_cast<float2 *>(call->scratch),
-                   reinterpret_cast<int *>(call->scratch + planes_bytes(SIZE, most))};
+    const int kept = S::GROUPS - args.mosaic.margin / S::LINES * 2;
+    FftBatch batch = {0, reinterpret_cast<float2 *>(call->scratch),
+                      reinterpret_cast<int *>(call->scratch + planes_bytes(SIZE, most))};
     int status = 0;
     for (; batch.first < blocks && !status; batch.first += 2 * each) {
         const int pairs = GE_MIN(each, GE_DIV_UP(blocks - batch.first, 2));
         auto launch = [&](auto kernel, int groups, int planes) {
             return ge_launch(call->lane, call->err, kernel, dim3(groups, pairs, planes), THREADS,
-                             SHARED, job, batch);
+                             SHARED, args, batch);
         };
         status = launch(rows_forward<SIZE>, S::GROUPS, 1);
         status = status ? status : launch(filter_columns<SIZE>, S::GROUPS, PLANES);
@@ -362,7 +362,7 @@ size_t ge_boost_fused_scratch(int size, int blocks)
            sizeof(int) * pairs * (Shape<GE_BOOST_MOST_FUSED>::GROUPS + 1);
 }
 
-int ge_boost_fused(const ge_call *call, const ge_boost_job &job)
+int ge_boost_fused(const ge_call *call, const ge_boost_args &args)
 {
-    return job.view.size == 512 ? run_batches<512>(call, job) : run_batches<1024>(call, job);
+    return args.view.size == 512 ? run_batches<512>(call, args) : run_batches<1024>(call, args);
 }

@@ -1,5 +1,5 @@
-/* Blocks of threads as the teams that redo the cells around outliers. Only the device knows whether
- * there are any, so this is one launch, which usually ends at once. */
+/* Blocks of threads as the workgroups that redo the cells around outliers. Only the device knows
+ * whether there are any, so this is one launch, which usually ends at once. */
 #include "kernels/highboost/cuda.cuh"
 #include "kernels/highboost/redo.h"
 
@@ -14,18 +14,18 @@ struct Watch {
 };
 
 __global__ void __launch_bounds__(THREADS)
-    redo_cells(ge_boost_job job, int size, double *planes, volatile ge_heartbeat *heartbeat)
+    redo_cells(ge_boost_args args, int size, double *planes, volatile ge_heartbeat *heartbeat)
 {
-    if (job.notes->outlier != job.serial)
+    if (args.flags->outlier != args.serial)
         return;
     __shared__ double re[GE_BOOST_MOST_SIZE], im[GE_BOOST_MOST_SIZE];
     ge_redo redo = {};
-    redo.view = job.view;
-    redo.in = job.in;
-    redo.out = job.out;
-    redo.strip = {size, re, im, job.view.cosine};
+    redo.view = args.view;
+    redo.in = args.in;
+    redo.out = args.out;
+    redo.strip = {size, re, im, args.view.cosine};
     redo.plane = planes + size_t(blockIdx.x) * 2 * size * size;
-    Watch watch = {heartbeat, &job.notes->last_poll};
+    Watch watch = {heartbeat, &args.flags->last_poll};
     for (int64_t i = blockIdx.x; ge_redo_seek(&redo, i); i += gridDim.x)
         if (!ge_redo_cell(&redo, &watch))
             return;
@@ -53,11 +53,11 @@ GE_DEVICE_INLINE bool redo_stops(void *watch)
     return __syncthreads_or(threadIdx.x == 0 && ge_heartbeat_stops(own->heartbeat, own->last_poll));
 }
 
-int ge_boost_redo(const ge_call *call, const ge_boost_job &job)
+int ge_boost_redo(const ge_call *call, const ge_boost_args &args)
 {
-    const size_t fit = call->scratch_size / ge_boost_redo_bytes(job.view.radius);
-    const int teams = int(GE_MIN(fit, size_t(call->lane->device->multiprocessors)));
-    return ge_launch(call->lane, call->err, redo_cells, teams, THREADS, 0, job,
-                     ge_boost_redo_size(job.view.radius), reinterpret_cast<double *>(call->scratch),
-                     call->lane->heartbeat);
+    const size_t fit = call->scratch_size / ge_boost_redo_bytes(args.view.radius);
+    const int workgroups = int(GE_MIN(fit, size_t(call->lane->device->multiprocessors)));
+    return ge_launch(call->lane, call->err, redo_cells, workgroups, THREADS, 0, args,
+                     ge_boost_redo_size(args.view.radius),
+                     reinterpret_cast<double *>(call->scratch), call->lane->heartbeat);
 }

@@ -1,4 +1,4 @@
-/* The CPU as the team that redoes the cells around outliers. */
+/* The CPU as the workgroup that redoes the cells around outliers. */
 #include "kernels/highboost/cpu.h"
 #include "kernels/highboost/redo.h"
 
@@ -25,7 +25,7 @@ int GE_ISA(ge_boost_redo)(const struct ge_call *call, const struct ge_image *in,
     redo.strip.im = ge_scratch_take(&scratch, strip);
     redo.plane = (double *)scratch;
     for (int64_t i = 0; ge_redo_seek(&redo, i); i++)
-        if (GE_ISA(ge_boost_census)(&redo.view, in, redo.band, redo.seen).outliers &&
+        if (GE_ISA(ge_boost_scan)(&redo.view, in, redo.band, redo.seen).outliers &&
             !ge_redo_cell(&redo, (void *)call))
             return (int)call->err->status;
     return 0;

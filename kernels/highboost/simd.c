@@ -110,7 +110,7 @@ static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int
             memcpy((float *)&samples + (held.x - columns.x), from, sizeof(float) * (size_t)held.w);
         vfloat clamped = v_max(-limit, v_min(limit, scaled(band, samples)));
         *(which ? &to->im : &to->re) = v_select(v_valid(samples), clamped, v_all(0));
-        if (pair->holed)
+        if (pair->has_holes)
             to->im = v_select(v_valid(samples), v_all(0), v_all(1));
     }
 }
@@ -170,7 +170,7 @@ static void combine(const struct ge_boost_pair *pair, int which, const point *st
         if (y == part.y || y <= inner.y || y >= inner.y + inner.h)
             inside = taps_inside(pair, part.x, y, part.w);
         vfloat low = v_load((const float *)(which ? &at->im : &at->re) + skipped);
-        vfloat valid = pair->holed ? inside - v_load((const float *)&at->im + skipped) : inside;
+        vfloat valid = pair->has_holes ? inside - v_load((const float *)&at->im + skipped) : inside;
         vfloat samples = v_load_some(ge_image_at(pair->in, block.band, part.x, y), part.w, 0);
         vfloat result = samples + gain * (scaled(band, samples) * valid - low);
         result = v_max(v_all(-FLT_MAX), v_min(v_all(FLT_MAX), result));
@@ -202,9 +202,8 @@ void GE_ISA(ge_boost_pair)(const struct ge_boost_pair *pair)
     }
 }
 
-struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_boost_filter_view *view,
-                                               const struct ge_image *in, int band,
-                                               struct ge_rect rect)
+struct ge_boost_scan GE_ISA(ge_boost_scan)(const struct ge_boost_filter_view *view,
+                                           const struct ge_image *in, int band, struct ge_rect rect)
 {
     const struct ge_boost_band scale = view->bands[band];
     vint valid = {0};
@@ -217,10 +216,10 @@ struct ge_boost_census GE_ISA(ge_boost_census)(const struct ge_boost_filter_view
             farthest = v_max(v_abs(gap), farthest);
         }
     }
-    struct ge_boost_census census = {.holes = ge_rect_area(rect)};
+    struct ge_boost_scan scan = {.holes = ge_rect_area(rect)};
     for (int i = 0; i < GE_LANES; i++) {
-        census.holes -= valid[i];
-        census.outliers |= farthest[i] * scale.factor > view->limit;
+        scan.holes -= valid[i];
+        scan.outliers |= farthest[i] * scale.factor > view->limit;
     }
-    return census;
+    return scan;
 }

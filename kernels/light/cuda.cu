@@ -4,14 +4,14 @@
 namespace
 {
 
-struct blend {
+struct quad_blend {
     quad mean, most;
 };
 
-__device__ __forceinline__ blend blend_at(const ge_light_color &color, const ge_image &in, int x,
-                                          int y)
+__device__ __forceinline__ quad_blend blend_at(const ge_light_color &color, const ge_image &in,
+                                               int x, int y)
 {
-    blend all = {};
+    quad_blend all = {};
     quad valid = {};
 #pragma unroll 4
     for (int index = 0; index < color.bands.count; index++) {
@@ -43,7 +43,7 @@ __global__ void light_relight(ge_light_color color, ge_image in, ge_image enhanc
     int x = out.rect.x + 4 * ge_column();
     for (int y = out.rect.y + ge_first_row(); ge_rect_has(out.rect, x, y); y += ge_row_step()) {
         quad gain = load_quad(enhanced, 0, x, y);
-        blend all = blend_at(color, in, x, y);
+        quad_blend all = blend_at(color, in, x, y);
 #pragma unroll
         for (int i = 0; i < 4; i++)
             gain.at[i] =

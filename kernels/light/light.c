@@ -27,7 +27,7 @@ static const struct ge_light_method *method_of(const struct ge_step *step)
 }
 
 /* The CPU takes signals one by one, so that its planes stay in the cache. */
-static int batch_size(enum ge_kind kind, int signals)
+static int signals_together(enum ge_kind kind, int signals)
 {
     return kind == GE_CPU ? 1 : signals;
 }
@@ -41,7 +41,7 @@ static size_t mean_bytes(const struct ge_step *step, int width, int height, int 
 static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
                          int which, int width, int height, int bands)
 {
-    int signals = batch_size(kind, ge_step_signals(step, bands));
+    int signals = signals_together(kind, ge_step_signals(step, bands));
     size_t bytes = method_of(step)->scratch(step, kind, phase, which, width, height, signals);
     if (step->joint && phase == GE_GATHER)
         bytes += mean_bytes(step, width, height, step->reduction[which].halo);
@@ -107,11 +107,12 @@ static int gather_part(struct ge_call call, struct ge_color_part part, int which
     const struct ge_reduction *reduction = &call.step->reduction[which];
     struct ge_image signals;
     int status = find_signals(&call, part, in, tile, reduction->halo, &signals);
-    int batch = batch_size(ge_light_kind(&call), part.signals);
-    for (int at = 0; at < part.signals && !status; at += batch) {
+    int together = signals_together(ge_light_kind(&call), part.signals);
+    for (int at = 0; at < part.signals && !status; at += together) {
         struct ge_call inner = call_for_signal(&call, part, at);
-        struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
-        struct ge_image to = some_planes(cells, part.signal + at, batch, reduction->channels);
+        struct ge_light_image from = {some_planes(&signals, at, together, 1),
+                                      ge_light_units(&inner)};
+        struct ge_image to = some_planes(cells, part.signal + at, together, reduction->channels);
         status = method_of(call.step)->gather(&inner, which, &from, &to);
     }
     return status;
@@ -133,10 +134,10 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
 {
     const struct ge_reduction *reduction = &call->step->reduction[which];
     int signals = summary->bands / reduction->channels, status = 0;
-    int batch = batch_size(ge_light_kind(call), signals);
-    for (int at = 0; at < signals && !status; at += batch) {
+    int together = signals_together(ge_light_kind(call), signals);
+    for (int at = 0; at < signals && !status; at += together) {
         struct ge_call inner = call_for_signal(call, (struct ge_color_part){0}, at);
-        struct ge_image from = some_planes(summary, at, batch, reduction->channels);
+        struct ge_image from = some_planes(summary, at, together, reduction->channels);
         float *to = table + reduction->table * (size_t)at;
         status = method_of(call->step)->finish(&inner, which, &from, to);
     }
@@ -150,11 +151,12 @@ static int run_part(struct ge_call call, struct ge_color_part part, const struct
     struct ge_image results = some_planes(out, part.band, part.bands, 1);
     int status = find_signals(&call, part, in, out->rect, call.step->halo, &signals);
     struct ge_image enhanced = part.joint ? take_plane(&call, out->rect) : results;
-    int batch = batch_size(ge_light_kind(&call), part.signals);
-    for (int at = 0; at < part.signals && !status; at += batch) {
+    int together = signals_together(ge_light_kind(&call), part.signals);
+    for (int at = 0; at < part.signals && !status; at += together) {
         struct ge_call inner = call_for_signal(&call, part, at);
-        struct ge_light_image from = {some_planes(&signals, at, batch, 1), ge_light_units(&inner)};
-        struct ge_light_image to = {some_planes(&enhanced, at, batch, 1), from.unit};
+        struct ge_light_image from = {some_planes(&signals, at, together, 1),
+                                      ge_light_units(&inner)};
+        struct ge_light_image to = {some_planes(&enhanced, at, together, 1), from.unit};
         status = method_of(call.step)->run(&inner, &from, &to);
     }
     return status || !part.joint ? status : relight(&call, &bands, &enhanced, &results);

@@ -1,7 +1,7 @@
 /* The light of a colour on the CPU. */
 #include "kernels/light/vector.h"
 
-struct blend {
+struct vector_blend {
     vfloat mean, most;
 };
 
@@ -11,8 +11,8 @@ static inline vfloat light_at(const struct ge_light_unit *unit, const struct ge_
     return v_to_light(v_load_some(ge_image_at(in, band, x, y), count, NAN), unit[band]);
 }
 
-static inline struct blend blend_at(struct ge_light_color color, const struct ge_image *in, int x,
-                                    int y, int count)
+static inline struct vector_blend blend_at(struct ge_light_color color, const struct ge_image *in,
+                                           int x, int y, int count)
 {
     vfloat sum = {0}, valid = {0}, most = {0};
     for (int i = 0; i < color.bands.count; i++) {
@@ -22,7 +22,7 @@ static inline struct blend blend_at(struct ge_light_color color, const struct ge
         valid += v_count_valid(u);
         most = v_max(u, most);
     }
-    return (struct blend){sum / valid, most};
+    return (struct vector_blend){sum / valid, most};
 }
 
 void GE_ISA(ge_light_mix)(struct ge_light_color color, const struct ge_image *in,
@@ -40,7 +40,7 @@ void GE_ISA(ge_light_relight)(struct ge_light_color color, const struct ge_image
     struct ge_rect rect = out->rect;
     for (int y = rect.y; y < rect.y + rect.h; y++) {
         for (int x = rect.x, left = rect.w; left > 0; x += GE_LANES, left -= GE_LANES) {
-            struct blend blend = blend_at(color, in, x, y, left);
+            struct vector_blend blend = blend_at(color, in, x, y, left);
             vfloat target = v_load_some(ge_image_at(enhanced, 0, x, y), left, NAN);
             vfloat gain = v_min(target / blend.mean, 256.0F / blend.most);
             for (int i = 0; i < color.bands.count; i++) {

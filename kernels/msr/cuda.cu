@@ -200,13 +200,13 @@ __device__ __forceinline__ void blur_run(const float *taps, int length, pair (&o
 }
 
 template <bool SAMPLES>
-__device__ __forceinline__ void blur_down(const ge_msr_surround &job, const float *taps, int x,
+__device__ __forceinline__ void blur_down(const ge_msr_surround &args, const float *taps, int x,
                                           int y, pair (&out)[RUN])
 {
-    const ge_image &image = job.source.image;
+    const ge_image &image = args.source.image;
     if (x < image.rect.x || x >= image.rect.x + image.rect.w)
         return;
-    ge_light_unit unit = unit_of(job.source, blockIdx.z);
+    ge_light_unit unit = unit_of(args.source, blockIdx.z);
     const float *at = ge_image_at(&image, (SAMPLES ? 1 : 2) * blockIdx.z, x, y);
     auto next = [&](bool inside) {
         pair p = SAMPLES ? pair_of(inside ? at[0] : NAN, unit)
@@ -214,7 +214,7 @@ __device__ __forceinline__ void blur_down(const ge_msr_surround &job, const floa
         at += image.pitch;
         return p;
     };
-    int length = run_length(job.radius), first = y - image.rect.y;
+    int length = run_length(args.radius), first = y - image.rect.y;
     if (first >= 0 && first + length <= image.rect.h)
         blur_run(taps, length, out, [&](int) { return next(true); });
     else
@@ -222,23 +222,25 @@ __device__ __forceinline__ void blur_down(const ge_msr_surround &job, const floa
                  [&](int i) { return next((unsigned)(first + i) < (unsigned)image.rect.h); });
 }
 
-template <bool SAMPLES> __global__ void __launch_bounds__(THREADS) msr_surround(ge_msr_surround job)
+template <bool SAMPLES>
+__global__ void __launch_bounds__(THREADS) msr_surround(ge_msr_surround args)
 {
     __shared__ __align__(16) float taps[GE_ROUND_UP(2 * GE_MSR_MAX_RADIUS + 2 * RUN, RUN)];
     __shared__ quad result[TILE_HEIGHT][TILE_WIDTH / 4 + 1];
     pair *blurred = ge_shared<pair>();
-    unsigned across = GE_DIV_UP(job.out.rect.w, TILE_WIDTH);
-    int left = job.out.rect.x + TILE_WIDTH * (int)(blockIdx.x % across);
-    int top = job.out.rect.y + TILE_HEIGHT * (int)(blockIdx.x / across);
-    int thread = threadIdx.x, pitch = blur_pitch(job.radius);
+    unsigned across = GE_DIV_UP(args.out.rect.w, TILE_WIDTH);
+    int left = args.out.rect.x + TILE_WIDTH * (int)(blockIdx.x % across);
+    int top = args.out.rect.y + TILE_HEIGHT * (int)(blockIdx.x / across);
+    int thread = threadIdx.x, pitch = blur_pitch(args.radius);
     if (thread < GE_COUNT(taps))
-        taps[thread] = thread >= RUN && thread - RUN <= 2 * job.radius ? job.taps[thread - RUN] : 0;
+        taps[thread] =
+            thread >= RUN && thread - RUN <= 2 * args.radius ? args.taps[thread - RUN] : 0;
     __syncthreads();
 
-    for (int task = thread; task < (pitch - 1) * (TILE_HEIGHT / RUN); task += THREADS) {
-        int column = task % (pitch - 1), row = task / (pitch - 1) * RUN;
+    for (int work = thread; work < (pitch - 1) * (TILE_HEIGHT / RUN); work += THREADS) {
+        int column = work % (pitch - 1), row = work / (pitch - 1) * RUN;
         pair run[RUN] = {};
-        blur_down<SAMPLES>(job, taps, left + column - job.radius, top + row - job.radius, run);
+        blur_down<SAMPLES>(args, taps, left + column - args.radius, top + row - args.radius, run);
 #pragma unroll
         for (int j = 0; j < RUN; j++)
             blurred[(row + j) * pitch + column] = run[j];
@@ -247,28 +249,28 @@ template <bool SAMPLES> __global__ void __launch_bounds__(THREADS) msr_surround(
 
     int row = thread % TILE_HEIGHT, column = thread / TILE_HEIGHT * RUN;
     pair run[RUN] = {};
-    blur_run(taps, run_length(job.radius), run,
+    blur_run(taps, run_length(args.radius), run,
              [&](int i) { return blurred[row * pitch + column + i]; });
 #pragma unroll
     for (int j = 0; j < RUN; j++) /* the mean is at least 1, or NaN where nothing is valid */
         result[row][(column + j) / 4].at[j % 4] =
-            job.weight * fmaxf(ge_log2(__fdividef(run[j].light, run[j].count)), 0);
+            args.weight * fmaxf(ge_log2(__fdividef(run[j].light, run[j].count)), 0);
     __syncthreads();
 
     column = thread % (TILE_WIDTH / 4) * 4, row = thread / (TILE_WIDTH / 4) * 4;
-    if (row >= TILE_HEIGHT || !ge_rect_has(job.out.rect, left + column, top + row))
+    if (row >= TILE_HEIGHT || !ge_rect_has(args.out.rect, left + column, top + row))
         return;
     quad wider[4] = {};
-    if (job.wider.image.data)
-        interpolate(job.wider, left + column, top + row, wider);
+    if (args.wider.image.data)
+        interpolate(args.wider, left + column, top + row, wider);
 #pragma unroll
     for (int j = 0; j < 4; j++) {
         quad q = result[row + j][column / 4];
 #pragma unroll
         for (int i = 0; i < 4; i++)
             q.at[i] += wider[j].at[i];
-        if (top + row + j < job.out.rect.y + job.out.rect.h)
-            *ge_quad_at(job.out, blockIdx.z, left + column, top + row + j) = q;
+        if (top + row + j < args.out.rect.y + args.out.rect.h)
+            *ge_quad_at(args.out, blockIdx.z, left + column, top + row + j) = q;
     }
 }
 
@@ -326,14 +328,14 @@ int shrink(const ge_call *call, const ge_light_image *source, int shift, const g
                      *sums);
 }
 
-int surround(const ge_call *call, const ge_msr_surround *job)
+int surround(const ge_call *call, const ge_msr_surround *args)
 {
-    const ge_image &out = job->out;
+    const ge_image &out = args->out;
     /* In one line, since the tallest scene has more rows of tiles than a grid may. */
     dim3 grid(GE_DIV_UP(out.rect.w, TILE_WIDTH) * GE_DIV_UP(out.rect.h, TILE_HEIGHT), 1, out.bands);
     return ge_launch(call->lane, call->err,
-                     job->source.unit ? msr_surround<true> : msr_surround<false>, grid,
-                     dim3(THREADS), sizeof(pair) * TILE_HEIGHT * blur_pitch(job->radius), *job);
+                     args->source.unit ? msr_surround<true> : msr_surround<false>, grid,
+                     dim3(THREADS), sizeof(pair) * TILE_HEIGHT * blur_pitch(args->radius), *args);
 }
 
 int survey(const ge_call *call, const ge_light_image *in, const ge_msr_field *field, int cell,

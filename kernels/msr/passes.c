@@ -30,40 +30,42 @@ void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect
 }
 
 /* Some of the scales, and the source that they are computed from. */
-struct stack {
+struct scale_stack {
     const struct ge_msr_plan *plan;
     int first, last;
     int level;
     int width, height, signals; /* of the source, at most */
 };
 
-static struct stack tile_stack(const struct ge_step *step, int width, int height, int signals)
+static struct scale_stack tile_stack(const struct ge_step *step, int width, int height, int signals)
 {
     const struct ge_msr_plan *plan = step->state;
-    return (struct stack){plan, 0, plan->tiled, 0, width, height, signals};
+    return (struct scale_stack){plan, 0, plan->tiled, 0, width, height, signals};
 }
 
-static struct stack table_stack(const struct ge_step *step, int width, int height, int signals)
+static struct scale_stack table_stack(const struct ge_step *step, int width, int height,
+                                      int signals)
 {
     const struct ge_msr_plan *plan = step->state;
-    return (struct stack){plan, plan->tiled, plan->count, plan->summary, width, height, signals};
+    return (struct scale_stack){plan,  plan->tiled, plan->count, plan->summary,
+                                width, height,      signals};
 }
 
-static size_t plane_bytes(const struct stack *stack, int level, int planes)
+static size_t plane_bytes(const struct scale_stack *stack, int level, int planes)
 {
     return ge_light_bytes(stack->width, stack->height, level - stack->level, MARGIN,
                           planes * stack->signals);
 }
 
 /* Scales write their fields to two places in turn. The first to use each needs the most room. */
-static size_t field_bytes(const struct stack *stack, int turn)
+static size_t field_bytes(const struct scale_stack *stack, int turn)
 {
     int scale = stack->first + turn;
     return scale < stack->last ? plane_bytes(stack, stack->plan->scale[scale].level, 1) : 0;
 }
 
 /* Room for sums up to `top`. The largest, at level 1, are made only for a scale there. */
-static size_t sums_bytes(const struct stack *stack, int top)
+static size_t sums_bytes(const struct scale_stack *stack, int top)
 {
     size_t bytes = 0;
     bool dense = stack->first < stack->last && stack->plan->scale[stack->first].level < 2;
@@ -72,7 +74,7 @@ static size_t sums_bytes(const struct stack *stack, int top)
     return bytes;
 }
 
-static size_t stack_bytes(struct stack stack)
+static size_t stack_bytes(struct scale_stack stack)
 {
     if (stack.first == stack.last)
         return 0;
@@ -88,37 +90,38 @@ static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_pha
     if (phase == GE_FINISH)
         return which == plan->survey ? 0 : stack_bytes(table_stack(step, width, height, signals));
     int halo = phase == GE_GATHER ? step->reduction[which].halo : step->halo;
-    struct stack stack = tile_stack(step, GE_MIN(width + 2 * halo, step->width),
-                                    GE_MIN(height + 2 * halo, step->height), signals);
+    struct scale_stack stack = tile_stack(step, GE_MIN(width + 2 * halo, step->width),
+                                          GE_MIN(height + 2 * halo, step->height), signals);
     bool for_summary = phase == GE_GATHER && which != plan->survey;
     return for_summary ? sums_bytes(&stack, plan->summary - 1) : stack_bytes(stack);
 }
 
 /* Samples or sums on their way up the levels. */
-struct climb {
+struct level_cursor {
     struct ge_light_image source;
     int level;
     char *room;
 };
 
 /* The sums at `level` go to `out` if that is given, and else, as all below them, to the room. */
-static int climb_to(const struct ge_call *call, const struct stack *stack, struct climb *climb,
-                    int level, const struct ge_image *out)
+static int shrink_to(const struct ge_call *call, const struct scale_stack *stack,
+                     struct level_cursor *cursor, int level, const struct ge_image *out)
 {
     int status = 0;
-    while (climb->level < level && !status) {
-        int shift = GE_MIN(level - climb->level, 2);
-        climb->level += shift;
-        struct ge_rect lit = ge_rect_grow(ge_light_cells(climb->source.image.rect, shift), 1);
+    while (cursor->level < level && !status) {
+        int shift = GE_MIN(level - cursor->level, 2);
+        cursor->level += shift;
+        struct ge_rect lit = ge_rect_grow(ge_light_cells(cursor->source.image.rect, shift), 1);
         struct ge_image sums =
-            out && climb->level == level
+            out && cursor->level == level
                 ? *out
-                : ge_image_over(ge_scratch_take(&climb->room, plane_bytes(stack, climb->level, 2)),
-                                lit, 2 * stack->signals);
+                : ge_image_over(
+                      ge_scratch_take(&cursor->room, plane_bytes(stack, cursor->level, 2)), lit,
+                      2 * stack->signals);
         status = ge_lane_beat(call->lane, call->err);
         if (!status)
-            status = kernels_of(call)->shrink(call, &climb->source, shift, &sums);
-        climb->source = (struct ge_light_image){sums, NULL};
+            status = kernels_of(call)->shrink(call, &cursor->source, shift, &sums);
+        cursor->source = (struct ge_light_image){sums, NULL};
     }
     return status;
 }
@@ -134,19 +137,19 @@ static struct ge_image as_nodes(const struct ge_image *cells)
 
 /* Adds the stack's scales to `field`, which is that of the scales above it, so that it serves
  * `nodes`. The sum goes to `out` if that is given, and else to scratch memory. */
-static int add_stack(const struct ge_call *call, struct stack stack,
+static int add_stack(const struct ge_call *call, struct scale_stack stack,
                      const struct ge_light_image *source, const struct ge_rect *nodes,
                      const struct ge_image *out, struct ge_msr_field *field)
 {
-    struct climb climb = {*source, stack.level, call->scratch};
+    struct level_cursor cursor = {*source, stack.level, call->scratch};
     void *place[2];
     for (int turn = 0; turn < 2; turn++)
-        place[turn] = ge_scratch_take(&climb.room, field_bytes(&stack, turn));
+        place[turn] = ge_scratch_take(&cursor.room, field_bytes(&stack, turn));
     struct ge_light_image sources[GE_MSR_SCALES];
     int status = 0;
     for (int i = stack.first; i < stack.last && !status; i++) {
-        status = climb_to(call, &stack, &climb, stack.plan->scale[i].level, NULL);
-        sources[i] = climb.source;
+        status = shrink_to(call, &stack, &cursor, stack.plan->scale[i].level, NULL);
+        sources[i] = cursor.source;
     }
     for (int i = stack.last - 1; i >= stack.first && !status; i--) {
         const struct ge_msr_scale *scale = &stack.plan->scale[i];
@@ -197,10 +200,10 @@ static int gather(const struct ge_call *call, int which, const struct ge_light_i
     const struct ge_msr_plan *plan = call->step->state;
     if (which != plan->survey) {
         struct ge_rect seen = in->image.rect;
-        struct stack stack = tile_stack(call->step, seen.w, seen.h, in->image.bands);
+        struct scale_stack stack = tile_stack(call->step, seen.w, seen.h, in->image.bands);
         struct ge_image nodes = as_nodes(part);
-        return climb_to(call, &stack, &(struct climb){*in, 0, call->scratch}, plan->summary,
-                        &nodes);
+        return shrink_to(call, &stack, &(struct level_cursor){*in, 0, call->scratch}, plan->summary,
+                         &nodes);
     }
     int cell = call->step->reduction[which].cell;
     struct ge_rect points = part->rect;
@@ -218,7 +221,8 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
     if (which == plan->survey)
         return ge_survey_finish(call, which, summary, table);
     const struct ge_step *step = call->step;
-    struct stack stack = table_stack(step, summary->rect.w, summary->rect.h, summary->bands / 2);
+    struct scale_stack stack =
+        table_stack(step, summary->rect.w, summary->rect.h, summary->bands / 2);
     struct ge_image out = table_over(step, table, stack.signals);
     struct ge_rect nodes[GE_MSR_SCALES];
     ge_msr_find_nodes(plan, plan->count, (struct ge_rect){0, 0, step->width, step->height}, nodes);

@@ -100,13 +100,13 @@ static int shrink(const struct ge_call *call, const struct ge_light_image *sourc
 typedef float vquad __attribute__((vector_size(16)));
 
 /* A field, with the weights for each group of four columns until they repeat. */
-struct reader {
+struct field_reader {
     const struct ge_msr_field *field;
     int period;
     vquad weights[MAX_CELL / 4][5];
 };
 
-static void begin_reading(struct reader *reader, const struct ge_msr_field *field)
+static void begin_reading(struct field_reader *reader, const struct ge_msr_field *field)
 {
     reader->field = field;
     reader->period = field->image.data ? GE_MAX(1 << field->shift, 4) : 0;
@@ -132,7 +132,7 @@ static void read_nodes(const struct ge_msr_field *field, int x, int y, int count
 }
 
 /* The field at `count` columns from x, which is a multiple of four. */
-static void read_line(const struct reader *reader, int x, int y, int count, float *line)
+static void read_line(const struct field_reader *reader, int x, int y, int count, float *line)
 {
     if (!reader->period) {
         memset(line, 0, sizeof(float) * (size_t)count);
@@ -153,37 +153,37 @@ static void read_line(const struct reader *reader, int x, int y, int count, floa
     }
 }
 
-static void surround_span(const struct ge_msr_surround *job, const struct reader *wider,
+static void surround_span(const struct ge_msr_surround *args, const struct field_reader *wider,
                           struct ge_rect span)
 {
     struct lines lines;
     alignas(64) float field[SPAN];
-    sum_columns(&job->source, ge_rect_grow(span, job->radius), job->taps, &lines);
+    sum_columns(&args->source, ge_rect_grow(span, args->radius), args->taps, &lines);
     read_line(wider, span.x, span.y, span.w, field);
-    float *out = ge_image_at(&job->out, 0, span.x, span.y);
+    float *out = ge_image_at(&args->out, 0, span.x, span.y);
     for (int i = 0; i < span.w; i += GE_LANES) {
-        const float *l = lines.light + i + job->radius, *c = lines.count + i + job->radius;
-        const float *taps = job->taps + job->radius;
+        const float *l = lines.light + i + args->radius, *c = lines.count + i + args->radius;
+        const float *taps = args->taps + args->radius;
         vfloat light = v_load(l) * taps[0], count = v_load(c) * taps[0];
-        for (int k = 1; k <= job->radius; k++) {
+        for (int k = 1; k <= args->radius; k++) {
             light += (v_load(l - k) + v_load(l + k)) * taps[k];
             count += (v_load(c - k) + v_load(c + k)) * taps[k];
         }
-        vfloat sum = v_or_zero(v_log2(light / count)) * job->weight;
+        vfloat sum = v_or_zero(v_log2(light / count)) * args->weight;
         v_store_some(out + i, sum + v_load_some(field + i, span.w - i, 0), span.w - i);
     }
 }
 
-static int surround(const struct ge_call *call, const struct ge_msr_surround *job)
+static int surround(const struct ge_call *call, const struct ge_msr_surround *args)
 {
-    struct ge_rect rect = job->out.rect;
-    struct reader wider;
-    begin_reading(&wider, &job->wider);
+    struct ge_rect rect = args->out.rect;
+    struct field_reader wider;
+    begin_reading(&wider, &args->wider);
     for (int x = rect.x; x < rect.x + rect.w; x += SPAN) {
         if (ge_lane_beat(call->lane, call->err))
             return (int)call->err->status;
         for (int y = rect.y; y < rect.y + rect.h; y++)
-            surround_span(job, &wider, ge_rect_clip((struct ge_rect){x, y, SPAN, 1}, rect));
+            surround_span(args, &wider, ge_rect_clip((struct ge_rect){x, y, SPAN, 1}, rect));
     }
     return 0;
 }
@@ -195,7 +195,7 @@ static inline vfloat reflectance(const float *in, const float *field, int count,
     return v_log2(v_to_light(v_load_some(in, count, NAN), unit)) - v_load_some(field, count, 0);
 }
 
-static void survey_row(const struct ge_light_image *in, const struct reader *reader, int y,
+static void survey_row(const struct ge_light_image *in, const struct field_reader *reader, int y,
                        int cell, struct ge_rect points, float *out)
 {
     alignas(64) float line[SPAN];
@@ -215,7 +215,7 @@ static int survey(const struct ge_call *call, const struct ge_light_image *in,
                   const struct ge_msr_field *field, int cell, const struct ge_image *part)
 {
     (void)call;
-    struct reader reader;
+    struct field_reader reader;
     begin_reading(&reader, field);
     for (int y = part->rect.y; y < part->rect.y + part->rect.h; y++)
         survey_row(in, &reader, y * cell, cell, part->rect, ge_image_at(part, 0, part->rect.x, y));
@@ -229,7 +229,7 @@ static int apply(const struct ge_call *call, const struct ge_light_image *in,
     struct ge_msr_stretch stretch = ge_msr_stretch_of(limits);
     struct ge_light_unit unit = *in->unit;
     struct ge_rect rect = out->rect;
-    struct reader reader;
+    struct field_reader reader;
     alignas(64) float line[SPAN];
     begin_reading(&reader, field);
     for (int y = rect.y; y < rect.y + rect.h; y++) {

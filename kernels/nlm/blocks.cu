@@ -10,7 +10,7 @@ constexpr int WARPS = 4;
 constexpr int WIDE = 3; /* of a thread's block; odd, so that a warp reads from every bank */
 constexpr int TILE_W = 32 * WIDE, PITCH = TILE_W + 32;
 
-template <int PATCH> struct Block {
+template <int PATCH> struct PixelBlock {
     static constexpr int HIGH = PATCH < 3 ? 6 : 4, TILE_H = WARPS * HIGH;
     static constexpr int COLUMNS = WIDE + 2 * PATCH, ROWS = HIGH + 2 * PATCH;
     float total[HIGH][WIDE], weight[HIGH][WIDE];
@@ -124,21 +124,21 @@ __device__ __forceinline__ bool load_tile(float *samples, const ge_image &in, ge
 
 /* A warp's rows, from their scaled means. Unless they are WHOLE, `part` cuts them short. */
 template <int HIGH, bool WHOLE>
-__device__ __forceinline__ void store_rows(const ge_nlm_pass &pass, ge_rect part,
+__device__ __forceinline__ void store_rows(const ge_nlm_args &args, ge_rect part,
                                            ge_nlm_scale scale, const float (*means)[TILE_W])
 {
     const int band = int(blockIdx.z), lane = int(threadIdx.x);
-    const float *in = ge_image_at(&pass.in, band, part.x + lane, part.y);
-    float *out = ge_image_at(&pass.out, band, part.x + lane, part.y);
+    const float *in = ge_image_at(&args.in, band, part.x + lane, part.y);
+    float *out = ge_image_at(&args.out, band, part.x + lane, part.y);
     const auto has = [&](int i, int y) { return WHOLE || (y < part.h && lane + 32 * i < part.w); };
     float given[HIGH][WIDE];
 #pragma unroll
-    for (int y = 0; y < HIGH; y++, in += pass.in.pitch)
+    for (int y = 0; y < HIGH; y++, in += args.in.pitch)
 #pragma unroll
         for (int i = 0; i < WIDE; i++)
             given[y][i] = has(i, y) ? __ldg(in + 32 * i) : 0;
 #pragma unroll
-    for (int y = 0; y < HIGH; y++, out += pass.out.pitch)
+    for (int y = 0; y < HIGH; y++, out += args.out.pitch)
 #pragma unroll
         for (int i = 0; i < WIDE; i++)
             if (has(i, y))
@@ -147,25 +147,25 @@ __device__ __forceinline__ void store_rows(const ge_nlm_pass &pass, ge_rect part
                                    means[y][lane + 32 * i] - ge_nlm_scaled(scale, given[y][i]));
 }
 
-template <int PATCH> __global__ void __launch_bounds__(32 * WARPS, 3) sweep_blocks(ge_nlm_pass pass)
+template <int PATCH> __global__ void __launch_bounds__(32 * WARPS, 3) sweep_blocks(ge_nlm_args args)
 {
-    constexpr int HIGH = Block<PATCH>::HIGH, TILE_H = Block<PATCH>::TILE_H;
+    constexpr int HIGH = PixelBlock<PATCH>::HIGH, TILE_H = PixelBlock<PATCH>::TILE_H;
     __shared__ float samples[(TILE_H + 2 * (PATCH + MOST_SEARCH)) * PITCH];
     __shared__ float means[WARPS][HIGH][TILE_W]; /* turns the blocks into whole rows */
     const int band = int(blockIdx.z), lane = int(threadIdx.x), warp = int(threadIdx.y);
-    const ge_rect out = pass.out.rect;
+    const ge_rect out = args.out.rect;
     const ge_rect tile = ge_rect_clip(
         {out.x + int(blockIdx.x) * TILE_W, out.y + int(blockIdx.y) * TILE_H, TILE_W, TILE_H}, out);
-    const ge_nlm_scale scale = ge_nlm_scale_of(&pass.scales, band);
+    const ge_nlm_scale scale = ge_nlm_scale_of(&args.scales, band);
     const bool clean =
-        __syncthreads_and(load_tile<TILE_H>(samples, pass.in, tile, PATCH + pass.search, scale));
+        __syncthreads_and(load_tile<TILE_H>(samples, args.in, tile, PATCH + args.search, scale));
 
-    Block<PATCH> block;
-    const float *corner = samples + (pass.search + warp * HIGH) * PITCH + pass.search + lane * WIDE;
+    PixelBlock<PATCH> block;
+    const float *corner = samples + (args.search + warp * HIGH) * PITCH + args.search + lane * WIDE;
     if (clean)
-        block.template sweep<false>(corner, pass.search);
+        block.template sweep<false>(corner, args.search);
     else
-        block.template sweep<true>(corner, pass.search);
+        block.template sweep<true>(corner, args.search);
 #pragma unroll
     for (int i = 0; i < HIGH * WIDE; i++)
         means[warp][i / WIDE][lane * WIDE + i % WIDE] =
@@ -174,28 +174,28 @@ template <int PATCH> __global__ void __launch_bounds__(32 * WARPS, 3) sweep_bloc
 
     const ge_rect part = {tile.x, tile.y + warp * HIGH, tile.w, tile.h - warp * HIGH};
     if (part.w == TILE_W && part.h >= HIGH)
-        store_rows<HIGH, true>(pass, part, scale, means[warp]);
+        store_rows<HIGH, true>(args, part, scale, means[warp]);
     else
-        store_rows<HIGH, false>(pass, part, scale, means[warp]);
+        store_rows<HIGH, false>(args, part, scale, means[warp]);
 }
 
-template <int PATCH> int launch(const ge_call *call, const ge_nlm_pass &pass)
+template <int PATCH> int launch(const ge_call *call, const ge_nlm_args &args)
 {
-    const ge_rect out = pass.out.rect;
-    const dim3 grid(GE_DIV_UP(out.w, TILE_W), GE_DIV_UP(out.h, Block<PATCH>::TILE_H),
-                    pass.out.bands);
-    return ge_launch(call->lane, call->err, sweep_blocks<PATCH>, grid, dim3(32, WARPS), 0, pass);
+    const ge_rect out = args.out.rect;
+    const dim3 grid(GE_DIV_UP(out.w, TILE_W), GE_DIV_UP(out.h, PixelBlock<PATCH>::TILE_H),
+                    args.out.bands);
+    return ge_launch(call->lane, call->err, sweep_blocks<PATCH>, grid, dim3(32, WARPS), 0, args);
 }
 
 } // namespace
 
-bool ge_nlm_blocks_suit(const ge_nlm_pass &pass)
+bool ge_nlm_blocks_suit(const ge_nlm_args &args)
 {
-    return pass.sweep == GE_NLM_FILTER && pass.patch <= MOST_PATCH && pass.search <= MOST_SEARCH &&
-           GE_DIV_UP(pass.out.rect.h, Block<MOST_PATCH>::TILE_H) <= 65535;
+    return args.sweep == GE_NLM_FILTER && args.patch <= MOST_PATCH && args.search <= MOST_SEARCH &&
+           GE_DIV_UP(args.out.rect.h, PixelBlock<MOST_PATCH>::TILE_H) <= 65535;
 }
 
-int ge_nlm_blocks(const ge_call *call, const ge_nlm_pass &pass)
+int ge_nlm_blocks(const ge_call *call, const ge_nlm_args &args)
 {
-    return (pass.patch == 1 ? launch<1> : pass.patch == 2 ? launch<2> : launch<3>)(call, pass);
+    return (args.patch == 1 ? launch<1> : args.patch == 2 ? launch<2> : launch<3>)(call, args);
 }

@@ -8,7 +8,7 @@ struct workspace {
     int halo_x, halo_y, margin_x, margin_y, rows;
     ptrdiff_t pitch;
     float *plane[PLANES];
-    bool *holed;
+    bool *has_holes;
 };
 
 /* The margins also take the lanes and rows by which a sweep overshoots. */
@@ -48,7 +48,7 @@ static struct workspace carve(const struct ge_call *call, struct ge_rect out)
     for (int i = 0; i < PLANES; i++)
         space.plane[i] = (float *)ge_scratch_take(&next, plane_bytes(&space)) +
                          space.margin_y * space.pitch + space.margin_x;
-    space.holed = (bool *)ge_scratch_take(&next, (size_t)space.rows) + space.margin_y;
+    space.has_holes = (bool *)ge_scratch_take(&next, (size_t)space.rows) + space.margin_y;
     return space;
 }
 
@@ -73,8 +73,8 @@ static bool fetch(const struct workspace *space, const struct ge_image *in, int 
     struct ge_rect held = ge_rect_clip(wanted, in->rect);
     bool any = false;
     fill(space, SAMPLES, NAN);
-    memset(space->holed - space->margin_y, 0, (size_t)space->rows);
-    memset(space->holed - space->halo_y, 1, (size_t)wanted.h);
+    memset(space->has_holes - space->margin_y, 0, (size_t)space->rows);
+    memset(space->has_holes - space->halo_y, 1, (size_t)wanted.h);
     for (int y = held.y - block.y; y < held.y + held.h - block.y; y++) {
         const float *from = ge_image_at(in, band, held.x, block.y + y);
         float *row = space->plane[SAMPLES] + y * space->pitch, *to = row + (held.x - block.x);
@@ -83,7 +83,7 @@ static bool fetch(const struct workspace *space, const struct ge_image *in, int 
             to[x] = ge_nlm_scaled(scale, from[x]);
             valid += !isnan(from[x]);
         }
-        space->holed[y] = valid < wanted.w;
+        space->has_holes[y] = valid < wanted.w;
         for (int x = 0; x < block.w && !any && y >= 0 && y < block.h; x++)
             any = !isnan(row[x]);
     }
@@ -147,7 +147,7 @@ static int filter_block(const struct ge_call *call, const struct workspace *spac
         .held = {in->rect.x - rect.x, in->rect.y - rect.y, in->rect.w, in->rect.h},
         .pitch = space->pitch,
         .samples = space->plane[SAMPLES],
-        .holed = space->holed,
+        .has_holes = space->has_holes,
         .gain = space->plane[GAIN],
         .shift = space->plane[SHIFT],
         .weight = space->plane[WEIGHT],

@@ -18,8 +18,8 @@ struct ge_nlm_block {
     int width, height, patch, search_x, search_y;
     struct ge_rect held; /* the samples that there are, from its first pixel */
     ptrdiff_t pitch;
-    const float *samples; /* scaled; NaN where invalid */
-    const bool *holed;    /* for each row: whether a sample that matters is invalid */
+    const float *samples;  /* scaled; NaN where invalid */
+    const bool *has_holes; /* for each row: whether a sample that matters is invalid */
     const float *gain;
     float *shift;  /* sum of w * (x(q) - x(p)); or the least distance */
     float *weight; /* sum of w, without the pixel's own */

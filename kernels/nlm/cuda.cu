@@ -6,8 +6,9 @@ namespace
 
 constexpr int WIDE = 32, HIGH = 8; /* threads in a block */
 constexpr int RUN = 8;             /* rows of residuals for each thread */
-constexpr size_t LAST_POLL_BYTES =
-    256; /* scratch memory starts with the word for ge_heartbeat_stops() */
+
+/* Scratch memory starts with the word for ge_heartbeat_stops(). */
+constexpr size_t LAST_POLL_BYTES = 256;
 
 /* Each scaled sample less the mean of its valid patch. */
 __global__ void __launch_bounds__(WIDE *HIGH)
@@ -52,50 +53,50 @@ __global__ void __launch_bounds__(WIDE *HIGH)
 /* The output, less a strip along each side where the search would leave the scene. Those strips
  * would put whole tiles of the pairs kernel on its slower, masked path. Its sides are at multiples
  * of four. */
-ge_rect interior(const ge_nlm_pass &pass)
+ge_rect interior(const ge_nlm_args &args)
 {
-    const ge_rect out = pass.out.rect, safe = ge_rect_grow(pass.in.rect, -pass.search - pass.patch);
+    const ge_rect out = args.out.rect, safe = ge_rect_grow(args.in.rect, -args.search - args.patch);
     const int left = out.x < safe.x ? GE_NLM_STRIP : 0, top = out.y < safe.y ? GE_NLM_STRIP : 0;
     const int right = out.x + out.w > safe.x + safe.w ? GE_NLM_STRIP - (-out.w & 3) : 0;
     const int bottom = out.y + out.h > safe.y + safe.h ? GE_NLM_STRIP : 0;
     return {out.x + left, out.y + top, out.w - left - right, out.h - top - bottom};
 }
 
-int sweep(const ge_call *call, const ge_nlm_pass &pass)
+int sweep(const ge_call *call, const ge_nlm_args &args)
 {
-    if (ge_nlm_blocks_suit(pass))
-        return ge_nlm_blocks(call, pass);
-    const ge_rect all = pass.out.rect, inner = interior(pass);
-    const ge_nlm_tiling tiling = ge_nlm_pairs_tiling(pass, inner, *call->lane->device);
+    if (ge_nlm_blocks_suit(args))
+        return ge_nlm_blocks(call, args);
+    const ge_rect all = args.out.rect, inner = interior(args);
+    const ge_nlm_tiling tiling = ge_nlm_pairs_tiling(args, inner, *call->lane->device);
     if (!tiling.warps)
-        return ge_nlm_strips(call, pass, {{all}});
+        return ge_nlm_strips(call, args, {{all}});
     const int right = inner.x + inner.w, bottom = inner.y + inner.h;
     const ge_nlm_parts frame = {{{all.x, all.y, all.w, inner.y - all.y},
                                  {all.x, bottom, all.w, all.y + all.h - bottom},
                                  {all.x, inner.y, inner.x - all.x, inner.h},
                                  {right, inner.y, all.x + all.w - right, inner.h}}};
-    const int status = ge_nlm_pairs(call, pass, tiling);
-    return status ? status : ge_nlm_strips(call, pass, frame);
+    const int status = ge_nlm_pairs(call, args, tiling);
+    return status ? status : ge_nlm_strips(call, args, frame);
 }
 
-int find_gains(const ge_call *call, ge_nlm_pass pass)
+int find_gains(const ge_call *call, ge_nlm_args args)
 {
     const ge_rect rect = ge_rect_clip(
-        ge_rect_grow(pass.out.rect, GE_ROUND_UP(pass.search + pass.patch, 4)), pass.in.rect);
-    const ge_image residuals = ge_image_over(call->scratch + LAST_POLL_BYTES, rect, pass.out.bands);
+        ge_rect_grow(args.out.rect, GE_ROUND_UP(args.search + args.patch, 4)), args.in.rect);
+    const ge_image residuals = ge_image_over(call->scratch + LAST_POLL_BYTES, rect, args.out.bands);
     const dim3 grid(GE_DIV_UP(rect.w, WIDE), GE_DIV_UP(rect.h, HIGH * RUN), residuals.bands);
     const int status = ge_launch(call->lane, call->err, subtract_means, grid, dim3(WIDE, HIGH), 0,
-                                 pass.in, pass.scales, pass.patch, residuals);
-    pass.sweep = GE_NLM_NEAREST;
-    pass.in = residuals;
-    return status ? status : sweep(call, pass);
+                                 args.in, args.scales, args.patch, residuals);
+    args.sweep = GE_NLM_NEAREST;
+    args.in = residuals;
+    return status ? status : sweep(call, args);
 }
 
 int run(const ge_call *call, const ge_image *in, const ge_image *out)
 {
     const auto *p = static_cast<const ge_nlm_params *>(call->step->params);
     const ge_nlm_scales scales = ge_nlm_scales_of(call);
-    const ge_nlm_pass pass = {
+    const ge_nlm_args args = {
         scales.adaptive ? GE_NLM_FILTER_BY_GAIN : GE_NLM_FILTER,
         p->patch_radius,
         ge_nlm_search(call->step, GE_MAX(call->step->width, call->step->height)),
@@ -104,8 +105,8 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
         *out,
         call->lane->heartbeat,
         reinterpret_cast<unsigned *>(call->scratch)};
-    const int status = scales.adaptive ? find_gains(call, pass) : 0;
-    return status ? status : sweep(call, pass);
+    const int status = scales.adaptive ? find_gains(call, args) : 0;
+    return status ? status : sweep(call, args);
 }
 
 size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)

@@ -13,7 +13,7 @@ extern "C" {
 #include "kernels/nlm/nlm.h"
 }
 
-struct ge_nlm_pass {
+struct ge_nlm_args {
     ge_nlm_sweep sweep;
     int patch, search;
     ge_nlm_scales scales;
@@ -30,23 +30,23 @@ struct ge_nlm_parts {
     ge_rect rect[4];
 };
 
-int ge_nlm_strips(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_parts &parts);
+int ge_nlm_strips(const ge_call *call, const ge_nlm_args &args, const ge_nlm_parts &parts);
 
-bool ge_nlm_blocks_suit(const ge_nlm_pass &pass);
-int ge_nlm_blocks(const ge_call *call, const ge_nlm_pass &pass);
+bool ge_nlm_blocks_suit(const ge_nlm_args &args);
+int ge_nlm_blocks(const ge_call *call, const ge_nlm_args &args);
 
 /* How the pairs kernel cuts up a rectangle. */
 struct ge_nlm_tiling {
     ge_rect rect;
     int warps; /* 0 if the kernel does not suit */
-    int beats; /* for each dy */
+    int slabs; /* groups of rows between barriers, for each dy */
     int halo;  /* columns left of a tile that only pass weights to it */
     int width, height;
     size_t shared;
 };
 
-ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_pass &pass, ge_rect rect, const ge_device &device);
-int ge_nlm_pairs(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_tiling &tiling);
+ge_nlm_tiling ge_nlm_pairs_tiling(const ge_nlm_args &args, ge_rect rect, const ge_device &device);
+int ge_nlm_pairs(const ge_call *call, const ge_nlm_args &args, const ge_nlm_tiling &tiling);
 
 static __device__ __forceinline__ float ge_nlm_fetch(const ge_image &image, int band, int x, int y)
 {
@@ -54,10 +54,10 @@ static __device__ __forceinline__ float ge_nlm_fetch(const ge_image &image, int 
 }
 
 /* The scale of what a sweep reads. */
-static __device__ __forceinline__ ge_nlm_scale ge_nlm_input_scale(const ge_nlm_pass &pass, int band)
+static __device__ __forceinline__ ge_nlm_scale ge_nlm_input_scale(const ge_nlm_args &args, int band)
 {
-    ge_nlm_scale scale = ge_nlm_scale_of(&pass.scales, band);
-    return pass.sweep == GE_NLM_NEAREST ? ge_nlm_scale{0, 1, 1, scale.reach} : scale;
+    ge_nlm_scale scale = ge_nlm_scale_of(&args.scales, band);
+    return args.sweep == GE_NLM_NEAREST ? ge_nlm_scale{0, 1, 1, scale.reach} : scale;
 }
 
 /* Each window is the end of one stretch of terms plus the start of the next: no subtraction, which

@@ -29,7 +29,7 @@ __host__ __device__ constexpr int group_size(int patch, bool masked)
 }
 
 /* Rows between barriers: enough to fill a patch, and for the registers to rotate once. */
-__host__ __device__ constexpr int beat_rows(int patch)
+__host__ __device__ constexpr int slab_rows(int patch)
 {
     return patch == 3 ? 6 : 4;
 }
@@ -73,7 +73,7 @@ template <int FIRST, int COUNT> GE_NLM_INLINE void load(Cursor<float2> from, flo
 }
 
 /* The sum of the last 2 * PATCH + 1 rows. Two rows in turn share all but their ends. */
-template <int PATCH, typename T> struct Down {
+template <int PATCH, typename T> struct RunningRows {
     T ends[PATCH], pairs[PATCH], last, core;
 
     GE_NLM_INLINE T push(T row, bool second)
@@ -125,7 +125,7 @@ template <int COUNT> GE_NLM_INLINE void gather_flags(const float *samples, unsig
 }
 
 /* Four columns' weighted sums and weights; or their least distances. */
-template <ge_nlm_sweep SWEEP> struct Sums {
+template <ge_nlm_sweep SWEEP> struct ColumnSums {
     float total[COLUMNS], weight[COLUMNS];
 
     GE_NLM_INLINE void add(int i, float w, float sample, float valid, bool first)
@@ -171,7 +171,7 @@ template <ge_nlm_sweep SWEEP> struct Sums {
         __syncwarp();
     }
 
-    GE_NLM_INLINE void merge(const Sums &other)
+    GE_NLM_INLINE void merge(const ColumnSums &other)
     {
 #pragma unroll
         for (int i = 0; i < COLUMNS; i++) {
@@ -198,8 +198,8 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
     static constexpr bool FOLDS_BIAS = !MASKED && SWEEP != GE_NLM_FILTER_BY_GAIN;
 
     float p_row[COLUMNS + 2 * PATCH], q_row[REACH + 2 * PATCH];
-    Down<PATCH, float> squares[GROUP][COLUMNS];
-    Down<PATCH, unsigned> holes[GROUP]; /* a byte for each column */
+    RunningRows<PATCH, float> squares[GROUP][COLUMNS];
+    RunningRows<PATCH, unsigned> holes[GROUP]; /* a byte for each column */
 
     /* Added to an offset's distances: 1 halves its weight and infinity drops it. */
     float bias[GROUP];
@@ -286,7 +286,7 @@ template <int PATCH, ge_nlm_sweep SWEEP, bool MASKED> struct March {
     /* Moves on by a row. The cursors are at the row of the pixels. */
     GE_NLM_INLINE void step(Cursor<float2> p_samples, Cursor<float2> q_samples,
                             Cursor<float2> p_gains, Cursor<float2> q_gains, bool second,
-                            Sums<SWEEP> &p_sums, Sums<SWEEP> &q_sums)
+                            ColumnSums<SWEEP> &p_sums, ColumnSums<SWEEP> &q_sums)
     {
         unsigned p_flags[SIDE], q_flags[SIDE + GROUP - 1];
         if (MASKED) {

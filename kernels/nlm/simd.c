@@ -165,12 +165,12 @@ GE_SPECIALISED void visit(struct band_of_rows *rows, bool masked, enum ge_nlm_sw
         accumulate_row(rows, row, masked, sweep);
 }
 
-static bool any_holed(const struct ge_nlm_block *block, int y)
+static bool any_holes(const struct ge_nlm_block *block, int y)
 {
-    bool holed = false;
+    bool has_holes = false;
     for (int row = y - block->patch; row < y + ROWS + block->patch; row++)
-        holed |= block->holed[row];
-    return holed;
+        has_holes |= block->has_holes[row];
+    return has_holes;
 }
 
 static void flush(struct band_of_rows *rows)
@@ -221,7 +221,7 @@ int GE_ISA(ge_nlm_sweep)(const struct ge_nlm_block *block, enum ge_nlm_sweep swe
                 continue;
             if (dy % BEAT == 0 && ge_lane_beat(block->call->lane, block->call->err))
                 return (int)block->call->err->status;
-            bool masked = any_holed(block, y) || any_holed(block, y + dy);
+            bool masked = any_holes(block, y) || any_holes(block, y + dy);
             for (int dx = rows.paired ? dy <= 0 : offsets.x; dx < offsets.x + offsets.w; dx++) {
                 rows.offset = dy * block->pitch + dx;
                 if (rows.offset != 0 && masked)

@@ -1,7 +1,7 @@
 /* The general kernel of non-local means. A block takes a strip 16 pixels across and about 120
- * along, upright or lying, and goes through the search window in chunks that fit shared memory.
- * For each offset, a thread first sums one line across the strip, with its own samples of p in
- * registers. Then it sums those along the strip for a run of 16 pixels, and weighs them. */
+ * along, vertical or horizontal, and goes through the search window in chunks that fit shared
+ * memory. For each offset, a thread first sums one line across the strip, with its own samples of p
+ * in registers. Then it sums those along the strip for a run of 16 pixels, and weighs them. */
 #include "kernels/nlm/cuda.cuh"
 
 namespace
@@ -11,7 +11,7 @@ constexpr int THREADS = 128, RUN = GE_NLM_STRIP;
 constexpr int CHUNK = 17;       /* offsets on a side */
 constexpr int SUMS_PITCH = 148; /* spreads 16-byte loads from eight rows over all banks */
 
-template <int PATCH> struct Shared {
+template <int PATCH> struct StripMemory {
     static constexpr int ACROSS = RUN + 2 * PATCH + CHUNK - 1, ALONG = THREADS + CHUNK - 1;
     alignas(16) float squares[RUN][SUMS_PITCH];
     alignas(16) float counts[RUN][SUMS_PITCH];
@@ -20,20 +20,20 @@ template <int PATCH> struct Shared {
 
 struct Strip {
     ge_rect rect;
-    bool lying;
+    bool horizontal;
 
     __device__ int x(int across, int along) const
     {
-        return rect.x + (lying ? along : across);
+        return rect.x + (horizontal ? along : across);
     }
     __device__ int y(int across, int along) const
     {
-        return rect.y + (lying ? across : along);
+        return rect.y + (horizontal ? across : along);
     }
 };
 
-/* Lying strips coalesce better, so they win a tie. */
-__host__ __device__ bool lies(ge_rect part, int length)
+/* Horizontal strips coalesce better, so they win a tie. */
+__host__ __device__ bool is_horizontal(ge_rect part, int length)
 {
     return GE_DIV_UP(part.w, length) * GE_DIV_UP(part.h, RUN) <=
            GE_DIV_UP(part.w, RUN) * GE_DIV_UP(part.h, length);
@@ -55,10 +55,11 @@ __device__ Strip find_strip(const ge_nlm_parts &parts, int length, int index)
         index -= strips_in(part, length);
         part = parts.rect[i];
     }
-    const bool lying = lies(part, length);
-    const int w = lying ? length : RUN, h = lying ? RUN : length, columns = GE_DIV_UP(part.w, w);
+    const bool horizontal = is_horizontal(part, length);
+    const int w = horizontal ? length : RUN, h = horizontal ? RUN : length,
+              columns = GE_DIV_UP(part.w, w);
     return {ge_rect_clip({part.x + index % columns * w, part.y + index / columns * h, w, h}, part),
-            lying};
+            horizontal};
 }
 
 template <int PATCH>
@@ -84,7 +85,7 @@ template <int PATCH> __device__ __forceinline__ void sum_along(const float *from
     ge_nlm_sum_windows<PATCH, RUN>(term, sum);
 }
 
-template <int PATCH> struct Thread {
+template <int PATCH> struct StripThread {
     static constexpr int LINE = RUN + 2 * PATCH;
     int across, along; /* of its run */
     bool nearest;
@@ -93,7 +94,7 @@ template <int PATCH> struct Thread {
 
     /* (i, j) is the offset's place in the chunk. */
     template <bool MASKED>
-    __device__ __forceinline__ void visit(Shared<PATCH> &shared, int i, int j)
+    __device__ __forceinline__ void visit(StripMemory<PATCH> &shared, int i, int j)
     {
         float square[LINE], count[LINE];
 #pragma unroll
@@ -144,7 +145,7 @@ template <int PATCH> struct Thread {
 };
 
 /* What a block needs to read scaled samples by their place relative to its strip. */
-struct Source {
+struct StripSource {
     const ge_image &in;
     ge_rect needed; /* samples beyond this only reach sums that are dropped */
     Strip strip;
@@ -160,28 +161,31 @@ struct Source {
 
 /* Returns whether this thread met an invalid sample. */
 template <int PATCH>
-__device__ bool load_window(Shared<PATCH> &shared, const Source &source, int across, int along)
+__device__ bool load_window(StripMemory<PATCH> &shared, const StripSource &source, int across,
+                            int along)
 {
-    constexpr int ACROSS = Shared<PATCH>::ACROSS, ALONG = Shared<PATCH>::ALONG;
-    bool holed = false;
+    constexpr int ACROSS = StripMemory<PATCH>::ACROSS, ALONG = StripMemory<PATCH>::ALONG;
+    bool has_holes = false;
 #pragma unroll 4
     for (int at = int(threadIdx.x); at < ACROSS * ALONG; at += THREADS) {
-        const int i = source.strip.lying ? at / ALONG : at % ACROSS;
-        const int j = source.strip.lying ? at % ALONG : at / ACROSS;
+        const int i = source.strip.horizontal ? at / ALONG : at % ACROSS;
+        const int j = source.strip.horizontal ? at % ALONG : at / ACROSS;
         const float sample = source(across + i - PATCH, along + j - PATCH);
         shared.window[j][i] = sample;
-        holed |= isnan(sample);
+        has_holes |= isnan(sample);
     }
-    return holed;
+    return has_holes;
 }
 
 /* Visits the offsets of one chunk, with x across the strip and y along it. */
 template <int PATCH>
-__device__ __forceinline__ void visit_chunk(Thread<PATCH> &own, Shared<PATCH> &shared,
-                                            const Source &source, ge_rect chunk, bool holed)
+__device__ __forceinline__ void visit_chunk(StripThread<PATCH> &own, StripMemory<PATCH> &shared,
+                                            const StripSource &source, ge_rect chunk,
+                                            bool has_holes)
 {
     __syncthreads();
-    const bool masked = __syncthreads_or(load_window(shared, source, chunk.x, chunk.y) || holed);
+    const bool masked =
+        __syncthreads_or(load_window(shared, source, chunk.x, chunk.y) || has_holes);
     for (int j = 0; j < chunk.h; j++) {
 #pragma unroll 1
         for (int i = 0; i < chunk.w; i++) {
@@ -196,53 +200,54 @@ __device__ __forceinline__ void visit_chunk(Thread<PATCH> &own, Shared<PATCH> &s
 }
 
 /* The offsets that can lead from the strip into the image, with x across the strip. */
-__device__ ge_rect useful_offsets(const ge_nlm_pass &pass, Strip strip)
+__device__ ge_rect useful_offsets(const ge_nlm_args &args, Strip strip)
 {
-    const ge_rect in = pass.in.rect, own = strip.rect;
+    const ge_rect in = args.in.rect, own = strip.rect;
     const ge_rect reach = {in.x - own.x - own.w + 1, in.y - own.y - own.h + 1, in.w + own.w - 1,
                            in.h + own.h - 1};
-    const ge_rect both = ge_rect_clip(reach, ge_rect_grow({0, 0, 1, 1}, pass.search));
-    return strip.lying ? ge_rect{both.y, both.x, both.h, both.w} : both;
+    const ge_rect both = ge_rect_clip(reach, ge_rect_grow({0, 0, 1, 1}, args.search));
+    return strip.horizontal ? ge_rect{both.y, both.x, both.h, both.w} : both;
 }
 
 template <int PATCH>
-__global__ void __launch_bounds__(THREADS, 3) sweep_strips(ge_nlm_pass pass, ge_nlm_parts parts)
+__global__ void __launch_bounds__(THREADS, 3) sweep_strips(ge_nlm_args args, ge_nlm_parts parts)
 {
-    Shared<PATCH> &shared = *ge_shared<Shared<PATCH>>();
+    StripMemory<PATCH> &shared = *ge_shared<StripMemory<PATCH>>();
     float2(*sums)[THREADS] = reinterpret_cast<float2(*)[THREADS]>(&shared + 1);
     const int band = int(blockIdx.y), thread = int(threadIdx.x);
     const Strip strip = find_strip(parts, THREADS - 2 * PATCH, int(blockIdx.x));
-    const Source source = {pass.in, ge_rect_grow(strip.rect, pass.search + PATCH), strip,
-                           ge_nlm_input_scale(pass, band)};
-    Thread<PATCH> own;
+    const StripSource source = {args.in, ge_rect_grow(strip.rect, args.search + PATCH), strip,
+                                ge_nlm_input_scale(args, band)};
+    StripThread<PATCH> own;
     own.across = thread % RUN;
     own.along = thread / RUN * RUN;
-    own.nearest = pass.sweep == GE_NLM_NEAREST;
-    bool holed = false, any = false;
+    own.nearest = args.sweep == GE_NLM_NEAREST;
+    bool has_holes = false, any = false;
 #pragma unroll
     for (int k = 0; k < own.LINE; k++) {
         own.line[k] = source(k - PATCH, thread - PATCH);
-        holed |= isnan(own.line[k]);
+        has_holes |= isnan(own.line[k]);
         any |= !isnan(own.line[k]);
     }
 #pragma unroll
     for (int k = 0; k < RUN; k++) {
         const int x = strip.x(own.across, own.along + k), y = strip.y(own.across, own.along + k);
-        const bool gained = pass.sweep == GE_NLM_FILTER_BY_GAIN && ge_rect_has(strip.rect, x, y);
-        own.gain[k] = gained ? *ge_image_at(&pass.out, band, x, y) : 1;
+        const bool gained = args.sweep == GE_NLM_FILTER_BY_GAIN && ge_rect_has(strip.rect, x, y);
+        own.gain[k] = gained ? *ge_image_at(&args.out, band, x, y) : 1;
         own.total[k] = own.nearest ? INFINITY : 0;
         own.weight[k] = 0;
         sums[k][thread] = {own.total[k], 0};
     }
 
     /* Chunks are summed apart, so that a large window rounds little worse than a small one. */
-    const ge_rect offsets = __syncthreads_or(any) ? useful_offsets(pass, strip) : ge_rect{};
+    const ge_rect offsets = __syncthreads_or(any) ? useful_offsets(args, strip) : ge_rect{};
     for (int y = offsets.y; y < offsets.y + offsets.h; y += CHUNK) {
         for (int x = offsets.x; x < offsets.x + offsets.w; x += CHUNK) {
-            if (pass.search > CHUNK / 2 &&
-                __syncthreads_or(thread == 0 && ge_heartbeat_stops(pass.heartbeat, pass.last_poll)))
+            if (args.search > CHUNK / 2 &&
+                __syncthreads_or(thread == 0 && ge_heartbeat_stops(args.heartbeat, args.last_poll)))
                 return;
-            visit_chunk(own, shared, source, ge_rect_clip({x, y, CHUNK, CHUNK}, offsets), holed);
+            visit_chunk(own, shared, source, ge_rect_clip({x, y, CHUNK, CHUNK}, offsets),
+                        has_holes);
 #pragma unroll
             for (int k = 0; k < RUN; k++) {
                 const float2 sum = own.nearest ? float2{0, 0} : sums[k][thread];
@@ -256,31 +261,31 @@ __global__ void __launch_bounds__(THREADS, 3) sweep_strips(ge_nlm_pass pass, ge_
     for (int k = 0; k < RUN; k++) {
         const int x = strip.x(own.across, own.along + k), y = strip.y(own.across, own.along + k);
         if (ge_rect_has(strip.rect, x, y))
-            *ge_image_at(&pass.out, band, x, y) =
-                ge_nlm_result(pass.sweep, source.scale, __ldg(ge_image_at(&pass.in, band, x, y)),
+            *ge_image_at(&args.out, band, x, y) =
+                ge_nlm_result(args.sweep, source.scale, __ldg(ge_image_at(&args.in, band, x, y)),
                               sums[k][thread].x, sums[k][thread].y);
     }
 }
 
 template <int PATCH>
-int launch(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_parts &parts)
+int launch(const ge_call *call, const ge_nlm_args &args, const ge_nlm_parts &parts)
 {
     if constexpr (PATCH < GE_NLM_MAX_PATCH)
-        if (pass.patch > PATCH)
-            return launch<PATCH + 1>(call, pass, parts);
-    constexpr size_t SHARED = sizeof(Shared<PATCH>) + sizeof(float2[RUN][THREADS]);
+        if (args.patch > PATCH)
+            return launch<PATCH + 1>(call, args, parts);
+    constexpr size_t SHARED = sizeof(StripMemory<PATCH>) + sizeof(float2[RUN][THREADS]);
     static_assert(SHARED <= 64 * GE_KIB, "every supported device must have room");
     int strips = 0;
     for (const ge_rect &part : parts.rect)
         strips += strips_in(part, THREADS - 2 * PATCH);
     return strips == 0 ? 0
                        : ge_launch(call->lane, call->err, sweep_strips<PATCH>,
-                                   dim3(strips, pass.out.bands), THREADS, SHARED, pass, parts);
+                                   dim3(strips, args.out.bands), THREADS, SHARED, args, parts);
 }
 
 } // namespace
 
-int ge_nlm_strips(const ge_call *call, const ge_nlm_pass &pass, const ge_nlm_parts &parts)
+int ge_nlm_strips(const ge_call *call, const ge_nlm_args &args, const ge_nlm_parts &parts)
 {
-    return launch<1>(call, pass, parts);
+    return launch<1>(call, args, parts);
 }

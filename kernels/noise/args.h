@@ -4,7 +4,7 @@
 
 #include "kernels/noise/noise.h"
 
-struct ge_noise_job {
+struct ge_noise_args {
     const struct ge_noise_range *range; /* from the call's first band */
     struct ge_image cells;
     int cell;
@@ -13,17 +13,17 @@ struct ge_noise_job {
     bool mixes;
 };
 
-static inline struct ge_noise_job ge_noise_job_of(const struct ge_call *call, int which,
-                                                  const struct ge_image *cells)
+static inline struct ge_noise_args ge_noise_args_of(const struct ge_call *call, int which,
+                                                    const struct ge_image *cells)
 {
     const struct ge_step *step = call->step;
-    struct ge_noise_job job = {(const struct ge_noise_range *)call->constants + call->band,
-                               *cells,
-                               step->reduction[which].cell,
-                               step->reduction[which].low_tiles ? GE_LOW_TILE : GE_MAX_CELL,
-                               step->joint ? GE_MIN(step->bands - 1, 2) : 0,
-                               step->joint && step->signals == 1};
-    return job;
+    struct ge_noise_args args = {(const struct ge_noise_range *)call->constants + call->band,
+                                 *cells,
+                                 step->reduction[which].cell,
+                                 step->reduction[which].low_tiles ? GE_LOW_TILE : GE_MAX_CELL,
+                                 step->joint ? GE_MIN(step->bands - 1, 2) : 0,
+                                 step->joint && step->signals == 1};
+    return args;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The noise survey's look at one block of 8 x 8 samples, for either back end. */
+/* What the noise survey measures in one block of 8 x 8 samples, for either back end. */
 #ifndef GE_KERNELS_NOISE_BLOCK_H
 #define GE_KERNELS_NOISE_BLOCK_H
 
@@ -57,8 +57,8 @@ GE_DEVICE_INLINE bool ge_noise_read(const struct ge_image *in, int band, int x, 
 /* Whether some of its noise is missing: it is constant, clipped, or partly on an area of one
  * value. Such corners also occur where the noise is under one step, but then steps are all there
  * is. */
-GE_DEVICE_INLINE bool ge_noise_is_muted(const struct ge_noise_block *block,
-                                        struct ge_noise_range range)
+GE_DEVICE_INLINE bool ge_noise_is_suppressed(const struct ge_noise_block *block,
+                                             struct ge_noise_range range)
 {
     float least = block->at[0][0], most = least;
     GE_UNROLLED(j, 8)
@@ -147,24 +147,24 @@ GE_DEVICE_INLINE float ge_noise_reject(float *v, const float *along)
 
 /* Fills the channels of high frequencies, with the help of the bands on either side. One that is a
  * copy explains nothing, and its noise adds up with this one's when the bands are mixed. */
-GE_DEVICE_INLINE void ge_noise_compare(const struct ge_noise_job *job, const struct ge_image *in,
+GE_DEVICE_INLINE void ge_noise_compare(const struct ge_noise_args *args, const struct ge_image *in,
                                        int band, int x, int y, struct ge_noise_spectrum own,
                                        float *channels)
 {
     struct ge_noise_spectrum rest = own, used = {0, 0, {0}};
     int freedom = GE_NOISE_HIGHS, copies = 1;
-    for (int side = 0; side < job->others; side++) {
+    for (int side = 0; side < args->others; side++) {
         int other = (band + (side ? in->bands - 1 : 1)) % in->bands;
         struct ge_noise_block block;
         if (!ge_noise_read(in, other, x, y, &block))
             continue;
-        struct ge_noise_spectrum beside = ge_noise_transform(&block, job->range[other]);
+        struct ge_noise_spectrum beside = ge_noise_transform(&block, args->range[other]);
         struct ge_noise_spectrum apart = beside;
         float energy = ge_noise_dot(beside.high, beside.high);
         if (energy <= 1e-24F)
             continue;
         if (ge_noise_reject(apart.high, own.high) < GE_NOISE_COPY * energy) {
-            copies += job->mixes;
+            copies += args->mixes;
         } else if (ge_noise_reject(beside.high, used.high) >= GE_NOISE_COPY * energy) {
             ge_noise_reject(rest.high, beside.high);
             used = beside;
@@ -178,13 +178,13 @@ GE_DEVICE_INLINE void ge_noise_compare(const struct ge_noise_job *job, const str
 
 /* Describes the first block of a cell that can be read, trying every fourth pixel so that a sliver
  * of valid ones is not missed. The search ends where the smallest tile would. */
-GE_DEVICE_INLINE void ge_noise_gather_cell(const struct ge_noise_job *job,
+GE_DEVICE_INLINE void ge_noise_gather_cell(const struct ge_noise_args *args,
                                            const struct ge_image *in, int band, int i, int j)
 {
-    const int left = i * job->cell, top = j * job->cell;
-    const int right = GE_MIN(GE_MIN(left + job->cell, (left / GE_MAX_CELL + 1) * GE_MAX_CELL),
+    const int left = i * args->cell, top = j * args->cell;
+    const int right = GE_MIN(GE_MIN(left + args->cell, (left / GE_MAX_CELL + 1) * GE_MAX_CELL),
                              in->rect.x + in->rect.w - 7);
-    const int bottom = GE_MIN(GE_MIN(top + job->cell, (top / job->rows + 1) * job->rows),
+    const int bottom = GE_MIN(GE_MIN(top + args->cell, (top / args->rows + 1) * args->rows),
                               in->rect.y + in->rect.h - 7);
     struct ge_noise_block block;
     int x = left, y = left < right ? top : bottom;
@@ -197,16 +197,16 @@ GE_DEVICE_INLINE void ge_noise_gather_cell(const struct ge_noise_job *job,
         y += x == left ? 4 : 0;
     }
     float channels[GE_NOISE_CHANNELS] = {0, NAN, 0, 0};
-    if (found && !ge_noise_is_muted(&block, job->range[band])) {
-        struct ge_noise_spectrum own = ge_noise_transform(&block, job->range[band]);
+    if (found && !ge_noise_is_suppressed(&block, args->range[band])) {
+        struct ge_noise_spectrum own = ge_noise_transform(&block, args->range[band]);
         channels[GE_NOISE_LOW] = own.low;
-        ge_noise_compare(job, in, band, x, y, own, channels);
+        ge_noise_compare(args, in, band, x, y, own, channels);
         GE_UNROLLED(k, GE_NOISE_CHANNELS)
             channels[k] *= 64 / (float)(64 - block.patched); /* patches bring next to no noise */
         channels[GE_NOISE_LEVEL] = GE_CLAMP(own.level, 0, 1);
     }
     GE_UNROLLED(k, GE_NOISE_CHANNELS)
-        *ge_image_at(&job->cells, GE_NOISE_CHANNELS * band + k, i, j) = channels[k];
+        *ge_image_at(&args->cells, GE_NOISE_CHANNELS * band + k, i, j) = channels[k];
 }
 
 #endif

@@ -6,8 +6,8 @@
 #include "kernels/simd.h"
 
 GE_ISA_DECLARE(void, ge_noise_gather_band,
-               (const struct ge_noise_job *job, const struct ge_image *in, int band));
+               (const struct ge_noise_args *args, const struct ge_image *in, int band));
 GE_ISA_DECLARE(void, ge_noise_finish_band,
-               (const struct ge_noise_job *job, int band, struct ge_noise *table));
+               (const struct ge_noise_args *args, int band, struct ge_noise *table));
 
 #endif

@@ -1,4 +1,4 @@
-/* From a band's blocks to its noise, by a squad of either back end. */
+/* From a band's blocks to its noise, by a workgroup of either back end. */
 #ifndef GE_KERNELS_NOISE_FIT_H
 #define GE_KERNELS_NOISE_FIT_H
 
@@ -45,8 +45,8 @@ GE_DEVICE_INLINE float ge_noise_limit(struct ge_noise_blocks blocks, float growt
 /* The variance as mean + slope * (level - centre). */
 struct ge_noise_line {
     double centre, mean, slope;
-    double shared; /* of the high frequencies, what other bands explain */
-    double doubt;  /* the slope's own variance, if no blocks overlap */
+    double shared;         /* of the high frequencies, what other bands explain */
+    double slope_variance; /* the slope's own variance, if no blocks overlap */
 };
 
 /* Least squares over the flat blocks. Weights fade, so that rounding cannot flip a block. */
@@ -81,9 +81,10 @@ GE_DEVICE_INLINE struct ge_noise_line ge_noise_regress(struct ge_noise_blocks bl
     return line;
 }
 
-GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_job *job, int band, struct ge_noise *table)
+GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_args *args, int band,
+                                   struct ge_noise *table)
 {
-    const struct ge_image *cells = &job->cells;
+    const struct ge_image *cells = &args->cells;
     const float *first = cells->data + cells->plane * GE_NOISE_CHANNELS * band;
     const struct ge_noise_blocks blocks = {first + GE_NOISE_LEVEL * cells->plane,
                                            first + GE_NOISE_LOW * cells->plane,
@@ -92,19 +93,19 @@ GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_job *job, int band, str
                                            cells->rect.w,
                                            cells->rect.h,
                                            cells->pitch};
-    const struct ge_noise_range range = job->range[band];
-    const double count = ge_noise_count(blocks, 0, FLT_MAX), overlap = job->cell < 8 ? 4 : 1;
+    const struct ge_noise_range range = args->range[band];
+    const double count = ge_noise_count(blocks, 0, FLT_MAX), overlap = args->cell < 8 ? 4 : 1;
     const double rank = floor(fmin(fmax(count / 256, 6 * overlap), count / 2));
     /* Photon noise has a variance in proportion to the signal, and nothing grows faster. */
     const double from_dark = fmax((double)range.lo * range.per_span, 0.005);
     double black = 0, slope = 0, shared = 0;
-    float growth = job->mixes ? (float)(1 / from_dark) : 0;
-    for (int round = 0; count > 0 && round < (job->mixes ? GE_NOISE_ROUNDS : 1); round++) {
+    float growth = args->mixes ? (float)(1 / from_dark) : 0;
+    for (int round = 0; count > 0 && round < (args->mixes ? GE_NOISE_ROUNDS : 1); round++) {
         float limit = ge_noise_limit(blocks, growth, rank);
         struct ge_noise_line line = ge_noise_regress(blocks, growth, GE_MAX(limit, 1e-30F));
         /* A slope counts once it stands three standard errors clear of none, and is not faint. */
-        double least_squared = 9 * overlap * line.doubt + GE_NOISE_FAINT * GE_NOISE_FAINT;
-        slope = job->mixes && line.slope > 0 ? line.slope - least_squared / line.slope : 0;
+        double least_squared = 9 * overlap * line.slope_variance + GE_NOISE_FAINT * GE_NOISE_FAINT;
+        slope = args->mixes && line.slope > 0 ? line.slope - least_squared / line.slope : 0;
         slope = GE_CLAMP(slope, 0, line.mean / (line.centre + from_dark));
         black = line.mean - slope * line.centre;
         shared = line.shared;
@@ -114,7 +115,7 @@ GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_job *job, int band, str
     }
     /* Bands that explain ground bring their own noise with it: as much again from one, and half as
      * much from two. A little they explain by chance. */
-    const double excess = 1 + GE_CLAMP(2 * shared - 0.1, 0, 1) / GE_MAX(job->others, 1);
+    const double excess = 1 + GE_CLAMP(2 * shared - 0.1, 0, 1) / GE_MAX(args->others, 1);
     if (GE_WORKGROUP_LEADS()) {
         struct ge_noise noise = {ge_finite(sqrt(black / excess) * range.span),
                                  ge_finite(sqrt((black + slope) / excess) * range.span),

@@ -39,10 +39,10 @@ int ge_noise_gather_cpu(const struct ge_call *call, int which, const struct ge_i
                         struct ge_rect tile, const struct ge_image *part)
 {
     (void)tile;
-    struct ge_noise_job job = ge_noise_job_of(call, which, part);
+    struct ge_noise_args args = ge_noise_args_of(call, which, part);
     int status = 0;
     for (int band = 0; band < in->bands && !status; band++) {
-        GE_ISA_PICK(ge_noise_gather_band)(&job, in, band);
+        GE_ISA_PICK(ge_noise_gather_band)(&args, in, band);
         status = ge_lane_beat(call->lane, call->err);
     }
     return status;
@@ -51,10 +51,10 @@ int ge_noise_gather_cpu(const struct ge_call *call, int which, const struct ge_i
 int ge_noise_finish_cpu(const struct ge_call *call, int which, const struct ge_image *summary,
                         float *table)
 {
-    struct ge_noise_job job = ge_noise_job_of(call, which, summary);
+    struct ge_noise_args args = ge_noise_args_of(call, which, summary);
     int status = 0;
     for (int band = 0; band < summary->bands / GE_NOISE_CHANNELS && !status; band++) {
-        GE_ISA_PICK(ge_noise_finish_band)(&job, band, (struct ge_noise *)table);
+        GE_ISA_PICK(ge_noise_finish_band)(&args, band, (struct ge_noise *)table);
         status = ge_lane_beat(call->lane, call->err);
     }
     return status;

@@ -28,7 +28,7 @@ struct ge_noise_range {
  * bands do not explain of the latter. */
 enum { GE_NOISE_LEVEL, GE_NOISE_LOW, GE_NOISE_HIGH, GE_NOISE_UNSHARED, GE_NOISE_CHANNELS };
 
-/* `keys` are those that it settles. The step must know its signals already. */
+/* `keys` are those that it resolves. The step must know its signals already. */
 struct ge_reduction ge_noise_reduction(const struct ge_step *step, const char *keys);
 void ge_noise_load(const struct ge_step *step, float *constants);
 

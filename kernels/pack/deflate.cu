@@ -30,12 +30,12 @@ struct chunk_result {
 };
 
 struct chunking {
-    ge_places places;
+    ge_pack_layout layout;
     int block_bytes, mask_bytes;
     int sample_blocks, sample_chunks, chunks;
 };
 
-struct chunk {
+struct deflate_chunk {
     int block, block_bytes;
     int number; /* within the block */
     int bytes;
@@ -43,19 +43,19 @@ struct chunk {
     size_t slot; /* of the block, from the start of the buffer */
 };
 
-chunking chunking_of(const ge_block_format &format, const ge_places &places)
+chunking chunking_of(const ge_block_format &format, const ge_pack_layout &layout)
 {
     chunking all = {};
-    all.places = places;
+    all.layout = layout;
     all.block_bytes = (int)ge_block_bytes(&format, 0);
     all.mask_bytes = (int)ge_block_bytes(&format, GE_MASK_PLANE);
-    all.sample_blocks = places.cells * places.layers;
+    all.sample_blocks = layout.cells * layout.layers;
     all.sample_chunks = all.sample_blocks * (all.block_bytes / CHUNK);
-    all.chunks = all.sample_chunks + places.mask * places.cells * GE_DIV_UP(all.mask_bytes, CHUNK);
+    all.chunks = all.sample_chunks + layout.mask * layout.cells * GE_DIV_UP(all.mask_bytes, CHUNK);
     return all;
 }
 
-__device__ chunk chunk_at(const chunking &all, int index)
+__device__ deflate_chunk chunk_at(const chunking &all, int index)
 {
     bool mask = index >= all.sample_chunks;
     int bytes = mask ? all.mask_bytes : all.block_bytes, each = GE_DIV_UP(bytes, CHUNK);
@@ -66,7 +66,7 @@ __device__ chunk chunk_at(const chunking &all, int index)
             number,
             min(bytes, CHUNK),
             number == each - 1,
-            all.places.first_slot + ge_slot_offset(&all.places, block)};
+            all.layout.first_slot + ge_slot_offset(&all.layout, block)};
 }
 
 /* The sum of `value` over the threads before this one, and over all. `sums` has a word a warp. */
@@ -140,20 +140,20 @@ __device__ bit_string operator+(bit_string first, bit_string second)
 }
 
 /* A symbol, and the plain bits that follow its code. */
-struct token {
+struct deflate_token {
     int symbol;
     bit_string extra;
 };
 
 /* A run of 4 to 256 bytes. Its last extra bit is the code of distance 1. */
-__device__ token run_token(int bytes)
+__device__ deflate_token run_token(int bytes)
 {
     int over = bytes - 3, extra = max(29 - __clz(over), 0);
     return {257 + 4 * extra + (over >> extra), {over & ((1U << extra) - 1), extra + 1}};
 }
 
 /* One thread's bytes. Runs are whole words, and stay within the 256 bytes of four threads. */
-struct piece {
+struct thread_bytes {
     unsigned words[WORDS];
     unsigned literals, run_starts; /* a bit for each word */
     uint64_t repeats;              /* from this thread's first word on */
@@ -210,7 +210,7 @@ struct piece {
     }
 };
 
-struct __align__(16) encoder
+struct __align__(16) chunk_encoder
 {
     unsigned stream[CHUNK / 4];
     huffman_work work;
@@ -232,7 +232,7 @@ __device__ bit_string code_of(const unsigned *codes, int symbol)
     return {codes[symbol] >> 8, int(codes[symbol] & 0xff)};
 }
 
-__device__ void clear(encoder &shared)
+__device__ void clear(chunk_encoder &shared)
 {
     for (int i = threadIdx.x; i < CHUNK / 16; i += THREADS)
         reinterpret_cast<uint4 *>(shared.stream)[i] = make_uint4(0, 0, 0, 0);
@@ -243,14 +243,14 @@ __device__ void clear(encoder &shared)
     __syncthreads();
 }
 
-__device__ void make_codes(encoder &shared, const piece &mine)
+__device__ void make_codes(chunk_encoder &shared, const thread_bytes &mine)
 {
     mine.visit(
         [&](unsigned word) {
             for (int shift = 0; shift < 32; shift += 8)
                 atomicAdd(&shared.counts[word >> shift & 0xff], 1);
         },
-        [&](token run) { atomicAdd(&shared.counts[run.symbol], 1); });
+        [&](deflate_token run) { atomicAdd(&shared.counts[run.symbol], 1); });
     __syncthreads();
     bool symbol = threadIdx.x < HUFFMAN_SYMBOLS;
     bit_string code =
@@ -264,7 +264,7 @@ __device__ void make_codes(encoder &shared, const piece &mine)
 
 /* What the header says for this thread's code length: the length itself, a repeat that covers it
  * and some that follow, or nothing (symbol -1) if an earlier repeat covers it. */
-__device__ token length_token(encoder &shared)
+__device__ deflate_token length_token(chunk_encoder &shared)
 {
     int me = threadIdx.x;
     bool inside = me < HUFFMAN_SYMBOLS;
@@ -294,13 +294,13 @@ __device__ token length_token(encoder &shared)
         return {-1, {}};
     if (length)
         return {16, {count - 3U, 2}};
-    return count < 11 ? token{17, {count - 3U, 3}} : token{18, {count - 11U, 7}};
+    return count < 11 ? deflate_token{17, {count - 3U, 3}} : deflate_token{18, {count - 11U, 7}};
 }
 
 /* This thread's part of the list of code lengths. */
-__device__ bit_string make_header(encoder &shared)
+__device__ bit_string make_header(chunk_encoder &shared)
 {
-    token mine = length_token(shared);
+    deflate_token mine = length_token(shared);
     if (mine.symbol >= 0)
         atomicAdd(&shared.length_counts[mine.symbol], 1);
     __syncthreads();
@@ -313,7 +313,7 @@ __device__ bit_string make_header(encoder &shared)
     return mine.symbol < 0 ? bit_string{} : code_of(shared.length_codes, mine.symbol) + mine.extra;
 }
 
-__device__ void put_preamble(encoder &shared, bool last)
+__device__ void put_preamble(chunk_encoder &shared, bool last)
 {
     static constexpr uint8_t order[LENGTH_CODES] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
                                                     11, 4,  12, 3, 13, 2, 14, 1, 15};
@@ -328,27 +328,28 @@ __device__ void put_preamble(encoder &shared, bool last)
 }
 
 /* Calls `put` with the bits of this thread's bytes, in order. */
-template <typename Put> __device__ void spell(const encoder &shared, const piece &mine, Put put)
+template <typename Put>
+__device__ void for_each_code(const chunk_encoder &shared, const thread_bytes &mine, Put put)
 {
     mine.visit(
         [&](unsigned word) {
             put(code_of(shared.codes, word & 0xff) + code_of(shared.codes, word >> 8 & 0xff));
             put(code_of(shared.codes, word >> 16 & 0xff) + code_of(shared.codes, word >> 24));
         },
-        [&](token run) { put(code_of(shared.codes, run.symbol) + run.extra); });
+        [&](deflate_token run) { put(code_of(shared.codes, run.symbol) + run.extra); });
     if (threadIdx.x == THREADS - 1)
         put(code_of(shared.codes, END_OF_BLOCK));
 }
 
 /* Fills shared.stream and returns its size, unless that is more than the chunk's. */
-__device__ unsigned encode(encoder &shared, const piece &mine, const chunk &at)
+__device__ unsigned encode(chunk_encoder &shared, const thread_bytes &mine, const deflate_chunk &at)
 {
     make_codes(shared, mine);
     bit_string header = make_header(shared);
 
     /* One scan places both: a header has under 2^12 bits, and the data under 2^20. */
     unsigned bits = 0, total;
-    spell(shared, mine, [&](bit_string string) { bits += string.length; });
+    for_each_code(shared, mine, [&](bit_string string) { bits += string.length; });
     unsigned before = sum_before(bits << 12 | header.length, shared.sums, total);
     unsigned data_start = PREAMBLE_BITS + total % 4096, end = data_start + total / 4096;
 
@@ -359,7 +360,7 @@ __device__ unsigned encode(encoder &shared, const piece &mine, const chunk &at)
     put_preamble(shared, at.last);
     put_at(shared.stream, PREAMBLE_BITS + before % 4096, header);
     bit_writer writer(shared.stream, data_start + before / 4096);
-    spell(shared, mine, [&](bit_string string) { writer.put(string); });
+    for_each_code(shared, mine, [&](bit_string string) { writer.put(string); });
     writer.flush();
     if (threadIdx.x == 0 && !at.last)
         put_at(shared.stream, 8 * (size - 2), {0xffff, 16});
@@ -369,10 +370,10 @@ __device__ unsigned encode(encoder &shared, const piece &mine, const chunk &at)
 __global__ void __launch_bounds__(THREADS, 2)
     encode_chunks(const __grid_constant__ chunking all, uint8_t *raw, chunk_result *results)
 {
-    __shared__ encoder shared;
-    chunk at = chunk_at(all, blockIdx.x);
+    __shared__ chunk_encoder shared;
+    deflate_chunk at = chunk_at(all, blockIdx.x);
     uint8_t *bytes = raw + at.slot + (size_t)at.number * CHUNK;
-    piece mine;
+    thread_bytes mine;
     mine.load(bytes, at.bytes);
     clear(shared);
 
@@ -428,7 +429,7 @@ __device__ unsigned sum_results(const chunk_result *results, int count,
     return sum_of_all(sum, sums);
 }
 
-__device__ void join_chunk(const chunk &at, const chunk_result *results, const uint8_t *raw,
+__device__ void join_chunk(const deflate_chunk &at, const chunk_result *results, const uint8_t *raw,
                            uint8_t *out)
 {
     __shared__ unsigned sums[JOIN_THREADS / 32];
@@ -461,22 +462,22 @@ __global__ void __launch_bounds__(JOIN_THREADS)
         *reinterpret_cast<ge_pack_head *>(out) = {
             reinterpret_cast<const ge_pack_head *>(raw)->counts, true};
     for (int index = blockIdx.x; index < all.chunks; index += gridDim.x) {
-        chunk at = chunk_at(all, index);
+        deflate_chunk at = chunk_at(all, index);
         join_chunk(at, results + index - at.number, raw, out);
     }
 }
 
 } // namespace
 
-size_t ge_deflate_scratch(const ge_block_format &format, const ge_places &places)
+size_t ge_deflate_scratch(const ge_block_format &format, const ge_pack_layout &layout)
 {
-    return sizeof(chunk_result) * chunking_of(format, places).chunks;
+    return sizeof(chunk_result) * chunking_of(format, layout).chunks;
 }
 
-int ge_deflate(ge_lane *lane, const ge_block_format &format, const ge_places &places, void *raw,
-               void *scratch, void *out, ge_error *err)
+int ge_deflate(ge_lane *lane, const ge_block_format &format, const ge_pack_layout &layout,
+               void *raw, void *scratch, void *out, ge_error *err)
 {
-    chunking all = chunking_of(format, places);
+    chunking all = chunking_of(format, layout);
     auto *results = static_cast<chunk_result *>(scratch);
     auto *bytes = static_cast<uint8_t *>(raw);
     int status = ge_launch(lane, err, encode_chunks, all.chunks, THREADS, 0, all, bytes, results);

@@ -22,10 +22,10 @@ struct __align__(16) huffman_work
     uint8_t lengths[HUFFMAN_SYMBOLS]; /* of the leaves */
 };
 
-/* Adds up `worth` over the symbols whose value, and then number, is lower than this thread's.
+/* Adds up `weight` over the symbols whose value, and then number, is lower than this thread's.
  * Symbols of value 0 take no part. */
-template <int SYMBOLS, typename Worth>
-static __device__ unsigned sum_below(huffman_work &work, unsigned value, Worth worth)
+template <int SYMBOLS, typename Weight>
+static __device__ unsigned sum_below(huffman_work &work, unsigned value, Weight weight)
 {
     static_assert(SYMBOLS % 4 == 0 && SYMBOLS <= HUFFMAN_SYMBOLS, "keys are read four at a time");
     unsigned key = value ? value << HUFFMAN_SYMBOL_BITS | threadIdx.x : ~0U, sum = 0;
@@ -36,7 +36,7 @@ static __device__ unsigned sum_below(huffman_work &work, unsigned value, Worth w
         uint4 four = reinterpret_cast<const uint4 *>(work.keys)[i];
         const unsigned others[] = {four.x, four.y, four.z, four.w};
         for (unsigned other : others)
-            sum += other < key ? worth(other >> HUFFMAN_SYMBOL_BITS) : 0;
+            sum += other < key ? weight(other >> HUFFMAN_SYMBOL_BITS) : 0;
     }
     return sum;
 }

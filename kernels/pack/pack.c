@@ -1,4 +1,4 @@
-/* What all back ends share in packing: the rules for each plane, and the places of the blocks. */
+/* What all back ends share in packing: the rules for each plane, and the layout of the blocks. */
 #include "kernels/pack/layout.h"
 
 /* GDAL takes a float within 4.8e-7 of nodata, relatively, for nodata. */
@@ -26,7 +26,7 @@ struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum 
         q.hi = q.whole ? ge_type_max(format->type) : FLT_MAX;
     }
     if (kind != GE_PLANE_BAND && q.whole) {
-        /* A cover that was above 0 is not rounded down to it. */
+        /* Alpha or a mask that was above 0 is not rounded down to it. */
         q.avoid_lo = -1;
         q.avoid_hi = q.up = 1;
     } else if (kind == GE_PLANE_BAND && format->has_nodata && !isnan(format->nodata)) {
@@ -44,10 +44,10 @@ static size_t slot_bytes(const struct ge_block_format *format, int plane)
     return GE_ROUND_UP(raw + raw / 1024 + 64, 256);
 }
 
-struct ge_places ge_places_of(const struct ge_pack *pack)
+struct ge_pack_layout ge_pack_layout_of(const struct ge_pack *pack)
 {
     const struct ge_block_format *format = &pack->format;
-    struct ge_places places = {
+    struct ge_pack_layout layout = {
         .levels = pack->levels,
         .bands = pack->samples.bands,
         .planes = pack->samples.bands + pack->masks.bands,
@@ -56,38 +56,38 @@ struct ge_places ge_places_of(const struct ge_pack *pack)
         .slot = slot_bytes(format, 0),
         .mask_slot = slot_bytes(format, GE_MASK_PLANE),
     };
-    places.layers = (places.planes - places.mask) / places.stride;
+    layout.layers = (layout.planes - layout.mask) / layout.stride;
 
-    struct ge_rect rect = places.bands ? pack->samples.rect : pack->masks.rect;
+    struct ge_rect rect = layout.bands ? pack->samples.rect : pack->masks.rect;
     for (int level = 0; level < pack->levels; level++) {
         int columns = GE_DIV_UP(rect.w, format->block), rows = GE_DIV_UP(rect.h, format->block);
-        places.level[level] = (struct ge_level_place){rect, columns, rows, places.cells};
-        places.cells += columns * rows;
+        layout.level[level] = (struct ge_pack_level){rect, columns, rows, layout.cells};
+        layout.cells += columns * rows;
         rect = (struct ge_rect){rect.x / 2, rect.y / 2, (rect.w + 1) / 2, (rect.h + 1) / 2};
     }
-    places.level[pack->levels].rect = rect;
+    layout.level[pack->levels].rect = rect;
 
-    size_t sizes = sizeof(uint32_t) * (size_t)ge_places_blocks(&places);
-    places.first_slot = GE_ROUND_UP(sizeof(struct ge_pack_head) + sizes, 256);
-    return places;
+    size_t sizes = sizeof(uint32_t) * (size_t)ge_pack_layout_blocks(&layout);
+    layout.first_slot = GE_ROUND_UP(sizeof(struct ge_pack_head) + sizes, 256);
+    return layout;
 }
 
 int ge_pack_block_count(const struct ge_pack *pack)
 {
-    struct ge_places places = ge_places_of(pack);
-    return ge_places_blocks(&places);
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
+    return ge_pack_layout_blocks(&layout);
 }
 
 size_t ge_pack_out_bytes(const struct ge_pack *pack)
 {
-    struct ge_places places = ge_places_of(pack);
-    return places.first_slot + ge_slot_offset(&places, ge_places_blocks(&places));
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
+    return layout.first_slot + ge_slot_offset(&layout, ge_pack_layout_blocks(&layout));
 }
 
 /* What ge_block calls a plane of the pack. */
-static int output_plane(const struct ge_pack *pack, const struct ge_places *places, int plane)
+static int output_plane(const struct ge_pack *pack, const struct ge_pack_layout *layout, int plane)
 {
-    enum ge_plane_kind kind = ge_kind_of_plane(places, plane);
+    enum ge_plane_kind kind = ge_kind_of_plane(layout, plane);
     if (kind == GE_PLANE_MASK)
         return GE_MASK_PLANE;
     if (pack->format.interleaved)
@@ -95,22 +95,22 @@ static int output_plane(const struct ge_pack *pack, const struct ge_places *plac
     return kind == GE_PLANE_ALPHA ? pack->format.bands : pack->band + plane;
 }
 
-static void list_blocks(const struct ge_pack *pack, const struct ge_places *places, int level,
+static void list_blocks(const struct ge_pack *pack, const struct ge_pack_layout *layout, int level,
                         int plane, struct ge_block *blocks)
 {
     const struct ge_pack_head *head = pack->out;
     const uint32_t *sizes = (const uint32_t *)(head + 1);
-    const struct ge_level_place *at = &places->level[level];
-    int named = output_plane(pack, places, plane);
+    const struct ge_pack_level *at = &layout->level[level];
+    int named = output_plane(pack, layout, plane);
     for (int row = 0; row < at->rows; row++) {
         for (int column = 0; column < at->columns; column++) {
-            int index = ge_block_index(places, level, plane, column, row);
+            int index = ge_block_index(layout, level, plane, column, row);
             blocks[index] = (struct ge_block){
                 .level = pack->level + level,
                 .plane = named,
                 .column = at->rect.x / pack->format.block + column,
                 .row = at->rect.y / pack->format.block + row,
-                .data = (char *)pack->out + places->first_slot + ge_slot_offset(places, index),
+                .data = (char *)pack->out + layout->first_slot + ge_slot_offset(layout, index),
                 .size = head->encoded ? sizes[index] : ge_block_bytes(&pack->format, named),
                 .encoded = head->encoded != 0,
             };
@@ -120,9 +120,9 @@ static void list_blocks(const struct ge_pack *pack, const struct ge_places *plac
 
 struct ge_counts ge_pack_blocks(const struct ge_pack *pack, struct ge_block *blocks)
 {
-    struct ge_places places = ge_places_of(pack);
-    for (int level = 0; level < places.levels; level++)
-        for (int plane = 0; plane < places.planes; plane += places.stride)
-            list_blocks(pack, &places, level, plane, blocks);
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
+    for (int level = 0; level < layout.levels; level++)
+        for (int plane = 0; plane < layout.planes; plane += layout.stride)
+            list_blocks(pack, &layout, level, plane, blocks);
     return ((const struct ge_pack_head *)pack->out)->counts;
 }

@@ -9,10 +9,10 @@ namespace
 constexpr int SPAN = 8;
 constexpr int ACROSS = 32, DOWN = 4, THREADS = ACROSS * DOWN;
 
-struct level_job {
+struct level_args {
     ge_pack pack;
-    ge_places places;
-    ge_quantiser quantisers[3]; /* by role */
+    ge_pack_layout layout;
+    ge_quantiser quantisers[3]; /* by ge_plane_kind */
     int level;
     ge_image from, to; /* means and weights, as in a carry. `from` serves all but the first level */
     uint8_t *raw;
@@ -73,18 +73,18 @@ struct plane_reader {
     }
 };
 
-__device__ plane_reader reader_of(const level_job &job, int plane)
+__device__ plane_reader reader_of(const level_args &args, int plane)
 {
-    ge_rect rect = job.places.level[job.level].rect;
+    ge_rect rect = args.layout.level[args.level].rect;
     plane_reader reader = {
-        {}, job.quantisers[ge_kind_of_plane(&job.places, plane)], rect.w, rect.h};
-    if (job.level == 0)
-        reader.plane = ge_pack_plane_at(&job.pack, &job.places, plane);
+        {}, args.quantisers[ge_kind_of_plane(&args.layout, plane)], rect.w, rect.h};
+    if (args.level == 0)
+        reader.plane = ge_pack_plane_at(&args.pack, &args.layout, plane);
     else
-        reader.plane = {ge_image_at(&job.from, 2 * plane, rect.x, rect.y),
-                        ge_image_at(&job.from, 2 * plane + 1, rect.x, rect.y),
-                        job.from.pitch,
-                        job.from.pitch,
+        reader.plane = {ge_image_at(&args.from, 2 * plane, rect.x, rect.y),
+                        ge_image_at(&args.from, 2 * plane + 1, rect.x, rect.y),
+                        args.from.pitch,
+                        args.from.pitch,
                         1,
                         -0.0F,
                         NAN,
@@ -111,15 +111,15 @@ __device__ void put_fields(const unsigned (&words)[SPAN], unsigned before, int s
             to[i * stride] = made.at[i];
 }
 
-__device__ void put_row(const level_job &job, const plane_reader &reader, int plane, int x, int y,
+__device__ void put_row(const level_args &args, const plane_reader &reader, int plane, int x, int y,
                         const unsigned (&words)[SPAN])
 {
-    const ge_block_format &format = job.pack.format;
-    int side = format.block, log_side = __ffs(side) - 1, stride = job.places.stride;
-    int index = ge_block_index(&job.places, job.level, plane, x >> log_side, y >> log_side);
-    uint8_t *block = job.raw + job.places.first_slot + ge_slot_offset(&job.places, index);
+    const ge_block_format &format = args.pack.format;
+    int side = format.block, log_side = __ffs(side) - 1, stride = args.layout.stride;
+    int index = ge_block_index(&args.layout, args.level, plane, x >> log_side, y >> log_side);
+    uint8_t *block = args.raw + args.layout.first_slot + ge_slot_offset(&args.layout, index);
     int column = x & (side - 1), row = (y & (side - 1)) * side;
-    if (ge_kind_of_plane(&job.places, plane) == GE_PLANE_MASK) {
+    if (ge_kind_of_plane(&args.layout, plane) == GE_PLANE_MASK) {
         unsigned bits = 0;
         for (unsigned word : words)
             bits = bits << 1 | word;
@@ -145,19 +145,19 @@ __device__ void put_row(const level_job &job, const plane_reader &reader, int pl
         put_fields(words, before, 0, predict, stride, reinterpret_cast<uint16_t *>(block) + at);
 }
 
-__device__ void put_means(const level_job &job, int plane, int x, int y,
+__device__ void put_means(const level_args &args, int plane, int x, int y,
                           const ge_mean (&rows)[2][SPAN])
 {
-    ge_rect rect = job.places.level[job.level + 1].rect;
-    if (!job.to.bands || x >= rect.w || y >= rect.h)
+    ge_rect rect = args.layout.level[args.level + 1].rect;
+    if (!args.to.bands || x >= rect.w || y >= rect.h)
         return;
     ge_mean m[SPAN / 2];
     for (int i = 0; i < SPAN / 2; i++)
         m[i] = ge_mean_of(rows[0][2 * i], rows[0][2 * i + 1], rows[1][2 * i], rows[1][2 * i + 1]);
-    float *values = ge_image_at(&job.to, 2 * plane, rect.x + x, rect.y + y);
+    float *values = ge_image_at(&args.to, 2 * plane, rect.x + x, rect.y + y);
     *reinterpret_cast<float4 *>(values) =
         make_float4(m[0].value, m[1].value, m[2].value, m[3].value);
-    *reinterpret_cast<float4 *>(values + job.to.plane) =
+    *reinterpret_cast<float4 *>(values + args.to.plane) =
         make_float4(m[0].weight, m[1].weight, m[2].weight, m[3].weight);
 }
 
@@ -174,62 +174,62 @@ __device__ void add_counts(unsigned counts, unsigned long long *totals)
         atomicAdd(totals + field, sum);
 }
 
-__global__ void __launch_bounds__(THREADS, 6) pack_level(const __grid_constant__ level_job job)
+__global__ void __launch_bounds__(THREADS, 6) pack_level(const __grid_constant__ level_args args)
 {
     /* Planes change fastest, so that those of an interleaved block meet in the cache. */
-    int plane = blockIdx.x % job.places.planes;
-    int across = job.places.level[job.level].columns * job.pack.format.block / (ACROSS * SPAN);
-    int patch = blockIdx.x / job.places.planes;
+    int plane = blockIdx.x % args.layout.planes;
+    int across = args.layout.level[args.level].columns * args.pack.format.block / (ACROSS * SPAN);
+    int patch = blockIdx.x / args.layout.planes;
     int x = (patch % across * ACROSS + threadIdx.x) * SPAN;
     int y = (patch / across * DOWN + threadIdx.y) * 2;
 
-    plane_reader reader = reader_of(job, plane);
+    plane_reader reader = reader_of(args, plane);
     ge_mean means[2][SPAN];
     unsigned words[2][SPAN];
     unsigned counts =
         reader.read(x, y, means[0], words[0]) + reader.read(x, y + 1, means[1], words[1]);
-    put_row(job, reader, plane, x, y, words[0]);
-    put_row(job, reader, plane, x, y + 1, words[1]);
-    put_means(job, plane, x / 2, y / 2, means);
+    put_row(args, reader, plane, x, y, words[0]);
+    put_row(args, reader, plane, x, y + 1, words[1]);
+    put_means(args, plane, x / 2, y / 2, means);
 
-    if (plane < job.places.bands && __any_sync(GE_WARP_ALL, counts))
-        add_counts(counts, reinterpret_cast<unsigned long long *>(job.raw));
+    if (plane < args.layout.bands && __any_sync(GE_WARP_ALL, counts))
+        add_counts(counts, reinterpret_cast<unsigned long long *>(args.raw));
 }
 
-/* Offsets into the scratch memory, which starts with the likeness of pack->out. */
+/* Offsets into the scratch memory, which starts with a buffer laid out as pack->out. */
 struct scratch_plan {
     size_t means[2]; /* of odd and even levels, which take turns */
     size_t deflate, size;
 };
 
-scratch_plan plan_scratch(const ge_pack *pack, const ge_places &places)
+scratch_plan plan_scratch(const ge_pack *pack, const ge_pack_layout &layout)
 {
     scratch_plan plan = {};
     plan.size = ge_pack_out_bytes(pack);
-    for (int level = 1; level <= 2 && level < places.levels; level++) {
-        ge_rect rect = places.level[level].rect;
+    for (int level = 1; level <= 2 && level < layout.levels; level++) {
+        ge_rect rect = layout.level[level].rect;
         plan.means[level - 1] = plan.size;
-        plan.size += ge_image_bytes(rect.w, rect.h, 2 * places.planes);
+        plan.size += ge_image_bytes(rect.w, rect.h, 2 * layout.planes);
     }
     plan.deflate = plan.size;
-    plan.size += ge_deflate_scratch(pack->format, places);
+    plan.size += ge_deflate_scratch(pack->format, layout);
     return plan;
 }
 
-int pack_levels(ge_lane *lane, level_job job, const scratch_plan &plan, ge_error *err)
+int pack_levels(ge_lane *lane, level_args args, const scratch_plan &plan, ge_error *err)
 {
-    const ge_places &places = job.places;
-    int side = job.pack.format.block, patches = side * side / (ACROSS * SPAN * DOWN * 2);
+    const ge_pack_layout &layout = args.layout;
+    int side = args.pack.format.block, patches = side * side / (ACROSS * SPAN * DOWN * 2);
     int status = 0;
-    for (job.level = 0; !status && job.level < places.levels; job.level++) {
-        job.from = job.to;
-        job.to = job.level + 1 == places.levels
-                     ? job.pack.carry
-                     : ge_image_over(job.raw + plan.means[job.level % 2],
-                                     places.level[job.level + 1].rect, 2 * places.planes);
-        const auto &at = places.level[job.level];
-        status = ge_launch(lane, err, pack_level, at.columns * at.rows * patches * places.planes,
-                           dim3(ACROSS, DOWN), 0, job);
+    for (args.level = 0; !status && args.level < layout.levels; args.level++) {
+        args.from = args.to;
+        args.to = args.level + 1 == layout.levels
+                      ? args.pack.carry
+                      : ge_image_over(args.raw + plan.means[args.level % 2],
+                                      layout.level[args.level + 1].rect, 2 * layout.planes);
+        const auto &at = layout.level[args.level];
+        status = ge_launch(lane, err, pack_level, at.columns * at.rows * patches * layout.planes,
+                           dim3(ACROSS, DOWN), 0, args);
     }
     return status;
 }
@@ -238,27 +238,27 @@ int pack_levels(ge_lane *lane, level_job job, const scratch_plan &plan, ge_error
 
 size_t ge_pack_scratch_cuda(const ge_pack *pack)
 {
-    return plan_scratch(pack, ge_places_of(pack)).size;
+    return plan_scratch(pack, ge_pack_layout_of(pack)).size;
 }
 
 int ge_pack_cuda(ge_lane *lane, const ge_pack *pack, ge_error *err)
 {
-    level_job job = {};
-    job.pack = *pack;
-    job.places = ge_places_of(pack);
-    job.raw = static_cast<uint8_t *>(pack->scratch);
+    level_args args = {};
+    args.pack = *pack;
+    args.layout = ge_pack_layout_of(pack);
+    args.raw = static_cast<uint8_t *>(pack->scratch);
     for (int kind = GE_PLANE_BAND; kind <= GE_PLANE_MASK; kind++)
-        job.quantisers[kind] = ge_quantiser_for(&pack->format, static_cast<ge_plane_kind>(kind));
-    scratch_plan plan = plan_scratch(pack, job.places);
+        args.quantisers[kind] = ge_quantiser_for(&pack->format, static_cast<ge_plane_kind>(kind));
+    scratch_plan plan = plan_scratch(pack, args.layout);
 
-    int status = ge_cuda_check(cudaMemsetAsync(job.raw, 0, sizeof(ge_pack_head), ge_stream(lane)),
+    int status = ge_cuda_check(cudaMemsetAsync(args.raw, 0, sizeof(ge_pack_head), ge_stream(lane)),
                                "clearing a counter", err);
     if (!status)
-        status = pack_levels(lane, job, plan, err);
+        status = pack_levels(lane, args, plan, err);
     if (status)
         return status;
     if (pack->deflate)
-        return ge_deflate(lane, pack->format, job.places, job.raw, job.raw + plan.deflate,
+        return ge_deflate(lane, pack->format, args.layout, args.raw, args.raw + plan.deflate,
                           pack->out, err);
-    return lane->device->backend->copy(lane, pack->out, job.raw, ge_pack_out_bytes(pack), err);
+    return lane->device->backend->copy(lane, pack->out, args.raw, ge_pack_out_bytes(pack), err);
 }

@@ -7,34 +7,34 @@
 #define MAX_BLOCK 1024
 
 GE_ISA_DECLARE(struct ge_counts, ge_pack_plane,
-               (const struct ge_pack *, const struct ge_places *, int));
+               (const struct ge_pack *, const struct ge_pack_layout *, int));
 
-struct row {
+struct mean_row {
     float *values, *weights;
 };
 
 struct packer {
     const struct ge_pack *pack;
-    const struct ge_places *places;
+    const struct ge_pack_layout *layout;
     int plane;
     struct ge_quantiser quantiser;
 };
 
 /* Floats in a row of any level: whole blocks, and twice what the next level reads. */
-static size_t row_floats(const struct ge_pack *pack, const struct ge_places *places)
+static size_t row_floats(const struct ge_pack *pack, const struct ge_pack_layout *layout)
 {
-    return (size_t)places->level[0].columns * (size_t)pack->format.block;
+    return (size_t)layout->level[0].columns * (size_t)pack->format.block;
 }
 
 /* Each level keeps an even and an odd row, padded with invalid samples. */
-static struct row row_at(const struct packer *packer, int level, int y)
+static struct mean_row row_at(const struct packer *packer, int level, int y)
 {
-    size_t floats = row_floats(packer->pack, packer->places);
+    size_t floats = row_floats(packer->pack, packer->layout);
     float *values = (float *)packer->pack->scratch + 2 * floats * (size_t)(2 * level + y % 2);
-    return (struct row){values, values + floats};
+    return (struct mean_row){values, values + floats};
 }
 
-static void clear(struct row row, int from, int to)
+static void clear(struct mean_row row, int from, int to)
 {
     for (int x = from; x < to; x++) {
         row.values[x] = NAN;
@@ -60,12 +60,12 @@ static struct ge_counts quantise_row(struct ge_quantiser q, struct ge_pack_plane
     return (struct ge_counts){valid, clipped, black, white};
 }
 
-static inline struct ge_mean mean_at(struct row row, size_t x)
+static inline struct ge_mean mean_at(struct mean_row row, size_t x)
 {
     return (struct ge_mean){row.values[x], row.weights[x]};
 }
 
-static void halve(struct row even, struct row odd, int width, float *restrict values,
+static void halve(struct mean_row even, struct mean_row odd, int width, float *restrict values,
                   float *restrict weights)
 {
     for (size_t x = 0; x < (size_t)width; x++) {
@@ -135,11 +135,11 @@ static void put_words(const struct packer *packer, uint32_t *words, int y, uint8
 {
     const struct ge_block_format *format = &packer->pack->format;
     int count = format->block;
-    if (ge_kind_of_plane(packer->places, packer->plane) == GE_PLANE_MASK) {
+    if (ge_kind_of_plane(packer->layout, packer->plane) == GE_PLANE_MASK) {
         put_bits(words, count, block + (size_t)y * (size_t)count / 8);
         return;
     }
-    size_t stride = (size_t)packer->places->stride, first = stride > 1 ? (size_t)packer->plane : 0;
+    size_t stride = (size_t)packer->layout->stride, first = stride > 1 ? (size_t)packer->plane : 0;
     uint8_t *row = block + (size_t)y * (size_t)count * stride * ge_type_size(format->type);
     uint32_t keep = format->predictor ? ~0U : 0;
     if (format->type == GE_UINT8)
@@ -155,23 +155,23 @@ static void put_words(const struct packer *packer, uint32_t *words, int y, uint8
 
 static void store_row(const struct packer *packer, int level, int y, const float *values)
 {
-    const struct ge_places *places = packer->places;
+    const struct ge_pack_layout *layout = packer->layout;
     int side = packer->pack->format.block;
-    uint8_t *slots = (uint8_t *)packer->pack->out + places->first_slot;
+    uint8_t *slots = (uint8_t *)packer->pack->out + layout->first_slot;
     _Alignas(64) uint32_t padded[GE_MAX_LANES + MAX_BLOCK];
     uint32_t *words = padded + GE_MAX_LANES;
-    for (int column = 0; column < places->level[level].columns; column++, values += side) {
+    for (int column = 0; column < layout->level[level].columns; column++, values += side) {
         words[-1] = 0;
         to_words(packer->quantiser, packer->pack->level + level == 0, values, side, words);
-        int index = ge_block_index(places, level, packer->plane, column, y / side);
-        put_words(packer, words, y % side, slots + ge_slot_offset(places, index));
+        int index = ge_block_index(layout, level, packer->plane, column, y / side);
+        put_words(packer, words, y % side, slots + ge_slot_offset(layout, index));
     }
 }
 
-static void store_carry(const struct packer *packer, int y, struct row row)
+static void store_carry(const struct packer *packer, int y, struct mean_row row)
 {
     const struct ge_image *carry = &packer->pack->carry;
-    struct ge_rect rect = packer->places->level[packer->places->levels].rect;
+    struct ge_rect rect = packer->layout->level[packer->layout->levels].rect;
     size_t bytes = sizeof(float) * (size_t)rect.w;
     memcpy(ge_image_at(carry, 2 * packer->plane, rect.x, rect.y + y), row.values, bytes);
     memcpy(ge_image_at(carry, 2 * packer->plane + 1, rect.x, rect.y + y), row.weights, bytes);
@@ -180,26 +180,26 @@ static void store_carry(const struct packer *packer, int y, struct row row)
 /* Takes row `y` of the first level as far down as it completes rows. */
 static void flow_down(const struct packer *packer, int y)
 {
-    const struct ge_places *places = packer->places;
-    for (int level = 0; level < places->levels; level++, y /= 2) {
-        struct row pair[] = {row_at(packer, level, 0), row_at(packer, level, 1)};
-        struct ge_rect rect = places->level[level].rect;
+    const struct ge_pack_layout *layout = packer->layout;
+    for (int level = 0; level < layout->levels; level++, y /= 2) {
+        struct mean_row pair[] = {row_at(packer, level, 0), row_at(packer, level, 1)};
+        struct ge_rect rect = layout->level[level].rect;
         store_row(packer, level, y, pair[y % 2].values);
-        bool wanted = level + 1 < places->levels || packer->pack->carry.bands;
+        bool wanted = level + 1 < layout->levels || packer->pack->carry.bands;
         if (!wanted || (y % 2 == 0 && y + 1 < rect.h))
             return;
         if (y % 2 == 0)
             clear(pair[1], 0, rect.w);
-        struct row half = row_at(packer, level + 1, y / 2);
+        struct mean_row half = row_at(packer, level + 1, y / 2);
         halve(pair[0], pair[1], (rect.w + 1) / 2, half.values, half.weights);
     }
-    store_carry(packer, y, row_at(packer, places->levels, y));
+    store_carry(packer, y, row_at(packer, layout->levels, y));
 }
 
 static void pad_bottom(const struct packer *packer, int level)
 {
-    const struct ge_level_place *at = &packer->places->level[level];
-    struct row blank = row_at(packer, level, 0);
+    const struct ge_pack_level *at = &packer->layout->level[level];
+    struct mean_row blank = row_at(packer, level, 0);
     clear(blank, 0, at->rect.w);
     for (int y = at->rect.h; y < at->rows * packer->pack->format.block; y++)
         store_row(packer, level, y, blank.values);
@@ -207,24 +207,24 @@ static void pad_bottom(const struct packer *packer, int level)
 
 static void pad_right(const struct packer *packer, int level)
 {
-    const struct ge_level_place *at = &packer->places->level[level];
+    const struct ge_pack_level *at = &packer->layout->level[level];
     for (int y = 0; y < 2; y++)
         clear(row_at(packer, level, y), at->rect.w, at->columns * packer->pack->format.block);
 }
 
-struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct ge_places *places,
-                                       int plane)
+struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack,
+                                       const struct ge_pack_layout *layout, int plane)
 {
-    struct packer packer = {.pack = pack, .places = places, .plane = plane};
-    packer.quantiser = ge_quantiser_for(&pack->format, ge_kind_of_plane(places, plane));
-    for (int level = 0; level < places->levels; level++)
+    struct packer packer = {.pack = pack, .layout = layout, .plane = plane};
+    packer.quantiser = ge_quantiser_for(&pack->format, ge_kind_of_plane(layout, plane));
+    for (int level = 0; level < layout->levels; level++)
         pad_right(&packer, level);
 
-    struct ge_pack_plane from = ge_pack_plane_at(pack, places, plane);
-    struct ge_rect rect = places->level[0].rect;
+    struct ge_pack_plane from = ge_pack_plane_at(pack, layout, plane);
+    struct ge_rect rect = layout->level[0].rect;
     struct ge_counts counts = {0};
     for (int y = 0; y < rect.h; y++) {
-        struct row row = row_at(&packer, 0, y);
+        struct mean_row row = row_at(&packer, 0, y);
         const float *values = from.values + (int64_t)y * from.pitch;
         if (from.weights) {
             size_t bytes = sizeof(float) * (size_t)rect.w;
@@ -236,26 +236,26 @@ struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack, const struct 
         }
         flow_down(&packer, y);
     }
-    for (int level = 0; level < places->levels; level++)
+    for (int level = 0; level < layout->levels; level++)
         pad_bottom(&packer, level);
-    return plane < places->bands ? counts : (struct ge_counts){0};
+    return plane < layout->bands ? counts : (struct ge_counts){0};
 }
 
 #if GE_LANES == 4 /* the portable copy also holds the entry points */
 size_t ge_pack_scratch_cpu(const struct ge_pack *pack)
 {
-    struct ge_places places = ge_places_of(pack);
-    return sizeof(float) * row_floats(pack, &places) * 4 * (size_t)(pack->levels + 1);
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
+    return sizeof(float) * row_floats(pack, &layout) * 4 * (size_t)(pack->levels + 1);
 }
 
 int ge_pack_cpu(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err)
 {
     (void)lane;
     (void)err;
-    struct ge_places places = ge_places_of(pack);
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
     struct ge_pack_head head = {0};
-    for (int plane = 0; plane < places.planes; plane++)
-        ge_counts_add(&head.counts, GE_ISA_PICK(ge_pack_plane)(pack, &places, plane));
+    for (int plane = 0; plane < layout.planes; plane++)
+        ge_counts_add(&head.counts, GE_ISA_PICK(ge_pack_plane)(pack, &layout, plane));
     memcpy(pack->out, &head, sizeof head);
     return 0;
 }

@@ -7,10 +7,10 @@ GE_ISA_DECLARE(void, ge_unpack_rows, (const struct ge_unpack *unpack));
 static void copy_masks(const struct ge_unpack *unpack)
 {
     const struct ge_image *out = &unpack->out, *to = &unpack->masks_out;
-    for (int cover = 0; cover < to->bands; cover++) {
+    for (int mask = 0; mask < to->bands; mask++) {
         for (int y = to->rect.y; y < to->rect.y + to->rect.h; y++) {
-            size_t first = ge_unpack_index(unpack, out->bands + cover, to->rect.x, y);
-            float *row = ge_image_at(to, cover, to->rect.x, y);
+            size_t first = ge_unpack_index(unpack, out->bands + mask, to->rect.x, y);
+            float *row = ge_image_at(to, mask, to->rect.x, y);
             for (int x = 0; x < to->rect.w; x++) {
                 float value = ge_sample_at(unpack->samples, unpack->type, first + (size_t)x);
                 row[x] = isfinite(value) ? value : 0;

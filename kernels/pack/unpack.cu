@@ -32,9 +32,9 @@ static __device__ void store_quad(const ge_unpack &unpack, int band, int x, int 
     for (int i = 0; i < 4; i++)
         out.at[i] = transformed(samples.at[i], nodata, bounds, unpack.transform);
     for (int plane = unpack.out.bands; plane < unpack.out.bands + unpack.masks; plane++) {
-        ge_quad<T> cover = load_quad<T>(unpack, plane, x, y);
+        ge_quad<T> mask = load_quad<T>(unpack, plane, x, y);
         for (int i = 0; i < 4; i++)
-            if (!(cover.at[i] > 0 && isfinite((float)cover.at[i])))
+            if (!(mask.at[i] > 0 && isfinite((float)mask.at[i])))
                 out.at[i] = NAN;
     }
     *ge_quad_at(unpack.out, band, x, y) = out;
@@ -78,13 +78,13 @@ static __global__ void cut_outlines(ge_unpack unpack)
 static __global__ void copy_masks(ge_unpack unpack)
 {
     const ge_rect rect = unpack.masks_out.rect;
-    const int x = rect.x + ge_column(), cover = blockIdx.z;
+    const int x = rect.x + ge_column(), mask = blockIdx.z;
     if (x >= rect.x + rect.w)
         return;
     for (int y = rect.y + ge_first_row(); y < rect.y + rect.h; y += ge_row_step()) {
-        size_t index = ge_unpack_index(&unpack, unpack.out.bands + cover, x, y);
+        size_t index = ge_unpack_index(&unpack, unpack.out.bands + mask, x, y);
         float value = ge_sample_at(unpack.samples, unpack.type, index);
-        *ge_image_at(&unpack.masks_out, cover, x, y) = isfinite(value) ? value : 0;
+        *ge_image_at(&unpack.masks_out, mask, x, y) = isfinite(value) ? value : 0;
     }
 }
 

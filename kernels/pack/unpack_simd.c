@@ -20,8 +20,7 @@ static inline void widen(float *row, const struct ge_unpack *unpack, enum ge_typ
         row[x] = keep(ge_sample_at(samples, type, first + x), nodata, bounds);
 }
 
-static inline void cover(float *row, const struct ge_unpack *unpack, enum ge_type type,
-                         size_t first)
+static inline void mask(float *row, const struct ge_unpack *unpack, enum ge_type type, size_t first)
 {
     const void *samples = unpack->samples;
     for (size_t x = 0, width = (size_t)unpack->out.rect.w; x < width; x++) {
@@ -69,7 +68,7 @@ GE_SPECIALISED void unpack_as(const struct ge_unpack *unpack, enum ge_type type)
             if (unpack->outlines)
                 cut(row, ge_unpack_outline(unpack, band), out->rect, y);
             for (int i = 0; i < unpack->masks; i++)
-                cover(row, unpack, type, ge_unpack_index(unpack, out->bands + i, x, y));
+                mask(row, unpack, type, ge_unpack_index(unpack, out->bands + i, x, y));
             if (unpack->transform == GE_TRANSFORM_DB)
                 decibels(row, out->rect.w);
             else if (unpack->transform == GE_TRANSFORM_SQRT)

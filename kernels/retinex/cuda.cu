@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(APEX_CELLS)
 }
 
 /* A thread's pixels. */
-template <int ROWS> struct patch {
+template <int ROWS> struct retinex_patch {
     quad level[ROWS], white[ROWS];
 };
 
@@ -153,7 +153,7 @@ struct __align__(16) validity
     }
 };
 
-struct exchange {
+struct edge_exchange {
     /* Where warps leave a row for their neighbours. Two in turn need one barrier a visit. */
     quad edge[2][WARPS + 2][32];
 
@@ -161,7 +161,8 @@ struct exchange {
     validity valid[WARPS][32];
 };
 
-template <int DY> __device__ __forceinline__ quad trade_row(exchange &shared, int turn, quad mine)
+template <int DY>
+__device__ __forceinline__ quad trade_row(edge_exchange &shared, int turn, quad mine)
 {
     shared.edge[turn][threadIdx.y + 1][threadIdx.x] = mine;
     __syncthreads();
@@ -179,7 +180,7 @@ template <int DX> __device__ __forceinline__ quad shifted(const quad &q)
 }
 
 template <int VISIT, int ROWS>
-__device__ __forceinline__ void visit(patch<ROWS> &own, exchange &shared)
+__device__ __forceinline__ void visit(retinex_patch<ROWS> &own, edge_exchange &shared)
 {
     constexpr int DX = GE_RETINEX_DX(VISIT), DY = GE_RETINEX_DY(VISIT);
     constexpr int TURN = (VISIT - (VISIT > 2) - (VISIT > 6)) % 2;
@@ -216,8 +217,8 @@ __device__ __forceinline__ unsigned valid_bits(const quad &q)
 /* Of the level's pixels, `columns` and `rows` lie from the thread's first on. Returns whether the
  * tile has a valid one. All beyond the tile counts as invalid. */
 template <int ROWS>
-__device__ __forceinline__ bool find_valid(const patch<ROWS> &own, int columns, int rows,
-                                           exchange &shared)
+__device__ __forceinline__ bool find_valid(const retinex_patch<ROWS> &own, int columns, int rows,
+                                           edge_exchange &shared)
 {
     if (threadIdx.y < 4)
         shared.edge[threadIdx.y / 2][threadIdx.y % 2 * (WARPS + 1)][threadIdx.x] = {
@@ -263,7 +264,7 @@ __device__ __forceinline__ void load_rows(const ge_image &image, int x, int y, i
 /* Where the level has no pixel, any values will do. */
 template <int SHIFT, int ROWS>
 __device__ __forceinline__ void load_patch(const ge_retinex_sweep &sweep, int x, int y,
-                                           patch<ROWS> &own)
+                                           retinex_patch<ROWS> &own)
 {
     ge_rect seen = sweep.level.image.rect;
     int last = seen.y + seen.h - 1;
@@ -280,7 +281,7 @@ __device__ __forceinline__ void load_patch(const ge_retinex_sweep &sweep, int x,
 
 template <int ROWS>
 __device__ __forceinline__ void store_patch(const ge_light_image &out, ge_rect kept, int x, int y,
-                                            patch<ROWS> &own)
+                                            retinex_patch<ROWS> &own)
 {
     if (x < kept.x || x >= kept.x + kept.w || y + ROWS <= kept.y || y >= kept.y + kept.h)
         return;
@@ -312,14 +313,14 @@ __device__ __forceinline__ ge_rect kept_part(ge_rect tile, int reach, ge_rect ou
 template <int ROWS>
 __global__ void __launch_bounds__(32 * WARPS, 2) retinex_sweep(ge_retinex_sweep sweep)
 {
-    __shared__ exchange shared;
+    __shared__ edge_exchange shared;
     int reach = ge_retinex_reach(sweep.iterations);
     ge_rect seen = sweep.level.image.rect, tile = {seen.x, seen.y, TILE_WIDTH, WARPS * ROWS};
     tile.x += blockIdx.x * (tile.w - 2 * reach);
     tile.y += blockIdx.y * (tile.h - 2 * reach);
     int x = tile.x + 4 * threadIdx.x, y = tile.y + ROWS * threadIdx.y;
 
-    patch<ROWS> own;
+    retinex_patch<ROWS> own;
     if (sweep.shift)
         load_patch<1>(sweep, x, y, own);
     else

@@ -11,7 +11,7 @@
 /* The stages before this one pay for its halo too, so only the budget may force a wider one. */
 #define MODEST_HALO 80
 
-struct state {
+struct retinex_plan {
     const struct ge_light_method *method;
     int split; /* the level of the table */
 };
@@ -32,7 +32,7 @@ static int iterations_of(const struct ge_step *step)
 
 static int split_of(const struct ge_step *step)
 {
-    return ((const struct state *)step->state)->split;
+    return ((const struct retinex_plan *)step->state)->split;
 }
 
 static const struct ge_retinex_kernels *kernels_for(enum ge_kind kind)
@@ -252,7 +252,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
     struct ge_retinex_params *settings = step->params;
     ge_light_plan(step, &settings->color);
     int split = choose_split(step);
-    *(struct state *)step->state = (struct state){&method, split};
+    *(struct retinex_plan *)step->state = (struct retinex_plan){&method, split};
     step->halo = halo_for(split, settings->iterations);
     step->work = 2 + 1.3 * settings->iterations;
     step->reductions = 1;
@@ -269,7 +269,7 @@ const struct ge_stage ge_stage_retinex = {
     .summary = "lift shadows and even out the light (McCann99)",
     .params = params,
     .params_size = sizeof(struct ge_retinex_params),
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct retinex_plan),
     .plan = plan,
     .load = ge_light_load,
     .ops = {[GE_CPU] = &ge_light_cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_cuda_ops)},

@@ -77,7 +77,7 @@ static int apex(const struct ge_call *call, const struct ge_image *level, int it
     return 0;
 }
 
-struct strip {
+struct retinex_strip {
     alignas(64) float white[(HELD + 2) * (PAD + STRIP) + PAD]; /* rows of W, handed around */
     alignas(64) float level[RING][STRIP + PAD];
     float *held[HELD];
@@ -85,12 +85,12 @@ struct strip {
     int x, width;
 };
 
-static float *level_row(struct strip *strip, int y)
+static float *level_row(struct retinex_strip *strip, int y)
 {
     return strip->level[(unsigned)y % RING];
 }
 
-static void begin_strip(struct strip *strip, int x, int width)
+static void begin_strip(struct retinex_strip *strip, int x, int width)
 {
     strip->x = x;
     strip->width = width;
@@ -103,7 +103,7 @@ static void begin_strip(struct strip *strip, int x, int width)
     strip->spare = strip->current + PAD + STRIP;
 }
 
-static void load_row(struct strip *strip, const struct ge_retinex_sweep *sweep, int y)
+static void load_row(struct retinex_strip *strip, const struct ge_retinex_sweep *sweep, int y)
 {
     float *restrict level = level_row(strip, y), *restrict white = strip->current;
     struct ge_rect rect = sweep->level.image.rect;
@@ -143,7 +143,7 @@ static inline void visit_row(const float *own, const float *neighbour, const flo
 }
 
 /* Takes row y through all visits. What comes out is row y - 3 * iterations. */
-static void advance(struct strip *strip, int y, int iterations)
+static void advance(struct retinex_strip *strip, int y, int iterations)
 {
     float **held = strip->held, *current = strip->current, *spare = strip->spare;
     for (int i = 0; i < 8 * iterations; i++) {
@@ -161,7 +161,7 @@ static void advance(struct strip *strip, int y, int iterations)
     strip->spare = spare;
 }
 
-static void store_row(struct strip *strip, const struct ge_light_image *out, int x, int y,
+static void store_row(struct retinex_strip *strip, const struct ge_light_image *out, int x, int y,
                       int count)
 {
     const float *white = strip->current + (x - strip->x);
@@ -182,7 +182,7 @@ static int sweep_level(const struct ge_call *call, const struct ge_retinex_sweep
     struct ge_rect out = sweep->out.image.rect;
     int reach = ge_retinex_reach(sweep->iterations), lag = 3 * sweep->iterations;
     int stride = STRIP - 2 * reach;
-    struct strip strip;
+    struct retinex_strip strip;
     for (int x = out.x; x < out.x + out.w; x += stride) {
         if (ge_lane_beat(call->lane, call->err))
             return (int)call->err->status;

@@ -4,7 +4,7 @@
 #include "kernels/survey/select.h"
 
 GE_ISA_DECLARE(void, ge_select_plane,
-               (const struct ge_percentiles *job, const struct ge_percents *percents, int plane));
+               (const struct ge_percentiles *args, const struct ge_percents *percents, int plane));
 
 enum { WAYS = 4, GROUP = 32 };
 
@@ -117,12 +117,12 @@ static float select_percentile(struct keys keys, const struct histogram *first, 
     return ge_key_value(keys.least);
 }
 
-void GE_ISA(ge_select_plane)(const struct ge_percentiles *job, const struct ge_percents *percents,
+void GE_ISA(ge_select_plane)(const struct ge_percentiles *args, const struct ge_percents *percents,
                              int plane)
 {
-    uint32_t *all = job->scratch, *room = all + ge_rect_area(job->summary.rect);
-    float *out = job->out + (ptrdiff_t)plane * job->stride;
-    struct keys keys = valid_keys(&job->summary, plane, all);
+    uint32_t *all = args->scratch, *room = all + ge_rect_area(args->summary.rect);
+    float *out = args->out + (ptrdiff_t)plane * args->stride;
+    struct keys keys = valid_keys(&args->summary, plane, all);
     if (keys.count == 0) {
         for (int i = 0; i < 2 * percents->pairs; i++)
             out[i] = NAN;

@@ -5,7 +5,7 @@
 #include "kernels/survey/select.h"
 
 GE_ISA_DECLARE(void, ge_select_plane,
-               (const struct ge_percentiles *job, const struct ge_percents *percents, int plane));
+               (const struct ge_percentiles *args, const struct ge_percents *percents, int plane));
 
 enum { SURVEY_POINTS = 1 << 18 };
 
@@ -91,8 +91,8 @@ size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int plan
     return 2 * sizeof(uint32_t) * (size_t)width * (size_t)height;
 }
 
-void ge_percentiles_cpu(const struct ge_percentiles *job, const struct ge_percents *percents)
+void ge_percentiles_cpu(const struct ge_percentiles *args, const struct ge_percents *percents)
 {
-    for (int plane = 0; plane < job->summary.bands; plane++)
-        GE_ISA_PICK(ge_select_plane)(job, percents, plane);
+    for (int plane = 0; plane < args->summary.bands; plane++)
+        GE_ISA_PICK(ge_select_plane)(args, percents, plane);
 }

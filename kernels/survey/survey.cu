@@ -14,15 +14,16 @@ static __global__ void sample_points(ge_image in, int cell, ge_image part)
         *ge_image_at(&part, band, i, j) = ge_image_get(&in, band, i * cell, j * cell);
 }
 
-/* `team` neighbouring threads, a power of two up to a warp, share a box's columns. */
-static __global__ void sample_boxes(ge_image in, int cell, int box, int team, ge_image part)
+/* `subgroup` neighbouring threads, a power of two up to a warp, share a box's columns. */
+static __global__ void sample_boxes(ge_image in, int cell, int box, int subgroup, ge_image part)
 {
-    const int i = part.rect.x + ge_column() / team, member = ge_column() % team, band = blockIdx.z;
+    const int i = part.rect.x + ge_column() / subgroup, member = ge_column() % subgroup,
+              band = blockIdx.z;
     for (int j = part.rect.y + ge_first_row(); j < part.rect.y + part.rect.h; j += ge_row_step()) {
         const ge_rect square = ge_rect_clip({i * cell, j * cell, box, box}, in.rect);
         double sum = 0;
         int count = 0;
-        for (int x = member; x < square.w; x += team) {
+        for (int x = member; x < square.w; x += subgroup) {
 #pragma unroll 4
             for (int y = 0; y < square.h; y++) {
                 float value = *ge_image_at(&in, band, square.x + x, square.y + y);
@@ -30,7 +31,7 @@ static __global__ void sample_boxes(ge_image in, int cell, int box, int team, ge
                 count += !isnan(value);
             }
         }
-        for (int apart = team / 2; apart; apart /= 2) {
+        for (int apart = subgroup / 2; apart; apart /= 2) {
             sum += __shfl_xor_sync(GE_WARP_ALL, sum, apart);
             count += __shfl_xor_sync(GE_WARP_ALL, count, apart);
         }
@@ -44,13 +45,14 @@ int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, in
 {
     if (ge_rect_empty(part->rect) || !part->bands)
         return 0;
-    int team = 1;
-    while (team < 32 && 4 * team < box)
-        team *= 2;
-    const dim3 block(32, 8), grid = ge_grid(block, part->rect.w * team, part->rect.h, part->bands);
+    int subgroup = 1;
+    while (subgroup < 32 && 4 * subgroup < box)
+        subgroup *= 2;
+    const dim3 block(32, 8),
+        grid = ge_grid(block, part->rect.w * subgroup, part->rect.h, part->bands);
     if (box == 1)
         return ge_launch(lane, err, sample_points, grid, block, 0, *in, cell, *part);
-    return ge_launch(lane, err, sample_boxes, grid, block, 0, *in, cell, box, team, *part);
+    return ge_launch(lane, err, sample_boxes, grid, block, 0, *in, cell, box, subgroup, *part);
 }
 
 /* Radix selection, with a launch for each of a key's three digits. Every block counts its share of
@@ -149,18 +151,18 @@ static __device__ void pick_digit(ge_selection *selection, int side, double perc
 }
 
 template <int PLACE>
-static __global__ void select_digit(ge_percentiles job, ge_percents percents, int first)
+static __global__ void select_digit(ge_percentiles args, ge_percents percents, int first)
 {
     constexpr int SIDES = PLACE ? 2 : 1; /* the first digit's counts serve both */
     __shared__ uint32_t counts[SIDES][GE_DIGITS];
-    ge_selection *selection = static_cast<ge_selection *>(job.scratch) + blockIdx.y;
+    ge_selection *selection = static_cast<ge_selection *>(args.scratch) + blockIdx.y;
     const int plane = (first + blockIdx.y) / percents.pairs,
               pair = (first + blockIdx.y) % percents.pairs;
     const uint32_t prefix[2] = {selection->prefix[0], selection->prefix[1]};
     for (int i = threadIdx.x; i < SIDES * GE_DIGITS; i += THREADS)
         counts[i / GE_DIGITS][i % GE_DIGITS] = 0;
     __syncthreads();
-    count_share<PLACE>(job.summary, plane, prefix, counts);
+    count_share<PLACE>(args.summary, plane, prefix, counts);
     __syncthreads();
     for (int i = threadIdx.x; i < SIDES * GE_DIGITS; i += THREADS)
         if (uint32_t count = counts[i / GE_DIGITS][i % GE_DIGITS])
@@ -172,31 +174,31 @@ static __global__ void select_digit(ge_percentiles job, ge_percents percents, in
     if (!__syncthreads_or(last))
         return;
     __threadfence();
-    float *out = job.out + (int64_t)plane * job.stride + 2 * pair;
+    float *out = args.out + (int64_t)plane * args.stride + 2 * pair;
     pick_digit<PLACE>(selection, 0, percents.at[2 * pair], out);
     pick_digit<PLACE>(selection, 1, percents.at[2 * pair + 1], out + 1);
     for (int i = threadIdx.x; i < SIDES * GE_DIGITS; i += THREADS)
         selection->counts[i / GE_DIGITS][i % GE_DIGITS] = 0;
 }
 
-int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *job,
+int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *args,
                         const struct ge_percents *percents, struct ge_error *err)
 {
     static void (*const by_place[])(ge_percentiles, ge_percents,
                                     int) = {select_digit<0>, select_digit<1>, select_digit<2>};
-    const int quads = GE_DIV_UP(job->summary.rect.w, 4) * job->summary.rect.h;
-    const int selections = job->summary.bands * percents->pairs;
+    const int quads = GE_DIV_UP(args->summary.rect.w, 4) * args->summary.rect.h;
+    const int selections = args->summary.bands * percents->pairs;
     int status = 0;
     for (int first = 0; first < selections && !status; first += GE_SELECTIONS) {
         const int planes = GE_MIN(selections - first, GE_SELECTIONS);
         const int to_fill = GE_DIV_UP(8 * lane->device->multiprocessors, planes);
         const dim3 grid(GE_CLAMP(GE_DIV_UP(quads, THREADS * QUADS_EACH), 1, to_fill), planes);
         status = ge_cuda_check(
-            cudaMemsetAsync(job->scratch, 0, planes * sizeof(ge_selection), ge_stream(lane)),
+            cudaMemsetAsync(args->scratch, 0, planes * sizeof(ge_selection), ge_stream(lane)),
             "clearing a histogram", err);
         for (int place = 0; place < GE_COUNT(by_place) && !status; place++)
             status =
-                ge_launch(lane, err, by_place[place], grid, THREADS, 0, *job, *percents, first);
+                ge_launch(lane, err, by_place[place], grid, THREADS, 0, *args, *percents, first);
     }
     return status;
 }

@@ -30,7 +30,7 @@ int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const str
         struct ge_image from = ge_image_view(in, out->rect, part->band, part->bands);
         struct ge_image to = ge_image_view(out, out->rect, part->band, part->bands);
         tone.bands = (const struct ge_tone_band *)call->constants + call->band + part->band;
-        tone.marks = step->reductions ? call->table[0] + (ptrdiff_t)part->band * GE_TONE_TABLE
+        tone.stats = step->reductions ? call->table[0] + (ptrdiff_t)part->band * GE_TONE_TABLE
                                       : (const float *)tone.bands;
         tone.curves = (struct ge_tone_curve *)call->scratch + part->band;
         tone.groups = part->signals;

@@ -18,7 +18,7 @@ GE_ISA_DECLARE(void, ge_tone_rows,
                (const struct ge_tone *tone, const struct ge_image *in, const struct ge_image *out));
 
 _Static_assert(sizeof(struct ge_tone_band) == GE_TONE_TABLE * sizeof(float),
-               "marks have one stride");
+               "percentiles have one stride");
 
 #define AT(field) .name = #field, .offset = offsetof(struct ge_tone_params, field)
 
@@ -34,7 +34,7 @@ static const struct ge_param tone_params[] = {
     {AT(fringe), .type = GE_PARAM_CHOICE, .def = "keep", .words = GE_WORDS("keep", "trim"),
      .help = "trim makes nodata of a raw scene's pixels that lack one of three bands"},
     {AT(percentiles), .type = GE_PARAM_CUSTOM, .syntax = &ge_syntax_level_rows,
-     .most = GE_TONE_MARKS, .def = "auto", .flags = GE_NO_SHARE, .words = GE_WORDS("auto"),
+     .most = GE_TONE_PERCENTILES, .def = "auto", .flags = GE_NO_SHARE, .words = GE_WORDS("auto"),
      .help = "six values, at 0.2, 10, 50, 90, 99.8 and 99.99 percent, in place of the survey"},
     GE_COLOR_PARAM(struct ge_tone_params),
     {0},
@@ -57,7 +57,7 @@ static int tone_plan(struct ge_step *step, struct ge_error *err)
         .survey = true,
         .resolves = "percentiles",
         .ignores_params = true,
-        .percents = {GE_TONE_MARKS / 2, {0.2, 10, 50, 90, 99.8, 99.99}},
+        .percents = {GE_TONE_PERCENTILES / 2, {0.2, 10, 50, 90, 99.8, 99.99}},
     };
     return 0;
 }
@@ -71,9 +71,9 @@ static int tone_load(struct ge_step *step, float *constants, struct ge_error *er
         struct ge_range range = step->range[band];
         bands[band] = (struct ge_tone_band){.lo = ge_finite(range.lo),
                                             .span = fmaxf(ge_finite(range.hi - range.lo), FLT_MIN)};
-        for (int i = 0; given->count && i < GE_TONE_MARKS; i++)
-            bands[band].marks[i] =
-                (float)given->at[GE_TONE_MARKS * ge_levels_index(given, band) + i].value;
+        for (int i = 0; given->count && i < GE_TONE_PERCENTILES; i++)
+            bands[band].stats[i] =
+                (float)given->at[GE_TONE_PERCENTILES * ge_levels_index(given, band) + i].value;
     }
     return 0;
 }
@@ -83,9 +83,9 @@ static bool tone_resolved(const struct ge_step *step, const float *const *tables
 {
     if (!step->reductions || strcmp(key, "percentiles") != 0)
         return false;
-    const float *marks = tables[0] + (ptrdiff_t)band * GE_TONE_TABLE;
-    for (int i = 0; i < GE_TONE_MARKS; i++) /* an empty band counts as a flat one */
-        ge_text_printf(out, "%s%.9g", i ? " " : "", isnan(marks[i]) ? 0 : marks[i]);
+    const float *stats = tables[0] + (ptrdiff_t)band * GE_TONE_TABLE;
+    for (int i = 0; i < GE_TONE_PERCENTILES; i++) /* an empty band counts as a flat one */
+        ge_text_printf(out, "%s%.9g", i ? " " : "", isnan(stats[i]) ? 0 : stats[i]);
     return true;
 }
 

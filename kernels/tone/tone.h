@@ -13,7 +13,7 @@ struct ge_tone_params {
     int fringe, color;
 };
 
-/* All that the stage knows of a band: its percentiles 0.2, 10, 50, 90, 99.8 and 99.99. */
+/* A band's statistics: its percentiles 0.2, 10, 50, 90, 99.8 and 99.99. */
 enum {
     GE_TONE_DARK,
     GE_TONE_LOW,
@@ -21,12 +21,13 @@ enum {
     GE_TONE_HIGH,
     GE_TONE_BRIGHT,
     GE_TONE_TOP,
-    GE_TONE_MARKS
+    GE_TONE_PERCENTILES
 };
 
-/* A band's constants. A surveyed band's table has the same size, and starts with its marks. */
+/* A band's constants. A surveyed band's table has the same size, and starts with its percentiles.
+ */
 struct ge_tone_band {
-    float marks[GE_TONE_MARKS]; /* as given */
+    float stats[GE_TONE_PERCENTILES]; /* as the key gives them */
     float lo, span;
 };
 
@@ -47,9 +48,9 @@ struct __attribute__((aligned(16))) ge_tone_curve {
 /* One part of a call, with pointers from its first band on, in the lane's memory. */
 struct ge_tone {
     const struct ge_tone_band *bands;
-    const float *marks;           /* GE_TONE_TABLE floats from band to band */
-    struct ge_tone_curve *curves; /* in scratch memory */
-    int groups;                   /* of bands that share a curve: the colour, or each band */
+    const float *stats;           /* GE_TONE_TABLE floats from band to band */
+    struct ge_tone_curve *curves; /* one for each band, in scratch memory */
+    int groups;                   /* groups of bands that share a curve: the colour, or each band */
     struct ge_color color;        /* a group's bands */
     int rgb[3];                   /* if those are three, which is which */
     bool toned;                   /* the range, and not the units, says what is black and white */

@@ -18,7 +18,7 @@ enum { GE_SURVEY_MIN, GE_SURVEY_MAX, GE_SURVEY_MEAN, GE_SURVEY_STDDEV, GE_SURVEY
 #define GE_USER_THREAD_ROWS 4
 #define GE_USER_ROWS 8
 
-/* A kernel that reads more samples than this for a pixel must look up from its work as it goes. */
+/* A kernel that reads more samples than this for a pixel polls for a stop as it goes. */
 #define GE_USER_WIDE 4096
 
 /* Why a kernel gave up. A fault is its cause + GE_FAULTS * the line. */
@@ -29,15 +29,15 @@ struct ge_heartbeat;
 
 /* A variable of each loaded kernel, which the host fills in. */
 struct ge_user_link {
-    /* On the CPU. `fail` never returns, and `look` does only if the kernel may go on. */
+    /* On the CPU. `fail` never returns, and `poll` returns only if the kernel may go on. */
     void (*fail)(void *context, int fault);
-    void (*look)(void *context, int line);
+    void (*poll)(void *context, int line);
     void *context;
 
     /* On a GPU. */
     volatile struct ge_heartbeat *heartbeat;
     const void *faulty_step;
-    unsigned patience; /* in milliseconds */
+    unsigned timeout; /* milliseconds for one pixel */
     unsigned last_poll;
 };
 #endif

@@ -21,7 +21,7 @@
 #define MOST_BYTES (64 * GE_MIB)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ge_text remembered[IN_MEMORY];
+static struct ge_text in_memory[IN_MEMORY];
 static int oldest;
 
 /* Code that someone else could have written must not be run. */
@@ -123,24 +123,24 @@ static void copy_code(const struct ge_text *entry, const struct ge_text *key, st
                 entry->length - key->length - 1 - sizeof(uint64_t));
 }
 
-static bool recall(const struct ge_text *key, struct ge_text *code)
+static bool find_in_memory(const struct ge_text *key, struct ge_text *code)
 {
     pthread_mutex_lock(&lock);
     int at = 0;
-    while (at < IN_MEMORY && !has_key(&remembered[at], key))
+    while (at < IN_MEMORY && !has_key(&in_memory[at], key))
         at++;
     if (at < IN_MEMORY)
-        copy_code(&remembered[at], key, code);
+        copy_code(&in_memory[at], key, code);
     pthread_mutex_unlock(&lock);
     return at < IN_MEMORY;
 }
 
 /* Takes over the entry. */
-static void remember(struct ge_text *entry)
+static void put_in_memory(struct ge_text *entry)
 {
     pthread_mutex_lock(&lock);
-    free(remembered[oldest].data);
-    remembered[oldest] = *entry;
+    free(in_memory[oldest].data);
+    in_memory[oldest] = *entry;
     oldest = (oldest + 1) % IN_MEMORY;
     pthread_mutex_unlock(&lock);
     *entry = (struct ge_text){0};
@@ -154,9 +154,9 @@ static int fetch(const struct ge_step *step, const struct ge_compiler *compiler,
     struct ge_text entry = {0};
     int status = 0;
     pthread_mutex_lock(&compiling);
-    if (!recall(key, code) && !(status = make_entry(step, compiler, key, &entry, err))) {
+    if (!find_in_memory(key, code) && !(status = make_entry(step, compiler, key, &entry, err))) {
         copy_code(&entry, key, code);
-        remember(&entry);
+        put_in_memory(&entry);
     }
     pthread_mutex_unlock(&compiling);
     free(entry.data);
@@ -169,7 +169,8 @@ int ge_user_code(const struct ge_step *step, const struct ge_compiler *compiler,
     struct ge_text key = {0};
     ge_text_printf(&key, "// %s\n", compiler->identity);
     ge_user_source(step, compiler->target, &key);
-    int status = key.failed || recall(&key, code) ? 0 : fetch(step, compiler, &key, code, err);
+    int status =
+        key.failed || find_in_memory(&key, code) ? 0 : fetch(step, compiler, &key, code, err);
     free(key.data);
     return !status && (key.failed || code->failed) ? ge_fail_memory(err) : status;
 }

@@ -8,7 +8,7 @@ double ge_user_param(const struct ge_step *step, int index)
     return type == GE_PARAM_INT ? value.whole : type == GE_PARAM_BOOL ? value.flag : value.real;
 }
 
-int ge_user_explain(const void *step, int fault, struct ge_error *err)
+int ge_user_explain_fault(const void *step, int fault, struct ge_error *err)
 {
     static const char *const causes[GE_FAULTS] = {
         [GE_FAULT_ZERO] = "divides a whole number by zero; test the divisor first",

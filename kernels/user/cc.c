@@ -102,7 +102,7 @@ static int compile_in(const struct cc *cc, const char *name, int folder,
         status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot read what %s made", kernel->path,
                                cc->path.text);
     else if (outcome)
-        status = ge_user_blame(kernel, made.data ? made.data : "", err);
+        status = ge_user_compile_error(kernel, made.data ? made.data : "", err);
     else
         ge_text_add(code, made.data, made.length);
     free(made.data);

@@ -15,7 +15,7 @@
 #include <ctype.h>
 #include <string.h>
 
-struct token {
+struct c_token {
     const char *at;
     size_t length; /* 0 at the end */
     bool in_directive;
@@ -60,7 +60,7 @@ static size_t length_of(const char *at)
     return (size_t)(end - at);
 }
 
-static struct token after(struct token token)
+static struct c_token after(struct c_token token)
 {
     token.at = skip_blanks(token.at + token.length, &token.in_directive);
     token.length = length_of(token.at);
@@ -68,7 +68,7 @@ static struct token after(struct token token)
     return token;
 }
 
-static bool is(struct token token, const char *text)
+static bool is(struct c_token token, const char *text)
 {
     return token.length == strlen(text) && memcmp(token.at, text, token.length) == 0;
 }
@@ -88,12 +88,12 @@ static void insert(struct rewriter *r, const char *at, const char *text)
     r->copied = at;
 }
 
-static void append(struct rewriter *r, struct token token, const char *text)
+static void append(struct rewriter *r, struct c_token token, const char *text)
 {
     insert(r, token.at + token.length, text);
 }
 
-static void count_functions(struct rewriter *r, struct token last, struct token token)
+static void count_functions(struct rewriter *r, struct c_token last, struct c_token token)
 {
     if (token.in_directive)
         return;
@@ -102,7 +102,7 @@ static void count_functions(struct rewriter *r, struct token last, struct token 
     r->braces += is(token, "{") - is(token, "}");
 }
 
-static void count_fors(struct rewriter *r, struct token last, struct token token)
+static void count_fors(struct rewriter *r, struct c_token last, struct c_token token)
 {
     if (is(last, "for") && is(token, "(")) {
         r->parentheses = 1;
@@ -116,22 +116,22 @@ static void count_fors(struct rewriter *r, struct token last, struct token token
     }
 }
 
-static struct token closing(struct token open)
+static struct c_token closing(struct c_token open)
 {
-    struct token token = open;
+    struct c_token token = open;
     for (int depth = 1; depth && token.length; depth += is(token, "(") - is(token, ")"))
         token = after(token);
     return token;
 }
 
 /* A `while` with no statement after it may be the end of a `do`, and must stay as it is. */
-static void count_whiles(struct rewriter *r, struct token token)
+static void count_whiles(struct rewriter *r, struct c_token token)
 {
     if (token.at == r->condition_end)
         insert(r, token.at, "; GE_TURN");
     if (!is(token, "while") || !is(after(token), "("))
         return;
-    struct token open = after(token), close = closing(open), next = after(close);
+    struct c_token open = after(token), close = closing(open), next = after(close);
     if ((is(next, "{") || is_in_word(*next.at)) && next.in_directive == close.in_directive) {
         insert(r, token.at, "for");
         r->copied += token.length;
@@ -142,7 +142,7 @@ static void count_whiles(struct rewriter *r, struct token token)
     }
 }
 
-static void check_divisions(struct rewriter *r, struct token token)
+static void check_divisions(struct rewriter *r, struct c_token token)
 {
     if (is(token, "/") || is(token, "%"))
         insert(r, token.at, " * GE_CHECKED ");
@@ -153,8 +153,8 @@ static void check_divisions(struct rewriter *r, struct token token)
 void ge_user_add_checks(const char *source, bool divisions, struct ge_text *out)
 {
     struct rewriter r = {.out = out, .copied = source};
-    struct token last = {.at = source}, last_code = last;
-    for (struct token token = after(last); token.length; token = after(last = token)) {
+    struct c_token last = {.at = source}, last_code = last;
+    for (struct c_token token = after(last); token.length; token = after(last = token)) {
         count_functions(&r, last_code, token);
         count_fors(&r, last, token);
         count_whiles(&r, token);

@@ -19,7 +19,7 @@
 #define BLOCK_H 32
 #define BEAT 2e-3 /* seconds between beats, and about the most for a call of the kernel */
 
-struct program {
+struct cpu_program {
     int fd; /* stays open, or the loader could take another program's name for this one's */
     void *library;
     void (*entry)(const struct ge_user_args *args);
@@ -28,7 +28,7 @@ struct program {
 
 static void unload(void *value)
 {
-    struct program *program = value;
+    struct cpu_program *program = value;
     if (program->library)
         dlclose(program->library);
     if (program->fd >= 0)
@@ -36,7 +36,7 @@ static void unload(void *value)
     free(program);
 }
 
-static int load(struct program *program, const struct ge_step *step, const struct ge_text *code,
+static int load(struct cpu_program *program, const struct ge_step *step, const struct ge_text *code,
                 struct ge_error *err)
 {
     const char *path = ge_user_kernel_of(step)->path;
@@ -51,12 +51,12 @@ static int load(struct program *program, const struct ge_step *step, const struc
     return ge_fail(err, GE_ERR_SETTING, "%s: cannot load its code: %s", path, dlerror());
 }
 
-static const struct program *program_for(const struct ge_call *call)
+static const struct cpu_program *program_for(const struct ge_call *call)
 {
     char key[48];
-    snprintf(key, sizeof key, "user %016" PRIx64 " %d", ge_user_plan_of(call->step)->shape,
+    snprintf(key, sizeof key, "user %016" PRIx64 " %d", ge_user_plan_of(call->step)->code_hash,
              ge_isa());
-    struct program *program = ge_lane_cache_get(call->lane, key);
+    struct cpu_program *program = ge_lane_cache_get(call->lane, key);
     if (program)
         return program;
     program = malloc(sizeof *program);
@@ -64,7 +64,7 @@ static const struct program *program_for(const struct ge_call *call)
         (void)ge_fail_memory(call->err);
         return NULL;
     }
-    *program = (struct program){.fd = -1};
+    *program = (struct cpu_program){.fd = -1};
     struct ge_text code = {0};
     bool failed = ge_user_cpu_code(call->step, &code, call->err) ||
                   load(program, call->step, &code, call->err);
@@ -118,70 +118,72 @@ static bool pad(const struct ge_image *padded, const struct ge_image *in)
     return clean;
 }
 
-/* A block is first tried in whole rows. If the kernel fails or lingers there, the block is done
+/* A block is first tried in whole rows. If the kernel fails or is slow there, the block is done
  * again pixel by pixel: without the invalid ones, where nothing is a fault, and with a clock. */
-struct run {
+struct cpu_call {
     const struct ge_call *call;
-    const struct program *program;
+    const struct cpu_program *program;
     jmp_buf escape;
-    int rows;     /* in a call; few while the kernel proves slow */
-    bool careful; /* going pixel by pixel */
+    int rows;      /* rows in a call of the kernel; few while it proves slow */
+    bool by_pixel; /* the second way */
     double now, next_beat;
-    double spent; /* on this pixel */
+    double pixel_seconds;
 };
 
 /* Returns the seconds since the last tick. Escapes if the job is cancelled. */
-static double tick(struct run *run)
+static double tick(struct cpu_call *state)
 {
-    double last = run->now;
-    run->now = ge_now();
-    if (run->now >= run->next_beat) {
-        run->next_beat = run->now + BEAT;
-        if (ge_lane_beat(run->call->lane, run->call->err)) {
-            run->careful = true;
-            longjmp(run->escape, 1);
+    double last = state->now;
+    state->now = ge_now();
+    if (state->now >= state->next_beat) {
+        state->next_beat = state->now + BEAT;
+        if (ge_lane_beat(state->call->lane, state->call->err)) {
+            state->by_pixel = true;
+            longjmp(state->escape, 1);
         }
     }
-    return run->now - last;
+    return state->now - last;
 }
 
-static void give_up(void *context, int fault)
+static void on_fault(void *context, int fault)
 {
-    struct run *run = context;
-    if (run->careful)
-        ge_user_explain(run->call->step, fault, run->call->err);
-    longjmp(run->escape, 1);
+    struct cpu_call *state = context;
+    if (state->by_pixel)
+        ge_user_explain_fault(state->call->step, fault, state->call->err);
+    longjmp(state->escape, 1);
 }
 
-static void look(void *context, int line)
+static void on_poll(void *context, int line)
 {
-    struct run *run = context;
-    double seconds = tick(run);
-    run->spent += GE_MIN(seconds, 1); /* a longer gap means that the process was suspended */
-    if (!run->careful || run->spent > ge_user_kernel_of(run->call->step)->patience)
-        give_up(run, GE_FAULT_ENDLESS + GE_FAULTS * line);
+    struct cpu_call *state = context;
+    double seconds = tick(state);
+    state->pixel_seconds +=
+        GE_MIN(seconds, 1); /* a longer gap means that the process was suspended */
+    if (!state->by_pixel || state->pixel_seconds > ge_user_kernel_of(state->call->step)->timeout)
+        on_fault(state, GE_FAULT_ENDLESS + GE_FAULTS * line);
 }
 
-static void compute(struct run *run, struct ge_user_args *args, const struct ge_image *out,
+static void compute(struct cpu_call *state, struct ge_user_args *args, const struct ge_image *out,
                     struct ge_rect rect)
 {
     struct ge_image part = ge_image_view(out, rect, 0, out->bands);
     args->out = ge_user_planes_of(&part);
-    run->program->entry(args);
+    state->program->entry(args);
 }
 
-static void compute_rows(struct run *run, struct ge_user_args *args, const struct ge_image *block)
+static void compute_rows(struct cpu_call *state, struct ge_user_args *args,
+                         const struct ge_image *block)
 {
     const struct ge_rect all = block->rect;
     for (int y = all.y, rows; y < all.y + all.h; y += rows) {
-        rows = run->rows;
-        compute(run, args, block, ge_rect_clip((struct ge_rect){all.x, y, all.w, rows}, all));
-        run->rows = tick(run) < BEAT ? GE_MIN(2 * rows, BLOCK_H) : 1;
+        rows = state->rows;
+        compute(state, args, block, ge_rect_clip((struct ge_rect){all.x, y, all.w, rows}, all));
+        state->rows = tick(state) < BEAT ? GE_MIN(2 * rows, BLOCK_H) : 1;
     }
 }
 
-static void compute_pixels(struct run *run, struct ge_user_args *args, const struct ge_image *in,
-                           const struct ge_image *block)
+static void compute_pixels(struct cpu_call *state, struct ge_user_args *args,
+                           const struct ge_image *in, const struct ge_image *block)
 {
     for (int i = 0; i < ge_rect_area(block->rect); i++) {
         int x = block->rect.x + i % block->rect.w, y = block->rect.y + i / block->rect.w;
@@ -190,33 +192,33 @@ static void compute_pixels(struct run *run, struct ge_user_args *args, const str
             any |= !isnan(*ge_image_at(in, band, x, y));
         for (int band = 0; !any && band < block->bands; band++)
             *ge_image_at(block, band, x, y) = NAN;
-        tick(run);
-        run->spent = 0;
+        tick(state);
+        state->pixel_seconds = 0;
         if (any)
-            compute(run, args, block, (struct ge_rect){x, y, 1, 1});
+            compute(state, args, block, (struct ge_rect){x, y, 1, 1});
     }
 }
 
-static int compute_block(struct run *run, struct ge_user_args *args, const struct ge_image *in,
-                         const struct ge_image *block)
+static int compute_block(struct cpu_call *state, struct ge_user_args *args,
+                         const struct ge_image *in, const struct ge_image *block)
 {
-    run->careful = ge_user_window(ge_user_plan_of(run->call->step)) > GE_USER_WIDE;
-    if (setjmp(run->escape)) {
-        if (run->careful)
-            return (int)run->call->err->status;
-        run->careful = true;
+    state->by_pixel = ge_user_window(ge_user_plan_of(state->call->step)) > GE_USER_WIDE;
+    if (setjmp(state->escape)) {
+        if (state->by_pixel)
+            return (int)state->call->err->status;
+        state->by_pixel = true;
     }
-    if (run->careful)
-        compute_pixels(run, args, in, block);
+    if (state->by_pixel)
+        compute_pixels(state, args, in, block);
     else
-        compute_rows(run, args, block);
+        compute_rows(state, args, block);
     return 0;
 }
 
-static int run_planes(struct run *run, const struct ge_image *in, const struct ge_image *out,
+static int run_planes(struct cpu_call *state, const struct ge_image *in, const struct ge_image *out,
                       int band)
 {
-    const struct ge_call *call = run->call;
+    const struct ge_call *call = state->call;
     struct ge_user_args args = ge_user_args_of(call, in, out);
     args.band += band;
     int status = 0;
@@ -230,7 +232,7 @@ static int run_planes(struct run *run, const struct ge_image *in, const struct g
                 args.clean = pad(&padded, in);
                 args.in = ge_user_planes_of(&padded);
             }
-            status = compute_block(run, &args, in, &block);
+            status = compute_block(state, &args, in, &block);
         }
     }
     return status;
@@ -239,18 +241,19 @@ static int run_planes(struct run *run, const struct ge_image *in, const struct g
 static int cpu_run(const struct ge_call *call, const struct ge_image *in,
                    const struct ge_image *out)
 {
-    struct run run = {.call = call, .program = program_for(call), .rows = 1};
-    if (!run.program)
+    struct cpu_call state = {.call = call, .program = program_for(call), .rows = 1};
+    if (!state.program)
         return (int)call->err->status;
-    run.now = ge_now();
-    *run.program->link = (struct ge_user_link){.fail = give_up, .look = look, .context = &run};
-    int status = call->step->joint ? run_planes(&run, in, out, 0) : 0;
+    state.now = ge_now();
+    *state.program->link =
+        (struct ge_user_link){.fail = on_fault, .poll = on_poll, .context = &state};
+    int status = call->step->joint ? run_planes(&state, in, out, 0) : 0;
     for (int band = 0; !call->step->joint && band < in->bands && !status; band++) {
         struct ge_image from = ge_image_view(in, in->rect, band, 1);
         struct ge_image to = ge_image_view(out, out->rect, band, 1);
-        status = run_planes(&run, &from, &to, band);
+        status = run_planes(&state, &from, &to, band);
     }
-    run.program->link->context = NULL;
+    state.program->link->context = NULL;
     return status;
 }
 

@@ -2,9 +2,9 @@
 
 __attribute__((visibility("default"))) struct ge_user_link ge_link;
 
-GE_SELDOM int ge_look(int since, int line)
+GE_COLD int ge_poll(int since, int line)
 {
-    ge_link.look(ge_link.context, line);
+    ge_link.poll(ge_link.context, line);
     return since;
 }
 

@@ -80,21 +80,21 @@ static int check(int code, const struct ge_call *call)
                    ge_user_kernel_of(call->step)->path, text ? text : "unknown error");
 }
 
-struct program {
+struct cuda_program {
     void *module, *entry;
-    void *link;                 /* on the device */
-    struct ge_user_link linked; /* what it holds */
+    void *link;                 /* the address of ge_link on the device */
+    struct ge_user_link linked; /* what was last copied there */
 };
 
 static void unload(void *value)
 {
-    struct program *program = value;
+    struct cuda_program *program = value;
     if (program->module)
         driver.unload(program->module);
     free(program);
 }
 
-static int load(struct program *program, const struct ge_call *call)
+static int load(struct cuda_program *program, const struct ge_call *call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_driver);
@@ -114,15 +114,15 @@ static int load(struct program *program, const struct ge_call *call)
 }
 
 /* Each lane loads its own copy of a program, but jobs share it. */
-static int link_to_call(struct program *program, const struct ge_call *call)
+static int link_to_call(struct cuda_program *program, const struct ge_call *call)
 {
     struct ge_lane *lane = call->lane;
-    unsigned patience = (unsigned)(1000 * ge_user_kernel_of(call->step)->patience);
-    lane->explain_fault = ge_user_explain;
-    if (program->linked.faulty_step == call->step && program->linked.patience == patience)
+    unsigned timeout = (unsigned)(1000 * ge_user_kernel_of(call->step)->timeout);
+    lane->explain_fault = ge_user_explain_fault;
+    if (program->linked.faulty_step == call->step && program->linked.timeout == timeout)
         return 0;
     struct ge_user_link link = {
-        .heartbeat = lane->heartbeat, .faulty_step = call->step, .patience = patience};
+        .heartbeat = lane->heartbeat, .faulty_step = call->step, .timeout = timeout};
     int status = lane->device->backend->copy(lane, program->link, &link, sizeof link, call->err);
     if (!status)
         program->linked = link;
@@ -133,8 +133,8 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
                     const struct ge_image *out)
 {
     char key[32];
-    snprintf(key, sizeof key, "user %016" PRIx64, ge_user_plan_of(call->step)->shape);
-    struct program *program = ge_lane_cache_get(call->lane, key);
+    snprintf(key, sizeof key, "user %016" PRIx64, ge_user_plan_of(call->step)->code_hash);
+    struct cuda_program *program = ge_lane_cache_get(call->lane, key);
     if (!program) {
         program = calloc(1, sizeof *program);
         if (!program)

@@ -18,7 +18,7 @@ __device__ struct ge_user_link ge_link;
 
 /* No barrier follows the user's function, so a thread may leave in the middle of it. It does so in
  * a call, since a warp that diverges in a loop with a way out of the kernel never joins again. */
-GE_SELDOM void ge_fail(int cause, int line)
+GE_COLD void ge_fail(int cause, int line)
 {
     if (!ge_link.heartbeat->fault) {
         ge_link.heartbeat->faulty_step = ge_link.faulty_step;
@@ -28,12 +28,12 @@ GE_SELDOM void ge_fail(int cause, int line)
     asm volatile("exit;");
 }
 
-GE_SELDOM int ge_look(int since, int line)
+GE_COLD int ge_poll(int since, int line)
 {
     if (ge_heartbeat_stops(ge_link.heartbeat, &ge_link.last_poll, __ffs(__activemask()) - 1 == threadIdx.x % 32))
         asm volatile("exit;");
     const unsigned now = ge_milliseconds() | 1;
-    if (since && now - since > ge_link.patience)
+    if (since && now - since > ge_link.timeout)
         ge_fail(GE_FAULT_ENDLESS, line);
     return since ? since : now;
 }
@@ -137,7 +137,7 @@ GE_INLINE void ge_column(const struct ge_user_args &args, int x, int top, const 
                 value[row] = ge_compute(args, plane, x, min(y + row, bottom - 1),
                                         tile + (y - top + row) * GE_TILE_W, clean);
             if (GE_WINDOW > GE_USER_WIDE)
-                ge_look(0, 0);
+                ge_poll(0, 0);
             float *to = ge_sample(args.out, plane, x, y);
 #pragma unroll
             for (int row = 0; row < ROWS; row++)

@@ -4,14 +4,14 @@
 
 #if defined(__CUDACC__)
 #define GE_INLINE static __device__ __forceinline__
-#define GE_SELDOM static __device__ __noinline__
+#define GE_COLD static __device__ __noinline__
 #define GE_UNROLL _Pragma("unroll")
 #define NAN __int_as_float(0x7fc00000)
 #define INFINITY __int_as_float(0x7f800000)
 #define GE_TILE
 #elif defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define GE_INLINE static inline
-#define GE_SELDOM
+#define GE_COLD
 #define GE_UNROLL _Pragma("unroll")
 #define GE_TILE __local
 #else
@@ -20,7 +20,7 @@
 #undef I
 #define abs(x) ((x) < 0 ? -(x) : (x))
 #define GE_INLINE static inline __attribute__((always_inline))
-#define GE_SELDOM static __attribute__((cold, noinline))
+#define GE_COLD static __attribute__((cold, noinline))
 #define GE_UNROLL _Pragma("GCC unroll 64")
 #define GE_TILE
 #endif
@@ -34,16 +34,16 @@
 #define GE_UNROLL_WINDOW
 #endif
 
-/* The target's. It ends the kernel if its work is no longer wanted, or if it has been at one place
+/* Each target defines this. It ends the kernel if its work is no longer wanted, or if it has been at one place
  * for too long. `since` is 0 at first, and then what it last returned. */
-GE_SELDOM int ge_look(int since, int line);
+GE_COLD int ge_poll(int since, int line);
 
 /* See checks.c. The first comparison is the one that a compiler can rule out for a short loop. */
 #define GE_COUNTER ge_turns = 0, ge_since = 0
-#define GE_TURN (void)((unsigned)++ge_turns < 512 || ge_turns & 511 ? 0 : (ge_since = ge_look(ge_since, __LINE__)))
+#define GE_TURN (void)((unsigned)++ge_turns < 512 || ge_turns & 511 ? 0 : (ge_since = ge_poll(ge_since, __LINE__)))
 
 #if GE_WINDOW > GE_USER_WIDE
-#define GE_FIRST_DX(dy) ((void)(dy & 15 ? 0 : ge_look(0, __LINE__)), -REACH_X)
+#define GE_FIRST_DX(dy) ((void)(dy & 15 ? 0 : ge_poll(0, __LINE__)), -REACH_X)
 #else
 #define GE_FIRST_DX(dy) -REACH_X
 #endif

@@ -13,18 +13,18 @@
 #define MARK "//!"
 #define MAX_NAME 32
 
-struct reader {
+struct header_parser {
     struct ge_user_kernel *kernel;
     struct ge_error *err;
     unsigned seen; /* keys, as bits */
 };
 
-#define refuse(reader, ...) ge_fail((reader)->err, GE_ERR_SETTING, __VA_ARGS__)
+#define refuse(parser, ...) ge_fail((parser)->err, GE_ERR_SETTING, __VA_ARGS__)
 
-static char *keep(const struct reader *reader, struct ge_span span)
+static char *keep(const struct header_parser *parser, struct ge_span span)
 {
     static char nothing[1]; /* the arena remembers the failure */
-    char *copy = ge_arena_copy(&reader->kernel->arena, span.at, ge_span_length(span));
+    char *copy = ge_arena_copy(&parser->kernel->arena, span.at, ge_span_length(span));
     return copy ? copy : nothing;
 }
 
@@ -72,22 +72,22 @@ static bool is_reserved(const char *name)
            strncmp(name, "survey_", 7) == 0;
 }
 
-static int refuse_name(const struct reader *reader, struct ge_span span)
+static int refuse_name(const struct header_parser *parser, struct ge_span span)
 {
-    return refuse(reader,
+    return refuse(parser,
                   "'%.*s' cannot be a name; use up to %d of a-z, 0-9 and _, starting with a letter",
                   GE_SPAN_SHOWN(span), MAX_NAME);
 }
 
-static int read_name(struct reader *reader, struct ge_span value)
+static int read_name(struct header_parser *parser, struct ge_span value)
 {
-    reader->kernel->stage.name = keep(reader, value);
-    return is_name(value) ? 0 : refuse_name(reader, value);
+    parser->kernel->stage.name = keep(parser, value);
+    return is_name(value) ? 0 : refuse_name(parser, value);
 }
 
-static int read_help(struct reader *reader, struct ge_span value)
+static int read_help(struct header_parser *parser, struct ge_span value)
 {
-    reader->kernel->stage.summary = keep(reader, value);
+    parser->kernel->stage.summary = keep(parser, value);
     return 0;
 }
 
@@ -100,20 +100,20 @@ static int find_param(const struct ge_user_kernel *kernel, struct ge_span name)
 }
 
 /* The job file's own parser judges the default, so the two can never disagree. */
-static int check_default(const struct reader *reader, const struct ge_param *param)
+static int check_default(const struct header_parser *parser, const struct ge_param *param)
 {
     struct ge_config *config = ge_config_new(NULL);
     union ge_user_value values[GE_USER_MAX_PARAMS];
     struct ge_entry entry = {"default", param->name, param->def, .origin = "its"};
     if (!config)
-        return ge_fail_memory(reader->err);
-    int status = ge_config_bind_entry(config, &entry, reader->kernel->param, values, reader->err);
+        return ge_fail_memory(parser->err);
+    int status = ge_config_bind_entry(config, &entry, parser->kernel->param, values, parser->err);
     ge_config_free(config);
     if (status != GE_ERR_SETTING)
         return status;
     struct ge_text allowed = {0};
     ge_param_allowed(param, &allowed);
-    status = refuse(reader, "the default of %s cannot be '%.60s'; allowed: %s", param->name,
+    status = refuse(parser, "the default of %s cannot be '%.60s'; allowed: %s", param->name,
                     param->def, allowed.data ? allowed.data : "");
     free(allowed.data);
     return status;
@@ -130,44 +130,45 @@ static bool read_bounds(struct ge_span *rest, struct ge_param *param)
 }
 
 /* TYPE NAME = DEFAULT (MIN..MAX) HELP */
-static int read_param(struct reader *reader, struct ge_span value)
+static int read_param(struct header_parser *parser, struct ge_span value)
 {
     static const enum ge_param_type types[] = {GE_PARAM_INT, GE_PARAM_REAL, GE_PARAM_BOOL};
-    struct ge_user_kernel *kernel = reader->kernel;
+    struct ge_user_kernel *kernel = parser->kernel;
     struct ge_span type, name, def;
     if (!ge_span_token(&value, "", &type) || !cut(&value, "=", &name) ||
         !ge_span_token(&value, "(", &def))
-        return refuse(reader, "write a parameter as: int radius = 2 (1..64) what it does");
+        return refuse(parser, "write a parameter as: int radius = 2 (1..64) what it does");
     int which = ge_span_word(type, GE_WORDS("int", "float", "bool"));
     if (which < 0)
-        return refuse(reader, "a parameter is int, float or bool, not '%.*s'", GE_SPAN_SHOWN(type));
+        return refuse(parser, "a parameter is int, float or bool, not '%.*s'", GE_SPAN_SHOWN(type));
     if (!is_name(name))
-        return refuse_name(reader, name);
+        return refuse_name(parser, name);
     if (find_param(kernel, name) >= 0)
-        return refuse(reader, "the parameter %.*s is declared twice", GE_SPAN_SHOWN(name));
+        return refuse(parser, "the parameter %.*s is declared twice", GE_SPAN_SHOWN(name));
     if (kernel->param_count == GE_USER_MAX_PARAMS)
-        return refuse(reader, "a kernel has at most %d parameters", GE_USER_MAX_PARAMS);
+        return refuse(parser, "a kernel has at most %d parameters", GE_USER_MAX_PARAMS);
 
     struct ge_param *param = &kernel->param[kernel->param_count];
     *param = (struct ge_param){
-        .name = keep(reader, name),
+        .name = keep(parser, name),
         .type = types[which],
         .offset = (size_t)kernel->param_count++ * sizeof(union ge_user_value),
-        .def = keep(reader, def),
+        .def = keep(parser, def),
     };
     if (is_reserved(param->name))
-        return refuse(reader, "'%s' means something in every kernel; choose another name",
+        return refuse(parser, "'%s' means something in every kernel; choose another name",
                       param->name);
     value.at = def.end;
     value = ge_span_trim(value);
     if (param->type != GE_PARAM_BOOL && !read_bounds(&value, param))
-        return refuse(reader, "%s needs its range after the default, such as (1..64)", param->name);
-    param->help = keep(reader, value);
-    return check_default(reader, param);
+        return refuse(parser, "%s needs its range after the default, such as (1..64)", param->name);
+    param->help = keep(parser, value);
+    return check_default(parser, param);
 }
 
 /* NUMBER, or [NUMBER *] PARAMETER [+ NUMBER] */
-static int read_extent(const struct reader *reader, struct ge_span text, struct ge_reach *reach)
+static int read_extent(const struct header_parser *parser, struct ge_span text,
+                       struct ge_reach *reach)
 {
     *reach = (struct ge_reach){.factor = 1, .param = -1};
     struct ge_span rest = text, factor;
@@ -175,33 +176,33 @@ static int read_extent(const struct reader *reader, struct ge_span text, struct 
     if (!ok) {
         reach->constant = 0;
         ok = !cut(&rest, "*", &factor) || ge_span_real(factor, &reach->factor);
-        reach->param = find_param(reader->kernel, next_item(&rest, "+"));
+        reach->param = find_param(parser->kernel, next_item(&rest, "+"));
         ok = ok && reach->param >= 0 &&
              (rest.at == rest.end || ge_span_real(rest, &reach->constant));
     }
     if (!ok)
-        return refuse(reader,
+        return refuse(parser,
                       "reach cannot be '%.*s'; give a number, or a parameter declared above "
                       "it, as in radius or 3 * sigma + 1",
                       GE_SPAN_SHOWN(text));
     double least = reach->constant, most = least;
     if (reach->param >= 0) {
-        const struct ge_param *param = &reader->kernel->param[reach->param];
+        const struct ge_param *param = &parser->kernel->param[reach->param];
         least += reach->factor * param->min;
         most += reach->factor * (param->type == GE_PARAM_BOOL ? 1 : param->max);
     }
     if (!(fmin(least, most) >= 0 && fmax(least, most) <= GE_USER_MAX_REACH))
-        return refuse(reader, "reach can come to %g..%g px, but must stay within 0..%d",
+        return refuse(parser, "reach can come to %g..%g px, but must stay within 0..%d",
                       fmin(least, most), fmax(least, most), GE_USER_MAX_REACH);
     return 0;
 }
 
-static int read_reach(struct reader *reader, struct ge_span value)
+static int read_reach(struct header_parser *parser, struct ge_span value)
 {
     struct ge_span across = value;
     cut(&value, ",", &across);
-    int status = read_extent(reader, across, &reader->kernel->reach[0]);
-    return status ? status : read_extent(reader, value, &reader->kernel->reach[1]);
+    int status = read_extent(parser, across, &parser->kernel->reach[0]);
+    return status ? status : read_extent(parser, value, &parser->kernel->reach[1]);
 }
 
 static bool read_band_count(struct ge_span text, struct ge_band_count *bands)
@@ -212,66 +213,66 @@ static bool read_band_count(struct ge_span text, struct ge_band_count *bands)
     return ge_span_int(text, &bands->count) && bands->count >= 1 && bands->count <= GE_MAX_BANDS;
 }
 
-static int read_bands(struct reader *reader, struct ge_span value)
+static int read_bands(struct header_parser *parser, struct ge_span value)
 {
-    struct ge_user_kernel *kernel = reader->kernel;
+    struct ge_user_kernel *kernel = parser->kernel;
     struct ge_span in, out = value;
     kernel->maps_bands = !ge_span_is(value, "each");
     if (!kernel->maps_bands || (cut(&out, "->", &in) && read_band_count(in, &kernel->bands_in) &&
                                 read_band_count(out, &kernel->bands_out) &&
                                 (kernel->bands_in.times_n || !kernel->bands_out.times_n)))
         return 0;
-    return refuse(reader,
+    return refuse(parser,
                   "bands cannot be '%.*s'; give each, or counts such as 2 -> 1, n -> 3 or 2n -> n",
                   GE_SPAN_SHOWN(value));
 }
 
-static int read_output(struct reader *reader, struct ge_span value)
+static int read_output(struct header_parser *parser, struct ge_span value)
 {
-    struct ge_user_kernel *kernel = reader->kernel;
+    struct ge_user_kernel *kernel = parser->kernel;
     kernel->names = ge_arena_alloc(&kernel->arena, sizeof(char *) * (ge_span_length(value) + 1));
     if (!kernel->names)
-        return ge_fail_memory(reader->err);
+        return ge_fail_memory(parser->err);
     while (value.at < value.end)
-        kernel->names[kernel->name_count++] = keep(reader, next_item(&value, ","));
+        kernel->names[kernel->name_count++] = keep(parser, next_item(&value, ","));
     if (!kernel->maps_bands || kernel->bands_out.times_n ||
         kernel->bands_out.count != kernel->name_count)
         return refuse(
-            reader,
+            parser,
             "output needs a name for each band, and above it a line such as: bands: 2 -> %d",
             GE_MAX(kernel->name_count, 1));
     return 0;
 }
 
-static int read_range(struct reader *reader, struct ge_span value)
+static int read_range(struct header_parser *parser, struct ge_span value)
 {
-    struct ge_range *range = &reader->kernel->range;
+    struct ge_range *range = &parser->kernel->range;
     struct ge_span low, high = value;
-    reader->kernel->has_range = true;
+    parser->kernel->has_range = true;
     if (cut(&high, "..", &low) && ge_span_real(low, &range->lo) && ge_span_real(high, &range->hi) &&
         range->lo >= -1e38 && range->hi <= 1e38 && (float)range->lo < (float)range->hi)
         return 0;
-    return refuse(reader, "range cannot be '%.*s'; give two numbers, such as -1..1",
+    return refuse(parser, "range cannot be '%.*s'; give two numbers, such as -1..1",
                   GE_SPAN_SHOWN(value));
 }
 
-static int read_type(struct reader *reader, struct ge_span value)
+static int read_type(struct header_parser *parser, struct ge_span value)
 {
-    reader->kernel->has_type = true;
+    parser->kernel->has_type = true;
     for (enum ge_type type = GE_UINT8; type <= GE_FLOAT32; type++) {
-        reader->kernel->type = type;
+        parser->kernel->type = type;
         if (ge_span_is(value, ge_type_name(type)))
             return 0;
     }
-    return refuse(reader, "type cannot be '%.*s'; choose from uint8, uint16, int16, float32",
+    return refuse(parser, "type cannot be '%.*s'; choose from uint8, uint16, int16, float32",
                   GE_SPAN_SHOWN(value));
 }
 
-static int read_line(struct reader *reader, struct ge_span line)
+static int read_line(struct header_parser *parser, struct ge_span line)
 {
     static const struct {
         const char *name;
-        int (*read)(struct reader *reader, struct ge_span value);
+        int (*read)(struct header_parser *parser, struct ge_span value);
     } keys[] = {{"name", read_name},   {"help", read_help},   {"param", read_param},
                 {"reach", read_reach}, {"bands", read_bands}, {"output", read_output},
                 {"range", read_range}, {"type", read_type}};
@@ -279,28 +280,28 @@ static int read_line(struct reader *reader, struct ge_span line)
     if (line.at == line.end)
         return 0;
     if (!cut(&line, ":", &key))
-        return refuse(reader,
+        return refuse(parser,
                       "a line that starts with " MARK " is KEY: VALUE; use // for comments");
-    struct ge_hint hint = {.typed = keep(reader, key)};
+    struct ge_hint hint = {.typed = keep(parser, key)};
     for (int i = 0; i < GE_COUNT(keys); i++) {
         ge_hint_offer(&hint, keys[i].name);
         if (!ge_span_is(key, keys[i].name))
             continue;
-        if (reader->seen & 1U << i && keys[i].read != read_param)
-            return refuse(reader, "%s is given twice", keys[i].name);
-        reader->seen |= 1U << i;
-        return keys[i].read(reader, line);
+        if (parser->seen & 1U << i && keys[i].read != read_param)
+            return refuse(parser, "%s is given twice", keys[i].name);
+        parser->seen |= 1U << i;
+        return keys[i].read(parser, line);
     }
-    return refuse(reader, "there is no key '%.*s'; %s", GE_SPAN_SHOWN(key), ge_hint_text(&hint));
+    return refuse(parser, "there is no key '%.*s'; %s", GE_SPAN_SHOWN(key), ge_hint_text(&hint));
 }
 
 static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
 {
-    struct reader reader = {kernel, err, 0};
+    struct header_parser parser = {kernel, err, 0};
     struct ge_span rest = ge_span_of(kernel->source), line;
     for (int number = 1; ge_span_line(&rest, &line); number++) {
         line = ge_span_trim(line);
-        if (ge_span_drop_prefix(&line, MARK) && read_line(&reader, line)) {
+        if (ge_span_drop_prefix(&line, MARK) && read_line(&parser, line)) {
             ge_error_set(err, err->status, "%s:%d: %s", kernel->path, number, err->text);
             return (int)err->status;
         }
@@ -343,7 +344,7 @@ int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const
         return ge_fail_memory(err);
     kernel->stage = ge_user_stage;
     kernel->stage.params = kernel->param;
-    kernel->patience = GE_USER_PATIENCE;
+    kernel->timeout = GE_USER_TIMEOUT;
     kernel->reach[0].param = kernel->reach[1].param = -1;
     kernel->path = ge_arena_copy(&kernel->arena, path, strlen(path));
     int status = kernel->path ? read_source(kernel, bytes, size, err) : 0;

@@ -8,7 +8,7 @@
 #define GE_USER_MAX_PARAMS 16
 #define GE_USER_MAX_REACH 512
 #define GE_USER_MAX_BYTES (256 * GE_KIB)
-#define GE_USER_PATIENCE 30 /* seconds for one pixel, before a loop counts as endless */
+#define GE_USER_TIMEOUT 30 /* seconds for one pixel, before a loop counts as endless */
 
 union ge_user_value {
     int whole;
@@ -41,8 +41,8 @@ struct ge_user_kernel {
     bool has_range, has_type;
     struct ge_range range;
     enum ge_type type;
-    bool surveys;
-    double patience; /* GE_USER_PATIENCE */
+    bool surveys;   /* the source uses survey_mean() or its like */
+    double timeout; /* seconds for one pixel: GE_USER_TIMEOUT, but in tests */
     struct ge_arena arena;
 };
 

@@ -79,7 +79,7 @@ static int best_arch(const struct nvrtc *nvrtc, int card)
 
 /* A driver runs machine code from any toolkit of its own major version, but PTX only from one that
  * is no newer than itself. A card runs machine code for the earlier cards of its family. */
-static bool take(const char *file, void *context)
+static bool try_file(const char *file, void *context)
 {
     struct nvrtc *nvrtc = context;
     if (!load(nvrtc, file))
@@ -108,7 +108,7 @@ static int find_nvrtc(struct nvrtc *nvrtc, const struct ge_step *step,
     const char *const *names = GE_WORDS("libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2");
     const char *named = getenv("GPUENH_NVRTC");
     *nvrtc = (struct nvrtc){.device = device};
-    if (named && *named ? take(named, nvrtc) : ge_toolkit_find(names, take, nvrtc))
+    if (named && *named ? try_file(named, nvrtc) : ge_toolkit_find(names, try_file, nvrtc))
         return 0;
     if (!*nvrtc->refusals)
         snprintf(nvrtc->refusals, sizeof nvrtc->refusals, "%.200s cannot be loaded; ",
@@ -136,12 +136,12 @@ static void fetch(void *program, struct output output, struct ge_text *out)
     free(bytes);
 }
 
-static int blame(const struct nvrtc *nvrtc, void *program, const struct ge_user_kernel *kernel,
-                 struct ge_error *err)
+static int compile_error(const struct nvrtc *nvrtc, void *program,
+                         const struct ge_user_kernel *kernel, struct ge_error *err)
 {
     struct ge_text log = {0};
     fetch(program, nvrtc->log, &log);
-    int status = log.failed ? ge_fail_memory(err) : ge_user_blame(kernel, log.data, err);
+    int status = log.failed ? ge_fail_memory(err) : ge_user_compile_error(kernel, log.data, err);
     free(log.data);
     return status;
 }
@@ -172,7 +172,7 @@ static int compile(const struct ge_compiler *compiler, const struct ge_user_kern
         if (nvrtc->create(&program, source, "gpuenh.cu", 0, NULL, NULL))
             return ge_fail_memory(err);
         if (nvrtc->compile(program, count, options))
-            status = blame(nvrtc, program, kernel, err);
+            status = compile_error(nvrtc, program, kernel, err);
         again = !status && count < GE_COUNT(options) && can_fail(nvrtc, program);
         if (!status && !again)
             fetch(program, nvrtc->machine_code ? nvrtc->cubin : nvrtc->ptx, code);

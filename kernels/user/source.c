@@ -57,7 +57,8 @@ void ge_user_source(const struct ge_step *step, enum ge_user_target target, stru
 
 /* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". An
  * error inside one of our macros names the user's line in a note that follows. */
-int ge_user_blame(const struct ge_user_kernel *kernel, const char *log, struct ge_error *err)
+int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
+                          struct ge_error *err)
 {
     const char *error = strstr(log, "error: ");
     if (!error)

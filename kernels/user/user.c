@@ -34,13 +34,13 @@ static int count_bands(struct ge_step *step, struct ge_error *err)
     return 0;
 }
 
-static int hash_shape(const struct ge_step *step, uint64_t *shape, struct ge_error *err)
+static int hash_code(const struct ge_step *step, uint64_t *code_hash, struct ge_error *err)
 {
     struct ge_text text = {0};
     ge_text_add(&text, &step->stage->revision, sizeof step->stage->revision);
     ge_user_define_sizes(step, &text);
     ge_user_define_params(step, &text);
-    *shape = text.failed ? 0 : ge_hash(text.data, text.length);
+    *code_hash = text.failed ? 0 : ge_hash(text.data, text.length);
     free(text.data);
     return text.failed ? ge_fail_memory(err) : 0;
 }
@@ -74,7 +74,7 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
         .ignores_params = true,
         .percents = {1, {50, 50}},
     };
-    return hash_shape(step, &plan->shape, err);
+    return hash_code(step, &plan->code_hash, err);
 }
 
 static int user_load(struct ge_step *step, float *constants, struct ge_error *err)

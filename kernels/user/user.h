@@ -13,8 +13,8 @@ extern const struct ge_stage_ops ge_user_cpu, ge_user_cuda;
 /* A step's state. */
 struct ge_user_plan {
     int reach_x, reach_y;
-    int planes;     /* that one pixel may read */
-    uint64_t shape; /* a hash of all that decides the compiled code, but the target */
+    int planes;         /* that one pixel may read */
+    uint64_t code_hash; /* a hash of all that decides the compiled code, but the target */
 };
 
 static inline const struct ge_user_kernel *ge_user_kernel_of(const struct ge_step *step)
@@ -34,7 +34,7 @@ static inline double ge_user_window(const struct ge_user_plan *plan)
 }
 
 /* Fails with what a fault means. `step` is a struct ge_step. */
-int ge_user_explain(const void *step, int fault, struct ge_error *err);
+int ge_user_explain_fault(const void *step, int fault, struct ge_error *err);
 
 double ge_user_param(const struct ge_step *step, int index);
 
@@ -58,7 +58,8 @@ void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out);
 void ge_user_define_params(const struct ge_step *step, struct ge_text *out);
 
 /* Turns a compiler's log into one line that starts with the user's file and line. */
-int ge_user_blame(const struct ge_user_kernel *kernel, const char *log, struct ge_error *err);
+int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
+                          struct ge_error *err);
 
 /* The name under which the compilers know the user's file. */
 #define GE_USER_FILE "kernel.c"

@@ -13,7 +13,7 @@ struct column {
     double count = 0, sum = 0, squares = 0;
 
     template <int ROWS>
-    __device__ void add(const patch<WIDTH, ROWS> &samples, int x, const ge_wallis_band &band)
+    __device__ void add(const wallis_patch<WIDTH, ROWS> &samples, int x, const ge_wallis_band &band)
     {
         float least = NAN, valid = 0, excess = 0, excess_squared = 0;
 #pragma unroll
@@ -45,7 +45,7 @@ struct columns {
     column at[WIDTH];
 
     template <int ROWS>
-    __device__ void add(const patch<WIDTH, ROWS> &samples, const ge_wallis_band &band)
+    __device__ void add(const wallis_patch<WIDTH, ROWS> &samples, const ge_wallis_band &band)
     {
 #pragma unroll
         for (int x = 0; x < WIDTH; x++)
@@ -67,13 +67,13 @@ struct columns {
 };
 
 /* Rows of a thread's columns, clipped to the input, that are still to be added. */
-template <bool JOINT> struct strand {
+template <bool JOINT> struct column_reader {
     const ge_image &in;
     const ge_wallis &wallis;
     const float *from;
     int rows;
 
-    __device__ strand(const ge_wallis &call, const ge_image &image, int signal, ge_rect area)
+    __device__ column_reader(const ge_wallis &call, const ge_image &image, int signal, ge_rect area)
         : in(image), wallis(call)
     {
         area = ge_rect_clip(area, in.rect);
@@ -81,7 +81,7 @@ template <bool JOINT> struct strand {
         rows = area.w ? area.h : 0;
     }
 
-    template <int ROWS> __device__ void take(patch<WIDTH, ROWS> &samples)
+    template <int ROWS> __device__ void take(wallis_patch<WIDTH, ROWS> &samples)
     {
         if (JOINT)
             samples.load_intensity(wallis, in, from, rows);
@@ -95,7 +95,7 @@ template <bool JOINT> struct strand {
     __device__ void add_down_to(int left, columns &moments, const ge_wallis_band &range)
     {
         while (rows > left) {
-            patch<WIDTH, ROWS> samples;
+            wallis_patch<WIDTH, ROWS> samples;
             take(samples);
             moments.add(samples, range);
         }
@@ -131,14 +131,14 @@ static __global__ void __launch_bounds__(MOST_THREADS)
         for (int kind = rest ? HEAD : ALL; kind >= ALL; kind--) {
             const ge_rect area = {x, kind == HEAD ? y : y + rest, 1,
                                   kind == HEAD ? rest : grid - rest};
-            strand<JOINT>(wallis, in, signal, area).add_to(moments, range);
+            column_reader<JOINT>(wallis, in, signal, area).add_to(moments, range);
             moments.store(sums + kind * GE_MOMENTS * plane, plane, grid, cells, x - left, valid);
         }
     }
     __syncthreads();
 
-    for (int task = threadIdx.x; task < t.kinds_across * GE_MOMENTS * cells; task += blockDim.x) {
-        const int which = task / cells, cell = task % cells;
+    for (int work = threadIdx.x; work < t.kinds_across * GE_MOMENTS * cells; work += blockDim.x) {
+        const int which = work / cells, cell = work % cells;
         const double *from = sums + which * plane + cell * stride;
         double *to =
             t.at(signal, row, which / GE_MOMENTS, ALL, first + cell) + which % GE_MOMENTS * t.pitch;

@@ -4,24 +4,25 @@
 namespace
 {
 
-struct line {
+struct node_line {
     float gain, offset, weight;
 };
 
-__device__ line between(line a, line b, float along)
+__device__ node_line between(node_line a, node_line b, float along)
 {
     return {a.gain + along * (b.gain - a.gain), a.offset + along * (b.offset - a.offset),
             a.weight + along * (b.weight - a.weight)};
 }
 
 /* The nodes above and below some columns of one cell, interpolated across, on the way down. */
-template <int WIDTH> struct walk {
+template <int WIDTH> struct node_interpolator {
     const float2 *nodes; /* below and to the left */
     int down;            /* pixels past the nodes above */
     float step, across;
-    line above[2], below[2]; /* at the first and the last column */
+    node_line above[2], below[2]; /* at the first and the last column */
 
-    __device__ walk(const ge_wallis &wallis, const ge_wallis_tables &t, int signal, int x, int y)
+    __device__ node_interpolator(const ge_wallis &wallis, const ge_wallis_tables &t, int signal,
+                                 int x, int y)
     {
         const unsigned grid = wallis.grid;
         nodes =
@@ -34,18 +35,18 @@ template <int WIDTH> struct walk {
         read(below);
     }
 
-    __device__ void read(line *to) const
+    __device__ void read(node_line *to) const
     {
         const float2 a = __ldg(nodes), b = __ldg(nodes + 1);
-        const line left = {a.x, a.y, a.x > 0 ? 1.0F : 0.0F},
-                   right = {b.x, b.y, b.x > 0 ? 1.0F : 0.0F};
+        const node_line left = {a.x, a.y, a.x > 0 ? 1.0F : 0.0F},
+                        right = {b.x, b.y, b.x > 0 ? 1.0F : 0.0F};
         to[0] = between(left, right, across);
         to[1] = between(left, right, across + (WIDTH - 1) * step);
     }
 
     /* Replaces each u of the first `height` rows by u'. Only every WIDTH-th row can meet nodes. */
     template <int HEIGHT>
-    __device__ void filter(const ge_wallis &wallis, patch<WIDTH, HEIGHT> &units, int height)
+    __device__ void filter(const ge_wallis &wallis, wallis_patch<WIDTH, HEIGHT> &units, int height)
     {
 #pragma unroll
         for (int y = 0; y < HEIGHT; y++, down++) {
@@ -55,10 +56,11 @@ template <int WIDTH> struct walk {
                 nodes += wallis.nodes.w;
                 read(below);
             }
-            const line first = between(above[0], below[0], down * step);
-            const line last = between(above[1], below[1], down * step);
+            const node_line first = between(above[0], below[0], down * step);
+            const node_line last = between(above[1], below[1], down * step);
             for (int x = 0; x < WIDTH; x++) {
-                const line here = x ? between(first, last, (float)x / GE_MAX(WIDTH - 1, 1)) : first;
+                const node_line here =
+                    x ? between(first, last, (float)x / GE_MAX(WIDTH - 1, 1)) : first;
                 float &u = units.rows[y].at[x];
                 u = (here.gain * u + here.offset) * ge_reciprocal(here.weight);
             }
@@ -79,10 +81,10 @@ static __device__ void apply_to_band(const ge_wallis &wallis, const ge_image &in
                                      const ge_image &out, const ge_wallis_tables &t, int band,
                                      int left, int top, int height)
 {
-    patch<WIDTH, HEIGHT> samples, units;
+    wallis_patch<WIDTH, HEIGHT> samples, units;
     samples.load(ge_image_at(&in, band, left, top), in.pitch, height);
     const ge_wallis_band range = wallis.bands[band];
-    walk<WIDTH> nodes(wallis, t, band, left, top);
+    node_interpolator<WIDTH> nodes(wallis, t, band, left, top);
     samples.each([&](int x, int y, float sample) { units.rows[y].at[x] = unit_of(sample, range); });
     nodes.filter(wallis, units, height);
     samples.each([&](int x, int y, float &sample) {
@@ -103,10 +105,10 @@ static __device__ void apply_to_color(const ge_wallis &wallis, const ge_image &i
                                       const ge_image &out, const ge_wallis_tables &t, int left,
                                       int top, int height)
 {
-    walk<WIDTH> nodes(wallis, t, 0, left, top);
-    patch<WIDTH, HEIGHT> samples;
+    node_interpolator<WIDTH> nodes(wallis, t, 0, left, top);
+    wallis_patch<WIDTH, HEIGHT> samples;
     samples.load_intensity(wallis, in, ge_image_at(&in, 0, left, top), height);
-    patch<WIDTH, HEIGHT> before = samples, after = samples, gains;
+    wallis_patch<WIDTH, HEIGHT> before = samples, after = samples, gains;
     nodes.filter(wallis, after, height);
     gains.each([&](int x, int y, float &gain) {
         gain = color_gain(before.rows[y].at[x], after.rows[y].at[x]);

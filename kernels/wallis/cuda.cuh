@@ -46,7 +46,7 @@ static inline __device__ float unit_of(float sample, const ge_wallis_band &band)
 }
 
 /* A thread's samples, all loaded before the first is used so that it waits only once. */
-template <int WIDTH, int HEIGHT> struct patch {
+template <int WIDTH, int HEIGHT> struct wallis_patch {
     using row = ge_vector<float, WIDTH>;
     row rows[HEIGHT];
 

@@ -113,9 +113,9 @@ static __global__ void nodes_from_runs(ge_wallis wallis, ge_wallis_tables t, int
         }
     }
     __syncthreads();
-    for (int task = threadIdx.x; task < 2 * GE_MOMENTS * runs; task += blockDim.x) {
-        const bool backwards = task < GE_MOMENTS * runs;
-        scan_run(suffixes + task * stride + (backwards ? whole - 1 : 0), whole, backwards ? -1 : 1);
+    for (int work = threadIdx.x; work < 2 * GE_MOMENTS * runs; work += blockDim.x) {
+        const bool backwards = work < GE_MOMENTS * runs;
+        scan_run(suffixes + work * stride + (backwards ? whole - 1 : 0), whole, backwards ? -1 : 1);
     }
     __syncthreads();
     for (int k = threadIdx.x; k < min(runs * whole, wallis.nodes.w - first); k += blockDim.x) {

@@ -92,18 +92,19 @@ static void add_rows(const struct ge_wallis *wallis, const struct ge_wallis_rows
     }
 }
 
-struct moments {
+struct window_moments {
     double count, sum, squares;
 };
 
-static inline struct moments plus(struct moments to, const double *row, ptrdiff_t pitch, int i)
+static inline struct window_moments plus(struct window_moments to, const double *row,
+                                         ptrdiff_t pitch, int i)
 {
-    return (struct moments){to.count + row[GE_COUNTS * pitch + i],
-                            to.sum + row[GE_SUMS * pitch + i],
-                            to.squares + row[GE_SQUARES * pitch + i]};
+    return (struct window_moments){to.count + row[GE_COUNTS * pitch + i],
+                                   to.sum + row[GE_SUMS * pitch + i],
+                                   to.squares + row[GE_SQUARES * pitch + i]};
 }
 
-static inline void put(double *row, ptrdiff_t pitch, int i, struct moments moments)
+static inline void put(double *row, ptrdiff_t pitch, int i, struct window_moments moments)
 {
     row[GE_COUNTS * pitch + i] = moments.count;
     row[GE_SUMS * pitch + i] = moments.sum;
@@ -117,14 +118,14 @@ static void sum_across(const struct ge_wallis *wallis, const struct ge_wallis_ro
     const int grid = wallis->grid, whole = wallis->whole, pitch = rows->pitch;
     for (int first = 0; first < wallis->columns; first += whole) {
         int end = GE_MIN(first + whole, wallis->columns);
-        struct moments prefix = {0}, suffix = {0};
+        struct window_moments prefix = {0}, suffix = {0};
         for (int i = first; i < end; i++) {
-            struct moments cell = {0};
+            struct window_moments cell = {0};
             for (int x = 0; x < wallis->rest; x++)
                 cell = plus(cell, rows->columns, rows->width, i * grid + x);
             if (first) {
-                struct moments head = {prefix.count + cell.count, prefix.sum + cell.sum,
-                                       prefix.squares + cell.squares};
+                struct window_moments head = {prefix.count + cell.count, prefix.sum + cell.sum,
+                                              prefix.squares + cell.squares};
                 put(windows, pitch, i - whole, plus(head, rows->cells, pitch, i - whole));
             }
             for (int x = wallis->rest; x < grid; x++)
@@ -196,14 +197,14 @@ static inline vfloat color_gain(vfloat before, vfloat after)
 }
 
 /* A few rows of the output that lie between the same two rows of nodes. */
-struct strip {
+struct output_strip {
     struct ge_image in, out; /* both from the strip's first pixel */
     const float *above, *below;
     ptrdiff_t width; /* of those lines */
     float down, step;
 };
 
-GE_SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct strip *strip,
+GE_SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct output_strip *strip,
                                   bool joint, int x, int count)
 {
     vfloat top[3], change[3];
@@ -239,7 +240,7 @@ GE_SPECIALISED void apply_columns(const struct ge_wallis *wallis, const struct s
 
 /* For three bands: whole vectors of one row, with the bands' constants in registers. The power is a
  * long chain, so it gets a loop of its own, whose rounds can overlap. Returns the columns done. */
-static int apply_three(const struct ge_wallis *wallis, const struct strip *strip)
+static int apply_three(const struct ge_wallis *wallis, const struct output_strip *strip)
 {
     enum { RUN = 16 }; /* vectors */
     const int width = strip->out.rect.w / GE_LANES * GE_LANES;
@@ -288,7 +289,7 @@ static void apply_rows(const struct ge_wallis *wallis, const struct ge_wallis_ro
                        const struct ge_image *in, const struct ge_image *out, struct ge_rect area)
 {
     const int j = area.y / wallis->grid - wallis->nodes.y, skip = area.x % wallis->grid;
-    const struct strip strip = {
+    const struct output_strip strip = {
         .in = ge_image_view(in, area, 0, in->bands),
         .out = ge_image_view(out, area, 0, out->bands),
         .above = rows->lines[j % 2] + skip,

@@ -46,7 +46,7 @@ struct Fiber {
     void *saved;
 };
 
-struct Thread {
+struct EmulatedThread {
     Fiber *fiber;
     uint3 index;
     unsigned mask; /* the rest is for the warp function that it is in */
@@ -61,10 +61,10 @@ struct Warp {
     uint64_t values[32];
 };
 
-struct Block {
+struct EmulatedBlock {
     const std::function<void()> *kernel;
     void *shared;
-    Thread threads[MAX_THREADS];
+    EmulatedThread threads[MAX_THREADS];
     Warp warps[MAX_THREADS / 32];
     int running, votes, last_votes;
     void *saved; /* the scheduler's place, and its stack */
@@ -72,7 +72,7 @@ struct Block {
     size_t stack_size;
     std::vector<Fiber *> idle;
 
-    ~Block()
+    ~EmulatedBlock()
     {
         for (Fiber *fiber : idle) {
 #ifdef __SANITIZE_ADDRESS__
@@ -84,7 +84,7 @@ struct Block {
     }
 };
 
-__thread Block *block;
+__thread EmulatedBlock *block;
 
 [[noreturn]] void stop(const char *why)
 {
@@ -132,7 +132,7 @@ Fiber *take_fiber()
 
 void resume(int index)
 {
-    Thread &thread = block->threads[index];
+    EmulatedThread &thread = block->threads[index];
     block->running = index;
     threadIdx = thread.index;
     if (!thread.fiber)
@@ -144,7 +144,7 @@ void resume(int index)
 }
 
 /* Ends each warp function that all of its lanes have reached. */
-void end_meetings(Warp &warp, Thread *threads)
+void end_meetings(Warp &warp, EmulatedThread *threads)
 {
     for (unsigned left = warp.meeting; left;) {
         unsigned mask = threads[__builtin_ctz(left)].mask, lanes = mask & warp.alive, came = 0;
@@ -154,7 +154,7 @@ void end_meetings(Warp &warp, Thread *threads)
         if (came != lanes)
             continue;
         for (unsigned rest = lanes; rest; rest &= rest - 1) {
-            Thread &thread = threads[__builtin_ctz(rest)];
+            EmulatedThread &thread = threads[__builtin_ctz(rest)];
             thread.result = thread.combine(warp.values, lanes, thread.argument);
         }
         warp.meeting &= ~lanes;
@@ -197,7 +197,7 @@ void run_block(int threads, bool backwards)
 
 void emulated_run_grid(dim3 grid, dim3 size, size_t shared, const std::function<void()> &thread)
 {
-    static thread_local std::vector<Block> of_this_thread(1);
+    static thread_local std::vector<EmulatedBlock> of_this_thread(1);
     block = of_this_thread.data();
     block->kernel = &thread;
     gridDim = {grid.x, grid.y, grid.z};
@@ -238,7 +238,7 @@ int __syncthreads_count(int predicate)
 
 uint64_t emulated_meet(unsigned mask, uint64_t value, emulated_combine combine, int argument)
 {
-    Thread &thread = block->threads[block->running];
+    EmulatedThread &thread = block->threads[block->running];
     Warp &warp = block->warps[block->running / 32];
     thread.mask = mask;
     thread.combine = combine;

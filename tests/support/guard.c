@@ -19,7 +19,7 @@ struct guarded {
 };
 
 /* One call with its guarded arguments. After a failure, the functions on it do nothing. */
-struct trial {
+struct guarded_call {
     struct ge_call call;
     const struct ge_backend *backend;
     const struct ge_stage_ops *ops;
@@ -49,37 +49,37 @@ int guard_fill(struct ge_lane *lane, void *memory, size_t bytes, float value, st
 }
 
 /* `layout` gives the image's shape. It is filled from `content`, or else with poison. */
-static void enclose(struct trial *trial, struct guarded *guarded, struct ge_image layout, int skew,
-                    const struct ge_image *content)
+static void enclose(struct guarded_call *guard, struct guarded *guarded, struct ge_image layout,
+                    int skew, const struct ge_image *content)
 {
-    struct ge_lane *lane = trial->call.lane;
-    struct ge_error *err = trial->call.err;
+    struct ge_lane *lane = guard->call.lane;
+    struct ge_error *err = guard->call.err;
     guarded->floats = (size_t)(layout.plane * layout.bands) + MARGIN + MARGIN;
     size_t bytes = sizeof(float) * guarded->floats;
     void *memory = NULL;
-    if (!trial->status)
-        trial->status = trial->backend->alloc(lane->device, bytes, &memory, err);
-    if (trial->status)
+    if (!guard->status)
+        guard->status = guard->backend->alloc(lane->device, bytes, &memory, err);
+    if (guard->status)
         return;
     guarded->memory = memory;
     guarded->image = layout;
     guarded->image.data = guarded->memory + MARGIN + skew;
     guarded->before = malloc(bytes);
-    trial->status =
+    guard->status =
         guarded->before ? guard_fill(lane, memory, bytes, GUARD_POISON, err) : ge_fail_memory(err);
-    if (!trial->status && content)
-        trial->status = trial->backend->copy_image(lane, &guarded->image, content, err);
-    if (!trial->status)
-        trial->status = copy_now(lane, guarded->before, memory, bytes, err);
+    if (!guard->status && content)
+        guard->status = guard->backend->copy_image(lane, &guarded->image, content, err);
+    if (!guard->status)
+        guard->status = copy_now(lane, guarded->before, memory, bytes, err);
 }
 
-static void enclose_image(struct trial *trial, struct guarded *guarded,
+static void enclose_image(struct guarded_call *guard, struct guarded *guarded,
                           const struct ge_image *image, bool with_content)
 {
     struct ge_image layout = *image;
     layout.pitch = GE_ROUND_UP(image->rect.w, 4) + 3 * SKEW;
     layout.plane = (int64_t)layout.pitch * (image->rect.h + 1) + SKEW;
-    enclose(trial, guarded, layout, SKEW, with_content ? image : NULL);
+    enclose(guard, guarded, layout, SKEW, with_content ? image : NULL);
 }
 
 static struct ge_image buffer_of(float *data, size_t floats)
@@ -88,11 +88,11 @@ static struct ge_image buffer_of(float *data, size_t floats)
     return (struct ge_image){data, {0, 0, width, 1}, 1, pitch, pitch};
 }
 
-static void begin(struct trial *trial, const struct ge_call *call, enum ge_phase phase, int which,
-                  struct ge_rect size, int bands)
+static void begin(struct guarded_call *guard, const struct ge_call *call, enum ge_phase phase,
+                  int which, struct ge_rect size, int bands)
 {
     const struct ge_backend *backend = call->lane->device->backend;
-    *trial = (struct trial){
+    *guard = (struct guarded_call){
         .call = *call,
         .backend = backend,
         .ops = call->step->stage->ops[backend->kind],
@@ -102,11 +102,11 @@ static void begin(struct trial *trial, const struct ge_call *call, enum ge_phase
     };
     size_t bytes = ge_step_scratch(call->step, backend->kind, phase, which, size.w, size.h, bands);
     if (bytes > call->scratch_size)
-        trial->status = ge_fail(call->err, GE_ERR_DEVICE,
+        guard->status = ge_fail(call->err, GE_ERR_DEVICE,
                                 "a smaller call declares more scratch memory than a larger one");
-    enclose(trial, &trial->scratch, buffer_of(NULL, bytes / sizeof(float)), 0, NULL);
-    trial->call.scratch = (char *)trial->scratch.image.data;
-    trial->call.scratch_size = bytes;
+    enclose(guard, &guard->scratch, buffer_of(NULL, bytes / sizeof(float)), 0, NULL);
+    guard->call.scratch = (char *)guard->scratch.image.data;
+    guard->call.scratch_size = bytes;
 }
 
 /* Puts back, in a copy of the memory, all that the kernel was allowed to change. */
@@ -122,50 +122,50 @@ static void undo_allowed(const struct guarded *guarded, float *after)
     }
 }
 
-static int inspect(const struct trial *trial, const struct guarded *guarded)
+static int inspect(const struct guarded_call *guard, const struct guarded *guarded)
 {
     size_t bytes = sizeof(float) * guarded->floats;
     float *after = malloc(bytes);
     if (!after)
-        return ge_fail_memory(trial->call.err);
-    int status = copy_now(trial->call.lane, after, guarded->memory, bytes, trial->call.err);
+        return ge_fail_memory(guard->call.err);
+    int status = copy_now(guard->call.lane, after, guarded->memory, bytes, guard->call.err);
     if (!status && !guarded->read_only)
         undo_allowed(guarded, after);
     if (!status && memcmp(after, guarded->before, bytes) != 0)
-        status = ge_fail(trial->call.err, GE_ERR_DEVICE, "a kernel wrote %s its %s",
+        status = ge_fail(guard->call.err, GE_ERR_DEVICE, "a kernel wrote %s its %s",
                          guarded->read_only ? "to" : "outside", guarded->what);
     free(after);
     return status;
 }
 
 /* Hands the result to the real output, checks every guard, and frees all. */
-static int end(struct trial *trial, const struct ge_image *out)
+static int end(struct guarded_call *guard, const struct ge_image *out)
 {
-    struct ge_lane *lane = trial->call.lane;
-    if (!trial->status)
-        trial->status = trial->backend->copy_image(lane, out, &trial->out.image, trial->call.err);
-    struct guarded *all[] = {&trial->in, &trial->out, &trial->scratch};
+    struct ge_lane *lane = guard->call.lane;
+    if (!guard->status)
+        guard->status = guard->backend->copy_image(lane, out, &guard->out.image, guard->call.err);
+    struct guarded *all[] = {&guard->in, &guard->out, &guard->scratch};
     for (int i = 0; i < GE_COUNT(all); i++) {
-        if (!trial->status)
-            trial->status = inspect(trial, all[i]);
+        if (!guard->status)
+            guard->status = inspect(guard, all[i]);
         if (all[i]->memory)
-            trial->backend->free(lane->device, all[i]->memory);
+            guard->backend->free(lane->device, all[i]->memory);
         free(all[i]->before);
     }
-    return trial->status;
+    return guard->status;
 }
 
 static int gather(const struct ge_call *call, int which, const struct ge_image *in,
                   struct ge_rect tile, const struct ge_image *part)
 {
-    struct trial trial;
-    begin(&trial, call, GE_GATHER, which, tile, in->bands);
-    enclose_image(&trial, &trial.in, in, true);
-    enclose_image(&trial, &trial.out, part, false);
-    if (!trial.status)
-        trial.status =
-            trial.ops->gather(&trial.call, which, &trial.in.image, tile, &trial.out.image);
-    return end(&trial, part);
+    struct guarded_call guard;
+    begin(&guard, call, GE_GATHER, which, tile, in->bands);
+    enclose_image(&guard, &guard.in, in, true);
+    enclose_image(&guard, &guard.out, part, false);
+    if (!guard.status)
+        guard.status =
+            guard.ops->gather(&guard.call, which, &guard.in.image, tile, &guard.out.image);
+    return end(&guard, part);
 }
 
 static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
@@ -174,24 +174,24 @@ static int finish(const struct ge_call *call, int which, const struct ge_image *
     const struct ge_step *step = call->step;
     int signals = summary->bands / step->reduction[which].channels;
     struct ge_image tables = buffer_of(table, step->reduction[which].table * (size_t)signals);
-    struct trial trial;
-    begin(&trial, call, GE_FINISH, which, summary->rect, step->joint ? step->bands : signals);
-    enclose_image(&trial, &trial.in, summary, true);
-    enclose(&trial, &trial.out, tables, SKEW, NULL);
-    if (!trial.status)
-        trial.status = trial.ops->finish(&trial.call, which, &trial.in.image, trial.out.image.data);
-    return end(&trial, &tables);
+    struct guarded_call guard;
+    begin(&guard, call, GE_FINISH, which, summary->rect, step->joint ? step->bands : signals);
+    enclose_image(&guard, &guard.in, summary, true);
+    enclose(&guard, &guard.out, tables, SKEW, NULL);
+    if (!guard.status)
+        guard.status = guard.ops->finish(&guard.call, which, &guard.in.image, guard.out.image.data);
+    return end(&guard, &tables);
 }
 
 static int run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out)
 {
-    struct trial trial;
-    begin(&trial, call, GE_RUN, 0, out->rect, in->bands);
-    enclose_image(&trial, &trial.in, in, true);
-    enclose_image(&trial, &trial.out, out, false);
-    if (!trial.status)
-        trial.status = trial.ops->run(&trial.call, &trial.in.image, &trial.out.image);
-    return end(&trial, out);
+    struct guarded_call guard;
+    begin(&guard, call, GE_RUN, 0, out->rect, in->bands);
+    enclose_image(&guard, &guard.in, in, true);
+    enclose_image(&guard, &guard.out, out, false);
+    if (!guard.status)
+        guard.status = guard.ops->run(&guard.call, &guard.in.image, &guard.out.image);
+    return end(&guard, out);
 }
 
 const struct ge_stage_ops guard_ops = {.gather = gather, .finish = finish, .run = run};

@@ -103,7 +103,7 @@ struct ge_lane *harness_lane(void **state)
 }
 
 /* A case with all that it needs on the host. */
-struct bench {
+struct fixture {
     struct harness_case test;
     struct ge_config *config;
     void *params;
@@ -115,77 +115,77 @@ struct bench {
     struct ge_error err;
 };
 
-static void bench_free(struct bench *bench)
+static void fixture_free(struct fixture *fixture)
 {
-    if (bench->config)
-        ge_config_free(bench->config);
-    free(bench->params);
-    free(bench->range);
-    free(bench->in);
-    free(bench->out);
-    free(bench->want);
-    free(bench->whole);
+    if (fixture->config)
+        ge_config_free(fixture->config);
+    free(fixture->params);
+    free(fixture->range);
+    free(fixture->in);
+    free(fixture->out);
+    free(fixture->want);
+    free(fixture->whole);
 }
 
-static int bind_params(struct bench *bench, const struct ge_stage *stage)
+static int bind_params(struct fixture *fixture, const struct ge_stage *stage)
 {
-    char text[sizeof bench->test.settings + 64];
-    snprintf(text, sizeof text, "[%s]\n%s\n", stage->name, bench->test.settings);
-    int status =
-        ge_config_parse(bench->config, text, strlen(text), "settings", GE_TRUST_JOB, &bench->err);
+    char text[sizeof fixture->test.settings + 64];
+    snprintf(text, sizeof text, "[%s]\n%s\n", stage->name, fixture->test.settings);
+    int status = ge_config_parse(fixture->config, text, strlen(text), "settings", GE_TRUST_JOB,
+                                 &fixture->err);
     if (!status)
-        status =
-            ge_config_bind(bench->config, stage->name, stage->params, bench->params, &bench->err);
+        status = ge_config_bind(fixture->config, stage->name, stage->params, fixture->params,
+                                &fixture->err);
     const char *key = NULL;
-    return status || !stage->check ? status : stage->check(bench->params, &key, &bench->err);
+    return status || !stage->check ? status : stage->check(fixture->params, &key, &fixture->err);
 }
 
-static int compute_reference(struct bench *bench, ge_reference *reference)
+static int compute_reference(struct fixture *fixture, ge_reference *reference)
 {
-    const struct harness_case *test = &bench->test;
-    double *in = bench->whole; /* not yet in use */
-    for (size_t i = 0; i < bench->count; i++)
-        in[i] = bench->want[i] = bench->in[i];
+    const struct harness_case *test = &fixture->test;
+    double *in = fixture->whole; /* not yet in use */
+    for (size_t i = 0; i < fixture->count; i++)
+        in[i] = fixture->want[i] = fixture->in[i];
     if (test->no_reference)
         return 0;
-    struct ge_reference_job setup = {bench->params, test->width, test->height, test->bands,
-                                     bench->range,  in,          bench->want,  test->rgb};
-    return reference(&setup) ? 0 : ge_fail_memory(&bench->err);
+    struct ge_reference_args args = {fixture->params, test->width, test->height,  test->bands,
+                                     fixture->range,  in,          fixture->want, test->rgb};
+    return reference(&args) ? 0 : ge_fail_memory(&fixture->err);
 }
 
-static int prepare(struct bench *bench)
+static int prepare(struct fixture *fixture)
 {
-    struct harness_case *test = &bench->test;
+    struct harness_case *test = &fixture->test;
     const struct ge_stage *stage = ge_stage_find(test->stage);
     ge_reference *reference = ge_reference_find(test->stage);
     if (!stage || !reference)
-        return ge_fail(&bench->err, GE_ERR_USAGE, "the stage or its reference is not listed");
-    bench->count = (size_t)test->width * (size_t)test->height * (size_t)test->bands;
-    bench->config = ge_config_new(NULL);
-    bench->params = calloc(1, stage->params_size + 1);
-    bench->range = calloc((size_t)test->bands, sizeof *bench->range);
-    bench->in = calloc(bench->count, sizeof *bench->in);
-    bench->out = calloc(bench->count, sizeof *bench->out);
-    bench->want = calloc(bench->count, sizeof *bench->want);
-    bench->whole = calloc(bench->count, sizeof *bench->whole);
-    if (!bench->config || !bench->params || !bench->range || !bench->in || !bench->out ||
-        !bench->want || !bench->whole)
-        return ge_fail_memory(&bench->err);
-    terrain_fill(test, bench->in, bench->range);
+        return ge_fail(&fixture->err, GE_ERR_USAGE, "the stage or its reference is not listed");
+    fixture->count = (size_t)test->width * (size_t)test->height * (size_t)test->bands;
+    fixture->config = ge_config_new(NULL);
+    fixture->params = calloc(1, stage->params_size + 1);
+    fixture->range = calloc((size_t)test->bands, sizeof *fixture->range);
+    fixture->in = calloc(fixture->count, sizeof *fixture->in);
+    fixture->out = calloc(fixture->count, sizeof *fixture->out);
+    fixture->want = calloc(fixture->count, sizeof *fixture->want);
+    fixture->whole = calloc(fixture->count, sizeof *fixture->whole);
+    if (!fixture->config || !fixture->params || !fixture->range || !fixture->in || !fixture->out ||
+        !fixture->want || !fixture->whole)
+        return ge_fail_memory(&fixture->err);
+    terrain_fill(test, fixture->in, fixture->range);
     if (test->paint)
-        test->paint(test, bench->in, bench->range);
-    bench->setup = (struct ge_runner_setup){
+        test->paint(test, fixture->in, fixture->range);
+    fixture->setup = (struct ge_runner_setup){
         .stage = stage,
-        .params = bench->params,
+        .params = fixture->params,
         .width = test->width,
         .height = test->height,
         .bands = test->bands,
-        .range = bench->range,
+        .range = fixture->range,
         .table_budget = test->table_budget,
         .rgb = test->rgb,
     };
-    int status = bind_params(bench, stage);
-    return status ? status : compute_reference(bench, reference);
+    int status = bind_params(fixture, stage);
+    return status ? status : compute_reference(fixture, reference);
 }
 
 static struct ge_image dense_image(const struct harness_case *test, float *samples)
@@ -204,11 +204,12 @@ static int poison(struct ge_runner *runner, struct ge_error *err)
     return status ? status : guard_fill(runner->lane, runner->out.data, bytes, GUARD_POISON, err);
 }
 
-static int compute(struct bench *bench, struct ge_lane *lane, const struct ge_runner_setup *setup)
+static int compute(struct fixture *fixture, struct ge_lane *lane,
+                   const struct ge_runner_setup *setup)
 {
-    struct ge_error *err = &bench->err;
-    struct ge_image in = dense_image(&bench->test, bench->in);
-    struct ge_image out = dense_image(&bench->test, bench->out);
+    struct ge_error *err = &fixture->err;
+    struct ge_image in = dense_image(&fixture->test, fixture->in);
+    struct ge_image out = dense_image(&fixture->test, fixture->out);
     struct ge_runner runner;
     int status = ge_runner_open(&runner, lane, setup, err);
     if (setup->tile_width)
@@ -226,24 +227,25 @@ static int compute(struct bench *bench, struct ge_lane *lane, const struct ge_ru
 }
 
 /* Infinite where just one of the two is valid. */
-static double error_of(const struct bench *bench, struct ge_range range, double got, double want)
+static double error_of(const struct fixture *fixture, struct ge_range range, double got,
+                       double want)
 {
     if (isnan(got) || isnan(want))
         return isnan(got) && isnan(want) ? 0 : INFINITY;
     double unit = range.hi - range.lo;
     want = GE_CLAMP(want, -FLT_MAX, FLT_MAX);
-    if (bench->test.features & HARNESS_BRIGHT)
+    if (fixture->test.features & HARNESS_BRIGHT)
         unit = fmax(unit, fabs(want));
     return fabs(got - want) / unit;
 }
 
-static int compare(struct bench *bench, const double *want, double bound, const char *what)
+static int compare(struct fixture *fixture, const double *want, double bound, const char *what)
 {
-    size_t width = (size_t)bench->test.width, area = width * (size_t)bench->test.height;
+    size_t width = (size_t)fixture->test.width, area = width * (size_t)fixture->test.height;
     size_t at = 0, wrong = 0;
     double worst = 0;
-    for (size_t i = 0; i < bench->count; i++) {
-        double error = error_of(bench, bench->range[i / area], bench->out[i], want[i]);
+    for (size_t i = 0; i < fixture->count; i++) {
+        double error = error_of(fixture, fixture->range[i / area], fixture->out[i], want[i]);
         wrong += error > bound;
         if (error > worst) {
             worst = error;
@@ -252,43 +254,44 @@ static int compare(struct bench *bench, const double *want, double bound, const 
     }
     if (!wrong)
         return 0;
-    return ge_fail(&bench->err, GE_ERR_SCENE,
+    return ge_fail(&fixture->err, GE_ERR_SCENE,
                    "%s: %zu samples are off by more than %g of the range; the worst, at x %zu, "
                    "y %zu of band %zu, is %.9g for %.9g (%.3g)",
-                   what, wrong, bound, at % width, at % area / width, at / area, bench->out[at],
+                   what, wrong, bound, at % width, at % area / width, at / area, fixture->out[at],
                    want[at], worst);
 }
 
-static int check_on(struct bench *bench, struct ge_lane *lane, const struct ge_runner_setup *tiled)
+static int check_on(struct fixture *fixture, struct ge_lane *lane,
+                    const struct ge_runner_setup *tiled)
 {
-    double bound = bench->test.no_reference ? DBL_MAX
-                   : bench->test.bound > 0  ? bench->test.bound
-                                            : STAGE_BOUND;
-    int status = compute(bench, lane, &bench->setup);
+    double bound = fixture->test.no_reference ? DBL_MAX
+                   : fixture->test.bound > 0  ? fixture->test.bound
+                                              : STAGE_BOUND;
+    int status = compute(fixture, lane, &fixture->setup);
     if (!status)
-        status = compare(bench, bench->want, bound, "whole against the reference");
-    for (size_t i = 0; i < bench->count; i++)
-        bench->whole[i] = bench->out[i];
+        status = compare(fixture, fixture->want, bound, "whole against the reference");
+    for (size_t i = 0; i < fixture->count; i++)
+        fixture->whole[i] = fixture->out[i];
     if (!status)
-        status = compute(bench, lane, tiled);
+        status = compute(fixture, lane, tiled);
     if (!status)
-        status = compare(bench, bench->whole, TILING_BOUND, "tiled against whole");
-    return status ? status : compare(bench, bench->want, bound, "tiled against the reference");
+        status = compare(fixture, fixture->whole, TILING_BOUND, "tiled against whole");
+    return status ? status : compare(fixture, fixture->want, bound, "tiled against the reference");
 }
 
-static int check_everywhere(struct bench *bench, struct ge_lane *lane)
+static int check_everywhere(struct fixture *fixture, struct ge_lane *lane)
 {
-    struct ge_runner_setup tiled = bench->setup;
-    tiled.tile_width = GE_MAX_CELL * (tiled.width > 512 ? harness_int(&bench->test, 1, 2) : 1);
+    struct ge_runner_setup tiled = fixture->setup;
+    tiled.tile_width = GE_MAX_CELL * (tiled.width > 512 ? harness_int(&fixture->test, 1, 2) : 1);
     tiled.tile_height = GE_MAX_CELL;
-    tiled.group = harness_int(&bench->test, 1, tiled.bands);
+    tiled.group = harness_int(&fixture->test, 1, tiled.bands);
     if (lane->device->backend->kind != GE_CPU)
-        return check_on(bench, lane, &tiled);
+        return check_on(fixture, lane, &tiled);
     int status = 0, best = (int)ge_isa();
     for (int isa = GE_ISA_PORTABLE; isa <= best && !status; isa++) {
         ge_isa_limit((enum ge_isa)isa);
-        if (check_on(bench, lane, &tiled))
-            status = ge_error_prefix(&bench->err, ge_isa_name((enum ge_isa)isa));
+        if (check_on(fixture, lane, &tiled))
+            status = ge_error_prefix(&fixture->err, ge_isa_name((enum ge_isa)isa));
     }
     ge_isa_limit(GE_ISA_AVX512);
     return status;
@@ -297,20 +300,20 @@ static int check_everywhere(struct bench *bench, struct ge_lane *lane)
 void harness_check(void **state, const struct harness_case *test)
 {
     struct ge_lane *lane = harness_lane(state);
-    struct bench bench = {.test = *test};
+    struct fixture fixture = {.test = *test};
     int side = from_environment("GPUENH_TEST_SIDE", GE_MAX_SIDE);
-    bench.test.width = GE_MIN(test->width, side);
-    bench.test.height = GE_MIN(test->height, side);
-    bench.test.bands = GE_MAX(test->bands, 1);
-    bench.test.random += seed();
-    int status = prepare(&bench);
+    fixture.test.width = GE_MIN(test->width, side);
+    fixture.test.height = GE_MIN(test->height, side);
+    fixture.test.bands = GE_MAX(test->bands, 1);
+    fixture.test.random += seed();
+    int status = prepare(&fixture);
     if (!status)
-        status = check_everywhere(&bench, lane);
-    bench_free(&bench);
+        status = check_everywhere(&fixture, lane);
+    fixture_free(&fixture);
     if (status)
         fail_msg("%s\n%s on %d x %d x %d, features %#x, table budget %zu, seed %" PRIu64 ": %s",
-                 bench.err.text, test->stage, bench.test.width, bench.test.height, bench.test.bands,
-                 test->features, test->table_budget, seed(), test->settings);
+                 fixture.err.text, test->stage, fixture.test.width, fixture.test.height,
+                 fixture.test.bands, test->features, test->table_budget, seed(), test->settings);
 }
 
 /* Small sides meet the most borders, those near a multiple of 32 the most off-by-one faults, and

@@ -11,9 +11,9 @@ struct packing {
     const float *scaling;
     const float *ends;
     float alpha_gain;
-    int levels;      /* in all */
-    int tile_levels; /* to a call; the rest go through carries. 0: all at once */
-    bool by_band;    /* a call for each band, the last with the covers */
+    int levels;      /* levels in all */
+    int tile_levels; /* levels to a call; the rest go through carries. 0: all at once */
+    bool by_band;    /* a call for each band, the last with alpha and the mask */
     bool deflate;
 };
 

@@ -294,16 +294,16 @@ static void check_percentiles(struct rig *rig, int width, int height, int planes
                               double high)
 {
     struct ge_rect rect = {0, 0, width, height};
-    struct ge_percentiles job = {.stride = 3};
+    struct ge_percentiles args = {.stride = 3};
     const struct ge_percents percents = {1, {low, high}};
-    job.summary = pin_image(rig, rect, planes);
-    job.out = pin(rig, 3 * sizeof(float) * (size_t)planes);
+    args.summary = pin_image(rig, rect, planes);
+    args.out = pin(rig, 3 * sizeof(float) * (size_t)planes);
     size_t scratch = ge_percentiles_scratch(rig->backend->kind, width, height, planes);
-    ok(rig, rig->backend->alloc(rig->lane->device, scratch, &job.scratch, &rig->err));
+    ok(rig, rig->backend->alloc(rig->lane->device, scratch, &args.scratch, &rig->err));
     float *sorted = pin(rig, sizeof(float) * (size_t)ge_rect_area(rect));
     float(*want)[2] = pin(rig, sizeof *want * (size_t)planes);
     for (int plane = 0; plane < planes; plane++) {
-        struct ge_image one = ge_image_view(&job.summary, rect, plane, 1);
+        struct ge_image one = ge_image_view(&args.summary, rect, plane, 1);
         int count = 0;
         FOR_SAMPLES(one)
         {
@@ -314,11 +314,11 @@ static void check_percentiles(struct rig *rig, int width, int height, int planes
         want[plane][0] = count ? sorted[(int)floor(low / 100 * (count - 1) + 0.5)] : NAN;
         want[plane][1] = count ? sorted[(int)floor(high / 100 * (count - 1) + 0.5)] : NAN;
     }
-    finish(rig, rig->backend->percentiles(rig->lane, &job, &percents, &rig->err));
+    finish(rig, rig->backend->percentiles(rig->lane, &args, &percents, &rig->err));
     for (int plane = 0; plane < planes; plane++)
         for (int side = 0; side < 2; side++)
-            assert_near(job.out[3 * plane + side], want[plane][side], 0);
-    rig->backend->free(rig->lane->device, job.scratch);
+            assert_near(args.out[3 * plane + side], want[plane][side], 0);
+    rig->backend->free(rig->lane->device, args.scratch);
     unpin_all(rig);
 }
 

@@ -80,16 +80,13 @@ static void open_runner(struct ge_runner *runner, enum fault fault)
             *ge_image_at(&runner->in, band, i % WIDTH, i / WIDTH) = (float)(band + i % WIDTH);
 }
 
-static void timing_runs_every_tile_and_band(void **state)
+static void runs_every_tile_and_band(void **state)
 {
     (void)state;
     struct ge_runner runner;
-    struct ge_runner_times times;
     struct ge_error err;
     open_runner(&runner, NONE);
-    assert_int_equal(ge_runner_time(&runner, 1, &times, &err), 0);
-    assert_true(times.run > 0);
-    assert_true(fabs(times.total - (times.gather[0] + times.finish[0] + times.run)) < 1e-6);
+    assert_int_equal(ge_runner_run(&runner, &err), 0);
     for (int band = 0; band < BANDS; band++)
         for (int i = 0; i < WIDTH * HEIGHT; i++)
             assert_true(*ge_image_at(&runner.out, band, i % WIDTH, i / WIDTH) ==
@@ -116,7 +113,7 @@ static void guards_name_the_fault(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(timing_runs_every_tile_and_band),
+        cmocka_unit_test(runs_every_tile_and_band),
         cmocka_unit_test(guards_name_the_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,14 +54,14 @@ static double *reference_of(const struct rig_scene *scene, const struct ge_recip
         range[band] = (struct ge_range){LO, HI};
     double *in = scene_samples(scene), *out = scene_samples(scene);
     for (int i = 0; i < recipe->count; i++) {
-        struct ge_reference_job job = {recipe->step[i].params,
-                                       scene->width,
-                                       scene->height,
-                                       scene->bands,
-                                       range,
-                                       in,
-                                       out,
-                                       NULL};
+        struct ge_reference_args job = {recipe->step[i].params,
+                                        scene->width,
+                                        scene->height,
+                                        scene->bands,
+                                        range,
+                                        in,
+                                        out,
+                                        NULL};
         assert_true(ge_reference_find(recipe->step[i].stage->name)(&job));
         out = in;
         in = job.out;

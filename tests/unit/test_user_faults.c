@@ -100,7 +100,7 @@ static struct ge_user_kernel *with_body(const char *header, const char *body)
 
 static void expect_fault(struct ge_lane *lane, struct ge_user_kernel *kernel, const char *message)
 {
-    kernel->patience = 0.1;
+    kernel->timeout = 0.1;
     err.text[0] = 0;
     if (run(lane, kernel, 0) != GE_ERR_SETTING || !strstr(err.text, message))
         fail_msg("\"%s\" for \"%s\"", err.text, message);

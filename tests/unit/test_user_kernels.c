@@ -53,6 +53,23 @@ static void a_header_as_windows_saves_it(void **state)
     ge_user_kernel_free(kernel);
 }
 
+static void a_kernel_in_utf16(void **state)
+{
+    (void)state;
+    static const char text[] = "//! name: k\r\n//! reach: 2\r" BODY;
+    char bytes[2 * sizeof text] = "\xff\xfe";
+    for (size_t i = 0; text[i]; i++)
+        bytes[2 + 2 * i] = text[i];
+    struct ge_user_kernel *kernel = NULL;
+    assert_int_equal(ge_user_kernel_parse(&kernel, "k", bytes, sizeof bytes, &err), 0);
+    assert_string_equal(kernel->source, "//! name: k\n//! reach: 2\n" BODY);
+    ge_user_kernel_free(kernel);
+    /* Without its byte-order mark, nothing says what it is. */
+    assert_int_equal(ge_user_kernel_parse(&kernel, "k", bytes + 2, sizeof bytes - 2, &err),
+                     GE_ERR_SETTING);
+    assert_memory_equal(err.text, "k: ", 3);
+}
+
 static void faulty_headers_name_their_line(void **state)
 {
     (void)state;
@@ -134,6 +151,7 @@ int main(void)
     unsetenv("HOME");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_header_as_windows_saves_it),
+        cmocka_unit_test(a_kernel_in_utf16),
         cmocka_unit_test(faulty_headers_name_their_line),
         cmocka_unit_test(the_examples_compile_for_a_gpu),
     };

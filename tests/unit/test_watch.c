@@ -14,7 +14,7 @@ struct slow {
 };
 
 struct watch {
-    int beats, patience;
+    int beats, most_beats;
 };
 
 static struct ge_error err;
@@ -22,7 +22,7 @@ static struct ge_error err;
 static bool count_beat(void *context)
 {
     struct watch *watch = context;
-    return ++watch->beats < watch->patience;
+    return ++watch->beats < watch->most_beats;
 }
 
 /* On a scene whose every sample is far outside its range. */
@@ -58,10 +58,10 @@ static void the_cpu_stops_inside_a_call(void **state)
     struct ge_lane *lane = harness_lane(state);
     for (int i = 0; i < GE_COUNT(cases); i++) {
         struct ge_runner runner;
-        struct watch watch = {.patience = cases[i].beats};
+        struct watch watch = {.most_beats = cases[i].beats};
         open_runner(&runner, lane, cases[i]);
         ge_lane_watch(lane, count_beat, &watch);
-        if (ge_runner_run(&runner, &err) != GE_ERR_CANCELLED || watch.beats != watch.patience)
+        if (ge_runner_run(&runner, &err) != GE_ERR_CANCELLED || watch.beats != watch.most_beats)
             fail_msg("%s beat %d times", cases[i].stage, watch.beats);
         ge_runner_close(&runner);
     }
@@ -93,7 +93,7 @@ static void a_gpu_beats_and_stops(void **state)
 {
     struct ge_runner runner;
     struct ge_lane *lane = harness_lane(state);
-    struct watch watch = {.patience = 1};
+    struct watch watch = {.most_beats = 1};
     open_runner(&runner, lane, (struct slow){"nlm", "[s]\nh = 9\nsearch_radius = 30", 20, 12, 0});
     assert_int_equal(run_on_gpu(&runner, &watch, false), 20 * 12);
     assert_int_equal(ge_lane_status(lane, &err), 0);
