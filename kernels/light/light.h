@@ -1,6 +1,6 @@
 /* What retinex and msr share. Both work on light, u = 1 + 255 * clamp((x - lo) / (hi - lo), 0, 1),
  * of one signal at a time: a band, or the mean light of a colour's bands.
- * A stage supplies a method for signals, and ge_light_ops makes a stage's ops of it. */
+ * A stage supplies a method for signals, and the ops below make a stage of it. */
 #ifndef GE_KERNELS_LIGHT_H
 #define GE_KERNELS_LIGHT_H
 

@@ -168,8 +168,6 @@ T atomicCAS(T *at, std::common_type_t<T> expected, std::common_type_t<T> value)
 template <typename T> T __ldg(const T *at) { return *at; }
 template <typename T> T __ldcg(const T *at) { return *at; }
 template <typename T> T __ldcs(const T *at) { return *at; }
-template <typename T> void __stcg(T *at, T value) { *at = value; }
-template <typename T> void __stcs(T *at, T value) { *at = value; }
 
 /* Arithmetic. */
 template <typename A, typename B> std::common_type_t<A, B> min(A a, B b)
@@ -184,38 +182,17 @@ template <typename A, typename B> std::common_type_t<A, B> max(A a, B b)
     return T(b) > T(a) || a != a ? T(b) : T(a);
 }
 
-/* glibc declares these names, and keeps the functions to itself. */
-#define __expf expf
-#define __logf logf
+/* glibc declares this name, and keeps the function to itself. */
 #define __log2f log2f
-#define __powf powf
-#define __sinf sinf
-#define __cosf cosf
 
 inline float __fdividef(float a, float b) { return a / b; }
-inline float __fdiv_rn(float a, float b) { return a / b; }
-inline float __fadd_rn(float a, float b) { return a + b; }
-inline float __fsub_rn(float a, float b) { return a - b; }
 inline float __fmul_rn(float a, float b) { return a * b; }
-inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-inline float __frcp_rn(float x) { return 1 / x; }
-inline float __fsqrt_rn(float x) { return sqrtf(x); }
-inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline void sincospif(float x, float *s, float *c) { *s = sin(M_PI * x), *c = cos(M_PI * x); }
 inline float __saturatef(float x) { return x > 0 ? std::min(x, 1.0F) : 0; }
 
-inline int __float_as_int(float x) { return emulated_bits<int>(x); }
 inline unsigned __float_as_uint(float x) { return emulated_bits<unsigned>(x); }
 inline float __int_as_float(int x) { return emulated_bits<float>(x); }
 inline float __uint_as_float(unsigned x) { return emulated_bits<float>(x); }
-
-inline int __float2int_rz(float x)
-{
-    return isnan(x) ? 0 : int(std::clamp<double>(x, INT32_MIN, INT32_MAX));
-}
-
-inline int __float2int_rn(float x) { return __float2int_rz(rintf(x)); }
-inline int __float2int_rd(float x) { return __float2int_rz(floorf(x)); }
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(uint64_t x) { return __builtin_popcountll(x); }
