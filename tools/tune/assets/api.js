@@ -3,7 +3,7 @@
 export const token = new URLSearchParams(location.search).get("token");
 
 // `status` is 0 if the server did not answer.
-export class Refusal extends Error {
+export class RequestError extends Error {
   constructor(status, text) {
     const [, line, cause] = /^(?:page(?::(\d+))?: )?(.*)/.exec(text);
     super(cause);
@@ -11,7 +11,7 @@ export class Refusal extends Error {
     this.line = Number(line); // of the job that was sent
   }
 
-  get overtaken() {
+  get superseded() {
     return this.status === 409;
   }
 }
@@ -21,10 +21,10 @@ export async function ask(path, { query = {}, job, form = "json" } = {}) {
   const address = `api/${path}?${new URLSearchParams({ token, ...query })}`;
   try {
     const reply = await fetch(address, job === undefined ? {} : { method: "POST", body: job });
-    if (!reply.ok) throw new Refusal(reply.status, await reply.text());
+    if (!reply.ok) throw new RequestError(reply.status, await reply.text());
     return await reply[form]();
   } catch (error) {
-    throw error instanceof Refusal ? error : new Refusal(0, "gpuenh tune does not answer.");
+    throw error instanceof RequestError ? error : new RequestError(0, "gpuenh tune does not answer.");
   }
 }
 

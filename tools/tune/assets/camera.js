@@ -1,7 +1,7 @@
 // Which part of the scene is on the screen. Screen positions are in device pixels.
 
 const CLOSEST = 64;
-const MOST_PIXELS = 4096 * 4096; // as in render.c
+const MAX_PIXELS = 4096 * 4096; // as in render.c
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -82,7 +82,7 @@ export class Camera {
       const [x, w] = span(first.x, last.x, this.scene.width);
       const [y, h] = span(first.y, last.y, this.scene.height);
       const pixels = Math.ceil(w / shrink) * Math.ceil(h / shrink);
-      if (pixels <= MOST_PIXELS) return { x, y, w, h, shrink };
+      if (pixels <= MAX_PIXELS) return { x, y, w, h, shrink };
     }
   }
 }

@@ -15,9 +15,9 @@ import { Probe } from "./probe.js";
 import { offerSaving } from "./saving.js";
 import { Viewport } from "./viewport.js";
 
-const [given, catalog] = await Promise.all([ask("scene"), ask("stages")]).catch((refusal) => {
-  notify("server", "bad", [refusal.message]);
-  throw refusal;
+const [given, catalog] = await Promise.all([ask("scene"), ask("stages")]).catch((error) => {
+  notify("server", "bad", [error.message]);
+  throw error;
 });
 const { scene } = given;
 let revision, started = false, frame = 0;
@@ -34,12 +34,12 @@ const probe = new Probe(scene, bands, preview);
 const overview = new Overview(camera);
 const viewport = new Viewport(camera, preview, (place) => probe.point(place));
 
-function wish() {
+function currentRequest() {
   return { view: camera.view, bands: bands.shown, job: job.text, bareJob: job.bareText, revision };
 }
 
 function update() {
-  if (started) preview.want(wish());
+  if (started) preview.want(currentRequest());
   byId("viewport").setAttribute("aria-busy", !started || preview.busy);
   frame ||= requestAnimationFrame(() => {
     frame = 0;
@@ -48,16 +48,16 @@ function update() {
   });
 }
 
-function showRefusal(refusal) {
-  notify("job", "bad", refusal?.status ? [refusal.message] : []);
-  byId("viewport").classList.toggle("outdated", Boolean(refusal));
+function showError(error) {
+  notify("job", "bad", error?.status ? [error.message] : []);
+  byId("viewport").classList.toggle("outdated", Boolean(error));
   for (const input of document.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
-  const key = refusal && !preview.busy && job.lines()[refusal.line - 1]?.key;
+  const key = error && !preview.busy && job.lines()[error.line - 1]?.key;
   if (key) byId(key)?.setAttribute("aria-invalid", true);
 }
 
 function showPreview() {
-  showRefusal(preview.refusal);
+  showError(preview.error);
   if (!preview.busy) byId("progress").hidden = true;
   if (preview.after) {
     notify("warnings", "warn", [...given.warnings, ...preview.warnings]);
@@ -89,7 +89,7 @@ async function checkServer() {
   byId("progress").value = poll.progress;
   byId("progress").hidden = !waited || (started && !preview.busy);
   if (poll.revision !== revision) takeCatalog(await ask("stages"));
-  if (preview.refusal?.status === 0 && !preview.busy) preview.retry();
+  if (preview.error?.status === 0 && !preview.busy) preview.retry();
 }
 
 document.title = `${printable(scene.name)} · gpuenh tune`;
@@ -108,12 +108,12 @@ const showUnsaved = offerSaving(job, scene, given.jobFile);
 
 // The backdrop goes first, so that no move can cancel the decoding of the scene. If it fails, so
 // does the view, which says why.
-preview.fetchBackdrop(wish()).catch(() => {}).then(() => {
+preview.fetchBackdrop(currentRequest()).catch(() => {}).then(() => {
   started = true;
   update();
 });
 
 for (;;) {
   await pause(0.4);
-  notify("server", "bad", await checkServer().then(() => [], (refusal) => [refusal.message]));
+  notify("server", "bad", await checkServer().then(() => [], (error) => [error.message]));
 }

@@ -9,19 +9,19 @@ const BACKDROP_SIDE = 1024;
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
-// A wish is { view, bands, job, bareJob, revision }.
+// A request is { view, bands, job, bareJob, revision }.
 export class Preview {
   constructor(scene, onChange) {
     Object.assign(this, { scene, onChange });
   }
 
   get busy() {
-    return this.wish !== this.answered;
+    return this.request !== this.answered;
   }
 
-  want(wish) {
-    if (same(wish, this.wish)) return;
-    this.wish = wish;
+  want(request) {
+    if (same(request, this.request)) return;
+    this.request = request;
     this.advance();
   }
 
@@ -33,36 +33,36 @@ export class Preview {
   advance() {
     clearTimeout(this.timer);
     if (!this.busy) return;
-    const wait = this.flight ? this.flight.began + GRACE_MS - performance.now() : 0;
+    const wait = this.inFlight ? this.inFlight.began + GRACE_MS - performance.now() : 0;
     if (wait > 0) this.timer = setTimeout(() => this.advance(), wait);
-    else this.send(this.wish);
+    else this.send(this.request);
   }
 
-  async send(wish, patient = false) {
-    const flight = (this.flight = { began: performance.now() });
-    const source = [wish.view, wish.bands, wish.bareJob];
-    const query = { ...wish.view, ...bandQuery(wish.bands) };
+  async send(request, patient = false) {
+    const sent = (this.inFlight = { began: performance.now() });
+    const source = [request.view, request.bands, request.bareJob];
+    const query = { ...request.view, ...bandQuery(request.bands) };
     if (!same(source, this.source)) query.before = 1;
     if (patient) query.patient = 1;
-    const reply = await askPicture("view", query, wish.job).catch((refusal) => ({ refusal }));
-    if (flight !== this.flight) return;
-    // Only another tab can have overtaken the latest request; waiting keeps the two from fighting.
-    if (reply.refusal?.overtaken) return this.send(this.wish, true);
+    const reply = await askPicture("view", query, request.job).catch((error) => ({ error }));
+    if (sent !== this.inFlight) return;
+    // Only another tab can have superseded the latest request; waiting keeps the two from fighting.
+    if (reply.error?.superseded) return this.send(this.request, true);
 
-    this.flight = null;
-    this.answered = wish;
-    this.refusal = reply.refusal;
-    if (!reply.refusal) {
-      if (query.before) this.before = new Picture(reply, "before", wish.view);
-      this.after = new Picture(reply, "after", wish.view);
+    this.inFlight = null;
+    this.answered = request;
+    this.error = reply.error;
+    if (!reply.error) {
+      if (query.before) this.before = new Picture(reply, "before", request.view);
+      this.after = new Picture(reply, "after", request.view);
       const { outBands, outType, warnings } = reply;
-      const seconds = (performance.now() - flight.began) / 1000;
+      const seconds = (performance.now() - sent.began) / 1000;
       Object.assign(this, { source, outBands, outType, warnings, seconds });
     }
     this.advance();
     this.onChange();
     // One that fails is asked for again after the next view.
-    if (!this.busy && !this.refusal) this.fetchBackdrop(wish).catch(() => {});
+    if (!this.busy && !this.error) this.fetchBackdrop(request).catch(() => {});
   }
 
   // The whole scene without stages, for the overview and to fill in while panning.

@@ -26,10 +26,10 @@ export class Probe {
   // One request at a time. It waits for the view, which may also overtake it.
   async fetch(key, query, job) {
     this.fetching = true;
-    const reply = await askPicture("values", query, job).catch((refusal) => refusal);
+    const reply = await askPicture("values", query, job).catch((error) => error);
     this.fetching = false;
     const floats = reply.bytes ? new Float32Array(reply.bytes.slice().buffer) : [];
-    if (!reply.overtaken) this.block = { key, floats };
+    if (!reply.superseded) this.block = { key, floats };
     this.show();
   }
 
@@ -40,7 +40,7 @@ export class Probe {
     const x = this.x - (this.x % SIDE), y = this.y - (this.y % SIDE);
     const w = Math.min(SIDE, scene.width - x), h = Math.min(SIDE, scene.height - y);
     const key = JSON.stringify([x, y, bands, job, revision]), known = this.block?.key === key;
-    if (!known && !this.fetching && !preview.busy && !preview.refusal) {
+    if (!known && !this.fetching && !preview.busy && !preview.error) {
       this.fetch(key, { x, y, w, h, ...bandQuery(bands), before: 1, patient: 1 }, job);
     }
     const at = (this.y - y) * w + this.x - x;

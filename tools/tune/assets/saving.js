@@ -24,8 +24,8 @@ export function offerSaving(job, scene, jobFile) {
       setText(byId("saved"), await action(text));
       saved = text;
       notify("saving", "bad", []);
-    } catch (refusal) {
-      notify("saving", "bad", [`Not saved: ${refusal.message}`]);
+    } catch (error) {
+      notify("saving", "bad", [`Not saved: ${error.message}`]);
     }
   };
   // With the scene's stem, it is that scene's job file in the spool.
