@@ -162,6 +162,8 @@ def test_broken_file_is_neither_a_result_nor_replaced(archive):
         ("in/a.tif\nin/b.tif\ta.png", ["-s", "output.quicklook=yes"], 73, "a.preview.png"),
         ("in/a.tif\nin/b.tif\t../b.tif", [], 64, "list:2:"),
         ("in/a.tif\t/tmp/b.tif", [], 64, "list:1:"),
+        ("in/a.tif\tb.tif\u00a0", [], 64, "list:1: it holds U+00A0"),
+        ("in/a.tif\n\ufeffin/b.tif", [], 64, "list:2: it holds U+FEFF"),
         ("II*\0", [], 64, "no list of scenes"),
         ("# nothing", [], 66, "has no scenes"),
         ("in/a.tif", ["-s", "wallis.window=4"], 78, "window"),

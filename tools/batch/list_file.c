@@ -41,14 +41,21 @@ static int add_line(struct ge_scene_list *scenes, struct ge_span line, struct ge
     const char *tab = memchr(content.at, '\t', (size_t)(line.end - content.at));
     tab = tab ? tab : line.end;
     struct ge_arena arena = {0};
-    const char *in = path_in((struct ge_span){line.at, tab}, &arena);
-    const char *name = ge_span_unquote((struct ge_span){tab, line.end}, &arena);
-    int status = !in || !name ? ge_fail_memory(err)
-                 : *in && (!*name || is_plain_name(name))
-                     ? ge_scene_list_add(scenes, in, *name ? name : NULL, err)
-                     : ge_fail(err, GE_ERR_USAGE,
-                               "write a scene's path and, after a tab, at most a name within the "
-                               "output folder, such as 2024/a.tif");
+    struct ge_span first = {line.at, tab}, second = {tab, line.end};
+    const char *in = path_in(first, &arena), *name = ge_span_unquote(second, &arena);
+    char note[GE_ODD_NOTE_SIZE];
+    int status;
+    if (!in || !name)
+        status = ge_fail_memory(err);
+    else if ((ge_span_has_invisible_end(ge_span_trim(first), note) && !ge_exists(AT_FDCWD, in)) ||
+             ge_span_has_invisible_end(ge_span_trim(second), note))
+        status = ge_fail(err, GE_ERR_USAGE, "%s", note);
+    else if (!*in || (*name && !is_plain_name(name)))
+        status = ge_fail(err, GE_ERR_USAGE,
+                         "write a scene's path and, after a tab, at most a name within the "
+                         "output folder, such as 2024/a.tif");
+    else
+        status = ge_scene_list_add(scenes, in, *name ? name : NULL, err);
     ge_arena_free(&arena);
     return status;
 }
@@ -89,6 +96,21 @@ int ge_scene_list_read_file(struct ge_scene_list *scenes, const char *list, stru
     return status;
 }
 
+/* Quotes also keep what would be refused as invisible, or taken for UTF-16's byte-order mark. */
+static void add_field(struct ge_text *out, const char *text, const char *end)
+{
+    char note[GE_ODD_NOTE_SIZE];
+    if ((uint8_t)*text < 0xfe && !ge_span_has_invisible_end(ge_span_of(text), note)) {
+        ge_quote(out, text);
+    } else {
+        ge_text_add(out, "\"", 1);
+        for (; *text; text++)
+            ge_text_add(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+        ge_text_add(out, "\"", 1);
+    }
+    ge_text_printf(out, "%s", end);
+}
+
 int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *out,
                          struct ge_error *err)
 {
@@ -96,11 +118,7 @@ int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *ou
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: a list cannot hold a name with a tab or a line break; rename it",
                        entry->in);
-    if (!out->length && (strncmp(entry->in, "\ufeff", 3) == 0 || (uint8_t)*entry->in >= 0xfe))
-        ge_text_add(out, "\n", 1); /* or the name's start would pass for a byte-order mark */
-    ge_quote(out, entry->in);
-    ge_text_add(out, "\t", 1);
-    ge_quote(out, entry->name);
-    ge_text_add(out, "\n", 1);
+    add_field(out, entry->in, "\t");
+    add_field(out, entry->name, "\n");
     return out->failed ? ge_fail_memory(err) : 0;
 }

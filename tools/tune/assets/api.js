@@ -24,7 +24,8 @@ export async function ask(path, { query = {}, job, form = "json" } = {}) {
     if (!reply.ok) throw new RequestError(reply.status, await reply.text());
     return await reply[form]();
   } catch (error) {
-    throw error instanceof RequestError ? error : new RequestError(0, "gpuenh tune does not answer.");
+    if (error instanceof RequestError) throw error;
+    throw new RequestError(0, "gpuenh tune does not answer.");
   }
 }
 
