@@ -1,8 +1,8 @@
 #include "job/report.h"
 
-#include <limits.h>
 #include <math.h>
-#include <string.h>
+
+#include "base/path.h"
 
 #define REPORT_VERSION 1
 
@@ -92,12 +92,12 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
         {"job", ge_json_text(outcome->job)},
         {"finished", json_string(ge_format_time(finished, outcome->finished))},
         {"scene",
-         json_pack("{so si si si}", "name", ge_json_text(basename(outcome->scene)), "width",
+         json_pack("{so si si si}", "name", ge_json_text(ge_base_name(outcome->scene)), "width",
                    result->width, "height", result->height, "bands", result->bands)},
         {"output",
          json_pack("{so si ss sI}", "name",
-                   outcome->output ? ge_json_text(basename(outcome->output)) : json_null(), "bands",
-                   result->out_bands, "type", ge_type_name(result->out_type), "bytes",
+                   outcome->output ? ge_json_text(ge_base_name(outcome->output)) : json_null(),
+                   "bands", result->out_bands, "type", ge_type_name(result->out_type), "bytes",
                    (json_int_t)result->file_size)},
         {"settings", settings_json(result)},
         {"devices", ge_report_devices(outcome->engine)},

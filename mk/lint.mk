@@ -11,12 +11,15 @@ TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
 TYPED_PYTHON = $(call sources,tools bench,*.py)
 
-.PHONY: format lint lint-format lint-shell lint-python tidy $(TIDIED)
-lint: lint-format lint-shell lint-python tidy
+.PHONY: format lint lint-structure lint-format lint-shell lint-python tidy $(TIDIED)
+lint: lint-structure lint-format lint-shell lint-python tidy
 tidy: $(TIDIED)
 
 format:
 	@$(CLANG_FORMAT) -i $(FORMATTED)
+
+lint-structure:
+	$(PYTHON) tools/check_structure.py
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run -Werror $(FORMATTED)

@@ -25,7 +25,7 @@ Targets
   make test-unit    only the C tests; test-e2e only the Python ones, with PYTEST_FLAGS
   make test-slow    the long tests that `make test` leaves out
   make fuzz         run each fuzzer briefly (needs clang)
-  make lint         clang-format, clang-tidy, shellcheck, ruff and mypy; `make format` mends
+  make lint         layers, clang-format, clang-tidy, shellcheck, ruff and mypy; `make format` mends
   make install      install under PREFIX and DESTDIR; also uninstall, and deb
   make clean        remove $(BUILD)
 

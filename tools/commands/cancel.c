@@ -11,7 +11,7 @@
 #include "spool/scan.h"
 #include "tools/commands/client.h"
 
-#define PATIENCE 30.0 /* seconds */
+#define TIMEOUT 30.0 /* seconds */
 
 static int count_unfinished(const char *root, const char *word, int *count, struct ge_error *err)
 {
@@ -67,7 +67,7 @@ static int cancel_one(const char *root, const char *word, struct ge_error *err)
         status = ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot leave the request", path.text);
 
     /* The daemon deletes the request once nothing is called so any more. */
-    double give_up = ge_now() + PATIENCE;
+    double give_up = ge_now() + TIMEOUT;
     while (!status && ge_exists(folder, request.text) && ge_spool_has_daemon(root) &&
            ge_now() < give_up)
         ge_sleep(0.02);

@@ -1,7 +1,6 @@
 #include "tools/commands/job_copy.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,7 +21,7 @@ int ge_job_copy_check(const struct ge_job_copy *copy, const char *scene, struct 
 }
 
 /* Trying every file of a product as a scene would be slow. */
-static bool may_be_hollow_scene(int fd, const char *name, const struct stat *info)
+static bool may_be_preallocated(int fd, const char *name, const struct stat *info)
 {
     enum ge_file_kind kind = ge_file_kind_of(name);
     return kind == GE_FILE_SCENE || ge_has_suffix(name, ".msk") ||
@@ -32,7 +31,7 @@ static bool may_be_hollow_scene(int fd, const char *name, const struct stat *inf
 static int check_file(const struct ge_job_copy *copy, const char *path, const char *name, int fd,
                       const struct stat *info, struct ge_error *err)
 {
-    bool is_suspect = !copy->holes_are_zeros && may_be_hollow_scene(fd, name, info);
+    bool is_suspect = !copy->holes_are_zeros && may_be_preallocated(fd, name, info);
     lseek(fd, 0, SEEK_SET);
     if (is_suspect && ge_job_copy_check(copy, path, err))
         return (int)err->status;
@@ -118,8 +117,8 @@ static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, i
 static int copy_scene(const struct ge_job_copy *copy, const char *path, int to,
                       struct ge_error *err)
 {
-    struct ge_path folder_copy = ge_path_of("%s", path), name_copy = folder_copy;
-    const char *folder = dirname(folder_copy.text), *name = basename(name_copy.text);
+    struct ge_path parent = ge_folder_of(path);
+    const char *folder = parent.text, *name = ge_base_name(path);
     int status = copy_in(copy, path, to, name, err);
     struct ge_entries entries = {0};
     struct ge_delivery delivery = {0};

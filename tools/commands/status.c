@@ -9,17 +9,6 @@
 
 enum { LINES_SHOWN = 10 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static struct ge_path duration(double seconds)
 {
     return seconds < 100    ? ge_path_of("%.2g s", seconds)
@@ -30,14 +19,14 @@ static struct ge_path duration(double seconds)
 static struct ge_path detail_of(const json_t *item)
 {
     if (json_is_number(json_object_get(item, "seconds_left")))
-        return ge_path_of("%.0f%%, %s left", 100 * number_of(item, "progress"),
-                          duration(number_of(item, "seconds_left")).text);
+        return ge_path_of("%.0f%%, %s left", 100 * ge_json_number_at(item, "progress"),
+                          duration(ge_json_number_at(item, "seconds_left")).text);
     if (json_object_get(item, "progress"))
         return ge_path_of("starting");
     if (json_object_get(item, "result"))
-        return ge_path_of("output/%s in %s", text_of(item, "result"),
-                          duration(number_of(item, "seconds")).text);
-    return ge_path_of("%s%s", text_of(item, "why"), text_of(item, "cause"));
+        return ge_path_of("output/%s in %s", ge_json_string_at(item, "result"),
+                          duration(ge_json_number_at(item, "seconds")).text);
+    return ge_path_of("%s%s", ge_json_string_at(item, "why"), ge_json_string_at(item, "cause"));
 }
 
 static void print_list(const char *title, double count, const json_t *items)
@@ -48,9 +37,9 @@ static void print_list(const char *title, double count, const json_t *items)
     size_t shown = GE_MIN(json_array_size(items), LINES_SHOWN);
     for (size_t i = 0; i < shown; i++) {
         const json_t *item = json_array_get(items, i);
-        const char *id = text_of(item, "job");
+        const char *id = ge_json_string_at(item, "job");
         struct ge_path detail = detail_of(item);
-        ge_say("  %s%s%s%s%s", id, *id ? "  " : "", text_of(item, "scene"),
+        ge_say("  %s%s%s%s%s", id, *id ? "  " : "", ge_json_string_at(item, "scene"),
                *detail.text ? "  " : "", detail.text);
         const json_t *warnings = json_object_get(item, "warnings");
         for (size_t k = 0; k < json_array_size(warnings); k++)
@@ -63,22 +52,24 @@ static void print_list(const char *title, double count, const json_t *items)
 
 static void print_daemon(const json_t *snapshot)
 {
-    const char *state = text_of(snapshot, "state"), *spool = text_of(snapshot, "spool");
+    const char *state = ge_json_string_at(snapshot, "state"),
+               *spool = ge_json_string_at(snapshot, "spool");
     if (strcmp(state, "running") != 0) {
         ge_say("gpuenhd is %s on %s", strcmp(state, "stopped") == 0 ? "not running" : state, spool);
         return;
     }
-    ge_say("gpuenhd is running on %s (process %.0f, since %s)", spool, number_of(snapshot, "pid"),
-           text_of(snapshot, "started"));
-    ge_say("Devices: %s", text_of(snapshot, "device_choice"));
+    ge_say("gpuenhd is running on %s (process %.0f, since %s)", spool,
+           ge_json_number_at(snapshot, "pid"), ge_json_string_at(snapshot, "started"));
+    ge_say("Devices: %s", ge_json_string_at(snapshot, "device_choice"));
     const json_t *devices = json_object_get(snapshot, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         if (json_is_true(json_object_get(device, "failed")))
-            ge_say("  %s %s has failed", text_of(device, "name"), text_of(device, "uuid"));
+            ge_say("  %s %s has failed", ge_json_string_at(device, "name"),
+                   ge_json_string_at(device, "uuid"));
     }
-    if (*text_of(snapshot, "trouble"))
-        ge_say("Trouble: %s", text_of(snapshot, "trouble"));
+    if (*ge_json_string_at(snapshot, "trouble"))
+        ge_say("Trouble: %s", ge_json_string_at(snapshot, "trouble"));
 }
 
 static void print_bad_gpus(const json_t *snapshot)
@@ -86,11 +77,11 @@ static void print_bad_gpus(const json_t *snapshot)
     const json_t *gpus = json_object_get(snapshot, "bad_gpus");
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        ge_say("Left out: %s  %s", text_of(gpu, "uuid"), text_of(gpu, "cause"));
+        ge_say("Left out: %s  %s", ge_json_string_at(gpu, "uuid"), ge_json_string_at(gpu, "cause"));
     }
     if (json_array_size(gpus))
         ge_say("  To take one back, delete its file in %s/" GE_BAD_GPUS " and restart gpuenhd.",
-               text_of(snapshot, "spool"));
+               ge_json_string_at(snapshot, "spool"));
 }
 
 static void print_snapshot(const json_t *snapshot)
@@ -104,15 +95,16 @@ static void print_snapshot(const json_t *snapshot)
     const json_t *counts = json_object_get(snapshot, "counts");
     print_daemon(snapshot);
     print_bad_gpus(snapshot);
-    if (number_of(counts, "running") + number_of(counts, "waiting") + number_of(counts, "queued") ==
+    if (ge_json_number_at(counts, "running") + ge_json_number_at(counts, "waiting") +
+            ge_json_number_at(counts, "queued") ==
         0)
         puts("The queue is empty.");
     for (int i = 0; i < GE_COUNT(lists); i++)
-        print_list(lists[i][1], number_of(counts, lists[i][0]),
+        print_list(lists[i][1], ge_json_number_at(counts, lists[i][0]),
                    json_object_get(snapshot, lists[i][0]));
     for (int i = 0; i < GE_COUNT(ends); i++) {
         const json_t *end = json_object_get(snapshot, ends[i][0]);
-        print_list(ends[i][1], number_of(end, "count"), json_object_get(end, "latest"));
+        print_list(ends[i][1], ge_json_number_at(end, "count"), json_object_get(end, "latest"));
     }
 }
 

@@ -1,7 +1,6 @@
 /* gpuenh submit: builds a job folder out of sight, and delivers it with one rename. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +29,9 @@ struct submission {
 /* A name that is still in incoming/ gets a number, as its result would. */
 static int deliver(int incoming, const char *draft, bool is_folder, struct submission *job)
 {
-    struct ge_path copy = ge_path_of("%s", job->in), real;
-    const char *name = basename(is_folder && realpath(job->in, real.text) ? real.text : copy.text);
+    struct ge_path real;
+    const char *name =
+        ge_base_name(is_folder && realpath(job->in, real.text) ? real.text : job->in);
     int stem = is_folder && ge_file_kind_of(name) != GE_FILE_JOB ? (int)strlen(name)
                                                                  : ge_stem_length(name);
     for (int number = 1;; number++) {
@@ -78,15 +78,15 @@ static bool is_at(const char *path, const struct submission *job)
     return lstat(GE_PATH("%s/%s", path, job->name), &info) == 0 && info.st_ino == job->inode;
 }
 
-static bool find_in(const char *root, const char *shelf, const struct submission *job,
+static bool find_in(const char *root, const char *folder, const struct submission *job,
                     struct ge_id *id)
 {
     struct ge_entries entries = {0};
     bool found = false;
-    ge_list(AT_FDCWD, GE_PATH("%s/%s", root, shelf), &entries);
+    ge_list(AT_FDCWD, GE_PATH("%s/%s", root, folder), &entries);
     for (int i = entries.count - 1; !found && i >= 0; i--) {
         found = ge_is_id(entries.name[i]) &&
-                is_at(GE_PATH("%s/%s/%s", root, shelf, entries.name[i]), job);
+                is_at(GE_PATH("%s/%s/%s", root, folder, entries.name[i]), job);
         snprintf(id->text, sizeof id->text, "%s", entries.name[i]);
     }
     ge_entries_free(&entries);
@@ -216,9 +216,7 @@ static int submit_all(const struct ge_invocation *call, struct ge_job_copy *copy
 static int read_preset(const struct ge_options *options, const char **preset, struct ge_error *err)
 {
     const char *text;
-    for (int i = 0; i < options->count; i++)
-        if (strcmp(options->override[i].origin, "--preset") == 0)
-            *preset = options->override[i].value;
+    *preset = ge_options_given(options, "preset");
     if (*preset && options->file)
         return ge_fail(err, GE_ERR_USAGE,
                        "give -c or --preset; the file can name a preset under [job]");
