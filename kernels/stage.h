@@ -34,7 +34,7 @@ struct ge_reduction {
     const char *resolves; /* if scenes can be pooled: the keys whose auto it resolves */
     bool ignores_params;  /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores;  /* or else, one key that the table does not depend on */
-    /* For ge_survey_finish(). ge_step_scratch() adds the memory that it needs. */
+    /* The percentiles that ge_survey_finish() selects. ge_step_scratch() adds their memory. */
     struct ge_percents percents;
 };
 

@@ -17,8 +17,7 @@ int ge_step_load(struct ge_step *step, const struct ge_range *range, float *cons
 int ge_step_prepare(const struct ge_step *step, const struct ge_device *device,
                     struct ge_error *err);
 
-/* Appends what the step's reductions made of a key, band by band. False if they did not resolve it.
- */
+/* Appends the value that reductions found for a key, band by band. False if they found none. */
 bool ge_step_format_resolved(const struct ge_step *step, const float *const *tables,
                              const char *key, struct ge_text *out);
 

@@ -1,5 +1,4 @@
-/* A kernel's side of the heartbeat. Like heartbeat.h, which must come first, this includes nothing.
- */
+/* A kernel's side of heartbeat.h, which must come first. Like it, this includes nothing. */
 #ifndef GE_KERNELS_HEARTBEAT_CUH
 #define GE_KERNELS_HEARTBEAT_CUH
 

@@ -38,8 +38,7 @@ static int plan(struct ge_step *step, struct ge_error *err)
     step->work = sweeps * window * (0.1 + 0.04 * p->patch_radius);
     step->constants =
         (size_t)step->bands * (GE_NOISE_FLOATS + sizeof(struct ge_nlm_band) / sizeof(float));
-    /* Other bands help to tell noise from ground, but a cube must be free to go through in parts.
-     */
+    /* Other bands help to tell noise from ground, but a cube must be able to go in parts. */
     step->joint = p->h.word == GE_NLM_AUTO && step->bands > 1 && step->bands <= MOST_TOGETHER;
     step->signals = step->bands;
     if (p->h.word == GE_NLM_AUTO)

@@ -127,8 +127,7 @@ GE_INLINE float ge_tone_stops(float u, float target)
     return log2f(bent * (1 - u) / (u * (1 - bent)));
 }
 
-/* A group's percentiles between black and white: their means, and the extremes of the middle ones.
- */
+/* Where a group's percentiles lie between black and white: means, and the medians' extremes. */
 struct ge_tone_positions {
     float low, mid, high, top;
     float least_mid, most_mid;

@@ -24,8 +24,7 @@ enum {
     GE_TONE_PERCENTILES
 };
 
-/* A band's constants. A surveyed band's table has the same size, and starts with its percentiles.
- */
+/* A band's constants. A surveyed band's table has the same size, and starts with `stats` too. */
 struct ge_tone_band {
     float stats[GE_TONE_PERCENTILES]; /* as the key gives them */
     float lo, span;

@@ -125,7 +125,7 @@ struct cpu_call {
     const struct cpu_program *program;
     jmp_buf escape;
     int rows;      /* rows in a call of the kernel; few while it proves slow */
-    bool by_pixel; /* the second way */
+    bool by_pixel; /* rows have failed, or would take too long */
     double now, next_beat;
     double pixel_seconds;
 };
@@ -157,8 +157,8 @@ static void on_poll(void *context, int line)
 {
     struct cpu_call *state = context;
     double seconds = tick(state);
-    state->pixel_seconds +=
-        GE_MIN(seconds, 1); /* a longer gap means that the process was suspended */
+    /* A longer gap means that the process was suspended. */
+    state->pixel_seconds += GE_MIN(seconds, 1);
     if (!state->by_pixel || state->pixel_seconds > ge_user_kernel_of(state->call->step)->timeout)
         on_fault(state, GE_FAULT_ENDLESS + GE_FAULTS * line);
 }

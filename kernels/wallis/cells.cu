@@ -1,5 +1,4 @@
-/* Step 1. A thread sums a few columns of a row of cells, and then the block sums across the cells.
- */
+/* Step 1. A thread sums a few columns of a row of cells, and the block then sums across them. */
 #include "kernels/wallis/cuda.cuh"
 
 constexpr int WIDTH = 4; /* a thread's columns */
