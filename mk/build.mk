@@ -4,7 +4,8 @@ BUILD ?= build
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA ?= $(if $(NVCC),yes,no)
 CFLAGS ?= -O2 -g
-NVCCFLAGS ?= -O3 -lineinfo
+# -lineinfo, for profilers, makes device code four times as large.
+NVCCFLAGS ?= -O3
 
 PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd libmicrohttpd
 GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
@@ -48,10 +49,13 @@ GE_CPPFLAGS += -DGE_HAVE_CUDA
 GE_LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc++
 LIB_OBJECTS += $(call objects,$(CUDA_SOURCES))
 
+# Machine code is compressed as PTX is, in the toolkit's default way, which all of its drivers read.
+# The driver expands only one GPU's copy of a file's kernels, when the first of them is launched.
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(LAUNCHER) $(NVCC) -std=c++17 -I. -DGE_HAVE_CUDA $(GENCODE) --threads=0 $(NVCCFLAGS) \
-		$(if $(WERROR),-Werror all-warnings) -Xcompiler -Wall,-Wextra -MMD -MP -c $< -o $@
+		-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) -Xcompiler -Wall,-Wextra \
+		-MMD -MP -c $< -o $@
 endif
 
 COMPILE = $(LAUNCHER) $(CC) $(GE_CPPFLAGS) $(CPPFLAGS) $(GE_CFLAGS) $(CFLAGS) $(LAST_CFLAGS) -MMD -MP

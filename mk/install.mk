@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),/etc,$(PREFIX)/etc)
+STRIP ?= strip
 DEB_MAINTAINER ?= The gpuenhd contributors <root@localhost>
 
 STAGED := $(BUILD)/install
@@ -45,7 +46,7 @@ $(STAGED)/gpuenhd.ini: systemd/gpuenhd.ini FORCE
 
 .PHONY: install uninstall deb
 install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service gpuenhd.ini)
-	@$(call for_each,$(INSTALLED_PROGRAMS),install -D -m 755 $$from "$$to")
+	@$(call for_each,$(INSTALLED_PROGRAMS),install -D -s --strip-program=$(STRIP) $$from "$$to")
 	@$(call for_each,$(INSTALLED_DATA),install -D -m 644 $$from "$$to")
 	@$(call for_each,$(INSTALLED_SETTINGS),[ -e "$$to" ] || install -D -m 644 $$from "$$to")
 	@$(if $(DESTDIR)$(filter-out /etc,$(SYSCONFDIR)),:,echo 'To start the service:' \

@@ -33,6 +33,7 @@ Variables
   CUDA=yes|no|emulate  yes where nvcc is found; emulate runs the kernels on the CPU, for tests
   CUDA_ARCHS=90        build for these GPUs only, not for all from sm_75 on
   BUILD=DIR            where the build goes
+  STRIP=true           install the programs with their symbols
   SANITIZE=LIST        such as address,undefined or thread
   SETUP=no             never install packages
   WERROR=1             make warnings errors

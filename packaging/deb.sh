@@ -7,7 +7,6 @@ output=$(cd "$2" && pwd)
 maintainer=$3
 cd "$1"
 
-strip --strip-unneeded usr/bin/*
 gzip -9n usr/share/man/man?/*
 mv usr/share/doc/gpuenhd/LICENSE usr/share/doc/gpuenhd/copyright
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 
 import pytest
 from spooling import products, tree
@@ -79,6 +80,16 @@ def test_installed_copy_runs_without_the_checkout(prefix, scene):
     assert ".SS submit" in page and r"\-\-wait" in page
     page = (prefix / "share/man/man5/gpuenhd.ini.5").read_text()
     assert "search_radius = 8" in page and "keep_done = forever" in page
+
+
+def test_installation_is_small(prefix, tmp_path):
+    """Only a build for every GPU comes near the limit, so its causes are checked too."""
+    assert sum(path.stat().st_size for path in prefix.rglob("*")) < 30e6
+    program, device_code = prefix / "bin/gpuenhd", tmp_path / "device_code"
+    assert ".symtab" not in output_of("readelf", "--sections", program)
+    output_of("objcopy", "-O", "binary", "--only-section=.nv_fatbin", program, device_code)
+    code = device_code.read_bytes()  # empty without CUDA
+    assert len(zlib.compress(code, 1)) >= 0.6 * len(code), "device code is not compressed"
 
 
 def test_package_runs_without_the_checkout(checkout, scene, tmp_path):
