@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the source tree: includes point down, no files call each other, no type has two meanings."""
+"""Checks that includes point down, no files call each other, and no type has two meanings."""
 
 import re
 import sys
@@ -29,7 +29,9 @@ MAY_INCLUDE = {
 
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 TYPE = re.compile(r"\b(?:struct|union|enum|class)\s+(?:__align__\(\d+\)\s+)?(\w+)\s*(?::[^;{]*)?\{")
-DEFINITION = re.compile(r"^(?!static|typedef)\w[^;{}()=]*?\b(ge_\w+)(?:\([^;{}]*\)\s*\{|\S* =)", re.M)
+DEFINITION = re.compile(
+    r"^(?!static|typedef)\w[^;{}()=]*?\b(ge_\w+)(?:\([^;{}]*\)\s*\{|\S* =)", re.M
+)
 
 Tree = dict[str, str]
 

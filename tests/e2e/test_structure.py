@@ -3,6 +3,7 @@
 import runpy
 
 import pytest
+
 from helpers import ROOT
 
 faults = runpy.run_path(str(ROOT / "tools/check_structure.py"))["faults"]
