@@ -6,6 +6,7 @@ import pytest
 
 from helpers import ROOT, fails, succeeds
 
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PAGES = {name: (ROOT / f"docs/{name}.md").read_text() for name in ("configuration", "stages")}
 
 
@@ -26,6 +27,19 @@ def test_every_key_is_listed_with_its_default():
         for name in names
     }
     assert documented("configuration") | documented("stages") == built_in
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_links_and_source_paths_lead_somewhere(page):
+    text = page.read_text()
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings]
+    for path in re.findall(r"`((?:[a-z0-9]+/)+[a-z_-]+\.(?:c|h|cu|py|sh))`", text):
+        assert page.name == "CHANGELOG.md" or (ROOT / path).exists(), path
 
 
 def test_every_command_is_listed():
