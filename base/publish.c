@@ -5,15 +5,21 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 
 int ge_sync_folder(int folder)
 {
     /* Some network file systems cannot, and need not. */
     return fsync(folder) == 0 || errno == EINVAL ? 0 : -1;
+}
+
+int ge_sync_path(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? -1 : ge_close_keeping_errno(folder, ge_sync_folder(folder));
 }
 
 int ge_rename(int from_folder, const char *from, int to_folder, const char *to, enum ge_clash clash)
@@ -30,8 +36,7 @@ int ge_rename(int from_folder, const char *from, int to_folder, const char *to, 
     if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
         return -1;
     /* For a folder, or with no links either, looking first is all that is left. */
-    struct stat info;
-    if (fstatat(to_folder, to, &info, AT_SYMLINK_NOFOLLOW) == 0)
+    if (ge_exists(to_folder, to))
         errno = EEXIST;
     return errno == ENOENT ? renameat(from_folder, from, to_folder, to) : -1;
 }

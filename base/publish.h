@@ -44,5 +44,6 @@ int ge_rename(int from_folder, const char *from, int to_folder, const char *to,
 
 /* Makes the folder's entries durable. */
 int ge_sync_folder(int folder);
+int ge_sync_path(const char *path);
 
 #endif

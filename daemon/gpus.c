@@ -82,10 +82,8 @@ static int load_bad_gpus(const char *root, struct ge_triage *triage, struct ge_e
     for (size_t i = 0; i < GE_MIN(json_array_size(list), GE_MAX_WORKERS); i++) {
         struct ge_bad_gpu *bad = &triage->bad[triage->bad_gpus++];
         const json_t *item = json_array_get(list, i);
-        snprintf(bad->uuid, sizeof bad->uuid, "%s",
-                 json_string_value(json_object_get(item, "uuid")));
-        snprintf(bad->cause, sizeof bad->cause, "%s",
-                 json_string_value(json_object_get(item, "cause")));
+        snprintf(bad->uuid, sizeof bad->uuid, "%s", ge_json_string_at(item, "uuid"));
+        snprintf(bad->cause, sizeof bad->cause, "%s", ge_json_string_at(item, "cause"));
         announce(root, bad);
     }
     json_decref(list);

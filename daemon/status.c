@@ -117,18 +117,16 @@ static void describe(const struct status_writer *writer, const struct ge_snapsho
                      char *line, size_t size)
 {
     const struct ge_daemon *daemon = writer->daemon;
-    const char *why =
-        json_string_value(json_object_get(json_array_get(lists->items[GE_LIST_WAITING], 0), "why"));
+    const char *why = ge_json_string_at(json_array_get(lists->items[GE_LIST_WAITING], 0), "why");
     if (*daemon->spool_error.text)
         why = daemon->spool_error.text;
-    ge_printable(line, size,
-                 GE_PATH("%d running, %d queued, %d waiting; %ju done, %ju failed; on %s%s%s%s%s",
-                         lists->count[GE_LIST_RUNNING], lists->count[GE_LIST_QUEUED],
-                         lists->count[GE_LIST_WAITING], (uintmax_t)daemon->done,
-                         (uintmax_t)daemon->failed,
-                         strcmp(writer->engine.devices, "cpu") ? "GPU " : "",
-                         writer->engine.devices, writer->engine.fell_back ? " (no usable GPU)" : "",
-                         why ? "; " : "", why ? why : ""));
+    ge_printable(
+        line, size,
+        GE_PATH("%d running, %d queued, %d waiting; %ju done, %ju failed; on %s%s%s%s%s",
+                lists->count[GE_LIST_RUNNING], lists->count[GE_LIST_QUEUED],
+                lists->count[GE_LIST_WAITING], (uintmax_t)daemon->done, (uintmax_t)daemon->failed,
+                strcmp(writer->engine.devices, "cpu") ? "GPU " : "", writer->engine.devices,
+                writer->engine.fell_back ? " (no usable GPU)" : "", *why ? "; " : "", why));
 }
 
 static void refresh_failures(struct status_writer *writer)

@@ -65,12 +65,6 @@ int ge_speedlog_format(const struct ge_outcome *outcome, struct ge_text *rows, s
     return rows->failed ? ge_fail_memory(err) : 0;
 }
 
-static int sync_folder_of(const char *path)
-{
-    int folder = open(ge_folder_of(path).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return folder < 0 ? -1 : ge_close_keeping_errno(folder, ge_sync_folder(folder));
-}
-
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Opening anew for each job is what lets logrotate move the file without a signal. Any reader can
@@ -99,7 +93,7 @@ static int append_locked(int fd, const char *path, const char *rows)
             errno = cause;
         return -1;
     }
-    return size == 0 ? sync_folder_of(path) : 0;
+    return size == 0 ? ge_sync_path(ge_folder_of(path).text) : 0;
 }
 
 /* The locks go before the sync, so that jobs which end together share one. */

@@ -7,9 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/publish.h"
-
 enum {
     OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
     CREATE_FILE = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
@@ -25,12 +22,6 @@ int ge_move(int from_folder, const char *from, int to_folder, const char *to)
     if (ge_exists(to_folder, to))
         errno = EEXIST;
     return errno == ENOENT ? renameat(from_folder, from, to_folder, to) : -1;
-}
-
-int ge_sync_path(const char *path)
-{
-    int fd = open(path, OPEN_FOLDER);
-    return fd < 0 ? -1 : ge_close_keeping_errno(fd, ge_sync_folder(fd));
 }
 
 int ge_make_folders(const char *path)

@@ -5,14 +5,12 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/publish.h"
 
 /* A rename that fails with EEXIST rather than replace. Unlike ge_rename(), it is one step on every
  * file system, so no crash leaves both names; in return, on NFS only the daemon may write to `to`.
  */
 int ge_move(int from_folder, const char *from, int to_folder, const char *to);
-
-/* Makes the entries of the folder at `path` durable. */
-int ge_sync_path(const char *path);
 
 /* Makes a folder and its parents, durably, unless it is there. */
 int ge_make_folders(const char *path);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/json.h"
+
 static void declare(struct ge_text *out, const char *name, const char *help)
 {
     const char *last = strrchr(name, '_');
@@ -23,20 +25,15 @@ static void add_label_value(struct ge_text *out, const char *value)
         ge_text_printf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 }
 
-static double number_at(const json_t *snapshot, const char *object, const char *key)
-{
-    return json_number_value(json_object_get(json_object_get(snapshot, object), key));
-}
-
 static void add_jobs(const struct ge_metrics *metrics, struct ge_text *out)
 {
     static const char *const states[] = {"running", "waiting", "queued", "unclaimed"};
     declare(out, "jobs", "Jobs and files in the spool, by state.");
     for (int i = 0; i < GE_COUNT(states); i++)
         ge_text_printf(out, "gpuenhd_jobs{state=\"%s\"} %.0f\n", states[i],
-                       number_at(metrics->snapshot, "counts", states[i]));
+                       ge_json_number_at(json_object_get(metrics->snapshot, "counts"), states[i]));
     ge_text_printf(out, "gpuenhd_jobs{state=\"failed\"} %.0f\n",
-                   number_at(metrics->snapshot, "failed", "count"));
+                   ge_json_number_at(json_object_get(metrics->snapshot, "failed"), "count"));
     declare(out, "jobs_finished_total", "Jobs that have ended, by outcome.");
     ge_text_printf(out,
                    "gpuenhd_jobs_finished_total{outcome=\"done\"} %ju\n"

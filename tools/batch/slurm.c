@@ -24,11 +24,9 @@ enum {
 /* Appends what was written to `fd`, and closes it. */
 static void take_output(int fd, struct ge_text *out)
 {
-    char piece[4096];
     ge_text_add(out, "", 0);
-    for (ssize_t got;
-         (got = pread(fd, piece, sizeof piece, (off_t)out->length)) > 0 && !out->failed;)
-        ge_text_add(out, piece, (size_t)got);
+    lseek(fd, 0, SEEK_SET);
+    ge_read_all(fd, SIZE_MAX, out);
     close(fd);
 }
 

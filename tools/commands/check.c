@@ -7,15 +7,11 @@
 
 enum { COMMENT_COLUMN = 36 };
 
-static void add_comment(struct ge_text *out, const char *text, size_t length)
+static void add_comment(struct ge_text *out, const char *text)
 {
-    struct ge_text raw = {0};
     char safe[1024];
-    ge_text_add(&raw, text, length);
-    ge_printable(safe, sizeof safe, raw.failed ? "" : raw.data);
+    ge_printable(safe, sizeof safe, text);
     ge_text_printf(out, "; %s", safe);
-    out->failed |= raw.failed;
-    free(raw.data);
 }
 
 static void add_section(const struct ge_config *config, const char *name,
@@ -34,7 +30,7 @@ static void add_section(const struct ge_config *config, const char *name,
         int gap = GE_MAX(1, COMMENT_COLUMN - (int)(out->length - start));
         if (entry) {
             ge_text_printf(out, "%*s", gap, "");
-            add_comment(out, entry->origin, strlen(entry->origin));
+            add_comment(out, entry->origin);
             if (entry->line)
                 ge_text_printf(out, ":%d", entry->line);
         } else if (strcmp(name, "output") == 0 && strcmp(param->name, "quicklook") == 0) {
@@ -74,9 +70,8 @@ static int explain(const struct ge_recipe *recipe, const struct ge_scene *scene,
     status = ge_engine_explain(engine, recipe, scene, &plan, err);
     ge_engine_close(engine);
     out->failed |= plan.failed;
-    for (size_t at = 0, length; at < plan.length; at += length + 1) {
-        length = strcspn(plan.data + at, "\n");
-        add_comment(out, plan.data + at, length);
+    for (char *rest = plan.data; rest && *rest;) {
+        add_comment(out, strsep(&rest, "\n"));
         ge_text_printf(out, "\n");
     }
     free(plan.data);

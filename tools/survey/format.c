@@ -1,6 +1,7 @@
 /* The pooled job as a job file. */
 #include <string.h>
 
+#include "base/path.h"
 #include "tools/survey/pooled.h"
 
 /* One section of the file. */
@@ -16,12 +17,7 @@ struct output_section {
 
 static bool lists(const char *keys, const char *key)
 {
-    for (size_t length; keys && *keys; keys += length + (keys[length] == ' ')) {
-        length = strcspn(keys, " ");
-        if (length == strlen(key) && strncmp(keys, key, length) == 0)
-            return true;
-    }
-    return false;
+    return keys && strstr(GE_PATH(" %s ", keys), GE_PATH(" %s ", key));
 }
 
 static void add_section(const struct ge_config *config, struct output_section section,

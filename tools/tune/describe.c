@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "config/presets.h"
+#include "config/syntax.h"
 #include "io/meta.h"
 #include "job/report.h"
 #include "tools/tune/tuner.h"
@@ -19,7 +20,7 @@ static json_t *string_of(struct ge_text *text)
 
 static json_t *bound_json(const struct ge_param *param, double bound)
 {
-    return (param->min != 0 || param->max != 0) && isfinite(bound) ? json_real(bound) : json_null();
+    return ge_param_is_bounded(param) && isfinite(bound) ? json_real(bound) : json_null();
 }
 
 static json_t *param_json(const struct ge_param *param)
