@@ -40,7 +40,7 @@ json_t *ge_json_append(json_t *array, json_t *item)
 json_t *ge_json_warnings(const struct ge_warnings *warnings)
 {
     json_t *list = json_array();
-    for (int i = 0; warnings && i < warnings->count; i++)
+    for (int i = 0; i < warnings->count; i++)
         list = ge_json_append(list, ge_json_text(warnings->text[i]));
     return list;
 }

@@ -16,7 +16,7 @@ json_t *ge_json_append(json_t *array, json_t *item);
 /* A string from any bytes: what is not UTF-8 is shown as by ge_printable(). */
 json_t *ge_json_text(const char *text);
 
-/* An array of strings. `warnings` may be NULL. */
+/* An array of strings. */
 json_t *ge_json_warnings(const struct ge_warnings *warnings);
 
 /* An object's member: "" or 0 if either is missing or of another type. */

@@ -63,7 +63,7 @@ static int name_draft(struct ge_draft *draft)
     return result;
 }
 
-int ge_draft_open_tagged(struct ge_draft *draft, int folder, uint64_t tag)
+int ge_draft_open(struct ge_draft *draft, int folder, uint64_t tag)
 {
     *draft = (struct ge_draft){.fd = -1, .folder = folder, .tag = tag};
     if (access("/proc/self/fd", X_OK) == 0)
@@ -96,7 +96,7 @@ int ge_publish_bytes(int folder, const char *name, const void *data, size_t size
                      enum ge_clash clash)
 {
     struct ge_draft draft;
-    bool done = ge_draft_open(&draft, folder) == 0 && ge_write_all(draft.fd, data, size) == 0 &&
+    bool done = ge_draft_open(&draft, folder, 0) == 0 && ge_write_all(draft.fd, data, size) == 0 &&
                 ge_draft_publish(&draft, name, clash) == 0;
     ge_draft_close(&draft);
     return done ? 0 : -1;

@@ -21,12 +21,7 @@ struct ge_draft {
     char name[48]; /* the temporary name, while it has one */
 };
 
-int ge_draft_open_tagged(struct ge_draft *draft, int folder, uint64_t tag);
-
-static inline int ge_draft_open(struct ge_draft *draft, int folder)
-{
-    return ge_draft_open_tagged(draft, folder, 0);
-}
+int ge_draft_open(struct ge_draft *draft, int folder, uint64_t tag);
 
 /* After EEXIST, it may be called again with another name. */
 int ge_draft_publish(struct ge_draft *draft, const char *name, enum ge_clash clash);

@@ -79,7 +79,7 @@ static json_t *share_json(const struct ge_result *result, uint64_t count)
                : json_null();
 }
 
-json_t *ge_report_new(const struct ge_outcome *outcome)
+int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err)
 {
     const struct ge_result *result = outcome->result;
     char finished[24];
@@ -94,11 +94,9 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
         {"scene",
          json_pack("{so si si si}", "name", ge_json_text(ge_base_name(outcome->scene)), "width",
                    result->width, "height", result->height, "bands", result->bands)},
-        {"output",
-         json_pack("{so si ss sI}", "name",
-                   outcome->output ? ge_json_text(ge_base_name(outcome->output)) : json_null(),
-                   "bands", result->out_bands, "type", ge_type_name(result->out_type), "bytes",
-                   (json_int_t)result->file_size)},
+        {"output", json_pack("{so si ss sI}", "name", ge_json_text(ge_base_name(outcome->output)),
+                             "bands", result->out_bands, "type", ge_type_name(result->out_type),
+                             "bytes", (json_int_t)result->file_size)},
         {"settings", settings_json(result)},
         {"devices", ge_report_devices(outcome->engine)},
         {"device_choice", ge_json_text(outcome->engine->choice)},
@@ -116,16 +114,7 @@ json_t *ge_report_new(const struct ge_outcome *outcome)
     int failed = 0;
     for (int i = 0; i < GE_COUNT(fields); i++)
         failed |= json_object_set_new(report, fields[i].key, fields[i].value);
-    if (!failed)
-        return report;
-    json_decref(report);
-    return NULL;
-}
-
-int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err)
-{
-    json_t *report = ge_report_new(outcome);
-    int status = ge_json_format(report, out, err);
+    int status = failed ? ge_fail_memory(err) : ge_json_format(report, out, err);
     json_decref(report);
     return status;
 }

@@ -9,15 +9,12 @@
 /* What the report and the speedup log are made from. */
 struct ge_outcome {
     const char *job;            /* its ID */
-    const char *scene, *output; /* paths, whose folders are left out; output may be NULL */
+    const char *scene, *output; /* paths, whose folders are left out */
     time_t finished;
     const struct ge_result *result;
     const struct ge_engine_info *engine;
-    const struct ge_warnings *warnings; /* may be NULL */
+    const struct ge_warnings *warnings;
 };
-
-/* Returns NULL without memory. */
-json_t *ge_report_new(const struct ge_outcome *outcome);
 
 /* Appends the report as a file's text. */
 int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err);

@@ -48,7 +48,7 @@ int ge_target_open(struct ge_target *target, const char *path, bool force, struc
         return ge_fail(err, GE_ERR_CREATE, "%s: there is no folder %s; make it first", path,
                        target->folder.text);
     target->open = folder >= 0;
-    if (folder < 0 || ge_draft_open_tagged(&target->draft, folder, ge_target_tag(path)) != 0)
+    if (folder < 0 || ge_draft_open(&target->draft, folder, ge_target_tag(path)) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it; choose another folder",
                              path);
     return 0;

@@ -156,7 +156,7 @@ static const struct ge_endpoint endpoints[] = {
 int ge_web_open(struct ge_daemon *daemon, struct ge_error *err)
 {
     const char *listen = daemon->setup->recipe.settings.http.listen;
-    if (!*listen || strcmp(listen, "off") == 0)
+    if (strcmp(listen, "off") == 0)
         return 0;
     struct ge_web *web = daemon->web = malloc(sizeof *web);
     if (!web)

@@ -48,7 +48,7 @@ static void names_are_replaced_only_on_request(void **state)
     assert_int_equal(errno, EEXIST);
 
     struct ge_draft draft;
-    assert_int_equal(ge_draft_open(&draft, folder), 0);
+    assert_int_equal(ge_draft_open(&draft, folder, 0), 0);
     assert_int_equal(ge_write_all(draft.fd, "3", 1), 0);
     assert_int_equal(ge_draft_publish(&draft, "a", GE_KEEP_EXISTING), -1);
     assert_int_equal(ge_draft_publish(&draft, "b", GE_KEEP_EXISTING), 0);
@@ -56,7 +56,7 @@ static void names_are_replaced_only_on_request(void **state)
 
     assert_int_equal(ge_publish_bytes(folder, "c", "4", 1, GE_REPLACE_EXISTING), 0);
     assert_int_equal(ge_publish_bytes(folder, "c", "5", 1, GE_REPLACE_EXISTING), 0);
-    assert_int_equal(ge_draft_open(&draft, folder), 0);
+    assert_int_equal(ge_draft_open(&draft, folder, 0), 0);
     ge_draft_close(&draft);
 
     assert_int_equal(take_content(folder, "a"), '1');

@@ -304,8 +304,7 @@ int ge_measure(struct ge_source *const sources[2], const struct ge_input_setting
     if (!status)
         status = run_workers(&measure);
     for (int i = 0; i < 2; i++) {
-        if (measure.side[i].store)
-            ge_store_close(measure.side[i].store);
+        ge_store_close(measure.side[i].store);
         free(measure.side[i].memory);
     }
     return status;

@@ -142,8 +142,8 @@ static int survey_scene(const struct survey_round *round, int index, struct ge_s
         status = ge_viewer_open(&viewer, round->survey->engine, source, ge_scratch_folder(),
                                 warnings ? warnings : &repeats, err);
     if (!status && part)
-        status = ge_viewer_survey(viewer, &round->recipe, round->step, ge_sample_part_sink(part),
-                                  NULL, err);
+        status = ge_viewer_survey(viewer, &round->recipe, round->step,
+                                  (struct ge_lattice_sink){ge_sample_part_take, part}, NULL, err);
     else if (!status)
         status = ge_viewer_count(viewer, &round->recipe, round->step, census, err);
     ge_viewer_close(viewer);

@@ -62,7 +62,7 @@ int ge_sample_open(struct ge_image *sample, struct ge_stratum *strata, int scene
 
 /* One point from each of `count` equal runs of the lattice. A fixed place within the run could
  * fall in step with the rows, and see only a few columns. */
-static void take(void *context, int signal, const struct ge_image *lattice)
+void ge_sample_part_take(void *context, int signal, const struct ge_image *lattice)
 {
     const struct ge_sample_part *part = context;
     const struct ge_stratum *stratum = part->stratum;
@@ -73,11 +73,6 @@ static void take(void *context, int signal, const struct ge_image *lattice)
         int64_t at = (i * points + (int64_t)chance) / stratum->count;
         out[i] = lattice->data[at / width * lattice->pitch + at % width];
     }
-}
-
-struct ge_lattice_sink ge_sample_part_sink(struct ge_sample_part *part)
-{
-    return (struct ge_lattice_sink){take, part};
 }
 
 void ge_sample_part_clear(const struct ge_sample_part *part)

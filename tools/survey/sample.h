@@ -22,7 +22,8 @@ struct ge_sample_part {
     const struct ge_stratum *stratum;
 };
 
-struct ge_lattice_sink ge_sample_part_sink(struct ge_sample_part *part);
+/* For a ge_lattice_sink whose context is the part. */
+void ge_sample_part_take(void *context, int signal, const struct ge_image *lattice);
 
 /* Takes back whatever the sink was given. */
 void ge_sample_part_clear(const struct ge_sample_part *part);

@@ -25,11 +25,6 @@ static int load_settings(struct ge_tuner *tuner, struct ge_options options, stru
     return ge_setup_load(&tuner->given, &options, 0, err);
 }
 
-static const char *scratch_dir_of(const struct ge_engine_settings *settings)
-{
-    return *settings->scratch_dir ? settings->scratch_dir : ge_scratch_folder();
-}
-
 static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
                       struct ge_error *err)
 {
@@ -43,17 +38,16 @@ static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
                        &tuner->source_warnings, err) ||
         ge_engine_open(&tuner->engine, &settings->engine, err))
         return (int)err->status;
+    const char *scratch = settings->engine.scratch_dir;
     return ge_viewer_open(&tuner->viewer, tuner->engine, tuner->source,
-                          scratch_dir_of(&settings->engine), &tuner->warnings, err);
+                          *scratch ? scratch : ge_scratch_folder(), &tuner->warnings, err);
 }
 
 static void close_tuner(struct ge_tuner *tuner)
 {
     ge_viewer_close(tuner->viewer);
-    if (tuner->engine)
-        ge_engine_close(tuner->engine);
-    if (tuner->source)
-        ge_source_close(tuner->source);
+    ge_engine_close(tuner->engine);
+    ge_source_close(tuner->source);
     ge_live_catalog_close(&tuner->catalog);
     ge_setup_close(&tuner->given);
     free(tuner->saved.data);

@@ -31,16 +31,12 @@ static uint64_t stamp_files(const struct ge_live_catalog *catalog)
     return stamp;
 }
 
-static void discard(struct ge_catalog_version *version)
-{
-    ge_catalog_close(&version->catalog);
-    free(version);
-}
-
 void ge_catalog_version_release(struct ge_catalog_version *version)
 {
-    if (version && --version->references == 0)
-        discard(version);
+    if (version && --version->references == 0) {
+        ge_catalog_close(&version->catalog);
+        free(version);
+    }
 }
 
 static int read_version(struct ge_live_catalog *catalog, struct ge_error *err)
@@ -53,7 +49,7 @@ static int read_version(struct ge_live_catalog *catalog, struct ge_error *err)
     int status =
         ge_catalog_open(&version->catalog, &setup->recipe.settings, &setup->options, false, err);
     if (status) {
-        discard(version);
+        ge_catalog_version_release(version);
         return status;
     }
     ge_catalog_version_release(catalog->latest);
