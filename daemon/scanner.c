@@ -11,7 +11,6 @@
 
 #include "base/log.h"
 #include "base/system.h"
-#include "base/thread.h"
 #include "daemon/recover.h"
 #include "spool/archive.h"
 #include "spool/disk.h"
@@ -161,31 +160,20 @@ static double scan_once(struct scanner *scanner)
     return fmin(next_scan.due, ge_now() + interval);
 }
 
-static bool is_stopping(struct ge_daemon *daemon)
-{
-    pthread_mutex_lock(&daemon->lock);
-    bool stopping = daemon->stopping;
-    pthread_mutex_unlock(&daemon->lock);
-    return stopping;
-}
-
 void *ge_scanner_run(void *argument)
 {
     struct ge_daemon *daemon = argument;
     struct scanner scanner = {daemon, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), 0, 0};
     if (scanner.inotify < 0)
         ge_log(GE_LOG_NOTICE, "no inotify (%m): deliveries are found every spool.scan_interval");
-    for (drain_events(&scanner); !is_stopping(daemon); drain_events(&scanner)) {
+    for (drain_events(&scanner); ge_daemon_rest(daemon, 0); drain_events(&scanner)) {
         daemon->scan_began = ge_now();
         double cost = ge_thread_time();
         double due = scan_once(&scanner);
         cost = ge_thread_time() - cost;
         daemon->scan_began = 0;
 
-        pthread_mutex_lock(&daemon->lock);
-        if (!daemon->stopping)
-            ge_cond_wait_for(&daemon->stop, &daemon->lock, fmax(REST_FACTOR * cost, LEAST_REST));
-        pthread_mutex_unlock(&daemon->lock);
+        ge_daemon_rest(daemon, fmax(REST_FACTOR * cost, LEAST_REST));
         struct pollfd wakers[] = {{daemon->wake_scanner, POLLIN, 0}, {scanner.inotify, POLLIN, 0}};
         poll(wakers, GE_COUNT(wakers), ge_poll_time(due));
     }

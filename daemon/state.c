@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/system.h"
+#include "base/thread.h"
 
 struct shared_setup {
     struct ge_setup setup;
@@ -57,6 +58,16 @@ void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why)
         daemon->fatal = *why;
     ge_daemon_stop(daemon);
     pthread_mutex_unlock(&daemon->lock);
+}
+
+bool ge_daemon_rest(struct ge_daemon *daemon, double seconds)
+{
+    pthread_mutex_lock(&daemon->lock);
+    if (!daemon->stopping)
+        ge_cond_wait_for(&daemon->stop, &daemon->lock, seconds);
+    bool goes_on = !daemon->stopping;
+    pthread_mutex_unlock(&daemon->lock);
+    return goes_on;
 }
 
 void ge_wake(int event)

@@ -64,6 +64,10 @@ void ge_daemon_stop(struct ge_daemon *daemon);
 /* Ends the process cleanly, with `why` as its error. Takes the lock. */
 void ge_daemon_abort(struct ge_daemon *daemon, const struct ge_error *why);
 
+/* Waits for so long, or until the daemon stops. Returns whether it goes on, so 0 seconds only asks
+ * that. Takes the lock. */
+bool ge_daemon_rest(struct ge_daemon *daemon, double seconds);
+
 void ge_wake(int event);
 
 /* The milliseconds until `due`, for poll(). */

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "base/thread.h"
 #include "daemon/web/routes.h"
 #include "job/report.h"
 #include "spool/archive.h"
@@ -200,16 +199,12 @@ void *ge_status_run(void *argument)
 {
     struct ge_daemon *daemon = argument;
     struct status_writer writer = {.daemon = daemon};
-    for (bool stopping = false; !stopping;) {
-        double cost = ge_thread_time();
+    double cost;
+    do {
+        cost = ge_thread_time();
         report(&writer);
         cost = ge_thread_time() - cost;
-        pthread_mutex_lock(&daemon->lock);
-        if (!daemon->stopping)
-            ge_cond_wait_for(&daemon->stop, &daemon->lock, fmax(PERIOD, 20 * cost));
-        stopping = daemon->stopping;
-        pthread_mutex_unlock(&daemon->lock);
-    }
+    } while (ge_daemon_rest(daemon, fmax(PERIOD, 20 * cost)));
     json_decref(writer.written);
     json_decref(writer.failures);
     return NULL;
