@@ -13,7 +13,7 @@ static const char *log_program = "gpuenh";
 static enum ge_log_level log_least = GE_LOG_INFO;
 static bool log_journal;
 
-/* The variable is inherited, so it counts only if it names this very stream. */
+/* JOURNAL_STREAM is inherited, so it counts only if it names this very stream. */
 static bool stderr_is_journal(void)
 {
     const char *stream = getenv("JOURNAL_STREAM");

@@ -17,7 +17,7 @@ enum ge_clash { GE_KEEP_EXISTING, GE_REPLACE_EXISTING };
 struct ge_draft {
     int fd;        /* open for reading and writing */
     int folder;    /* the caller's, and must stay open */
-    uint64_t tag;  /* says whose it is, to whoever clears up after a kill */
+    uint64_t tag;  /* names its owner, for whoever clears up after a kill */
     char name[48]; /* the temporary name, while it has one */
 };
 

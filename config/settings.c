@@ -1,6 +1,6 @@
 #include "config/settings.h"
 
-/* Of two settings that clash, the later is the one that its author can change. */
+/* Of two settings that clash, blames the later: a job's author can change only that one. */
 static int blame_later(const struct ge_entry *a, const struct ge_entry *b, struct ge_error *err)
 {
     return ge_entry_blame(a && b && b->layer > a->layer ? b : a, err);

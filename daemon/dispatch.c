@@ -52,8 +52,8 @@ int ge_dispatch_reap(struct ge_daemon *daemon)
     return running;
 }
 
-/* A lower priority waits until a higher one is through, and so takes no worker from it. If it is
- * running already, the engine pauses it, and it takes up no place. */
+/* A job waits until those of higher priority have ended, and so takes no worker from them. The
+ * engine pauses running jobs of lower priority, so those do not count. */
 static bool has_room_for(const struct ge_daemon *daemon, const struct ge_job_entry *new)
 {
     int running = 0, large = new->large;
@@ -101,7 +101,7 @@ static int64_t start_waiting(struct ge_daemon *daemon)
             continue;
         if (entry->cancelled || (entry->priority > blocked_priority && has_room_for(daemon, entry)))
             launch(entry);
-        else /* one that must run alone would never find the others gone */
+        else /* nothing may overtake a job that must run alone, or it would never start */
             blocked_priority =
                 entry->alone ? ALL_BLOCKED : GE_MAX(blocked_priority, entry->priority);
     }

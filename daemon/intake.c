@@ -12,7 +12,8 @@
  * work/, where its writer can go on. */
 enum { SETTLES_WHILE_OPEN = 10 };
 
-/* Only its content can make a file with an unknown extension a job. */
+/* Fails the job. A file of unknown extension is left in incoming/ instead, as it may be no scene.
+ */
 static int refuse(struct ge_spool_job *job)
 {
     if (ge_spool_job_is_claimed(job) || ge_delivery_is_surely_job(&job->journal.delivery))
@@ -88,7 +89,8 @@ static int check_problems(struct ge_spool_job *job, const struct ge_file_stats *
     return ge_file_problems_check(problems, stats->ready, err) ? await_or_fail(job) : 0;
 }
 
-/* With such a companion the result could be wrong, and so it could without. */
+/* A companion that may be an earlier scene's fails the job: using it and ignoring it could both
+ * give a wrong result. */
 static int check_companions(struct ge_spool_job *job, int folder)
 {
     struct ge_delivery delivery = job->journal.delivery;
@@ -143,7 +145,7 @@ static int open_in(struct ge_spool_job *job, int folder)
                    : 0;
     if (status == GE_ERR_NOMEM || job->delay > 0)
         return status;
-    /* The error may be only the trace of a writer. */
+    /* The error may only mean that the files are still being written. */
     int changed = ge_intake_confirm(job);
     if (changed || job->journal.failure.data)
         return changed;

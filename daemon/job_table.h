@@ -30,7 +30,7 @@ struct ge_job_entry {
 
     /* Under the lock. */
     struct ge_job_entry *next; /* the table is in the order of the IDs */
-    bool running, ended;       /* of its thread */
+    bool running, ended;       /* the state of its thread */
     pthread_t thread;
     double started, not_before, waiting_since;
     struct ge_path output;   /* the name that it has reserved below output/, less the extension */

@@ -80,7 +80,7 @@ static int remove_old_products(const struct ge_output *output)
     return 0;
 }
 
-/* A staged file that is gone has been published. EEXIST: a stranger has taken the name. */
+/* A staged file that is gone has been published. EEXIST: another program took the name. */
 static int rename_staged(const struct ge_output *output, enum ge_product product)
 {
     struct ge_path from = staged_path(output->job, product, output->publication->staged_in_output);
@@ -116,7 +116,7 @@ static int publish_staged(void *context, enum ge_product product, struct ge_erro
     return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot publish", folder.text);
 }
 
-/* The rows are the publication's own. */
+/* The products only borrow the publication's rows. */
 static struct ge_products products_of(struct ge_output *output)
 {
     static const struct ge_staging staging = {write_staged, publish_staged};

@@ -23,7 +23,7 @@ struct ge_arrival_state {
     struct ge_deferral {
         char *why; /* why its job left it in incoming/; NULL if none has */
         double since, until;
-        bool unclaimed; /* for good */
+        bool unclaimed; /* it stays in incoming/ for good */
         bool cancelled; /* that job had been cancelled already */
     } deferral;
 };

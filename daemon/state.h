@@ -44,7 +44,7 @@ struct ge_daemon {
     struct ge_queue queue;
     struct ge_job_table table;
     uint64_t ended; /* how many job threads have ended */
-    bool drained;   /* since the last one did, a scan has found nothing to wait for */
+    bool drained;   /* a scan since the last such end has found nothing to wait for */
     bool stopping;
     struct ge_error fatal;                       /* why the process must end */
     struct ge_error spool_error;                 /* what is wrong with the spool as a whole */

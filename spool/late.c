@@ -98,7 +98,7 @@ bool ge_is_late(const char *root, int folder, const struct ge_delivery *delivery
         return false;
     double came = seconds_of(companion.stx_ctime);
     double allowed = lead_allowed(claimed, came, settle);
-    /* One that a claim left behind may be for a scene that was under way by then. */
+    /* A companion that a claim left behind may be for a scene that was under way by then. */
     double since = came < claimed ? 0 : claimed;
     double arrived = arrival_of(&scene, fmax(since, came - allowed));
     if ((double)delivery->appeared > since)

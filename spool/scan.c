@@ -132,8 +132,8 @@ static int add_unclaimed(struct ge_scan *scan, struct scanned_folder *folder, in
     return add_arrival(scan, folder, index, false, why) ? 0 : -1;
 }
 
-/* A late marker would vouch for the wrong scene. What would change the result stays a member, and
- * fails the job. */
+/* A late marker would vouch for the wrong scene. A late companion that would change the result
+ * stays a member, and fails the job. */
 static void drop_late_companions(const struct ge_scan *scan, const struct scanned_folder *folder,
                                  struct ge_delivery *delivery)
 {
@@ -161,7 +161,7 @@ static int add_delivery(struct ge_scan *scan, struct scanned_folder *folder, int
     for (int i = 1; i < arrival->delivery.count; i++)
         arrival->blocked |=
             folder->users[index_of(&folder->listing, arrival->delivery.member[i].name)]++ > 0;
-    /* What may be no scene at all must not hold up another. */
+    /* A file that may be no scene at all must not hold up a scene. */
     arrival->blocked &= ge_delivery_is_surely_job(&arrival->delivery);
     return 0;
 }

@@ -140,14 +140,14 @@ class Spool:
         """Waits until so many jobs are in done/ or failed/, and work/ is empty."""
 
         def ended():
-            shelves = (shelf for shelf in (self.done, self.failed) if shelf.exists())
-            return sum(len(os.listdir(shelf)) for shelf in shelves) >= count
+            folders = (folder for folder in (self.done, self.failed) if folder.exists())
+            return sum(len(os.listdir(folder)) for folder in folders) >= count
 
         wait_until(lambda: ended() and not os.listdir(self.work), 60)
 
-    def originals(self, shelf):
+    def originals(self, folder):
         """{name: bytes} of what users dropped, for one job of each name."""
-        files = (p for p in shelf.rglob("*") if p.is_file() and not p.is_symlink())
+        files = (p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
         return {p.name: p.read_bytes() for p in files if p.name not in ("error.txt", ".journal")}
 
     def errors(self):

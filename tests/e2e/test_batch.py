@@ -196,22 +196,22 @@ def test_scenes_never_pass_for_results(archive, tmp_path):
     assert "the scene itself" in archive.listed("in/a.tif", code=73).stderr
 
 
-def share_of(name, shares):
+def shard_of(name, shards):
     """As docs/scaling.md gives it. Hosts with different versions rely on it."""
     x = 0xCBF29CE484222325
     for byte in name.encode():
         x = (x ^ byte) * 0x100000001B3 % 2**64
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
-    return (x ^ x >> 31) % shares
+    return (x ^ x >> 31) % shards
 
 
-def test_shares_depend_on_names_alone(archive):
+def test_shards_depend_on_names_alone(archive):
     names = archive.fill(16)
     for index in range(3):
         for listed in names[:9], names[::-1]:
             archive.listed("".join(f"in/{name}\n" for name in listed), "--shard", f"{index}/3")
-            assert archive.results() == sorted(n for n in listed if share_of(n, 3) == index) != []
+            assert archive.results() == sorted(n for n in listed if shard_of(n, 3) == index) != []
             shutil.rmtree(archive.out)
 
 

@@ -80,7 +80,7 @@ def test_sidecar_that_arrives_meanwhile_is_read(archive, tmp_path):
     assert gis.load(archive.out / "s1.tif").GetGeoTransform()[0] == 70
 
 
-def test_leftovers_of_other_shares_are_left_alone(archive):
+def test_leftovers_of_other_shards_are_left_alone(archive):
     archive.fill(2)
     with held(archive, "rename * */s0.tif", "-j", "1"):
         pass

@@ -116,7 +116,7 @@ def test_edited_kernel_is_another_setting(archive, tmp_path):
 
 
 def test_defaults_and_keys_of_another_release(archive):
-    """The mark is edited to tell of a release with another default, and another key."""
+    """The trailer is edited to tell of a release with another default, and another key."""
     archive.add("a.tif")
     archive.batch("-p", "wallis")
     result = archive.out / "a.tif"
@@ -128,7 +128,7 @@ def test_defaults_and_keys_of_another_release(archive):
         archive.batch("-p", "wallis", *sets(keys), code=73)
 
 
-def test_marked_png_is_a_valid_one(archive):
+def test_png_with_a_trailer_is_a_valid_one(archive):
     archive.add("a.tif", dtype="uint8")
     archive.batch("-s", "output.format=png")
     rest, kinds = (archive.out / "a.png").read_bytes()[8:], []
@@ -140,7 +140,7 @@ def test_marked_png_is_a_valid_one(archive):
     assert kinds[-3:] == [b"IDAT", b"geBT", b"IEND"]
 
 
-def make_unmarked(archive, *options, name="a.tif"):
+def make_with_run(archive, *options, name="a.tif"):
     archive.out.mkdir()
     succeeds("run", "in/a.tif", f"out/{name}", "-d", DEVICES, *options, cwd=archive.root)
     return archive.out / name
@@ -158,7 +158,7 @@ def make_unmarked(archive, *options, name="a.tif"):
 def test_attribute_of_the_first_release(archive, tmp_path, options, settings):
     """These hashes are on users' disks, and must keep working."""
     archive.add("a.tif", "x/a.tif")
-    result = make_unmarked(archive, "-p", "none")
+    result = make_with_run(archive, "-p", "none")
     value = f"{result.stat().st_size:x} {settings} {tmp_path / 'in/a.tif'}"
     try:
         os.setxattr(result, ATTRIBUTE, value.encode())
@@ -179,7 +179,7 @@ def test_result_with_nothing_but_its_tags(archive):
     archive.add("a.tif", bands=3)
     made = [*ALL_STAGES, *sets({"input.range": "0 4000", "nlm.h": "2%", "wallis.window": 15})]
     made += sets({"output.rescale": "yes", "output.interleave": "band"})
-    result = make_unmarked(archive, *made, "-s", "output.type=uint8")
+    result = make_with_run(archive, *made, "-s", "output.type=uint8")
     archive.batch(*made, code=73)
     made += ["-s", "output.type=uint8"]
     assert skips(archive.batch(*made))
@@ -193,5 +193,5 @@ def test_result_with_nothing_but_its_tags(archive):
 
 def test_png_with_no_record_at_all(archive):
     archive.add("a.tif")
-    make_unmarked(archive, "-p", "none", name="a.png")
+    make_with_run(archive, "-p", "none", name="a.png")
     assert skips(archive.batch("-s", "output.format=png"))

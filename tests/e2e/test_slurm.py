@@ -163,7 +163,7 @@ def test_merge_logs_for_a_task_that_never_came_back(archive, tmp_path, stand_ins
     assert len((folder / "unfinished.list").read_text().splitlines()) == 2
 
 
-def test_result_on_other_terms_is_unfinished(archive, stand_ins):
+def test_result_with_other_settings_is_unfinished(archive, stand_ins):
     archive.fill(2)
     archive.listed("in/s0.tif", "-s", "output.block=256")
     assert "2 scenes in 1 task; 0 finished" in archive.batch("--slurm", env=stand_ins).stdout

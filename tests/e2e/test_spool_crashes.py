@@ -117,20 +117,20 @@ def test_kill_at_every_step_with_output_elsewhere_and_renames_as_on_nfs(
 
 
 @pytest.mark.parametrize(
-    ("on", "at", "shelf"), [("sync */output/coast", 3, "done"), ("rename *.png", 1, "failed")]
+    ("on", "at", "folder"), [("sync */output/coast", 3, "done"), ("rename *.png", 1, "failed")]
 )
 def test_folder_collected_from_elsewhere_is_not_filled_again(
-    spool, prepare_elsewhere, files, on, at, shelf
+    spool, prepare_elsewhere, files, on, at, folder
 ):
     prepare_elsewhere(spool)
     spool.once(env=spool.fault(on, "kill", at=at), settings=CPU)
     assert (spool.output / "coast/bay.tif").exists()
-    assert (spool.output / "coast/bay.json").exists() == (shelf == "done")
+    assert (spool.output / "coast/bay.json").exists() == (folder == "done")
     shutil.rmtree(spool.output / "coast")
     spool.drain(settings=CPU)
     assert tree(spool.output) == []
-    assert spool.originals(spool.root / shelf) == files
-    if shelf == "failed":
+    assert spool.originals(spool.root / folder) == files
+    if folder == "failed":
         assert "unless the result was collected" in spool.errors()[0]
         helpers.succeeds("retry", "bay", "--spool", spool.root)
         spool.drain(settings=CPU)

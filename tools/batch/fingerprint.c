@@ -55,7 +55,7 @@ static int add_file(struct fingerprint_walk *walk, const char *path, const char 
     /* A time of modification can be set to the future. */
     walk->fingerprint->changed =
         fmax(walk->fingerprint->changed, fmin(stats.modified, ge_seconds_of(info->st_ctim)));
-    /* A VRT only names its files, and those of other days may be called the same. */
+    /* A VRT only names its files, so two scenes can have the same text: its path counts too. */
     char real[PATH_MAX];
     if (ge_has_suffix(path, ".vrt") && realpath(path, real))
         below = real;

@@ -55,7 +55,7 @@ static void take_logged_row(struct log_merge *merge, const char *line, size_t le
     logged[merge->rows++] = ge_hash(line, length);
 }
 
-/* The header counts as logged. A row that a kill has torn comes back from its note. */
+/* The header counts as logged. A torn row is skipped, as ge_batch_recover() restores it. */
 static void take_new_row(struct log_merge *merge, const char *line, size_t length)
 {
     uint64_t hash = ge_hash(line, length);

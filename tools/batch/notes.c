@@ -12,7 +12,7 @@
 #include "job/speedlog.h"
 #include "tools/batch/batch.h"
 
-/* Then the result's tag and its inode, each in TAG_DIGITS digits. */
+/* A note's name goes on with the result's tag and inode, each in TAG_DIGITS digits. */
 #define NOTE_PREFIX ".gpuenh-rows-"
 #define TAG_DIGITS 16
 
@@ -110,7 +110,7 @@ static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *
     return status;
 }
 
-/* What cannot be removed, such as another user's, is in nobody's way. */
+/* A leftover that cannot be removed, such as another user's, does no harm. */
 static int clear(const struct ge_batch *batch, const struct ge_listed_scene *entry,
                  const char *path, bool is_note, struct ge_error *err)
 {

@@ -74,7 +74,7 @@ static int check_content(struct result_check *check)
         return (int)check->err->status;
     if (trailer->settings && trailer->content != fingerprint.content)
         return refuse_other_scene(check);
-    /* The same bytes may lie elsewhere by their sidecars. */
+    /* Sidecars can put the same bytes at another place on Earth. */
     if (open_scene(check) || open_result(check))
         return (int)check->err->status;
     if (ge_scenes_differ_in_extent(ge_source_scene(check->scene_source),

@@ -263,7 +263,7 @@ static int open_engine(struct batch_worker *worker, struct ge_engine_info *info,
     struct ge_batch_progress *shared = worker->batch->shared;
     struct ge_engine_settings settings = worker->batch->setup.recipe.settings.engine;
     bool automatic = settings.devices.mode == GE_DEVICES_AUTO;
-    if (automatic && shared->gpus) /* rather than crawl on, on the CPU */
+    if (automatic && shared->gpus) /* a batch that has had GPUs must not fall back to the CPU */
         settings.devices.mode = GE_DEVICES_CUDA;
     int status =
         ge_triage_open_engine(&shared->triage, &worker->engine, &settings, ge_backend_cuda(), err);

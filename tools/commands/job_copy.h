@@ -8,7 +8,7 @@
 struct ge_job_copy {
     const char *ini;      /* becomes job.ini; may be NULL */
     const char *preset;   /* or else, job.ini names this; may be NULL */
-    bool holes_are_zeros; /* holes are zeros */
+    bool holes_are_zeros; /* the user vouches that the files are whole */
     const struct ge_progress *interrupt;
 };
 

@@ -9,7 +9,7 @@ struct output_section {
     const char *name;
     const struct ge_param *params;
     const void *values;
-    bool is_machine;                     /* what options say of it is meant for this run only */
+    bool is_machine;                     /* its keys are written only if a file set them */
     const char *keys[GE_MAX_REDUCTIONS]; /* lists of keys that are written even if not given */
     const struct ge_text *value;         /* for keys[0], if it is not the one in force */
     const struct ge_text *resolved;      /* or for each parameter */
