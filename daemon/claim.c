@@ -1,6 +1,5 @@
 /* Moves a delivery from incoming/ to work/ID, one file at a time. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 /* Decides whether a delivery has wholly arrived, before the claim and again after it. */
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/system.h"

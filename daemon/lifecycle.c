@@ -1,7 +1,6 @@
 /* A job's state machine: begins or loads its journal, and takes the step that is due. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"

@@ -1,9 +1,7 @@
 #include "daemon/queue.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"

@@ -1,6 +1,5 @@
 #include "daemon/scanner.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>

@@ -8,11 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/path.h"
 #include "kernels/user/header.h"
 
 static struct ge_user_kernel *kernel_at(const struct ge_catalog *catalog, int index)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "io/names.h"
-#include "io/source.h"
 #include "spool/scan.h"
 
 /* How much a file in a job folder looks like its scene. */

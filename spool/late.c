@@ -8,9 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "config/param.h"
 #include "io/names.h"
-#include "io/source.h"
 
 #define FOLDER ".claimed"
 

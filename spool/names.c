@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "io/names.h"
-#include "io/source.h"
 
 const char *const ge_default_names[] = {"default.ini", "Default.ini", "default.INI", "DEFAULT.INI",
                                         NULL};

@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "io/names.h"
-#include "io/source.h"
 #include "spool/names.h"
 
 /* The kernel grants no read lease on a file that is open for writing. It answers only the file's

@@ -1,9 +1,9 @@
 #include "daemon/web/history.h"
 
 #include <stdio.h>
-#include <string.h>
+#include <time.h>
 
-#include "job/report.h"
+#include "base/json.h"
 
 const double ge_duration_bounds[GE_DURATION_BUCKETS] = {0.03, 0.1, 0.3, 1,   3,
                                                         10,   30,  100, 300, 1000};

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/job.h"
+#include "job/products.h"
 #include "tools/batch/scene_list.h"
 
 /* A file that will be written: a result or a quicklook. */

@@ -7,7 +7,6 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"

@@ -3,7 +3,6 @@
 
 #include "io/meta.h"
 #include "io/source.h"
-#include "kernels/recipe.h"
 #include "tools/command.h"
 
 static void add_safely(struct ge_text *out, const char *before, const char *text)

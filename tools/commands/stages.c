@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include "config/hint.h"
-#include "config/settings.h"
 #include "kernels/stage.h"
 #include "tools/command.h"
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "job/report.h"
+#include "base/json.h"
 #include "spool/bad_gpus.h"
 #include "spool/snapshot.h"
 #include "tools/commands/client.h"

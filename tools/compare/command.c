@@ -3,7 +3,6 @@
 
 #include "base/json.h"
 #include "base/system.h"
-#include "kernels/recipe.h"
 #include "tools/command.h"
 #include "tools/compare/measure.h"
 

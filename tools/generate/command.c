@@ -1,6 +1,6 @@
 /* gpuenh generate: a scene to try things on. */
 #include "tools/command.h"
-#include "config/scan.h"
+#include "base/span.h"
 #include "io/stale.h"
 #include "job/target.h"
 #include "tools/generate/scene.h"

@@ -1,7 +1,6 @@
 /* What the page builds itself from: the scene, the job to start with, and the parameter tables. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/path.h"
 #include "config/presets.h"

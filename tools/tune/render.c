@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "config/syntax.h"
+#include "config/scan.h"
 #include "tools/tune/tuner.h"
 
 #define MAX_PIXELS ((int64_t)4096 * 4096)
