@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct ge_config *copy = ge_config_new(config);
         check_round_trip(copy);
         ge_config_free(copy);
-    } else if (strncmp(err.text, "fuzz.ini:", strlen("fuzz.ini:")) != 0) {
-        abort();
+    } else {
+        REQUIRE(strncmp(err.text, "fuzz.ini:", strlen("fuzz.ini:")) == 0);
     }
     ge_config_free(config);
     return 0;

@@ -1,5 +1,4 @@
 /* Any bytes as a kernel file. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "config/config.h"
@@ -13,15 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct ge_user_kernel *kernel = NULL;
     struct ge_error err;
     if (ge_user_kernel_parse(&kernel, "k", (const char *)data, size, &err) != 0) {
-        if (strncmp(err.text, "k:", 2) != 0)
-            abort();
+        REQUIRE(strncmp(err.text, "k:", 2) == 0);
         return 0;
     }
     /* A header that was accepted must have defaults that bind. */
     union ge_user_value values[GE_USER_MAX_PARAMS];
     struct ge_config *config = ge_config_new(NULL);
-    if (ge_config_bind(config, kernel->stage.name, kernel->param, values, &err) != 0)
-        abort();
+    REQUIRE(!ge_config_bind(config, kernel->stage.name, kernel->param, values, &err));
     ge_config_free(config);
     ge_user_kernel_free(kernel);
     return 0;

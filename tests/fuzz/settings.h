@@ -2,11 +2,10 @@
 #ifndef GE_TESTS_FUZZ_SETTINGS_H
 #define GE_TESTS_FUZZ_SETTINGS_H
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "config/settings.h"
+#include "tests/fuzz/fuzz.h"
 
 /* A stage with the kinds of value that no fixed section has. */
 struct fuzzed_stage {
@@ -69,7 +68,5 @@ static void check_round_trip(struct ge_config *config)
     free(first.data);
     free(second.data);
 }
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 #endif
