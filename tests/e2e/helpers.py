@@ -3,6 +3,7 @@
 Nothing here needs GDAL, which GPU hosts often lack.
 """
 
+import configparser
 import contextlib
 import functools
 import os
@@ -99,6 +100,17 @@ def read_tiff(path):
         planes, _, rows, columns, samples = page.shaped
         pixels = page.asarray().reshape(planes, rows, columns, samples)
     return pixels.transpose(0, 3, 1, 2).reshape(planes * samples, rows, columns)
+
+
+def as_ini(text):
+    parser = configparser.ConfigParser(inline_comment_prefixes=";", interpolation=None)
+    parser.read_string(text)
+    return parser
+
+
+def numbers(text, section, key):
+    """A setting of a job file, with a row for each band."""
+    return np.array([band.split() for band in as_ini(text)[section][key].split(",")], float)
 
 
 def wait_until(condition, seconds=60):

@@ -77,7 +77,13 @@ class Spool:
         return text.replace(f"{self.root}/", "").splitlines()
 
     def struck(self):
-        return any(line.startswith("!") for line in self.trace())
+        """How many calls the fault has acted on."""
+        return sum(line.startswith("!") for line in self.trace())
+
+    def start_held(self, on, at=None, **options):
+        """Starts the daemon, and waits until it is held at that call. lift() lets it go on."""
+        self.start(env=self.fault(on, "hold", at, gated=True), **options)
+        wait_until(self.struck)
 
     def start(self, *args, env=None, settings=None, **spool_keys):
         keys = {"engine.devices": helpers.DEVICES, "log.baseline": "off"} | (settings or {})
@@ -118,8 +124,15 @@ class Spool:
     def log(self):
         return self.log_file.read_text(encoding="utf-8")
 
+    def succeeds(self, *args):
+        """Runs a command of gpuenh on this spool, as helpers.succeeds() does."""
+        return helpers.succeeds(*args, "--spool", self.root)
+
+    def fails(self, code, *args):
+        return helpers.fails(code, *args, "--spool", self.root)
+
     def status(self):
-        return json.loads(helpers.succeeds("status", "--json", "--spool", self.root).stdout)
+        return json.loads(self.succeeds("status", "--json").stdout)
 
     def await_status(self, kind, text=""):
         """The first entry of that list of the status in which `text` appears."""

@@ -1,6 +1,5 @@
 """Help, usage errors, and the commands that only print."""
 
-import configparser
 import os
 import re
 import subprocess
@@ -8,13 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from helpers import BIN, fails, read_tiff, run, succeeds
-
-
-def as_ini(text):
-    parser = configparser.ConfigParser(inline_comment_prefixes=";", interpolation=None)
-    parser.read_string(text)
-    return parser
+from helpers import BIN, as_ini, fails, read_tiff, run, succeeds
 
 
 def test_every_command_has_help():

@@ -64,7 +64,7 @@ def test_a_slip_is_named(tmp_path, scene, spool):
     (tmp_path / "job.ini").write_text("[job]\npreset = sharpn\n")
     assert re.search(r"job.ini:2: .*sharpen", fails(78, "check", tmp_path / "job.ini"))
     assert "did you mean sharpen" in fails(64, "presets", "sharpn")
-    assert "sharpen" in fails(64, "submit", scene, "--preset", "sharpn", "--spool", spool.root)
+    assert "sharpen" in spool.fails(64, "submit", scene, "--preset", "sharpn")
 
 
 def test_the_spool_gives_what_run_does(tmp_path, scene, spool):
@@ -72,7 +72,7 @@ def test_the_spool_gives_what_run_does(tmp_path, scene, spool):
     spool.drop("default.ini", "[job]\npreset = sharpen\n")
     spool.drop("dropped.ini", "[job]\npreset = matching\n")
     spool.drop("dropped.tif", scene.read_bytes())
-    succeeds("submit", scene, "--preset", "matching", "--spool", spool.root)
+    spool.succeeds("submit", scene, "--preset", "matching")
     spool.drain()
     for name in ("dropped", "scene"):
         assert np.array_equal(

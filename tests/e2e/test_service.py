@@ -127,8 +127,7 @@ def test_slow_encoding_beats_and_yields_to_a_stop(spool, manager, tmp_path, outp
 @pytest.mark.unsanitized
 def test_urgent_job_needs_no_free_place(spool, tiff):
     spool.drop("long.tif", tiff)
-    spool.start(env=spool.fault("read */work/*/long.tif", "hold", gated=True), jobs=1)
-    wait_until(spool.struck)
+    spool.start_held("read */work/*/long.tif", jobs=1)
     spool.drop("usual.tif", tiff)
     spool.drop("urgent.ini", "[job]\npriority = 1\n")
     spool.drop("urgent.tif", tiff)

@@ -112,7 +112,7 @@ def test_only_the_operator_lets_a_sender_replace_a_result(spool, tmp_path, ini):
         spool.drain()
         assert np.array_equal(pixels(spool, "x.tif"), helpers.picture(96, 64, seed=1))
     assert ["spool.allow_replace" in error for error in spool.errors()] == [True]
-    helpers.succeeds("retry", "x", "--spool", spool.root)
+    spool.succeeds("retry", "x")
     spool.drain("-c", tmp_path / "daemon.ini")
     assert np.array_equal(pixels(spool, "x.tif"), helpers.picture(96, 64, seed=2))
 
@@ -343,7 +343,7 @@ def test_odd_names_stay_text(spool, tiff):
     for report in spool.output.rglob("*.json"):
         assert json.loads(report.read_text(encoding="utf-8"))["scene"]["name"].endswith(".tif")
     wait_until(lambda: spool.status()["failed"]["count"] == len(shown) + 1)
-    texts = [spool.log(), helpers.succeeds("status", "--spool", spool.root).stdout]
+    texts = [spool.log(), spool.succeeds("status").stdout]
     assert all(line.startswith("gpuenhd: ") for line in texts[0].splitlines())
     assert "\x1b" not in "".join(texts + spool.errors())
     assert all(error.count("\n") == 1 for error in spool.errors())

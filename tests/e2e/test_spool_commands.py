@@ -17,9 +17,7 @@ def test_submit_waits_and_prints_each_result(spool, scene, tmp_path):
     (tmp_path / "scene.tfw").write_text("2\n0\n0\n-2\n1\n-1\n")
     spool.start(settle=3600)
     for name in ("scene.tif", "scene.2.tif"):
-        done = helpers.succeeds(
-            "submit", scene, "-c", tmp_path / "job.ini", "--spool", spool.root, "--wait"
-        )
+        done = spool.succeeds("submit", scene, "-c", tmp_path / "job.ini", "--wait")
         assert done.stdout == f"{spool.output / name}\n"
         assert np.array_equal(helpers.read_tiff(spool.output / name), helpers.read_tiff(scene))
     assert sorted(spool.originals(spool.done)) == ["job.ini", "ready", "scene.tfw", "scene.tif"]
@@ -32,7 +30,7 @@ def test_submit_needs_no_daemon_and_overwrites_nothing(spool, scene, tiff, tmp_p
         (bands / name).write_bytes(tiff)
     (bands / "job.ini").write_text("[input]\nfiles = sub/b*.tif\n")
     scene.with_suffix(".ini").write_text("[job]\npipeline = stretch\n")
-    done = helpers.succeeds("submit", scene, scene, f"{bands}/", "--spool", spool.root)
+    done = spool.succeeds("submit", scene, scene, f"{bands}/")
     assert "not running" in done.stderr
     status = spool.status()
     assert (status["state"], status["counts"]["queued"]) == ("stopped", 3)
@@ -43,41 +41,39 @@ def test_submit_needs_no_daemon_and_overwrites_nothing(spool, scene, tiff, tmp_p
 
 
 def test_submit_refuses_mistakes_before_it_delivers_anything(spool, scene, tiff, tmp_path):
-    at = ("--spool", spool.root)
     (tmp_path / "admin.ini").write_text("[engine]\ndevices = cpu\n")
     (tmp_path / "cut.tif").write_bytes(tiff[:5000])
-    assert "admin.ini:" in helpers.fails(78, "submit", scene, "-c", tmp_path / "admin.ini", *at)
-    assert "none.tif" in helpers.fails(66, "submit", scene, tmp_path / "none.tif", *at)
-    assert "cut off" in helpers.fails(65, "submit", scene, tmp_path / "cut.tif", *at)
+    assert "admin.ini:" in spool.fails(78, "submit", scene, "-c", tmp_path / "admin.ini")
+    assert "none.tif" in spool.fails(66, "submit", scene, tmp_path / "none.tif")
+    assert "cut off" in spool.fails(65, "submit", scene, tmp_path / "cut.tif")
     for name, said in (("x.tmp", "rename it"), ("x.hdr", "belongs to")):
         (tmp_path / name).write_bytes(tiff)
-        assert said in helpers.fails(65, "submit", scene, tmp_path / name, *at)
+        assert said in spool.fails(65, "submit", scene, tmp_path / name)
     assert os.listdir(spool.incoming) == []
 
 
 def test_submit_takes_a_glob_that_names_the_sidecars_too(spool, scene, tmp_path):
     for name in ("scene.ini", "scene.tfw", "scene.tif.aux.xml"):
         (tmp_path / name).touch()
-    helpers.succeeds("submit", *sorted(tmp_path.glob("scene.*")), "--spool", spool.root)
+    spool.succeeds("submit", *sorted(tmp_path.glob("scene.*")))
     names = ("job.ini", "ready", "scene.tfw", "scene.tif", "scene.tif.aux.xml")
     assert tree(spool.incoming) == [f"scene.job/{name}" for name in names]
 
 
 def test_submit_reports_a_failure_and_retry_runs_it_again(spool, scene, tmp_path):
-    at = ("--spool", spool.root)
     (tmp_path / "job.ini").write_text("[input]\nbands = 7\n")
     spool.start(scan_interval=3600)
     spool.await_running()
-    error = helpers.fails(65, "submit", scene, "-c", tmp_path / "job.ini", "--wait", *at)
+    error = spool.fails(65, "submit", scene, "-c", tmp_path / "job.ini", "--wait")
     spool.await_ended(1)
     (job,) = os.listdir(spool.failed)
     assert job in error and "input.bands" in error
     assert wait_until(lambda: spool.status()["failed"]["latest"])[0]["job"] == job
-    assert spool.errors()[0] in helpers.succeeds("status", *at).stdout
+    assert spool.errors()[0] in spool.succeeds("status").stdout
 
     (spool.failed / job / "scene.job/job.ini").write_text("")
-    helpers.fails(66, "retry", "other", *at)
-    helpers.succeeds("retry", job, *at)
+    spool.fails(66, "retry", "other")
+    spool.succeeds("retry", job)
     spool.await_ended(1)
     assert tree(spool.output) == products("scene")
     assert tree(spool.done) == [
@@ -91,14 +87,13 @@ def test_retry_reads_a_mended_default_and_an_added_ini(spool, tiff):
     spool.drain()
     spool.drop("d/default.ini", "[job]\npipeline = stretch\n")
     (next(spool.failed.iterdir()) / "x.ini").write_text("[stretch]\ngamma = 2\n")
-    helpers.succeeds("retry", "d/x.tif", "--spool", spool.root)
+    spool.succeeds("retry", "d/x.tif")
     spool.drain()
     assert spool.report("d/x")["settings"]["stretch"]["gamma"] == "2"
 
 
 @pytest.mark.unsanitized
 def test_status_and_cancel_of_running_and_queued_jobs(spool, tiff, tmp_path):
-    at = ("--spool", spool.root)
     big = helpers.write_tiff(tmp_path / "big.tif", helpers.picture(2048, 1024), tile=(256, 256))
     spool.drop("a.tif", big.read_bytes())
     for name in ("b.tif", "c.tif"):
@@ -107,13 +102,13 @@ def test_status_and_cancel_of_running_and_queued_jobs(spool, tiff, tmp_path):
     spool.start(env=fault, jobs=1)
     running = spool.await_status("running", "'seconds_left': 0")
     assert running["scene"] == "a.tif" and 0.5 < running["progress"] <= 1
-    text = helpers.succeeds("status", *at).stdout
+    text = spool.succeeds("status").stdout
     assert f"{running['job']}  a.tif" in text and " left" in text and "Queued: 2" in text
     assert spool.status()["devices"][0]["name"] in text
 
-    helpers.fails(66, "cancel", "z.tif", *at)
-    assert "failed/" in helpers.succeeds("cancel", "b", *at).stdout
-    command = [helpers.BIN / "gpuenh", "cancel", running["job"], *at]
+    spool.fails(66, "cancel", "z.tif")
+    assert "failed/" in spool.succeeds("cancel", "b").stdout
+    command = [helpers.BIN / "gpuenh", "cancel", running["job"], "--spool", spool.root]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as cancel:
         wait_until(lambda: "a.tif: cancelling" in spool.log())
         spool.lift()
@@ -126,7 +121,7 @@ def test_status_and_cancel_of_running_and_queued_jobs(spool, tiff, tmp_path):
 
 def test_cancel_without_a_daemon_holds_until_it_starts_and_no_longer(spool, tiff):
     spool.drop("x.tif", tiff[:5000])
-    helpers.succeeds("cancel", "x.tif", "--spool", spool.root)
+    spool.succeeds("cancel", "x.tif")
     spool.drain()
     assert "cancelled" in spool.errors()[0]
     spool.drop("x.tif", tiff)
@@ -155,7 +150,7 @@ def test_status_shows_a_jobs_warnings(spool, tiff):
     spool.drop("x.tif", tiff)
     (job,) = wait_until(lambda: spool.status().get("done", {}).get("latest"))
     assert job["warnings"] == spool.report("x")["warnings"] != []
-    shown = helpers.succeeds("status", "--spool", spool.root).stdout
+    shown = spool.succeeds("status").stdout
     assert "    warning: x.tif has no georeferencing" in shown
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from spooling import CHANGES, products, scene_bytes, tree
 
-import helpers
 from helpers import wait_until
 
 pytestmark = pytest.mark.unsanitized
@@ -132,15 +131,14 @@ def test_folder_collected_from_elsewhere_is_not_filled_again(
     assert spool.originals(spool.root / folder) == files
     if folder == "failed":
         assert "unless the result was collected" in spool.errors()[0]
-        helpers.succeeds("retry", "bay", "--spool", spool.root)
+        spool.succeeds("retry", "bay")
         spool.drain(settings=CPU)
         assert tree(spool.output) == products("coast/bay")
 
 
 def test_folder_elsewhere_that_vanishes_before_publishing(spool, prepare_elsewhere, files, want):
     prepare_elsewhere(spool)
-    spool.start(env=spool.fault("rename * */bay.tif", "hold", gated=True, at=2), settings=CPU)
-    wait_until(spool.struck)
+    spool.start_held("rename * */bay.tif", at=2, settings=CPU)
     shutil.rmtree(spool.output / "coast")
     spool.lift()
     spool.await_ended(1)
@@ -156,7 +154,7 @@ def test_kill_at_every_step_of_failing_and_of_a_retry(new_spool, files, want):
         assert tree(spool.output) == tree(spool.incoming) == os.listdir(spool.work) == []
 
         next(spool.failed.glob("*/bay.ini")).write_bytes(INI)
-        helpers.succeeds("retry", "bay", "--spool", spool.root)
+        spool.succeeds("retry", "bay")
         spool.once(env=spool.fault(CHANGES, "kill", at=step), settings=CPU)
         spool.drain(settings=CPU)
         assert_done_once(spool, files, want)

@@ -36,7 +36,7 @@ def test_job_waits_and_says_why(spool, tiff, on, error):
     spool.drop("bay.tif", tiff)
     spool.start(env=spool.fault(on, error, gated=True), attempts=1)
     spool.await_status("waiting", os.strerror(error))
-    wait_until(lambda: sum(line.startswith("!") for line in spool.trace()) >= 3)
+    wait_until(lambda: spool.struck() >= 3)
     assert spool.log().count(os.strerror(error)) == 1
     spool.lift()
     spool.await_ended(1)
@@ -95,8 +95,7 @@ def test_vanished_folder_comes_back(spool, tiff, folder):
 @unsanitized
 def test_output_folder_that_vanishes_under_a_job(spool, tiff):
     spool.drop("coast/bay.tif", tiff)
-    spool.start(env=spool.fault("sync *.report.tmp", "hold", gated=True))
-    wait_until(spool.struck)
+    spool.start_held("sync *.report.tmp")
     shutil.rmtree(spool.output)
     spool.lift()
     spool.await_ended(1)
@@ -106,8 +105,7 @@ def test_output_folder_that_vanishes_under_a_job(spool, tiff):
 @unsanitized
 def test_name_taken_at_the_last_moment_is_not_overwritten(spool, tiff):
     spool.drop("bay.tif", tiff)
-    spool.start(env=spool.fault("sync *.report.tmp", "hold", gated=True))
-    wait_until(spool.struck)
+    spool.start_held("sync *.report.tmp")
     (spool.output / "bay.tif").write_text("mine")
     spool.lift()
     spool.await_ended(1)
@@ -146,8 +144,7 @@ def test_any_allocation_may_fail(new_spool, tmp_path, stride):
 @unsanitized
 def test_scene_that_changes_after_the_claim_is_run_again(spool, tiff, tmp_path):
     spool.drop("bay.tif", tiff)
-    spool.start(env=spool.fault("sync *.result.tmp", "hold", gated=True))
-    wait_until(spool.struck)
+    spool.start_held("sync *.result.tmp")
     (claimed,) = spool.work.glob("*/bay.tif")
     before, second = claimed.stat(), scene_bytes(tmp_path, seed=2)
     time.sleep(0.02)  # a tick of the file system's clock

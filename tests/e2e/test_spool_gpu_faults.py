@@ -75,13 +75,12 @@ def test_scene_that_poisons_the_context_every_time_is_set_aside(spool, tiff):
 
 def test_other_gpu_carries_on_and_status_names_the_failed_one(spool, tiff):
     env = {"GPUENH_EMULATE_DEVICES": "2", "GPUENH_EMULATE_FAULT": "0:1:fail"}
-    for number in range(8):
-        spool.drop(f"s{number}.tif", tiff)
+    fill(spool, tiff, 8)
     spool.start(env=env, settings=GPU)
     spool.await_ended(8)
     assert len(spool.order()) == 8
     spool.await_status("devices", "'failed': True")
-    assert "has failed" in helpers.succeeds("status", "--spool", spool.root).stdout
+    assert "has failed" in spool.succeeds("status").stdout
     spool.stop()
 
 
@@ -113,7 +112,7 @@ def test_faulty_card_is_left_out_until_the_operator_takes_it_back(spool, tiff, c
     assert len(spool.order()) == 12 and spool.errors() == []
     assert left_out(spool) == [uuid(card)]
     assert f"{uuid(card)} is left out" in spool.log()
-    assert f"Left out: {uuid(card)}" in helpers.succeeds("status", "--spool", spool.root).stdout
+    assert f"Left out: {uuid(card)}" in spool.succeeds("status").stdout
 
     spool.drop("next.tif", tiff)
     spool.drain(env=env, settings={"engine.devices": "0,1"})

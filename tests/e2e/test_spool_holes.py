@@ -66,10 +66,10 @@ def test_raw_scene_with_a_hole_fails(spool):
 def test_marker_vouches_for_holes(spool, large):
     write_with_hole(spool.incoming / "x.tif", large)
     spool.drain(incomplete_timeout=0)
-    helpers.succeeds("retry", "x", "--spool", spool.root)
+    spool.succeeds("retry", "x")
     spool.drain()
     (next(spool.failed.iterdir()) / "x.ready").touch()
-    helpers.succeeds("retry", "x", "--spool", spool.root)
+    spool.succeeds("retry", "x")
     write_with_hole(spool.incoming / "y.tif", large)
     spool.drop("y.ready", "")
     spool.drain()
@@ -98,7 +98,6 @@ def test_file_that_stays_open_fails(spool, tiff):
 
 
 def test_submit_vouches_for_no_unfinished_transfer_unless_told_to(spool, large, mask, tmp_path):
-    at = ("--spool", spool.root)
     holed = write_with_hole(tmp_path / "folder/hole.tif", large)
     whole = {name: tmp_path / f"{name}.tif" for name in ("masked", "aria", "open")}
     for path in whole.values():
@@ -106,11 +105,11 @@ def test_submit_vouches_for_no_unfinished_transfer_unless_told_to(spool, large, 
     write_with_hole(tmp_path / "masked.tif.msk", mask)
     (tmp_path / "aria.tif.aria2").touch()
     for path in (holed, holed.parent, whole["masked"]):
-        assert "never been written" in helpers.fails(65, "submit", path, *at)
-    assert "download is unfinished" in helpers.fails(65, "submit", whole["aria"], *at)
+        assert "never been written" in spool.fails(65, "submit", path)
+    assert "download is unfinished" in spool.fails(65, "submit", whole["aria"])
     with open(whole["open"], "r+b"):
-        assert "still open" in helpers.fails(65, "submit", whole["open"], *at)
+        assert "still open" in spool.fails(65, "submit", whole["open"])
     assert os.listdir(spool.incoming) == []
-    helpers.succeeds("submit", holed, "--ready", *at)
+    spool.succeeds("submit", holed, "--ready")
     spool.drain()
     assert tree(spool.output) == products("hole")

@@ -8,7 +8,7 @@ import pytest
 from spooling import products, tree
 
 from gis import load, samples
-from helpers import picture, succeeds, wait_until
+from helpers import picture, wait_until
 
 NONE = "[job]\npipeline = none\n"
 WORLD = "2\n0\n0\n-2\n11\n19\n"
@@ -37,7 +37,7 @@ def test_empty_sidecar_is_waited_for_but_not_for_ever(spool, tiff):
         spool.drop(f"{name}.tif", tiff)
     spool.start(settle=0.5)
     wait_until(lambda: "x.tfw is still empty" in spool.log())
-    spool.drop("x.tfw", "2\n0\n0\n-2\n11\n19\n")
+    spool.drop("x.tfw", WORLD)
     spool.await_ended(2)
     assert load(spool.output / "x.tif").GetGeoTransform() == (10, 2, 0, 20, 0, -2)
     assert ["y.tfw: this sidecar is not a world file" in e for e in spool.errors()] == [True]
@@ -87,7 +87,7 @@ def test_late_companions_are_not_put_on_the_next_scene(spool, tiff):
     assert [error.split()[0] for error in sorted(spool.errors())] == ["a.tfw", "b.INI"]
 
     next(spool.failed.glob("*/a.tfw")).unlink()
-    succeeds("retry", "a", "b", "--spool", spool.root)
+    spool.succeeds("retry", "a", "b")
     spool.drain()
     assert not load(spool.output / "a.tif").GetGeoTransform(can_return_null=True)
     assert spool.report("b")["settings"]["job"]["pipeline"] == "none"

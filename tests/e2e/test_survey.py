@@ -1,13 +1,12 @@
 """gpuenh survey: pooled statistics, and mosaics without seams."""
 
-import configparser
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from helpers import BIN, DEVICES, fails, picture, read_tiff, sets, succeeds, write_tiff
+from helpers import BIN, DEVICES, fails, numbers, picture, read_tiff, sets, succeeds, write_tiff
 
 CHAIN = "nlm, highboost, stretch"
 TELL_PEAK = """import os, sys
@@ -17,12 +16,6 @@ print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrs
 
 def survey(*args, **options):
     return succeeds("survey", *args, "-d", DEVICES, **options).stdout
-
-
-def numbers(text, section, key):
-    ini = configparser.ConfigParser()
-    ini.read_string(text)
-    return np.array([band.split() for band in ini[section][key].split(",")], float)
 
 
 def enhance(scene, *options):
