@@ -50,7 +50,7 @@ GE_LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc++
 LIB_OBJECTS += $(call objects,$(CUDA_SOURCES))
 
 # Machine code is compressed as PTX is, in the toolkit's default way, which all of its drivers read.
-# The driver expands only one GPU's copy of a file's kernels, when the first of them is launched.
+# Loading is lazy, so the driver expands only the files whose kernels run, and only for its GPU.
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(LAUNCHER) $(NVCC) -std=c++17 -I. -DGE_HAVE_CUDA $(GENCODE) --threads=0 $(NVCCFLAGS) \
