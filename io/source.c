@@ -87,6 +87,7 @@ int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
     struct ge_fileset *fileset = &made->fileset;
     fileset->warnings = warnings;
     fileset->probing = flags & GE_OPEN_NO_SIDECARS;
+    fileset->nodata_is_set = input->nodata.mode != GE_NODATA_AUTO;
     fileset->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
     fileset->folder.fd = -1;
     fileset->folder.arena = &fileset->arena;

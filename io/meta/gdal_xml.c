@@ -98,10 +98,10 @@ static void on_doctype(void *parser, const char *name, const char *system, const
 }
 
 /* Returns whether the text is well formed. Its items are taken only with `apply`. */
-static bool parse(struct ge_meta *meta, const char *text, const char *encoding, bool apply)
+static bool parse(struct ge_meta *meta, const char *text, bool apply)
 {
     struct xml_item item = {.meta = meta};
-    XML_Parser parser = XML_ParserCreate(encoding);
+    XML_Parser parser = XML_ParserCreate("UTF-8");
     if (!parser) {
         meta->arena->failed = true;
         return false;
@@ -122,10 +122,14 @@ static bool parse(struct ge_meta *meta, const char *text, const char *encoding, 
 
 bool ge_parse_gdal_metadata(struct ge_meta *meta, const char *text)
 {
+    if (strlen(text) > MAX_BYTES)
+        return false;
     /* GDAL copies bytes into the tag as they are, such as the Latin-1 of an ENVI header. One such
      * unit must not cost every band its scale and name. */
-    for (const char *const *encoding = GE_WORDS("UTF-8", "ISO-8859-1"); *encoding; encoding++)
-        if (strlen(text) <= MAX_BYTES && parse(meta, text, *encoding, false))
-            return parse(meta, text, *encoding, true);
-    return false;
+    struct ge_text valid = {0};
+    ge_xml_repair(&valid, text + strspn(text, " \t\r\n"));
+    meta->arena->failed |= valid.failed;
+    bool parsed = !valid.failed && parse(meta, valid.data, false) && parse(meta, valid.data, true);
+    free(valid.data);
+    return parsed;
 }

@@ -27,6 +27,13 @@ static const char *add_character(struct ge_text *out, const char *text)
     return text + GE_MAX(length, 1);
 }
 
+void ge_xml_repair(struct ge_text *out, const char *text)
+{
+    ge_text_add(out, "", 0);
+    while (*text)
+        text = add_character(out, text);
+}
+
 void ge_xml_escape(struct ge_text *out, const char *text)
 {
     ge_text_add(out, "", 0);

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+/* Appends any bytes as characters that XML allows, leaving markup as it is. */
+void ge_xml_repair(struct ge_text *out, const char *text);
+
 /* Appends any bytes as text that is valid in an element or an attribute. */
 void ge_xml_escape(struct ge_text *out, const char *text);
 

@@ -31,8 +31,8 @@ static void close_dataset(void *handle)
 static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
 {
     const struct ge_input *header = ((const struct gdal_raster *)raster->state)->header;
-    const char *cause = ge_gdal()->CPLGetLastErrorMsg();
-    if (strstr(cause, "is too small"))
+    struct ge_gdal_message cause = ge_view_message(ge_gdal()->CPLGetLastErrorMsg());
+    if (strstr(cause.text, "is too small"))
         return ge_fail_truncated(raster->file, err);
     int status = header ? ge_envi_check_header(header, err) : 0;
     if (status)
@@ -45,7 +45,7 @@ static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
     return ge_fail(err, GE_ERR_SCENE,
                    "%s: is not a TIFF or a PNG, and GDAL cannot open it (%s); get a good copy, or "
                    "convert it to GeoTIFF",
-                   raster->file->path, cause);
+                   raster->file->path, cause.text);
 }
 
 static int open_dataset(const struct ge_raster *raster, struct ge_gdal_view **dataset,
@@ -110,7 +110,9 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
     ge_view_enter(dataset);
     int failed = read_window(raster, dataset->dataset, area, sample, out);
     ge_view_enter(NULL);
-    return failed ? ge_fail_damaged(raster->file, ge_gdal()->CPLGetLastErrorMsg(), err) : 0;
+    return failed ? ge_fail_damaged(raster->file,
+                                    ge_view_message(ge_gdal()->CPLGetLastErrorMsg()).text, err)
+                  : 0;
 }
 
 static void close_raster(struct ge_raster *raster)

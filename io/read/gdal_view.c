@@ -213,3 +213,17 @@ void ge_view_close(struct ge_gdal_view *view)
     view->dataset = NULL;
     current = left == view ? NULL : left;
 }
+
+struct ge_gdal_message ge_view_message(const char *text)
+{
+    struct ge_gdal_message message = {""};
+    for (size_t length = 0; *text && length + 1 < sizeof message.text;) {
+        int folder = 0;
+        (void)sscanf(text, PREFIX "%*[0-9]/%n", &folder);
+        if (folder)
+            text += folder;
+        else
+            message.text[length++] = *text++;
+    }
+    return message;
+}

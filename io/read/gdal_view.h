@@ -31,4 +31,11 @@ const struct ge_gdal_view *ge_view_enter(const struct ge_gdal_view *view);
 /* Closes the dataset, and leaves the view if the thread is in it. */
 void ge_view_close(struct ge_gdal_view *view);
 
+struct ge_gdal_message {
+    char text[400];
+};
+
+/* One of GDAL's messages, without the folders of views, which mean nothing to users. */
+struct ge_gdal_message ge_view_message(const char *text);
+
 #endif

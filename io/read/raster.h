@@ -55,6 +55,7 @@ struct ge_fileset {
     struct ge_folder folder;
     struct ge_warnings *warnings;
     bool probing;              /* only wholeness matters, not sidecars or the location */
+    bool nodata_is_set;        /* by input.nodata, so the files' own values do not matter */
     bool one_of_many;          /* one file, whose neighbours will be opened too */
     struct ge_raster *rasters; /* every raster that must be closed */
     const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */

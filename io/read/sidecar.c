@@ -82,9 +82,10 @@ static void note_error(int level, int code, const char *text)
     (void)code;
     struct sidecars *found = ge_gdal()->CPLGetErrorHandlerUserData();
     bool counts = level >= GDAL_FAILURE || (level == GDAL_WARNING && strstr(text, "GeoTransform"));
+    struct ge_gdal_message message = ge_view_message(text);
     if (counts && !*found->first_error)
-        snprintf(found->first_error, sizeof found->first_error, " (%.*s)", (int)strcspn(text, "\n"),
-                 text);
+        snprintf(found->first_error, sizeof found->first_error, " (%.*s)",
+                 (int)strcspn(message.text, "\n"), message.text);
 }
 
 static int fail_unread(const struct sidecars *found, const struct ge_input *file,

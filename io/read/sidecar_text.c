@@ -13,6 +13,13 @@ int ge_fail_sidecar(const struct ge_input *file, const char *cause, struct ge_er
                    cause);
 }
 
+/* C programs may write the NUL that ends their string. */
+static size_t without_final_nul(const uint8_t *bytes, size_t size)
+{
+    size_t width = size && bytes[0] >= 0xfe ? 2 : 1; /* after UTF-16's byte-order mark */
+    return size > width && !memcmp(bytes + size - width, "\0", width) ? size - width : size;
+}
+
 int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err)
 {
     char limit[16];
@@ -25,7 +32,8 @@ int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *e
     struct ge_text decoded = {0};
     void *bytes = malloc(file->size + 1);
     int status = bytes ? ge_input_read(file, bytes, file->size, 0, err) : ge_fail_memory(err);
-    if (!status && ge_decode_text(bytes, file->size, &decoded, GE_ERR_SCENE, err))
+    if (!status &&
+        ge_decode_text(bytes, without_final_nul(bytes, file->size), &decoded, GE_ERR_SCENE, err))
         status = ge_error_prefix(err, file->path);
     free(bytes);
     *text = decoded.data;

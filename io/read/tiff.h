@@ -62,7 +62,7 @@ int ge_tiff_check_closed(const struct ge_raster *raster, uint64_t reach, struct 
 /* Sets the coordinate system, and whether pixels are points. */
 void ge_tiff_read_keys(TIFF *tiff, struct ge_arena *arena, struct ge_geo *geo);
 
-void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, struct ge_warnings *warnings);
+void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, const struct ge_fileset *fileset);
 
 int ge_tiff_read(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
                  int sample, void *out, struct ge_error *err);

@@ -158,7 +158,7 @@ static void read_alpha(TIFF *tiff, struct ge_meta *meta)
     }
 }
 
-void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, struct ge_warnings *warnings)
+void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, const struct ge_fileset *fileset)
 {
     struct ge_meta *meta = &raster->meta;
     read_location(tiff, meta);
@@ -170,14 +170,15 @@ void ge_tiff_read_meta(TIFF *tiff, struct ge_raster *raster, struct ge_warnings 
 
     const char *xml = get_array(tiff, meta->arena, GE_TAG_GDAL_METADATA, TIFF_ASCII).data;
     if (xml && *xml && !ge_parse_gdal_metadata(meta, xml))
-        ge_warn(warnings, "%s: its GDAL metadata is not well-formed XML, and is dropped",
+        ge_warn(fileset->warnings, "%s: its GDAL metadata is not well-formed XML, and is dropped",
                 raster->file->path);
 
     const char *text = get_array(tiff, meta->arena, GE_TAG_GDAL_NODATA, TIFF_ASCII).data;
     double nodata = 0;
     bool has_nodata = ge_parse_real(text, &nodata);
-    if (text && *text && !has_nodata)
-        ge_warn(warnings, "%s: its nodata value \"%.40s\" is not a number; set input.nodata",
+    if (text && *text && !has_nodata && !fileset->nodata_is_set)
+        ge_warn(fileset->warnings,
+                "%s: its nodata value \"%.40s\" is not a number; set input.nodata",
                 raster->file->path, text);
     for (int i = 0; i < meta->bands; i++) {
         meta->band[i].has_nodata = has_nodata;

@@ -392,7 +392,7 @@ static int read_file(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
                 "%s: programs disagree on the byte order of 24-bit integers; they are read as "
                 "GDAL writes them",
                 raster->file->path);
-    ge_tiff_read_meta(tiff, raster, fileset->warnings);
+    ge_tiff_read_meta(tiff, raster, fileset);
     uint64_t own = TIFFCurrentDirOffset(tiff);
     raster->later_directory = own == first ? 0 : own;
     bool branches = own != first || points_elsewhere(tiff);

@@ -228,6 +228,20 @@ def test_a_world_file_has_six_numbers(tmp_path, ending):
     assert "in.wld: this sidecar is not" in refused(write_tiff(tmp_path / "in.tif", SMALL))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("ending", ["", "\0"], ids=["plain", "nul"])
+def test_a_sidecar_may_end_in_a_nul(tmp_path, encoding, ending):
+    (tmp_path / "in.tfw").write_text(WORLD + ending, encoding)
+    target, _ = convert(write_tiff(tmp_path / "in.tif", SMALL))
+    assert load(target).GetGeoTransform() == (4.5, 1, 0, 5.5, 0, -1)
+
+
+def test_messages_name_no_folder_of_ours(tmp_path):
+    (tmp_path / "in_rpc.txt").write_text("LINE_OFF: 1\n")
+    said = refused(write_tiff(tmp_path / "in.tif", SMALL))
+    assert "(in_rpc.txt file found" in said and "/vsi" not in said
+
+
 def test_a_world_file_from_windows(tmp_path):
     (tmp_path / "in.tfw").write_text(WORLD, newline="\r\n")
     target, _ = convert(write_tiff(tmp_path / "in.tif", SMALL))

@@ -45,13 +45,29 @@ def test_latin_1_that_gdal_copied_costs_no_metadata(tmp_path):
     with open(tmp_path / "in.hdr", "ab") as header:
         header.write(b"band names = {0.6 \xb5m}\ndata gain values = {0.5}\n")
     (tmp_path / "in.img.aux.xml").unlink(missing_ok=True)
-    gdal.Translate(str(tmp_path / "copy.tif"), str(tmp_path / "in.img"))
+    gdal.Translate(
+        str(tmp_path / "copy.tif"), str(tmp_path / "in.img"), metadataOptions=["TITLE=Küste"]
+    )
     assert b"0.6 \xb5m" in (tmp_path / "copy.tif").read_bytes()
     file = load(convert(tmp_path / "copy.tif")[0])
+    assert file.GetMetadataItem("TITLE") == "Küste"
     assert (file.GetRasterBand(1).GetDescription(), file.GetRasterBand(1).GetScale()) == (
         "0.6 µm",
         0.5,
     )
+
+
+def test_a_control_byte_costs_no_metadata(tmp_path):
+    item = '<Item name="D" sample="0" role="description">a\x01b</Item>'
+    xml = f'\n<?xml version="1.0"?><GDALMetadata>{item}</GDALMetadata>'
+    tifffile.imwrite(tmp_path / "in.tif", picture()[0], extratags=[(42112, 2, 0, xml.encode())])
+    assert load(convert(tmp_path / "in.tif")[0]).GetRasterBand(1).GetDescription() == "a b"
+
+
+def test_an_unreadable_nodata_tag_warns_only_if_it_counts(tmp_path):
+    source = write_tiff(tmp_path / "in.tif", picture(), nodata="1.#QNAN")
+    assert "not a number" in convert(source)[1]
+    assert "not a number" not in convert(source, {"input.nodata": 0})[1]
 
 
 def test_descriptive_tags_survive(tmp_path):
