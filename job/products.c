@@ -39,16 +39,15 @@ static void clear_sidecars(const struct ge_products *products, const struct ge_s
     close(folder);
 }
 
-/* Where the report goes last, the result can go first, so that a clash of names leaves nothing. */
 int ge_products_publish(const struct ge_products *products, const struct ge_source *source,
                         struct ge_warnings *warnings, struct ge_error *err)
 {
     const struct ge_staging *staging = products->staging;
-    if ((!products->has_report && staging->publish(products->context, GE_QUICKLOOK, err)) ||
+    if ((products->quicklook_first && staging->publish(products->context, GE_QUICKLOOK, err)) ||
         staging->publish(products->context, GE_RESULT, err))
         return (int)err->status;
     clear_sidecars(products, source, warnings);
-    return products->has_report ? staging->publish(products->context, GE_QUICKLOOK, err) : 0;
+    return products->quicklook_first ? 0 : staging->publish(products->context, GE_QUICKLOOK, err);
 }
 
 int ge_products_finish(const struct ge_products *products, bool resumed, struct ge_error *err)

@@ -1,8 +1,8 @@
 /* What a job leaves behind: its result, quicklook and report, and its rows in the speedup log.
  *
- * All are made out of sight, and then published in one order. The last file to appear tells a
- * reader that the others are there: the report if there is one, and otherwise the result. The
- * rows follow it. A caller that must survive a kill records its progress between the steps. */
+ * All are made out of sight, and then published in that order, so that a result which cannot take
+ * its name leaves nothing, and a report says that the others are there. A caller that must survive
+ * a kill records its progress between the steps. */
 #ifndef GE_JOB_PRODUCTS_H
 #define GE_JOB_PRODUCTS_H
 
@@ -16,8 +16,8 @@ struct ge_staging {
     /* Makes a small product, out of sight. */
     int (*write)(void *context, enum ge_product product, const struct ge_text *content,
                  struct ge_error *err);
-    /* Gives a product its name, unless it was not made. The names before the last are durable by
-     * the time it is given. */
+    /* Gives a product its name, unless it was not made. The others' names are durable before
+     * the report gets its own. */
     int (*publish)(void *context, enum ge_product product, struct ge_error *err);
 };
 
@@ -31,7 +31,8 @@ struct ge_products {
     struct ge_path log;         /* the speedup log's path, or empty */
     int fd;                     /* the staged result, for the engine to write */
     bool has_report;
-    bool replaces; /* the result takes the place of an older file */
+    bool quicklook_first; /* for a caller to whom the result says that the job is complete */
+    bool replaces;        /* the result takes the place of an older file */
     struct ge_text rows;
 };
 

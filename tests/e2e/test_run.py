@@ -96,6 +96,19 @@ def test_failure_is_one_line_and_changes_nothing(tmp_path, scene, code, argument
     assert names(tmp_path) == before and (tmp_path / "link").read_text() == notes
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("product", ["out.tif", "out.preview.png"])
+def test_the_quicklook_is_replaced_only_after_the_result(tmp_path, scene, shim, product):
+    out, quicklook = tmp_path / "out.tif", tmp_path / "out.preview.png"
+    for old in (out, quicklook):
+        old.write_text("old")
+    fault = {"LD_PRELOAD": str(shim()), "FAULT_ON": f"rename*{product}", "FAULT_DO": "5"}
+    options = ["-f", "-d", "cpu", "-s", "output.quicklook=yes"]
+    said = fails(74, "run", scene, out, *options, env=os.environ | fault)
+    assert quicklook.read_text() == "old"
+    assert (out.read_bytes() == b"old") == (product == "out.tif") == ("complete" not in said)
+
+
 def test_failed_write_keeps_the_old_result(tmp_path, scene):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))

@@ -37,6 +37,7 @@ void ge_batch_lock_drafts(const struct ge_destination *destination)
 
 static int publish(struct ge_job *job, bool *published, struct ge_error *err)
 {
+    job->products.quicklook_first = true;
     int status = ge_products_publish(&job->products, job->source, &job->warnings, err);
     *published = !status;
     return status ? status : ge_products_finish(&job->products, false, err);

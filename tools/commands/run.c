@@ -6,13 +6,17 @@
 
 static int enhance(struct ge_job *job, struct ge_engine *engine, struct ge_error *err)
 {
-    if (ge_job_run(job, engine, err) || ge_job_stage(job, engine, err) ||
-        ge_products_publish(&job->products, job->source, &job->warnings, err))
+    if (ge_job_run(job, engine, err) || ge_job_stage(job, engine, err))
         return (int)err->status;
-    if (ge_products_finish(&job->products, false, err) == 0)
+    if (!ge_products_publish(&job->products, job->source, &job->warnings, err) &&
+        !ge_products_finish(&job->products, false, err))
         return 0;
-    return ge_fail(err, err->status, "%s (%s itself is complete)", err->text,
-                   job->products.result.text);
+    struct stat staged, published;
+    const char *path = job->products.result.text;
+    if (fstat(job->products.fd, &staged) == 0 && stat(path, &published) == 0 &&
+        ge_same_file(&staged, &published))
+        ge_error_set(err, err->status, "%s (%s itself is complete)", err->text, path);
+    return (int)err->status;
 }
 
 static int enhance_on_new_engine(struct ge_job *job, struct ge_error *err)
