@@ -74,6 +74,10 @@ struct ge_lane *harness_lane(void **state);
 
 void harness_check(void **state, const struct harness_case *test);
 
+/* The same for a case written in place: its stage, settings, width, height, bands and features. */
+#define HARNESS_CHECK(state, name, ...)                                                            \
+    harness_check(state, &(struct harness_case){.stage = name, __VA_ARGS__})
+
 /* Checks `count` variations of `base`, with random features, up to its size (else 600 x 600 x 4).
  * `draw` adds settings, and may change anything else. */
 void harness_check_random(void **state, const struct harness_case *base, int count,

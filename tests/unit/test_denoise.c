@@ -21,14 +21,13 @@ static void random_scenes(void **state)
 static void extremes(void **state)
 {
     harness_check_extremes(state, &(struct harness_case){.stage = "denoise"});
-    harness_check(state, &(struct harness_case){"denoise", "sigma = 3%", 7, 5, 2, .bound = 1e-3});
+    HARNESS_CHECK(state, "denoise", "sigma = 3%", 7, 5, 2, .bound = 1e-3);
 }
 
 static void seams_of_tiles_and_blocks(void **state)
 {
-    harness_check(state, &(struct harness_case){"denoise", "", 560, 21, 1, .features = 0});
-    harness_check(state, &(struct harness_case){"denoise", "", 22, 560, 2,
-                                                .features = HARNESS_SPECKS | HARNESS_BRIGHT});
+    HARNESS_CHECK(state, "denoise", "", 560, 21, 1);
+    HARNESS_CHECK(state, "denoise", "", 22, 560, 2, HARNESS_SPECKS | HARNESS_BRIGHT);
 }
 
 /* Three materials, noise that grows with the signal, and a dead band, a copy and a rare spectrum.
@@ -54,9 +53,8 @@ static void paint_cube(const struct harness_case *test, float *samples, struct g
 
 static void cubes(void **state)
 {
-    harness_check(state, &(struct harness_case){"denoise", "", 90, 60, 5, .paint = paint_cube});
-    harness_check(state, &(struct harness_case){"denoise", "", 36, 24, 29, HARNESS_SPECKS,
-                                                .paint = paint_cube});
+    HARNESS_CHECK(state, "denoise", "", 90, 60, 5, .paint = paint_cube);
+    HARNESS_CHECK(state, "denoise", "", 36, 24, 29, HARNESS_SPECKS, .paint = paint_cube);
 }
 
 static void groups_of_bands_with_few_pixels(void **state)
@@ -65,16 +63,13 @@ static void groups_of_bands_with_few_pixels(void **state)
     if (*(enum ge_kind *)*state == GE_CUDA)
         skip();
 #endif
-    harness_check(state,
-                  &(struct harness_case){"denoise", "sigma = 30", 9, 8, 515, .paint = paint_cube});
+    HARNESS_CHECK(state, "denoise", "sigma = 30", 9, 8, 515, .paint = paint_cube);
 }
 
 static void given_components_and_a_band_left_alone(void **state)
 {
-    harness_check(state,
-                  &(struct harness_case){
-                      "denoise", "sigma = 2%, 0, 3%\ncomponents = 0.6 0 0.8, 0 1 0, 0.8 0 -0.6", 50,
-                      40, 3, .features = HARNESS_COLLAR});
+    HARNESS_CHECK(state, "denoise", "sigma = 2%, 0, 3%\ncomponents = 0.6 0 0.8, 0 1 0, 0.8 0 -0.6",
+                  50, 40, 3, HARNESS_COLLAR);
 }
 
 static void outliers_and_limits(void **state)
@@ -84,8 +79,8 @@ static void outliers_and_limits(void **state)
     harness_check(state, &test);
     test.paint = terrain_paint_largest_floats;
     harness_check(state, &test);
-    harness_check(state, &(struct harness_case){"denoise", "strength = 1e-30", 40, 30, .bands = 2});
-    harness_check(state, &(struct harness_case){"denoise", "strength = 1e20", 40, 30, .bands = 2});
+    HARNESS_CHECK(state, "denoise", "strength = 1e-30", 40, 30, 2);
+    HARNESS_CHECK(state, "denoise", "strength = 1e20", 40, 30, 2);
 }
 
 int main(void)

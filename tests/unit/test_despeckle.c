@@ -1,4 +1,3 @@
-#include "tests/support/harness.h"
 #include "tests/support/terrain.h"
 
 /* Turns the terrain into power with speckle of one or four looks, and a few reflectors. */
@@ -79,28 +78,17 @@ static void random_scenes(void **state)
 
 static void several_tiles(void **state)
 {
-    struct harness_case test = {.stage = "despeckle",
-                                .width = 301,
-                                .height = 45,
-                                .bands = 2,
-                                .features = HARNESS_SPECKS | HARNESS_BRIGHT,
-                                .paint = paint_db};
-    harness_check(state, &test);
-    test.width = 37, test.height = 290, test.features = HARNESS_BRIGHT,
-    test.paint = paint_amplitude;
-    harness_check(state, &test);
+    HARNESS_CHECK(state, "despeckle", "", 301, 45, 2, HARNESS_SPECKS | HARNESS_BRIGHT,
+                  .paint = paint_db);
+    HARNESS_CHECK(state, "despeckle", "", 37, 290, 2, HARNESS_BRIGHT, .paint = paint_amplitude);
 }
 
 static void needs_no_survey_when_told_all(void **state)
 {
-    harness_check(state, &(struct harness_case){.stage = "despeckle",
-                                                .settings = "units = power\nfloor = 0\n"
-                                                            "looks = 1, 4\ncorrelation = 0.3, 0",
-                                                .width = 70,
-                                                .height = 50,
-                                                .bands = 2,
-                                                .features = HARNESS_BRIGHT,
-                                                .paint = paint_power});
+    HARNESS_CHECK(state, "despeckle",
+                  "units = power\nfloor = 0\n"
+                  "looks = 1, 4\ncorrelation = 0.3, 0",
+                  70, 50, 2, HARNESS_BRIGHT, .paint = paint_power);
 }
 
 static void extremes(void **state)

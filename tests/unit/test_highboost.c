@@ -2,18 +2,6 @@
 #include "base/text.h"
 #include "tests/support/terrain.h"
 
-static void check(void **state, const char *settings, int width, int height, int bands,
-                  unsigned features)
-{
-    struct harness_case test = {.stage = "highboost",
-                                .width = width,
-                                .height = height,
-                                .bands = bands,
-                                .features = features};
-    harness_set(&test, "%s", settings);
-    harness_check(state, &test);
-}
-
 static void draw(struct harness_case *test)
 {
     static const char *const filters[] = {"ideal", "gaussian", "butterworth", "log"};
@@ -38,21 +26,23 @@ static void extremes(void **state)
 
 static void blocks_meet_without_seams(void **state)
 {
-    check(state, "radius = 9", 1010, 530, 1, HARNESS_COLLAR);
-    check(state, "", 1000, 40, 2, HARNESS_BRIGHT);
-    check(state, "filter = ideal", 30, 930, 3, HARNESS_GAPS);
+    HARNESS_CHECK(state, "highboost", "radius = 9", 1010, 530, 1, HARNESS_COLLAR);
+    HARNESS_CHECK(state, "highboost", "", 1000, 40, 2, HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "highboost", "filter = ideal", 30, 930, 3, HARNESS_GAPS);
 }
 
 static void wide_taps(void **state)
 {
-    check(state, "filter = gaussian\ncutoff = 0.02", 700, 9, 2, HARNESS_BRIGHT);
-    check(state, "order = 3\ncutoff = 0.03", 7, 800, 1, HARNESS_SPECKS);
-    check(state, "filter = log\ncutoff = 0.008", 1100, 5, 1, HARNESS_SPECKS | HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "highboost", "filter = gaussian\ncutoff = 0.02", 700, 9, 2,
+                  HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "highboost", "order = 3\ncutoff = 0.03", 7, 800, 1, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "highboost", "filter = log\ncutoff = 0.008", 1100, 5, 1,
+                  HARNESS_SPECKS | HARNESS_BRIGHT);
 }
 
 static void strongest_boost_beside_bright_targets(void **state)
 {
-    check(state, "boost = 10", 200, 120, 1, HARNESS_BRIGHT | HARNESS_SPECKS);
+    HARNESS_CHECK(state, "highboost", "boost = 10", 200, 120, 1, HARNESS_BRIGHT | HARNESS_SPECKS);
 }
 
 /* As in a scene of temperatures in kelvin. */
@@ -66,32 +56,20 @@ static void paint_offset(const struct harness_case *test, float *samples, struct
 
 static void range_far_from_zero(void **state)
 {
-    harness_check(state, &(struct harness_case){"highboost", "boost = 4", 150, 90,
-                                                .features = HARNESS_SPECKS, .paint = paint_offset});
-}
-
-static void check_painted(void **state, struct harness_case test,
-                          void (*paint)(const struct harness_case *, float *, struct ge_range *))
-{
-    test.stage = "highboost";
-    test.features |= HARNESS_BRIGHT;
-    test.paint = paint;
-    harness_check(state, &test);
+    HARNESS_CHECK(state, "highboost", "boost = 4", 150, 90, 1, HARNESS_SPECKS,
+                  .paint = paint_offset);
 }
 
 static void targets_80_db_over_the_clutter(void **state)
 {
-    static const struct harness_case cases[] = {
-        {.settings = "", 300, 100, 2},
-        {.settings = "filter = gaussian\nradius = 12\nboost = 10",
-         530,
-         270,
-         .features = HARNESS_GAPS},
-        {.settings = "filter = ideal\nradius = 70", 20, 400, .features = HARNESS_SPECKS},
-        {.settings = "radius = 260", 600, 3},
-    };
-    for (int i = 0; i < GE_COUNT(cases); i++)
-        check_painted(state, cases[i], terrain_paint_targets);
+    HARNESS_CHECK(state, "highboost", "", 300, 100, 2, HARNESS_BRIGHT,
+                  .paint = terrain_paint_targets);
+    HARNESS_CHECK(state, "highboost", "filter = gaussian\nradius = 12\nboost = 10", 530, 270, 1,
+                  HARNESS_GAPS | HARNESS_BRIGHT, .paint = terrain_paint_targets);
+    HARNESS_CHECK(state, "highboost", "filter = ideal\nradius = 70", 20, 400, 1,
+                  HARNESS_SPECKS | HARNESS_BRIGHT, .paint = terrain_paint_targets);
+    HARNESS_CHECK(state, "highboost", "radius = 260", 600, 3, 1, HARNESS_BRIGHT,
+                  .paint = terrain_paint_targets);
 }
 
 /* The left third is one rough target, which fills the transforms with clamped samples. */
@@ -104,13 +82,10 @@ static void paint_city(const struct harness_case *test, float *samples, struct g
 
 static void a_crowd_of_targets(void **state)
 {
-    check_painted(state, (struct harness_case){.settings = "radius = 10", 520, 280}, paint_city);
-    check_painted(state,
-                  (struct harness_case){.settings = "radius = 8\nboost = 10\ncutoff = 0.5",
-                                        520,
-                                        280,
-                                        .features = HARNESS_SPECKS},
-                  paint_city);
+    HARNESS_CHECK(state, "highboost", "radius = 10", 520, 280, 1, HARNESS_BRIGHT,
+                  .paint = paint_city);
+    HARNESS_CHECK(state, "highboost", "radius = 8\nboost = 10\ncutoff = 0.5", 520, 280, 1,
+                  HARNESS_SPECKS | HARNESS_BRIGHT, .paint = paint_city);
 }
 
 static void paint_narrow_range(const struct harness_case *test, float *samples,
@@ -123,10 +98,8 @@ static void paint_narrow_range(const struct harness_case *test, float *samples,
 
 static void a_range_far_too_narrow(void **state)
 {
-    check_painted(state,
-                  (struct harness_case){
-                      .settings = "radius = 12\nboost = 3", 300, 140, .features = HARNESS_COLLAR},
-                  paint_narrow_range);
+    HARNESS_CHECK(state, "highboost", "radius = 12\nboost = 3", 300, 140, 1,
+                  HARNESS_COLLAR | HARNESS_BRIGHT, .paint = paint_narrow_range);
 }
 
 /* Fill values that nobody declared, so far apart that none may hide the next. */
@@ -140,10 +113,10 @@ static void paint_fills(const struct harness_case *test, float *samples, struct 
 
 static void the_largest_floats(void **state)
 {
-    const struct harness_case test = {
-        .settings = "radius = 8", 300, 40, .features = HARNESS_SPECKS};
-    check_painted(state, test, paint_fills);
-    check_painted(state, test, terrain_paint_largest_floats);
+    HARNESS_CHECK(state, "highboost", "radius = 8", 300, 40, 1, HARNESS_SPECKS | HARNESS_BRIGHT,
+                  .paint = paint_fills);
+    HARNESS_CHECK(state, "highboost", "radius = 8", 300, 40, 1, HARNESS_SPECKS | HARNESS_BRIGHT,
+                  .paint = terrain_paint_largest_floats);
 }
 
 int main(void)

@@ -55,8 +55,7 @@ static void every_level(void **state)
 /* Past 2^18 pixels, and so with a lattice that tiles do not start on. */
 static void sparse_survey(void **state)
 {
-    harness_check(state,
-                  &(struct harness_case){"msr", "scales = 8", 1300, 820, 1, 0, .bound = BOUND});
+    HARNESS_CHECK(state, "msr", "scales = 8", 1300, 820, 1, .bound = BOUND);
 }
 
 /* Black ground with white blocks, lines and points: the most that the nodes can be asked. */
@@ -83,8 +82,8 @@ static void stark_contrast(void **state)
 
 static void limits_for_each_band(void **state)
 {
-    harness_check(state, &(struct harness_case){"msr", "limits = -1 1, -2 0.5, -0.5 0.25", 70, 50,
-                                                3, HARNESS_SPECKS, .bound = BOUND});
+    HARNESS_CHECK(state, "msr", "limits = -1 1, -2 0.5, -0.5 0.25", 70, 50, 3, HARNESS_SPECKS,
+                  .bound = BOUND);
 }
 
 static void weights_must_match_the_scales(void **state)
@@ -150,10 +149,8 @@ static void the_budget_decides_the_halo(void **state)
 static void color_among_other_bands(void **state)
 {
     harness_check_tagged(state, &(struct harness_case){.stage = "msr"});
-    struct harness_case given = {.stage = "msr", .width = 60, .height = 50, .bands = 5};
-    given.rgb = (const int[]){4, 2, 1};
-    harness_set(&given, "limits = -1 1, -0.5 0.4, -3 3, -2 0.1, -4 4");
-    harness_check(state, &given);
+    HARNESS_CHECK(state, "msr", "limits = -1 1, -0.5 0.4, -3 3, -2 0.1, -4 4", 60, 50, 5,
+                  .rgb = (const int[]){4, 2, 1});
 }
 
 int main(void)

@@ -6,14 +6,6 @@
 #include "kernels/step.h"
 #include "tests/support/terrain.h"
 
-static void check(void **state, const char *settings, int width, int height, unsigned features)
-{
-    struct harness_case test = {
-        .stage = "nlm", .width = width, .height = height, .features = features};
-    harness_set(&test, "%s", settings);
-    harness_check(state, &test);
-}
-
 static void draw(struct harness_case *test)
 {
     int patch = harness_int(test, 1, harness_int(test, 0, 3) ? 3 : GE_NLM_MAX_PATCH);
@@ -43,15 +35,14 @@ static void extremes(void **state)
 
 static void defaults(void **state)
 {
-    check(state, "", 170, 75, HARNESS_BRIGHT);
-    check(state, "", 66, 180, HARNESS_SPECKS | HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "", 170, 75, 1, HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "", 66, 180, 1, HARNESS_SPECKS | HARNESS_BRIGHT);
 }
 
 static void auto_h_of_few_bands_and_of_a_cube(void **state)
 {
     for (int bands = 3; bands < 20; bands += 14)
-        harness_check(state, &(struct harness_case){"nlm", "search_radius = 1", 270, 20, bands,
-                                                    .features = HARNESS_SPECKS});
+        HARNESS_CHECK(state, "nlm", "search_radius = 1", 270, 20, bands, HARNESS_SPECKS);
 }
 
 static void every_patch_radius(void **state)
@@ -67,16 +58,19 @@ static void every_patch_radius(void **state)
 
 static void smallest_windows(void **state)
 {
-    check(state, "search_radius = 1\nstrength = 3", 200, 55, HARNESS_BRIGHT);
-    check(state, "patch_radius = 1\nsearch_radius = 3\nstrength = 3", 200, 55, HARNESS_COLLAR);
-    check(state, "patch_radius = 3\nsearch_radius = 2\nstrength = 3", 200, 55, 0);
-    check(state, "patch_radius = 3\nsearch_radius = 3\nh = 5%", 99, 20, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "nlm", "search_radius = 1\nstrength = 3", 200, 55, 1, HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 3\nstrength = 3", 200, 55, 1,
+                  HARNESS_COLLAR);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 3\nsearch_radius = 2\nstrength = 3", 200, 55, 1);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 3\nsearch_radius = 3\nh = 5%", 99, 20, 1,
+                  HARNESS_SPECKS);
 }
 
 static void several_groups_of_offsets(void **state)
 {
-    check(state, "patch_radius = 3\nsearch_radius = 10\nstrength = 3", 68, 66, 0);
-    check(state, "patch_radius = 1\nsearch_radius = 12\nstrength = 3", 66, 190, HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 3\nsearch_radius = 10\nstrength = 3", 68, 66, 1);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 12\nstrength = 3", 66, 190, 1,
+                  HARNESS_BRIGHT);
 }
 
 /* Turing has room only for strips, and later desktop cards for pairs on four warps. */
@@ -86,8 +80,8 @@ static void little_shared_memory(void **state)
     const size_t real = device->shared_memory;
     for (size_t kib = 64; kib < 100; kib += 35) {
         device->shared_memory = GE_MIN(real, kib * GE_KIB);
-        check(state, "search_radius = 4\nstrength = 3", 68, 130, HARNESS_BRIGHT);
-        check(state, "search_radius = 4\nh = adaptive", 66, 80, HARNESS_SPECKS);
+        HARNESS_CHECK(state, "nlm", "search_radius = 4\nstrength = 3", 68, 130, 1, HARNESS_BRIGHT);
+        HARNESS_CHECK(state, "nlm", "search_radius = 4\nh = adaptive", 66, 80, 1, HARNESS_SPECKS);
     }
     device->shared_memory = real;
 }
@@ -95,16 +89,21 @@ static void little_shared_memory(void **state)
 /* With a large h every weight counts, which is the worst case for rounding. */
 static void wide_windows(void **state)
 {
-    check(state, "patch_radius = 1\nsearch_radius = 25\nh = adaptive", 60, 30, HARNESS_GAPS);
-    check(state, "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, HARNESS_PLATEAU);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 25\nh = adaptive", 60, 30, 1,
+                  HARNESS_GAPS);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, 1,
+                  HARNESS_PLATEAU);
 }
 
 static void the_search_ends_with_the_scene(void **state)
 {
     static const int sides[][2] = {{1, 1}, {9, 7}, {30, 12}, {300, 1}, {2, 270}};
-    for (int i = 0; i < GE_COUNT(sides); i++)
-        check(state, i % 2 ? "search_radius = 256\nh = 30%" : "search_radius = 256\nh = adaptive",
-              sides[i][0], sides[i][1], i ? HARNESS_SPECKS : 0);
+    for (int i = 0; i < GE_COUNT(sides); i++) {
+        struct harness_case test = {"nlm", "search_radius = 256", sides[i][0], sides[i][1],
+                                    .features = i ? HARNESS_SPECKS : 0};
+        harness_set(&test, "h = %s", i % 2 ? "30%" : "adaptive");
+        harness_check(state, &test);
+    }
 }
 
 static void targets_80_db_over_the_clutter(void **state)
@@ -135,16 +134,17 @@ static void search_radii_find_a_kernel(void **state)
 
 static void h_at_its_limits(void **state)
 {
-    check(state, "search_radius = 2\nh = 0", 70, 70, HARNESS_PLATEAU | HARNESS_BRIGHT);
-    check(state, "search_radius = 2\nstrength = 1e30", 70, 70, HARNESS_SPECKS);
-    check(state, "search_radius = 2\nh = adaptive\nstrength = 1e30", 70, 70, HARNESS_PLATEAU);
+    HARNESS_CHECK(state, "nlm", "search_radius = 2\nh = 0", 70, 70, 1,
+                  HARNESS_PLATEAU | HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "search_radius = 2\nstrength = 1e30", 70, 70, 1, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "nlm", "search_radius = 2\nh = adaptive\nstrength = 1e30", 70, 70, 1,
+                  HARNESS_PLATEAU);
 }
 
 static void largest_floats_stay_valid(void **state)
 {
-    harness_check(state, &(struct harness_case){"nlm", "search_radius = 2\nh = 3%", 70, 70,
-                                                .features = HARNESS_BRIGHT,
-                                                .paint = terrain_paint_largest_floats});
+    HARNESS_CHECK(state, "nlm", "search_radius = 2\nh = 3%", 70, 70, 1, HARNESS_BRIGHT,
+                  .paint = terrain_paint_largest_floats);
 }
 
 static void auto_h_is_reported(void **state)

@@ -26,15 +26,13 @@ static void extreme_scenes(void **state)
 
 static void most_iterations(void **state)
 {
-    harness_check(state, &(struct harness_case){"retinex", "iterations = 32", 410, 60, 1,
-                                                .features = HARNESS_GAPS});
+    HARNESS_CHECK(state, "retinex", "iterations = 32", 410, 60, 1, HARNESS_GAPS);
 }
 
 /* Enough tiles that a GPU takes its high ones. */
 static void many_bands(void **state)
 {
-    harness_check(state, &(struct harness_case){"retinex", "", 130, 170, 5,
-                                                .features = HARNESS_COLLAR | HARNESS_SPECKS});
+    HARNESS_CHECK(state, "retinex", "", 130, 170, 5, HARNESS_COLLAR | HARNESS_SPECKS);
 }
 
 static void plan_for(struct ge_step *step, int side, size_t budget)

@@ -24,26 +24,14 @@ static void extremes(void **state)
 
 static void surveys_a_lattice_of_a_larger_scene(void **state)
 {
-    harness_check(state, &(struct harness_case){.stage = "stretch",
-                                                .width = 1101,
-                                                .height = 1003,
-                                                .bands = 1,
-                                                .features = HARNESS_COLLAR});
+    HARNESS_CHECK(state, "stretch", "", 1101, 1003, 1, HARNESS_COLLAR);
 }
 
 static void limits_replace_the_percentiles(void **state)
 {
-    harness_check(state, &(struct harness_case){.stage = "stretch",
-                                                .settings = "limits = 10% 80%",
-                                                .width = 70,
-                                                .height = 50,
-                                                .bands = 2});
-    harness_check(state, &(struct harness_case){.stage = "stretch",
-                                                .settings = "limits = 0 500, 5% 95%, 40% 40.001%",
-                                                .width = 300,
-                                                .height = 20,
-                                                .bands = 3,
-                                                .features = HARNESS_SPECKS});
+    HARNESS_CHECK(state, "stretch", "limits = 10% 80%", 70, 50, 2);
+    HARNESS_CHECK(state, "stretch", "limits = 0 500, 5% 95%, 40% 40.001%", 300, 20, 3,
+                  HARNESS_SPECKS);
 }
 
 int main(void)

@@ -59,11 +59,7 @@ static void random_scenes(void **state)
 static void extremes(void **state)
 {
     harness_check_extremes(state, &tone);
-    harness_check(state, &(struct harness_case){.stage = "tone",
-                                                .width = 90,
-                                                .height = 70,
-                                                .bands = 3,
-                                                .paint = terrain_paint_largest_floats});
+    HARNESS_CHECK(state, "tone", "", 90, 70, 3, .paint = terrain_paint_largest_floats);
 }
 
 static void kinds_of_ground(void **state)
@@ -71,12 +67,8 @@ static void kinds_of_ground(void **state)
     void (*const painters[])(const struct harness_case *, float *,
                              struct ge_range *) = {paint_cloud, paint_sand, paint_sea, paint_bytes};
     for (int i = 0; i < 2 * GE_COUNT(painters); i++)
-        harness_check(state, &(struct harness_case){.stage = "tone",
-                                                    .width = 270,
-                                                    .height = 40,
-                                                    .bands = i % 2 ? 1 : 3,
-                                                    .features = HARNESS_SPECKS,
-                                                    .paint = painters[i / 2]});
+        HARNESS_CHECK(state, "tone", "", 270, 40, i % 2 ? 1 : 3, HARNESS_SPECKS,
+                      .paint = painters[i / 2]);
 }
 
 static void trimmed_fringe(void **state)
@@ -94,17 +86,14 @@ static void color_among_other_bands(void **state)
 
 static void surveys_a_lattice_of_a_larger_scene(void **state)
 {
-    harness_check(state,
-                  &(struct harness_case){
-                      .stage = "tone", .width = 601, .height = 503, .features = HARNESS_COLLAR});
+    HARNESS_CHECK(state, "tone", "", 601, 503, 1, HARNESS_COLLAR);
 }
 
 static void percentiles_replace_the_survey(void **state)
 {
-    struct harness_case test = {
-        .stage = "tone", .width = 70, .height = 50, .bands = 3, .paint = paint_bytes};
-    harness_set(&test, "percentiles = 10 30 60 90 200 255, 0 0 0 0 0 0, 20 20 70 90 180 240");
-    harness_check(state, &test);
+    HARNESS_CHECK(state, "tone",
+                  "percentiles = 10 30 60 90 200 255, 0 0 0 0 0 0, 20 20 70 90 180 240", 70, 50, 3,
+                  .paint = paint_bytes);
 }
 
 int main(void)

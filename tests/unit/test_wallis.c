@@ -81,13 +81,8 @@ static void paint_snow(const struct harness_case *test, float *samples, struct g
 
 static void flat_bright_ground_keeps_its_variance(void **state)
 {
-    harness_check(state,
-                  &(struct harness_case){.stage = "wallis",
-                                         .settings = "window = 21\ngrid = 21\ncontrast = 0.95",
-                                         .width = 300,
-                                         .height = 280,
-                                         .bands = 1,
-                                         .paint = paint_snow});
+    HARNESS_CHECK(state, "wallis", "window = 21\ngrid = 21\ncontrast = 0.95", 300, 280, 1,
+                  .paint = paint_snow);
 }
 
 static void targets_80_db_over_the_clutter(void **state)
@@ -111,14 +106,9 @@ static void paint_lowest(const struct harness_case *test, float *samples, struct
 
 static void huge_samples_stay_valid(void **state)
 {
-    struct harness_case test = {.stage = "wallis",
-                                .settings = "contrast = 0.999",
-                                .width = 300,
-                                .height = 70,
-                                .bands = 1,
-                                .paint = paint_lowest};
-    test.bound = DBL_MAX; /* which only a change of validity, or an infinity, exceeds */
-    harness_check(state, &test);
+    /* Only a change of validity, or an infinity, exceeds this bound. */
+    HARNESS_CHECK(state, "wallis", "contrast = 0.999", 300, 70, 1, .bound = DBL_MAX,
+                  .paint = paint_lowest);
 }
 
 static void color_among_other_bands(void **state)
