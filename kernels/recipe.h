@@ -21,11 +21,4 @@ struct ge_recipe {
 int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *config,
                         struct ge_recipe *recipe, struct ge_error *err);
 
-/* With the built-in stages only. job/catalog.h adds users' kernels. */
-static inline int ge_recipe_bind(struct ge_config *config, struct ge_recipe *recipe,
-                                 struct ge_error *err)
-{
-    return ge_recipe_bind_from(ge_stages, config, recipe, err);
-}
-
 #endif

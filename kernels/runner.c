@@ -168,7 +168,7 @@ int ge_runner_download(struct ge_runner *runner, const struct ge_image *to, stru
 struct band_group {
     struct ge_call call;
     int bands;
-    int signal, signals;
+    int signals;
 };
 
 static struct band_group group_at(const struct ge_runner *runner, int band, int tables,
@@ -184,7 +184,6 @@ static struct band_group group_at(const struct ge_runner *runner, int band, int 
                  .scratch_size = runner->scratch_size,
                  .err = err},
         .bands = GE_MIN(runner->group, step->bands - band),
-        .signal = band,
     };
     group.signals = ge_step_signals(step, group.bands);
     for (int i = 0; i < tables; i++)
@@ -204,7 +203,7 @@ static struct ge_image summary_of(const struct ge_runner *runner, const struct b
                                   int which, struct ge_rect cells)
 {
     int channels = runner->step.reduction[which].channels;
-    return ge_image_view(&runner->summary[which], cells, group->signal * channels,
+    return ge_image_view(&runner->summary[which], cells, group->call.band * channels,
                          group->signals * channels);
 }
 
@@ -253,7 +252,7 @@ static int visit_tiles(struct ge_runner *runner, const struct band_group *group,
 static int finish(struct ge_runner *runner, const struct band_group *group, int which)
 {
     struct ge_image summary = summary_of(runner, group, which, runner->summary[which].rect);
-    size_t offset = runner->step.reduction[which].table * (size_t)group->signal;
+    size_t offset = runner->step.reduction[which].table * (size_t)group->call.band;
     return runner->ops->finish(&group->call, which, &summary, runner->table[which] + offset);
 }
 

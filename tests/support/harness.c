@@ -117,8 +117,7 @@ struct fixture {
 
 static void fixture_free(struct fixture *fixture)
 {
-    if (fixture->config)
-        ge_config_free(fixture->config);
+    ge_config_free(fixture->config);
     free(fixture->params);
     free(fixture->range);
     free(fixture->in);

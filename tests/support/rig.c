@@ -110,7 +110,7 @@ bool rig_job_open(struct rig_job *job, const struct rig_scene *scene, const char
     int status = job->config && job->fd >= 0 ? 0 : ge_fail_errno(&job->err, GE_ERR_IO, "rig");
     for (char *setting; !status && (setting = strsep(&rest, ";"));)
         status = *setting ? ge_config_set(job->config, setting, &job->err) : 0;
-    if (status || ge_recipe_bind(job->config, &job->recipe, &job->err) ||
+    if (status || ge_recipe_bind_from(ge_stages, job->config, &job->recipe, &job->err) ||
         ge_source_open(&job->source, scene->path, &job->recipe.settings.input, 0, &job->warnings,
                        &job->err)) {
         fprintf(stderr, "%s\n", job->err.text);

@@ -79,9 +79,7 @@ static void the_driver_and_the_card_decide(void **state)
 
 int main(void)
 {
-    unsetenv("CACHE_DIRECTORY"); /* leaves no cache folder to fill */
-    unsetenv("XDG_CACHE_HOME");
-    unsetenv("HOME");
+    setenv("CACHE_DIRECTORY", "/dev/null", 1); /* leaves no cache folder to fill */
     if (!mkdtemp(toolkit) || setenv("CUDA_HOME", toolkit, 1) != 0)
         return 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_driver_and_the_card_decide)};

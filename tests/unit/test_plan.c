@@ -50,7 +50,7 @@ static int plan(struct planned *p, const struct ge_scene *scene, const char *ini
     p->warnings.count = 0;
     assert_int_equal(ge_config_parse(p->config, ini, strlen(ini), "job", GE_TRUST_ADMIN, &p->err),
                      0);
-    assert_int_equal(ge_recipe_bind(p->config, &p->recipe, &p->err), 0);
+    assert_int_equal(ge_recipe_bind_from(ge_stages, p->config, &p->recipe, &p->err), 0);
     int status = ge_chain_make(&p->chain, &p->recipe, scene, ge_plan_table_budget(&budget),
                                &p->warnings, &p->err);
     return status ? status

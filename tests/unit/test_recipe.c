@@ -21,7 +21,7 @@ static int cook(const char *text, const char *assignment)
     if (ge_config_parse(config, text, strlen(text), "a.ini", GE_TRUST_JOB, &err) ||
         (assignment && ge_config_set(config, assignment, &err)))
         return (int)err.status;
-    return ge_recipe_bind(config, &recipe, &err);
+    return ge_recipe_bind_from(ge_stages, config, &recipe, &err);
 }
 
 static void labels_share_their_stage_s_section(void **state)

@@ -199,9 +199,7 @@ static void checks_compile_for_a_gpu(void **state)
 
 int main(void)
 {
-    unsetenv("CACHE_DIRECTORY"); /* leaves no cache folder to fill */
-    unsetenv("XDG_CACHE_HOME");
-    unsetenv("HOME");
+    setenv("CACHE_DIRECTORY", "/dev/null", 1); /* leaves no cache folder to fill */
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(divisions_fail_by_name),
         cmocka_unit_test_prestate(an_index_outside_its_array_fails, &harness_kinds[GE_CPU]),

@@ -146,9 +146,7 @@ static void the_examples_compile_for_a_gpu(void **state)
 
 int main(void)
 {
-    unsetenv("CACHE_DIRECTORY"); /* leaves no cache folder to fill */
-    unsetenv("XDG_CACHE_HOME");
-    unsetenv("HOME");
+    setenv("CACHE_DIRECTORY", "/dev/null", 1); /* leaves no cache folder to fill */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_header_as_windows_saves_it),
         cmocka_unit_test(a_kernel_in_utf16),
