@@ -102,6 +102,13 @@ def read_tiff(path):
     return pixels.transpose(0, 3, 1, 2).reshape(planes * samples, rows, columns)
 
 
+def recorded_settings(path):
+    """The job file in a result's tag."""
+    with tifffile.TiffFile(path) as file:
+        xml = file.pages[0].tags["GDAL_METADATA"].value
+    return xml.split('"GPUENH_SETTINGS">')[1].split("<")[0]
+
+
 def as_ini(text):
     parser = configparser.ConfigParser(inline_comment_prefixes=";", interpolation=None)
     parser.read_string(text)

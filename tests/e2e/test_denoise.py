@@ -1,14 +1,21 @@
 """What denoise and nlm make of noise that they are not told, on scenes whose truth is known."""
 
-import configparser
 import os
 
 import numpy as np
 import pytest
-import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
-from helpers import DEVICES, fails, read_tiff, sets, succeeds, write_tiff
+from helpers import (
+    DEVICES,
+    fails,
+    numbers,
+    read_tiff,
+    recorded_settings,
+    sets,
+    succeeds,
+    write_tiff,
+)
 
 FLOATS = {"output.compress": "none", "output.block": 256}
 
@@ -41,14 +48,10 @@ class Result:
         self.log = succeeds("run", source, target, "-f", "-d", DEVICES, *options, *settings).stderr
         self.pixels = read_tiff(target)
         assert_array_equal(np.isnan(self.pixels), np.isnan(pixels))
-        with tifffile.TiffFile(target) as file:
-            xml = file.pages[0].tags["GDAL_METADATA"].value
-        self.recorded = xml.split('"GPUENH_SETTINGS">')[1].split("<")[0]
+        self.recorded = recorded_settings(target)
 
     def __getitem__(self, name):
-        ini = configparser.ConfigParser()
-        ini.read_string(self.recorded)
-        return np.array(ini.get(*name.split(".")).split(","), float)
+        return numbers(self.recorded, *name.split("."))[:, 0]
 
 
 @pytest.mark.parametrize(("stage", "key"), [("nlm", "nlm.h"), ("denoise", "denoise.sigma")])

@@ -1,13 +1,10 @@
 """despeckle, on speckle of known looks over known ground."""
 
-import configparser
-
 import numpy as np
 import pytest
-import tifffile
 from scipy import ndimage
 
-from helpers import DEVICES, fails, read_tiff, sets, succeeds, write_tiff
+from helpers import DEVICES, as_ini, fails, read_tiff, recorded_settings, sets, succeeds, write_tiff
 
 SIDE = 256
 FLAT = np.s_[12:116, 12:116]
@@ -41,19 +38,12 @@ def rms_db(got, want):
     return np.sqrt(np.nanmean(db(got / want) ** 2))
 
 
-def section(text):
-    ini = configparser.ConfigParser(interpolation=None)
-    ini.read_string(text[text.index("[job]") :].split("</Item>")[0])
-    return ini["despeckle"]
-
-
 def enhance(source, *options):
     """The result, and the stage's settings as the output records them."""
     target = source.with_name("out.tif")
     plain = sets({"output.compress": "none"})
     succeeds("run", source, target, "--force", "-d", DEVICES, *plain, *options)
-    with tifffile.TiffFile(target) as file:
-        recorded = section(file.pages[0].tags[GDAL_METADATA].value)
+    recorded = as_ini(recorded_settings(target))["despeckle"]
     return read_tiff(target).astype(float).squeeze(), recorded
 
 
@@ -181,7 +171,7 @@ def test_a_survey_freezes_it_for_a_mosaic(tmp_path):
     right = write_tiff(tmp_path / "right.tif", whole[:, :, 100:])
     text = succeeds("survey", left, right, "-p", "despeckle", "-d", DEVICES).stdout
     (tmp_path / "pooled.ini").write_text(text)
-    pooled = section(text)
+    pooled = as_ini(text)["despeckle"]
     assert pooled["units"] == "amplitude" and "auto" not in pooled.values()
     assert all(2.5 < float(looks) < 6 for looks in pooled["looks"].split(","))
 

@@ -1,6 +1,5 @@
 """What tone and the presets for pictures make of scenes of several kinds."""
 
-import configparser
 import functools
 import itertools
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from helpers import DEVICES, fails, read_tiff, sets, succeeds, write_tiff
+from helpers import DEVICES, as_ini, fails, read_tiff, sets, succeeds, write_tiff
 
 SIDE = 256
 CLOUD, SHADOW = np.s_[:, 20:80, 150:230], np.s_[:, 200:230, 30:70]
@@ -170,8 +169,7 @@ def test_recorded_percentiles_repeat_the_result(shown, tmp_path):
     scene = sensed(cloudy()).astype("f4")
     scene[2] = np.nan
     measured = shown(scene)
-    job = configparser.ConfigParser()
-    job.read_string(succeeds("survey", tmp_path / "in.tif", "-p", "tone", "-d", DEVICES).stdout)
+    job = as_ini(succeeds("survey", tmp_path / "in.tif", "-p", "tone", "-d", DEVICES).stdout)
     given = job["tone"]["percentiles"]
     places = np.round(np.array([0.2, 10, 50, 90, 99.8, 99.99]) / 100 * (SIDE**2 - 1) + 1e-9)
     assert np.array_equal(
