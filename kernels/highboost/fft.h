@@ -7,9 +7,9 @@
 
 #define GE_FFT_MOST 2048
 
-struct ge_fft_point {
+typedef struct vcomplex {
     vfloat re, im;
-};
+} vcomplex;
 
 struct ge_fft_tables {
     float cosine[GE_FFT_MOST], sine[GE_FFT_MOST]; /* of 2 pi i / GE_FFT_MOST */
@@ -25,7 +25,7 @@ static inline int ge_fft_place(const struct ge_fft_tables *tables, int size, int
 }
 
 /* In place and unscaled. Points differ between instruction sets, so call with GE_ISA(). */
-GE_ISA_DECLARE(void, ge_fft_forward, (struct ge_fft_point * points, int size));
-GE_ISA_DECLARE(void, ge_fft_inverse, (struct ge_fft_point * points, int size));
+GE_ISA_DECLARE(void, ge_fft_forward, (vcomplex * points, int size));
+GE_ISA_DECLARE(void, ge_fft_inverse, (vcomplex * points, int size));
 
 #endif

@@ -3,40 +3,38 @@
 
 #define LEAF 128 /* points that are finished level by level */
 
-typedef struct ge_fft_point point;
-
-static inline point add(point a, point b)
+static inline vcomplex add(vcomplex a, vcomplex b)
 {
-    return (point){a.re + b.re, a.im + b.im};
+    return (vcomplex){a.re + b.re, a.im + b.im};
 }
 
-static inline point subtract(point a, point b)
+static inline vcomplex subtract(vcomplex a, vcomplex b)
 {
-    return (point){a.re - b.re, a.im - b.im};
+    return (vcomplex){a.re - b.re, a.im - b.im};
 }
 
-static inline point times_i(point a)
+static inline vcomplex times_i(vcomplex a)
 {
-    return (point){-a.im, a.re};
+    return (vcomplex){-a.im, a.re};
 }
 
 /* By the angle `step` of the tables, clockwise if `sign` is -1. */
-static inline point turn(point a, const struct ge_fft_tables *tables, int step, float sign)
+static inline vcomplex turn(vcomplex a, const struct ge_fft_tables *tables, int step, float sign)
 {
     float c = tables->cosine[step], s = sign * tables->sine[step];
-    return (point){a.re * c - a.im * s, a.im * c + a.re * s};
+    return (vcomplex){a.re * c - a.im * s, a.im * c + a.re * s};
 }
 
 /* One level of decimation in frequency, on each run of `span` points. */
-static void split(point *points, int size, int span, const struct ge_fft_tables *tables)
+static void split(vcomplex *points, int size, int span, const struct ge_fft_tables *tables)
 {
     const ptrdiff_t quarter = span / 4;
     const int unit = GE_FFT_MOST / span;
     for (int i = 0; i < quarter; i++) {
-        for (point *at = points + i; at < points + size; at += span) {
-            point a = at[0], b = at[quarter], c = at[2 * quarter], d = at[3 * quarter];
-            point even = add(a, c), odd = add(b, d);
-            point rest = subtract(a, c), cross = times_i(subtract(b, d));
+        for (vcomplex *at = points + i; at < points + size; at += span) {
+            vcomplex a = at[0], b = at[quarter], c = at[2 * quarter], d = at[3 * quarter];
+            vcomplex even = add(a, c), odd = add(b, d);
+            vcomplex rest = subtract(a, c), cross = times_i(subtract(b, d));
             at[0] = add(even, odd);
             at[quarter] = turn(subtract(even, odd), tables, 2 * i * unit, -1);
             at[2 * quarter] = turn(subtract(rest, cross), tables, i * unit, -1);
@@ -46,17 +44,17 @@ static void split(point *points, int size, int span, const struct ge_fft_tables 
 }
 
 /* Undoes split(), times 4. */
-static void merge(point *points, int size, int span, const struct ge_fft_tables *tables)
+static void merge(vcomplex *points, int size, int span, const struct ge_fft_tables *tables)
 {
     const ptrdiff_t quarter = span / 4;
     const int unit = GE_FFT_MOST / span;
     for (int i = 0; i < quarter; i++) {
-        for (point *at = points + i; at < points + size; at += span) {
-            point a = at[0], b = turn(at[quarter], tables, 2 * i * unit, 1);
-            point c = turn(at[2 * quarter], tables, i * unit, 1);
-            point d = turn(at[3 * quarter], tables, 3 * i * unit, 1);
-            point even = add(a, b), odd = subtract(a, b);
-            point rest = add(c, d), cross = times_i(subtract(c, d));
+        for (vcomplex *at = points + i; at < points + size; at += span) {
+            vcomplex a = at[0], b = turn(at[quarter], tables, 2 * i * unit, 1);
+            vcomplex c = turn(at[2 * quarter], tables, i * unit, 1);
+            vcomplex d = turn(at[3 * quarter], tables, 3 * i * unit, 1);
+            vcomplex even = add(a, b), odd = subtract(a, b);
+            vcomplex rest = add(c, d), cross = times_i(subtract(c, d));
             at[0] = add(even, rest);
             at[quarter] = add(odd, cross);
             at[2 * quarter] = subtract(even, rest);
@@ -66,10 +64,10 @@ static void merge(point *points, int size, int span, const struct ge_fft_tables 
 }
 
 /* The level that is left over when the size is an odd power of two. */
-static void mix_pairs(point *points, int size)
+static void mix_pairs(vcomplex *points, int size)
 {
-    for (point *at = points; at < points + size; at += 2) {
-        point a = at[0], b = at[1];
+    for (vcomplex *at = points; at < points + size; at += 2) {
+        vcomplex a = at[0], b = at[1];
         at[0] = add(a, b);
         at[1] = subtract(a, b);
     }
@@ -87,7 +85,7 @@ static bool is_odd_power(int size)
     return __builtin_ctz((unsigned)size) % 2 == 1;
 }
 
-void GE_ISA(ge_fft_forward)(point *points, int size)
+void GE_ISA(ge_fft_forward)(vcomplex *points, int size)
 {
     const struct ge_fft_tables *tables = ge_fft_tables();
     const int leaf = leaf_of(size);
@@ -100,7 +98,7 @@ void GE_ISA(ge_fft_forward)(point *points, int size)
     }
 }
 
-void GE_ISA(ge_fft_inverse)(point *points, int size)
+void GE_ISA(ge_fft_inverse)(vcomplex *points, int size)
 {
     const struct ge_fft_tables *tables = ge_fft_tables();
     const int leaf = leaf_of(size);

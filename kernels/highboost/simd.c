@@ -7,8 +7,6 @@
 #include "kernels/highboost/cpu.h"
 #include "kernels/highboost/fft.h"
 
-typedef struct ge_fft_point point;
-
 #define AHEAD 16 /* rows to prefetch: the hardware does not follow a column from page to page */
 
 #if GE_LANES == 16
@@ -47,19 +45,19 @@ static int signed_frequency(int index, int height)
 }
 
 /* The horizontal signals of GE_LANES vertical frequencies. The gap staggers them in the cache. */
-static point *line_of(const struct ge_boost_pair *pair, int index)
+static vcomplex *line_of(const struct ge_boost_pair *pair, int index)
 {
-    return (point *)pair->scratch + pair->height +
+    return (vcomplex *)pair->scratch + pair->height +
            (ptrdiff_t)(index / GE_LANES) * (pair->width + 1);
 }
 
 /* Moves a transformed strip to columns x.. of the lines, or back. */
-GE_SPECIALISED void exchange(const struct ge_boost_pair *pair, point *strip, int x, bool back)
+GE_SPECIALISED void exchange(const struct ge_boost_pair *pair, vcomplex *strip, int x, bool back)
 {
     const struct ge_fft_tables *tables = ge_fft_tables();
     const int height = pair->height;
     for (int index = 0; index < height; index += GE_LANES) {
-        point *line = line_of(pair, index) + x, *row[GE_LANES];
+        vcomplex *line = line_of(pair, index) + x, *row[GE_LANES];
         for (int i = 0; i < GE_LANES; i++)
             row[i] = strip + ge_fft_place(tables, height,
                                           signed_frequency(index + i, height) & (height - 1));
@@ -89,7 +87,7 @@ static inline void prefetch(const float *samples, int count)
 }
 
 /* Puts columns x.. of a block's input into the strip, which starts as zeros. */
-static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int x)
+static void fetch(const struct ge_boost_pair *pair, int which, vcomplex *strip, int x)
 {
     struct ge_boost_block block = pair->block[which];
     struct ge_rect wanted = ge_rect_grow(block.rect, pair->view.radius);
@@ -100,7 +98,7 @@ static void fetch(const struct ge_boost_pair *pair, int which, point *strip, int
     const struct ge_boost_band band = pair->view.bands[block.band];
     const vfloat limit = v_all(pair->view.limit);
     const float *from = ge_image_at(pair->in, block.band, held.x, held.y);
-    point *to = strip + (held.y - wanted.y);
+    vcomplex *to = strip + (held.y - wanted.y);
     for (int y = 0; y < held.h; y++, to++, from += pair->in->pitch) {
         prefetch(from + (ptrdiff_t)GE_MIN(AHEAD, held.h - 1 - y) * pair->in->pitch, held.w);
         vfloat samples = v_all(band.middle);
@@ -125,7 +123,7 @@ static void filter_line(const struct ge_boost_pair *pair, int index)
     const float *first =
         pair->view.response + down * GE_MAX(signed_frequency(index, pair->height),
                                             -signed_frequency(index, pair->height));
-    point *line = line_of(pair, index);
+    vcomplex *line = line_of(pair, index);
     GE_ISA(ge_fft_forward)(line, width);
     for (int place = 0; place < width; place++) {
         int frequency = ge_fft_place(tables, width, place);
@@ -149,7 +147,7 @@ static vfloat taps_inside(const struct ge_boost_pair *pair, int x, int y, int co
 }
 
 /* Writes the outputs that the strip at column x holds. */
-static void combine(const struct ge_boost_pair *pair, int which, const point *strip, int x)
+static void combine(const struct ge_boost_pair *pair, int which, const vcomplex *strip, int x)
 {
     struct ge_boost_block block = pair->block[which];
     const int radius = pair->view.radius, left = block.rect.x - radius + x;
@@ -163,7 +161,7 @@ static void combine(const struct ge_boost_pair *pair, int which, const point *st
     const int skipped = part.x - left;
     vfloat inside = {0};
     for (int y = part.y; y < part.y + part.h; y++) {
-        const point *at = strip + radius + (y - part.y);
+        const vcomplex *at = strip + radius + (y - part.y);
         const int later = GE_MIN(y + AHEAD, part.y + part.h - 1);
         prefetch(ge_image_at(pair->in, block.band, part.x, later), part.w);
         prefetch(ge_image_at(pair->out, block.band, part.x, later), part.w);
@@ -182,7 +180,7 @@ void GE_ISA(ge_boost_pair)(const struct ge_boost_pair *pair)
 {
     const int radius = pair->view.radius;
     const int end = radius + GE_MAX(pair->block[0].rect.w, pair->block[1].rect.w);
-    point *strip = pair->scratch;
+    vcomplex *strip = pair->scratch;
     for (int x = 0; x < pair->width; x += GE_LANES) {
         memset(strip, 0, sizeof *strip * (size_t)pair->height);
         if (x < end + radius) {

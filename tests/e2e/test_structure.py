@@ -26,6 +26,9 @@ def test_a_sound_tree_has_no_fault():
         ("scheduler/plan/c.c", '#include "scheduler/run/tile.h"', "may not include scheduler/run"),
         ("job/c.c", '#include "../spool/scan.h"', "may not include ../spool"),
         ("job/c.cu", "enum point { A };", "type point is defined in base/a.c and job/c.cu"),
+        ("job/c.c", "typedef struct other point;", "type point is defined in"),
+        ("job/c.c", "typedef int point(void);", "type point is defined in"),
+        ("job/c.cu", "using point = float2;", "type point is defined in"),
         ("base/a.c", "int ge_a(void)\n{\n    return ge_b(0);\n}\n", "circle: "),
     ],
 )
