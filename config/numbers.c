@@ -117,7 +117,7 @@ static bool parse_levels(struct ge_parse *parse, struct ge_span text, void *fiel
     /* "0 100,0 200" is two pairs. A decimal comma always leaves a pair or a row short. */
     if (read_levels(parse, text, levels))
         return true;
-    has_ambiguous_comma(parse, text, false);
+    has_ambiguous_comma(parse, text, true);
     return false;
 }
 

@@ -225,6 +225,8 @@ static void bad_values_say_what_is_allowed(void **state)
         {"toy", "row", "1 2", "3 levels from low to high"},
         {"toy", "limits", "5 5", "A < B"},
         {"toy", "limits", "1, 2", "A < B"},
+        {"toy", "limits", "0,100", "'0,100'; allowed: auto, or two levels"},
+        {"input", "range", "0,255", "'0,255'; allowed: auto, shared, or LO HI"},
         {"toy", "scales", "15,80, 250", "ambiguous"},
         {"toy", "scales", "1,2,3,4,5", "up to 4"},
         {"job", "pipeline", "nlm, nlm", "nlm:1, nlm:2"},
