@@ -49,6 +49,9 @@ static char *read_line(char *buffer, int size, void *user)
         return NULL;
     file->number++;
     file->line = ge_span_trim(file->line);
+    /* inih would skip a repeated byte-order mark itself, and so hide the heading after it. */
+    while (file->number == 1 && ge_span_drop_prefix(&file->line, "\ufeff"))
+        continue;
     snprintf(buffer, (size_t)size, "%.*s", (int)ge_span_length(file->line), file->line.at);
     if (buffer[0] == '[')
         file->status = visit_heading(file);

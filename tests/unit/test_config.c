@@ -257,6 +257,7 @@ static void layout_does_not_matter(void **state)
         "[toy]\r\nwindow = 21\r\n",
         "[toy]\rwindow = 21\r",
         "\ufeff[TOY]\nWINDOW=21",
+        "\ufeff\ufeff[toy]\nwindow = 21",
         "[toy]\ngamma = 2\n\t  window = 21\n",
         " [ toy ] # it's here\n; window = 5\nwindow : 21#px\n",
         "[toy]\n\twindow\t=\t\"21\"\t;\u00a0\n",
