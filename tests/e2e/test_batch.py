@@ -87,7 +87,7 @@ def test_list_syntax(archive):
     "text",
     [
         b" in/a b.tif \t\n\tin/c.tif\t\t d/e.tif \n  # no scene\n",
-        b"\" in/a b.tif \"\r'in/c.tif' \t\"d/e.tif\"\r",
+        b'" in/a b.tif "\r\'in/c.tif\' \t"d/e.tif"\r',
         "\u201cin/a b.tif\u201d \r\nin/c.tif\td/e.tif\r\n".encode("utf-16"),
     ],
 )
