@@ -1,7 +1,6 @@
 #include "config/ini.h"
 
 #include <ini.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,7 +10,10 @@ enum { LONGEST_HEADING = 48 }; /* inih silently cuts longer names */
 
 struct ini_file {
     struct ge_span rest, line;
-    int number; /* of the line */
+    const char *buffer; /* inih's copy of the line, or of as much as it has room for */
+    int number;         /* of the line */
+    bool
+        awaits_setting; /* the line is no heading or comment, and inih has found no key in it yet */
     ge_ini_visit *visit;
     void *user;
     struct ge_error *err;
@@ -45,24 +47,32 @@ static int visit_heading(const struct ini_file *file)
 static char *read_line(char *buffer, int size, void *user)
 {
     struct ini_file *file = user;
-    if (!ge_span_line(&file->rest, &file->line))
+    if (file->awaits_setting) /* inih itself would read on */
+        file->status = refuse_line(file);
+    if (file->status || !ge_span_line(&file->rest, &file->line))
         return NULL;
     file->number++;
     file->line = ge_span_trim(file->line);
     /* inih would skip a repeated byte-order mark itself, and so hide the heading after it. */
     while (file->number == 1 && ge_span_drop_prefix(&file->line, "\ufeff"))
         continue;
-    snprintf(buffer, (size_t)size, "%.*s", (int)ge_span_length(file->line), file->line.at);
+    file->buffer = buffer;
+    snprintf(buffer, (size_t)size - 1, "%.*s", (int)ge_span_length(file->line), file->line.at);
+    file->awaits_setting = !strchr("[;#", buffer[0]);
     if (buffer[0] == '[')
         file->status = visit_heading(file);
     return file->status ? NULL : buffer;
 }
 
+/* inih cuts long lines, and takes a ; within quotes for a comment. So the value runs from where it
+ * says to the real line's end or comment. */
 static int visit_setting(void *user, const char *section, const char *key, const char *value)
 {
     struct ini_file *file = user;
+    struct ge_span rest = {file->line.at + (value - file->buffer), file->line.end};
     struct ge_ini_line line = {
-        file->number, ge_span_of(section), key, {value, ge_span_find(ge_span_of(value), ";#")}};
+        file->number, ge_span_of(section), key, {rest.at, ge_span_find(rest, ";#")}};
+    file->awaits_setting = false;
     if (strpbrk(key, ";#"))
         file->status = refuse_line(file);
     else if (!line.value.end)
@@ -73,41 +83,6 @@ static int visit_setting(void *user, const char *section, const char *key, const
     return !file->status;
 }
 
-/* The run-time switches of Debian's inih. */
-struct ini_switches {
-    bool use_stack, allow_inline_comments, stop_on_first_error;
-    int max_line, initial_alloc;
-};
-
-static struct ini_switches swap_switches(struct ini_switches to)
-{
-    struct ini_switches old = {ini_use_stack, ini_allow_inline_comments, ini_stop_on_first_error,
-                               ini_max_line, ini_initial_alloc};
-    ini_use_stack = to.use_stack;
-    ini_allow_inline_comments = to.allow_inline_comments;
-    ini_stop_on_first_error = to.stop_on_first_error;
-    ini_max_line = to.max_line;
-    ini_initial_alloc = to.initial_alloc;
-    return old;
-}
-
-/* Any line must fit, and comments are left in values because inih knows nothing of quotes. The
- * switches hold for the whole process, so they are put back for its other libraries. */
-static int parse_lines(struct ini_file *file)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    int room = (int)ge_span_length(file->rest) + 3;
-    pthread_mutex_lock(&lock);
-    struct ini_switches old = swap_switches((struct ini_switches){
-        .stop_on_first_error = true, .max_line = room, .initial_alloc = room});
-    int result = ini_parse_stream(read_line, file, visit_setting, file);
-    swap_switches(old);
-    pthread_mutex_unlock(&lock);
-    if (file->status || !result)
-        return file->status;
-    return result < 0 ? ge_fail_memory(file->err) : refuse_line(file);
-}
-
 int ge_ini_parse(const void *bytes, size_t size, const char *name, ge_ini_visit *visit, void *user,
                  struct ge_error *err)
 {
@@ -116,7 +91,8 @@ int ge_ini_parse(const void *bytes, size_t size, const char *name, ge_ini_visit 
     int status = ge_decode_text(bytes, size, &text, GE_ERR_SETTING, err);
     if (!status) {
         file.rest = ge_span_of(text.data);
-        status = parse_lines(&file);
+        status = ini_parse_stream(read_line, &file, visit_setting, &file) < 0 ? ge_fail_memory(err)
+                                                                              : file.status;
     }
     free(text.data);
     if (status == GE_ERR_SETTING)
