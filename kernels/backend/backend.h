@@ -14,9 +14,11 @@ enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
 #define GE_IF_CUDA(symbol) NULL
 #endif
 
-struct ge_pack;        /* kernels/pack/pack.h */
-struct ge_unpack;      /* kernels/pack/unpack.h */
-struct ge_percentiles; /* kernels/survey/survey.h */
+struct ge_chunk_coding; /* base/chunk_coding.h */
+struct ge_decode;       /* kernels/decode/decode.h */
+struct ge_pack;         /* kernels/pack/pack.h */
+struct ge_unpack;       /* kernels/pack/unpack.h */
+struct ge_percentiles;  /* kernels/survey/survey.h */
 struct ge_percents;
 
 struct ge_device {
@@ -128,6 +130,11 @@ struct ge_backend {
                        const struct ge_percents *percents, struct ge_error *err);
     size_t (*pack_scratch)(const struct ge_pack *pack);
     int (*pack)(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
+
+    /* Both NULL where the host's decoders serve. */
+    size_t (*decode_scratch)(const struct ge_device *device, const struct ge_chunk_coding *coding,
+                             int count);
+    int (*decode)(struct ge_lane *lane, const struct ge_decode *decode, struct ge_error *err);
 };
 
 extern const struct ge_backend ge_backend_cpu;
