@@ -37,3 +37,12 @@ $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(FUZZ_BUILD)/fuzz_%
 	@echo "$@: $$(tail -n 1 $<.log)"
 
 -include $(call sources,$(FUZZ_BUILD)/obj,*.d)
+
+# Device code cannot run under libFuzzer. This needs CUDA=emulate, or a GPU.
+.PHONY: fuzz-decode
+fuzz-decode: $(BUILD)/tests/compare_decoders
+	@GPUENH_REQUIRE_GPU=1 $< $(FUZZ_SECONDS) $(FUZZ_SEED)
+
+$(BUILD)/tests/compare_decoders: $(call objects,tests/fuzz/compare_decoders.c) $(SUPPORT_LIB) $(LIB)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(GE_LIBS) -lcmocka -lz -o $@

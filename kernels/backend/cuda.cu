@@ -7,6 +7,7 @@
 extern "C" {
 #include "base/pages.h"
 #include "base/system.h"
+#include "kernels/decode/decode.h"
 #include "kernels/pack/pack.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
@@ -346,6 +347,8 @@ static constexpr struct ge_backend make_backend()
     cuda.percentiles = ge_percentiles_cuda;
     cuda.pack_scratch = ge_pack_scratch_cuda;
     cuda.pack = ge_pack_cuda;
+    cuda.decode_scratch = ge_decode_scratch_cuda;
+    cuda.decode = ge_decode_cuda;
     return cuda;
 }
 

@@ -27,8 +27,8 @@ struct ge_decode {
     uint8_t *failed;                     /* likewise; receives 0 or 1 for each chunk */
 
     int planes;
-    const int32_t *plane_samples; /* which of a pixel's samples each plane gets, in device or
-                                     pinned memory; NULL for the first ones, in order */
+    const int32_t *plane_samples; /* which of a pixel's samples each plane gets, in device memory;
+                                     NULL for the first ones, in order */
     size_t pitch, plane_stride;   /* in samples. Rows on 16-byte boundaries are the fastest */
 
     void *scratch; /* device memory, aligned to 256 bytes */

@@ -1,0 +1,113 @@
+/* From Deflate's literals and matches to bytes, and their Adler-32.
+ *
+ * Tokens are marked in a window with 16 bits for each byte of output: a literal as 256 plus its
+ * byte, and a match as minus its distance, at its first byte and at every multiple of MARK_EVERY.
+ * Other marks are 0. The window is then resolved a step at a time. Bytes that come from before the
+ * step are in the history. The others are links within it, which shorten by pointer jumping. */
+#ifndef GE_KERNELS_DECODE_MATCHES_CUH
+#define GE_KERNELS_DECODE_MATCHES_CUH
+
+#include "kernels/backend/scan.cuh"
+#include "kernels/decode/task.cuh"
+
+constexpr unsigned THREAD_MARKS = 8, MARK_EVERY = 32 * THREAD_MARKS;
+constexpr unsigned RESOLVE_STEP = DECODE_THREADS * THREAD_MARKS;
+constexpr unsigned HISTORY_BYTES = 32 * GE_KIB;
+constexpr int LITERAL_MARK = 256;
+
+/* One thread's share of the sums of the bytes, and of each byte times its position. */
+struct adler_terms {
+    unsigned bytes = 0;
+    uint64_t moments = 0;
+
+    __device__ void add(uint2 eight, unsigned position)
+    {
+        const unsigned sum = __dp4a(eight.x, 0x01010101U, __dp4a(eight.y, 0x01010101U, 0U));
+        bytes += sum;
+        moments += uint64_t(position) * sum +
+                   __dp4a(eight.x, 0x03020100U, __dp4a(eight.y, 0x07060504U, 0U));
+    }
+
+    __device__ unsigned checksum(unsigned size, unsigned *sums) const
+    {
+        const unsigned modulus = 65521;
+        unsigned all_bytes, all_moments;
+        ge_sum_before(bytes % modulus, sums, all_bytes);
+        ge_sum_before(moments % modulus, sums, all_moments);
+        const unsigned low = (1 + all_bytes) % modulus;
+        return (size % modulus * low + modulus - all_moments % modulus) % modulus << 16 | low;
+    }
+};
+
+static __device__ __forceinline__ void store_marks(int16_t *to, const int (&marks)[THREAD_MARKS])
+{
+    auto pair = [&](int i) { return __byte_perm(marks[i], marks[i + 1], 0x5410); };
+    *reinterpret_cast<uint4 *>(to) = make_uint4(pair(0), pair(2), pair(4), pair(6));
+}
+
+/* Gives each of a thread's bytes the mark of its token. */
+static __device__ __forceinline__ void load_marks(int (&marks)[THREAD_MARKS], const int16_t *from)
+{
+    const uint4 four = *reinterpret_cast<const uint4 *>(from);
+    const unsigned pairs[] = {four.x, four.y, four.z, four.w};
+    int last = 0;
+#pragma unroll
+    for (unsigned i = 0; i < THREAD_MARKS; i++) {
+        const int mark = int16_t(pairs[i / 2] >> i % 2 * 16);
+        marks[i] = last = mark ? mark : last;
+    }
+    const unsigned marked_before =
+        __ballot_sync(GE_WARP_ALL, last) & ((1U << threadIdx.x % 32) - 1);
+    const int before = __shfl_sync(GE_WARP_ALL, last, 31 - __clz(marked_before));
+#pragma unroll
+    for (int &mark : marks)
+        mark = mark ? mark : before;
+}
+
+#ifndef HOPS
+#define HOPS 2
+#endif
+
+/* Returns this thread's bytes of the step that starts at `position`, and clears its marks. */
+static __device__ uint2 resolve_step(int16_t *step, uint8_t *history, unsigned position)
+{
+    const int first = threadIdx.x * THREAD_MARKS;
+    const int link = INT16_MIN; /* plus a place in the step */
+    int marks[THREAD_MARKS], any = 0;
+    __syncthreads();
+    load_marks(marks, step + first);
+#pragma unroll
+    for (int i = 0; i < int(THREAD_MARKS); i++) {
+        const int source = first + i + marks[i];
+        if (marks[i] < 0)
+            marks[i] = source < 0 ? history[(position + source) % HISTORY_BYTES] : link + source;
+        any |= marks[i];
+    }
+    store_marks(step + first, marks);
+    while (__syncthreads_or(any < 0)) {
+        const bool linked = any < 0;
+        if (linked) {
+            any = 0;
+#pragma unroll
+            for (int &mark : marks) {
+#pragma unroll
+                for (int hop = 0; hop < HOPS; hop++)
+                    mark = mark < 0 ? step[mark - link] : mark;
+                any |= mark;
+            }
+        }
+        __syncthreads();
+        if (linked)
+            store_marks(step + first, marks);
+    }
+    auto four = [&](int i) {
+        return __byte_perm(__byte_perm(marks[i], marks[i + 1], 0x40),
+                           __byte_perm(marks[i + 2], marks[i + 3], 0x40), 0x5410);
+    };
+    const uint2 bytes = make_uint2(four(0), four(4));
+    *reinterpret_cast<uint2 *>(history + (position + first) % HISTORY_BYTES) = bytes;
+    *reinterpret_cast<uint4 *>(step + first) = uint4{};
+    return bytes;
+}
+
+#endif
