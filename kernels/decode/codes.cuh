@@ -4,17 +4,19 @@
 
 #include "kernels/backend/scan.cuh"
 #include "kernels/decode/input.cuh"
+#include "kernels/decode/matches.cuh"
 
 /* What a code stands for, in one word:
  *
- *     bits 0-4    the code's length plus its extra bits
- *     bits 5-7    the flags below
+ *     bits 0-7    the code's length plus its extra bits
  *     bits 8-12   the code's length
+ *     bits 13-15  the flags below
  *     bits 16-31  the value, to which the extra bits are added */
-constexpr unsigned CODE_MATCH = 32;
-constexpr unsigned CODE_STOP = 64;  /* the end of the block, unless CODE_MATCH is set too */
-constexpr unsigned CODE_LONG = 128; /* in a table: the code has more bits than the index */
+constexpr unsigned CODE_MATCH = 1 << 13;
+constexpr unsigned CODE_STOP = 1 << 14; /* the end of the block, unless CODE_MATCH is set too */
+constexpr unsigned CODE_RARE = 1 << 15; /* in a table: see read_token() */
 constexpr unsigned CODE_INVALID = CODE_MATCH | CODE_STOP | 1;
+constexpr unsigned CODE_LONG = CODE_RARE; /* alone: the code has more bits than the table's index */
 
 constexpr int MAX_CODE_BITS = 15;
 constexpr int LITERAL_INDEX_BITS = 11, DISTANCE_INDEX_BITS = 9;
@@ -57,7 +59,7 @@ static __device__ __forceinline__ unsigned code_value(unsigned entry, unsigned b
 static __device__ unsigned symbol_entry(unsigned symbol, unsigned length)
 {
     if (symbol <= 256)
-        return code_entry(symbol, length, 0, symbol == 256 ? CODE_STOP : 0);
+        return code_entry(LITERAL_MARK + symbol, length, 0, symbol == 256 ? CODE_STOP : 0);
     if (symbol < 285) {
         const unsigned rank = symbol - 257, extra = max(rank / 4, 1U) - 1;
         return code_entry(3 + ((rank - 4 * extra) << extra), length, extra, CODE_MATCH);
@@ -163,7 +165,7 @@ static __device__ bool read_lengths(block_codes &codes, staged_input &input, uns
         input.stage(position, DECODE_THREADS);
         const unsigned bits = input.peek(position + threadIdx.x);
         const unsigned entry = find_code(codes, codes.distances, bits, 1, 7, CODE_INVALID);
-        const unsigned symbol = entry >> 16, next = threadIdx.x + entry % 32;
+        const unsigned symbol = entry >> 16, next = threadIdx.x + entry % 256;
         const unsigned least = symbol < 16 ? 1 : symbol < 18 ? 3 : 11;
         const unsigned times =
             is_reached(codes, next) ? least + code_value(entry, bits) - symbol : 0;
@@ -214,6 +216,22 @@ static __device__ bool read_dynamic_header(block_codes &codes, staged_input &inp
     return true;
 }
 
+/* The table's entry for `bits`, with the extra bits added in if they are among those. */
+static __device__ unsigned literal_table_entry(const block_codes &codes, unsigned bits)
+{
+    const unsigned entry = find_code(codes, codes.literals, bits, 1, LITERAL_INDEX_BITS, CODE_LONG);
+    if (entry & CODE_RARE || entry % 256 > LITERAL_INDEX_BITS)
+        return entry | CODE_RARE;
+    return code_entry(code_value(entry, bits), entry % 256, 0, entry & (CODE_MATCH | CODE_STOP));
+}
+
+static __device__ unsigned distance_table_entry(const block_codes &codes, unsigned bits)
+{
+    const unsigned entry =
+        find_code(codes, codes.distances, bits, 1, DISTANCE_INDEX_BITS, CODE_LONG);
+    return entry % 256 > 32 - LITERAL_INDEX_BITS ? entry | CODE_RARE : entry;
+}
+
 static __device__ unsigned fixed_length(unsigned symbol)
 {
     return symbol < 144               ? 8
@@ -233,46 +251,59 @@ static __device__ bool read_codes(block_codes &codes, staged_input &input, unsig
         !sort_symbols(codes, length, symbol_entry(threadIdx.x, length)))
         return false;
     for (unsigned i = threadIdx.x; i < 1 << LITERAL_INDEX_BITS; i += DECODE_THREADS)
-        codes.literal_table[i] =
-            find_code(codes, codes.literals, i, 1, LITERAL_INDEX_BITS, CODE_LONG);
+        codes.literal_table[i] = literal_table_entry(codes, i);
     for (unsigned i = threadIdx.x; i < 1 << DISTANCE_INDEX_BITS; i += DECODE_THREADS)
-        codes.distance_table[i] =
-            find_code(codes, codes.distances, i, 1, DISTANCE_INDEX_BITS, CODE_LONG);
+        codes.distance_table[i] = distance_table_entry(codes, i);
     __syncthreads();
     return true;
 }
 
-/* A literal, a match, or with CODE_STOP the end of the block. */
-struct deflate_token {
-    unsigned flags, bits;
-    unsigned value, distance; /* a match's value is its length */
+/* Added to the size of a token that ends a block, which takes a position past any limit. */
+constexpr unsigned TOKEN_STOPS = 1U << 31, TOKEN_INVALID = 1U << 30;
 
-    __device__ unsigned bytes() const
-    {
-        return flags & CODE_MATCH ? value : 1;
-    }
+struct deflate_token {
+    unsigned bits, bytes; /* its size in the input and in the output */
+    int mark;
 };
 
-/* For any one thread. Literals take the steps of a match too, so that a warp stays together. */
+static __device__ __forceinline__ deflate_token read_rare_token(const block_codes &codes,
+                                                                const staged_input &input,
+                                                                unsigned position, unsigned bits,
+                                                                unsigned first)
+{
+    if (first == CODE_LONG)
+        first = find_code(codes, codes.literals, bits, LITERAL_INDEX_BITS + 1, MAX_CODE_BITS,
+                          CODE_INVALID);
+    if (first & CODE_STOP)
+        return {first % 256 | TOKEN_STOPS | (first & CODE_MATCH ? TOKEN_INVALID : 0), 0, 0};
+    if (!(first & CODE_MATCH))
+        return {first % 256, 1, int(first >> 16)};
+    const unsigned rest = input.peek(position + first % 256);
+    unsigned second = codes.distance_table[rest % (1 << DISTANCE_INDEX_BITS)];
+    if (second == CODE_LONG)
+        second = find_code(codes, codes.distances, rest, DISTANCE_INDEX_BITS + 1, MAX_CODE_BITS,
+                           CODE_INVALID);
+    if (second & CODE_STOP)
+        return {TOKEN_STOPS | TOKEN_INVALID, 0, 0};
+    return {(first + second) % 256, code_value(first, bits), -int(code_value(second, rest))};
+}
+
+/* For any one thread. All but rare tokens have at most 32 bits, and take two look-ups and no branch
+ * that would part a warp. */
 static __device__ __forceinline__ deflate_token read_token(const block_codes &codes,
                                                            const staged_input &input,
                                                            unsigned position)
 {
-    const unsigned *word = input.word_at(position);
-    const unsigned bits = __funnelshift_r(word[0], word[1], position);
-    const unsigned more = __funnelshift_r(word[1], word[2], position);
-    unsigned first = codes.literal_table[bits % (1 << LITERAL_INDEX_BITS)];
-    if (first & CODE_LONG)
-        first = find_code(codes, codes.literals, bits, LITERAL_INDEX_BITS + 1, MAX_CODE_BITS,
-                          CODE_INVALID);
-    const unsigned rest = __funnelshift_r(bits, more, first);
-    unsigned second =
-        first & CODE_MATCH ? codes.distance_table[rest % (1 << DISTANCE_INDEX_BITS)] : 0;
-    if (second & CODE_LONG)
-        second = find_code(codes, codes.distances, rest, DISTANCE_INDEX_BITS + 1, MAX_CODE_BITS,
-                           CODE_INVALID);
-    return {first | second, first % 32 + second % 32, code_value(first, bits),
-            code_value(second, rest)};
+    const unsigned bits = input.peek(position);
+    const unsigned first = codes.literal_table[bits % (1 << LITERAL_INDEX_BITS)];
+    const unsigned rest = __funnelshift_r(bits, 0, first);
+    const bool match = first & CODE_MATCH;
+    const unsigned second = match ? codes.distance_table[rest % (1 << DISTANCE_INDEX_BITS)] : 0;
+    deflate_token token = {(first + second) % 256, match ? first >> 16 : 1,
+                           match ? -int(code_value(second, rest)) : int(first >> 16)};
+    if (__builtin_expect((first | second) & (CODE_RARE | CODE_STOP), 0))
+        token = read_rare_token(codes, input, position, bits, first);
+    return token;
 }
 
 #endif

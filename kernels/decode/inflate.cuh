@@ -16,9 +16,6 @@
 #endif
 constexpr unsigned MIN_SPAN_BITS = MINSPAN; /* more than any token has */
 
-/* Flags above the position at which a span's decoding ended. */
-constexpr unsigned SPAN_STOPPED = 1U << 31, SPAN_INVALID = 1U << 30;
-
 struct span_round {
     unsigned queued, first_queued, first_stopped;
 };
@@ -26,7 +23,7 @@ struct span_round {
 /* In shared memory, followed by the window of marks and then by the staged input. */
 struct alignas(16) inflate_memory {
     block_codes codes;
-    uint8_t history[HISTORY_BYTES];
+    match_memory matches;
     unsigned span_end[DECODE_THREADS], span_bytes[DECODE_THREADS];
     unsigned queue[DECODE_THREADS]; /* where spans are to be decoded from */
     span_round rounds[2];
@@ -40,8 +37,6 @@ struct inflate_sizes {
 /* The tokens that one thread has yet to mark. */
 struct token_cursor {
     unsigned position, at, end; /* in the input; in the output */
-    unsigned left;              /* bytes of the token before `position` */
-    int mark;
 };
 
 class inflater
@@ -64,7 +59,7 @@ class inflater
             if ((!in_block && !read_block_header()) || !decode_stretch())
                 return false;
         } while (!finished());
-        return !__syncthreads_or(too_far) && made >= task.scene_bytes() && check_adler();
+        return !__syncthreads_or(earliest < 0) && made >= task.scene_bytes() && check_adler();
     }
 
   private:
@@ -78,7 +73,8 @@ class inflater
     unsigned made = 0, resolved = 0; /* bytes of output: marked, and before the window */
     bool in_block = false, last_block = false, stored = false;
     unsigned block_start = 0, expected_bits = ~0U; /* of its tokens, going by the block before */
-    bool too_far = false; /* this thread met a match that starts before the output does */
+    int earliest = 0; /* below 0 if this thread met a match from before the output */
+    int carried = 0;  /* the mark of the last byte resolved */
     adler_terms adler;
 
     __device__ bool finished() const
@@ -146,11 +142,7 @@ class inflater
         while (at < limit) {
             const deflate_token token = read_token(memory.codes, input, at);
             at += token.bits;
-            if (token.flags & CODE_STOP) {
-                at |= SPAN_STOPPED | (token.flags & CODE_MATCH ? SPAN_INVALID : 0);
-                break;
-            }
-            bytes += token.bytes();
+            bytes += token.bytes;
         }
         memory.span_end[span] = at;
         memory.span_bytes[span] = bytes;
@@ -176,11 +168,11 @@ class inflater
             __syncthreads();
             if (me < spans) {
                 const unsigned before = me ? memory.span_end[me - 1] : start;
-                if (before != start && !(before & SPAN_STOPPED)) {
+                if (before != start && !(before & TOKEN_STOPS)) {
                     memory.queue[atomicAdd(&round.queued, 1)] = start = before;
                     atomicMin(&round.first_queued, me);
                 }
-                if (memory.span_end[me] & SPAN_STOPPED)
+                if (memory.span_end[me] & TOKEN_STOPS)
                     atomicMin(&round.first_stopped, me);
             }
             __syncthreads();
@@ -205,29 +197,22 @@ class inflater
         const unsigned mine = threadIdx.x < spans ? memory.span_bytes[threadIdx.x] : 0;
         cursor.at = made + ge_sum_before(mine, memory.codes.sums, bytes);
         cursor.end = cursor.at + mine;
-        position = end & ~SPAN_STOPPED;
-        in_block = !(end & SPAN_STOPPED);
+        position = end & ~TOKEN_STOPS;
+        in_block = !(end & TOKEN_STOPS);
         if (!in_block)
             expected_bits = (position - block_start) / 16 * 17;
-        return !(end & SPAN_INVALID);
+        return !(end & TOKEN_INVALID);
     }
 
     /* For any one thread. */
     __device__ void mark_tokens(token_cursor &cursor, unsigned limit)
     {
         for (limit = min(limit, cursor.end); cursor.at < limit;) {
-            if (!cursor.left) {
-                const deflate_token token = read_token(memory.codes, input, cursor.position);
-                cursor.position += token.bits;
-                cursor.left = token.bytes();
-                cursor.mark = token.flags & CODE_MATCH ? -int(token.distance)
-                                                       : LITERAL_MARK + int(token.value);
-                too_far |= int(cursor.at) + cursor.mark < 0;
-            }
-            const unsigned bytes = min(cursor.left, MARK_EVERY - cursor.at % MARK_EVERY);
-            marks[cursor.at - resolved] = int16_t(cursor.mark);
-            cursor.at += bytes;
-            cursor.left -= bytes;
+            const deflate_token token = read_token(memory.codes, input, cursor.position);
+            marks[cursor.at - resolved] = int16_t(token.mark);
+            earliest = min(earliest, int(cursor.at) + token.mark);
+            cursor.position += token.bits;
+            cursor.at += token.bytes;
         }
     }
 
@@ -246,8 +231,10 @@ class inflater
         for (unsigned at = made + threadIdx.x; at < GE_ROUND_UP(made, RESOLVE_STEP);
              at += DECODE_THREADS)
             marks[at - resolved] = LITERAL_MARK;
+        __syncthreads();
         for (unsigned step = resolved; step < made; step += RESOLVE_STEP) {
-            const uint2 bytes = resolve_step(marks + (step - resolved), memory.history, step);
+            const uint2 bytes =
+                resolve_step(marks + (step - resolved), memory.matches, step, carried);
             const unsigned at = step + threadIdx.x * THREAD_MARKS;
             adler.add(bytes, at);
             *reinterpret_cast<uint2 *>(task.ring_at(at)) = bytes;

@@ -15,7 +15,7 @@ struct staged_input {
     const ge_coded_chunk &chunk;
     unsigned *words, capacity; /* in bits, a multiple of 128 */
     unsigned begin, end;       /* of the chunk */
-    unsigned staged_end = 0;
+    unsigned first_word = 0, staged_end = 0;
 
     __device__ staged_input(const ge_coded_chunk &of, void *shared, unsigned bytes)
         : chunk(of), words(static_cast<unsigned *>(shared)), capacity(8 * bytes),
@@ -35,6 +35,7 @@ struct staged_input {
         if (position + bits + 96 <= staged_end)
             return;
         position &= ~127U;
+        first_word = position / 32;
         staged_end = position + capacity;
         __syncthreads();
 #pragma unroll 4
@@ -58,7 +59,7 @@ struct staged_input {
     /* For any one thread: the word that holds a staged bit. */
     __device__ const unsigned *word_at(unsigned position) const
     {
-        return words + (position - (staged_end - capacity)) / 32;
+        return words + (position / 32 - first_word);
     }
 
     /* For any one thread: 32 bits, the first of them lowest. */

@@ -128,12 +128,26 @@ static __device__ void write_strings(const decode_task &task, const lzw_memory &
     uint8_t *const ring = task.ring;
     const unsigned mask = task.ring_mask;
     for (; n < SEGMENT_CODES && memory.starts[n] < limit; n += DECODE_THREADS) {
-        unsigned at = memory.starts[n + 1], code = LZW_FIRST_STRING + n;
-        do {
-            const unsigned node = memory.nodes[code - LZW_FIRST_STRING];
-            ring[--at & mask] = node >> 16;
-            code = node & 0xffff;
-        } while (code >= LZW_FIRST_STRING);
+        unsigned node = LZW_FIRST_STRING + n;
+        auto last_byte = [&] {
+            node = memory.nodes[(node & 0xffff) - LZW_FIRST_STRING];
+            return node >> 16;
+        };
+        const unsigned start = memory.starts[n];
+        unsigned at = memory.starts[n + 1];
+        /* Lanes with long strings write far apart, where each store costs a transaction. */
+        if (at - start >= 16) {
+            while (at % 8)
+                ring[--at & mask] = last_byte();
+            for (uint64_t eight = 0; at - start >= 8; at -= 8) {
+                for (int i = 0; i < 8; i++)
+                    eight = eight << 8 | last_byte();
+                *reinterpret_cast<uint64_t *>(ring + ((at - 8) & mask)) = eight;
+            }
+        }
+#pragma unroll 1
+        while (at > start)
+            ring[--at & mask] = last_byte();
     }
 }
 

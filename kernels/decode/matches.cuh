@@ -1,19 +1,22 @@
 /* From Deflate's literals and matches to bytes, and their Adler-32.
  *
- * Tokens are marked in a window with 16 bits for each byte of output: a literal as 256 plus its
- * byte, and a match as minus its distance, at its first byte and at every multiple of MARK_EVERY.
- * Other marks are 0. The window is then resolved a step at a time. Bytes that come from before the
- * step are in the history. The others are links within it, which shorten by pointer jumping. */
+ * Each token is marked at its first byte, in a window with 16 bits for each byte of output: a
+ * literal as 256 plus its byte, and a match as minus its distance. Other marks are 0. The window
+ * is then resolved a step at a time. Bytes that come from before the step are in the history. The
+ * others are links within the step, which pointer jumping shortens until all are bytes. */
 #ifndef GE_KERNELS_DECODE_MATCHES_CUH
 #define GE_KERNELS_DECODE_MATCHES_CUH
 
 #include "kernels/backend/scan.cuh"
 #include "kernels/decode/task.cuh"
 
-constexpr unsigned THREAD_MARKS = 8, MARK_EVERY = 32 * THREAD_MARKS;
+constexpr unsigned THREAD_MARKS = 8;
 constexpr unsigned RESOLVE_STEP = DECODE_THREADS * THREAD_MARKS;
 constexpr unsigned HISTORY_BYTES = 32 * GE_KIB;
 constexpr int LITERAL_MARK = 256;
+#ifndef HOPS
+#define HOPS 1
+#endif
 
 /* One thread's share of the sums of the bytes, and of each byte times its position. */
 struct adler_terms {
@@ -45,9 +48,25 @@ static __device__ __forceinline__ void store_marks(int16_t *to, const int (&mark
     *reinterpret_cast<uint4 *>(to) = make_uint4(pair(0), pair(2), pair(4), pair(6));
 }
 
-/* Gives each of a thread's bytes the mark of its token. */
-static __device__ __forceinline__ void load_marks(int (&marks)[THREAD_MARKS], const int16_t *from)
+struct match_memory {
+    alignas(16) uint8_t history[HISTORY_BYTES];
+    int last_marks[DECODE_WARPS]; /* in each warp's part of the step */
+};
+
+/* The last `mark` that is not 0 among the lanes before this one, if there is any. */
+static __device__ __forceinline__ int last_in_warp(int mark)
 {
+    const unsigned lanes = __ballot_sync(GE_WARP_ALL, mark) & ((1U << threadIdx.x % 32) - 1);
+    const int last = __shfl_sync(GE_WARP_ALL, mark, 31 - __clz(lanes));
+    return lanes ? last : 0;
+}
+
+/* Gives each of a thread's bytes the mark of its token. `carried` is the last of the step before,
+ * and becomes the last of this one. */
+static __device__ __forceinline__ void load_marks(int (&marks)[THREAD_MARKS], const int16_t *from,
+                                                  match_memory &memory, int &carried)
+{
+    const unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const uint4 four = *reinterpret_cast<const uint4 *>(from);
     const unsigned pairs[] = {four.x, four.y, four.z, four.w};
     int last = 0;
@@ -56,31 +75,38 @@ static __device__ __forceinline__ void load_marks(int (&marks)[THREAD_MARKS], co
         const int mark = int16_t(pairs[i / 2] >> i % 2 * 16);
         marks[i] = last = mark ? mark : last;
     }
-    const unsigned marked_before =
-        __ballot_sync(GE_WARP_ALL, last) & ((1U << threadIdx.x % 32) - 1);
-    const int before = __shfl_sync(GE_WARP_ALL, last, 31 - __clz(marked_before));
+    int before = last_in_warp(last);
+    if (lane == 31)
+        memory.last_marks[warp] = last ? last : before;
+    __syncthreads();
+    /* No match is long enough to cover two warps' parts. */
+    auto last_before = [&](unsigned end) {
+        const int near = end > 0 ? memory.last_marks[end - 1] : carried;
+        return near ? near : end > 1 ? memory.last_marks[end - 2] : carried;
+    };
+    before = before ? before : last_before(warp);
+    carried = last_before(DECODE_WARPS);
 #pragma unroll
     for (int &mark : marks)
         mark = mark ? mark : before;
 }
 
-#ifndef HOPS
-#define HOPS 2
-#endif
-
-/* Returns this thread's bytes of the step that starts at `position`, and clears its marks. */
-static __device__ uint2 resolve_step(int16_t *step, uint8_t *history, unsigned position)
+/* Returns this thread's bytes of the step that starts at `position`, and clears its marks. Those
+ * must have been written before the last barrier. */
+static __device__ uint2 resolve_step(int16_t *step, match_memory &memory, unsigned position,
+                                     int &carried)
 {
     const int first = threadIdx.x * THREAD_MARKS;
-    const int link = INT16_MIN; /* plus a place in the step */
+    const char *const end =
+        reinterpret_cast<char *>(step + RESOLVE_STEP); /* links count back from it */
     int marks[THREAD_MARKS], any = 0;
-    __syncthreads();
-    load_marks(marks, step + first);
+    load_marks(marks, step + first, memory, carried);
 #pragma unroll
     for (int i = 0; i < int(THREAD_MARKS); i++) {
         const int source = first + i + marks[i];
-        if (marks[i] < 0)
-            marks[i] = source < 0 ? history[(position + source) % HISTORY_BYTES] : link + source;
+        marks[i] = marks[i] < 0 ? 2 * (source - int(RESOLVE_STEP)) : marks[i];
+        if (source < 0)
+            marks[i] = memory.history[(position + source) % HISTORY_BYTES];
         any |= marks[i];
     }
     store_marks(step + first, marks);
@@ -92,11 +118,13 @@ static __device__ uint2 resolve_step(int16_t *step, uint8_t *history, unsigned p
             for (int &mark : marks) {
 #pragma unroll
                 for (int hop = 0; hop < HOPS; hop++)
-                    mark = mark < 0 ? step[mark - link] : mark;
+                    if (mark < 0)
+                        mark = *reinterpret_cast<const int16_t *>(end + mark);
                 any |= mark;
             }
         }
-        __syncthreads();
+        if (!__syncthreads_or(any < 0))
+            break;
         if (linked)
             store_marks(step + first, marks);
     }
@@ -105,7 +133,7 @@ static __device__ uint2 resolve_step(int16_t *step, uint8_t *history, unsigned p
                            __byte_perm(marks[i + 2], marks[i + 3], 0x40), 0x5410);
     };
     const uint2 bytes = make_uint2(four(0), four(4));
-    *reinterpret_cast<uint2 *>(history + (position + first) % HISTORY_BYTES) = bytes;
+    *reinterpret_cast<uint2 *>(memory.history + (position + first) % HISTORY_BYTES) = bytes;
     *reinterpret_cast<uint4 *>(step + first) = uint4{};
     return bytes;
 }
