@@ -14,7 +14,7 @@
  *     bits 16-31  the value, to which the extra bits are added */
 constexpr unsigned CODE_MATCH = 1 << 13;
 constexpr unsigned CODE_STOP = 1 << 14; /* the end of the block, unless CODE_MATCH is set too */
-constexpr unsigned CODE_RARE = 1 << 15; /* in a table: see read_token() */
+constexpr unsigned CODE_RARE = 1 << 15; /* in a table: extra bits lie beyond the quick look-up */
 constexpr unsigned CODE_INVALID = CODE_MATCH | CODE_STOP | 1;
 constexpr unsigned CODE_LONG = CODE_RARE; /* alone: the code has more bits than the table's index */
 
@@ -110,8 +110,8 @@ static __device__ bool place_lengths(block_codes &codes)
         place += in_warp;
     }
     const unsigned whole = 1 << MAX_CODE_BITS;
-    return length < MAX_CODE_BITS || space == whole ||
-           space == symbols * (whole / 2) * (symbols < 2);
+    return length < MAX_CODE_BITS || space == whole || symbols == 0 ||
+           (symbols == 1 && space == whole / 2);
 }
 
 /* Each thread brings its symbol's length and entry. */
@@ -256,54 +256,6 @@ static __device__ bool read_codes(block_codes &codes, staged_input &input, unsig
         codes.distance_table[i] = distance_table_entry(codes, i);
     __syncthreads();
     return true;
-}
-
-/* Added to the size of a token that ends a block, which takes a position past any limit. */
-constexpr unsigned TOKEN_STOPS = 1U << 31, TOKEN_INVALID = 1U << 30;
-
-struct deflate_token {
-    unsigned bits, bytes; /* its size in the input and in the output */
-    int mark;
-};
-
-static __device__ __forceinline__ deflate_token read_rare_token(const block_codes &codes,
-                                                                const staged_input &input,
-                                                                unsigned position, unsigned bits,
-                                                                unsigned first)
-{
-    if (first == CODE_LONG)
-        first = find_code(codes, codes.literals, bits, LITERAL_INDEX_BITS + 1, MAX_CODE_BITS,
-                          CODE_INVALID);
-    if (first & CODE_STOP)
-        return {first % 256 | TOKEN_STOPS | (first & CODE_MATCH ? TOKEN_INVALID : 0), 0, 0};
-    if (!(first & CODE_MATCH))
-        return {first % 256, 1, int(first >> 16)};
-    const unsigned rest = input.peek(position + first % 256);
-    unsigned second = codes.distance_table[rest % (1 << DISTANCE_INDEX_BITS)];
-    if (second == CODE_LONG)
-        second = find_code(codes, codes.distances, rest, DISTANCE_INDEX_BITS + 1, MAX_CODE_BITS,
-                           CODE_INVALID);
-    if (second & CODE_STOP)
-        return {TOKEN_STOPS | TOKEN_INVALID, 0, 0};
-    return {(first + second) % 256, code_value(first, bits), -int(code_value(second, rest))};
-}
-
-/* For any one thread. All but rare tokens have at most 32 bits, and take two look-ups and no branch
- * that would part a warp. */
-static __device__ __forceinline__ deflate_token read_token(const block_codes &codes,
-                                                           const staged_input &input,
-                                                           unsigned position)
-{
-    const unsigned bits = input.peek(position);
-    const unsigned first = codes.literal_table[bits % (1 << LITERAL_INDEX_BITS)];
-    const unsigned rest = __funnelshift_r(bits, 0, first);
-    const bool match = first & CODE_MATCH;
-    const unsigned second = match ? codes.distance_table[rest % (1 << DISTANCE_INDEX_BITS)] : 0;
-    deflate_token token = {(first + second) % 256, match ? first >> 16 : 1,
-                           match ? -int(code_value(second, rest)) : int(first >> 16)};
-    if (__builtin_expect((first | second) & (CODE_RARE | CODE_STOP), 0))
-        token = read_rare_token(codes, input, position, bits, first);
-    return token;
 }
 
 #endif

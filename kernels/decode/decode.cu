@@ -7,10 +7,7 @@ namespace
 
 /* Scratch memory is a counter of the chunks taken, and then a ring for each block. */
 constexpr size_t COUNTER_BYTES = 256;
-#ifndef BLOCKS
-#define BLOCKS 2
-#endif
-constexpr int BLOCKS_EACH = BLOCKS; /* on a multiprocessor */
+constexpr int BLOCKS_EACH = 2; /* on a multiprocessor */
 
 __device__ bool copy_uncompressed(const decode_task &task)
 {
@@ -64,13 +61,14 @@ __global__ void __launch_bounds__(DECODE_THREADS, BLOCKS_EACH)
     }
 }
 
-/* A power of two, with room for a row that is not yet whole and what a codec adds to it. Codecs
- * may write a little past a chunk's end. */
+/* A power of two, with room for a row that is not yet whole and what a codec adds to it. Past a
+ * chunk's end, inflate writes the rest of a step, and LZW the rest of a string. */
 size_t ring_bytes(const ge_chunk_coding &coding)
 {
     const size_t row = ge_coded_row_bytes(&coding);
+    static_assert(SEGMENT_CODES <= RESOLVE_STEP);
     size_t bytes = RESOLVE_STEP;
-    while (bytes < GE_MIN(row + MAX_APPEND, row * coding.height + SEGMENT_CODES))
+    while (bytes < GE_MIN(row + MAX_APPEND, row * coding.height + RESOLVE_STEP))
         bytes *= 2;
     return bytes;
 }
@@ -80,13 +78,22 @@ int grid_size(const ge_device &device, int count)
     return GE_MIN(count, BLOCKS_EACH * device.multiprocessors);
 }
 
-/* Two blocks fit on a multiprocessor of an H100, and one on the smallest, which have 64 KiB. */
+/* Two blocks fit on a multiprocessor of an H100, and one on the smallest, which have 64 KiB. What
+ * is spare goes in halves to the window and the input. The kernel's own variables take under 1 KiB.
+ */
 inflate_sizes divide_shared_memory(const ge_device &device)
 {
     const size_t spare =
         GE_MIN(device.shared_memory, 113 * GE_KIB) - GE_KIB - sizeof(inflate_memory);
     const size_t step = RESOLVE_STEP * sizeof(int16_t), steps = (spare + step) / (2 * step);
     return {unsigned(steps * RESOLVE_STEP), unsigned((spare - steps * step) / 16 * 16)};
+}
+
+size_t shared_bytes(ge_compress compress, inflate_sizes sizes)
+{
+    if (compress == GE_DEFLATE)
+        return sizeof(inflate_memory) + sizes.window * sizeof(int16_t) + sizes.input_bytes;
+    return compress == GE_LZW ? sizeof(lzw_memory) : 0;
 }
 
 } // namespace
@@ -102,16 +109,10 @@ int ge_decode_cuda(ge_lane *lane, const ge_decode *decode, ge_error *err)
     if (decode->count == 0)
         return 0;
     const inflate_sizes sizes = divide_shared_memory(*lane->device);
-    const size_t shared =
-        coding.compress == GE_DEFLATE
-            ? sizeof(inflate_memory) + sizes.window * sizeof(int16_t) + sizes.input_bytes
-        : coding.compress == GE_LZW ? sizeof(lzw_memory)
-                                    : 0;
-    const int status = ge_cuda_check(
-        cudaMemsetAsync(decode->scratch, 0, sizeof(int), ge_stream(lane)), "decoding", err);
-    return status
-               ? status
-               : ge_launch(lane, err, decode_chunks, grid_size(*lane->device, decode->count),
-                           DECODE_THREADS, shared, *decode, unsigned(ge_coded_row_bytes(&coding)),
-                           unsigned(ring_bytes(coding)), sizes);
+    const cudaError_t code = cudaMemsetAsync(decode->scratch, 0, sizeof(int), ge_stream(lane));
+    if (code != cudaSuccess)
+        return ge_cuda_check(code, "decoding", err);
+    return ge_launch(lane, err, decode_chunks, grid_size(*lane->device, decode->count),
+                     DECODE_THREADS, shared_bytes(coding.compress, sizes), *decode,
+                     unsigned(ge_coded_row_bytes(&coding)), unsigned(ring_bytes(coding)), sizes);
 }

@@ -7,15 +7,15 @@
 #ifndef GE_KERNELS_DECODE_INFLATE_CUH
 #define GE_KERNELS_DECODE_INFLATE_CUH
 
-#include "kernels/decode/codes.cuh"
+#include "kernels/decode/adler.cuh"
 #include "kernels/decode/matches.cuh"
 #include "kernels/decode/rows.cuh"
+#include "kernels/decode/tokens.cuh"
 
-#ifndef MINSPAN
-#define MINSPAN 160
-#endif
-constexpr unsigned MIN_SPAN_BITS = MINSPAN; /* more than any token has */
+/* More than any token has, and about what it takes to fall into step. */
+constexpr unsigned MIN_SPAN_BITS = 160;
 
+/* How many spans must be decoded again, the first of them, and the first that ends the block. */
 struct span_round {
     unsigned queued, first_queued, first_stopped;
 };
@@ -29,7 +29,7 @@ struct alignas(16) inflate_memory {
     span_round rounds[2];
 };
 
-/* How the rest of the device's shared memory is divided. */
+/* The marks in the window, which are whole steps, and the room for staged input. */
 struct inflate_sizes {
     unsigned window, input_bytes;
 };
@@ -39,6 +39,8 @@ struct token_cursor {
     unsigned position, at, end; /* in the input; in the output */
 };
 
+/* A stretch is a stored block, or as much of another as the threads take at once. All threads hold
+ * the same state, but for `earliest` and `adler`. */
 class inflater
 {
   public:
@@ -140,7 +142,7 @@ class inflater
     {
         unsigned bytes = 0;
         while (at < limit) {
-            const deflate_token token = read_token(memory.codes, input, at);
+            const inflate_token token = read_token(memory.codes, input, at);
             at += token.bits;
             bytes += token.bytes;
         }
@@ -208,7 +210,7 @@ class inflater
     __device__ void mark_tokens(token_cursor &cursor, unsigned limit)
     {
         for (limit = min(limit, cursor.end); cursor.at < limit;) {
-            const deflate_token token = read_token(memory.codes, input, cursor.position);
+            const inflate_token token = read_token(memory.codes, input, cursor.position);
             marks[cursor.at - resolved] = int16_t(token.mark);
             earliest = min(earliest, int(cursor.at) + token.mark);
             cursor.position += token.bits;
@@ -243,7 +245,7 @@ class inflater
         resolved = made;
     }
 
-    /* A stored block, or some of another. A window waits until it is full or the last. */
+    /* A window waits to be resolved until it is full or the last. */
     __device__ bool decode_stretch()
     {
         token_cursor cursor = {};

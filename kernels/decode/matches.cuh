@@ -1,4 +1,4 @@
-/* From Deflate's literals and matches to bytes, and their Adler-32.
+/* From Deflate's literals and matches to bytes.
  *
  * Each token is marked at its first byte, in a window with 16 bits for each byte of output: a
  * literal as 256 plus its byte, and a match as minus its distance. Other marks are 0. The window
@@ -7,39 +7,16 @@
 #ifndef GE_KERNELS_DECODE_MATCHES_CUH
 #define GE_KERNELS_DECODE_MATCHES_CUH
 
-#include "kernels/backend/scan.cuh"
 #include "kernels/decode/task.cuh"
 
 constexpr unsigned THREAD_MARKS = 8;
 constexpr unsigned RESOLVE_STEP = DECODE_THREADS * THREAD_MARKS;
 constexpr unsigned HISTORY_BYTES = 32 * GE_KIB;
 constexpr int LITERAL_MARK = 256;
-#ifndef HOPS
-#define HOPS 1
-#endif
 
-/* One thread's share of the sums of the bytes, and of each byte times its position. */
-struct adler_terms {
-    unsigned bytes = 0;
-    uint64_t moments = 0;
-
-    __device__ void add(uint2 eight, unsigned position)
-    {
-        const unsigned sum = __dp4a(eight.x, 0x01010101U, __dp4a(eight.y, 0x01010101U, 0U));
-        bytes += sum;
-        moments += uint64_t(position) * sum +
-                   __dp4a(eight.x, 0x03020100U, __dp4a(eight.y, 0x07060504U, 0U));
-    }
-
-    __device__ unsigned checksum(unsigned size, unsigned *sums) const
-    {
-        const unsigned modulus = 65521;
-        unsigned all_bytes, all_moments;
-        ge_sum_before(bytes % modulus, sums, all_bytes);
-        ge_sum_before(moments % modulus, sums, all_moments);
-        const unsigned low = (1 + all_bytes) % modulus;
-        return (size % modulus * low + modulus - all_moments % modulus) % modulus << 16 | low;
-    }
+struct match_memory {
+    alignas(16) uint8_t history[HISTORY_BYTES];
+    int last_marks[DECODE_WARPS]; /* in each warp's part of the step */
 };
 
 static __device__ __forceinline__ void store_marks(int16_t *to, const int (&marks)[THREAD_MARKS])
@@ -47,11 +24,6 @@ static __device__ __forceinline__ void store_marks(int16_t *to, const int (&mark
     auto pair = [&](int i) { return __byte_perm(marks[i], marks[i + 1], 0x5410); };
     *reinterpret_cast<uint4 *>(to) = make_uint4(pair(0), pair(2), pair(4), pair(6));
 }
-
-struct match_memory {
-    alignas(16) uint8_t history[HISTORY_BYTES];
-    int last_marks[DECODE_WARPS]; /* in each warp's part of the step */
-};
 
 /* The last `mark` that is not 0 among the lanes before this one, if there is any. */
 static __device__ __forceinline__ int last_in_warp(int mark)
@@ -97,8 +69,8 @@ static __device__ uint2 resolve_step(int16_t *step, match_memory &memory, unsign
                                      int &carried)
 {
     const int first = threadIdx.x * THREAD_MARKS;
-    const char *const end =
-        reinterpret_cast<char *>(step + RESOLVE_STEP); /* links count back from it */
+    /* A link is an offset in bytes from here, so it is negative, as no byte or literal is. */
+    const char *const end = reinterpret_cast<char *>(step + RESOLVE_STEP);
     int marks[THREAD_MARKS], any = 0;
     load_marks(marks, step + first, memory, carried);
 #pragma unroll
@@ -116,10 +88,9 @@ static __device__ uint2 resolve_step(int16_t *step, match_memory &memory, unsign
             any = 0;
 #pragma unroll
             for (int &mark : marks) {
-#pragma unroll
-                for (int hop = 0; hop < HOPS; hop++)
-                    if (mark < 0)
-                        mark = *reinterpret_cast<const int16_t *>(end + mark);
+
+                if (mark < 0)
+                    mark = *reinterpret_cast<const int16_t *>(end + mark);
                 any |= mark;
             }
         }

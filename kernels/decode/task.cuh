@@ -37,11 +37,12 @@ struct decode_task {
 };
 
 /* Counts headers and rounds of decoding, which take a few microseconds each and may give nothing.
- * No encoder needs as many as are allowed. */
+ * So no chunk takes more than a few seconds, and ordinary ones stay far within the limit. */
 struct step_budget {
     int left;
 
-    __device__ explicit step_budget(const decode_task &task) : left(1024 + task.padded_bytes() / 8)
+    __device__ explicit step_budget(const decode_task &task)
+        : left(1024 + min(task.padded_bytes() / 8, 1U << 18))
     {
     }
     __device__ bool take()

@@ -42,15 +42,18 @@ static void verdicts_and_samples_agree(void **state)
         const struct ge_chunk_coding coding = streams_draw_coding(
             &random, streams_compress(encoder), harness_int(&random, 0, 15) ? 6000 : 300000);
         struct stored_chunk chunks[CALL_CHUNKS];
+        int blows[CALL_CHUNKS];
         for (int i = 0; i < CALL_CHUNKS; i++) {
             chunks[i] = draw_chunk(&random, encoder, &coding);
-            for (int blows = harness_int(&random, -2, 2); blows > 0 && chunks[i].size; blows--)
+            blows[i] = harness_int(&random, -2, 2);
+            for (int blow = 0; blow < blows[i] && chunks[i].size; blow++)
                 streams_damage(&random, &chunks[i]);
         }
         decoding_compare(lane, &random, &coding, chunks, CALL_CHUNKS);
-        /* libtiff also takes the LZW of before TIFF 6, and a table that overflows. */
+        /* Damage can make LZW overflow its table, which libtiff bears for a while. */
         for (int i = 0; i < CALL_CHUNKS; i++) {
-            if (chunks[i].valid && !chunks[i].decoded && coding.compress != GE_LZW)
+            if (chunks[i].valid && !chunks[i].decoded &&
+                (coding.compress != GE_LZW || blows[i] <= 0))
                 fail_msg("the device refused a valid stream");
             refused += !chunks[i].decoded;
         }

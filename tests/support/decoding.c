@@ -11,11 +11,19 @@
 
 enum { UNTOUCHED = 0xa5, MARGIN = 256, MOST_PLANES = 5 };
 
+static bool complained;
+
+static void note_complaint(const char *module, const char *format, va_list arguments)
+{
+    (void)module, (void)format, (void)arguments;
+    complained = true;
+}
+
 TIFF *decoding_lzw_file(const struct ge_chunk_coding *coding, const void *data, size_t size,
                         bool raw)
 {
-    TIFFSetErrorHandler(NULL);
-    TIFFSetWarningHandler(NULL);
+    TIFFSetErrorHandler(note_complaint);
+    TIFFSetWarningHandler(note_complaint);
     int file = memfd_create("chunk", 0);
     TIFF *tiff = TIFFFdOpen(dup(file), "chunk", coding->big_endian ? "wb" : "wl");
     assert_non_null(tiff);
@@ -48,10 +56,11 @@ static bool host_lzw(const struct ge_chunk_coding *coding, const struct stored_c
     TIFF *tiff = decoding_lzw_file(coding, chunk->data, chunk->size, true);
     size_t size =
         ge_coded_row_bytes(coding) * (size_t)(coding->tiled ? coding->height : chunk->rows);
+    complained = false; /* the reader takes a warning for damage */
     bool valid =
         TIFFReadFromUserBuffer(tiff, 0, chunk->data, (tmsize_t)chunk->size, pixels, (tmsize_t)size);
     TIFFClose(tiff);
-    return valid;
+    return valid && !complained;
 }
 
 /* How many bytes the stream gives, or 0 unless both libraries take it. */

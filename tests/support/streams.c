@@ -37,7 +37,8 @@ static void fill(struct harness_case *random, enum byte_texture texture, uint8_t
     /* Differences of 16-bit samples: mostly small, with a long tail that gets long codes. */
     for (size_t i = 0; texture == TEXTURE_GROUND && i + 1 < size; i += 2) {
         const int reach = harness_int(random, 0, 30) ? 12 : 400;
-        const int difference = harness_int(random, 0, reach) - harness_int(random, 0, reach);
+        const int rise = harness_int(random, 0, reach);
+        const int difference = rise - harness_int(random, 0, reach);
         bytes[i] = (uint8_t)difference;
         bytes[i + 1] = (uint8_t)(difference >> 8);
     }

@@ -117,6 +117,76 @@ static void every_flaw_is_refused(void **state)
                 fail_msg("flaw %d is none to zlib", flaw);
 }
 
+/* The flawed chunk would get its zeros, and so the right checksum, from the chunk before. */
+static void matches_cannot_reach_another_chunk(void **state)
+{
+    enum { SIZE = 32768 };
+    static const uint8_t zeros[SIZE];
+    struct ge_lane *lane = harness_lane(state);
+    const struct ge_device *real = lane->device;
+    struct ge_device small = *real;
+    small.multiprocessors = 1;
+    const struct ge_chunk_coding coding = one_row(GE_DEFLATE, SIZE);
+    struct stored_chunk chunks[3];
+    for (int i = 0; i < 3; i++) {
+        chunks[i] = i < 2 ? streams_encode(rng, ENCODER_ZLIB, zeros, SIZE)
+                          : forge_deflate(rng, SIZE, FLAW_FAR_DISTANCE);
+        chunks[i].columns = SIZE;
+        chunks[i].rows = 1;
+    }
+    lane->device = &small;
+    decoding_compare(lane, rng, &coding, chunks, 3);
+    lane->device = real;
+    assert_true(chunks[0].decoded && chunks[1].decoded && !chunks[2].decoded);
+}
+
+/* With rows far longer than a window. */
+static void large_chunks(void **state)
+{
+    static const enum stream_encoder encoders[] = {ENCODER_LIBDEFLATE, ENCODER_OWN_LZW};
+#ifdef GE_EMULATED
+    const int rows = 10;
+#else
+    const int rows = GE_DECODE_MAX_BYTES / (4 * 65536);
+#endif
+    harness_lane(state);
+    for (int i = 0; i < GE_COUNT(encoders); i++) {
+        const struct ge_chunk_coding coding = {
+            streams_compress(encoders[i]), GE_PREDICT_FLOATS, .tiled = true, 4, 1, 65536, rows};
+        struct stored_chunk chunk = streams_draw_chunk(rng, encoders[i], TEXTURE_MIXED, &coding);
+        assert_true(ge_decode_supports(&coding));
+        check_all_pass(state, &coding, &chunk, 1);
+    }
+}
+
+static bool literal_stream_passes(void **state, enum ge_compress compress, int bytes,
+                                  const char *stream, size_t size)
+{
+    const struct stored_chunk chunk = {memcpy(malloc(size), stream, size), .size = size};
+    return decode_row(state, compress, bytes, chunk).decoded;
+}
+
+/* Each ends in a zero, which is also what lies beyond a stream. */
+static void the_last_byte_is_needed(void **state)
+{
+    harness_lane(state);
+    for (size_t cut = 0; cut <= 1; cut++) {
+        /* The byte 255; and Clear and 0. */
+        assert_int_equal(
+            literal_stream_passes(state, GE_DEFLATE, 1, "\x78\x9c\xfb\x0f\0\1\0\1\0", 9 - cut),
+            !cut);
+        assert_int_equal(literal_stream_passes(state, GE_LZW, 1, "\x80\0\0", 3 - cut), !cut);
+    }
+}
+
+/* Clear, 0, and then the string that is just being defined, or the one after it. */
+static void lzw_codes_must_exist(void **state)
+{
+    harness_lane(state);
+    assert_true(literal_stream_passes(state, GE_LZW, 3, "\x80\0\x20\x40", 4));
+    assert_false(literal_stream_passes(state, GE_LZW, 3, "\x80\0\x20\x60", 4));
+}
+
 static void sizes_must_fit(void **state)
 {
     harness_lane(state);
@@ -193,6 +263,10 @@ int main(void)
         ON_CUDA(smaller_gpus),
         ON_CUDA(strange_but_valid_streams_pass),
         ON_CUDA(every_flaw_is_refused),
+        ON_CUDA(matches_cannot_reach_another_chunk),
+        ON_CUDA(large_chunks),
+        ON_CUDA(the_last_byte_is_needed),
+        ON_CUDA(lzw_codes_must_exist),
         ON_CUDA(sizes_must_fit),
         ON_CUDA(damage_is_judged_as_on_the_host),
         ON_CUDA(endless_empty_blocks_are_left_to_the_host),
