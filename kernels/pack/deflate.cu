@@ -3,6 +3,7 @@
  *
  * A block of the file is cut into chunks. One kernel turns each chunk, in place, into a Deflate
  * block with its own codes that ends on a whole byte. Another joins them in the host's memory. */
+#include "kernels/backend/scan.cuh"
 #include "kernels/pack/deflate.cuh"
 #include "kernels/pack/huffman.cuh"
 
@@ -69,30 +70,10 @@ __device__ deflate_chunk chunk_at(const chunking &all, int index)
             all.layout.first_slot + ge_slot_offset(&all.layout, block)};
 }
 
-/* The sum of `value` over the threads before this one, and over all. `sums` has a word a warp. */
-__device__ unsigned sum_before(unsigned value, unsigned *sums, unsigned &total)
-{
-    unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, sum = value;
-    for (unsigned by = 1; by < 32; by *= 2) {
-        unsigned below = __shfl_up_sync(GE_WARP_ALL, sum, by);
-        sum += lane >= by ? below : 0;
-    }
-    if (lane == 31)
-        sums[warp] = sum;
-    __syncthreads();
-    total = 0;
-    for (unsigned other = 0; other < blockDim.x / 32; other++) {
-        sum += other < warp ? sums[other] : 0;
-        total += sums[other];
-    }
-    __syncthreads();
-    return sum - value;
-}
-
 __device__ unsigned sum_of_all(unsigned value, unsigned *sums)
 {
     unsigned total;
-    sum_before(value, sums, total);
+    ge_sum_before(value, sums, total);
     return total;
 }
 
@@ -350,7 +331,7 @@ __device__ unsigned encode(chunk_encoder &shared, const thread_bytes &mine, cons
     /* One scan places both: a header has under 2^12 bits, and the data under 2^20. */
     unsigned bits = 0, total;
     for_each_code(shared, mine, [&](bit_string string) { bits += string.length; });
-    unsigned before = sum_before(bits << 12 | header.length, shared.sums, total);
+    unsigned before = ge_sum_before(bits << 12 | header.length, shared.sums, total);
     unsigned data_start = PREAMBLE_BITS + total % 4096, end = data_start + total / 4096;
 
     /* An empty stored block brings the stream to a whole byte for the next chunk. */

@@ -1,5 +1,5 @@
 /* Sampling a lattice and selecting percentiles on CUDA. */
-#include "kernels/backend/cuda.cuh"
+#include "kernels/backend/scan.cuh"
 
 extern "C" {
 #include "kernels/survey/select.h"
@@ -107,36 +107,15 @@ static __device__ void count_share(const ge_image &summary, int plane, const uin
     }
 }
 
-/* The sum of `mine` over the threads before this one, and over all. */
-static __device__ uint32_t sum_before(uint32_t mine, uint32_t *total)
-{
-    __shared__ uint32_t of_warp[THREADS / 32];
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    uint32_t sum = mine;
-    for (int apart = 1; apart < 32; apart *= 2) {
-        uint32_t other = __shfl_up_sync(GE_WARP_ALL, sum, apart);
-        sum += lane >= apart ? other : 0;
-    }
-    __syncthreads();
-    if (lane == 31)
-        of_warp[warp] = sum;
-    __syncthreads();
-    *total = 0;
-    for (int i = 0; i < THREADS / 32; i++) {
-        sum += i < warp ? of_warp[i] : 0;
-        *total += of_warp[i];
-    }
-    return sum - mine;
-}
-
 template <int PLACE>
 static __device__ void pick_digit(ge_selection *selection, int side, double percent, float *out)
 {
+    __shared__ uint32_t sums[THREADS / 32];
     uint32_t counts[DIGITS_EACH], mine = 0, total;
     const int first = threadIdx.x * DIGITS_EACH;
     for (int i = 0; i < DIGITS_EACH; i++)
         mine += counts[i] = __ldcg(&selection->counts[PLACE ? side : 0][first + i]);
-    uint32_t rank = selection->rank[side], before = sum_before(mine, &total);
+    uint32_t rank = selection->rank[side], before = ge_sum_before(mine, sums, total);
     if (total == 0 && threadIdx.x == 0)
         *out = NAN;
     if (PLACE == 0 && total)
