@@ -17,7 +17,7 @@ static void transform_rows(const float2 *from, float2 *to, int size, int directi
 {
     const auto *tables = ge_fft_tables();
     const float sign = direction == CUFFT_FORWARD ? 1 : -1;
-    std::vector<ge_fft_point> points(size);
+    std::vector<vcomplex> points(size);
     for (int row = 0; row < size; row += GE_LANES) {
         for (int i = 0; i < size * GE_LANES; i++) {
             const float2 point = from[(row + i % GE_LANES) * size + i / GE_LANES];
@@ -26,7 +26,7 @@ static void transform_rows(const float2 *from, float2 *to, int size, int directi
         }
         GE_ISA(ge_fft_forward)(points.data(), size);
         for (int i = 0; i < size * GE_LANES; i++) {
-            const ge_fft_point &point = points[ge_fft_place(tables, size, i / GE_LANES)];
+            const vcomplex &point = points[ge_fft_place(tables, size, i / GE_LANES)];
             to[i / GE_LANES * size + row + i % GE_LANES] = {point.re[i % GE_LANES],
                                                             sign * point.im[i % GE_LANES]};
         }
