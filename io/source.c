@@ -100,7 +100,7 @@ int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
                     : ge_arena_text(&fileset->arena, where.display_name);
 
     int status = made->scene.name ? open_scene(made, where, input, err) : ge_fail_memory(err);
-    if (status) {
+    if (status || (status = ge_list_coded_layers(made, err))) {
         ge_source_close(made);
         return status;
     }

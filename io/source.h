@@ -2,6 +2,7 @@
 #ifndef GE_IO_SOURCE_H
 #define GE_IO_SOURCE_H
 
+#include "base/chunk_coding.h"
 #include "base/error.h"
 #include "base/rect.h"
 #include "config/settings.h"
@@ -87,6 +88,26 @@ const struct ge_scene *ge_source_scene(const struct ge_source *source);
  * What lies outside the scene is undefined. Any number of threads may call it at once. */
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
                    struct ge_error *err);
+
+/* For another decoder: consecutive planes that one grid of a file's tiles or strips holds. */
+struct ge_coded_layer {
+    struct ge_chunk_coding coding;
+    int plane, planes;
+    const int32_t *plane_samples; /* for each plane, which of a pixel's samples it gets */
+};
+
+/* Returns how many layers there are: 0 unless every plane is samples of the scene's type, in
+ * Deflate, LZW or uncompressed, that need no conversion. */
+int ge_source_coded_layers(const struct ge_source *source, const struct ge_coded_layer **layers);
+
+/* Chunks count in row order of the layer's own grid. A sparse one has size 0, and is left to
+ * ge_source_read(), which alone explains damage too. Any number of threads may call these. */
+size_t ge_source_coded_size(const struct ge_source *source, int layer, int64_t chunk);
+int ge_source_read_coded(const struct ge_source *source, int layer, int64_t chunk, void *bytes,
+                         struct ge_error *err);
+
+/* Has the kernel start to cache the scene's files, up to 1 GiB. Waits while the disk is busy. */
+void ge_source_read_ahead(const struct ge_source *source);
 
 /* From now on, a read that would round a valid sample fails. */
 void ge_source_forbid_rounding(struct ge_source *source);

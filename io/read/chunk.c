@@ -11,16 +11,11 @@
 /* A pixel's state while the mask is gathered. */
 enum { HIDDEN = 1, NOT_KEY = 2 };
 
-static bool decode_together(const struct ge_pick *a, const struct ge_pick *b)
-{
-    return a->raster == b->raster && (a->raster->interleaved || a->sample == b->sample);
-}
-
 static int count_chunk_planes(const struct ge_source *source)
 {
     int planes = source->scene.bands + source->scene.alpha, longest = 1;
     for (int i = 1, run = 1; i < planes; i++) {
-        run = decode_together(&source->picks[i], &source->picks[i - 1]) ? run + 1 : 1;
+        run = ge_picks_decode_together(&source->picks[i], &source->picks[i - 1]) ? run + 1 : 1;
         longest = GE_MAX(longest, run);
     }
     bool all = longest == planes && (planes > 1 || source->keyed);
@@ -268,7 +263,7 @@ static int read_planes(const struct chunk_request *chunk, struct ge_error *err)
     int count = list_picks(chunk, picks);
     for (int first = 0, next; first < count; first = next) {
         next = first + 1;
-        while (next < count && decode_together(&picks[first], &picks[next]))
+        while (next < count && ge_picks_decode_together(&picks[first], &picks[next]))
             next++;
         int status = read_picks(chunk, &picks[first], next - first, err);
         if (status)

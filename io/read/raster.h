@@ -2,6 +2,7 @@
 #ifndef GE_IO_READ_RASTER_H
 #define GE_IO_READ_RASTER_H
 
+#include "base/chunk_coding.h"
 #include "base/rect.h"
 #include "io/meta.h"
 #include "io/read/folder.h"
@@ -30,6 +31,12 @@ struct ge_raster {
     bool sequential;    /* going back starts again, and only one thread may read at a time */
     int unit_w, unit_h; /* the least that can be decoded: a tile, a strip or a row */
     size_t work_bytes;  /* what a read holds besides its result */
+
+    /* Set only if another decoder could take its blocks, which lie plane by plane in row order. */
+    struct {
+        struct ge_chunk_coding coding;
+        const uint64_t *offsets, *sizes;
+    } coded;
 
     bool lossy, white_is_zero;
     struct ge_palette palette; /* of the first sample, if it has a size */

@@ -23,6 +23,11 @@ struct ge_pick {
     float key;
 };
 
+static inline bool ge_picks_decode_together(const struct ge_pick *a, const struct ge_pick *b)
+{
+    return a->raster == b->raster && (a->raster->interleaved || a->sample == b->sample);
+}
+
 struct ge_source {
     struct ge_scene scene;
     struct ge_fileset fileset;
@@ -31,6 +36,9 @@ struct ge_source {
     int pick_count;
     struct ge_pick *picks; /* one for each band and alpha, then those that hide pixels */
     bool keyed;            /* some pick is a GE_PICK_KEY */
+
+    int layer_count;
+    struct ge_coded_layer *layers;
 
     bool exact; /* rounding a valid sample is an error */
 
@@ -46,5 +54,8 @@ int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, i
 
 /* Chooses the chunk grid. */
 void ge_plan_chunks(struct ge_source *source);
+
+/* Fills in the coded layers, if the scene has any. */
+int ge_list_coded_layers(struct ge_source *source, struct ge_error *err);
 
 #endif

@@ -189,11 +189,16 @@ static int read_blocks(struct ge_tiff_handle *handle, struct ge_raster *raster, 
     return 0;
 }
 
+static bool has_usual_bit_order(TIFF *tiff)
+{
+    return short_tag(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
+}
+
 static enum ge_tiff_method choose_method(TIFF *tiff, const struct ge_raster *raster, bool giant)
 {
     const struct ge_tiff *state = raster->state;
     uint16_t codec = state->compression;
-    bool usual_bits = short_tag(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
+    bool usual_bits = has_usual_bit_order(tiff);
     if (state->method == GE_TIFF_COLOR)
         return GE_TIFF_COLOR;
     if (usual_bits && codec == COMPRESSION_NONE)
@@ -244,6 +249,31 @@ static int read_layout(struct ge_tiff_handle *handle, struct ge_raster *raster,
     return ge_check_unit(raster, (double)GE_MAX(stored, unit), err);
 }
 
+static void offer_coded(TIFF *tiff, struct ge_raster *raster)
+{
+    const struct ge_tiff *state = raster->state;
+    size_t sample_bytes = ge_unpacked_size(raster->coding);
+    enum ge_compress compress = state->compression == COMPRESSION_NONE  ? GE_UNCOMPRESSED
+                                : state->compression == COMPRESSION_LZW ? GE_LZW
+                                                                        : GE_DEFLATE;
+    if ((compress == GE_DEFLATE && state->compression != COMPRESSION_ADOBE_DEFLATE) ||
+        raster->sequential || state->method == GE_TIFF_COLOR || !has_usual_bit_order(tiff) ||
+        (size_t)raster->coding.bits != 8 * sample_bytes)
+        return;
+    raster->coded.coding = (struct ge_chunk_coding){
+        .compress = compress,
+        .predictor = (enum ge_predictor)state->predictor,
+        .big_endian = TIFFIsBigEndian(tiff),
+        .tiled = state->tiled,
+        .sample_bytes = (int)sample_bytes,
+        .samples = (int)ge_raster_stride(raster),
+        .width = raster->unit_w,
+        .height = state->block_h,
+    };
+    raster->coded.offsets = state->offsets;
+    raster->coded.sizes = state->sizes;
+}
+
 static void describe(TIFF *tiff, struct ge_raster *raster)
 {
     const struct ge_tiff *state = raster->state;
@@ -280,6 +310,7 @@ static int read_directory(struct ge_tiff_handle *handle, struct ge_raster *raste
     if ((status = read_coding(tiff, raster, err)) || (status = read_color(tiff, raster, err)) ||
         (status = read_layout(handle, raster, err)))
         return status;
+    offer_coded(tiff, raster);
     describe(tiff, raster);
     return 0;
 }

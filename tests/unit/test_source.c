@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <tiffio.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cmocka.h>
 
@@ -153,6 +154,76 @@ static void messages_use_the_display_name(void **state)
     expect_message((struct ge_scene_path){"lost/b.tif", NULL, "b.tif"}, "b.tif: ");
 }
 
+enum { TILED_W = 40, TILED_H = 20, TILE = 16, TILES = 6, SAMPLES = 3 };
+
+/* Three bands of 16 bits in Deflate tiles. The second tile of the file is sparse. */
+static void write_tiles(const char *path, const char *mode, int planar, int photometric)
+{
+    TIFF *tiff = TIFFOpen(path, mode);
+    const int fields[][2] = {{TIFFTAG_IMAGEWIDTH, TILED_W},
+                             {TIFFTAG_IMAGELENGTH, TILED_H},
+                             {TIFFTAG_TILEWIDTH, TILE},
+                             {TIFFTAG_TILELENGTH, TILE},
+                             {TIFFTAG_BITSPERSAMPLE, 16},
+                             {TIFFTAG_SAMPLESPERPIXEL, SAMPLES},
+                             {TIFFTAG_PLANARCONFIG, planar},
+                             {TIFFTAG_PHOTOMETRIC, photometric},
+                             {TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE}};
+    for (int i = 0; i < GE_COUNT(fields); i++)
+        assert_true(TIFFSetField(tiff, (uint32_t)fields[i][0], fields[i][1]));
+    for (uint32_t tile = 0; tile < TIFFNumberOfTiles(tiff); tile++) {
+        uint16_t samples[TILE * TILE * SAMPLES];
+        for (int i = 0; i < GE_COUNT(samples); i++)
+            samples[i] = (uint16_t)(1000 * tile + i);
+        assert_true(tile == 1 || TIFFWriteEncodedTile(tiff, tile, samples, TIFFTileSize(tiff)) > 0);
+    }
+    TIFFClose(tiff);
+}
+
+/* Decodes a tile, and compares it with what ge_source_read() gave for the whole scene. */
+static void check_coded(struct ge_source *source, const struct ge_coded_layer *layers, int index,
+                        int tile, uint16_t (*want)[TILED_H][TILED_W])
+{
+    const struct ge_coded_layer *layer = &layers[index];
+    size_t size = ge_source_coded_size(source, index, tile);
+    uint16_t got[TILE * TILE * SAMPLES] = {0};
+    uint8_t stored[2 * sizeof got];
+    assert_int_equal(ge_source_read_coded(source, index, tile, stored, &err), 0);
+    assert_true(!size || uncompress((void *)got, &(uLongf){sizeof got}, stored, size) == Z_OK);
+    if (layer->coding.big_endian)
+        TIFFSwabArrayOfShort(got, GE_COUNT(got));
+    for (int i = 0; i < TILE * TILE; i++) {
+        int x = tile % 3 * TILE + i % TILE, y = tile / 3 * TILE + i / TILE;
+        for (int plane = 0; x < TILED_W && y < TILED_H && plane < layer->planes; plane++)
+            assert_int_equal(got[i * layer->coding.samples + layer->plane_samples[plane]],
+                             want[layer->plane + plane][y][x]);
+    }
+}
+
+static void coded_layers_hold_the_samples_of_the_chosen_bands(void **state)
+{
+    (void)state;
+    write_tiles("job/a.tif", "wl", PLANARCONFIG_CONTIG, PHOTOMETRIC_RGB);
+    write_tiles("job/b.tif", "wb", PLANARCONFIG_SEPARATE, PHOTOMETRIC_RGB);
+    struct ge_input_settings input = {.files = {1, (const char *[]){"*.tif"}},
+                                      .bands = {.count = 4, .at = (int[]){2, 0, 5, 3}}};
+    struct ge_source *source;
+    assert_int_equal(ge_source_open(&source, "job", &input, 0, &warnings, &err), 0);
+    uint16_t want[4][TILED_H][TILED_W];
+    for (int plane = 0; plane < 4; plane += 2)
+        assert_int_equal(ge_source_read(source, 0, 0, plane / 2, want[plane], &err), 0);
+    const struct ge_coded_layer *layers;
+    assert_int_equal(ge_source_coded_layers(source, &layers), 3);
+    for (int i = 0; i < 3 * TILES; i++)
+        check_coded(source, layers, i / TILES, i % TILES, want);
+    ge_source_close(source);
+
+    write_tiles("job/b.tif", "w", PLANARCONFIG_SEPARATE, PHOTOMETRIC_MINISWHITE);
+    assert_int_equal(ge_source_open(&source, "job", &input, 0, &warnings, &err), 0);
+    assert_int_equal(ge_source_coded_layers(source, &layers), 0);
+    ge_source_close(source);
+}
+
 static void check_any_order(const char *path)
 {
     struct ge_source *source;
@@ -267,10 +338,15 @@ static void sidecars_are_known_by_name(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(every_start_of_a_file_is_truncated), TEST(a_file_that_shrinks_later_fails_cleanly),
-        TEST(messages_use_the_display_name),      TEST(a_sequential_scene_can_skip_and_go_back),
-        TEST(streams_give_pieces_of_any_size),    TEST(a_confined_scene_stays_in_its_folder),
-        TEST(a_fifo_is_refused_without_waiting),  TEST(sidecars_are_known_by_name),
+        TEST(every_start_of_a_file_is_truncated),
+        TEST(a_file_that_shrinks_later_fails_cleanly),
+        TEST(messages_use_the_display_name),
+        TEST(a_sequential_scene_can_skip_and_go_back),
+        TEST(coded_layers_hold_the_samples_of_the_chosen_bands),
+        TEST(streams_give_pieces_of_any_size),
+        TEST(a_confined_scene_stays_in_its_folder),
+        TEST(a_fifo_is_refused_without_waiting),
+        TEST(sidecars_are_known_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
