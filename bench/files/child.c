@@ -13,8 +13,6 @@
 
 #include "base/system.h"
 
-#define POLL_SECONDS 0.002
-
 static struct ge_path beside_this_program(const char *name)
 {
     char self[PATH_MAX];
@@ -70,7 +68,7 @@ int ge_child_start(struct ge_child *child, const struct ge_workdir *dir, const c
     *child = (struct ge_child){.progress = dir->progress, .name = words[0], .seconds = -ge_now()};
     child->log = ge_path_of("%s/%s.log", dir->path.text, words[0]);
     struct command_line line = {0};
-    if (!compose(&line, &dir->call->options, words))
+    if (!compose(&line, dir->call ? &dir->call->options : &(struct ge_options){0}, words))
         return ge_fail_memory(err);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -138,8 +136,11 @@ void ge_last_line(const char *path, char *line, size_t size)
 
 int ge_child_finish(struct ge_child *child, struct ge_error *err)
 {
-    for (; ge_child_running(child); ge_sleep(POLL_SECONDS))
+    while (ge_child_running(child)) {
         child->resident = fmax(child->resident, peak_resident(child->pid));
+        double elapsed = ge_now() + child->seconds;
+        ge_sleep(GE_CLAMP(elapsed / 200, 1e-4, 2e-3)); /* a short run needs a fine clock */
+    }
     if (child->progress->cancel)
         return ge_fail(err, GE_ERR_CANCELLED, "interrupted");
     if (child->wait_status == 0)

@@ -1,6 +1,5 @@
 #include "bench/files/floor.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,12 +8,10 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "io/source.h"
-#include "io/write/sink.h"
 
 #define MAX_THREADS 256
 #define DECODE_TRIES 3
 #define PIECE (4 * GE_MIB)
-#define MAX_FILES 4
 
 /* Threads take the indices below `count` in turn. Each has a buffer of its own. */
 struct parallel_loop {
@@ -90,90 +87,46 @@ int ge_floor_decode(const char *scene, double *seconds, struct ge_error *err)
     return status;
 }
 
-static const struct write_method {
-    const char *name;
-    int threads, files;
-    bool direct;
-} methods[] = {
-    {"buffered into one file", 4, 1, false},
-    {"buffered into four files", MAX_FILES, MAX_FILES, false},
-    {"O_DIRECT", 8, 1, true},
-};
-
 struct floor_files {
-    const struct write_method *method;
-    struct ge_sink sink[MAX_FILES];
-    struct iovec piece;
+    const struct ge_workdir *dir;
+    size_t bytes;
+    uint64_t noise[PIECE / sizeof(uint64_t)];
+    int fd[]; /* all stay open to the end, so that none is deleted while the clock runs */
 };
 
-static int write_piece(struct parallel_loop *loop, int index, void *buffer, struct ge_error *err)
+static int write_file(struct parallel_loop *loop, int index, void *buffer, struct ge_error *err)
 {
     (void)buffer;
-    struct floor_files *writing = loop->context;
-    struct ge_sink *sink = &writing->sink[index % writing->method->files];
-    struct iovec piece = writing->piece;
-    uint64_t offset = PIECE * (uint64_t)(index / writing->method->files);
-    int failed = writing->method->direct ? ge_pwrite_all(sink->fd, piece.iov_base, PIECE, offset)
-                                         : ge_sink_write(sink, &piece, 1, offset);
-    return failed ? ge_fail_errno(err, GE_ERR_IO, "cannot write the floor's file") : 0;
+    struct floor_files *files = loop->context;
+    if (files->dir->progress->cancel)
+        return ge_fail_cancelled(err);
+    int fd = files->fd[index] = ge_scratch_file(files->dir->path.text), failed = fd < 0;
+    for (size_t at = 0; !failed && at < files->bytes; at += PIECE)
+        failed = ge_write_all(fd, files->noise, GE_MIN(PIECE, files->bytes - at));
+    if (failed || fsync(fd) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write", files->dir->path.text);
+    return 0;
 }
 
-/* Leaves `seconds` alone if the file system has no O_DIRECT. */
-static int time_writing(struct floor_files *writing, int pieces, double *seconds,
-                        struct ge_error *err)
+int ge_floor_write(const struct ge_workdir *dir, int files, size_t bytes, int at_once,
+                   double *seconds, struct ge_error *err)
 {
-    const struct write_method *method = writing->method;
-    uint64_t each = PIECE * (uint64_t)(pieces / GE_MAX(method->files, 1));
-    double start = ge_now();
-    int fd = writing->sink[0].fd;
-    if (method->direct && (fcntl(fd, F_SETFL, O_DIRECT) || fallocate(fd, 0, 0, (off_t)each)))
-        return 0;
-    struct parallel_loop loop = {
-        .body = write_piece, .context = writing, .count = pieces, .err = err};
-    int status = run_loop(&loop, method->threads);
-    for (int i = 0; !status && i < method->files; i++)
-        if (ge_sink_finish(&writing->sink[i], each) != 0)
-            status = ge_fail_errno(err, GE_ERR_IO, "cannot sync the floor's file");
-    *seconds = ge_now() - start;
-    return status;
-}
-
-static int try_method(const struct ge_workdir *dir, struct floor_files *writing, int pieces,
-                      double *seconds, struct ge_error *err)
-{
-    int opened = 0, fd;
-    while (opened < writing->method->files && (fd = ge_scratch_file(dir->path.text)) >= 0)
-        ge_sink_open(&writing->sink[opened++], fd);
-    int status = opened == writing->method->files
-                     ? time_writing(writing, pieces, seconds, err)
-                     : ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create", dir->path.text);
-    while (opened--) {
-        close(writing->sink[opened].fd);
-        ge_sink_close(&writing->sink[opened]);
-    }
-    return status;
-}
-
-int ge_floor_write(const struct ge_workdir *dir, size_t bytes, double *seconds, const char **method,
-                   struct ge_error *err)
-{
-    uint64_t *noise = aligned_alloc(4096, PIECE);
-    if (!noise)
+    struct floor_files *set = malloc(sizeof *set + sizeof(int) * (size_t)files);
+    if (!set)
         return ge_fail_memory(err);
-    for (size_t i = 0; i < PIECE / sizeof *noise; i++) /* some file systems compress */
-        noise[i] = (i * i + 1) * 0x9e3779b97f4a7c15U;
-    int pieces = (int)GE_DIV_UP(bytes, PIECE * MAX_FILES) * MAX_FILES, status = 0;
-    *seconds = INFINITY;
-    for (int i = 0; !status && i < GE_COUNT(methods); i++) {
-        struct floor_files writing = {.method = &methods[i], .piece = {noise, PIECE}};
-        double took = INFINITY;
-        status = try_method(dir, &writing, pieces, &took, err);
-        took *= (double)bytes / (double)(PIECE * (size_t)pieces);
-        if (took < *seconds) {
-            *seconds = took;
-            *method = methods[i].name;
-        }
-    }
-    free(noise);
+    set->dir = dir;
+    set->bytes = bytes;
+    for (int i = 0; i < files; i++)
+        set->fd[i] = -1;
+    for (size_t i = 0; i < PIECE / sizeof(uint64_t); i++) /* some file systems compress */
+        set->noise[i] = (i * i + 1) * 0x9e3779b97f4a7c15U;
+    struct parallel_loop loop = {.body = write_file, .context = set, .count = files, .err = err};
+    double start = ge_now();
+    int status = run_loop(&loop, at_once);
+    *seconds = (ge_now() - start) / files;
+    for (int i = 0; i < files; i++)
+        if (set->fd[i] >= 0)
+            close(set->fd[i]);
+    free(set);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "bench/files/queue.h"
 
 #include <glob.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +77,8 @@ static void read_cpu_time(pid_t pid, double seconds[GE_THREAD_KINDS])
 /* As many as run at once, so that the daemon has made all its buffers. */
 static int warm_up_scenes(const struct ge_timed_queue *queue)
 {
-    return GE_MIN(queue->scenes, GE_MAX(ge_auto_large_jobs(ge_cpu_count()), queue->scenes / 20));
+    int cores = queue->cores ? queue->cores : ge_cpu_count();
+    return GE_MIN(queue->scenes, GE_MAX(ge_auto_large_jobs(cores), queue->scenes / 20));
 }
 
 static int time_deliveries(struct ge_timed_queue *queue, const struct ge_workdir *dir,
@@ -96,19 +98,34 @@ static int time_deliveries(struct ge_timed_queue *queue, const struct ge_workdir
     return status;
 }
 
+/* A child inherits the affinity of the thread that starts it. */
+static int start_on_cores(struct ge_child *child, const struct ge_workdir *dir,
+                          const char *const *words, int cores, struct ge_error *err)
+{
+    if (!cores)
+        return ge_child_start(child, dir, words, err);
+    cpu_set_t all, some = {0};
+    int failed = sched_getaffinity(0, sizeof all, &all);
+    for (int cpu = 0; !failed && cpu < CPU_SETSIZE && CPU_COUNT(&some) < cores; cpu++)
+        if (CPU_ISSET(cpu, &all))
+            CPU_SET(cpu, &some);
+    if (failed || sched_setaffinity(0, sizeof some, &some) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "cannot keep the daemon to %d cores", cores);
+    int status = ge_child_start(child, dir, words, err);
+    sched_setaffinity(0, sizeof all, &all);
+    return status;
+}
+
 static int run_daemon(struct ge_timed_queue *queue, const struct ge_workdir *dir, const char *scene,
                       struct ge_error *err)
 {
     struct ge_path spool = ge_workdir_path(dir, "spool");
     if (mkdir(spool.text, 0755) != 0 || mkdir(GE_PATH("%s/incoming", spool.text), 0755) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make a spool", dir->path.text);
-    char pipeline[128], baseline[64];
-    snprintf(pipeline, sizeof pipeline, "--set=job.pipeline=%s", queue->pipeline);
-    snprintf(baseline, sizeof baseline, "--set=log.baseline=%s", queue->baseline);
-    const char *words[] = {"gpuenhd", "--spool", spool.text, "--set=spool.settle=0",
-                           pipeline,  baseline,  NULL};
-    struct ge_child daemon;
-    int status = ge_child_start(&daemon, dir, words, err);
+    const char *words[] = {"gpuenhd", "--spool",       spool.text,     "--set=spool.settle=0",
+                           "-p",      queue->pipeline, queue->setting, NULL};
+    struct ge_child daemon = {0};
+    int status = start_on_cores(&daemon, dir, words, queue->cores, err);
     if (status)
         return status;
     status = time_deliveries(queue, dir, &daemon, scene, err);
@@ -121,7 +138,7 @@ static int run_daemon(struct ge_timed_queue *queue, const struct ge_workdir *dir
 int ge_time_queue(struct ge_timed_queue *queue, const struct ge_workdir *dir, struct ge_error *err)
 {
     struct ge_path scene;
-    int status = ge_workdir_scene(dir, queue->side, &scene, err);
+    int status = ge_workdir_scene(dir, queue->side, queue->input, &scene, err);
     if (!status)
         status = run_daemon(queue, dir, scene.text, err);
     if (!status)

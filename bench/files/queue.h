@@ -2,15 +2,17 @@
 #ifndef GE_BENCH_FILES_QUEUE_H
 #define GE_BENCH_FILES_QUEUE_H
 
+#include "bench/files/inputs.h"
 #include "bench/files/steps.h"
-#include "bench/files/workdir.h"
 
 enum ge_thread_kind { GE_READERS, GE_FINISHERS, GE_GPU_WORKERS, GE_OTHERS, GE_THREAD_KINDS };
 
 struct ge_timed_queue {
     const char *pipeline;
-    const char *baseline; /* log.baseline */
+    const char *setting; /* one more option for the daemon, or NULL */
+    enum ge_bench_input input;
     int side, scenes;
+    int cores; /* how many the daemon may use; 0 for all */
 
     /* The results, for each scene. */
     double seconds, cpu_seconds[GE_THREAD_KINDS], output_bytes;

@@ -1,5 +1,7 @@
 /* The rows that time one program on one scene. */
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <sysexits.h>
 
 #include "base/system.h"
 #include "bench/files/child.h"
@@ -8,6 +10,7 @@
 #define TINY_SIDE 256
 
 struct timed_run {
+    enum ge_bench_input input;
     struct ge_path in, out;
     struct ge_child child;
     double output_bytes;
@@ -19,7 +22,7 @@ static int time_program(const struct ge_file_bench *bench, int side, const char 
                         struct timed_run *run, struct ge_error *err)
 {
     run->out = ge_workdir_path(&bench->dir, "out.tif");
-    int status = ge_workdir_scene(&bench->dir, side, &run->in, err);
+    int status = ge_workdir_scene(&bench->dir, side, run->input, &run->in, err);
     if (!status)
         status = ge_child_run(&run->child, &bench->dir, words, err);
     run->output_bytes = ge_file_bytes(run->out.text);
@@ -44,6 +47,64 @@ static int time_gpuenh(const struct ge_file_bench *bench, int side, const char *
     return status;
 }
 
+static double median_of_three(const double value[3])
+{
+    return fmax(fmin(value[0], value[1]), fmin(fmax(value[0], value[1]), value[2]));
+}
+
+int ge_row_copy(struct ge_file_bench *bench, struct ge_error *err)
+{
+    struct timed_run run = {0};
+    const char *words[] = {"cp", "--reflink=never", run.in.text, run.out.text, NULL};
+    double seconds[3];
+    for (int i = 0; i < GE_COUNT(seconds); i++) {
+        if (time_program(bench, bench->side, words, &run, err))
+            return (int)err->status;
+        seconds[i] = run.child.seconds;
+    }
+    ge_print_result("cp of the input", median_of_three(seconds), "s");
+    printf("    %.1f MB, not synced\n", run.output_bytes / 1e6);
+    return 0;
+}
+
+/* The devices take turns, so that a change in the machine's speed meets all three. */
+static int compare_devices(const struct ge_file_bench *bench, int side, struct ge_error *err)
+{
+    enum { AUTO, CPU, CUDA, CHOICES };
+    static const char *const choices[CHOICES] = {"auto", "cpu", "cuda"};
+    double seconds[CHOICES][3];
+    for (int i = 0; i < CHOICES * 3; i++) {
+        int choice = i % CHOICES;
+        struct timed_run run = {0};
+        const char *words[] = {"gpuenh", "run",           run.in.text, run.out.text,
+                               "-d",     choices[choice], NULL};
+        int status = time_program(bench, side, words, &run, err);
+        bool no_gpu = choice == CUDA && WEXITSTATUS(run.child.wait_status) == EX_UNAVAILABLE;
+        if (status && !no_gpu)
+            return status;
+        seconds[choice][i / CHOICES] = status ? NAN : run.child.seconds;
+    }
+    double chosen = median_of_three(seconds[AUTO]), cpu = median_of_three(seconds[CPU]);
+    double cuda = median_of_three(seconds[CUDA]);
+    char work[64];
+    snprintf(work, sizeof work, "One run under auto, %d x %d", side, side);
+    ge_print_result(work, chosen / fmin(cpu, cuda), "x the faster device");
+    printf(isnan(cuda) ? "    auto %.3g s, cpu %.3g s, and no GPU\n"
+                       : "    auto %.3g s, cpu %.3g s, cuda %.3g s\n",
+           chosen, cpu, cuda);
+    return 0;
+}
+
+int ge_row_auto(struct ge_file_bench *bench, struct ge_error *err)
+{
+    int status = 0;
+    for (int side = TINY_SIDE; !status && side < bench->side / 2; side *= 4)
+        status = compare_devices(bench, side, err);
+    if (!status)
+        status = compare_devices(bench, GE_DIV_UP(bench->side, 2), err);
+    return status ? status : compare_devices(bench, bench->side, err);
+}
+
 /* A peer that is missing or fails costs only its row. */
 static int skip_peer(const char *work, const struct ge_error *err)
 {
@@ -56,7 +117,7 @@ static int skip_peer(const char *work, const struct ge_error *err)
 int ge_row_script(struct ge_file_bench *bench, struct ge_error *err)
 {
     const char *work = "Against a tifffile + CuPy script";
-    struct timed_run peer;
+    struct timed_run peer = {0};
     const char *words[] = {"python3", bench->script, peer.in.text, peer.out.text, NULL};
     if (time_program(bench, bench->side, words, &peer, err))
         return skip_peer(work, err);
@@ -82,7 +143,7 @@ int ge_row_gdal(struct ge_file_bench *bench, struct ge_error *err)
     const char *work = "CPU wallis against gdal_translate";
     char threads[32];
     snprintf(threads, sizeof threads, "%d", ge_cpu_count());
-    struct timed_run peer, ours;
+    struct timed_run peer = {0}, ours = {0};
     /* clang-format off */
     const char *words[] = {"gdal_translate", "-q", "--config", "GDAL_NUM_THREADS", threads,
                            "-of", "COG", "-co", "COMPRESS=DEFLATE", "-co", "LEVEL=1",
@@ -107,7 +168,7 @@ int ge_row_large(struct ge_file_bench *bench, struct ge_error *err)
     const int sides[] = {TINY_SIDE, bench->large_side / 2, bench->large_side};
     double rate[3], resident[3];
     for (int i = 0; i < GE_COUNT(sides); i++) {
-        struct timed_run run;
+        struct timed_run run = {.input = GE_INPUT_GENERATED}; /* a second copy might not fit */
         if (time_gpuenh(bench, sides[i], "retinex", options, &run, err))
             return (int)err->status;
         remove(run.in.text);
@@ -125,7 +186,7 @@ int ge_row_large(struct ge_file_bench *bench, struct ge_error *err)
 static int compare_baselines(const struct ge_file_bench *bench, int side, const char *pipeline,
                              struct ge_error *err)
 {
-    struct timed_run sampled, full;
+    struct timed_run sampled = {0}, full = {0};
     if (time_gpuenh(bench, side, pipeline, (const char *[3]){"--set=log.baseline=sampled"},
                     &sampled, err) ||
         time_gpuenh(bench, side, pipeline, (const char *[3]){"--set=log.baseline=full"}, &full,
@@ -140,7 +201,8 @@ static int compare_baselines(const struct ge_file_bench *bench, int side, const 
 
 int ge_row_baseline(struct ge_file_bench *bench, struct ge_error *err)
 {
-    struct ge_timed_queue off = {"wallis", "off", bench->side, .scenes = bench->scenes};
+    struct ge_timed_queue off = {"wallis", "--set=log.baseline=off", .side = bench->side,
+                                 .scenes = bench->scenes};
     if (ge_need_wallis_queue(bench, err) || ge_time_queue(&off, &bench->dir, err))
         return (int)err->status;
     ge_print_result("Sampled baseline, added to a queue",

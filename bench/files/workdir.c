@@ -1,14 +1,11 @@
 #include "bench/files/workdir.h"
 
-#include <fcntl.h>
 #include <ftw.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
-#include "tools/generate/scene.h"
 #include "tools/terminal.h"
 
 int ge_workdir_open(struct ge_workdir *dir, const char *parent, const struct ge_invocation *call,
@@ -33,22 +30,6 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 void ge_workdir_remove(const struct ge_workdir *dir, const char *name)
 {
     nftw(ge_workdir_path(dir, name).text, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
-int ge_workdir_scene(const struct ge_workdir *dir, int side, struct ge_path *path,
-                     struct ge_error *err)
-{
-    *path = ge_path_of("%s/scene-%d.tif", dir->path.text, side);
-    if (ge_exists(AT_FDCWD, path->text))
-        return 0;
-    int fd = open(path->text, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
-    if (fd < 0)
-        return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create", path->text);
-    fchmod(fd, 0644); /* whatever the umask: a spool takes hard links only to public files */
-    struct ge_synthetic scene = {1, side, side, .bands = 1, .type = GE_UINT16};
-    int status = ge_synthetic_write(&scene, fd, path->text, dir->path.text, dir->progress, err);
-    close(fd);
-    return status;
 }
 
 double ge_file_bytes(const char *path)

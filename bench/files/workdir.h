@@ -1,4 +1,4 @@
-/* A temporary folder of the benchmark's, with the scenes that it makes. */
+/* A temporary folder of the benchmark's. */
 #ifndef GE_BENCH_FILES_WORKDIR_H
 #define GE_BENCH_FILES_WORKDIR_H
 
@@ -10,7 +10,8 @@ struct ge_workdir {
     struct ge_path path;
     const char *medium;               /* "tmpfs" or "disk" */
     struct ge_progress *progress;     /* cancelled by an interrupt */
-    const struct ge_invocation *call; /* whose -d and -s go to the programs that are run here */
+    const struct ge_invocation *call; /* whose -d and -s go to the programs run here, or NULL */
+    const struct ge_workdir *first;   /* an earlier folder, whose scenes are copied here; or NULL */
 };
 
 /* Makes the folder in `parent`. Removing the name "" deletes it. */
@@ -24,10 +25,6 @@ static inline struct ge_path ge_workdir_path(const struct ge_workdir *dir, const
 
 /* Removes a file, or a folder with all in it. */
 void ge_workdir_remove(const struct ge_workdir *dir, const char *name);
-
-/* The path of a square uint16 scene, which is made on first use. */
-int ge_workdir_scene(const struct ge_workdir *dir, int side, struct ge_path *path,
-                     struct ge_error *err);
 
 /* 0 if there is no such file. */
 double ge_file_bytes(const char *path);

@@ -2,8 +2,11 @@
 
 import re
 
-from helpers import DEVICES, fails, succeeds
+import tifffile
 
+from helpers import DEVICES, fails, has_gpu, succeeds
+
+RESULT = r"^(\S.{45}) +-?[\d.]+ \S"
 SIZES = ["--size", 300, "--scenes", 2, "--small", 2, "--large", 600]
 
 
@@ -15,13 +18,53 @@ def test_every_row_is_measured_and_nothing_is_left(tmp_path):
     rows = "encoder,wallis,script,small,baseline,large"
     options = ["--rows", rows, "--script", script, "-d", DEVICES, *SIZES]
     text = succeeds("bench", "files", first, second, *options).stdout
-    measured = re.findall(r"^(\S.{45}) +-?[\d.]+ \S", text, re.MULTILINE)
+    measured = re.findall(RESULT, text, re.MULTILINE)
     measured = [row.strip() for row in measured]
     assert measured.count("Queue, wallis") == 2
     assert len([row for row in measured if "GPU" not in row]) == 10
     assert re.search(r"CuPy script +\d{3,} x faster", text)
     assert re.search(r"seconds in the log: read \S+, wallis \S+, write \S+, total", text)
     assert not [*first.iterdir(), *second.iterdir()]
+
+
+def test_queues_are_timed_beside_bare_steps_and_single_runs(tmp_path):
+    rows = "wallis,write,copy,cores,lzw,host,host-cores,host-lzw,auto"
+    options = ["--rows", rows, "--cores", 1, "-d", DEVICES, *SIZES]
+    text = succeeds("bench", "files", tmp_path, *options).stdout
+    assert [row.strip() for row in re.findall(RESULT, text, re.MULTILINE)] == [
+        "Queue, wallis",
+        "Plain synced writes of as many files",
+        "cp of the input",
+        "Queue, wallis, 1 core",
+        "Queue, wallis, LZW",
+        "Queue, wallis, decoded on the host",
+        "Queue, wallis, 1 core, decoded on the host",
+        "Queue, wallis, LZW, decoded on the host",
+        "One run under auto, 150 x 150",
+        "One run under auto, 300 x 300",
+    ]
+    assert len(re.findall(r"CPU seconds a scene: \d", text)) == 6
+    assert ("and no GPU" in text) != has_gpu()
+    assert not list(tmp_path.iterdir())
+
+
+def test_inputs_are_encoded_as_other_programs_do(tmp_path):
+    """The peer script is the way to get hold of them. The settings being timed do not count."""
+    kept, script = tmp_path / "kept", tmp_path / "peer.py"
+    script.write_text(
+        "import os, shutil, sys\n"
+        f"shutil.copytree(os.path.dirname(sys.argv[1]), {str(kept)!r})\n"
+        "print(1)"
+    )
+    options = ["--rows", "lzw,script", "--script", script, "-s", "output.type=uint8", *SIZES]
+    succeeds("bench", "files", tmp_path, *options, "-d", DEVICES)
+    with tifffile.TiffFile(kept / "scene-300-lzw.tif") as tiff:
+        assert (tiff.pages[0].compression, tiff.pages[0].dtype) == (5, "uint16")
+    with tifffile.TiffFile(kept / "scene-300-deflate.tif") as tiff:
+        page = tiff.pages[0]
+        assert (page.tilewidth, page.predictor, page.dtype) == (512, 2, "uint16")
+        tiff.filehandle.seek(page.dataoffsets[0])
+        assert tiff.filehandle.read(2) == b"\x78\x9c"  # zlib's header for level 6
 
 
 def test_a_missing_peer_costs_only_its_row(tmp_path):
