@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "io/write/codec.h"
 #include "io/write/format.h"
 
 static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
@@ -43,13 +44,18 @@ static int fail_block(const struct ge_writer *writer, const struct ge_block *blo
                    writer->spec.name, block->column, block->row, block->plane, block->level, fault);
 }
 
+static bool takes_encoded(const struct ge_writer_spec *spec, const struct ge_block *block)
+{
+    return spec->format != GE_FORMAT_PNG && spec->compress == GE_DEFLATE &&
+           block->size <= ge_encode_bound(GE_DEFLATE, ge_block_bytes(&spec->blocks, block->plane));
+}
+
 int ge_writer_put(struct ge_writer *writer, const struct ge_block *blocks, int count,
                   struct ge_error *err)
 {
-    bool takes_zlib = writer->spec.format != GE_FORMAT_PNG && writer->spec.compress == GE_DEFLATE;
     for (int i = 0; i < count; i++) {
         int index = ge_grid_index(&writer->grid, &blocks[i]);
-        if (index < 0 || (blocks[i].encoded && !takes_zlib))
+        if (index < 0 || (blocks[i].encoded && !takes_encoded(&writer->spec, &blocks[i])))
             return fail_block(writer, &blocks[i], "does not belong", err);
         if (atomic_exchange(&writer->arrived[index], true))
             return fail_block(writer, &blocks[i], "came twice", err);

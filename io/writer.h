@@ -19,7 +19,8 @@ struct ge_writer_spec {
     struct ge_block_format blocks;
     const struct ge_tags *tags; /* must outlive the writer */
     size_t memory;              /* the most bytes that the writer may hold back */
-    /* Called often during slow encoding, from any thread; its error ends that. May be NULL. */
+    int threads;                /* how many ge_writer_finish() may use; 0 counts as 1 */
+    /* Called often during slow work, from any thread; its error ends that. May be NULL. */
     int (*beat)(void *context, struct ge_error *err);
     void *context;
 };
@@ -31,7 +32,8 @@ int ge_writer_open(struct ge_writer **writer, const struct ge_writer_spec *spec,
                    struct ge_error *err);
 
 /* Encodes, on the calling thread, the blocks that are not yet encoded, and stores them all.
- * Each block comes once. Blocks while the disk is behind. */
+ * Each block comes once. One that comes before its turn in row order is held back, in a scratch
+ * file if `memory` is full. This waits while the disk is behind, but never for another block. */
 int ge_writer_put(struct ge_writer *writer, const struct ge_block *blocks, int count,
                   struct ge_error *err);
 

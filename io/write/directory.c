@@ -212,22 +212,13 @@ static void put_directories(struct directory_builder *builder)
     }
 }
 
-static bool in_perfect_order(const struct ge_directories *of)
-{
-    for (int i = 1; i < of->grid->count; i++)
-        if (of->placements[i].offset != of->placements[i - 1].offset + of->placements[i - 1].size)
-            return false;
-    return true;
-}
-
 /* GDAL's description of a COG's layout, between the header and the first directory. */
 static size_t put_ghost(const struct directory_builder *builder, size_t at)
 {
-    char items[GHOST_SIZE + 1], text[GHOST_SIZE + 64];
-    snprintf(items, sizeof items,
-             "LAYOUT=IFDS_BEFORE_DATA\n%sBLOCK_LEADER=SIZE_AS_UINT4\n"
-             "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n",
-             builder->to && in_perfect_order(builder->of) ? "BLOCK_ORDER=ROW_MAJOR\n" : "");
+    static const char items[] =
+        "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"
+        "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n";
+    char text[GHOST_SIZE + 64];
     size_t size =
         (size_t)snprintf(text, sizeof text, "GDAL_STRUCTURAL_METADATA_SIZE=%06d bytes\n%-*s",
                          GHOST_SIZE, GHOST_SIZE, items);

@@ -4,10 +4,6 @@
 
 #include "io/write/layout.h"
 
-/* As in GDAL's COGs, a block is led by its size and trailed by a copy of its last four bytes.
- * Placements include both. */
-#define GE_FRAME ((size_t)4)
-
 struct ge_directories {
     const struct ge_writer_spec *spec;
     const struct ge_grid *grid;

@@ -1,4 +1,4 @@
-/* Numbers an output's blocks in the order of a perfect COG: coarsest level first, and in each the
+/* Numbers an output's blocks in the order of the file: coarsest level first, and in each the
  * planes, then the mask, row by row. */
 #ifndef GE_IO_WRITE_GRID_H
 #define GE_IO_WRITE_GRID_H

@@ -1,14 +1,14 @@
-/* On a disk, buffered writes whose write-back starts at once are as fast as O_DIRECT, and need no
+/* On a disk, buffered writes whose write-back starts early are as fast as O_DIRECT, and need no
  * alignment. The kernel admits one writer to a file at a time and lets the others spin, so here
- * they sleep. On tmpfs that one writer is the limit, and huge pages lighten its work. Without them
- * a few more writers go round it through mappings. Those cost more CPU time, so they are used only
- * while no other file is being written. */
+ * they sleep. On tmpfs others go round it through mappings. With huge pages that is free. With
+ * small ones it costs CPU time, so it is done only while no other file is being written. */
 #include "io/write/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -21,24 +21,32 @@
 #define MADV_POPULATE_WRITE 23 /* from Linux 5.14; older kernels refuse it */
 #endif
 
-#define MAPPERS 3 /* more only contend for the file's index of pages */
+#define HUGE_MAPPERS 7
+#define SMALL_MAPPERS 3     /* more only contend for the file's index of pages */
+#define EXTENT (4 * GE_MIB) /* write-back starts on whole ones, so the disk gets large requests */
 #define LEAST_MAPPED (128 * GE_KIB)
 #define GROWTH (256 * GE_MIB)
 
 static atomic_int open_sinks;
 
-/* Huge pages and mappings need the file longer than it will be, which a size limit would punish. */
-static bool suits_mapping(int fd)
+static uint64_t size_limit(void)
 {
-    struct statfs system;
     struct rlimit limit;
-    return fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
-           getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
 }
 
 void ge_sink_open(struct ge_sink *sink, int fd)
 {
-    *sink = (struct ge_sink){.fd = fd, .in_memory = suits_mapping(fd), .free_mappers = MAPPERS};
+    struct statfs system = {0};
+    fstatfs(fd, &system);
+    *sink = (struct ge_sink){
+        .fd = fd,
+        /* Huge pages and mappings need the file longer than it will be. */
+        .in_memory = system.f_type == TMPFS_MAGIC && size_limit() == RLIM_INFINITY,
+        .fills_gaps = system.f_type == MSDOS_SUPER_MAGIC || system.f_type == EXFAT_SUPER_MAGIC,
+        /* There is nothing to cut from an empty file, which those that could have done so say. */
+        .cuts = fallocate(fd, FALLOC_FL_COLLAPSE_RANGE, 0, getpagesize()) != 0 && errno == EINVAL,
+    };
     ge_huge_open(&sink->huge, fd);
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->turn, NULL);
@@ -51,16 +59,24 @@ void ge_sink_close(struct ge_sink *sink)
     ge_huge_close(&sink->huge);
     pthread_cond_destroy(&sink->turn);
     pthread_mutex_destroy(&sink->lock);
+    free(sink->filled);
+}
+
+bool ge_sink_allows_gaps(const struct ge_sink *sink, uint64_t end)
+{
+    return !sink->fills_gaps && end <= size_limit();
 }
 
 /* Waits for a way into the file, and returns whether it is a mapping. */
-static bool enter(struct ge_sink *sink, bool may_map)
+static bool enter(struct ge_sink *sink, bool may_map, bool huge)
 {
     pthread_mutex_lock(&sink->lock);
-    while (sink->writing && !(may_map && sink->free_mappers && open_sinks == 1))
+    while (sink->writing && !(may_map && sink->mappers < (huge              ? HUGE_MAPPERS
+                                                          : open_sinks == 1 ? SMALL_MAPPERS
+                                                                            : 0)))
         pthread_cond_wait(&sink->turn, &sink->lock);
     bool mapping = sink->writing;
-    sink->free_mappers -= mapping;
+    sink->mappers += mapping;
     sink->writing = true;
     pthread_mutex_unlock(&sink->lock);
     return mapping;
@@ -69,33 +85,36 @@ static bool enter(struct ge_sink *sink, bool may_map)
 static void leave(struct ge_sink *sink, bool mapping)
 {
     pthread_mutex_lock(&sink->lock);
-    sink->free_mappers += mapping;
+    sink->mappers -= mapping;
     sink->writing &= mapping;
     pthread_cond_signal(&sink->turn);
     pthread_mutex_unlock(&sink->lock);
 }
 
 /* Returns whether it could. Pages are made before the copy, so a full tmpfs raises no SIGBUS. */
-static bool write_mapped(struct ge_sink *sink, const struct iovec *parts, int count,
-                         uint64_t offset, size_t size)
+static bool write_mapped(int fd, const struct iovec *parts, int count, uint64_t offset, size_t size)
 {
-    if (offset + size > sink->room) {
-        uint64_t room = offset + size + GROWTH;
-        if (fallocate(sink->fd, 0, (off_t)room - 1, 1) != 0) /* unlike ftruncate, never shrinks */
-            return false;
-        sink->room = room;
-    }
-    size_t skip = offset % (size_t)getpagesize();
-    char *pages = mmap(NULL, skip + size, PROT_READ | PROT_WRITE, MAP_SHARED, sink->fd,
-                       (off_t)(offset - skip));
-    if (pages == MAP_FAILED)
+    struct iovec mapping;
+    char *to = ge_map_huge(fd, offset, size, &mapping);
+    if (!to)
         return false;
-    bool made = madvise(pages, skip + size, MADV_POPULATE_WRITE) == 0;
-    char *to = pages + skip;
+    size_t skip = offset % (size_t)getpagesize();
+    bool made = madvise(to - skip, skip + size, MADV_POPULATE_WRITE) == 0;
     for (int i = 0; made && i < count; i++)
         to = mempcpy(to, parts[i].iov_base, parts[i].iov_len);
-    munmap(pages, skip + size);
+    munmap(mapping.iov_base, mapping.iov_len);
     return made;
+}
+
+/* Unlike ftruncate(), this never shrinks the file. Returns whether it is long enough. */
+static bool lengthen(struct ge_sink *sink, uint64_t end)
+{
+    if (end <= sink->room)
+        return true;
+    if (fallocate(sink->fd, 0, (off_t)(end + GROWTH) - 1, 1) != 0)
+        return false;
+    sink->room = end + GROWTH;
+    return true;
 }
 
 static int write_plainly(int fd, const struct iovec *parts, int count, uint64_t offset)
@@ -112,14 +131,28 @@ static int write_plainly(int fd, const struct iovec *parts, int count, uint64_t 
     return 0;
 }
 
-/* Only whole pages: a neighbour would have to wait for a shared one, and then dirty it again.
- * This is a hint, and the final sync reports any error. */
-static void start_write_back(int fd, uint64_t offset, size_t size)
+/* Returns whether these bytes fill the extent. */
+static bool count_filled(struct ge_sink *sink, size_t extent, size_t bytes)
 {
-    uint64_t page = (uint64_t)getpagesize();
-    uint64_t first = GE_ROUND_UP(offset, page), end = (offset + size) / page * page;
-    if (end > first)
-        sync_file_range(fd, (off_t)first, (off_t)(end - first), SYNC_FILE_RANGE_WRITE);
+    pthread_mutex_lock(&sink->lock);
+    uint32_t *grown =
+        extent < sink->extents ? NULL : reallocarray(sink->filled, 2 * extent + 1, sizeof *grown);
+    if (grown) {
+        memset(grown + sink->extents, 0, (2 * extent + 1 - sink->extents) * sizeof *grown);
+        sink->filled = grown;
+        sink->extents = 2 * extent + 1;
+    }
+    bool full = extent < sink->extents && (sink->filled[extent] += (uint32_t)bytes) == EXTENT;
+    pthread_mutex_unlock(&sink->lock);
+    return full;
+}
+
+/* This is a hint, and the final sync reports any error. */
+static void start_write_back(struct ge_sink *sink, uint64_t offset, uint64_t end)
+{
+    for (uint64_t start = offset / EXTENT * EXTENT; start < end; start += EXTENT)
+        if (count_filled(sink, start / EXTENT, GE_MIN(end, start + EXTENT) - GE_MAX(offset, start)))
+            sync_file_range(sink->fd, (off_t)start, EXTENT, SYNC_FILE_RANGE_WRITE);
 }
 
 int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, uint64_t offset)
@@ -127,15 +160,25 @@ int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, ui
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
-    bool small_pages = sink->in_memory && !ge_huge_prepare(&sink->huge, offset, size);
-    bool mapping = enter(sink, small_pages && size >= LEAST_MAPPED);
-    int result = 0;
-    if (!mapping || !write_mapped(sink, parts, count, offset, size))
-        result = write_plainly(sink->fd, parts, count, offset);
+    bool huge = sink->in_memory && ge_huge_prepare(&sink->huge, offset, size);
+    bool mapping = enter(sink, sink->in_memory && size >= LEAST_MAPPED, huge);
+    bool written = mapping && (huge || lengthen(sink, offset + size)) &&
+                   write_mapped(sink->fd, parts, count, offset, size);
+    int result = written ? 0 : write_plainly(sink->fd, parts, count, offset);
     leave(sink, mapping);
-    if (result == 0)
-        start_write_back(sink->fd, offset, size);
+    if (result == 0 && !sink->in_memory && !sink->defers_write_back)
+        start_write_back(sink, offset, offset + size);
     return result;
+}
+
+int ge_sink_cut(struct ge_sink *sink, uint64_t offset, uint64_t size)
+{
+    if (sink->cuts &&
+        fallocate(sink->fd, FALLOC_FL_COLLAPSE_RANGE, (off_t)offset, (off_t)size) == 0)
+        return 0;
+    if (!sink->cuts || errno == EOPNOTSUPP)
+        errno = EINVAL;
+    return -1;
 }
 
 int ge_sink_finish(struct ge_sink *sink, uint64_t size)

@@ -11,21 +11,34 @@
 
 struct ge_sink {
     int fd;
-    bool in_memory; /* on tmpfs, and free to grow beyond its final size */
+    bool in_memory;         /* on tmpfs, and free to grow beyond its final size */
+    bool fills_gaps;        /* the file system stores zeros for what was skipped */
+    bool cuts;              /* it can cut a range out of a file */
+    bool defers_write_back; /* the owner sets this while what is written may yet be moved */
     struct ge_huge huge;
     pthread_mutex_t lock;
     pthread_cond_t turn;
     bool writing;          /* a thread is in the kernel's write */
-    int free_mappers;      /* how many more may copy through a mapping meanwhile */
+    int mappers;           /* threads that copy through a mapping meanwhile */
     _Atomic uint64_t room; /* the file is at least this long */
+    uint32_t *filled;      /* for each extent of the file, the bytes written to it */
+    size_t extents;
 };
 
+/* The file must be empty. */
 void ge_sink_open(struct ge_sink *sink, int fd);
 void ge_sink_close(struct ge_sink *sink);
+
+/* Whether the file may reach `end` with gaps that take no space. */
+bool ge_sink_allows_gaps(const struct ge_sink *sink, uint64_t end);
 
 /* Writes up to GE_SINK_PARTS parts end to end, and starts them on their way to the disk.
  * Threads may write different ranges at once. */
 int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, uint64_t offset);
+
+/* Removes a range, so that all after it moves down. EINVAL says that the file system cannot, as
+ * when the range is not whole blocks. */
+int ge_sink_cut(struct ge_sink *sink, uint64_t offset, uint64_t size);
 
 /* Cuts the file to `size` and waits until it is on the disk. */
 int ge_sink_finish(struct ge_sink *sink, uint64_t size);

@@ -5,7 +5,6 @@
 #include "scheduler/store/buffers.h"
 
 #define MOST_SUMMARY (256 * GE_MIB)
-#define MOST_HELD_BACK (64 * GE_MIB)
 #define LEAST_HELD_BACK (32 * GE_MIB)
 #define CHUNK_OVERHEAD 24 /* bytes in the cache's index and the reader's directory */
 
@@ -106,7 +105,9 @@ static size_t writer_bytes(const struct ge_plan *plan, size_t room)
         (size_t)ge_rect_area(ge_rect_cover(plan->chain->whole, format->block, format->block)) *
         (size_t)format->block * (size_t)format->block * ge_type_size(format->type) *
         (size_t)(format->bands + plan->chain->masks);
-    size_t useful = GE_CLAMP(raw / 16, LEAST_HELD_BACK, MOST_HELD_BACK);
+    /* Blocks wait until their row of tiles is complete, while the next rows are under way. */
+    size_t useful =
+        GE_MAX(3 * raw / (size_t)GE_DIV_UP(plan->chain->whole.h, plan->tile_h), LEAST_HELD_BACK);
     return GE_MIN(GE_MIN(useful, 2 * raw), room);
 }
 

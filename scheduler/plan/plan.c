@@ -408,5 +408,6 @@ struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char
         .levels = chain->levels,
         .blocks = chain->format,
         .memory = plan->writer_bytes,
+        .threads = plan->budget.threads,
     };
 }

@@ -29,6 +29,7 @@ def assert_cog(path):
     with tifffile.TiffFile(path) as file:
         start = min(min(page.dataoffsets) for page in file.pages)
         used = sum(size + 8 for page in file.pages for size in page.databytecounts)
+        assert all((np.diff(page.dataoffsets) > 0).all() for page in file.pages)
     assert start + used > 0.97 * path.stat().st_size
 
 
@@ -115,14 +116,16 @@ def test_gdal_takes_no_valid_float_for_nodata(tmp_path):
     assert np.allclose(overview.ReadAsArray(), -9999, rtol=2e-6)
 
 
-def test_a_cog_larger_than_memory(tmp_path):
+@pytest.mark.parametrize("bands", [1, 2])
+def test_a_cog_larger_than_memory(tmp_path, bands):
     source = tmp_path / "in.tif"
-    succeeds("generate", source, "--size", 4000, "--bands", 1)
+    succeeds("generate", source, "--size", 4000, "--bands", bands)
     settings = {"engine.memory": "64M", "engine.threads": 2, "output.block": 256}
     target = gis.assert_reads_as(source, gis.samples(source), settings)
     assert_cog(target)
-    with open(target, "rb") as file:
-        assert b"ROW_MAJOR" not in file.read(300), "this must not have been held in memory whole"
+    assert structure(target)["LAYOUT"] == "COG"
+    first = target.read_bytes()
+    assert run(source, tmp_path / "again.tif", settings=settings).read_bytes() == first
 
 
 def test_plain_geotiff(tmp_path):

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <tiffio.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -44,6 +45,7 @@ static struct ge_writer_spec spec_of(int fd, enum ge_compress compress, int leve
         .blocks = {GE_UINT8, SIDE, .bands = 2, .mask = true},
         .tags = &no_tags,
         .memory = memory,
+        .threads = THREADS,
     };
 }
 
@@ -117,8 +119,8 @@ static void check_file(const struct writer_case *output, uint64_t size)
     lseek(output->spec.fd, 0, SEEK_SET);
     TIFF *tiff = TIFFFdOpen(dup(output->spec.fd), "out.tif", "rm");
     assert_non_null(tiff);
-    uint64_t used = 0, level_start = 0, end = 0;
-    for (int index = 0, level = -1; index < output->grid.count; index++) {
+    uint64_t used = 0, end = 0;
+    for (int index = 0; index < output->grid.count; index++) {
         struct ge_block block = make_block(output, index, want);
         bool mask = block.plane == GE_MASK_PLANE;
         if (block.column == 0 && block.row == 0)
@@ -130,23 +132,27 @@ static void check_file(const struct writer_case *output, uint64_t size)
 
         uint64_t offset = TIFFGetStrileOffset(tiff, tile),
                  bytes = TIFFGetStrileByteCount(tiff, tile);
-        level_start = block.level == level ? level_start : end;
-        level = block.level;
-        assert_true(offset >= level_start);
-        end = GE_MAX(end, offset + bytes);
+        assert_true(offset >= end);
+        end = offset + bytes;
         used += bytes + 8;
     }
     assert_true(size - used < 0.03 * size + 4096);
     TIFFClose(tiff);
 }
 
-static void round_trip(struct writer_case output)
+/* Returns a checksum of the file. */
+static uLong round_trip(struct writer_case output)
 {
     uint64_t size = 0;
     assert_true(output.spec.fd >= 0);
     assert_int_equal(write_file(&output, &size), 0);
     check_file(&output, size);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, output.spec.fd, 0);
+    assert_ptr_not_equal(bytes, MAP_FAILED);
+    uLong sum = crc32(0, bytes, (uInt)size);
+    munmap(bytes, size);
     close(output.spec.fd);
+    return sum;
 }
 
 static void every_codec(void **state)
@@ -164,17 +170,44 @@ static void every_codec(void **state)
     }
 }
 
-/* Overviews far larger or smaller than forecast make blocks wait, spill and move. */
-static void any_memory_and_any_forecast(void **state)
+/* Blocks wait whole, are held in memory or spill, and segments move by much or little. */
+static void any_memory_gives_the_same_bytes(void **state)
 {
     (void)state;
     static const int noises[][2] = {{1, 8}, {8, 0}, {5, 5}};
-    for (size_t memory = 1; memory < 16 * GE_MIB; memory *= 128)
-        for (int i = 0; i < GE_COUNT(noises); i++)
-            round_trip(
+    for (int i = 0; i < GE_COUNT(noises); i++) {
+        uLong first = 0;
+        for (size_t memory = 1; memory < GE_GIB; memory *= 128) {
+            uLong sum = round_trip(
                 (struct writer_case){spec_of(memfd_create("", 0), GE_DEFLATE, GE_AUTO, memory),
                                      {noises[i][0], noises[i][1]},
                                      .deflated = i == 1});
+            first = memory == 1 ? sum : first;
+            assert_int_equal(sum, first);
+        }
+    }
+}
+
+/* Large enough for padding, and with gaps so wide that threads share the moving. */
+static uLong write_large(int fd)
+{
+    struct writer_case output = {spec_of(fd, GE_DEFLATE, GE_AUTO, 16 * GE_MIB), .noise = {7, 0}};
+    output.spec.width = 23 * SIDE;
+    output.spec.height = 16 * SIDE;
+    return round_trip(output);
+}
+
+/* Where /tmp is ext4 or XFS, its gaps are cut out. The limit leaves no room for staging. */
+static void any_medium_gives_the_same_bytes(void **state)
+{
+    (void)state;
+    uLong sum = write_large(memfd_create("", 0));
+    assert_int_equal(write_large(ge_scratch_file("/tmp")), sum);
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){52 * GE_MIB, before.rlim_max}), 0);
+    assert_int_equal(write_large(memfd_create("", 0)), sum);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 }
 
 static void a_full_disk_says_so(void **state)
@@ -204,6 +237,8 @@ static void stray_and_missing_blocks_fail(void **state)
     block.column = 8;
     assert_int_equal(ge_writer_put(writer, &block, 1, &err), GE_ERR_IO);
     assert_non_null(strstr(err.text, "does not belong"));
+    block = (struct ge_block){.column = 1, .data = zeros, .size = 2 * BYTES, .encoded = true};
+    assert_int_equal(ge_writer_put(writer, &block, 1, &err), GE_ERR_IO);
     assert_int_equal(ge_writer_finish(writer, &(uint64_t){0}, &err), GE_ERR_IO);
     assert_non_null(strstr(err.text, "never came"));
     ge_writer_free(writer);
@@ -226,7 +261,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_codec),
-        cmocka_unit_test(any_memory_and_any_forecast),
+        cmocka_unit_test(any_memory_gives_the_same_bytes),
+        cmocka_unit_test(any_medium_gives_the_same_bytes),
         cmocka_unit_test(a_full_disk_says_so),
         cmocka_unit_test(stray_and_missing_blocks_fail),
         cmocka_unit_test(oversized_blocks_are_refused),

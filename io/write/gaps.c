@@ -1,0 +1,95 @@
+/* ext4 and XFS cut a gap out without touching the data. Elsewhere the segment is copied down. */
+#include "io/write/gaps.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/thread.h"
+
+#define PIECE GE_MIB              /* stays in a core's cache between its read and its write */
+#define LEAST_SHARED (8 * GE_MIB) /* less is not worth starting threads for */
+#define MOST_THREADS 6
+
+/* The bytes from `next` to `end` are to go `distance` down. */
+struct range_move {
+    const struct ge_writer *writer;
+    struct ge_sink *sink;
+    _Atomic uint64_t next;
+    uint64_t end, distance;
+    atomic_bool failed;
+    struct ge_error *err; /* for the first thread that fails */
+};
+
+static int move_piece(const struct range_move *move, uint64_t at, void *buffer,
+                      struct ge_error *err)
+{
+    struct iovec piece = {buffer, GE_MIN(PIECE, move->end - at)};
+    if (!buffer)
+        return ge_fail_memory(err);
+    if (ge_pread_all(move->sink->fd, buffer, piece.iov_len, at) != 0 ||
+        ge_sink_write(move->sink, &piece, 1, at - move->distance) != 0)
+        return ge_fail_writing(move->writer, err);
+    return ge_writer_beat(move->writer, err);
+}
+
+static void *move_pieces(void *argument)
+{
+    struct range_move *move = argument;
+    void *buffer = malloc(PIECE);
+    struct ge_error err;
+    for (uint64_t at; !move->failed && (at = atomic_fetch_add(&move->next, PIECE)) < move->end;)
+        if (move_piece(move, at, buffer, &err) && !atomic_exchange(&move->failed, true))
+            *move->err = err;
+    free(buffer);
+    return NULL;
+}
+
+/* Threads share no more than `distance` bytes at a time, so none overwrites what is yet to move. */
+static int move_down(const struct ge_writer *writer, struct ge_sink *sink, uint64_t from,
+                     uint64_t size, uint64_t distance, struct ge_error *err)
+{
+    bool shared = sink->in_memory && GE_MIN(size, distance) >= LEAST_SHARED;
+    uint64_t step = shared ? distance : size;
+    for (uint64_t at = from; at < from + size; at += step) {
+        struct range_move move = {writer,   sink,      at, GE_MIN(at + step, from + size),
+                                  distance, .err = err};
+        pthread_t helpers[MOST_THREADS];
+        struct ge_error ignored;
+        int count = 0;
+        while (shared && count + 1 < GE_MIN(writer->spec.threads, MOST_THREADS) &&
+               !ge_thread_start(&helpers[count], "mover", move_pieces, &move, &ignored))
+            count++;
+        move_pieces(&move);
+        while (count)
+            pthread_join(helpers[--count], NULL);
+        if (move.failed)
+            return (int)err->status;
+    }
+    return 0;
+}
+
+int ge_close_gaps(const struct ge_writer *writer, struct ge_sink *sink,
+                  const struct ge_cog_layout *layout, struct ge_error *err)
+{
+    static const uint8_t zeros[GE_SEGMENT_ALIGNMENT];
+    uint64_t end = layout->start, cut = 0;
+    for (int i = 0; i < layout->segment_count; i++) {
+        const struct ge_segment *segment = &layout->segments[i];
+        struct iovec padding = {(void *)zeros, segment->settled - end};
+        if (padding.iov_len && ge_sink_write(sink, &padding, 1, end) != 0)
+            return ge_fail_writing(writer, err);
+        end = segment->settled + segment->size;
+        uint64_t from = segment->staged - cut, gap = from - segment->settled;
+        if (!gap)
+            continue;
+        if (ge_sink_cut(sink, segment->settled, gap) == 0)
+            cut += gap;
+        else if (errno != EINVAL)
+            return ge_fail_writing(writer, err);
+        else if (move_down(writer, sink, from, segment->size, gap, err))
+            return (int)err->status;
+    }
+    return 0;
+}
