@@ -63,6 +63,8 @@ struct ge_output_settings {
 #define GE_MAX_DEVICE_LIST 64
 enum ge_device_mode { GE_DEVICES_AUTO, GE_DEVICES_CUDA, GE_DEVICES_CPU, GE_DEVICES_LIST };
 
+enum ge_decoder { GE_DECODER_AUTO, GE_DECODER_HOST, GE_DECODER_DEVICE };
+
 struct ge_engine_settings {
     struct ge_device_list {
         enum ge_device_mode mode;
@@ -72,6 +74,7 @@ struct ge_engine_settings {
     struct ge_size {
         int w, h; /* 0 for auto */
     } tile;
+    enum ge_decoder decode;
     size_t memory, device_memory; /* 0 for auto */
     const char *scratch_dir;      /* empty: beside the output */
     const char *kernel_dir;

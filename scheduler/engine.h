@@ -62,7 +62,7 @@ struct ge_progress {
 };
 
 struct ge_job_spec {
-    const struct ge_recipe *recipe; /* of its [engine] section, tile and scratch_dir count */
+    const struct ge_recipe *recipe; /* of [engine], only tile, decode and scratch_dir count */
     struct ge_source *source;
     int fd;                  /* the output: empty, open for reading and writing */
     const char *name;        /* the output's, for messages */
@@ -125,8 +125,12 @@ static inline int ge_auto_large_jobs(int threads)
     return ge_auto_jobs(threads / 3);
 }
 
+/* Whether the CPU would finish one job sooner than a GPU that has yet to be started. An estimate,
+ * from the recipe's [engine] threads and decode, the scene's size and its steps' stated work. */
+bool ge_cpu_is_faster(const struct ge_recipe *recipe, const struct ge_source *source);
+
 /* Appends the passes, tiles and memory that a job would take. Reads no samples. */
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
-                      const struct ge_scene *scene, struct ge_text *out, struct ge_error *err);
+                      struct ge_source *source, struct ge_text *out, struct ge_error *err);
 
 #endif

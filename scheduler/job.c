@@ -14,7 +14,8 @@ struct resources {
     struct ge_thread_pool *thread_pool;
     struct ge_budget budget;
     struct ge_size tile;
-    size_t task_device; /* what the last try asked of a GPU for each tile */
+    enum ge_decoder decoder; /* as wanted, and then as the last try chose */
+    size_t task_device;      /* what the last try asked of a GPU for each tile */
 };
 
 static int start_result(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
@@ -70,10 +71,14 @@ static void excuse_baseline(const struct ge_job_spec *spec, struct ge_result *re
 static int run_passes(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
 {
     const struct ge_plan *plan = &job->plan;
-    for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
+    for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
+        if (pass->from != GE_FROM_SOURCE) /* no later pass reads the input either */
+            ge_close_resident(job);
         if ((pass->output && !job->writer && ge_open_output(job, result, err)) ||
             ge_run_pass(job, pass, err))
             return (int)err->status;
+    }
+    ge_close_resident(job);
     /* Before the sync, so that the disk works meanwhile. */
     if (job->chain.settings->output.quicklook && ge_draw_quicklook(job, &result->quicklook, err))
         return (int)err->status;
@@ -111,8 +116,10 @@ static int attempt(struct resources *resources, const struct ge_job_spec *spec, 
     int status = ge_active_job_plan(job, ge_source_scene(spec->source), (struct ge_viewing){0},
                                     &resources->budget, resources->tile, err);
     resources->task_device = status ? 0 : job->plan.task_device;
+    job->decoder = resources->decoder;
     if (!status)
         status = carry_out(job, start, result, err);
+    resources->decoder = job->decoder;
     ge_active_job_free(job);
     return status;
 }
@@ -137,6 +144,12 @@ static int attempt_ever_smaller(struct resources *resources, const struct ge_job
         if (ftruncate(spec->fd, 0) != 0)
             return ge_fail_errno(err, GE_ERR_IO, "%s", spec->name);
         spec->progress->done = 0;
+        /* The decoded scene gives way first, since smaller tiles can show in a result. */
+        if (status == GE_ERR_DEVICE_MEMORY && resources->decoder == GE_DECODER_DEVICE) {
+            resources->decoder = GE_DECODER_HOST;
+            status = attempt(resources, spec, start, result, err);
+            continue;
+        }
         size_t half = GE_MIN(resources->budget.device_memory / 2, 3 * resources->task_device);
         size_t left = ge_engine_budget(resources->engine).device_memory;
         resources->budget.device_memory = status == GE_ERR_DEVICE ? left : half;
@@ -181,8 +194,12 @@ static int measure_full_baseline(struct ge_engine *engine, const struct ge_job_s
 
 static struct resources resources_for(struct ge_engine *engine, const struct ge_recipe *recipe)
 {
-    return (struct resources){engine, engine->thread_pool, ge_engine_budget(engine),
-                              recipe->settings.engine.tile, 0};
+    return (struct resources){engine,
+                              engine->thread_pool,
+                              ge_engine_budget(engine),
+                              recipe->settings.engine.tile,
+                              recipe->settings.engine.decode,
+                              0};
 }
 
 int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
@@ -216,18 +233,23 @@ void ge_result_free(struct ge_result *result)
 }
 
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
-                      const struct ge_scene *scene, struct ge_text *out, struct ge_error *err)
+                      struct ge_source *source, struct ge_text *out, struct ge_error *err)
 {
+    const struct ge_scene *scene = ge_source_scene(source);
     struct ge_warnings warnings = {0};
-    struct ge_job_spec spec = {.recipe = recipe, .name = scene->name, .warnings = &warnings};
+    struct ge_job_spec spec = {
+        .recipe = recipe, .source = source, .name = scene->name, .warnings = &warnings};
     struct resources resources = resources_for(engine, recipe);
     struct ge_active_job *job = ge_active_job_new(engine, resources.thread_pool, &spec);
     if (!job)
         return ge_fail_memory(err);
     int status = ge_active_job_plan(job, scene, (struct ge_viewing){0}, &resources.budget,
                                     resources.tile, err);
+    struct ge_striping striping;
+    job->decoder = resources.decoder;
     if (!status)
-        ge_plan_explain(&job->plan, out);
+        ge_plan_explain(&job->plan, ge_engine_reserve_scene(job, &striping) ? &striping : NULL,
+                        out);
     for (int i = 0; i < warnings.count; i++)
         ge_text_printf(out, "warning   %s\n", warnings.text[i]);
     ge_active_job_free(job);

@@ -16,6 +16,7 @@ enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
 
 struct ge_chunk_coding; /* base/chunk_coding.h */
 struct ge_decode;       /* kernels/decode/decode.h */
+struct ge_extremes;     /* kernels/survey/extremes.h */
 struct ge_pack;         /* kernels/pack/pack.h */
 struct ge_unpack;       /* kernels/pack/unpack.h */
 struct ge_percentiles;  /* kernels/survey/survey.h */
@@ -131,10 +132,15 @@ struct ge_backend {
     size_t (*pack_scratch)(const struct ge_pack *pack);
     int (*pack)(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
 
-    /* Both NULL where the host's decoders serve. */
+    /* For scenes that are decoded and kept on the device. All NULL where the host's decoders serve.
+     */
     size_t (*decode_scratch)(const struct ge_device *device, const struct ge_chunk_coding *coding,
                              int count);
     int (*decode)(struct ge_lane *lane, const struct ge_decode *decode, struct ge_error *err);
+    int (*extremes)(struct ge_lane *lane, const struct ge_extremes *extremes, struct ge_error *err);
+    /* Queued, in any direction. Pitches are in bytes. */
+    int (*copy_rows)(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
+                     size_t from_pitch, size_t row_bytes, int rows, struct ge_error *err);
 };
 
 extern const struct ge_backend ge_backend_cpu;

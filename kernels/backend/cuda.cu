@@ -10,6 +10,7 @@ extern "C" {
 #include "kernels/decode/decode.h"
 #include "kernels/pack/pack.h"
 #include "kernels/pack/unpack.h"
+#include "kernels/survey/extremes.h"
 #include "kernels/survey/survey.h"
 }
 
@@ -283,6 +284,17 @@ static int cuda_copy_image(struct ge_lane *lane, const struct ge_image *to,
     return ge_cuda_check(code, "copying an image", err);
 }
 
+static int cuda_copy_rows(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
+                          size_t from_pitch, size_t row_bytes, int rows, struct ge_error *err)
+{
+    cudaMemcpy3DParms copy = {};
+    copy.srcPtr = make_cudaPitchedPtr(const_cast<void *>(from), from_pitch, row_bytes, rows);
+    copy.dstPtr = make_cudaPitchedPtr(to, to_pitch, row_bytes, rows);
+    copy.extent = make_cudaExtent(row_bytes, rows, 1);
+    copy.kind = cudaMemcpyDefault;
+    return ge_cuda_check(cudaMemcpy3DAsync(&copy, ge_stream(lane)), "copying rows", err);
+}
+
 static int cuda_mark(struct ge_lane *lane, int index, struct ge_error *err)
 {
     cudaEvent_t *mark = &events_of(lane)->marks[index];
@@ -338,6 +350,7 @@ static constexpr struct ge_backend make_backend()
     cuda.lane_close = cuda_lane_close;
     cuda.copy = cuda_copy;
     cuda.copy_image = cuda_copy_image;
+    cuda.copy_rows = cuda_copy_rows;
     cuda.mark = cuda_mark;
     cuda.elapsed = cuda_elapsed;
     cuda.poll = cuda_poll;
@@ -345,6 +358,7 @@ static constexpr struct ge_backend make_backend()
     cuda.unpack = ge_unpack_cuda;
     cuda.sample = ge_sample_cuda;
     cuda.percentiles = ge_percentiles_cuda;
+    cuda.extremes = ge_extremes_cuda;
     cuda.pack_scratch = ge_pack_scratch_cuda;
     cuda.pack = ge_pack_cuda;
     cuda.decode_scratch = ge_decode_scratch_cuda;

@@ -1,6 +1,6 @@
 /* The sampled baseline: rates from short calibrations, remembered across jobs, times the work that
- * the job's plan for one CPU thread would do. Decoding is the same code whatever runs the stages,
- * so there the job's own thread time counts. */
+ * the job's plan for one CPU thread would do. Where the host decoded the scene, the job's own
+ * thread time counts for that. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -153,13 +153,32 @@ static int decodings(const struct ge_plan *plan)
     return plan->reading == GE_READ_STREAM ? count : 1;
 }
 
+/* What a sample of the scene costs a codec, over one of the calibration's tile. */
+static double against_tile(const struct ge_calibration *calibration, double valid)
+{
+    double tried = ge_valid_share(calibration->job, calibration->tile);
+    return (valid + (1 - valid) * EMPTY_COST) / (tried + (1 - tried) * EMPTY_COST);
+}
+
+/* Replaces the time of decoding the scene once, if the host did not. */
+static int decoding_seconds(const struct ge_calibration *calibration, double valid, double *seconds,
+                            struct ge_error *err)
+{
+    const struct ge_active_job *job = calibration->job;
+    if (job->decoder != GE_DECODER_DEVICE)
+        return 0;
+    int status = ge_calibrate_decoding(calibration, seconds, err);
+    *seconds *= (double)ge_rect_area(job->chain.whole) * ge_scene_planes(job->chain.scene) *
+                against_tile(calibration, valid);
+    return status;
+}
+
 static void file_seconds(const struct ge_calibration *calibration,
                          const struct ge_file_rates *rates, double valid, double decoding,
                          double *read, double *write)
 {
     const struct ge_plan *plan = calibration->plan;
-    *read = decoding / decodings(&calibration->job->plan) * decodings(plan) +
-            calibration->job->surveying;
+    *read = decoding * decodings(plan) + calibration->job->surveying;
     *write = 0;
     for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
         double samples = samples_in(plan, pass, 0);
@@ -169,19 +188,21 @@ static void file_seconds(const struct ge_calibration *calibration,
         if (pass->output)
             *write += rates->write * samples * (1 - pow(0.25, pass->levels)) / 0.75;
     }
-    double tried = ge_valid_share(calibration->job, calibration->tile);
-    *write *= (valid + (1 - valid) * EMPTY_COST) / (tried + (1 - tried) * EMPTY_COST);
+    *write *= against_tile(calibration, valid);
 }
 
 static int estimate(struct ge_active_job *job, const struct ge_plan *plan, struct ge_timing *timing,
                     struct ge_error *err)
 {
-    double valid = ge_valid_share(job, job->chain.whole), decoding = job->decoding;
+    double valid = ge_valid_share(job, job->chain.whole);
+    double decoding = job->decoding / decodings(&job->plan);
     int steps = job->chain.count;
     for (int i = 0; i <= steps; i++) {
         struct ge_calibration calibration = ge_calibration_for(job, plan, i);
         union rates rates;
         int status = find_rates(&calibration, i, &rates, err);
+        if (!status && i == steps)
+            status = decoding_seconds(&calibration, valid, &decoding, err);
         if (status)
             return status;
         if (i < steps)

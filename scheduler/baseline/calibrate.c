@@ -15,6 +15,7 @@
 #define SLOW_WORK 2.5e5 /* nanoseconds a sample */
 #define QUICK 0.02      /* seconds; a quicker calibration is repeated, now that caches are warm */
 #define WRITING_ROUNDS 3
+#define DECODED_CHUNKS 3
 #define LEAST_SHARE 0.05
 
 double ge_valid_share(const struct ge_active_job *job, struct ge_rect rect)
@@ -349,4 +350,29 @@ int ge_calibrate_files(const struct ge_calibration *calibration, struct ge_file_
     rates->read = reading / samples;
     rates->write = writing / (samples * (1 - pow(0.25, pass.levels)) / 0.75);
     return 0;
+}
+
+int ge_calibrate_decoding(const struct ge_calibration *calibration, double *rate,
+                          struct ge_error *err)
+{
+    const struct ge_scene *scene = calibration->job->chain.scene;
+    struct ge_store shape = ge_scene_shape(scene);
+    struct ge_patch tile = {.rect = calibration->tile, .planes = shape.planes}, chunk;
+    void *samples = malloc(ge_chunk_bytes(scene));
+    int status = samples ? 0 : ge_fail_memory(err);
+    double seconds = 0, count = 0;
+    for (int i = 0; i <= DECODED_CHUNKS && seconds < QUICK && !status; i++) {
+        ge_store_chunk(&shape, &tile, ge_store_chunks(&shape, &tile) * i / (DECODED_CHUNKS + 1),
+                       &chunk);
+        chunk.data = samples;
+        double start = ge_thread_time();
+        status = ge_decode_chunk(calibration->job->spec->source, &chunk, err);
+        if (i) { /* the first pays for the decoder and for pages */
+            seconds += ge_thread_time() - start;
+            count += (double)ge_rect_area(chunk.rect) * chunk.planes;
+        }
+    }
+    free(samples);
+    *rate = seconds / GE_MAX(count, 1);
+    return status;
 }

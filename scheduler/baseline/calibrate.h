@@ -31,6 +31,9 @@ double ge_valid_share(const struct ge_active_job *job, struct ge_rect rect);
 
 int ge_calibrate_step(const struct ge_calibration *calibration, int index,
                       struct ge_step_rates *rates, struct ge_error *err);
+/* The host's seconds for each sample that it decodes, for a job whose GPUs did that. */
+int ge_calibrate_decoding(const struct ge_calibration *calibration, double *rate,
+                          struct ge_error *err);
 int ge_calibrate_files(const struct ge_calibration *calibration, struct ge_file_rates *rates,
                        struct ge_error *err);
 

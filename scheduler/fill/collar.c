@@ -21,6 +21,8 @@
 #define REACHES 4       /* a straight border may blur: NEAR, and its doubles */
 #define FAR (NEAR << (REACHES - 1))
 
+_Static_assert(FAR == GE_PROBE_REACH, "callers size their buffers by it");
+
 struct ge_probe {
     int32_t line;
     bool sharp;
@@ -113,6 +115,20 @@ static void merge_runs(struct ge_collar *collar, const struct ge_runs *runs, enu
     pthread_mutex_unlock(lock);
 }
 
+static void merge_part(struct ge_collar *collar, const struct ge_runs *runs, struct ge_rect r,
+                       pthread_mutex_t *locks)
+{
+    merge_runs(collar, runs, GE_LEFT, r.y, r.h, (int[]){r.x, collar->width - r.x - r.w}, locks);
+    merge_runs(collar, runs, GE_TOP, r.x, r.w, (int[]){r.y, collar->height - r.y - r.h}, locks);
+}
+
+void ge_collar_trace_none(struct ge_collar *collar, struct ge_rect rect,
+                          pthread_mutex_t locks[GE_TRACE_LOCKS])
+{
+    static const struct ge_runs none;
+    merge_part(collar, &none, rect, locks);
+}
+
 void ge_collar_trace(struct ge_collar *collar, const struct ge_plane *plane,
                      pthread_mutex_t locks[GE_TRACE_LOCKS])
 {
@@ -126,10 +142,7 @@ void ge_collar_trace(struct ge_collar *collar, const struct ge_plane *plane,
                      ((size_t)(r.y - plane->rect.y) * plane->pitch + (size_t)(r.x - plane->rect.x));
         struct ge_runs runs;
         GE_ISA_PICK(ge_scan_runs)(&part, collar->value, &runs);
-        merge_runs(collar, &runs, GE_LEFT, r.y, r.h, (int[]){r.x, collar->width - r.x - r.w},
-                   locks);
-        merge_runs(collar, &runs, GE_TOP, r.x, r.w, (int[]){r.y, collar->height - r.y - r.h},
-                   locks);
+        merge_part(collar, &runs, r, locks);
     }
 }
 
@@ -179,20 +192,43 @@ static void read_probe(struct ge_probe *probe, const float *distance, int count)
     }
 }
 
+/* The samples that a probe looks at. Empty unless its run ends in `rect`. */
+static struct ge_rect probed(const struct ge_collar *collar, enum ge_side side, int line,
+                             struct ge_rect rect)
+{
+    struct ge_rect end = behind(collar, side, line, 1);
+    int count = GE_MIN(FAR, across(collar, side) - collar->depth[side][line] -
+                                collar->depth[side ^ 1][line]);
+    return behind(collar, side, line, ge_rect_has(rect, end.x, end.y) ? count : 0);
+}
+
+struct ge_rect ge_collar_probed_area(const struct ge_collar *collar, struct ge_rect rect)
+{
+    int left = collar->width, top = collar->height, right = 0, bottom = 0;
+    for (int side = 0; side < GE_SIDES; side++) {
+        for (int k = 0; k < collar->probes[side]; k++) {
+            struct ge_rect r = probed(collar, side, collar->probe[side][k].line, rect);
+            if (ge_rect_empty(r))
+                continue;
+            left = GE_MIN(left, r.x), right = GE_MAX(right, r.x + r.w);
+            top = GE_MIN(top, r.y), bottom = GE_MAX(bottom, r.y + r.h);
+        }
+    }
+    return (struct ge_rect){left, top, right - left, bottom - top};
+}
+
 int ge_collar_probe(struct ge_collar *collar, struct ge_store *store, int band, struct ge_rect rect,
                     struct ge_error *err)
 {
     for (int side = 0; side < GE_SIDES; side++) {
         for (int k = 0; k < collar->probes[side]; k++) {
             struct ge_probe *probe = &collar->probe[side][k];
-            struct ge_rect end = behind(collar, side, probe->line, 1);
-            if (!ge_rect_has(rect, end.x, end.y))
+            struct ge_rect line = probed(collar, side, probe->line, rect);
+            int count = (int)ge_rect_area(line);
+            if (!count)
                 continue;
-            int count = GE_MIN(FAR, across(collar, side) - collar->depth[side][probe->line] -
-                                        collar->depth[side ^ 1][probe->line]);
             float samples[FAR], distance[FAR] = {0};
-            struct ge_patch patch = {samples, behind(collar, side, probe->line, count), band, 1,
-                                     .pitch = 1};
+            struct ge_patch patch = {samples, line, band, 1, .pitch = 1};
             int status = store->read(store, &patch, err);
             if (status)
                 return status;

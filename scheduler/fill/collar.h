@@ -9,6 +9,7 @@
 
 #define GE_CORNERS 4 /* in row order */
 #define GE_TRACE_LOCKS 16
+#define GE_PROBE_REACH 64 /* how far a probe looks beyond the end of its run */
 
 struct ge_collar {
     float value;
@@ -38,11 +39,18 @@ void ge_collar_start(struct ge_collar *collar, int width, int height, void *memo
 void ge_collar_trace(struct ge_collar *collar, const struct ge_plane *plane,
                      pthread_mutex_t locks[GE_TRACE_LOCKS]);
 
+/* The same for a part that has no sample of the value, and lies in one square of GE_RUN_SIDE. */
+void ge_collar_trace_none(struct ge_collar *collar, struct ge_rect rect,
+                          pthread_mutex_t locks[GE_TRACE_LOCKS]);
+
 void ge_collar_place_probes(struct ge_collar *collar);
 
 /* Looks at the runs that end in `rect`. Takes every part of the band once, from any thread. */
 int ge_collar_probe(struct ge_collar *collar, struct ge_store *store, int band, struct ge_rect rect,
                     struct ge_error *err);
+
+/* A rectangle around all that ge_collar_probe() would read. May be empty. */
+struct ge_rect ge_collar_probed_area(const struct ge_collar *collar, struct ge_rect rect);
 
 enum ge_collar_kind {
     GE_NO_COLLAR,

@@ -95,6 +95,13 @@ void ge_fill_close(struct ge_fill *fill)
     free(fill);
 }
 
+static void add_spread(struct ge_fill *fill, int band, const struct ge_spread *spread)
+{
+    pthread_mutex_lock(&fill->locks[band % GE_TRACE_LOCKS]);
+    ge_spread_merge(&fill->band[band].spread, spread);
+    pthread_mutex_unlock(&fill->locks[band % GE_TRACE_LOCKS]);
+}
+
 void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk)
 {
     struct ge_band_fill *own = &fill->band[band];
@@ -103,11 +110,25 @@ void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk)
     struct ge_plane plane = {(const char *)chunk->data + first, type, chunk->pitch, chunk->rect};
     struct ge_spread spread =
         ge_spread_of(&plane, (float[]){fill->scene->nodata[band], own->collar.value});
-    pthread_mutex_lock(&fill->locks[band % GE_TRACE_LOCKS]);
-    ge_spread_merge(&own->spread, &spread);
-    pthread_mutex_unlock(&fill->locks[band % GE_TRACE_LOCKS]);
+    add_spread(fill, band, &spread);
     if (!isnan(own->collar.value))
         ge_collar_trace(&own->collar, &plane, fill->locks);
+}
+
+bool ge_fill_scan_square(struct ge_fill *fill, int band, struct ge_rect rect,
+                         struct ge_square square)
+{
+    struct ge_collar *collar = &fill->band[band].collar;
+    struct ge_bounds valid = square.valid;
+    /* A square that is all collar ends no run and adds no sample. */
+    if (valid.least <= collar->value && collar->value <= valid.most)
+        return valid.least == valid.most && !square.has_invalid;
+    if (ge_may_be_sentinel(valid.least) || ge_may_be_sentinel(valid.most))
+        return false;
+    add_spread(fill, band, &(struct ge_spread){valid, valid, 0});
+    if (!isnan(collar->value))
+        ge_collar_trace_none(collar, rect, fill->locks);
+    return true;
 }
 
 static bool is_kept(const struct ge_band_fill *own, float value)

@@ -6,6 +6,7 @@
 #ifndef GE_SCHEDULER_FILL_FILL_H
 #define GE_SCHEDULER_FILL_FILL_H
 
+#include "kernels/survey/extremes.h"
 #include "scheduler/fill/collar.h"
 #include "scheduler/fill/found.h"
 #include "scheduler/fill/sentinel.h"
@@ -47,6 +48,10 @@ void ge_fill_close(struct ge_fill *fill);
 
 /* Takes each chunk of a band once, from any thread. */
 void ge_fill_scan(struct ge_fill *fill, int band, const struct ge_patch *chunk);
+
+/* In place of that, takes a square by its extremes. Returns false if they do not tell enough. */
+bool ge_fill_scan_square(struct ge_fill *fill, int band, struct ge_rect rect,
+                         struct ge_square square);
 
 /* For a band that has been scanned. Returns whether its collar needs ge_collar_probe() and then
  * ge_fill_judge(). */

@@ -1,6 +1,7 @@
 /* A plan in words, for `gpuenh check`. */
-#include "scheduler/plan/plan.h"
+
 #include "scheduler/plan/range.h"
+#include "scheduler/plan/stripes.h"
 
 static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
                          struct ge_text *out)
@@ -33,7 +34,8 @@ static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
     ge_text_printf(out, ")\n");
 }
 
-void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
+void ge_plan_explain(const struct ge_plan *plan, const struct ge_striping *striping,
+                     struct ge_text *out)
 {
     static const char *const readings[] = {
         [GE_READ_KEEP] = "decoded once and kept in memory",
@@ -41,7 +43,11 @@ void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
         [GE_READ_COPY] = "decoded once into a scratch file",
     };
     const struct ge_chain *chain = plan->chain;
-    ge_text_printf(out, "input     %s\n", readings[plan->reading]);
+    ge_text_printf(out, "input     %s\n",
+                   !striping ? readings[plan->reading]
+                   : striping->each_round == striping->stripes
+                       ? "decoded once on the GPU and kept there"
+                       : "streamed, and decoded on the GPU in each pass that reads it");
     if (plan->low_h)
         ge_text_printf(out,
                        "tiles     sized for each pass, as a block of all bands does not fit\n");
@@ -64,7 +70,7 @@ void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out)
                    ge_format_bytes(budget, plan->budget.memory));
     if (plan->budget.device_memory)
         ge_text_printf(out, "on a GPU  %s for the job and %s for each tile in flight, of %s\n",
-                       ge_format_bytes(job, plan->device_bytes),
+                       ge_format_bytes(job, plan->device_bytes + (striping ? striping->bytes : 0)),
                        ge_format_bytes(tile, plan->task_device),
                        ge_format_bytes(budget, plan->budget.device_memory));
     ge_text_printf(out, "output    %s%s, %d overview%s, encoded on the %s\n",

@@ -21,7 +21,7 @@ struct ge_store ge_pass_spill(const struct ge_plan *plan, const struct ge_pass *
     };
 }
 
-static int source_halo(const struct ge_plan *plan)
+int ge_plan_source_halo(const struct ge_plan *plan)
 {
     int halo = 0;
     for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++)
@@ -46,7 +46,7 @@ static size_t layers_of(const struct ge_scene *scene)
 size_t ge_plan_shared_bytes(const struct ge_plan *plan)
 {
     const struct ge_scene *scene = plan->chain->scene;
-    int halo = source_halo(plan);
+    int halo = ge_plan_source_halo(plan);
     int tile_w = plan->pass->tile_w, tile_h = plan->pass->tile_h;
     bool wide = scene->chunk_w > tile_w, high = scene->chunk_h > tile_h;
     bool deep = scene->chunk_planes > plan->band_group + plan->chain->masks;
@@ -125,7 +125,7 @@ static void plan_reading(struct ge_plan *plan, size_t room)
     /* Two rows of tiles are in flight at the turn of a row. More cache than that is no use. */
     size_t useful =
         layers_of(scene) *
-        touched_bytes(scene, scene->width, 2 * plan->pass->tile_h + 2 * source_halo(plan));
+        touched_bytes(scene, scene->width, 2 * plan->pass->tile_h + 2 * ge_plan_source_halo(plan));
     if (ge_buffer_size(all) <= room) {
         plan->reading = GE_READ_KEEP;
         plan->cache_bytes = all;

@@ -61,6 +61,11 @@ static double work_of(const struct ge_chain *chain, int first, int last)
     return work;
 }
 
+bool ge_plan_outlasts_the_host(const struct ge_plan *plan, int devices)
+{
+    return work_of(plan->chain, 0, plan->chain->count) > device_profile(plan)->moving * devices;
+}
+
 static int halo_of(const struct ge_chain *chain, int first, int last)
 {
     return ge_pass_halo(chain, &(struct ge_pass){.last = last, .reduction = -1}, first);
@@ -374,8 +379,7 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
         .budget = *budget,
         .tile_w = tile.w,
         .tile_h = tile.h,
-        .deflate = !budget->backend->is_host && output->compress == GE_DEFLATE &&
-                   output->level == GE_AUTO && output->format != GE_FORMAT_PNG,
+        .deflate = !budget->backend->is_host && ge_device_can_encode(output),
         .survey = ge_input_needs_survey(chain),
         .thumbnail_cell = chain->viewing.shrink ? chain->viewing.shrink : cell,
     };

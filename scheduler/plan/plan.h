@@ -41,6 +41,12 @@ static inline size_t ge_budget_device_tiles(const struct ge_budget *budget)
     return budget->device_memory / 4 * 3;
 }
 
+/* What decoded scenes may borrow from the tiles' share. */
+static inline size_t ge_budget_device_scenes(const struct ge_budget *budget)
+{
+    return ge_budget_device_tiles(budget) / 2;
+}
+
 static inline size_t ge_budget_device_tables(const struct ge_budget *budget)
 {
     return budget->device_memory / 4;
@@ -113,6 +119,12 @@ struct ge_plan {
     size_t host_bytes, device_bytes; /* all that the job keeps, tasks aside */
 };
 
+static inline bool ge_device_can_encode(const struct ge_output_settings *output)
+{
+    return output->compress == GE_DEFLATE && output->level == GE_AUTO &&
+           output->format != GE_FORMAT_PNG;
+}
+
 /* What ge_chain_make() may spend on tables. */
 size_t ge_plan_table_budget(const struct ge_budget *budget);
 
@@ -132,6 +144,12 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err);
 
 /* The decoded bytes that neighbouring tasks would each decode if the cache could not hold them. */
 size_t ge_plan_shared_bytes(const struct ge_plan *plan);
+
+/* The widest halo with which any pass reads the input. */
+int ge_plan_source_halo(const struct ge_plan *plan);
+
+/* Whether the steps on so many devices take longer than the host does to feed them. */
+bool ge_plan_outlasts_the_host(const struct ge_plan *plan, int devices);
 
 /* How far beyond the tile step `index` needs its input. At `last`, that is the reduction's halo. */
 int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int index);
@@ -169,6 +187,8 @@ static inline int ge_pass_bands(const struct ge_plan *plan, const struct ge_pass
                                         : ge_pass_band_group(plan, pass);
 }
 
-void ge_plan_explain(const struct ge_plan *plan, struct ge_text *out);
+struct ge_striping; /* scheduler/plan/stripes.h; NULL where the host decodes */
+void ge_plan_explain(const struct ge_plan *plan, const struct ge_striping *striping,
+                     struct ge_text *out);
 
 #endif

@@ -17,6 +17,7 @@ struct ge_active_job *ge_active_job_new(struct ge_engine *engine, struct ge_thre
     job->thread_pool = pool;
     job->spec = spec;
     job->progress = spec->progress;
+    job->decoder = GE_DECODER_HOST;
 
     pthread_mutex_init(&job->lock, NULL);
     for (int i = 0; i < engine->gpu_count; i++)
@@ -36,6 +37,7 @@ static void drop_tables(struct ge_active_job *job)
 
 void ge_active_job_free(struct ge_active_job *job)
 {
+    ge_close_resident(job);
     ge_owned_store_close(&job->source);
     ge_owned_store_close(&job->stored);
     ge_owned_store_close(&job->carried);
@@ -105,7 +107,7 @@ int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err)
         return (int)err->status;
     }
     ge_engine_trim(job->engine); /* only now, so that this job has had its pick of the buffers */
-    if (!job->surveyed && ge_survey_input(job, err))
+    if (ge_open_resident(job, err) || (!job->surveyed && ge_survey_input(job, err)))
         return (int)err->status;
     job->surveyed = true;
     return load_steps(job, err);

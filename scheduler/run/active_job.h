@@ -2,6 +2,7 @@
 #ifndef GE_SCHEDULER_RUN_ACTIVE_JOB_H
 #define GE_SCHEDULER_RUN_ACTIVE_JOB_H
 
+#include "scheduler/plan/stripes.h"
 #include "scheduler/run/thread_pool.h"
 #include "scheduler/run/tile.h"
 #include "scheduler/viewer.h"
@@ -23,7 +24,7 @@ struct ge_engine {
     pthread_mutex_t lock; /* for admission */
     pthread_cond_t released;
     TAILQ_HEAD(, ge_active_job) waiting, running;
-    size_t host_reserved, device_reserved[GE_MAX_WORKERS];
+    size_t host_reserved, device_reserved[GE_MAX_WORKERS], scenes_reserved[GE_MAX_WORKERS];
     uint64_t admitted;
 };
 
@@ -56,6 +57,9 @@ struct ge_active_job {
         size_t ready;
     } mirror[GE_MAX_WORKERS];
     struct ge_owned_store source, stored, carried;
+    enum ge_decoder decoder;               /* as wanted; once the input is open, as chosen */
+    struct ge_resident *resident;          /* source.store again, while that is on GPUs */
+    size_t scene_reserved[GE_MAX_WORKERS]; /* for its stripes on each GPU */
     struct ge_thumbnails thumbnails;
     struct ge_lattice_sink input_sink, summary_sink; /* optional; the second replaces finishing */
     struct ge_tags tags;
@@ -90,6 +94,11 @@ struct ge_budget ge_engine_budget(struct ge_engine *engine);
 /* Waits until the plan's memory is free. An urgent job's plan may be changed to keep less. */
 int ge_engine_admit(struct ge_active_job *job, struct ge_error *err);
 void ge_engine_release(struct ge_active_job *job);
+
+/* Whether GPUs are to decode the scene. If so, reserves room on those that hold least. Never waits:
+ * where they have too little, the host decodes. */
+bool ge_engine_reserve_scene(struct ge_active_job *job, struct ge_striping *striping);
+void ge_engine_release_scene(struct ge_active_job *job);
 
 /* Frees the idle buffers that stand in the room which jobs have reserved for their other needs. */
 void ge_engine_trim(struct ge_engine *engine);
@@ -128,6 +137,15 @@ int ge_open_input_store(struct ge_active_job *job, struct ge_error *err);
 int ge_open_spill(struct ge_active_job *job, struct ge_owned_store *owned,
                   const struct ge_store *shape, bool in_memory, struct ge_error *err);
 void ge_owned_store_close(struct ge_owned_store *owned);
+
+/* Puts a resident scene in front of the input's cache, if the GPUs are to decode; and takes it
+ * away. */
+int ge_open_resident(struct ge_active_job *job, struct ge_error *err);
+void ge_close_resident(struct ge_active_job *job);
+
+/* decode.c: brings the round that starts at row `y` onto the GPUs, unless it is there, and gives
+ * its rows. */
+int ge_decode_round(struct ge_active_job *job, int y, struct ge_rect *rows, struct ge_error *err);
 
 /* input_survey.c: finds the input's fill, and sets job->range unless nothing needs it; and shows a
  * census every pixel of the bands that it wants. */

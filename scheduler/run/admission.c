@@ -36,7 +36,7 @@ static bool can_hold(const struct ge_active_job *job, int gpu)
            job->plan.device_bytes <= ge_budget_device_tables(budget);
 }
 
-/* Sets job->excluded. Returns false if the job must wait for other jobs' tables to go. */
+/* Sets job->excluded. Returns false if the job must wait for other jobs' tables or scenes to go. */
 static bool choose_gpus(struct ge_active_job *job)
 {
     const struct ge_engine *engine = job->engine;
@@ -45,8 +45,10 @@ static bool choose_gpus(struct ge_active_job *job)
         size_t reserved = engine->device_reserved[i];
         uint64_t workers = can_hold(job, i) ? workers_of(engine, i) & live : 0;
         able |= workers;
-        if (!reserved ||
-            reserved + job->plan.device_bytes <= ge_budget_device_tables(&engine->gpu_budget[i]))
+        const struct ge_budget *budget = &engine->gpu_budget[i];
+        size_t scenes = engine->scenes_reserved[i];
+        if ((!reserved || reserved + job->plan.device_bytes <= ge_budget_device_tables(budget)) &&
+            (!scenes || scenes + job->plan.task_device <= ge_budget_device_tiles(budget)))
             ready |= workers;
     }
     job->excluded = ~ready;
@@ -158,6 +160,76 @@ int ge_engine_admit(struct ge_active_job *job, struct ge_error *err)
     pthread_cond_broadcast(&engine->released);
     pthread_mutex_unlock(&engine->lock);
     return admitted ? 0 : ge_fail_cancelled(err);
+}
+
+/* What is left for scenes must not take the room of any running job's tile. */
+static size_t room_for_scenes(const struct ge_engine *engine, int gpu)
+{
+    size_t tiles = ge_budget_device_tiles(&engine->gpu_budget[gpu]),
+           room = ge_budget_device_scenes(&engine->gpu_budget[gpu]);
+    const struct ge_active_job *job;
+    TAILQ_FOREACH(job, &engine->running, link)
+    if (uses_gpu(job, gpu))
+        room = GE_MIN(room, tiles - GE_MIN(tiles, job->plan.task_device));
+    return room - GE_MIN(room, engine->scenes_reserved[gpu]);
+}
+
+/* Lists the job's GPUs, the roomiest first, and returns how many of them are its fair share. */
+static int share_gpus(const struct ge_active_job *job, int *gpus, size_t *room)
+{
+    const struct ge_engine *engine = job->engine;
+    uint64_t able = ge_thread_pool_live_workers(job->thread_pool) & ~job->excluded;
+    int count = 0, jobs = 0;
+    for (int gpu = 0; gpu < engine->gpu_count; gpu++) {
+        if (!(workers_of(engine, gpu) & able))
+            continue;
+        room[gpu] = room_for_scenes(engine, gpu);
+        int at = count++;
+        for (; at && room[gpus[at - 1]] < room[gpu]; at--)
+            gpus[at] = gpus[at - 1];
+        gpus[at] = gpu;
+    }
+    const struct ge_active_job *other;
+    TAILQ_FOREACH(other, &engine->running, link)
+    jobs++;
+    return GE_DIV_UP(count, GE_MAX(jobs, 1));
+}
+
+static void set_scene_bytes(struct ge_active_job *job, int gpu, size_t bytes)
+{
+    struct ge_engine *engine = job->engine;
+    engine->scenes_reserved[gpu] += bytes - job->scene_reserved[gpu];
+    job->scene_reserved[gpu] = bytes;
+    ge_thread_pool_lend(job->thread_pool, gpu, engine->scenes_reserved[gpu]);
+}
+
+bool ge_engine_reserve_scene(struct ge_active_job *job, struct ge_striping *striping)
+{
+    if (!ge_plan_suits_device_decoding(&job->plan, job->spec->source, job->decoder,
+                                       job->engine->gpu_count))
+        return false;
+    int gpus[GE_MAX_WORKERS];
+    size_t room[GE_MAX_WORKERS];
+    pthread_mutex_lock(&job->engine->lock);
+    int count = share_gpus(job, gpus, room);
+    bool fits = count && ge_plan_stripes(&job->plan, job->spec->source, count,
+                                         room[gpus[count - 1]], striping);
+    for (int i = 0; fits && i < striping->gpus; i++) {
+        striping->gpu[i] = (uint8_t)gpus[i];
+        set_scene_bytes(job, gpus[i], striping->bytes);
+    }
+    pthread_mutex_unlock(&job->engine->lock);
+    return fits;
+}
+
+void ge_engine_release_scene(struct ge_active_job *job)
+{
+    pthread_mutex_lock(&job->engine->lock);
+    for (int gpu = 0; gpu < job->engine->gpu_count; gpu++)
+        if (job->scene_reserved[gpu])
+            set_scene_bytes(job, gpu, 0);
+    pthread_cond_broadcast(&job->engine->released);
+    pthread_mutex_unlock(&job->engine->lock);
 }
 
 void ge_engine_trim(struct ge_engine *engine)

@@ -44,6 +44,32 @@ int ge_start_fill_search(struct ge_active_job *job, struct ge_error *err)
     return status;
 }
 
+/* A store of one patch in memory. */
+struct fetched_area {
+    struct ge_store store;
+    struct ge_patch samples;
+};
+
+static int read_fetched(struct ge_store *store, const struct ge_patch *patch, struct ge_error *err)
+{
+    (void)err;
+    ge_patch_copy(patch, &((struct fetched_area *)store)->samples, store->type);
+    return 0;
+}
+
+/* Each read from a GPU is a round trip, so the probes in `rect` share one. */
+static int probe_in_one_read(struct ge_collar *collar, struct ge_store *store, int band,
+                             struct ge_rect rect, void *buffer, struct ge_error *err)
+{
+    struct ge_rect area = ge_collar_probed_area(collar, rect);
+    if (ge_rect_empty(area))
+        return 0;
+    struct fetched_area fetched = {{.type = store->type, .read = read_fetched},
+                                   {buffer, area, band, 1, .pitch = (size_t)area.w}};
+    int status = store->read(store, &fetched.samples, err);
+    return status ? status : ge_collar_probe(collar, &fetched.store, band, rect, err);
+}
+
 /* By chunks, so that a scene which does not fit the cache is decoded at most once more. */
 static int probe_chunk(struct ge_task *task, struct ge_error *err)
 {
@@ -53,9 +79,12 @@ static int probe_chunk(struct ge_task *task, struct ge_error *err)
     struct ge_patch chunk;
     ge_store_chunk(store, all, task->index, &chunk);
     int status = 0, end = GE_MIN(chunk.plane + chunk.planes, all->plane + all->planes);
-    for (int band = GE_MAX(chunk.plane, all->plane); band < end && !status; band++)
-        status =
-            ge_collar_probe(&search->job->fill->band[band].collar, store, band, chunk.rect, err);
+    for (int band = GE_MAX(chunk.plane, all->plane); band < end && !status; band++) {
+        struct ge_collar *collar = &search->job->fill->band[band].collar;
+        status = search->job->resident
+                     ? probe_in_one_read(collar, store, band, chunk.rect, task->host.data, err)
+                     : ge_collar_probe(collar, store, band, chunk.rect, err);
+    }
     return status;
 }
 
@@ -74,6 +103,8 @@ int ge_judge_fill(struct ge_active_job *job, int band, int bands, struct ge_erro
         return 0;
     struct fill_search search = {job, {.rect = job->chain.whole, .plane = band, .planes = bands}};
     int64_t chunks = ge_store_chunks(job->source.store, &search.bands);
-    int status = ge_run_on_host(job, probe_chunk, &search, chunks, 0, 0, err);
+    size_t side = job->resident ? GE_RESIDENT_CHUNK + 2 * GE_PROBE_REACH : 0;
+    int status =
+        ge_run_on_host(job, probe_chunk, &search, chunks, sizeof(float) * side * side, 0, err);
     return status ? status : ge_run_on_host(job, judge_collar, &search, bands, 0, 0, err);
 }

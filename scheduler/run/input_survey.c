@@ -1,5 +1,6 @@
-/* The input is surveyed on the host: its lattice is picked and its fill sought as the chunks are
- * decoded, which also fills the cache for the passes to come, and nothing crosses the bus. */
+/* Picks the input's lattice and seeks its fill. On the host that is done as the chunks are decoded,
+ * which also fills the cache for the passes to come. Of a scene on GPUs, only the lattice's rows
+ * come back, and the squares whose extremes leave a doubt. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,6 +118,7 @@ struct input_survey {
     struct ge_fill *fill;         /* NULL unless it is to see the chunks */
     struct ge_patch bands, masks; /* the lattice of the whole scene; no data if none is needed */
     const struct ge_patch *picking;
+    int top; /* of the rows that are on the GPUs */
     struct ge_census census;
 };
 
@@ -153,12 +155,61 @@ static int pick_from_chunk(struct ge_task *task, struct ge_error *err)
     return store->read(store, &part, err);
 }
 
+static int scan_square(const struct input_survey *survey, int band, struct ge_rect rect,
+                       char *buffer, struct ge_error *err)
+{
+    struct ge_resident *resident = survey->job->resident;
+    if (ge_resident_has_squares(resident, rect.y) &&
+        ge_fill_scan_square(survey->fill, band, rect,
+                            *ge_resident_square(resident, band, rect.x, rect.y)))
+        return 0;
+    struct ge_patch samples = {buffer, rect, band, 1, .pitch = GE_SQUARE_SIDE};
+    int status = resident->store.read(&resident->store, &samples, err);
+    if (!status)
+        ge_fill_scan(survey->fill, band, &samples);
+    return status;
+}
+
+/* One row of squares of one plane. */
+static int pick_from_gpu(struct ge_task *task, struct ge_error *err)
+{
+    const struct input_survey *survey = task->group->context;
+    const struct ge_patch *all = survey->picking;
+    struct ge_store *store = survey->job->source.store;
+    int y = survey->top + (int)(task->index / all->planes) * GE_SQUARE_SIDE, status = 0;
+    struct ge_patch points = *all;
+    points.rect = ge_rect_clip((struct ge_rect){0, y, store->width, GE_SQUARE_SIDE}, all->rect);
+    points.plane += (int)(task->index % all->planes);
+    points.planes = 1;
+    if (all->data) {
+        points.data = ge_patch_at(all, store->type, points.plane, 0, GE_DIV_UP(y, all->step));
+        status = store->read(store, &points, err);
+    }
+    for (int x = 0; survey->fill && all == &survey->bands && x < store->width && !status;
+         x += GE_SQUARE_SIDE) {
+        struct ge_rect square = {x, y, GE_MIN(GE_SQUARE_SIDE, store->width - x), points.rect.h};
+        status = scan_square(survey, points.plane, square, task->host.data, err);
+    }
+    return status;
+}
+
 static int pick(struct input_survey *survey, const struct ge_patch *patch, double progress_share,
                 struct ge_error *err)
 {
-    int64_t chunks = ge_store_chunks(survey->job->source.store, patch);
+    struct ge_active_job *job = survey->job;
     survey->picking = patch;
-    return ge_run_on_host(survey->job, pick_from_chunk, survey, chunks, 0, progress_share, err);
+    if (!job->resident || !patch->planes)
+        return ge_run_on_host(job, pick_from_chunk, survey,
+                              ge_store_chunks(job->source.store, patch), 0, progress_share, err);
+    struct ge_rect rows;
+    for (survey->top = 0; survey->top < patch->rect.h; survey->top += rows.h)
+        if (ge_decode_round(job, survey->top, &rows, err) ||
+            ge_run_on_host(job, pick_from_gpu, survey,
+                           (int64_t)GE_DIV_UP(rows.h, GE_SQUARE_SIDE) * patch->planes,
+                           sizeof(float) * GE_SQUARE_SIDE * GE_SQUARE_SIDE,
+                           progress_share * rows.h / patch->rect.h, err))
+            return (int)err->status;
+    return 0;
 }
 
 /* Sets a band's range from its lattice, and asks for a census if that will not do. */

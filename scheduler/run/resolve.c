@@ -87,6 +87,7 @@ static void resolve_engine(const struct ge_active_job *job, struct ge_engine_set
     engine->devices.list = (struct ge_indices){info->workers, ordinals};
     engine->threads = budget->threads;
     engine->tile = (struct ge_size){job->plan.tile_w, job->plan.tile_h};
+    engine->decode = job->decoder;
     engine->memory = budget->memory;
     engine->device_memory = budget->device_memory;
     engine->scratch_dir = job->spec->scratch_dir;

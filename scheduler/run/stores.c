@@ -1,4 +1,6 @@
 /* Opens a job's stores: the input's, after reading it in order if it must be, and the spills. */
+#include <stdlib.h>
+
 #include "base/system.h"
 #include "scheduler/run/active_job.h"
 
@@ -81,4 +83,38 @@ int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
     ge_owned_store_close(source);
     *source = copy;
     return status;
+}
+
+int ge_open_resident(struct ge_active_job *job, struct ge_error *err)
+{
+    const struct ge_source *source = job->spec->source;
+    struct ge_striping striping;
+    bool on_gpus = ge_engine_reserve_scene(job, &striping);
+    job->decoder = on_gpus ? GE_DECODER_DEVICE : GE_DECODER_HOST;
+    if (!on_gpus)
+        return 0;
+    struct ge_stripe *stripe = calloc((size_t)striping.stripes, sizeof *stripe);
+    if (!stripe)
+        return ge_fail_memory(err);
+    for (int i = 0; i < striping.stripes; i++) {
+        stripe[i] = ge_plan_stripe(&job->plan, source, striping.height, i);
+        stripe[i].gpu = striping.gpu[i % striping.gpus];
+        stripe[i].downloader = ge_thread_pool_downloader(job->thread_pool, stripe[i].gpu);
+    }
+    int status = ge_resident_open(&job->resident, job->source.store, stripe, striping.stripes,
+                                  striping.each_round, err);
+    if (status)
+        return status;
+    job->source.store = &job->resident->store;
+    return ge_decode_round(job, 0, &(struct ge_rect){0}, err);
+}
+
+void ge_close_resident(struct ge_active_job *job)
+{
+    if (job->resident) {
+        job->source.store = job->resident->host;
+        ge_store_close(&job->resident->store);
+        job->resident = NULL;
+    }
+    ge_engine_release_scene(job);
 }

@@ -3,11 +3,11 @@
 
 #define MOST_YIELDS 3 /* of one task, or frequent urgent jobs would keep it from ever ending */
 
-/* Behind the tasks of its own priority or a higher one. */
+/* By rank, so that the oldest job ends first and gives back its memory. */
 void ge_task_enqueue(struct ge_task_list *list, struct ge_task *task)
 {
     struct ge_task *ahead = TAILQ_LAST(list, ge_task_list);
-    while (ahead && ahead->group->rank.priority < task->group->rank.priority)
+    while (ahead && ge_goes_before(task->group->rank, ahead->group->rank))
         ahead = TAILQ_PREV(ahead, ge_task_list, link);
     if (ahead)
         TAILQ_INSERT_AFTER(list, ahead, task, link);
@@ -37,6 +37,36 @@ void ge_task_group_fail(struct ge_thread_pool *pool, struct ge_task_group *group
     }
     pthread_cond_signal(&group->ended);
     pthread_cond_signal(&pool->can_load);
+}
+
+uint64_t ge_task_takers(const struct ge_task *task)
+{
+    const struct ge_thread_pool *pool = task->group->pool;
+    uint64_t able = pool->live & ~task->group->failed_on;
+    return task->stripe ? able & pool->gpu[task->stripe->gpu].workers : able;
+}
+
+bool ge_task_bind(struct ge_task *task, struct ge_stripe *stripe)
+{
+    struct ge_thread_pool *pool = task->group->pool;
+    pthread_mutex_lock(&pool->lock);
+    task->stripe = stripe;
+    if (!ge_task_takers(task))
+        task->stripe = NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return task->stripe;
+}
+
+void ge_reload_stranded_tasks(struct ge_thread_pool *pool)
+{
+    for (struct ge_task *task = TAILQ_FIRST(&pool->ready), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        if (task->stripe && !ge_task_takers(task)) {
+            TAILQ_REMOVE(&pool->ready, task, link);
+            task->reload = true;
+            ge_task_finished(pool, task);
+        }
+    }
 }
 
 bool ge_task_group_beat(struct ge_task_group *group)

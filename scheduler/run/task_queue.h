@@ -10,7 +10,10 @@
 /* One physical GPU. */
 struct ge_gpu_state {
     struct ge_buffer_pool buffers;
+    struct ge_downloader downloader;
+    uint64_t workers;     /* as bits */
     size_t reserved, cap; /* bytes for the tasks in flight */
+    size_t lent;          /* the part of `cap` that decoded scenes have */
     /* A clock that runs 1/n as fast while n tasks are on the device: each one's fair share. */
     int active;
     double fair_time, fair_at;
@@ -59,6 +62,12 @@ void ge_task_group_fail(struct ge_thread_pool *pool, struct ge_task_group *group
                         const struct ge_error *err);
 void ge_task_enqueue(struct ge_task_list *list, struct ge_task *task);
 void ge_task_finished(struct ge_thread_pool *pool, struct ge_task *task);
+
+/* Needs the lock. The workers in service that may take a task, as bits. */
+uint64_t ge_task_takers(const struct ge_task *task);
+
+/* Needs the lock. Has the ready tasks that no worker may take loaded again. */
+void ge_reload_stranded_tasks(struct ge_thread_pool *pool);
 
 /* These tell the watchdog, and return whether to go on. The second is a lane's ge_watcher. */
 bool ge_task_group_beat(struct ge_task_group *group);

@@ -20,11 +20,6 @@ struct ge_pool_thread {
 
 static _Thread_local struct ge_task_group *loading;
 
-static bool goes_before(struct ge_rank a, struct ge_rank b)
-{
-    return a.priority != b.priority ? a.priority > b.priority : a.order < b.order;
-}
-
 int ge_thread_pool_beat(struct ge_error *err)
 {
     return !loading || ge_task_group_beat(loading) ? 0 : ge_fail_cancelled(err);
@@ -148,14 +143,19 @@ static void advance(struct ge_pool_thread *self, struct ge_task *task)
     const struct ge_task_ops *ops = task->group->ops;
     struct ge_error err;
     double start = ge_now();
+    task->stripe = NULL;
     loading = task->group;
     int status = call(ops->load, task, &err);
     loading = NULL;
     task->load_seconds += ge_now() - start;
+    if (!status && task->skipped) {
+        end_task(pool, task, NULL);
+        return;
+    }
     if (!status && ops->queue && pool->spec.workers) {
         pthread_mutex_lock(&pool->lock);
-        task->reload = false;
-        if (task->group->error.status) {
+        task->reload = task->stripe && !ge_task_takers(task);
+        if (task->group->error.status || task->reload) {
             ge_task_finished(pool, task);
         } else {
             ge_task_enqueue(&pool->ready, task);
@@ -292,6 +292,7 @@ static void *run_finisher(void *argument)
 int ge_thread_pool_run(struct ge_thread_pool *pool, struct ge_task_group *group,
                        struct ge_error *err)
 {
+    group->pool = pool;
     group->started = group->in_flight = 0;
     group->failed_on = group->excluded;
     group->failed = group->must_yield = false;
@@ -303,7 +304,7 @@ int ge_thread_pool_run(struct ge_thread_pool *pool, struct ge_task_group *group,
     if (!group->error.status && group->ops->queue && pool->live && !(pool->live & ~group->excluded))
         ge_error_set(&group->error, GE_ERR_DEVICE, "the job's GPUs are out of service");
     struct ge_task_group *later = TAILQ_FIRST(&pool->groups);
-    while (later && !goes_before(group->rank, later->rank))
+    while (later && !ge_goes_before(group->rank, later->rank))
         later = TAILQ_NEXT(later, link);
     if (later)
         TAILQ_INSERT_BEFORE(later, group, link);
@@ -384,10 +385,12 @@ int ge_thread_pool_open(struct ge_thread_pool **opened, const struct ge_thread_p
     for (int i = 0; i < spec->gpu_count; i++) {
         ge_buffer_pool_init(&pool->gpu[i].buffers, &spec->gpu_device[i], false,
                             spec->device_budget[i]);
+        ge_downloader_init(&pool->gpu[i].downloader, &spec->gpu_device[i]);
         pool->gpu[i].cap = spec->device_cap[i];
     }
     for (int i = 0; i < spec->workers; i++) {
         pool->worker[i] = (struct ge_worker){.pool = pool, .index = i, .gpu = spec->worker_gpu[i]};
+        pool->gpu[spec->worker_gpu[i]].workers |= UINT64_C(1) << i;
         pool->live |= UINT64_C(1) << i;
     }
     int status = start_threads(pool, err);
@@ -416,8 +419,10 @@ void ge_thread_pool_close(struct ge_thread_pool *pool)
     }
     for (int i = 0; i < pool->spec.workers; i++)
         ge_worker_join(&pool->worker[i]);
-    for (int i = 0; i < pool->spec.gpu_count; i++)
+    for (int i = 0; i < pool->spec.gpu_count; i++) {
+        ge_downloader_destroy(&pool->gpu[i].downloader);
         ge_buffer_pool_destroy(&pool->gpu[i].buffers);
+    }
     ge_buffer_pool_destroy(&pool->host_buffers);
     ge_buffer_pool_destroy(&pool->plain_buffers);
     pthread_cond_destroy(&pool->can_load);
@@ -440,6 +445,24 @@ void ge_thread_pool_limit(struct ge_thread_pool *pool, int priority, size_t host
         group->must_yield = false;
     if (next_group(pool))
         pthread_cond_signal(&pool->can_load);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+struct ge_buffer_pool *ge_thread_pool_buffers(struct ge_thread_pool *pool, int gpu)
+{
+    return &pool->gpu[gpu].buffers;
+}
+
+struct ge_downloader *ge_thread_pool_downloader(struct ge_thread_pool *pool, int gpu)
+{
+    return &pool->gpu[gpu].downloader;
+}
+
+void ge_thread_pool_lend(struct ge_thread_pool *pool, int gpu, size_t bytes)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->gpu[gpu].lent = bytes;
+    pthread_cond_broadcast(&pool->can_queue);
     pthread_mutex_unlock(&pool->lock);
 }
 

@@ -10,7 +10,7 @@
 #include <sys/queue.h>
 
 #include "scheduler/engine.h"
-#include "scheduler/store/buffers.h"
+#include "scheduler/store/resident.h"
 
 struct ge_thread_pool;
 
@@ -19,6 +19,9 @@ struct ge_task {
     int64_t index;
     struct ge_buffer host; /* pinned, if a GPU will see it */
     bool empty;            /* load found that there is nothing to compute */
+
+    struct ge_stripe *stripe; /* set by ge_task_bind(): only its GPU may take the task */
+    bool skipped;             /* load found the task pointless, so it ends there */
 
     /* From queue to timed. */
     struct ge_buffer device; /* empty on the CPU, which works in `host` */
@@ -55,6 +58,11 @@ struct ge_rank {
     uint64_t order;
 };
 
+static inline bool ge_goes_before(struct ge_rank a, struct ge_rank b)
+{
+    return a.priority != b.priority ? a.priority > b.priority : a.order < b.order;
+}
+
 struct ge_task_group {
     const struct ge_task_ops *ops;
     void *context;
@@ -68,6 +76,7 @@ struct ge_task_group {
     double load_seconds;   /* comes back summed over the tasks */
 
     /* The thread pool's own. */
+    struct ge_thread_pool *pool;
     TAILQ_ENTRY(ge_task_group) link;
     pthread_cond_t ended;
     int64_t started;
@@ -99,6 +108,17 @@ int ge_thread_pool_run(struct ge_thread_pool *pool, struct ge_task_group *group,
 
 /* For long work in a task's `load`: tells the watchdog, and fails once the group has ended. */
 int ge_thread_pool_beat(struct ge_error *err);
+
+/* For a task's `load`: keeps the task to the GPU that holds a stripe, if that GPU can still take
+ * it. Should the GPU fail later, `load` is called again. */
+bool ge_task_bind(struct ge_task *task, struct ge_stripe *stripe);
+
+/* One GPU's memory, and the way to read from it. */
+struct ge_buffer_pool *ge_thread_pool_buffers(struct ge_thread_pool *pool, int gpu);
+struct ge_downloader *ge_thread_pool_downloader(struct ge_thread_pool *pool, int gpu);
+
+/* Says how much of a GPU's device_cap decoded scenes have borrowed. */
+void ge_thread_pool_lend(struct ge_thread_pool *pool, int gpu, size_t bytes);
 
 /* Until the next call, groups below this priority start no tasks, and put slow ones aside; and
  * this host_cap holds. */

@@ -5,6 +5,7 @@
 #include "io/write/quicklook.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/run/census.h"
+#include "scheduler/store/resident.h"
 
 struct ge_thumbnails {
     struct ge_thumbnail picture[2];
@@ -16,10 +17,11 @@ struct ge_thumbnails {
 struct ge_pass_io {
     const struct ge_plan *plan;
     const struct ge_pass *pass;
-    struct ge_store *from, *to; /* `to` takes what is stored or handed on */
-    struct ge_image summary;    /* on the host */
-    int summary_band;           /* the first band in it */
-    struct ge_census *census;   /* if given, it takes the place of the summary */
+    struct ge_store *from, *to;         /* `to` takes what is stored or handed on */
+    const struct ge_resident *resident; /* `from` again, if that is on GPUs */
+    struct ge_image summary;            /* on the host */
+    int summary_band;                   /* the first band in it */
+    struct ge_census *census;           /* if given, it takes the place of the summary */
     struct ge_thumbnails *thumbnails;
     struct ge_writer *writer;
 };
@@ -27,10 +29,11 @@ struct ge_pass_io {
 struct ge_tile {
     const struct ge_pass_io *io;
     struct ge_rect rect;
-    int band, bands; /* of the scene; a joint step may then change their number */
-    char *host;      /* layout.host_bytes */
-    char *device;    /* layout.device_bytes; on the CPU, `host` again */
-    bool empty;      /* set by load: no sample in it is valid */
+    int band, bands;                /* of the scene; a joint step may then change their number */
+    char *host;                     /* layout.host_bytes */
+    char *device;                   /* layout.device_bytes; on the CPU, `host` again */
+    const struct ge_stripe *stripe; /* has the tile's samples on its GPU; NULL if load reads them */
+    bool empty;                     /* set by load: no sample in it is valid */
 };
 
 /* Seconds on the device, by what they were spent on. */

@@ -11,9 +11,7 @@ static bool is_uniform(const struct ge_patch *patch, int plane, struct ge_rect r
                        enum ge_type type, float *value)
 {
     size_t size = ge_type_size(type), row_bytes = (size_t)rect.w * size;
-    const char *first = (const char *)patch->data +
-                        size * ((size_t)plane * patch->stride + (size_t)(rect.x - patch->rect.x) +
-                                (size_t)(rect.y - patch->rect.y) * patch->pitch);
+    const char *first = ge_patch_at(patch, type, patch->plane + plane, rect.x, rect.y);
     *value = ge_sample_at(first, type, 0);
     if (memcmp(first, first + size, row_bytes - size) != 0)
         return false;
@@ -23,26 +21,60 @@ static bool is_uniform(const struct ge_patch *patch, int plane, struct ge_rect r
     return true;
 }
 
-static bool is_empty(const struct ge_tile *tile, const struct ge_raw_tile *raw)
+/* Whether a plane of `rect` has only invalid samples, or for alpha and mask, hides every pixel. */
+static bool samples_are_invalid(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                                const struct ge_patch *patch, int index, struct ge_rect rect)
 {
-    const struct ge_patch *bands = &raw->bands, *masks = &raw->masks;
-    const struct ge_chain *chain = tile->io->plan->chain;
-    const struct ge_pass *pass = tile->io->pass;
-    if (pass->first == pass->last || ge_tile_bands(tile, pass->last) != bands->planes)
-        return false;
-    struct ge_rect rect = ge_tile_image(tile, pass->last).rect;
     float value;
-    for (int i = 0; i < masks->planes; i++)
-        if (is_uniform(masks, i, rect, tile->io->from->type, &value) && value == 0)
-            return true;
-    for (int i = 0; i < bands->planes; i++) {
-        float nodata = pass->from == GE_FROM_SOURCE ? chain->scene->nodata[tile->band + i] : NAN;
-        if (!is_uniform(bands, i, rect, tile->io->from->type, &value))
+    if (!is_uniform(patch, index, rect, tile->io->from->type, &value))
+        return false;
+    if (patch == &raw->masks)
+        return value == 0;
+    int band = tile->band + index;
+    bool source = tile->io->pass->from == GE_FROM_SOURCE;
+    return isnan(value) || (source && value == tile->io->plan->chain->scene->nodata[band]) ||
+           (raw->fill && ge_fill_fills(raw->fill, band, rect, value));
+}
+
+/* The same, from the extremes that the GPU found. */
+static bool squares_are_invalid(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                                const struct ge_patch *patch, int index, struct ge_rect rect)
+{
+    const struct ge_resident *resident = tile->io->resident;
+    struct ge_rect cells = ge_rect_cover(rect, GE_SQUARE_SIDE, GE_SQUARE_SIDE);
+    for (int i = 0; i < cells.w * cells.h; i++) {
+        struct ge_rect square = {(cells.x + i % cells.w) * GE_SQUARE_SIDE,
+                                 (cells.y + i / cells.w) * GE_SQUARE_SIDE, GE_SQUARE_SIDE,
+                                 GE_SQUARE_SIDE};
+        if (!ge_resident_has_squares(resident, square.y))
             return false;
-        bool is_fill = raw->fill && ge_fill_fills(raw->fill, tile->band + i, rect, value);
-        if (!isnan(value) && value != nodata && !is_fill)
+        struct ge_bounds valid =
+            ge_resident_square(resident, patch->plane + index, square.x, square.y)->valid;
+        bool invalid = patch == &raw->masks
+                           ? valid.most <= 0
+                           : valid.least > valid.most ||
+                                 (valid.least == valid.most && raw->fill &&
+                                  ge_fill_fills(raw->fill, tile->band + index,
+                                                ge_rect_clip(square, rect), valid.least));
+        if (!invalid)
             return false;
     }
+    return true;
+}
+
+static bool is_empty(const struct ge_tile *tile, const struct ge_raw_tile *raw)
+{
+    const struct ge_pass *pass = tile->io->pass;
+    if (pass->first == pass->last || ge_tile_bands(tile, pass->last) != raw->bands.planes)
+        return false;
+    struct ge_rect rect = ge_tile_image(tile, pass->last).rect;
+    __auto_type are_invalid = tile->stripe ? squares_are_invalid : samples_are_invalid;
+    for (int i = 0; i < raw->masks.planes; i++)
+        if (are_invalid(tile, raw, &raw->masks, i, rect))
+            return true;
+    for (int i = 0; i < raw->bands.planes; i++)
+        if (!are_invalid(tile, raw, &raw->bands, i, rect))
+            return false;
     return true;
 }
 
@@ -61,7 +93,7 @@ int ge_tile_load(struct ge_tile *tile, struct ge_error *err)
     raw.masks.passed = raw.bands.passed;
 
     struct ge_store *from = tile->io->from;
-    if (from->read(from, &raw.bands, err) || from->read(from, &raw.masks, err))
+    if (!tile->stripe && (from->read(from, &raw.bands, err) || from->read(from, &raw.masks, err)))
         return (int)err->status;
     int32_t *outline = (int32_t *)((char *)raw.bands.data + raw.outlines_at);
     for (int i = 0; raw.bytes > raw.outlines_at && i < raw.bands.planes; i++)

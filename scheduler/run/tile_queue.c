@@ -31,15 +31,27 @@ static int download(const struct queueing *q, size_t host_at, const struct ge_im
     return q->backend->copy_image(q->lane, &to, image, q->err);
 }
 
+/* The samples come from the host or from the GPU's stripe, and the outlines from the host. */
+static int bring_raw(const struct queueing *q, struct ge_raw_tile raw, char *to)
+{
+    const char *host = raw.bands.data;
+    size_t resident = q->tile->stripe ? raw.outlines_at : 0;
+    raw.masks.data = to + ((char *)raw.masks.data - host);
+    raw.bands.data = to;
+    enum ge_type type = q->io->from->type;
+    if (resident && (ge_stripe_copy(q->tile->stripe, &raw.bands, type, false, q->lane, q->err) ||
+                     ge_stripe_copy(q->tile->stripe, &raw.masks, type, false, q->lane, q->err)))
+        return (int)q->err->status;
+    return q->backend->copy(q->lane, to + resident, host + resident, raw.bytes - resident, q->err);
+}
+
 static int queue_input(const struct queueing *q)
 {
     const struct ge_chain *chain = q->io->plan->chain;
     const struct ge_pass *pass = q->io->pass;
     struct ge_raw_tile raw = ge_tile_raw(q->tile);
     char *samples = q->tile->device + q->at->image[1];
-    int status = q->backend->is_host
-                     ? 0
-                     : q->backend->copy(q->lane, samples, raw.bands.data, raw.bytes, q->err);
+    int status = q->backend->is_host ? 0 : bring_raw(q, raw, samples);
     if (status || pass->from == GE_FROM_CARRY)
         return status;
     bool source = pass->from == GE_FROM_SOURCE;

@@ -8,6 +8,7 @@ struct tile_tasks {
     struct ge_active_job *job;
     const struct ge_pass_io *io;
     int band, bands, band_groups;
+    int64_t first_tile;
 };
 
 static struct ge_tile tile_of(const struct ge_task *task)
@@ -17,11 +18,12 @@ static struct ge_tile tile_of(const struct ge_task *task)
     int skipped = (int)(task->index % tiles->band_groups) * band_group;
     return (struct ge_tile){
         .io = tiles->io,
-        .rect = ge_pass_tile(tiles->io->pass, task->index / tiles->band_groups),
+        .rect = ge_pass_tile(tiles->io->pass, tiles->first_tile + task->index / tiles->band_groups),
         .band = tiles->band + skipped,
         .bands = GE_MIN(band_group, tiles->bands - skipped),
         .host = task->host.data,
         .device = task->device.data ? task->device.data : task->host.data,
+        .stripe = task->stripe,
         .empty = task->empty,
     };
 }
@@ -29,6 +31,10 @@ static struct ge_tile tile_of(const struct ge_task *task)
 static int load_tile(struct ge_task *task, struct ge_error *err)
 {
     struct ge_tile tile = tile_of(task);
+    const struct ge_resident *resident = tile.io->resident;
+    struct ge_stripe *stripe =
+        resident ? ge_resident_find(resident, ge_tile_raw(&tile).bands.rect) : NULL;
+    tile.stripe = stripe && ge_task_bind(task, stripe) ? stripe : NULL;
     int status = ge_tile_load(&tile, err);
     task->empty = tile.empty;
     return status;
@@ -80,23 +86,42 @@ static size_t encoder_bytes(const struct ge_chain *chain)
     return ge_encode_memory(output->compress, output->level, ge_block_bytes(&chain->format, 0));
 }
 
-int ge_run_tiles(struct ge_active_job *job, const struct ge_pass_io *io, int band, int bands,
-                 struct ge_error *err)
+/* The tiles that start in `rows`. */
+static int run_rows(struct tile_tasks *tiles, struct ge_rect rows, struct ge_error *err)
 {
     static const struct ge_task_ops ops = {load_tile, queue_tile, time_tile, deliver_tile};
-    const struct ge_pass *pass = io->pass;
-    struct tile_tasks tiles = {job, io, band, bands,
-                               GE_DIV_UP(bands, ge_pass_band_group(io->plan, pass))};
+    struct ge_active_job *job = tiles->job;
+    const struct ge_pass *pass = tiles->io->pass;
+    rows.y -= pass->region.y;
+    rows = ge_rect_cells(rows, pass->tile_h);
+    tiles->first_tile = (int64_t)rows.y * pass->columns;
     struct ge_task_group group = {
         .ops = &ops,
-        .context = &tiles,
-        .count = (int64_t)pass->columns * pass->rows * tiles.band_groups,
-        .host_bytes = io->plan->task_host,
-        .device_bytes = io->plan->task_device,
+        .context = tiles,
+        .count = (int64_t)pass->columns * rows.h * tiles->band_groups,
+        .host_bytes = tiles->io->plan->task_host,
+        .device_bytes = tiles->io->plan->task_device,
         .heap_bytes = pass->output ? encoder_bytes(&job->chain) : 0,
     };
-    int status =
-        ge_run_tasks(job, &group, pass->progress_share * bands / job->chain.scene->bands, err);
+    double share = (double)tiles->bands / job->chain.scene->bands * rows.h / pass->rows;
+    int status = ge_run_tasks(job, &group, pass->progress_share * share, err);
     *(pass->from == GE_FROM_CARRY ? &job->host_write : &job->host_read) += group.load_seconds;
     return status;
+}
+
+int ge_run_tiles(struct ge_active_job *job, const struct ge_pass_io *given, int band, int bands,
+                 struct ge_error *err)
+{
+    struct ge_pass_io io = *given;
+    io.resident = io.pass->from == GE_FROM_SOURCE ? job->resident : NULL;
+    struct tile_tasks tiles = {job, &io, band, bands,
+                               .band_groups =
+                                   GE_DIV_UP(bands, ge_pass_band_group(io.plan, io.pass))};
+    struct ge_rect rows = io.pass->region;
+    if (!io.resident)
+        return run_rows(&tiles, rows, err);
+    for (int y = 0; y < io.pass->whole.h; y = rows.y + rows.h)
+        if (ge_decode_round(job, y, &rows, err) || run_rows(&tiles, rows, err))
+            return (int)err->status;
+    return 0;
 }

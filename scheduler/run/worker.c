@@ -32,6 +32,7 @@ static void fail_stranded_groups(struct ge_thread_pool *pool, const struct ge_er
     TAILQ_FOREACH(group, &pool->groups, link)
     if (!(pool->live & ~group->failed_on))
         ge_task_group_fail(pool, group, err);
+    ge_reload_stranded_tasks(pool);
 }
 
 /* Notes which GPU a fault came from, and returns the error with its name. */
@@ -58,6 +59,7 @@ static void retire(struct ge_worker *worker, const char *cause)
         return;
     struct ge_thread_pool *pool = worker->pool;
     worker->retired = true;
+    pool->gpu[worker->gpu].downloader.retired = true;
     pool->live &= ~bit(worker);
     struct ge_error err = name_fault(worker, GE_ERR_DEVICE, cause);
     if (pool->live) {
@@ -98,9 +100,8 @@ static bool can_take(const struct ge_worker *worker, const struct ge_task *task)
 {
     const struct ge_gpu_state *gpu = &worker->pool->gpu[worker->gpu];
     size_t bytes = ge_buffer_size(task->group->device_bytes);
-    return !worker->retired && worker->in_flight < GE_LANES_EACH &&
-           !(task->group->failed_on & bit(worker)) &&
-           (!gpu->reserved || gpu->reserved + bytes <= gpu->cap);
+    return ge_task_takers(task) & bit(worker) && worker->in_flight < GE_LANES_EACH &&
+           (!gpu->reserved || gpu->lent + gpu->reserved + bytes <= gpu->cap);
 }
 
 /* A busy worker leaves a task to one that has nothing, so that a job's last tiles spread out. */
@@ -118,7 +119,7 @@ static struct ge_lane_slot *take(struct ge_worker *worker)
 {
     struct ge_thread_pool *pool = worker->pool;
     struct ge_task *task = TAILQ_FIRST(&pool->ready);
-    while (task && task->group->failed_on & bit(worker))
+    while (task && !(ge_task_takers(task) & bit(worker)))
         task = TAILQ_NEXT(task, link);
     if (!task || !can_take(worker, task) || another_is_idle(worker, task))
         return NULL;
@@ -197,7 +198,7 @@ static void fail(struct ge_worker *worker, struct ge_lane_slot *slot, const stru
     } else if (broken) {
         retire(worker, err->text);
     } else if (err->status == GE_ERR_DEVICE_MEMORY && gpu->reserved) {
-        gpu->cap = gpu->reserved; /* fewer tiles at once may do */
+        gpu->cap = gpu->lent + gpu->reserved; /* fewer tiles at once may do */
     } else if (err->status == GE_ERR_DEVICE || err->status == GE_ERR_DEVICE_MEMORY) {
         task->group->failed_on |= bit(worker);
         task->failed_on |= err->status == GE_ERR_DEVICE ? bit(worker) : 0;

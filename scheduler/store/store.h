@@ -23,6 +23,15 @@ struct ge_patch {
     void *context;
 };
 
+static inline char *ge_patch_at(const struct ge_patch *patch, enum ge_type type, int plane, int x,
+                                int y)
+{
+    return (char *)patch->data +
+           ge_type_size(type) *
+               ((size_t)(plane - patch->plane) * patch->stride +
+                (size_t)(y - patch->rect.y) * patch->pitch + (size_t)(x - patch->rect.x));
+}
+
 struct ge_store {
     int width, height, planes;
     enum ge_type type;

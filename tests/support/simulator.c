@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "kernels/decode/decode.h"
+#include "kernels/survey/extremes.h"
 
 #define CLAIMED_MEMORY (4 * GE_GIB)
 #define HEADER 256 /* holds an allocation's size */
@@ -118,6 +120,83 @@ static int unpack(struct ge_lane *lane, const struct ge_unpack *job, struct ge_e
     return fault ? 0 : ge_backend_cpu.unpack(lane, job, err);
 }
 
+static size_t decode_scratch(const struct ge_device *device, const struct ge_chunk_coding *coding,
+                             int count)
+{
+    (void)device, (void)coding;
+    return (size_t)count;
+}
+
+/* A rejected chunk leaves rubbish behind. */
+static void copy_chunk(const struct ge_decode *call, const struct ge_coded_chunk *chunk,
+                       bool rejected)
+{
+    size_t size = (size_t)call->coding.sample_bytes;
+    for (size_t plane = 0; plane < (size_t)call->planes; plane++) {
+        for (size_t y = 0; y < (size_t)chunk->rows; y++) {
+            char *to = (char *)chunk->to + size * (plane * call->plane_stride + y * call->pitch);
+            const char *from = (const char *)chunk->data + y * ge_coded_row_bytes(&call->coding) +
+                               size * (size_t)call->plane_samples[plane];
+            memset(to, 0x5a, size * (size_t)chunk->columns);
+            for (size_t x = 0; !rejected && x < (size_t)chunk->columns; x++)
+                memcpy(to + x * size, from + x * size * (size_t)call->coding.samples, size);
+        }
+    }
+}
+
+static int decode(struct ge_lane *lane, const struct ge_decode *call, struct ge_error *err)
+{
+    struct simulator_device *device = &simulator.device[lane->device->ordinal];
+    enum simulator_fault fault = device->faults_in_decoding ? device->fault : 0;
+    if (fault == SIMULATOR_REFUSES)
+        return ge_fail(err, GE_ERR_DEVICE, "the simulated launch failed");
+    ((struct queue *)lane->backend_data)->fault = fault;
+    for (int i = 0; i < call->count; i++) {
+        call->failed[i] = call->coding.compress != GE_UNCOMPRESSED ||
+                          (simulator.rejects_every && i % simulator.rejects_every == 0);
+        copy_chunk(call, &call->chunks[i], call->failed[i] || fault);
+    }
+    device->chunks += call->count;
+    return 0;
+}
+
+static struct ge_square square_at(const struct ge_extremes *call, int plane, int left, int top)
+{
+    struct ge_square square = {ge_no_bounds(), false};
+    for (int y = top; y < GE_MIN(top + GE_SQUARE_SIDE, call->height); y++) {
+        for (int x = left; x < GE_MIN(left + GE_SQUARE_SIDE, call->width); x++) {
+            float value =
+                ge_sample_at(call->samples, call->type,
+                             (size_t)plane * call->stride + (size_t)y * call->pitch + (size_t)x);
+            if (isfinite(value) && value != call->nodata[plane])
+                square.valid = ge_bounds_join(square.valid, (struct ge_bounds){value, value});
+            else
+                square.has_invalid = true;
+        }
+    }
+    return square;
+}
+
+static int extremes(struct ge_lane *lane, const struct ge_extremes *call, struct ge_error *err)
+{
+    (void)lane, (void)err;
+    struct ge_square *square = call->squares;
+    for (int plane = 0; plane < call->planes; plane++)
+        for (int y = 0; y < call->height; y += GE_SQUARE_SIDE)
+            for (int x = 0; x < call->width; x += GE_SQUARE_SIDE)
+                *square++ = square_at(call, plane, x, y);
+    return 0;
+}
+
+static int copy_rows(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
+                     size_t from_pitch, size_t row_bytes, int rows, struct ge_error *err)
+{
+    (void)lane, (void)err;
+    for (size_t y = 0; y < (size_t)rows; y++)
+        memcpy((char *)to + y * to_pitch, (const char *)from + y * from_pitch, row_bytes);
+    return 0;
+}
+
 static int poll_lane(struct ge_lane *lane, bool *idle, struct ge_error *err)
 {
     const struct queue *queue = lane->backend_data;
@@ -153,5 +232,9 @@ const struct ge_backend *simulator_start(int count)
     backend.poll = poll_lane;
     backend.wait = wait_lane;
     backend.unpack = unpack;
+    backend.decode_scratch = decode_scratch;
+    backend.decode = decode;
+    backend.extremes = extremes;
+    backend.copy_rows = copy_rows;
     return &backend;
 }

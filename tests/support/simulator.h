@@ -28,9 +28,10 @@ struct simulator_device {
     size_t free_memory; /* what it claims, if it is busy */
     bool has_no_lanes;
     enum simulator_fault fault;
-    int fault_after; /* tiles that go well first */
+    int fault_after;         /* tiles that go well first */
+    bool faults_in_decoding; /* the fault comes before any tile */
 
-    atomic_int tiles;
+    atomic_int tiles, chunks; /* unpacked, and decoded */
     struct simulator_meter memory;
     double busy_until;
 };
@@ -39,9 +40,11 @@ extern struct simulator {
     int count;
     struct simulator_device device[SIMULATOR_DEVICES];
     struct simulator_meter pinned;
+    int rejects_every; /* chunk of a call to decode, if not 0 */
 } simulator;
 
-/* Resets the simulator to this many sound devices that take no time. */
+/* Resets the simulator to this many sound devices that take no time. Their decoder rejects
+ * every compressed chunk. */
 const struct ge_backend *simulator_start(int count);
 
 #endif

@@ -22,7 +22,7 @@ static float *run(struct rig_job *job, const struct rig_scene *scene, const char
     assert_true(rig_job_open(job, scene, settings));
     assert_int_equal(
         ge_engine_open_on(&engine, &job->recipe.settings.engine, simulator_start(2), &job->err), 0);
-    if (ge_engine_explain(engine, &job->recipe, ge_source_scene(job->source), &plan, &job->err) ||
+    if (ge_engine_explain(engine, &job->recipe, job->source, &plan, &job->err) ||
         rig_job_run(job, engine))
         fail_msg("%s: %s", settings, job->err.text);
     if (!strstr(plan.data, expected))

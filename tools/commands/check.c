@@ -54,9 +54,10 @@ static void add_settings(const struct ge_config *config, const struct ge_recipe 
         add_section(config, step->name, step->stage->params, step->params, out);
 }
 
-static int explain(const struct ge_recipe *recipe, const struct ge_scene *scene,
-                   struct ge_text *out, struct ge_error *err)
+static int explain(const struct ge_recipe *recipe, struct ge_source *source, struct ge_text *out,
+                   struct ge_error *err)
 {
+    const struct ge_scene *scene = ge_source_scene(source);
     struct ge_engine *engine;
     int status = ge_engine_open(&engine, &recipe->settings.engine, err);
     if (status)
@@ -67,7 +68,7 @@ static int explain(const struct ge_recipe *recipe, const struct ge_scene *scene,
     ge_text_printf(&plan, "%s: %d x %d px, %d band%s of %s\n%s\n", scene->name, scene->width,
                    scene->height, scene->bands, scene->bands == 1 ? "" : "s",
                    ge_type_name(scene->type), info.choice);
-    status = ge_engine_explain(engine, recipe, scene, &plan, err);
+    status = ge_engine_explain(engine, recipe, source, &plan, err);
     ge_engine_close(engine);
     out->failed |= plan.failed;
     for (char *rest = plan.data; rest && *rest;) {
@@ -87,7 +88,7 @@ static int add_plan(const struct ge_recipe *recipe, const char *path, struct ge_
     if (status)
         return status;
     ge_text_printf(out, "\n");
-    status = explain(recipe, ge_source_scene(source), out, err);
+    status = explain(recipe, source, out, err);
     ge_source_close(source);
     if (!status)
         ge_print_warnings(&warnings);
