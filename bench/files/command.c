@@ -26,6 +26,7 @@ static const struct file_bench_row {
     /* These start CUDA in this process, which would spare the programs above part of their start.
      */
     {"encoder", ge_row_encoder, false},
+    {"decoder", ge_row_decoder, false},
 };
 
 /* A bit for each row that --rows names. */
@@ -83,6 +84,7 @@ static int bench_files(const struct ge_invocation *call, struct ge_error *err)
                                   .few_cores = 4,
                                   .small_scenes = 1000,
                                   .large_side = 64000,
+                                  .tiff = ge_flag_given(call, "tiff"),
                                   .script = script ? script : "bench/wallis_script.py"};
     unsigned chosen;
     if (ge_flag_int(call, "size", 1, GE_MAX_SIDE, &bench.side, err) ||
@@ -105,6 +107,8 @@ static const struct ge_flag flags[] = {
     {"small", 0, "N", "how many small scenes make a queue (1000)"},
     {"large", 0, "N", "the side of the large scene (64000)"},
     {"script", 0, "FILE", "the peer (bench/wallis_script.py)"},
+
+    {"tiff", 0, "FILE", "a scene of your own for the row decoder"},
     {0},
 };
 
@@ -131,7 +135,8 @@ const struct ge_command ge_command_bench_files = {
                "  gdal      the CPU back end against gdal_translate\n"
                "  baseline  the cost and the error of log.baseline = sampled\n"
                "  large     a scene far beyond 1 GiB of memory, against one a quarter of its size\n"
-               "  encoder   quantising, overviews and Deflate for one tile\n\n"
+               "  encoder   quantising, overviews and Deflate for one tile\n"
+               "  decoder   inflate and LZW alone, within the GPU's memory\n\n"
                "Example:\n"
                "  gpuenh bench files /scratch --rows wallis,small --size 10000\n",
     .options = GE_OPTION_DEVICES | GE_OPTION_SET,

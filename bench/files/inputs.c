@@ -8,7 +8,7 @@
 
 static struct ge_path path_of(const struct ge_workdir *dir, int side, enum ge_bench_input input)
 {
-    static const char *const names[] = {"deflate", "lzw", "generated"};
+    static const char *const names[] = {"deflate", "lzw", "large-tiles", "generated"};
     return ge_path_of("%s/scene-%d-%s.tif", dir->path.text, side, names[input]);
 }
 
@@ -29,11 +29,13 @@ static int recode(struct ge_workdir dir, const char *from, const char *to,
 {
     const char *codec =
         input == GE_INPUT_LZW ? "--set=output.compress=lzw" : "--set=output.level=6";
+    const char *block =
+        input == GE_INPUT_LARGE_TILES ? "--set=output.block=1024" : "--set=output.block=512";
     struct ge_child child;
     dir.call = NULL;
     return ge_child_run(&child, &dir,
                         GE_WORDS("gpuenh", "run", from, to, "--pipeline=none", "--devices=cpu",
-                                 "--set=output.format=gtiff", codec),
+                                 "--set=output.format=gtiff", codec, block),
                         err);
 }
 

@@ -7,6 +7,7 @@
 enum ge_bench_input {
     GE_INPUT_DEFLATE, /* by libdeflate at level 6, with as many matches as real scenes have */
     GE_INPUT_LZW,
+    GE_INPUT_LARGE_TILES, /* as the first, but 1024 px a side */
     GE_INPUT_GENERATED, /* quick to make, but its Deflate has runs only, which flatters a decoder */
 };
 
