@@ -174,8 +174,9 @@ static size_t room_for_scenes(const struct ge_engine *engine, int gpu)
     return room - GE_MIN(room, engine->scenes_reserved[gpu]);
 }
 
-/* Lists the job's GPUs, the roomiest first, and returns how many of them are its fair share. */
-static int share_gpus(const struct ge_active_job *job, int *gpus, size_t *room)
+/* Lists the job's GPUs, those that hold least first, and returns how many of them are its fair
+ * share. */
+static int share_gpus(const struct ge_active_job *job, int *gpus)
 {
     const struct ge_engine *engine = job->engine;
     uint64_t able = ge_thread_pool_live_workers(job->thread_pool) & ~job->excluded;
@@ -183,9 +184,9 @@ static int share_gpus(const struct ge_active_job *job, int *gpus, size_t *room)
     for (int gpu = 0; gpu < engine->gpu_count; gpu++) {
         if (!(workers_of(engine, gpu) & able))
             continue;
-        room[gpu] = room_for_scenes(engine, gpu);
+
         int at = count++;
-        for (; at && room[gpus[at - 1]] < room[gpu]; at--)
+        for (; at && engine->scenes_reserved[gpus[at - 1]] > engine->scenes_reserved[gpu]; at--)
             gpus[at] = gpus[at - 1];
         gpus[at] = gpu;
     }
@@ -208,12 +209,13 @@ bool ge_engine_reserve_scene(struct ge_active_job *job, struct ge_striping *stri
     if (!ge_plan_suits_device_decoding(&job->plan, job->spec->source, job->decoder,
                                        job->engine->gpu_count))
         return false;
-    int gpus[GE_MAX_WORKERS];
-    size_t room[GE_MAX_WORKERS];
+    int gpus[GE_MAX_WORKERS] = {0};
+    size_t room = SIZE_MAX;
     pthread_mutex_lock(&job->engine->lock);
-    int count = share_gpus(job, gpus, room);
-    bool fits = count && ge_plan_stripes(&job->plan, job->spec->source, count,
-                                         room[gpus[count - 1]], striping);
+    int count = share_gpus(job, gpus);
+    for (int i = 0; i < count; i++)
+        room = GE_MIN(room, room_for_scenes(job->engine, gpus[i]));
+    bool fits = count && ge_plan_stripes(&job->plan, job->spec->source, count, room, striping);
     for (int i = 0; fits && i < striping->gpus; i++) {
         striping->gpu[i] = (uint8_t)gpus[i];
         set_scene_bytes(job, gpus[i], striping->bytes);

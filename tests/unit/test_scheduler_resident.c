@@ -226,6 +226,35 @@ static void jobs_share_the_budget_through_cancels_and_a_retirement(void **state)
     }
 }
 
+/* The first job is held up on the large GPU, which would still have the most room for the second.
+ */
+static void a_second_scene_goes_to_the_gpu_that_holds_none(void **state)
+{
+    (void)state;
+    static struct one_of_many first;
+    struct rig_job second;
+    const struct ge_backend *gpus = simulator_start(2);
+    simulator.device[1].free_memory = GE_GIB;
+    assert_true(rig_job_open(&first.job, &scene, ON_DEVICE) &&
+                rig_job_open(&second, &scene, ON_DEVICE));
+    first.job.only_gpu = "SIM-0";
+    assert_int_equal(
+        ge_engine_open_on(&first.engine, &second.recipe.settings.engine, gpus, &second.err), 0);
+    simulator.device[0].seconds = 0.1;
+    assert_int_equal(ge_thread_start(&first.thread, "job", run_one, &first, &second.err), 0);
+    while (!simulator.device[0].tiles)
+        ge_sleep(0.001);
+    assert_int_equal(rig_job_run(&second, first.engine), 0);
+    first.job.progress.cancel = true;
+    pthread_join(first.thread, NULL);
+    assert_int_equal(simulator.device[0].chunks, CHUNKS);
+    assert_int_equal(simulator.device[1].chunks, CHUNKS);
+    assert_same_result(&second, &on_host);
+    ge_engine_close(first.engine);
+    rig_job_close(&first.job);
+    rig_job_close(&second);
+}
+
 static void only_much_work_is_worth_starting_a_gpu(void **state)
 {
     (void)state;
@@ -250,6 +279,7 @@ int main(void)
         cmocka_unit_test(a_lost_gpu_loses_no_rows),
         cmocka_unit_test(the_scene_gives_way_to_the_tiles),
         cmocka_unit_test(jobs_share_the_budget_through_cancels_and_a_retirement),
+        cmocka_unit_test(a_second_scene_goes_to_the_gpu_that_holds_none),
         cmocka_unit_test(only_much_work_is_worth_starting_a_gpu),
     };
     return cmocka_run_group_tests_name("scheduler_resident", tests, set_up, tear_down);
