@@ -164,3 +164,11 @@ int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *
             status = check_unused(config, recipe, &entries[i], err);
     return status;
 }
+
+bool ge_recipe_is_built_in(const struct ge_recipe *recipe)
+{
+    for (int i = 0; i < recipe->count; i++)
+        if (ge_stage_among(ge_stages, recipe->step[i].stage->name) != recipe->step[i].stage)
+            return false;
+    return true;
+}

@@ -21,4 +21,7 @@ struct ge_recipe {
 int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *config,
                         struct ge_recipe *recipe, struct ge_error *err);
 
+/* Whether no step is a user's kernel. */
+bool ge_recipe_is_built_in(const struct ge_recipe *recipe);
+
 #endif

@@ -27,6 +27,8 @@ static double work_around_steps(const struct ge_settings *settings, const struct
 
 bool ge_cpu_is_faster(const struct ge_recipe *recipe, const struct ge_source *source)
 {
+    if (!ge_recipe_is_built_in(recipe)) /* the CPU may have no compiler for a user's kernel */
+        return false;
     const struct ge_scene *scene = ge_source_scene(source);
     struct ge_chain *chain = malloc(sizeof *chain);
     if (!chain)

@@ -155,14 +155,6 @@ static struct history history_of(const struct ge_triage *triage, const char *uui
     return history;
 }
 
-static bool is_built_in(const struct ge_recipe *recipe)
-{
-    for (int i = 0; i < recipe->count; i++)
-        if (ge_stage_among(ge_stages, recipe->step[i].stage->name) != recipe->step[i].stage)
-            return false;
-    return true;
-}
-
 static int fail_for(const char *uuid, const char *cause, struct ge_error *err)
 {
     return ge_fail(err, GE_ERR_RESTART, "restarting without %s: %s", uuid, cause);
@@ -181,7 +173,8 @@ static int examine(struct ge_triage *triage, const struct live_gpus *live, int i
     if (status == GE_ERR_DEVICE || status == GE_ERR_RESTART)
         return fail_for(uuid, mark_bad(triage, uuid, "it failed a self-test", err->text), err);
     /* Some faults need more load than a self-test gives. */
-    if (live->count == 1 && is_built_in(job->recipe) && history.set_aside + 1 >= MOST_SET_ASIDE)
+    if (live->count == 1 && ge_recipe_is_built_in(job->recipe) &&
+        history.set_aside + 1 >= MOST_SET_ASIDE)
         return fail_for(
             uuid, mark_bad(triage, uuid, "it failed on scene after scene", history.cause), err);
     return 0;
@@ -323,5 +316,5 @@ void ge_triage_end(struct ge_triage *triage, struct ge_engine *engine,
     struct ge_gpu_fault *fault =
         add_fault(triage, isolated ? job->only_gpu : blamed->uuid, job->name, err->text);
     fault->isolated = isolated;
-    fault->built_in = faulted && is_built_in(job->recipe);
+    fault->built_in = faulted && ge_recipe_is_built_in(job->recipe);
 }

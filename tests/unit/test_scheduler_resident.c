@@ -263,6 +263,9 @@ static void only_much_work_is_worth_starting_a_gpu(void **state)
         assert_true(
             rig_job_open(&job, &scene, slow ? "job.pipeline=nlm;nlm.search_radius=100" : JOB));
         assert_int_equal(ge_cpu_is_faster(&job.recipe, job.source), !slow);
+        struct ge_stage own = *job.recipe.step->stage;
+        job.recipe.step->stage = &own;
+        assert_false(ge_cpu_is_faster(&job.recipe, job.source));
         rig_job_close(&job);
     }
 }
