@@ -1,5 +1,6 @@
 #include "io/read/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ int ge_folder_open(struct ge_folder *folder, const char *path, const char *displ
                    const char **name, struct ge_error *err)
 {
     int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    folder->store = &ge_local_store;
     folder->fd = open(path, flags | (folder->confined ? O_NOFOLLOW : 0));
     bool is_folder = folder->fd >= 0;
     *name = is_folder ? NULL : ge_base_name(path);
@@ -43,6 +45,8 @@ void ge_folder_close(struct ge_folder *folder)
             close(input->fd);
     if (folder->fd >= 0)
         close(folder->fd);
+    if (folder->store && folder->store->close)
+        folder->store->close(folder);
 }
 
 int ge_folder_openat(const struct ge_folder *folder, const char *name, int flags)
@@ -118,6 +122,58 @@ int ge_input_reopen(const struct ge_input *input)
     return -1;
 }
 
+static int open_local(struct ge_input *file, struct ge_error *err)
+{
+    struct ge_folder *folder = file->folder;
+    int status = identify(file, err);
+    if (status)
+        return status;
+    int fd = ge_input_reopen(file);
+    if (fd < 0)
+        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", file->path);
+    if (folder->no_holes && !ge_holes_find(&file->holes, fd, file->size, folder->arena))
+        status = ge_fail_memory(err);
+    if (status || ++folder->descriptors > MAX_DESCRIPTORS)
+        close(fd);
+    else
+        file->fd = fd;
+    return status;
+}
+
+static int read_local(const struct ge_input *input, void *data, size_t size, uint64_t offset,
+                      struct ge_error *err)
+{
+    int fd = input->fd >= 0 ? input->fd : ge_input_reopen(input);
+    bool failed = fd < 0 || ge_pread_all(fd, data, size, offset);
+    if (fd >= 0 && input->fd < 0)
+        ge_close_keeping_errno(fd, 0);
+    if (failed && errno == ENODATA)
+        return ge_fail(err, GE_ERR_TRUNCATED, "%s: was cut off while it was read; copy it again",
+                       input->path);
+    return failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", input->path) : 0;
+}
+
+static int list_local(struct ge_folder *folder, const char *subfolder, ge_entry_visitor *visit,
+                      void *context, struct ge_error *err)
+{
+    int fd = ge_folder_openat(folder, *subfolder ? subfolder : ".", O_RDONLY | O_DIRECTORY);
+    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES))
+        return 0;
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries) {
+        if (fd >= 0)
+            ge_close_keeping_errno(fd, 0);
+        return ge_fail_errno(err, GE_ERR_IO, "%s%s: cannot list it", folder->prefix, subfolder);
+    }
+    int status = 0;
+    for (const struct dirent *entry; !status && (entry = readdir(entries));)
+        status = visit(entry->d_name, context, err);
+    closedir(entries);
+    return status;
+}
+
+const struct ge_store ge_local_store = {.open = open_local, .read = read_local, .list = list_local};
+
 int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,
                   struct ge_error *err)
 {
@@ -129,40 +185,29 @@ int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **
     *file = (struct ge_input){.folder = folder,
                               .path = path,
                               .name = path + strlen(path) - strlen(name),
-                              .next = folder->inputs};
+                              .fd = -1,
+                              .store = folder->store};
     int status = ge_folder_check_name(folder, name, err);
-    if (status || (status = identify(file, err)))
+    if (status || (status = folder->store->open(file, err)))
         return status;
-    file->fd = ge_input_reopen(file);
-    if (file->fd < 0)
-        return ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot open it", path);
-    bool short_of_memory =
-        folder->no_holes && !ge_holes_find(&file->holes, file->fd, file->size, folder->arena);
-    if (++folder->descriptors > MAX_DESCRIPTORS) {
-        close(file->fd);
-        file->fd = -1;
-    }
+    file->next = folder->inputs;
     *input = folder->inputs = file;
-    return short_of_memory ? ge_fail_memory(err) : 0;
+    return 0;
 }
 
 int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
                   struct ge_error *err)
 {
-    if (offset > input->size || size > input->size - offset)
-        return ge_fail_truncated(input, err);
-    if (input->bytes) {
-        memcpy(data, (const char *)input->bytes + offset, size);
-        return 0;
+    for (;; offset += input->start, input = input->within) {
+        if (offset > input->size || size > input->size - offset)
+            return ge_fail_truncated(input, err);
+        if (!input->within)
+            break;
     }
-    int fd = input->fd >= 0 ? input->fd : ge_input_reopen(input);
-    bool failed = fd < 0 || ge_pread_all(fd, data, size, offset);
-    if (fd >= 0 && input->fd < 0)
-        ge_close_keeping_errno(fd, 0);
-    if (failed && errno == ENODATA)
-        return ge_fail(err, GE_ERR_TRUNCATED, "%s: was cut off while it was read; copy it again",
-                       input->path);
-    return failed ? ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", input->path) : 0;
+    if (!input->bytes)
+        return (input->store ? input->store->read : read_local)(input, data, size, offset, err);
+    memcpy(data, (const char *)input->bytes + offset, size);
+    return 0;
 }
 
 int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err)

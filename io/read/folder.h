@@ -6,16 +6,46 @@
 #include "base/path.h"
 #include "io/read/holes.h"
 
+struct ge_folder;
+struct ge_input;
+
+/* Gets each name in a listing, without its folder. A status other than 0 ends the listing. */
+typedef int ge_entry_visitor(const char *name, void *context, struct ge_error *err);
+
+/* Where a folder's files are kept. */
+struct ge_store {
+    /* Sets the size of the file input->name, and `within` or whatever `read` needs. */
+    int (*open)(struct ge_input *input, struct ge_error *err);
+    /* Thread-safe. The bytes lie inside the file. */
+    int (*read)(const struct ge_input *input, void *data, size_t size, uint64_t offset,
+                struct ge_error *err);
+    /* Visits the files and folders in "" or "sub/". A subfolder that is not there has none. */
+    int (*list)(struct ge_folder *folder, const char *subfolder, ge_entry_visitor *visit,
+                void *context, struct ge_error *err);
+    void (*close)(struct ge_folder *folder); /* may be NULL */
+};
+
+extern const struct ge_store ge_local_store;
+
 struct ge_input {
     struct ge_folder *folder;
     const char *path; /* for messages */
     const char *name; /* relative to the folder */
     uint64_t size, device, inode;
-    int fd;                /* or -1: a scene of many files opens them for each read */
-    const void *bytes;     /* the contents, if they are in memory instead */
-    struct ge_holes holes; /* looked for only if the folder has no_holes */
+    int fd;                        /* or -1: a scene of many files opens them for each read */
+    const void *bytes;             /* the contents, if they are in memory instead */
+    struct ge_holes holes;         /* looked for only if the folder has no_holes */
+    const struct ge_input *within; /* or NULL: the contents are that file's, from `start` on */
+    uint64_t start;
+    const struct ge_store *store; /* reads it otherwise; NULL to read `fd` */
+    void *state;                  /* the store's */
     struct ge_input *next;
 };
+
+static inline bool ge_input_is_local(const struct ge_input *file)
+{
+    return !file->bytes && !file->within && (!file->store || file->store == &ge_local_store);
+}
 
 /* Bytes in memory, under the name of the file that they come from. */
 static inline struct ge_input ge_input_over(const struct ge_input *file, const void *bytes,
@@ -35,7 +65,9 @@ struct ge_folder {
     bool confined, no_holes;
     const char *path;   /* with a slash at its end, or "" */
     const char *prefix; /* the same as messages show it */
-    int fd;
+    const struct ge_store *store;
+    void *state;             /* the store's */
+    int fd;                  /* of a local folder */
     struct ge_input *inputs; /* every file that was opened */
     int descriptors;         /* how many of those keep one open */
 };
@@ -73,7 +105,7 @@ int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_list
 int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,
                   struct ge_error *err);
 
-/* A new descriptor for the same file, or -1 with errno set. */
+/* A new descriptor for the same local file, or -1 with errno set. */
 int ge_input_reopen(const struct ge_input *input);
 
 /* Thread-safe. Reading past the end gives GE_ERR_TRUNCATED. */
@@ -83,7 +115,5 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err);
 int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err);
 int ge_fail_damaged(const struct ge_input *input, const char *cause, struct ge_error *err);
-
-/* What follows the last slash. */
 
 #endif

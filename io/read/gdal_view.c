@@ -102,7 +102,7 @@ static void *open_file(void *context, const char *path, const char *mode)
     if (!file)
         return NULL;
     file->input = current->files[index];
-    file->owns_descriptor = file->input.fd < 0 && !file->input.bytes;
+    file->owns_descriptor = file->input.fd < 0 && ge_input_is_local(&file->input);
     if (file->owns_descriptor && (file->input.fd = ge_input_reopen(&file->input)) < 0) {
         free(file);
         return NULL;

@@ -1,13 +1,9 @@
 /* Lists a scene's folder, and expands the globs of input.files. */
 #include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/file.h"
 #include "io/names.h"
 #include "io/read/folder.h"
 
@@ -44,25 +40,30 @@ int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error
     return 0;
 }
 
+struct filter {
+    struct ge_arena *arena;
+    const char *subfolder;
+    bool (*wanted)(const char *name, const void *context);
+    const void *context;
+    struct ge_listing *listing;
+};
+
+static int add_if_wanted(const char *name, void *context, struct ge_error *err)
+{
+    const struct filter *filter = context;
+    if (!filter->wanted(name, filter->context))
+        return 0;
+    return ge_listing_add(filter->listing,
+                          ge_arena_printf(filter->arena, "%s%s", filter->subfolder, name), err);
+}
+
 int ge_folder_list(struct ge_folder *folder, const char *subfolder,
                    bool (*wanted)(const char *name, const void *context), const void *context,
                    struct ge_listing *listing, struct ge_error *err)
 {
-    int fd = ge_folder_openat(folder, *subfolder ? subfolder : ".", O_RDONLY | O_DIRECTORY);
-    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES))
-        return 0;
-    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-    if (!entries) {
-        if (fd >= 0)
-            ge_close_keeping_errno(fd, 0);
-        return ge_fail_errno(err, GE_ERR_IO, "%s%s: cannot list it", folder->prefix, subfolder);
-    }
-    int status = 0, first = listing->count;
-    for (const struct dirent *entry; !status && (entry = readdir(entries));)
-        if (wanted(entry->d_name, context))
-            status = ge_listing_add(
-                listing, ge_arena_printf(folder->arena, "%s%s", subfolder, entry->d_name), err);
-    closedir(entries);
+    struct filter filter = {folder->arena, subfolder, wanted, context, listing};
+    int first = listing->count;
+    int status = folder->store->list(folder, subfolder, add_if_wanted, &filter, err);
     if (listing->count > first)
         qsort(listing->names + first, (size_t)(listing->count - first), sizeof *listing->names,
               compare_naturally);
