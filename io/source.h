@@ -2,6 +2,8 @@
 #ifndef GE_IO_SOURCE_H
 #define GE_IO_SOURCE_H
 
+#include <stdatomic.h>
+
 #include "base/chunk_coding.h"
 #include "base/error.h"
 #include "base/rect.h"
@@ -106,8 +108,8 @@ size_t ge_source_coded_size(const struct ge_source *source, int layer, int64_t c
 int ge_source_read_coded(const struct ge_source *source, int layer, int64_t chunk, void *bytes,
                          struct ge_error *err);
 
-/* Has the kernel start to cache the scene's files, up to 1 GiB. Waits while the disk is busy. */
-void ge_source_read_ahead(const struct ge_source *source);
+/* Has the kernel start to cache the scene's files, up to 1 GiB or until `stop` is set. */
+void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *stop);
 
 /* From now on, a read that would round a valid sample fails. */
 void ge_source_forbid_rounding(struct ge_source *source);

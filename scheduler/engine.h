@@ -129,6 +129,11 @@ static inline int ge_auto_large_jobs(int threads)
  * from the recipe's [engine] threads and decode, the scene's size and its steps' stated work. */
 bool ge_cpu_is_faster(const struct ge_recipe *recipe, const struct ge_source *source);
 
+/* ge_engine_open() for that one job: `auto` takes the faster device, and the scene's files are
+ * read ahead while a GPU starts. */
+int ge_engine_open_for(struct ge_engine **engine, const struct ge_recipe *recipe,
+                       const struct ge_source *source, struct ge_error *err);
+
 /* Appends the passes, tiles and memory that a job would take. Reads no samples. */
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
                       struct ge_source *source, struct ge_text *out, struct ge_error *err);

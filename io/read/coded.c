@@ -65,14 +65,14 @@ int ge_source_read_coded(const struct ge_source *source, int layer, int64_t chun
     return size ? ge_input_read(pick->raster->file, bytes, size, offset, err) : 0;
 }
 
-void ge_source_read_ahead(const struct ge_source *source)
+void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *stop)
 {
     uint64_t left = MOST_AHEAD;
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_input *file = source->picks[i].raster->file;
         if (file->fd < 0 || (i && file == source->picks[i - 1].raster->file))
             continue;
-        for (uint64_t at = 0; at < file->size && left; at += AHEAD_STEP, left -= AHEAD_STEP)
+        for (uint64_t at = 0; at < file->size && left && !*stop; at += AHEAD_STEP, left -= AHEAD_STEP)
             posix_fadvise(file->fd, (off_t)at, AHEAD_STEP, POSIX_FADV_WILLNEED);
     }
 }

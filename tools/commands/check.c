@@ -59,7 +59,7 @@ static int explain(const struct ge_recipe *recipe, struct ge_source *source, str
 {
     const struct ge_scene *scene = ge_source_scene(source);
     struct ge_engine *engine;
-    int status = ge_engine_open(&engine, &recipe->settings.engine, err);
+    int status = ge_engine_open_for(&engine, recipe, source, err);
     if (status)
         return status;
     struct ge_engine_info info;

@@ -21,12 +21,11 @@ static int enhance(struct ge_job *job, struct ge_engine *engine, struct ge_error
 
 static int enhance_on_new_engine(struct ge_job *job, struct ge_error *err)
 {
-    const struct ge_engine_settings *settings = &job->recipe.settings.engine;
     struct ge_engine *engine;
-    int status = ge_engine_open(&engine, settings, err);
+    int status = ge_engine_open_for(&engine, &job->recipe, job->source, err);
     if (status)
         return status;
-    if (settings->devices.mode == GE_DEVICES_AUTO) {
+    if (job->recipe.settings.engine.devices.mode == GE_DEVICES_AUTO) {
         struct ge_engine_info info;
         ge_engine_info(engine, &info);
         ge_log(GE_LOG_NOTICE, "%s", info.choice);
