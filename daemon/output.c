@@ -129,7 +129,7 @@ static struct ge_products products_of(struct ge_output *output)
         .shown = ge_path_of("output/%s%s", job->journal.delivery.folder, publication->result),
         .scratch_dir = staging_folder(job, publication->staged_in_output),
         .log = !*log || *log == '/' ? ge_path_of("%s", log) : ge_path_of("%s/%s", job->root, log),
-        .has_report = true,
+        .report = final_path(output, GE_REPORT),
         .replaces = publication->replace,
         .rows = publication->rows,
     };

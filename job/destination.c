@@ -1,6 +1,7 @@
 #include "job/destination.h"
 
 #include <fcntl.h>
+#include <strings.h>
 
 #include "base/file.h"
 
@@ -18,7 +19,7 @@ static int publish_draft(void *context, enum ge_product product, struct ge_error
     struct ge_destination *destination = context;
     struct ge_target *target = &destination->target[product];
     int status = target->open ? ge_target_publish(target, err) : 0;
-    if (status != GE_ERR_CREATE || product == GE_RESULT || target->force ||
+    if (status != GE_ERR_CREATE || product != GE_QUICKLOOK || target->force ||
         !ge_exists(AT_FDCWD, target->path))
         return status;
     ge_warn(&destination->job->warnings, "%s: not written, as a file of that name has appeared",
@@ -54,10 +55,18 @@ static int protect_inputs(const struct ge_job *job, const char *path, struct ge_
 }
 
 static int open_draft(struct ge_destination *destination, enum ge_product product, const char *path,
-                      bool replace, struct ge_error *err)
+                      struct ge_error *err)
 {
-    int status = protect_inputs(destination->job, path, err);
-    return status ? status : ge_target_open(&destination->target[product], path, replace, err);
+    struct ge_target *target = &destination->target[product];
+    bool replace = product == GE_RESULT ? destination->replace_result : destination->replace_others;
+    if (protect_inputs(destination->job, path, err) || ge_target_open(target, path, replace, err))
+        return (int)err->status;
+    for (const struct ge_target *other = destination->target; other < target; other++)
+        if (other->open && strcasecmp(other->name, target->name) == 0 &&
+            ge_same_path(other->folder.text, target->folder.text))
+            return ge_fail(err, GE_ERR_CREATE, "%s: is a result of this job; choose another name",
+                           path);
+    return 0;
 }
 
 int ge_destination_open(struct ge_destination *destination, struct ge_job *job, unsigned open_flags,
@@ -69,14 +78,14 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
     destination->quicklook = ge_product_path(path, GE_QUICKLOOK);
     if (ge_job_bind(job, ge_has_suffix(path, ".png") ? path : NULL, err))
         return (int)err->status;
-    if (!*settings->log.csv) /* nothing would show the baseline */
+    if (!*settings->log.csv && !destination->report) /* nothing would show the baseline */
         settings->log.baseline = GE_BASELINE_OFF;
     check_extension(job, path);
     if (ge_job_open(job, (struct ge_scene_path){.path = job->scene}, open_flags, err) ||
-        open_draft(destination, GE_RESULT, path, destination->replace_result, err) ||
+        open_draft(destination, GE_RESULT, path, err) ||
         (settings->output.quicklook &&
-         open_draft(destination, GE_QUICKLOOK, destination->quicklook.text,
-                    destination->replace_quicklook, err)))
+         open_draft(destination, GE_QUICKLOOK, destination->quicklook.text, err)) ||
+        (destination->report && open_draft(destination, GE_REPORT, destination->report, err)))
         return (int)err->status;
     const struct ge_target *result = &destination->target[GE_RESULT];
     job->products = (struct ge_products){
@@ -86,9 +95,13 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
         .shown = ge_path_of("%s", path),
         .scratch_dir = result->folder,
         .log = ge_path_of("%s", settings->log.csv),
+        .report = ge_path_of("%s", destination->report ? destination->report : ""),
         .fd = result->draft.fd,
         .replaces = result->existed,
     };
+    if (destination->report && ge_same_path(destination->report, settings->log.csv))
+        return ge_fail(err, GE_ERR_CREATE, "%s: is log.csv too; choose another name",
+                       destination->report);
     return protect_inputs(job, settings->log.csv, err);
 }
 

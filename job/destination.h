@@ -7,12 +7,13 @@
 
 /* Fill in the first part, and zero the rest. */
 struct ge_destination {
-    const char *path; /* the result's */
-    bool replace_result, replace_quicklook;
+    const char *path;   /* the result's */
+    const char *report; /* the report's, or NULL for none */
+    bool replace_result, replace_others;
 
     struct ge_job *job;
     struct ge_path quicklook;
-    struct ge_target target[GE_QUICKLOOK + 1];
+    struct ge_target target[GE_PRODUCTS];
 };
 
 /* Binds the job and opens its scene with `open_flags`, and so finds all that can be wrong before

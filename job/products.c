@@ -21,8 +21,8 @@ int ge_products_stage(struct ge_products *products, const struct ge_outcome *out
     struct ge_text report = {0};
     bool failed =
         (quicklook->length && staging->write(products->context, GE_QUICKLOOK, quicklook, err)) ||
-        (products->has_report && (ge_report_format(outcome, &report, err) ||
-                                  staging->write(products->context, GE_REPORT, &report, err))) ||
+        (*products->report.text && (ge_report_format(outcome, &report, err) ||
+                                    staging->write(products->context, GE_REPORT, &report, err))) ||
         ge_speedlog_format(outcome, &products->rows, err);
     free(report.data);
     return failed ? (int)err->status : 0;
@@ -52,16 +52,17 @@ int ge_products_publish(const struct ge_products *products, const struct ge_sour
 
 int ge_products_finish(const struct ge_products *products, bool resumed, struct ge_error *err)
 {
-    if (products->has_report && products->staging->publish(products->context, GE_REPORT, err))
+    if (*products->report.text && products->staging->publish(products->context, GE_REPORT, err))
         return (int)err->status;
     const char *log = products->log.text;
     if (!*log)
         return 0;
-    for (int product = 0; product < GE_PRODUCTS; product++)
-        if ((product != GE_REPORT || products->has_report) &&
-            ge_same_path(log, ge_product_path(products->result.text, product).text))
-            return ge_fail(err, GE_ERR_SETTING,
-                           "%s: is a result of this job; give log.csv another name", log);
+    const char *result = products->result.text;
+    if (ge_same_path(log, result) ||
+        ge_same_path(log, ge_product_path(result, GE_QUICKLOOK).text) ||
+        ge_same_path(log, products->report.text))
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%s: is a result of this job; give log.csv another name", log);
     return resumed ? ge_speedlog_complete(log, products->rows.data, err)
                    : ge_speedlog_append(log, products->rows.data, err);
 }

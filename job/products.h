@@ -25,14 +25,14 @@ struct ge_staging {
 struct ge_products {
     const struct ge_staging *staging;
     void *context;
-    struct ge_path result;      /* the result's path, from which the other products' follow */
+    struct ge_path result;      /* the result's path, from which the quicklook's follows */
     struct ge_path shown;       /* that path as messages give it */
     struct ge_path scratch_dir; /* on the result's file system */
+    struct ge_path report;      /* the report's path, or empty */
     struct ge_path log;         /* the speedup log's path, or empty */
     int fd;                     /* the staged result, for the engine to write */
-    bool has_report;
-    bool quicklook_first; /* for a caller to whom the result says that the job is complete */
-    bool replaces;        /* the result takes the place of an older file */
+    bool quicklook_first;       /* for a caller to whom the result says that the job is complete */
+    bool replaces;              /* the result takes the place of an older file */
     struct ge_text rows;
 };
 

@@ -72,7 +72,8 @@ void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *sto
         const struct ge_input *file = source->picks[i].raster->file;
         if (file->fd < 0 || (i && file == source->picks[i - 1].raster->file))
             continue;
-        for (uint64_t at = 0; at < file->size && left && !*stop; at += AHEAD_STEP, left -= AHEAD_STEP)
+        for (uint64_t at = 0; at < file->size && left && !*stop;
+             at += AHEAD_STEP, left -= AHEAD_STEP)
             posix_fadvise(file->fd, (off_t)at, AHEAD_STEP, POSIX_FADV_WILLNEED);
     }
 }

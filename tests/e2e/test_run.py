@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import os
 import pty
 import re
@@ -55,10 +56,34 @@ def test_quicklook_and_log_on_request(tmp_path, scene):
     assert rows[-1]["scene"] == "scene.tif" and float(rows[-1]["speedup"]) > 0
 
 
+def test_report_on_request(tmp_path, scene):
+    out, report = tmp_path / "out.tif", tmp_path / "notes" / "r.json"
+    report.parent.mkdir()
+    arguments = ["run", scene, out, "-d", DEVICES, "-s", "wallis.window=31", "--report", report]
+    succeeds(*arguments)
+    found = json.loads(report.read_text())
+    assert (found["version"], found["scene"]["name"]) == (1, "scene.tif")
+    assert (found["output"]["name"], found["output"]["bytes"]) == ("out.tif", out.stat().st_size)
+    assert found["settings"]["wallis"]["window"] == "31" and found["times"][-1]["speedup"] > 0
+    out.unlink()
+    assert "r.json: exists already" in fails(73, *arguments)
+    assert "log.csv" in fails(73, *arguments, "-f", "-s", f"log.csv={report}")
+    assert not out.exists() and json.loads(report.read_text()) == found
+
+
 def test_the_log_is_never_added_to_the_result(tmp_path, scene):
     out = tmp_path / "out.tif"
     assert "log.csv" in fails(78, "run", scene, out, "-d", DEVICES, "-s", f"log.csv={out}")
     assert b"finished,job" not in out.read_bytes()
+
+
+def test_auto_starts_a_gpu_only_where_it_pays(tmp_path, scene):
+    if "without CUDA" in succeeds("--version").stdout:
+        pytest.skip("built without CUDA")
+    assert "would not pay" in succeeds("run", scene, tmp_path / "a.tif").stderr
+    large = write_tiff(tmp_path / "large.tif", np.zeros((1, 2048, 2048), "u1"))
+    slow = ["-p", "nlm", "-s", "nlm.search_radius=20", "-s", "engine.threads=1"]
+    assert re.search("using GPU|no GPU is usable", succeeds("check", os.devnull, large, *slow).stdout)
 
 
 def test_choice_of_device_and_warnings_are_shown(tmp_path, scene):
@@ -79,6 +104,9 @@ def test_choice_of_device_and_warnings_are_shown(tmp_path, scene):
         (73, ["scene.tif", "absent/out.tif"], "no folder absent"),
         (73, ["scene.tif", ".", "--force"], "names no file"),
         (73, ["scene.tif", "pipe", "--force"], "regular file"),
+        (73, ["scene.tif", "out.tif", "--report", "./out.tif"], "is a result"),
+        (73, ["scene.tif", "out.tif", "--report", "scene.tif", "-f"], "is an input"),
+        (73, ["scene.tif", "out.tif", "--report", "absent/r.json"], "no folder absent"),
         (73, ["scene.tif", "link", "--force"], "symbolic link"),
         (78, ["scene.tif", "out.tif", "-c", "notes.txt"], "notes.txt:1:"),
         (78, ["scene.tif", "out.tif", "-c", "scene.tif"], "not a text file"),

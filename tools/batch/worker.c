@@ -184,7 +184,7 @@ static void run_job(struct job_thread *thread, int index)
                  .id = entry->name,
                  .scene = entry->in,
                  .progress = &thread->progress},
-        .destination = {.path = job.out.text, .replace_quicklook = true},
+        .destination = {.path = job.out.text, .replace_others = true},
         .out = ge_batch_result_path(batch, entry),
     };
     int status = enhance(thread, entry, &job);

@@ -48,8 +48,10 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
         ge_setup_load(&setup, &call->options, GE_SETUP_RESULT_ONLY | GE_SETUP_NO_PIPELINE, err);
     struct ge_job job = {
         .setup = &setup, .id = ge_base_name(out), .scene = in, .progress = ge_catch_interrupts()};
-    struct ge_destination destination = {
-        .path = out, .replace_result = force, .replace_quicklook = force};
+    struct ge_destination destination = {.path = out,
+                                         .report = ge_flag_given(call, "report"),
+                                         .replace_result = force,
+                                         .replace_others = force};
     if (!status)
         status = ge_destination_open(&destination, &job, 0, err);
     if (!status)
@@ -67,6 +69,7 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     {"force", 'f', NULL, "replace OUT if it exists"},
+    {"report", 0, "FILE", "write the JSON report that the daemon would"},
     {0},
 };
 
