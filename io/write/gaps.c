@@ -5,12 +5,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/thread.h"
 
-#define PIECE GE_MIB              /* stays in a core's cache between its read and its write */
+#define PIECE (2 * GE_MIB)
 #define LEAST_SHARED (8 * GE_MIB) /* less is not worth starting threads for */
-#define MOST_THREADS 6
+#define MOST_THREADS 4
 
 /* The bytes from `next` to `end` are to go `distance` down. */
 struct range_move {
@@ -25,11 +24,10 @@ struct range_move {
 static int move_piece(const struct range_move *move, uint64_t at, void *buffer,
                       struct ge_error *err)
 {
-    struct iovec piece = {buffer, GE_MIN(PIECE, move->end - at)};
     if (!buffer)
         return ge_fail_memory(err);
-    if (ge_pread_all(move->sink->fd, buffer, piece.iov_len, at) != 0 ||
-        ge_sink_write(move->sink, &piece, 1, at - move->distance) != 0)
+    if (ge_sink_copy(move->sink, at, at - move->distance, GE_MIN(PIECE, move->end - at), buffer) !=
+        0)
         return ge_fail_writing(move->writer, err);
     return ge_writer_beat(move->writer, err);
 }

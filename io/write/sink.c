@@ -1,7 +1,8 @@
 /* On a disk, buffered writes whose write-back starts early are as fast as O_DIRECT, and need no
  * alignment. The kernel admits one writer to a file at a time and lets the others spin, so here
- * they sleep. On tmpfs others go round it through mappings. With huge pages that is free. With
- * small ones it costs CPU time, so it is done only while no other file is being written. */
+ * they sleep. On tmpfs others go round it through mappings. Huge pages are reached through one view
+ * of the whole file. Small ones cost CPU time to map, so that is done only while no other file is
+ * being written. */
 #include "io/write/sink.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/system.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* from Linux 5.14; older kernels refuse it */
@@ -60,11 +62,26 @@ void ge_sink_close(struct ge_sink *sink)
     pthread_cond_destroy(&sink->turn);
     pthread_mutex_destroy(&sink->lock);
     free(sink->filled);
+    if (sink->view)
+        munmap(sink->view_mapping.iov_base, sink->view_mapping.iov_len);
 }
 
 bool ge_sink_allows_gaps(const struct ge_sink *sink, uint64_t end)
 {
     return !sink->fills_gaps && end <= size_limit();
+}
+
+void ge_sink_expect(struct ge_sink *sink, uint64_t size)
+{
+    if (sink->in_memory && ge_address_room() == SIZE_MAX)
+        sink->view = ge_map_huge(sink->fd, 0, size, &sink->view_mapping);
+}
+
+/* The pages stay the file's, but no longer count as this process's memory. */
+static void leave_view(const struct ge_sink *sink, uint64_t offset, size_t size)
+{
+    size_t skip = offset % GE_HUGE_PAGE;
+    madvise(sink->view + offset - skip, GE_ROUND_UP(skip + size, GE_HUGE_PAGE), MADV_DONTNEED);
 }
 
 /* Waits for a way into the file, and returns whether it is a mapping. */
@@ -92,17 +109,12 @@ static void leave(struct ge_sink *sink, bool mapping)
 }
 
 /* Returns whether it could. Pages are made before the copy, so a full tmpfs raises no SIGBUS. */
-static bool write_mapped(int fd, const struct iovec *parts, int count, uint64_t offset, size_t size)
+static bool copy_to_pages(char *to, const struct iovec *parts, int count, size_t size)
 {
-    struct iovec mapping;
-    char *to = ge_map_huge(fd, offset, size, &mapping);
-    if (!to)
-        return false;
-    size_t skip = offset % (size_t)getpagesize();
+    size_t skip = (uintptr_t)to % (size_t)getpagesize();
     bool made = madvise(to - skip, skip + size, MADV_POPULATE_WRITE) == 0;
     for (int i = 0; made && i < count; i++)
         to = mempcpy(to, parts[i].iov_base, parts[i].iov_len);
-    munmap(mapping.iov_base, mapping.iov_len);
     return made;
 }
 
@@ -115,6 +127,23 @@ static bool lengthen(struct ge_sink *sink, uint64_t end)
         return false;
     sink->room = end + GROWTH;
     return true;
+}
+
+static bool write_mapped(struct ge_sink *sink, const struct iovec *parts, int count,
+                         uint64_t offset, size_t size, bool in_view)
+{
+    if (in_view) {
+        bool written = copy_to_pages(sink->view + offset, parts, count, size);
+        leave_view(sink, offset, size);
+        return written;
+    }
+    struct iovec mapping;
+    char *to = lengthen(sink, offset + size) ? ge_map_huge(sink->fd, offset, size, &mapping) : NULL;
+    if (!to)
+        return false;
+    bool written = copy_to_pages(to, parts, count, size);
+    munmap(mapping.iov_base, mapping.iov_len);
+    return written;
 }
 
 static int write_plainly(int fd, const struct iovec *parts, int count, uint64_t offset)
@@ -161,13 +190,25 @@ int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, ui
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
     bool huge = sink->in_memory && ge_huge_prepare(&sink->huge, offset, size);
-    bool mapping = enter(sink, sink->in_memory && size >= LEAST_MAPPED, huge);
-    bool written = mapping && (huge || lengthen(sink, offset + size)) &&
-                   write_mapped(sink->fd, parts, count, offset, size);
+    bool mapping =
+        enter(sink, sink->in_memory && size >= LEAST_MAPPED && (sink->view || !huge), huge);
+    bool written = mapping && write_mapped(sink, parts, count, offset, size, huge);
     int result = written ? 0 : write_plainly(sink->fd, parts, count, offset);
     leave(sink, mapping);
     if (result == 0 && !sink->in_memory && !sink->defers_write_back)
         start_write_back(sink, offset, offset + size);
+    return result;
+}
+
+int ge_sink_copy(struct ge_sink *sink, uint64_t from, uint64_t to, size_t size, void *buffer)
+{
+    if (!sink->view || from < to + size) {
+        struct iovec part = {buffer, size};
+        return ge_pread_all(sink->fd, buffer, size, from) != 0 ? -1
+                                                               : ge_sink_write(sink, &part, 1, to);
+    }
+    int result = ge_sink_write(sink, &(struct iovec){sink->view + from, size}, 1, to);
+    leave_view(sink, from, size);
     return result;
 }
 

@@ -16,6 +16,8 @@ struct ge_sink {
     bool cuts;              /* it can cut a range out of a file */
     bool defers_write_back; /* the owner sets this while what is written may yet be moved */
     struct ge_huge huge;
+    char *view; /* the whole file, mapped; or NULL */
+    struct iovec view_mapping;
     pthread_mutex_t lock;
     pthread_cond_t turn;
     bool writing;          /* a thread is in the kernel's write */
@@ -29,12 +31,18 @@ struct ge_sink {
 void ge_sink_open(struct ge_sink *sink, int fd);
 void ge_sink_close(struct ge_sink *sink);
 
+/* Promises that no write will pass `size`, which lets threads on tmpfs copy side by side. */
+void ge_sink_expect(struct ge_sink *sink, uint64_t size);
+
 /* Whether the file may reach `end` with gaps that take no space. */
 bool ge_sink_allows_gaps(const struct ge_sink *sink, uint64_t end);
 
 /* Writes up to GE_SINK_PARTS parts end to end, and starts them on their way to the disk.
  * Threads may write different ranges at once. */
 int ge_sink_write(struct ge_sink *sink, const struct iovec *parts, int count, uint64_t offset);
+
+/* Copies written bytes towards the start of the file, through `buffer` if need be. */
+int ge_sink_copy(struct ge_sink *sink, uint64_t from, uint64_t to, size_t size, void *buffer);
 
 /* Removes a range, so that all after it moves down. EINVAL says that the file system cannot, as
  * when the range is not whole blocks. */

@@ -69,6 +69,8 @@ static bool open_backlog(const struct ge_writer *writer, struct tiff *tiff, uint
     size_t memory = layout->fixed ? 0 : GE_MIN(writer->spec.memory, worst);
     layout->staged = worst > GE_MIN(memory, MOST_UNSTAGED) &&
                      ge_sink_allows_gaps(&tiff->sink, layout->staged_end);
+    if (layout->staged)
+        ge_sink_expect(&tiff->sink, layout->staged_end);
     /* What will have to be copied down should not reach the disk twice. */
     tiff->sink.defers_write_back =
         layout->staged && !layout->fixed && layout->segment_count > 1 && !tiff->sink.cuts;

@@ -85,6 +85,7 @@ static void write_and_read_back(struct kernel chosen, int pieces)
 
     int fd = memfd_create("", 0);
     ge_sink_open(&writing.sink, fd);
+    ge_sink_expect(&writing.sink, size);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, write_pieces, &writing), 0);
