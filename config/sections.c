@@ -69,7 +69,7 @@ static const struct ge_param engine_params[] = {
     {KEY(engine, tile, CUSTOM, "auto"), .syntax = &ge_syntax_tile, .words = GE_WORDS("auto"),
      .help = "the pixels that a worker takes at once"},
     {KEY(engine, decode, CHOICE, "auto"), .words = GE_WORDS("auto", "host", "device"),
-     .help = "where a TIFF is decoded; auto is the GPU where that is faster"},
+     .help = "where a scene is decoded; auto is the GPU where that is faster"},
     {KEY(engine, memory, BYTES, "auto"), .help = "the budget of host memory"},
     {KEY(engine, device_memory, BYTES, "auto"), .help = "the budget of GPU memory"},
     {KEY(engine, scratch_dir, TEXT, "auto"), .words = GE_WORDS("auto"),

@@ -1,7 +1,6 @@
 #include "io/source.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "io/read/same_grid.h"
 #include "io/read/stack.h"

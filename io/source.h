@@ -6,6 +6,7 @@
 
 #include "base/chunk_coding.h"
 #include "base/error.h"
+#include "base/jpeg2000_tile.h"
 #include "base/rect.h"
 #include "config/settings.h"
 
@@ -107,6 +108,13 @@ int ge_source_coded_layers(const struct ge_source *source, const struct ge_coded
 size_t ge_source_coded_size(const struct ge_source *source, int layer, int64_t chunk);
 int ge_source_read_coded(const struct ge_source *source, int layer, int64_t chunk, void *bytes,
                          struct ge_error *err);
+
+/* Whether some file is lossless JPEG 2000 whose tiles another decoder could take. */
+bool ge_source_has_jpeg2000(const struct ge_source *source);
+
+/* From now on, ge_source_read() offers it those tiles; or none, if `decode` is NULL. No read may be
+ * under way. */
+void ge_source_offload_jpeg2000(struct ge_source *source, struct ge_jpeg2000_offload offload);
 
 /* Has the kernel start to cache the scene's files, up to 1 GiB or until `stop` is set. */
 void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *stop);

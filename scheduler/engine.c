@@ -68,7 +68,8 @@ static int start(struct ge_engine *engine, const struct ge_engine_settings *sett
     set_budget(engine, settings);
     ge_buffer_pool_init(&engine->job_buffers, &engine->cpu, false, ge_budget_jobs(&engine->budget));
     engine->rate_cache = ge_rate_cache_new();
-    if (!engine->rate_cache)
+    engine->jpeg2000 = ge_jpeg2000_pool_new(engine);
+    if (!engine->rate_cache || !engine->jpeg2000)
         return ge_fail_memory(err);
     struct ge_thread_pool_spec spec = {
         .cpu = &engine->cpu,
@@ -121,6 +122,7 @@ void ge_engine_close(struct ge_engine *engine)
 {
     if (!engine)
         return;
+    ge_jpeg2000_pool_free(engine->jpeg2000);
     ge_thread_pool_close(engine->thread_pool);
     ge_rate_cache_free(engine->rate_cache);
     ge_buffer_pool_destroy(&engine->job_buffers);

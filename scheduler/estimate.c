@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "kernels/decode/jpeg2000.h"
 #include "scheduler/engine.h"
 #include "scheduler/plan/stripes.h"
 
@@ -13,6 +14,7 @@
 #define PACKING 5 /* unpacking and packing it, with its overviews */
 #define DEFLATING 5
 #define DECODING 9
+#define DECODING_JPEG2000 300
 
 /* What a GPU takes off the host besides the steps. */
 static double work_around_steps(const struct ge_settings *settings, const struct ge_source *source)
@@ -22,7 +24,10 @@ static double work_around_steps(const struct ge_settings *settings, const struct
     bool decodes =
         settings->engine.decode != GE_DECODER_HOST && ge_source_suits_device_decoding(source) &&
         ge_source_coded_layers(source, &layer) && layer->coding.compress != GE_UNCOMPRESSED;
-    return PACKING + (ge_device_can_encode(output) ? DEFLATING : 0) + (decodes ? DECODING : 0);
+    bool offloads = settings->engine.decode != GE_DECODER_HOST && ge_source_has_jpeg2000(source) &&
+                    ge_jpeg2000_installed();
+    return PACKING + (ge_device_can_encode(output) ? DEFLATING : 0) + (decodes ? DECODING : 0) +
+           (offloads ? DECODING_JPEG2000 : 0);
 }
 
 bool ge_cpu_is_faster(const struct ge_recipe *recipe, const struct ge_source *source)

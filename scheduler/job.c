@@ -98,6 +98,7 @@ static int carry_out(struct ge_active_job *job, double start, struct ge_result *
         result->fill[result->fills] = job->fill->found[result->fills];
     int status = run_passes(job, result, err);
     ge_writer_free(job->writer);
+    ge_jpeg2000_switch(job, false); /* the baseline times the host's decoder */
     if (status)
         return status;
     record_times(job, ge_now() - start, result);
@@ -250,6 +251,8 @@ int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,
     if (!status)
         ge_plan_explain(&job->plan, ge_engine_reserve_scene(job, &striping) ? &striping : NULL,
                         out);
+    if (!status && ge_jpeg2000_suits(job))
+        ge_text_printf(out, "decoder   nvJPEG2000 on the GPU\n");
     for (int i = 0; i < warnings.count; i++)
         ge_text_printf(out, "warning   %s\n", warnings.text[i]);
     ge_active_job_free(job);

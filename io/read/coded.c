@@ -65,6 +65,19 @@ int ge_source_read_coded(const struct ge_source *source, int layer, int64_t chun
     return size ? ge_input_read(pick->raster->file, bytes, size, offset, err) : 0;
 }
 
+bool ge_source_has_jpeg2000(const struct ge_source *source)
+{
+    for (int i = 0; i < source->pick_count; i++)
+        if (source->picks[i].raster->jpeg2000)
+            return true;
+    return false;
+}
+
+void ge_source_offload_jpeg2000(struct ge_source *source, struct ge_jpeg2000_offload offload)
+{
+    source->fileset.offload = offload;
+}
+
 void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *stop)
 {
     uint64_t left = MOST_AHEAD;

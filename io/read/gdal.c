@@ -8,6 +8,7 @@
 
 #include "io/read/exif.h"
 #include "io/read/gdal_view.h"
+#include "io/read/jpeg2000.h"
 #include "io/read/sidecar.h"
 
 #define GIANT_BLOCK (32 * GE_MIB) /* read in windows, from GDAL's cache */
@@ -17,6 +18,7 @@ enum { MASK_OF_BAND = 0, MASK_PER_DATASET = 0x02 };
 struct gdal_raster {
     const char *name; /* the path for GDAL, if it may see the real folder */
     const struct ge_input *header;
+    const struct ge_jpeg2000_offload *offload;
     int type;                 /* a GDALDataType */
     struct ge_gdal_view *own; /* the one dataset of a sequential format */
 };
@@ -97,7 +99,11 @@ static int read_window(const struct ge_raster *raster, void *dataset, struct ge_
 static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
                      int sample, void *out, struct ge_error *err)
 {
-    struct ge_gdal_view *dataset = ((const struct gdal_raster *)raster->state)->own;
+    const struct gdal_raster *state = raster->state;
+    if (raster->jpeg2000 && state->offload->decode &&
+        ge_jpeg2000_read(raster->jpeg2000, state->offload, &reader->stored, area, out))
+        return 0;
+    struct ge_gdal_view *dataset = state->own;
     if (!dataset && reader->owner != raster) {
         int status = open_dataset(raster, &dataset, err);
         if (status)
@@ -228,6 +234,10 @@ static int describe(struct ge_fileset *fileset, struct ge_raster *raster, struct
         return status;
     if (!raster->driver)
         note_files(raster->file->folder, dataset);
+    if (!strncmp(driver, "JP2", 3) && !fileset->probing) {
+        const struct ge_jpeg2000_index *index = ge_jpeg2000_index(raster->file, &fileset->arena);
+        raster->jpeg2000 = index && ge_jpeg2000_matches(index, raster) ? index : NULL;
+    }
     if (!strcmp(driver, "JPEG") && !ge_read_jpeg_exif(&raster->meta, raster->file))
         ge_warn_of_exif(warnings, raster->file);
     return ge_gdal_read_meta(fileset, raster, dataset, err);
@@ -307,6 +317,7 @@ int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge
     if (!state || !name)
         return ge_fail_memory(err);
     state->name = name;
+    state->offload = &fileset->offload;
     raster->state = state;
     raster->by_gdal = true;
     raster->read = read_area;

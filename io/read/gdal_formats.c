@@ -6,14 +6,6 @@
 
 #define MAX_BOXES 4096
 
-static uint64_t big_endian(const uint8_t *bytes, int count)
-{
-    uint64_t value = 0;
-    for (int i = 0; i < count; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
-
 /* JPEG and JPEG 2000 end with the same marker, which their coded data never holds. */
 static int check_marker(const struct ge_input *file, size_t padding, struct ge_error *err)
 {
@@ -36,7 +28,7 @@ static int check_jpeg(const struct ge_input *file, struct ge_error *err)
     uint64_t at = 2;
     if (!check_marker(file, 0, err))
         return 0;
-    for (int i = 0; i < MAX_BOXES; i++, at += 2 + big_endian(bytes + 2, 2)) {
+    for (int i = 0; i < MAX_BOXES; i++, at += 2 + ge_big_endian(bytes + 2, 2)) {
         int status = ge_input_read(file, bytes, 4, at, err);
         if (status)
             return status;
@@ -59,9 +51,9 @@ static int check_boxes(const struct ge_input *file, struct ge_error *err)
     for (int i = 0; i < MAX_BOXES && (!has_image || at + 8 <= file->size); i++) {
         uint8_t box[16];
         int status = ge_input_read(file, box, 8, at, err);
-        uint64_t length = status ? 0 : big_endian(box, 4);
+        uint64_t length = status ? 0 : ge_big_endian(box, 4);
         if (length == 1 && !(status = ge_input_read(file, box + 8, 8, at + 8, err)))
-            length = big_endian(box + 8, 8);
+            length = ge_big_endian(box + 8, 8);
         if (status)
             return status;
         if (length < 8) /* the box runs to the end of the file */

@@ -3,6 +3,7 @@
 #define GE_IO_READ_RASTER_H
 
 #include "base/chunk_coding.h"
+#include "base/jpeg2000_tile.h"
 #include "base/rect.h"
 #include "io/meta.h"
 #include "io/read/folder.h"
@@ -38,6 +39,9 @@ struct ge_raster {
         const uint64_t *offsets, *sizes;
     } coded;
 
+    /* Set only if another decoder could take its tiles. */
+    const struct ge_jpeg2000_index *jpeg2000;
+
     bool lossy, white_is_zero;
     struct ge_palette palette; /* of the first sample, if it has a size */
     /* The raster, which may be this one, with samples that are 0 where this one's are invalid. */
@@ -67,6 +71,7 @@ struct ge_fileset {
     struct ge_raster *rasters; /* every raster that must be closed */
     const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */
     struct ge_listing sidecars;
+    struct ge_jpeg2000_offload offload;
 };
 
 /* An empty raster that lasts as long as the file set, or NULL. */

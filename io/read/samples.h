@@ -34,6 +34,14 @@ void ge_store_sample(void *to, struct ge_coding coding, double value);
  * packed from the high bit down. For 24 bits that is GDAL's reading, and not every program's. */
 void ge_unpack_bits(void *to, const uint8_t *from, size_t count, struct ge_coding coding);
 
+static inline uint64_t ge_big_endian(const uint8_t *bytes, int count)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < count; i++)
+        value = value << 8 | bytes[i];
+    return value;
+}
+
 void ge_swap_bytes(void *samples, size_t count, size_t size);
 
 /* Undoes TIFF's predictor 2 in place. A pixel has `stride` samples of 1, 2, 4 or 8 bytes. */

@@ -14,6 +14,7 @@
 union rates {
     struct ge_step_rates step;
     struct ge_file_rates files;
+    double decoding;
 };
 
 struct ge_rate_cache {
@@ -44,7 +45,8 @@ void ge_rate_cache_free(struct ge_rate_cache *rate_cache)
     free(rate_cache);
 }
 
-/* All that a rate depends on. Index chain->count stands for reading and writing. */
+/* All that a rate depends on. Index chain->count stands for reading and writing, and the next for
+ * decoding. */
 static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
 {
     const struct ge_chain *chain = plan->chain;
@@ -52,6 +54,10 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
     ge_text_printf(key, "%d %d %d %dx%d %d", chain->scene->type, plan->band_group,
                    ilogb((double)ge_rect_area(chain->whole)), plan->tile_w, plan->tile_h,
                    chain->masks);
+    if (index > chain->count) {
+        ge_text_printf(key, " decoding %s", chain->scene->format);
+        return;
+    }
     if (index == chain->count) {
         ge_text_printf(key, " files %d %d %d %d %d %d %d", chain->settings->input.transform,
                        chain->format.type, chain->format.interleaved, output->format,
@@ -92,6 +98,8 @@ static int find_rates(const struct ge_calibration *calibration, int index, union
         at++;
     if (at < REMEMBERED)
         *rates = known->at[at].rates;
+    else if (index > calibration->job->chain.count)
+        status = ge_calibrate_decoding(calibration, &rates->decoding, err);
     else if (index == calibration->job->chain.count)
         status = ge_calibrate_files(calibration, &rates->files, err);
     else
@@ -167,9 +175,13 @@ static int decoding_seconds(const struct ge_calibration *calibration, double val
     const struct ge_active_job *job = calibration->job;
     if (job->decoder != GE_DECODER_DEVICE)
         return 0;
-    int status = ge_calibrate_decoding(calibration, seconds, err);
-    *seconds *= (double)ge_rect_area(job->chain.whole) * ge_scene_planes(job->chain.scene) *
-                against_tile(calibration, valid);
+    /* A single tile of JPEG 2000 takes the host as long as the GPU takes for a scene. */
+    union rates rates = {.decoding = 0};
+    int status = ge_source_has_jpeg2000(job->spec->source)
+                     ? find_rates(calibration, job->chain.count + 1, &rates, err)
+                     : ge_calibrate_decoding(calibration, &rates.decoding, err);
+    *seconds = rates.decoding * (double)ge_rect_area(job->chain.whole) *
+               ge_scene_planes(job->chain.scene) * against_tile(calibration, valid);
     return status;
 }
 

@@ -367,8 +367,9 @@ int ge_calibrate_decoding(const struct ge_calibration *calibration, double *rate
         chunk.data = samples;
         double start = ge_thread_time();
         status = ge_decode_chunk(calibration->job->spec->source, &chunk, err);
-        if (i) { /* the first pays for the decoder and for pages */
-            seconds += ge_thread_time() - start;
+        double spent = ge_thread_time() - start;
+        if (i || spent > 5 * QUICK) { /* the first pays for the decoder and for pages */
+            seconds += spent;
             count += (double)ge_rect_area(chunk.rect) * chunk.planes;
         }
     }

@@ -37,6 +37,7 @@ static void drop_tables(struct ge_active_job *job)
 
 void ge_active_job_free(struct ge_active_job *job)
 {
+    ge_jpeg2000_switch(job, false);
     ge_close_resident(job);
     ge_owned_store_close(&job->source);
     ge_owned_store_close(&job->stored);
@@ -102,6 +103,7 @@ int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err)
     if (ge_buffer_take(&job->tables, buffers, job->chain.tables_end * sizeof(float), err) ||
         ge_buffer_take(&job->summary, buffers, job->plan.summary_bytes, err))
         return (int)err->status;
+    ge_jpeg2000_switch(job, ge_jpeg2000_suits(job));
     if (!job->source.store && ge_open_input_store(job, err)) {
         ge_owned_store_close(&job->source); /* a cancel may have left it half read */
         return (int)err->status;

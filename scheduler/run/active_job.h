@@ -20,6 +20,7 @@ struct ge_engine {
     struct ge_thread_pool *thread_pool;
     struct ge_buffer_pool job_buffers;
     struct ge_rate_cache *rate_cache;
+    struct ge_jpeg2000_pool *jpeg2000;
 
     pthread_mutex_t lock; /* for admission */
     pthread_cond_t released;
@@ -58,6 +59,7 @@ struct ge_active_job {
     } mirror[GE_MAX_WORKERS];
     struct ge_owned_store source, stored, carried;
     enum ge_decoder decoder;               /* as wanted; once the input is open, as chosen */
+    bool offloads_jpeg2000;                /* the source hands such tiles to the GPUs */
     struct ge_resident *resident;          /* source.store again, while that is on GPUs */
     size_t scene_reserved[GE_MAX_WORKERS]; /* for its stripes on each GPU */
     struct ge_thumbnails thumbnails;
@@ -102,6 +104,15 @@ void ge_engine_release_scene(struct ge_active_job *job);
 
 /* Frees the idle buffers that stand in the room which jobs have reserved for their other needs. */
 void ge_engine_trim(struct ge_engine *engine);
+
+/* jpeg2000.c. Decoders take no memory until they are used. */
+struct ge_jpeg2000_pool *ge_jpeg2000_pool_new(struct ge_engine *engine);
+void ge_jpeg2000_pool_free(struct ge_jpeg2000_pool *pool);
+int ge_jpeg2000_decoders(const struct ge_jpeg2000_pool *pool);
+
+/* Whether GPUs can and may decode the job's JPEG 2000. No read may be under way at a switch. */
+bool ge_jpeg2000_suits(const struct ge_active_job *job);
+void ge_jpeg2000_switch(struct ge_active_job *job, bool on_gpus);
 
 /* devices.c: fills the engine's devices and workers, and says why. */
 int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_list *wanted,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "base/thread.h"
 #include "scheduler/run/active_job.h"
 
 int ge_open_spill(struct ge_active_job *job, struct ge_owned_store *owned,
@@ -66,14 +67,65 @@ static int read_whole(struct ge_active_job *job, struct ge_store *copy, struct g
                           copy ? ge_chunk_bytes(scene) : sizeof(float), 0, err);
 }
 
+struct prefetch {
+    struct ge_active_job *job;
+    _Atomic int64_t next;
+    atomic_bool failed; /* the read that needs the chunk will say why */
+};
+
+static void *prefetch_chunks(void *argument)
+{
+    struct prefetch *prefetch = argument;
+    const struct ge_active_job *job = prefetch->job;
+    struct ge_store *cache = job->source.store;
+    struct ge_patch chunk, all = {.rect = job->chain.whole, .planes = cache->planes};
+    struct ge_error ignored;
+    float sample;
+    for (int64_t index; !prefetch->failed && !job->progress->cancel &&
+                        (index = prefetch->next++) < ge_store_chunks(cache, &all);
+         job->progress->beats++) {
+        ge_store_chunk(cache, &all, index, &chunk);
+        chunk.data = &sample;
+        chunk.rect.w = chunk.rect.h = chunk.planes = 1;
+        if (cache->read(cache, &chunk, &ignored))
+            prefetch->failed = true;
+    }
+    return NULL;
+}
+
+/* Fills the cache on threads of its own, since they mostly wait for a GPU. */
+static void prefetch_whole(struct ge_active_job *job, int count)
+{
+    struct prefetch prefetch = {.job = job};
+    pthread_t *threads = calloc((size_t)count, sizeof *threads);
+    struct ge_error ignored;
+    int started = 0;
+    while (threads && started < count &&
+           !ge_thread_start(&threads[started], "prefetch", prefetch_chunks, &prefetch, &ignored))
+        started++;
+    while (started)
+        pthread_join(threads[--started], NULL);
+    free(threads);
+}
+
 int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
 {
     const struct ge_plan *plan = &job->plan;
     struct ge_owned_store *source = &job->source, copy = {0};
+    int prefetchers =
+        job->offloads_jpeg2000 && plan->reading == GE_READ_KEEP && !job->chain.scene->sequential
+            ? (int)GE_MIN(ge_jpeg2000_decoders(job->engine->jpeg2000),
+                          ge_chunk_count(job->chain.scene))
+            : 0;
     if (ge_buffer_take(&source->memory, &job->engine->job_buffers, plan->cache_bytes, err) ||
         ge_cache_open(&source->store, job->chain.scene, decode_chunk, job, source->memory.data,
-                      plan->cache_bytes, plan->decoders, err))
+                      plan->cache_bytes, GE_MAX(plan->decoders, prefetchers), err))
         return (int)err->status;
+    if (prefetchers) {
+        double start = ge_now();
+        prefetch_whole(job, prefetchers);
+        job->host_read += (ge_now() - start) * plan->budget.threads;
+    }
     if (plan->reading != GE_READ_COPY)
         return job->chain.scene->sequential ? read_whole(job, NULL, err) : 0;
 
@@ -90,7 +142,7 @@ int ge_open_resident(struct ge_active_job *job, struct ge_error *err)
     const struct ge_source *source = job->spec->source;
     struct ge_striping striping;
     bool on_gpus = ge_engine_reserve_scene(job, &striping);
-    job->decoder = on_gpus ? GE_DECODER_DEVICE : GE_DECODER_HOST;
+    job->decoder = on_gpus || job->offloads_jpeg2000 ? GE_DECODER_DEVICE : GE_DECODER_HOST;
     if (!on_gpus)
         return 0;
     struct ge_stripe *stripe = calloc((size_t)striping.stripes, sizeof *stripe);

@@ -1,11 +1,12 @@
-/* Whole files: as a scene, from its header to its tags, and as one strip for each stream decoder.
- */
+/* Whole files: as a scene, from its header to its tags; as one strip for each stream decoder; and
+ * as tiles of JPEG 2000. */
 #include <sys/mman.h>
 #include <tiff.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "io/meta.h"
+#include "io/read/jpeg2000.h"
 #include "io/read/stream.h"
 #include "io/source.h"
 #include "tests/fuzz/fuzz.h"
@@ -69,6 +70,26 @@ static void read_strip(const struct ge_input *file)
     }
 }
 
+static bool check_codestream(void *context, const struct ge_jpeg2000_tile *tile)
+{
+    (void)context;
+    REQUIRE(tile->width > 0 && tile->height > 0 && tile->codestream[tile->size - 1] == 0xd9);
+    return true;
+}
+
+static void cut_out_tiles(const struct ge_input *file)
+{
+    static uint8_t pixels[1];
+    struct ge_arena arena = {0};
+    struct ge_read_buffer buffer = {0};
+    const struct ge_jpeg2000_index *index = ge_jpeg2000_index(file, &arena);
+    if (index)
+        ge_jpeg2000_read(index, &(struct ge_jpeg2000_offload){check_codestream, NULL}, &buffer,
+                         (struct ge_rect){index->width - 1, index->height - 1, 1, 1}, pixels);
+    free(buffer.data);
+    ge_arena_free(&arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     setenv("GPUENH_GDAL", "/dev/null", 0); /* GDAL has fuzzers of its own */
@@ -77,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_scene(fd);
     if (size && data[0] != 'I' && data[0] != 'M')
         read_strip(&(struct ge_input){.path = "strip", .size = size, .fd = fd});
+    cut_out_tiles(&(struct ge_input){.path = "tiles", .size = size, .fd = fd});
     close(fd);
     return 0;
 }
