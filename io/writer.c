@@ -5,6 +5,7 @@
 
 #include "io/write/codec.h"
 #include "io/write/format.h"
+#include "io/write/layout.h"
 
 static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
 {
@@ -14,6 +15,14 @@ static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
 int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err)
 {
     return format_of(spec)->check(spec, err);
+}
+
+uint64_t ge_writer_ample_memory(const struct ge_writer_spec *spec)
+{
+    struct ge_grid grid = ge_grid_of(spec);
+    return spec->format == GE_FORMAT_PNG || spec->compress == GE_UNCOMPRESSED
+               ? 0
+               : ge_layout_most(&grid, spec->compress);
 }
 
 int ge_writer_open(struct ge_writer **writer, const struct ge_writer_spec *spec,

@@ -19,7 +19,8 @@ struct ge_writer_spec {
     struct ge_block_format blocks;
     const struct ge_tags *tags; /* must outlive the writer */
     size_t memory;              /* the most bytes that the writer may hold back */
-    int threads;                /* how many ge_writer_finish() may use; 0 counts as 1 */
+    void *buffer; /* of that size, for a TIFF, if the caller has one to reuse; or NULL */
+    int threads;  /* how many ge_writer_finish() may use; 0 counts as 1 */
     /* Called often during slow work, from any thread; its error ends that. May be NULL. */
     int (*beat)(void *context, struct ge_error *err);
     void *context;
@@ -27,6 +28,10 @@ struct ge_writer_spec {
 
 /* Fails at once if the format cannot hold such a scene. Ignores fd and tags. */
 int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err);
+
+/* With this much `memory`, a TIFF is written at its fastest on any medium. 0 where memory is no
+ * help. Ignores fd and tags. */
+uint64_t ge_writer_ample_memory(const struct ge_writer_spec *spec);
 
 int ge_writer_open(struct ge_writer **writer, const struct ge_writer_spec *spec,
                    struct ge_error *err);

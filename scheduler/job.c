@@ -98,6 +98,7 @@ static int carry_out(struct ge_active_job *job, double start, struct ge_result *
         result->fill[result->fills] = job->fill->found[result->fills];
     int status = run_passes(job, result, err);
     ge_writer_free(job->writer);
+    ge_buffer_give(&job->held_output);
     ge_jpeg2000_switch(job, false); /* the baseline times the host's decoder */
     if (status)
         return status;

@@ -8,12 +8,13 @@
 #include "base/file.h"
 #include "base/pages.h"
 
-bool ge_backlog_open(struct ge_backlog *backlog, size_t memory, size_t slab_bytes)
+bool ge_backlog_open(struct ge_backlog *backlog, void *buffer, size_t memory, size_t slab_bytes)
 {
     int slabs = (int)(memory / slab_bytes);
     *backlog = (struct ge_backlog){
         .slab_bytes = slab_bytes,
-        .memory = slabs ? ge_pages_alloc((size_t)slabs * slab_bytes) : NULL,
+        .memory = buffer || !slabs ? buffer : ge_pages_alloc((size_t)slabs * slab_bytes),
+        .owns_memory = !buffer,
         .scratch = -1,
         .in_memory.limit = slabs,
         .in_scratch.limit = INT_MAX,
@@ -23,7 +24,7 @@ bool ge_backlog_open(struct ge_backlog *backlog, size_t memory, size_t slab_byte
 
 void ge_backlog_close(struct ge_backlog *backlog)
 {
-    if (backlog->memory)
+    if (backlog->memory && backlog->owns_memory)
         ge_pages_free(backlog->memory, (size_t)backlog->in_memory.limit * backlog->slab_bytes);
     if (backlog->scratch >= 0)
         close(backlog->scratch);

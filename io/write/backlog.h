@@ -11,6 +11,7 @@
 struct ge_backlog {
     size_t slab_bytes;
     uint8_t *memory;
+    bool owns_memory;
     int scratch; /* -1 until it is needed */
     struct ge_slabs {
         int count, limit;
@@ -25,8 +26,9 @@ struct ge_backlog_slot {
     bool spilled; /* it is in the scratch file */
 };
 
-/* No block may be larger than a slab. Returns false without memory, and must still be closed. */
-bool ge_backlog_open(struct ge_backlog *backlog, size_t memory, size_t slab_bytes);
+/* `buffer` has `memory` bytes, or is NULL. No block may be larger than a slab. Returns false
+ * without memory, and must still be closed. */
+bool ge_backlog_open(struct ge_backlog *backlog, void *buffer, size_t memory, size_t slab_bytes);
 void ge_backlog_close(struct ge_backlog *backlog);
 
 /* Returns whether memory has room. */

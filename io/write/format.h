@@ -25,20 +25,12 @@ struct ge_file_format {
 extern const struct ge_file_format ge_tiff_output, ge_png_output;
 
 /* These report errno, for the output and for a scratch file. */
-static inline int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err)
-{
-    ge_fail_errno(err, GE_ERR_IO, "%s: cannot write", writer->spec.name);
-    if (err->status != GE_ERR_NOSPACE)
-        return (int)err->status;
-    return ge_fail(err, GE_ERR_NOSPACE, "%s; free some space or write elsewhere", err->text);
-}
+int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err);
+int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err);
 
-static inline int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err)
-{
-    int status = ge_fail_errno(err, GE_ERR_IO, "%s: cannot use a scratch file in %s",
-                               writer->spec.name, writer->spec.scratch_dir);
-    return ge_fail(err, status, "%s; set engine.scratch_dir or raise engine.memory", err->text);
-}
+/* Runs `work` on up to `threads` threads at once, this one among them. Returns the first error. */
+int ge_writer_share(int threads, int (*work)(void *context, struct ge_error *err), void *context,
+                    struct ge_error *err);
 
 static inline int ge_writer_beat(const struct ge_writer *writer, struct ge_error *err)
 {

@@ -5,8 +5,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/thread.h"
-
 #define PIECE (2 * GE_MIB)
 #define LEAST_SHARED (8 * GE_MIB) /* less is not worth starting threads for */
 #define MOST_THREADS 4
@@ -17,31 +15,20 @@ struct range_move {
     struct ge_sink *sink;
     _Atomic uint64_t next;
     uint64_t end, distance;
-    atomic_bool failed;
-    struct ge_error *err; /* for the first thread that fails */
 };
 
-static int move_piece(const struct range_move *move, uint64_t at, void *buffer,
-                      struct ge_error *err)
+static int move_pieces(void *context, struct ge_error *err)
 {
-    if (!buffer)
-        return ge_fail_memory(err);
-    if (ge_sink_copy(move->sink, at, at - move->distance, GE_MIN(PIECE, move->end - at), buffer) !=
-        0)
-        return ge_fail_writing(move->writer, err);
-    return ge_writer_beat(move->writer, err);
-}
-
-static void *move_pieces(void *argument)
-{
-    struct range_move *move = argument;
+    struct range_move *move = context;
     void *buffer = malloc(PIECE);
-    struct ge_error err;
-    for (uint64_t at; !move->failed && (at = atomic_fetch_add(&move->next, PIECE)) < move->end;)
-        if (move_piece(move, at, buffer, &err) && !atomic_exchange(&move->failed, true))
-            *move->err = err;
+    int status = buffer ? 0 : ge_fail_memory(err);
+    for (uint64_t at; !status && (at = atomic_fetch_add(&move->next, PIECE)) < move->end;)
+        status = ge_sink_copy(move->sink, at, at - move->distance, GE_MIN(PIECE, move->end - at),
+                              buffer) != 0
+                     ? ge_fail_writing(move->writer, err)
+                     : ge_writer_beat(move->writer, err);
     free(buffer);
-    return NULL;
+    return status;
 }
 
 /* Threads share no more than `distance` bytes at a time, so none overwrites what is yet to move. */
@@ -51,18 +38,9 @@ static int move_down(const struct ge_writer *writer, struct ge_sink *sink, uint6
     bool shared = sink->in_memory && GE_MIN(size, distance) >= LEAST_SHARED;
     uint64_t step = shared ? distance : size;
     for (uint64_t at = from; at < from + size; at += step) {
-        struct range_move move = {writer,   sink,      at, GE_MIN(at + step, from + size),
-                                  distance, .err = err};
-        pthread_t helpers[MOST_THREADS];
-        struct ge_error ignored;
-        int count = 0;
-        while (shared && count + 1 < GE_MIN(writer->spec.threads, MOST_THREADS) &&
-               !ge_thread_start(&helpers[count], "mover", move_pieces, &move, &ignored))
-            count++;
-        move_pieces(&move);
-        while (count)
-            pthread_join(helpers[--count], NULL);
-        if (move.failed)
+        struct range_move move = {writer, sink, at, GE_MIN(at + step, from + size), distance};
+        if (ge_writer_share(shared ? GE_MIN(writer->spec.threads, MOST_THREADS) : 1, move_pieces,
+                            &move, err))
             return (int)err->status;
     }
     return 0;

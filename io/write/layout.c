@@ -13,6 +13,17 @@ size_t ge_layout_bound(const struct ge_grid *grid, enum ge_compress compress, in
     return ge_encode_bound(compress, ge_grid_block(grid, index).size) + 2 * GE_FRAME;
 }
 
+uint64_t ge_layout_most(const struct ge_grid *grid, enum ge_compress compress)
+{
+    uint64_t most = 0;
+    for (const struct ge_grid_level *level = grid->level; level < grid->level + grid->levels;
+         level++)
+        for (int first = 0, count = level->columns * level->rows; first < level->count;
+             first += count)
+            most += (uint64_t)count * ge_layout_bound(grid, compress, level->first + first);
+    return most;
+}
+
 bool ge_layout_init(struct ge_cog_layout *layout, const struct ge_grid *grid,
                     enum ge_compress compress, uint64_t start)
 {

@@ -53,6 +53,9 @@ struct ge_cog_layout {
 /* The most that a block can take. */
 size_t ge_layout_bound(const struct ge_grid *grid, enum ge_compress compress, int index);
 
+/* The most that all blocks can take. */
+uint64_t ge_layout_most(const struct ge_grid *grid, enum ge_compress compress);
+
 /* Returns false without memory. */
 bool ge_layout_init(struct ge_cog_layout *layout, const struct ge_grid *grid,
                     enum ge_compress compress, uint64_t start);

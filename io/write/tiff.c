@@ -13,7 +13,8 @@
 #define GROUP_BYTES (2 * GE_MIB)         /* that a thread gathers before it writes */
 #define GROUP_BLOCKS (GE_SINK_PARTS / 3) /* each has a leader and a trailer */
 #define CLASSIC_LIMIT 4100000000.0       /* leaves room for padding below 4 GiB */
-#define MOST_UNSTAGED (32 * GE_MIB)      /* an output that cannot be larger waits whole */
+#define MOST_UNSTAGED (32 * GE_MIB)      /* an output that cannot be larger may always wait whole */
+#define SHARED_GROUP_BYTES (16 * GE_MIB) /* so that threads do not wait for the same huge pages */
 #define SLAB_BYTES (4 * GE_MIB)
 
 struct tiff {
@@ -22,7 +23,8 @@ struct tiff {
 
     pthread_mutex_t lock;
     pthread_cond_t flushed;
-    int flushing; /* threads that are writing held blocks, and so about to make room */
+    int flushing;       /* threads that are writing held blocks, and so about to make room */
+    size_t flush_bytes; /* that such a thread takes at once */
     struct ge_cog_layout layout;
     struct ge_backlog backlog;
     struct ge_backlog_slot *slots; /* for each block that is held */
@@ -43,11 +45,11 @@ struct block_group {
 };
 
 /* Returns whether there is room for more. */
-static bool group_add(struct block_group *group, struct group_member member)
+static bool group_add(struct block_group *group, struct group_member member, size_t most_bytes)
 {
     group->at[group->count++] = member;
     group->bytes += member.size;
-    return group->count < GROUP_BLOCKS && group->bytes < GROUP_BYTES;
+    return group->count < GROUP_BLOCKS && group->bytes < most_bytes;
 }
 
 static int check_tiff(const struct ge_writer_spec *spec, struct ge_error *err)
@@ -67,15 +69,16 @@ static bool open_backlog(const struct ge_writer *writer, struct tiff *tiff, uint
 {
     struct ge_cog_layout *layout = &tiff->layout;
     size_t memory = layout->fixed ? 0 : GE_MIN(writer->spec.memory, worst);
-    layout->staged = worst > GE_MIN(memory, MOST_UNSTAGED) &&
-                     ge_sink_allows_gaps(&tiff->sink, layout->staged_end);
+    /* Where staging would end in a copy, waiting whole is less work. */
+    bool ends_in_copy = !layout->fixed && layout->segment_count > 1 && !tiff->sink.cuts;
+    bool waits = worst <= memory && (worst <= MOST_UNSTAGED || ends_in_copy);
+    layout->staged = !waits && ge_sink_allows_gaps(&tiff->sink, layout->staged_end);
     if (layout->staged)
         ge_sink_expect(&tiff->sink, layout->staged_end);
     /* What will have to be copied down should not reach the disk twice. */
-    tiff->sink.defers_write_back =
-        layout->staged && !layout->fixed && layout->segment_count > 1 && !tiff->sink.cuts;
+    tiff->sink.defers_write_back = layout->staged && ends_in_copy;
     size_t slab = layout->staged ? GE_MIN(SLAB_BYTES, memory / 8) : memory;
-    return ge_backlog_open(&tiff->backlog, memory,
+    return ge_backlog_open(&tiff->backlog, writer->spec.buffer, memory,
                            GE_MAX(slab, ge_layout_bound(&writer->grid, writer->spec.compress, 0)));
 }
 
@@ -85,13 +88,12 @@ static int open_tiff(struct ge_writer *writer, struct ge_error *err)
     if (!tiff)
         return ge_fail_memory(err);
     tiff->backlog.scratch = -1;
+    tiff->flush_bytes = GROUP_BYTES;
     pthread_cond_init(&tiff->flushed, NULL);
     pthread_mutex_init(&tiff->lock, NULL);
     ge_sink_open(&tiff->sink, writer->spec.fd);
 
-    uint64_t worst = 0;
-    for (int index = 0; index < writer->grid.count; index++)
-        worst += ge_layout_bound(&writer->grid, writer->spec.compress, index);
+    uint64_t worst = ge_layout_most(&writer->grid, writer->spec.compress);
     tiff->directories = (struct ge_directories){.spec = &writer->spec, .grid = &writer->grid};
     size_t start = ge_directories_write(&tiff->directories, NULL);
     if ((double)(start + worst) > CLASSIC_LIMIT) {
@@ -175,8 +177,10 @@ static int flush_group(const struct ge_writer *writer, struct ge_error *err)
     for (bool room = true; room && tiff->layout.first_due != GE_NO_BLOCK;) {
         int index = ge_layout_take_due(&tiff->layout);
         const struct ge_placement *placement = &tiff->layout.placements[index];
-        room = group_add(&group, (struct group_member){index, placement->size - 2 * GE_FRAME, NULL,
-                                                       placement->offset});
+        room = group_add(
+            &group,
+            (struct group_member){index, placement->size - 2 * GE_FRAME, NULL, placement->offset},
+            tiff->flush_bytes);
     }
     tiff->flushing++;
     pthread_mutex_unlock(&tiff->lock);
@@ -189,8 +193,9 @@ static int flush_group(const struct ge_writer *writer, struct ge_error *err)
     return status;
 }
 
-static int flush_due(const struct ge_writer *writer, struct ge_error *err)
+static int flush_due(void *context, struct ge_error *err)
 {
+    const struct ge_writer *writer = context;
     struct tiff *tiff = writer->own;
     int status = 0;
     pthread_mutex_lock(&tiff->lock);
@@ -260,7 +265,7 @@ static int gather(const struct ge_writer *writer, const struct ge_block *blocks,
         }
         if (!member.size)
             return ge_fail_memory(err);
-        if (!group_add(group, member))
+        if (!group_add(group, member, GROUP_BYTES))
             break;
     }
     return 0;
@@ -299,7 +304,12 @@ static int finish_tiff(struct ge_writer *writer, uint64_t *file_size, struct ge_
     struct tiff *tiff = writer->own;
     *file_size = ge_layout_settle(&tiff->layout);
     tiff->sink.defers_write_back = false;
-    int status = flush_due(writer, err);
+    bool shared = !tiff->layout.staged && tiff->sink.in_memory && *file_size > MOST_UNSTAGED;
+    if (shared) {
+        ge_sink_expect(&tiff->sink, *file_size);
+        tiff->flush_bytes = SHARED_GROUP_BYTES;
+    }
+    int status = ge_writer_share(shared ? writer->spec.threads : 1, flush_due, writer, err);
     if (status || (status = ge_close_gaps(writer, &tiff->sink, &tiff->layout, err)))
         return status;
     tiff->directories.placements = tiff->layout.placements;

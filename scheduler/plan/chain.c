@@ -306,3 +306,18 @@ struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
             tables + chain->table_at[index][k] + (size_t)band * step->reduction[k].table;
     return call;
 }
+
+struct ge_writer_spec ge_chain_writer_spec(const struct ge_chain *chain)
+{
+    const struct ge_output_settings *output = &chain->settings->output;
+    return (struct ge_writer_spec){
+        .fd = -1,
+        .format = output->format,
+        .compress = output->compress,
+        .level = output->level,
+        .width = chain->whole.w,
+        .height = chain->whole.h,
+        .levels = chain->levels,
+        .blocks = chain->format,
+    };
+}

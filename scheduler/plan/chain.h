@@ -4,6 +4,7 @@
 
 #include "base/block.h"
 #include "io/source.h"
+#include "io/writer.h"
 #include "kernels/recipe.h"
 
 struct ge_fill; /* scheduler/fill/fill.h */
@@ -92,5 +93,8 @@ static inline bool ge_chain_scales_alpha(const struct ge_chain *chain)
     return chain->format.alpha && chain->format.type != chain->scene->sample_type &&
            chain->format.type != GE_FLOAT32;
 }
+
+/* The output's format and shape. */
+struct ge_writer_spec ge_chain_writer_spec(const struct ge_chain *chain);
 
 #endif

@@ -111,6 +111,15 @@ static size_t writer_bytes(const struct ge_plan *plan, size_t room)
     return GE_MIN(GE_MIN(useful, 2 * raw), room);
 }
 
+/* Behind a GPU the writer is the limit, and so worth memory for the whole output. */
+static size_t ample_writer_bytes(const struct ge_plan *plan)
+{
+    if (plan->budget.backend->is_host || plan->chain->viewing.shrink)
+        return 0;
+    struct ge_writer_spec output = ge_chain_writer_spec(plan->chain);
+    return ge_writer_ample_memory(&output);
+}
+
 /* The largest size that the pool will not round up past `room`. */
 static size_t within(size_t room)
 {
@@ -146,7 +155,9 @@ int ge_plan_memory(struct ge_plan *plan, struct ge_error *err)
     decoders = GE_MIN(decoders, scene->sequential ? 1 : (size_t)ge_chunk_count(scene));
     plan->decoders = (int)GE_CLAMP(decoders, 1, (size_t)plan->budget.threads);
     plan->summary_bytes = plan_summaries(plan, GE_MIN(share / 5, MOST_SUMMARY));
-    plan->writer_bytes = writer_bytes(plan, share / 10);
+    size_t ample = ge_buffer_size(ample_writer_bytes(plan));
+    plan->writer_is_pooled = ample && ample <= share / 8;
+    plan->writer_bytes = plan->writer_is_pooled ? ample : writer_bytes(plan, share / 10);
     plan->device_bytes = plan->budget.device_memory ? tables : 0;
 
     size_t used = tables + plan->summary_bytes + plan->writer_bytes +

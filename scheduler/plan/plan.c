@@ -399,19 +399,9 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
 
 struct ge_writer_spec ge_plan_writer_spec(const struct ge_plan *plan, const char *name)
 {
-    const struct ge_chain *chain = plan->chain;
-    const struct ge_output_settings *output = &chain->settings->output;
-    return (struct ge_writer_spec){
-        .name = name,
-        .fd = -1,
-        .format = output->format,
-        .compress = output->compress,
-        .level = output->level,
-        .width = chain->whole.w,
-        .height = chain->whole.h,
-        .levels = chain->levels,
-        .blocks = chain->format,
-        .memory = plan->writer_bytes,
-        .threads = plan->budget.threads,
-    };
+    struct ge_writer_spec spec = ge_chain_writer_spec(plan->chain);
+    spec.name = name;
+    spec.memory = plan->writer_bytes;
+    spec.threads = plan->budget.threads;
+    return spec;
 }

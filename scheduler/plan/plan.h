@@ -116,6 +116,7 @@ struct ge_plan {
     int decoders;
     bool stores_in_memory, carries_in_memory;
     size_t cache_bytes, summary_bytes, writer_bytes;
+    bool writer_is_pooled; /* its memory is a job buffer, whose pages serve job after job */
     size_t host_bytes, device_bytes; /* all that the job keeps, tasks aside */
 };
 

@@ -66,6 +66,7 @@ struct ge_active_job {
     struct ge_lattice_sink input_sink, summary_sink; /* optional; the second replaces finishing */
     struct ge_tags tags;
     struct ge_writer *writer;
+    struct ge_buffer held_output; /* the writer's memory, if that is pooled */
 
     pthread_mutex_t lock; /* for what tasks add up */
     struct ge_device_times device_times;

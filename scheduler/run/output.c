@@ -96,5 +96,9 @@ int ge_open_output(struct ge_active_job *job, struct ge_result *result, struct g
     writing.tags = &job->tags;
     writing.beat = beat;
     writing.context = job->progress;
+    if (job->plan.writer_is_pooled &&
+        ge_buffer_take(&job->held_output, &job->engine->job_buffers, writing.memory, err))
+        return (int)err->status;
+    writing.buffer = job->held_output.data;
     return ge_writer_open(&job->writer, &writing, err);
 }

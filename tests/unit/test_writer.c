@@ -189,9 +189,9 @@ static void any_memory_gives_the_same_bytes(void **state)
 }
 
 /* Large enough for padding, and with gaps so wide that threads share the moving. */
-static uLong write_large(int fd)
+static uLong write_large(int fd, size_t memory)
 {
-    struct writer_case output = {spec_of(fd, GE_DEFLATE, GE_AUTO, 16 * GE_MIB), .noise = {7, 0}};
+    struct writer_case output = {spec_of(fd, GE_DEFLATE, GE_AUTO, memory), .noise = {7, 0}};
     output.spec.width = 23 * SIDE;
     output.spec.height = 16 * SIDE;
     return round_trip(output);
@@ -201,12 +201,13 @@ static uLong write_large(int fd)
 static void any_medium_gives_the_same_bytes(void **state)
 {
     (void)state;
-    uLong sum = write_large(memfd_create("", 0));
-    assert_int_equal(write_large(ge_scratch_file("/tmp")), sum);
+    uLong sum = write_large(memfd_create("", 0), 16 * GE_MIB);
+    assert_int_equal(write_large(memfd_create("", 0), GE_GIB), sum);
+    assert_int_equal(write_large(ge_scratch_file("/tmp"), 16 * GE_MIB), sum);
     struct rlimit before;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){52 * GE_MIB, before.rlim_max}), 0);
-    assert_int_equal(write_large(memfd_create("", 0)), sum);
+    assert_int_equal(write_large(memfd_create("", 0), 16 * GE_MIB), sum);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 }
 
