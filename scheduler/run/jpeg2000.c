@@ -7,8 +7,9 @@
 
 #include "scheduler/run/active_job.h"
 
-/* A tile takes long but fills little of a GPU, so many must be on it at once. */
-#define IN_FLIGHT 32
+/* A tile takes long but fills little of a GPU, so many must be on it at once. More than this
+ * only contend for the driver. */
+#define IN_FLIGHT 16
 #define FOR_EACH_THREAD                                                                            \
     8 /* the threads that wait for them also parse, and decode what is refused */
 
