@@ -7,7 +7,7 @@
 #include "base/chunk_coding.h"
 #include "base/error.h"
 #include "base/jpeg2000_tile.h"
-#include "base/rect.h"
+#include "base/placement.h"
 #include "config/settings.h"
 
 struct ge_source;
@@ -40,6 +40,8 @@ struct ge_scene {
     enum ge_alpha_mode alpha_setting;
     int rgb[3]; /* the bands to show as red, green and blue; all the same for grey */
     const struct ge_meta *meta;
+    /* For each plane, where the scene lies in its file. NULL if every file is just the scene. */
+    const struct ge_placement *placement;
 
     /* Chunks form a grid from (0, 0). Each is at most a few MiB a plane where the file allows. */
     int chunk_w, chunk_h;

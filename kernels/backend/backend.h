@@ -18,6 +18,7 @@ struct ge_chunk_coding; /* base/chunk_coding.h */
 struct ge_decode;       /* kernels/decode/decode.h */
 struct ge_extremes;     /* kernels/survey/extremes.h */
 struct ge_pack;         /* kernels/pack/pack.h */
+struct ge_resample;     /* kernels/pack/resample.h */
 struct ge_unpack;       /* kernels/pack/unpack.h */
 struct ge_percentiles;  /* kernels/survey/survey.h */
 struct ge_percents;
@@ -125,6 +126,7 @@ struct ge_backend {
 
     /* Kernels, queued. See their headers. */
     int (*unpack)(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
+    int (*resample)(struct ge_lane *lane, const struct ge_resample *resample, struct ge_error *err);
     int (*sample)(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
                   const struct ge_image *part, struct ge_error *err);
     int (*percentiles)(struct ge_lane *lane, const struct ge_percentiles *args,

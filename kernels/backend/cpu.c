@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kernels/backend/backend.h"
 #include "kernels/pack/pack.h"
+#include "kernels/pack/resample.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/simd.h"
 #include "kernels/survey/survey.h"
@@ -147,6 +148,7 @@ const struct ge_backend ge_backend_cpu = {
     .poll = cpu_poll,
     .wait = cpu_wait,
     .unpack = ge_unpack_cpu,
+    .resample = ge_resample_cpu,
     .sample = ge_sample_cpu,
     .percentiles = cpu_percentiles,
     .pack_scratch = ge_pack_scratch_cpu,

@@ -9,6 +9,7 @@ extern "C" {
 #include "base/system.h"
 #include "kernels/decode/decode.h"
 #include "kernels/pack/pack.h"
+#include "kernels/pack/resample.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/extremes.h"
 #include "kernels/survey/survey.h"
@@ -356,6 +357,7 @@ static constexpr struct ge_backend make_backend()
     cuda.poll = cuda_poll;
     cuda.wait = cuda_wait;
     cuda.unpack = ge_unpack_cuda;
+    cuda.resample = ge_resample_cuda;
     cuda.sample = ge_sample_cuda;
     cuda.percentiles = ge_percentiles_cuda;
     cuda.extremes = ge_extremes_cuda;
