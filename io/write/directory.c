@@ -139,7 +139,7 @@ static void put_values(const struct directory_builder *builder, struct image ima
     }
     const struct ge_grid_level *level = &builder->of->grid->level[image.level];
     int first = level->first + (image.mask ? level->count - level->columns * level->rows : 0);
-    const struct ge_placement *placements = builder->of->placements + first;
+    const struct ge_block_place *placements = builder->of->placements + first;
     for (size_t i = 0; i < tag->count; i++) {
         uint64_t value = tag->id == TIFFTAG_TILEOFFSETS      ? placements[i].offset + GE_FRAME
                          : tag->id == TIFFTAG_TILEBYTECOUNTS ? placements[i].size - 2 * GE_FRAME

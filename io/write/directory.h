@@ -8,7 +8,7 @@ struct ge_directories {
     const struct ge_writer_spec *spec;
     const struct ge_grid *grid;
     bool big;
-    const struct ge_placement *placements; /* may be NULL while measuring */
+    const struct ge_block_place *placements; /* may be NULL while measuring */
 };
 
 /* Fills `to`, which is zeroed, or only measures if it is NULL. Returns the size, which does not

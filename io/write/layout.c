@@ -68,7 +68,7 @@ static struct ge_segment *segment_of(const struct ge_cog_layout *layout, int ind
 
 static void append(struct ge_cog_layout *layout, struct ge_segment *segment)
 {
-    struct ge_placement *placement = &layout->placements[segment->first + segment->placed++];
+    struct ge_block_place *placement = &layout->placements[segment->first + segment->placed++];
     placement->offset = segment->end;
     segment->end += placement->size;
 }
@@ -91,10 +91,10 @@ static void advance(struct ge_cog_layout *layout, struct ge_segment *segment)
 uint64_t ge_layout_place(struct ge_cog_layout *layout, int index, uint32_t size)
 {
     struct ge_segment *segment = segment_of(layout, index);
-    struct ge_placement *placement = &layout->placements[index];
+    struct ge_block_place *placement = &layout->placements[index];
     segment->size += size;
     if (layout->fixed) {
-        *placement = (struct ge_placement){
+        *placement = (struct ge_block_place){
             segment->staged + (uint64_t)(index - segment->first) * size, size, GE_NO_BLOCK};
     } else if (layout->staged && index == segment->first + segment->placed) {
         placement->size = size;

@@ -25,7 +25,7 @@
 /* Large segments start on a multiple of this, so that a file system can cut out the gaps. */
 #define GE_SEGMENT_ALIGNMENT (4 * GE_KIB)
 
-struct ge_placement {
+struct ge_block_place {
     uint64_t offset; /* 0 until the block is placed */
     uint32_t size;   /* 0 until the block is placed or held */
     int next;        /* the next block in the queue of those that are due */
@@ -44,7 +44,7 @@ struct ge_cog_layout {
     bool fixed;  /* blocks are uncompressed, so every offset is known from the start */
     bool staged; /* blocks get offsets as they come; set it, if at all, before the first */
     uint64_t start, staged_end; /* the end of the header, and the furthest that staging can reach */
-    struct ge_placement *placements; /* for each block */
+    struct ge_block_place *placements; /* for each block */
     int segment_count;
     struct ge_segment *segments;
     int first_due, last_due; /* the queue of held blocks that now have offsets */

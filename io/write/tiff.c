@@ -176,7 +176,7 @@ static int flush_group(const struct ge_writer *writer, struct ge_error *err)
     struct block_group group = {0};
     for (bool room = true; room && tiff->layout.first_due != GE_NO_BLOCK;) {
         int index = ge_layout_take_due(&tiff->layout);
-        const struct ge_placement *placement = &tiff->layout.placements[index];
+        const struct ge_block_place *placement = &tiff->layout.placements[index];
         room = group_add(
             &group,
             (struct group_member){index, placement->size - 2 * GE_FRAME, NULL, placement->offset},
