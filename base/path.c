@@ -30,6 +30,8 @@ const char *ge_base_name(const char *path)
 const char *ge_extension(const char *path)
 {
     const char *name = ge_base_name(path), *dot = strrchr(name, '.');
+    if (dot && dot - name > 4 && !strcasecmp(dot - 4, ".tar.gz"))
+        return dot - 4;
     return dot && dot > name ? dot : name + strlen(name);
 }
 

@@ -20,7 +20,8 @@ struct ge_path ge_path_of(const char *format, ...) GE_PRINTF(1, 2);
 /* What follows the last slash, so "" for "a/". Points into `path`. */
 const char *ge_base_name(const char *path);
 
-/* The base name from its last dot on, or the "" at its end. A leading dot starts no extension. */
+/* The base name from its last dot on, or the "" at its end. A leading dot starts no extension,
+ * and .tar.gz is one. */
 const char *ge_extension(const char *path);
 
 /* The length of a name or path without its extension. */

@@ -142,7 +142,9 @@ static int open_in(struct ge_spool_job *job, int folder)
         return !ge_spool_job_is_claimed(job) && check_companions(job, folder)
                    ? ge_spool_job_fail(job)
                    : 0;
-    if (status == GE_ERR_NOMEM || job->delay > 0)
+    if (status == GE_ERR_CANCELLED) /* while an archive was expanded */
+        return ge_spool_job_interrupted(job);
+    if (status == GE_ERR_NOMEM || status == GE_ERR_NOSPACE || job->delay > 0)
         return status;
     /* The error may only mean that the files are still being written. */
     int changed = ge_intake_confirm(job);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "daemon/job_files.h"
 #include "daemon/steps.h"
+#include "io/archive/index.h"
 #include "spool/archive.h"
 
 static struct ge_path journal_path(const struct ge_spool_job *job)
@@ -154,7 +155,9 @@ void *ge_lifecycle_run(void *argument)
         .spool = &setup->recipe.settings.spool,
         .work = ge_path_of("%s/work/%s", daemon->root.text, entry->id.text),
     };
-    ge_outcome_record(&job, run_job(&job));
+    enum ge_job_state state = run_job(&job);
+    ge_archive_free(job.archives);
+    ge_outcome_record(&job, state);
     ge_journal_free(&job.journal);
     ge_setup_release(setup);
     return NULL;

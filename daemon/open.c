@@ -4,6 +4,7 @@
 
 #include "daemon/job_files.h"
 #include "daemon/steps.h"
+#include "io/names.h"
 #include "spool/job_folder.h"
 
 static struct ge_path path_of(const struct ge_spool_job *job, const char *name)
@@ -20,7 +21,7 @@ static int probe(const struct ge_spool_job *job, const char *name, unsigned flag
     struct ge_path path = path_of(job, name);
     struct ge_source *source;
     struct ge_warnings ignored = {0};
-    int status = ge_source_open_at(&source, (struct ge_scene_path){path.text, NULL, name},
+    int status = ge_source_open_at(&source, (struct ge_scene_path){path.text, .display_name = name},
                                    &(struct ge_input_settings){0}, flags, &ignored, err);
     ge_source_close(source);
     return status;
@@ -49,11 +50,13 @@ int ge_delivery_open(struct ge_spool_job *job, int folder)
     struct ge_error *err = &job->err;
     if (ge_job_files_bind(&job->base, &job->journal.defaults, delivery, folder, err))
         return (int)err->status;
-    if (files->count && !delivery->is_job)
+    bool is_archive = !delivery->is_job && ge_is_archive_name(name);
+    if (files->count && !delivery->is_job && !is_archive)
         return ge_fail(err, GE_ERR_SETTING,
-                       "%s: input.files needs a job folder; put the files and job.ini in NAME.job/",
+                       "%s: input.files needs a job folder or an archive; put the files and "
+                       "job.ini in NAME.job/",
                        name);
-    if (has_globs(files) && !job->stats.ready && !claimed) {
+    if (has_globs(files) && !is_archive && !job->stats.ready && !claimed) {
         ge_error_set(err, GE_ERR_TRUNCATED,
                      "input.files has globs, so it needs a file named ready");
         return ge_spool_job_postpone(job, INFINITY);
@@ -62,14 +65,16 @@ int ge_delivery_open(struct ge_spool_job *job, int folder)
     if (delivery->is_job && !files->count &&
         ge_find_only_scene(folder, name, &scene, &job->base.warnings, err))
         return (int)err->status;
-    /* Looking for sidecars would list all of incoming/, but a job folder is small. */
-    bool sidecars = claimed || delivery->is_job;
+    /* Looking for sidecars would list all of incoming/, but a job folder or archive is small. */
+    bool sidecars = claimed || delivery->is_job || is_archive;
     unsigned flags = GE_OPEN_CONFINED | (sidecars ? 0 : GE_OPEN_NO_SIDECARS) |
                      (job->stats.ready ? 0 : GE_OPEN_NO_HOLES);
     /* A .msk is a TIFF too, and may be as far from whole as its scene. */
     const char *mask = sidecars ? NULL : ge_delivery_find(delivery, ".msk");
     if (mask && probe(job, mask, flags, err) == GE_ERR_TRUNCATED)
         return GE_ERR_TRUNCATED;
-    struct ge_scene_path where = {path.text, *scene.text ? scene.text : NULL, name};
+    struct ge_path work = ge_path_of("%s/work", job->root);
+    struct ge_scene_path where = {path.text, *scene.text ? scene.text : NULL, name,
+                                  .scratch_dir = work.text, .kept = &job->archives};
     return ge_job_open(&job->base, where, flags, err);
 }

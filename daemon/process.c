@@ -23,10 +23,7 @@ static int handle_engine_error(struct ge_spool_job *job, int status)
     case GE_ERR_DEVICE:
         return ask_for_restart(job);
     case GE_ERR_CANCELLED:
-        if (entry->cancelled)
-            return 0; /* the next step fails it as cancelled */
-        ge_error_set(&job->err, GE_ERR_CANCELLED, "it will run again at the next start");
-        return ge_spool_job_postpone(job, 0);
+        return ge_spool_job_interrupted(job);
     case GE_ERR_NOSPACE:
     case GE_ERR_NOMEM:
     case GE_ERR_DEVICE_MEMORY:

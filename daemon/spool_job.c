@@ -14,6 +14,14 @@ int ge_spool_job_postpone(struct ge_spool_job *job, double seconds)
     return GE_ERR_TRUNCATED;
 }
 
+int ge_spool_job_interrupted(struct ge_spool_job *job)
+{
+    if (job->entry->cancelled)
+        return 0; /* the next step fails it as cancelled */
+    ge_error_set(&job->err, GE_ERR_CANCELLED, "it will run again at the next start");
+    return ge_spool_job_postpone(job, 0);
+}
+
 int ge_spool_job_open_folder(const struct ge_spool_job *job, bool claimed)
 {
     return claimed ? ge_open_below(job->work.text, "")

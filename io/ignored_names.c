@@ -84,9 +84,10 @@ static bool is_random_tag(const char *text)
 static bool has_random_tag(const char *name)
 {
     static const char *const extensions[] = {
-        ".tif", ".tiff", ".png", ".jp2", ".j2k", ".jpg", ".ntf", ".nitf", ".img", ".bil", ".bip",
-        ".bsq", ".dat",  ".raw", ".h5",  ".he5", ".hdf", ".nc",  ".vrt",  ".msk", ".ovr", ".hdr",
-        ".ini", ".xml",  ".tfw", ".prj", ".rpb", ".txt", ".btf", ".gpkg", ".jpeg"};
+        ".tif", ".tiff", ".png",  ".jp2",  ".j2k", ".jpg", ".ntf", ".nitf", ".img",
+        ".bil", ".bip",  ".bsq",  ".dat",  ".raw", ".h5",  ".he5", ".hdf",  ".nc",
+        ".vrt", ".msk",  ".ovr",  ".hdr",  ".ini", ".xml", ".tfw", ".prj",  ".rpb",
+        ".txt", ".btf",  ".gpkg", ".jpeg", ".tar", ".gz",  ".tgz", ".zip"};
     for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
         for (int i = 0; i < GE_COUNT(extensions); i++)
             if (strncasecmp(dot, extensions[i], strlen(extensions[i])) == 0 &&

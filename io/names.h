@@ -4,6 +4,15 @@
 
 #include "base/common.h"
 
+/* Whether its extension is one that only scenes have. */
+bool ge_is_scene_name(const char *name);
+
+/* Whether a file so called is an ENVI scene, if it has a header beside it. */
+bool ge_is_raw_name(const char *name);
+
+/* Whether it is called as a tar, a tar.gz or a zip. */
+bool ge_is_archive_name(const char *name);
+
 /* What a file server or a desktop keeps for itself: thumbnails, snapshots, deleted files. */
 bool ge_is_housekeeping(const char *name);
 

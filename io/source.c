@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "io/read/same_grid.h"
 #include "io/read/stack.h"
 
@@ -46,19 +47,48 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     return ge_stack_bands(source, rasters, count, input, err);
 }
 
+/* Opens the folder, and sets *name to the scene's one file, or to NULL. */
+static int find_scene(struct ge_source *source, struct ge_scene_path where,
+                      const struct ge_input_settings *input, const char **name,
+                      struct ge_error *err)
+{
+    struct ge_folder *folder = &source->fileset.folder;
+    const char *inner = "";
+    size_t length = folder->confined ? 0 : ge_archive_in_path(where.path);
+    if (length) {
+        inner = where.path + length + 1;
+        where.path = where.display_name = ge_arena_copy(folder->arena, where.path, length);
+    }
+    if (!where.path)
+        return ge_fail_memory(err);
+    int status = ge_folder_open(folder, where.path, where.display_name, name, err);
+    if (status)
+        return status;
+    if (where.below && *name)
+        return ge_fail(err, GE_ERR_NOINPUT, "%s: is no folder; deliver it again",
+                       where.display_name);
+    if (where.below)
+        *name = where.below;
+    source->mounts = (struct ge_mounts){
+        .forecast.input = input,
+        .scratch_dir =
+            where.scratch_dir && *where.scratch_dir ? where.scratch_dir : ge_scratch_folder(),
+        .progress = where.progress,
+        .kept = where.kept,
+        .warnings = source->fileset.warnings,
+    };
+    ge_mounts_attach(&source->mounts, folder);
+    folder->root = *name ? NULL : "";
+    return *name ? ge_mount_scene(folder, name, inner, err) : 0;
+}
+
 static int open_scene(struct ge_source *source, struct ge_scene_path where,
                       const struct ge_input_settings *input, struct ge_error *err)
 {
     const char *name;
-    int status =
-        ge_folder_open(&source->fileset.folder, where.path, where.display_name, &name, err);
+    int status = find_scene(source, where, input, &name, err);
     if (status)
         return status;
-    if (where.below && name)
-        return ge_fail(err, GE_ERR_NOINPUT, "%s: is no folder; deliver it again",
-                       where.display_name);
-    if (where.below)
-        name = where.below;
     if (name && input->files.count)
         ge_warn(source->fileset.warnings,
                 "%s: is one file, so input.files is ignored; give the folder to stack its files",
@@ -122,6 +152,7 @@ void ge_source_close(struct ge_source *source)
         return;
     ge_reader_pool_free(&source->readers);
     ge_fileset_close(&source->fileset);
+    ge_mounts_close(&source->mounts);
     pthread_mutex_destroy(&source->order_lock);
     free(source);
 }

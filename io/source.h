@@ -8,10 +8,12 @@
 #include "base/error.h"
 #include "base/jpeg2000_tile.h"
 #include "base/placement.h"
+#include "base/progress.h"
 #include "config/settings.h"
 
 struct ge_source;
-struct ge_meta; /* io/meta.h */
+struct ge_archive; /* io/archive/index.h */
+struct ge_meta;    /* io/meta.h */
 
 /* The scene after input.files, bands, nodata and alpha. Its planes are the bands, then alpha if
  * there is one, then the mask if there is one (0 or 1), all of `type`. */
@@ -62,13 +64,13 @@ enum ge_open_flag {
     GE_OPEN_NO_SIDECARS = 2,
     /* For a file that may be preallocated: samples in a hole give GE_ERR_TRUNCATED. */
     GE_OPEN_NO_HOLES = 4,
-    /* For an archive at rest: its folder is listed again only if its time of change has moved. */
+    /* For scenes at rest: their folder is listed again only if its time of change has moved. */
     GE_OPEN_ONE_OF_MANY = 8,
 };
 
-/* `path` is a scene, or the folder in which input->files are found. Reads headers and sidecars,
- * and fails with GE_ERR_TRUNCATED if a block lies past the end of its file. `warnings` must
- * outlive the source. */
+/* `path` is a scene, or the folder or archive in which input->files are found. Reads headers and
+ * sidecars, and fails with GE_ERR_TRUNCATED if a block lies past the end of its file. `warnings`
+ * must outlive the source. */
 int ge_source_open(struct ge_source **source, const char *path,
                    const struct ge_input_settings *input, unsigned flags,
                    struct ge_warnings *warnings, struct ge_error *err);
@@ -77,6 +79,11 @@ struct ge_scene_path {
     const char *path;
     const char *below; /* the scene within the folder `path`, which then confines it; or NULL */
     const char *display_name; /* what messages call `path`; NULL for itself */
+
+    /* For expanding an archive's members. Each may be NULL. */
+    const char *scratch_dir;      /* ge_scratch_folder() if it is that, or empty */
+    struct ge_progress *progress; /* gets beats, and can cancel */
+    struct ge_archive **kept; /* a list, so that opening the unchanged file again expands nothing */
 };
 
 /* The same, with more ways to say where the scene is. Messages name its other files, such as

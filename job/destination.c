@@ -81,7 +81,9 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
     if (!*settings->log.csv && !destination->report) /* nothing would show the baseline */
         settings->log.baseline = GE_BASELINE_OFF;
     check_extension(job, path);
-    if (ge_job_open(job, (struct ge_scene_path){.path = job->scene}, open_flags, err) ||
+    struct ge_path folder = ge_folder_of(path);
+    if (ge_job_open(job, (struct ge_scene_path){.path = job->scene, .scratch_dir = folder.text},
+                    open_flags, err) ||
         open_draft(destination, GE_RESULT, path, err) ||
         (settings->output.quicklook &&
          open_draft(destination, GE_QUICKLOOK, destination->quicklook.text, err)) ||

@@ -33,6 +33,9 @@ int ge_job_bind(struct ge_job *job, const char *png, struct ge_error *err)
 int ge_job_open(struct ge_job *job, struct ge_scene_path where, unsigned flags,
                 struct ge_error *err)
 {
+    if (*job->recipe.settings.engine.scratch_dir)
+        where.scratch_dir = job->recipe.settings.engine.scratch_dir;
+    where.progress = job->progress;
     return ge_source_open_at(&job->source, where, &job->recipe.settings.input, flags,
                              &job->warnings, err);
 }

@@ -36,7 +36,7 @@ int ge_job_add_file(struct ge_job *job, const char *name, const struct ge_text *
  * a PNG. */
 int ge_job_bind(struct ge_job *job, const char *png, struct ge_error *err);
 
-/* `flags` are ge_source_open()'s. */
+/* `flags` are ge_source_open()'s. engine.scratch_dir outranks where.scratch_dir. */
 int ge_job_open(struct ge_job *job, struct ge_scene_path where, unsigned flags,
                 struct ge_error *err);
 

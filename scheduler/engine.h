@@ -2,9 +2,8 @@
 #ifndef GE_SCHEDULER_ENGINE_H
 #define GE_SCHEDULER_ENGINE_H
 
-#include <stdatomic.h>
-
 #include "base/block.h"
+#include "base/progress.h"
 #include "io/source.h"
 #include "kernels/recipe.h"
 #include "scheduler/fill/found.h"
@@ -52,14 +51,6 @@ void ge_engine_close(struct ge_engine *engine);
 
 /* A snapshot, from any thread. */
 void ge_engine_info(struct ge_engine *engine, struct ge_engine_info *info);
-
-/* Shared with other threads, or a signal handler, while a job runs. Zero it to start. */
-struct ge_progress {
-    atomic_bool cancel;         /* set it, and the job soon ends with GE_ERR_CANCELLED */
-    atomic_uint_fast64_t beats; /* rises whenever any work gets done, for a watchdog */
-    _Atomic double done;        /* 0 to 1 */
-    atomic_bool wants_memory;   /* the job is waiting for others to release the budget */
-};
 
 struct ge_job_spec {
     const struct ge_recipe *recipe; /* of [engine], only tile, decode and scratch_dir count */

@@ -9,7 +9,7 @@
 #include "spool/scan.h"
 
 /* How much a file in a job folder looks like its scene. */
-enum scene_rank { NO_SCENE, DOCUMENT, ANY_FILE, WITH_SIDECAR, SCENE_NAME };
+enum scene_rank { NO_SCENE, DOCUMENT, ANY_FILE, ARCHIVE, WITH_SIDECAR, SCENE_NAME };
 
 struct scene_search {
     enum scene_rank rank;
@@ -21,6 +21,8 @@ struct scene_search {
 static enum scene_rank rank_of(const struct ge_delivery *delivery)
 {
     const char *name = delivery->member[0].name;
+    if (ge_is_archive_name(name))
+        return ARCHIVE;
     if (ge_file_kind_of(name) != GE_FILE_JOB && ge_delivery_is_surely_job(delivery))
         return SCENE_NAME;
     if (ge_is_document(name))

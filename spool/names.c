@@ -27,11 +27,9 @@ enum ge_file_kind ge_file_kind_of(const char *name)
     if (ge_has_any_suffix(name, controls) || ge_has_any_suffix(name, checksums) ||
         ge_has_suffix(name, ".txt") || ge_is_sidecar(name))
         return GE_FILE_COMPANION;
-    if (ge_has_any_suffix(name, GE_WORDS(".tif", ".tiff", ".gtif", ".gtiff", ".btf", ".tf8", ".png",
-                                         ".jp2", ".j2k", ".ntf", ".nitf", ".img", ".bil", ".bip",
-                                         ".bsq", ".h5", ".he5", ".hdf")))
-        return GE_FILE_SCENE;
-    return GE_FILE_UNKNOWN;
+    if (ge_is_archive_name(name))
+        return GE_FILE_ARCHIVE;
+    return ge_is_scene_name(name) ? GE_FILE_SCENE : GE_FILE_UNKNOWN;
 }
 
 bool ge_is_default_ini(const char *name)
@@ -42,17 +40,12 @@ bool ge_is_default_ini(const char *name)
     return *known;
 }
 
-bool ge_is_raw_name(const char *name)
-{
-    return !name[ge_stem_length(name)] || ge_has_any_suffix(name, GE_WORDS(".dat", ".raw", ".bin"));
-}
-
 bool ge_is_document(const char *name)
 {
     return ge_has_any_suffix(name, descriptions) ||
            ge_has_any_suffix(name, GE_WORDS(".log", ".md", ".csv", ".html", ".pdf", ".geojson",
                                             ".kml", ".kmz", ".shp", ".shx", ".dbf", ".cpg", ".yaml",
-                                            ".yml", ".zip", ".tar", ".gz", ".sig", ".met"));
+                                            ".yml", ".gz", ".sig", ".met"));
 }
 
 /* Whether `name` is `length` characters of `scene`, and then one of `endings`. */

@@ -8,6 +8,7 @@
 enum ge_file_kind {
     GE_FILE_IGNORED, /* a writer's temporary, or a file server's own */
     GE_FILE_SCENE,
+    GE_FILE_ARCHIVE,
     GE_FILE_JOB,       /* NAME.job */
     GE_FILE_COMPANION, /* an INI, a marker, a sidecar, a checksum or plain text: never a scene */
     GE_FILE_UNKNOWN,   /* a scene if it opens as one */
@@ -19,10 +20,7 @@ enum ge_file_kind ge_file_kind_of(const char *name);
 extern const char *const ge_default_names[];
 bool ge_is_default_ini(const char *name);
 
-/* Whether a file so called is an ENVI scene, if it has a header beside it. */
-bool ge_is_raw_name(const char *name);
-
-/* Whether it is a log, a table, an archive or the like, and so hardly a scene. */
+/* Whether it is a log, a table or the like, and so hardly a scene. */
 bool ge_is_document(const char *name);
 
 /* Whether `name` travels with `scene`. Both lack a folder. */

@@ -177,13 +177,16 @@ static bool is_surely_scene(const struct ge_entries *listing, const char *name)
 
 static bool outranks(const struct ge_entries *listing, const char *other, const char *name)
 {
+    if (ge_is_archive_name(other)) /* x.tar.gz outranks x.log, but not an ENVI scene */
+        return !ge_is_archive_name(name) && !is_surely_scene(listing, name);
     if (ge_file_kind_of(other) == GE_FILE_UNKNOWN && !ge_is_document(other) && ge_is_document(name))
         return true;
     return is_surely_scene(listing, other) &&
            (ge_file_kind_of(other) == GE_FILE_SCENE || !is_surely_scene(listing, name));
 }
 
-/* x.log and x.tif.bak are not tried as scenes while x.tif is there, lest they keep its x.ini. */
+/* x.log, x.zip and x.tif.bak are not tried as scenes while x.tif is there, lest they keep its
+ * x.ini. */
 static bool is_outranked(const struct ge_entries *listing, const char *name)
 {
     int stem = ge_stem_length(name);
@@ -246,7 +249,7 @@ static int sort_name(struct ge_scan *scan, struct scanned_folder *folder, int in
         announce(scan, folder, name);
         return add_delivery(scan, folder, index, true);
     }
-    bool may_be_scene = kind == GE_FILE_UNKNOWN
+    bool may_be_scene = kind == GE_FILE_UNKNOWN || kind == GE_FILE_ARCHIVE
                             ? !folder->users[index] && !is_outranked(&folder->listing, name)
                             : kind != GE_FILE_COMPANION;
     return may_be_scene ? add_delivery(scan, folder, index, false) : 0;

@@ -6,7 +6,8 @@ packages_for() {
     case $1 in
     build)
         echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
-            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev
+            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev \
+            libarchive-dev
         ;;
     run)
         # Loaded when a scene needs it. The library's own package changes name with each release.

@@ -83,10 +83,11 @@ void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *sto
     uint64_t left = MOST_AHEAD;
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_input *file = source->picks[i].raster->file;
-        if (file->fd < 0 || (i && file == source->picks[i - 1].raster->file))
+        int fd = file->within ? file->within->fd : file->fd;
+        if (fd < 0 || (i && file == source->picks[i - 1].raster->file))
             continue;
         for (uint64_t at = 0; at < file->size && left && !*stop;
              at += AHEAD_STEP, left -= AHEAD_STEP)
-            posix_fadvise(file->fd, (off_t)at, AHEAD_STEP, POSIX_FADV_WILLNEED);
+            posix_fadvise(fd, (off_t)(file->start + at), AHEAD_STEP, POSIX_FADV_WILLNEED);
     }
 }

@@ -172,7 +172,14 @@ static int list_local(struct ge_folder *folder, const char *subfolder, ge_entry_
     return status;
 }
 
-const struct ge_store ge_local_store = {.open = open_local, .read = read_local, .list = list_local};
+static bool is_local_folder(const struct ge_folder *folder, const char *name)
+{
+    int fd = ge_folder_openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    return fd >= 0 && close(fd) == 0;
+}
+
+const struct ge_store ge_local_store = {
+    .open = open_local, .read = read_local, .list = list_local, .is_folder = is_local_folder};
 
 int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,
                   struct ge_error *err)
@@ -182,13 +189,16 @@ int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **
         ge_arena_printf(folder->arena, "%s%s", name[0] == '/' ? "" : folder->prefix, name);
     if (!file || !path)
         return ge_fail_memory(err);
-    *file = (struct ge_input){.folder = folder,
+    struct ge_folder *holder;
+    if (ge_folder_check_name(folder, name, err) || ge_folder_holder(folder, name, &holder, err))
+        return (int)err->status;
+    *file = (struct ge_input){.folder = holder,
                               .path = path,
                               .name = path + strlen(path) - strlen(name),
                               .fd = -1,
-                              .store = folder->store};
-    int status = ge_folder_check_name(folder, name, err);
-    if (status || (status = folder->store->open(file, err)))
+                              .store = holder->store};
+    int status = holder->store->open(file, err);
+    if (status)
         return status;
     file->next = folder->inputs;
     *input = folder->inputs = file;

@@ -22,6 +22,8 @@ struct ge_store {
     /* Visits the files and folders in "" or "sub/". A subfolder that is not there has none. */
     int (*list)(struct ge_folder *folder, const char *subfolder, ge_entry_visitor *visit,
                 void *context, struct ge_error *err);
+    /* Links do not count. May be NULL: then a subfolder is whatever has entries. */
+    bool (*is_folder)(const struct ge_folder *folder, const char *name);
     void (*close)(struct ge_folder *folder); /* may be NULL */
 };
 
@@ -70,6 +72,15 @@ struct ge_folder {
     int fd;                  /* of a local folder */
     struct ge_input *inputs; /* every file that was opened */
     int descriptors;         /* how many of those keep one open */
+
+    /* Where globs start: "", or an archive such as "a.zip/". NULL beside a scene that is one file.
+     */
+    const char *root;
+    /* May be NULL. Gives the folder that stands for the archive that `name` leads into, if any. */
+    int (*find_holder)(struct ge_folder *folder, const char *name, struct ge_folder **holder,
+                       struct ge_error *err);
+    struct ge_mounts *mounts;      /* find_holder's */
+    const struct ge_folder *outer; /* of an archive, the folder that it lies in */
 };
 
 struct ge_listing {
@@ -85,6 +96,13 @@ int ge_folder_open(struct ge_folder *folder, const char *path, const char *displ
                    const char **name, struct ge_error *err);
 void ge_folder_close(struct ge_folder *folder);
 
+static inline int ge_folder_holder(struct ge_folder *folder, const char *name,
+                                   struct ge_folder **holder, struct ge_error *err)
+{
+    *holder = folder;
+    return folder->find_holder ? folder->find_holder(folder, name, holder, err) : 0;
+}
+
 /* Like openat(). When confined, no part of the name may be a link. */
 int ge_folder_openat(const struct ge_folder *folder, const char *name, int flags);
 
@@ -97,7 +115,8 @@ int ge_folder_list(struct ge_folder *folder, const char *subfolder,
                    bool (*wanted)(const char *name, const void *context), const void *context,
                    struct ge_listing *listing, struct ge_error *err);
 
-/* Appends the scenes that a name or a glob stands for. Fails if a glob matches none. */
+/* Appends the scenes that a name or a glob stands for. Fails if a glob matches none. What is not at
+ * the root is looked for in a folder's only archive, and in an archive's only folder. */
 int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_listing *listing,
                    struct ge_error *err);
 

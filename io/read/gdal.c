@@ -39,7 +39,7 @@ static int explain_refusal(const struct ge_raster *raster, struct ge_error *err)
     int status = header ? ge_envi_check_header(header, err) : 0;
     if (status)
         return status;
-    if (header && raster->file->folder->confined)
+    if (header && raster->file->folder->confined && !raster->file->folder->outer)
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: %s is not a valid ENVI header, and the spool reads no other kind; "
                        "convert the scene to GeoTIFF, or use gpuenh run",
@@ -290,7 +290,7 @@ static int choose_driver(struct ge_fileset *fileset, struct ge_raster *raster, s
     if ((status = ge_open_sidecar(fileset, file, GE_SIDECAR_HEADER, &header, err)))
         return status;
     state->header = header;
-    if (!fileset->folder.confined)
+    if (!file->folder->confined)
         return 0;
     if (header) {
         raster->driver = "ENVI";
@@ -300,6 +300,11 @@ static int choose_driver(struct ge_fileset *fileset, struct ge_raster *raster, s
         return ge_fail(err, GE_ERR_TRUNCATED,
                        "%s: has no ENVI header (.hdr) beside it; deliver that too, or convert the "
                        "scene to GeoTIFF",
+                       file->path);
+    if (file->folder->outer)
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: is not in a format that is read from archives (TIFF, PNG, JPEG 2000, "
+                       "JPEG, NITF or ENVI with its .hdr); unpack it",
                        file->path);
     return ge_fail(err, GE_ERR_SCENE,
                    "%s: is not in a format that the spool reads (TIFF, PNG, JPEG 2000, JPEG, NITF "

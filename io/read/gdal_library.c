@@ -61,7 +61,8 @@ int ge_gdal_require(const struct ge_input *file, const char *need, struct ge_err
                        "%s: %s GDAL, which cannot be loaded (%s); install it, or name its library "
                        "in GPUENH_GDAL",
                        file->path, need, load_error.text);
-    if (file->folder->confined)
+    /* This lasts, so an archive alone does not bring it on: other scenes may need any driver. */
+    if ((file->folder->outer ? file->folder->outer : file->folder)->confined)
         pthread_once(&confining, confine);
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "io/archive/mount.h"
 #include "io/read/raster.h"
 #include "io/source.h"
 
@@ -31,6 +32,7 @@ static inline bool ge_picks_decode_together(const struct ge_pick *a, const struc
 struct ge_source {
     struct ge_scene scene;
     struct ge_fileset fileset;
+    struct ge_mounts mounts;
     struct ge_meta meta;
 
     int pick_count;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "io/names.h"
 #include "spool/names.h"
 #include "tools/batch/scene_list.h"
 
@@ -27,6 +28,26 @@ static bool is_envi(const char *path)
     return ge_is_raw_name(path) && (ge_exists(AT_FDCWD, GE_PATH("%.*s.hdr", stem, path)) ||
                                     ge_exists(AT_FDCWD, GE_PATH("%.*s.HDR", stem, path)) ||
                                     ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
+}
+
+/* Whether what an archive holds lies beside it, and so is found anyway. */
+static bool is_unpacked(const struct ge_scene_list *scenes, const char *path)
+{
+    const char *const *endings = ge_scenes_are_folders(scenes)
+                                     ? GE_WORDS("/", ".SAFE/")
+                                     : GE_WORDS("", ".tif", ".TIF", ".tiff", ".jp2", ".png");
+    while (*endings &&
+           !ge_exists(AT_FDCWD, GE_PATH("%.*s%s", ge_stem_length(path), path, *endings)))
+        endings++;
+    return *endings;
+}
+
+static bool is_scene(const struct ge_scene_list *scenes, const char *path, bool is_folder)
+{
+    enum ge_file_kind kind = ge_file_kind_of(ge_base_name(path));
+    if (kind == GE_FILE_ARCHIVE && !is_folder)
+        return !is_unpacked(scenes, path);
+    return ge_scenes_are_folders(scenes) ? is_folder : kind == GE_FILE_SCENE || is_envi(path);
 }
 
 static int search_folder(struct folder_search *search, const struct folder_chain *folder,
@@ -59,7 +80,7 @@ static int consider(struct folder_search *search, const struct folder_chain *fol
         return 0;
     if (is_folder && !ge_scenes_are_folders(scenes))
         return descend(search, folder, name, &info, err);
-    if (ge_scenes_are_folders(scenes) ? is_folder : kind == GE_FILE_SCENE || is_envi(path.text))
+    if (is_scene(scenes, path.text, is_folder))
         return ge_scene_list_add(
             scenes, path.text,
             ge_scene_list_result_name(scenes, path.text + strlen(search->top) + 1).text, err);
@@ -110,7 +131,8 @@ int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge
     if (status || scenes->count > before)
         return status;
     return ge_fail(err, GE_ERR_NOINPUT, "%s: has no scenes; %s", list,
-                   !is_folder                      ? "write one path a line"
-                   : ge_scenes_are_folders(scenes) ? "with input.files, each is a folder within it"
-                                                   : "name those of a rare format in a list");
+                   !is_folder ? "write one path a line"
+                   : ge_scenes_are_folders(scenes)
+                       ? "with input.files, each is a folder or an archive in it"
+                       : "name those of a rare format in a list");
 }

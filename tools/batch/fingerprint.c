@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/archive/mount.h"
 #include "io/meta.h"
 #include "io/names.h"
 #include "spool/delivery.h"
@@ -50,7 +51,8 @@ static int add_file(struct fingerprint_walk *walk, const char *path, const char 
     struct ge_file_stats stats = {0};
     ge_file_stats_add(&stats, below, info);
     walk->stamp += stats.strict_stamp;
-    if (!walk->fingerprint || (*below && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
+    if (!walk->fingerprint ||
+        (*below == '/' && !ge_source_uses(walk->source, info->st_dev, info->st_ino)))
         return 0;
     /* A time of modification can be set to the future. */
     walk->fingerprint->changed =
@@ -67,6 +69,11 @@ static int visit(struct fingerprint_walk *walk, const char *below, int depth)
 {
     struct ge_path path = ge_path_of("%s%s", walk->top, below);
     struct stat info;
+    size_t archive = depth ? 0 : ge_archive_in_path(path.text);
+    if (archive) { /* a member counts as its archive and its name */
+        below = path.text + archive + 1;
+        path.text[archive] = '\0';
+    }
     if (stat(path.text, &info) != 0)
         return depth ? 0 : -1;
     if (!S_ISDIR(info.st_mode))

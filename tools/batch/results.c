@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/archive/mount.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/fingerprint.h"
 #include "tools/batch/trailer.h"
@@ -35,10 +36,11 @@ static int open_result(struct result_check *check)
 
 static int open_scene(struct result_check *check)
 {
+    const struct ge_settings *settings = &check->batch->setup.recipe.settings;
+    struct ge_scene_path where = {check->in, .scratch_dir = settings->engine.scratch_dir};
     return check->scene_source ? 0
-                               : ge_source_open(&check->scene_source, check->in,
-                                                &check->batch->setup.recipe.settings.input,
-                                                GE_OPEN_ONE_OF_MANY, check->ignored, check->err);
+                               : ge_source_open_at(&check->scene_source, where, &settings->input,
+                                                   GE_OPEN_ONE_OF_MANY, check->ignored, check->err);
 }
 
 static int refuse_other_scene(const struct result_check *check)
@@ -170,7 +172,7 @@ int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_sc
     *found = false;
     if (stat(path.text, &check.result) != 0 || !S_ISREG(check.result.st_mode))
         return 0; /* whatever is wrong shows when the result is opened */
-    check.has_scene = stat(entry->in, &check.scene) == 0;
+    check.has_scene = stat(entry->in, &check.scene) == 0 || ge_archive_in_path(entry->in);
     int status = check_result(&check);
     ge_source_close(check.result_source);
     ge_source_close(check.scene_source);

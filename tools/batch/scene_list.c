@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "io/names.h"
 
 struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, const char *scene)
 {
-    int stem = ge_scenes_are_folders(scenes) ? (int)strlen(scene) : ge_stem_length(scene);
+    bool is_folder = ge_scenes_are_folders(scenes) && !ge_is_archive_name(scene);
+    int stem = is_folder ? (int)strlen(scene) : ge_stem_length(scene);
     bool png = scenes->settings->output.format == GE_FORMAT_PNG;
     return ge_path_of("%.*s.%s", stem, scene, png ? "png" : "tif");
 }

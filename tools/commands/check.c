@@ -84,7 +84,8 @@ static int add_plan(const struct ge_recipe *recipe, const char *path, struct ge_
 {
     struct ge_warnings warnings = {0};
     struct ge_source *source;
-    int status = ge_source_open(&source, path, &recipe->settings.input, 0, &warnings, err);
+    struct ge_scene_path where = {path, .scratch_dir = recipe->settings.engine.scratch_dir};
+    int status = ge_source_open_at(&source, where, &recipe->settings.input, 0, &warnings, err);
     if (status)
         return status;
     ge_text_printf(out, "\n");

@@ -85,12 +85,13 @@ static void add_scene(struct ge_text *out, const struct ge_scene *scene)
         ge_text_printf(out, "\n");
 }
 
-static int describe(const char *path, const struct ge_input_settings *input, struct ge_text *out,
+static int describe(const char *path, const struct ge_settings *settings, struct ge_text *out,
                     struct ge_error *err)
 {
     struct ge_warnings warnings = {0};
     struct ge_source *source;
-    int status = ge_source_open(&source, path, input, 0, &warnings, err);
+    struct ge_scene_path where = {path, .scratch_dir = settings->engine.scratch_dir};
+    int status = ge_source_open_at(&source, where, &settings->input, 0, &warnings, err);
     if (status)
         return status;
     add_scene(out, ge_source_scene(source));
@@ -105,7 +106,7 @@ static int info(const struct ge_invocation *call, struct ge_error *err)
     struct ge_text out = {0};
     int status = ge_setup_load(&setup, &call->options, 0, err);
     if (!status)
-        status = describe(call->options.operand[0], &setup.recipe.settings.input, &out, err);
+        status = describe(call->options.operand[0], &setup.recipe.settings, &out, err);
     ge_setup_close(&setup);
     return ge_print(&out, status, err);
 }

@@ -25,7 +25,8 @@ static bool may_be_preallocated(int fd, const char *name, const struct stat *inf
 {
     enum ge_file_kind kind = ge_file_kind_of(name);
     return kind == GE_FILE_SCENE || ge_has_suffix(name, ".msk") ||
-           (kind == GE_FILE_UNKNOWN && info->st_size && lseek(fd, 0, SEEK_HOLE) < info->st_size);
+           ((kind == GE_FILE_UNKNOWN || kind == GE_FILE_ARCHIVE) && info->st_size &&
+            lseek(fd, 0, SEEK_HOLE) < info->st_size);
 }
 
 static int check_file(const struct ge_job_copy *copy, const char *path, const char *name, int fd,

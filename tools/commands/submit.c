@@ -152,7 +152,8 @@ static int await_all(const char *root, const struct submission *jobs, int count,
 
 static bool is_scene_name(const char *name)
 {
-    return ge_file_kind_of(name) == GE_FILE_SCENE || ge_file_kind_of(name) == GE_FILE_UNKNOWN;
+    enum ge_file_kind kind = ge_file_kind_of(name);
+    return kind == GE_FILE_SCENE || kind == GE_FILE_ARCHIVE || kind == GE_FILE_UNKNOWN;
 }
 
 /* A shell's scene.* names the sidecars too, which travel with their scene anyway. */

@@ -84,8 +84,9 @@ static int open_scene(const struct pooled_survey *survey, int index, struct ge_s
                       struct ge_warnings *warnings, struct ge_error *err)
 {
     const struct ge_input_settings *input = &survey->setup.recipe.settings.input;
-    int status = ge_source_open(source, survey->list.entry[index].in, input, GE_OPEN_ONE_OF_MANY,
-                                warnings, err);
+    struct ge_scene_path where = {survey->list.entry[index].in,
+                                  .scratch_dir = survey->setup.recipe.settings.engine.scratch_dir};
+    int status = ge_source_open_at(source, where, input, GE_OPEN_ONE_OF_MANY, warnings, err);
     if (status || !survey->model)
         return status;
     const struct ge_scene *scene = ge_source_scene(*source),

@@ -33,12 +33,13 @@ static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
     if (status)
         return status;
     tuner->catalog.setup = &tuner->given;
+    const char *scratch = settings->engine.scratch_dir;
+    struct ge_scene_path where = {options->operand[0], .scratch_dir = scratch};
     if (ge_live_catalog_open(&tuner->catalog, err) ||
-        ge_source_open(&tuner->source, options->operand[0], &settings->input, 0,
-                       &tuner->source_warnings, err) ||
+        ge_source_open_at(&tuner->source, where, &settings->input, 0, &tuner->source_warnings,
+                          err) ||
         ge_engine_open(&tuner->engine, &settings->engine, err))
         return (int)err->status;
-    const char *scratch = settings->engine.scratch_dir;
     return ge_viewer_open(&tuner->viewer, tuner->engine, tuner->source,
                           *scratch ? scratch : ge_scratch_folder(), &tuner->warnings, err);
 }
