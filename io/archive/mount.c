@@ -113,7 +113,7 @@ static int find_or_index(struct ge_mounts *mounts, struct ge_mount *mount,
 static int mount_file(struct ge_folder *folder, const char *name, struct ge_mount **made,
                       struct ge_error *err)
 {
-    static const struct ge_store members = {
+    static const struct ge_storage members = {
         .open = open_member, .list = list_members, .is_folder = is_subfolder};
     struct ge_mounts *mounts = folder->mounts;
     struct ge_input *file;
@@ -130,7 +130,7 @@ static int mount_file(struct ge_folder *folder, const char *name, struct ge_moun
     if (!mount || !prefix)
         return ge_fail_memory(err);
     *mount = (struct ge_mount){{folder->arena, .confined = true, .path = folder->path,
-                                .prefix = folder->prefix, .store = &members, .state = mount,
+                                .prefix = folder->prefix, .storage = &members, .state = mount,
                                 .fd = -1, .outer = folder},
                                prefix,
                                file,
@@ -173,7 +173,7 @@ size_t ge_archive_in_path(const char *path)
 
 static bool is_file(const struct ge_folder *folder, const char *name)
 {
-    if (folder->store != &ge_local_store)
+    if (folder->storage != &ge_local_storage)
         return true;
     struct stat info;
     return fstatat(folder->fd, name, &info, 0) == 0 && !S_ISDIR(info.st_mode);

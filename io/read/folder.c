@@ -23,7 +23,7 @@ int ge_folder_open(struct ge_folder *folder, const char *path, const char *displ
                    const char **name, struct ge_error *err)
 {
     int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    folder->store = &ge_local_store;
+    folder->storage = &ge_local_storage;
     folder->fd = open(path, flags | (folder->confined ? O_NOFOLLOW : 0));
     bool is_folder = folder->fd >= 0;
     *name = is_folder ? NULL : ge_base_name(path);
@@ -45,8 +45,8 @@ void ge_folder_close(struct ge_folder *folder)
             close(input->fd);
     if (folder->fd >= 0)
         close(folder->fd);
-    if (folder->store && folder->store->close)
-        folder->store->close(folder);
+    if (folder->storage && folder->storage->close)
+        folder->storage->close(folder);
 }
 
 int ge_folder_openat(const struct ge_folder *folder, const char *name, int flags)
@@ -178,7 +178,7 @@ static bool is_local_folder(const struct ge_folder *folder, const char *name)
     return fd >= 0 && close(fd) == 0;
 }
 
-const struct ge_store ge_local_store = {
+const struct ge_storage ge_local_storage = {
     .open = open_local, .read = read_local, .list = list_local, .is_folder = is_local_folder};
 
 int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,
@@ -196,8 +196,8 @@ int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **
                               .path = path,
                               .name = path + strlen(path) - strlen(name),
                               .fd = -1,
-                              .store = holder->store};
-    int status = holder->store->open(file, err);
+                              .storage = holder->storage};
+    int status = holder->storage->open(file, err);
     if (status)
         return status;
     file->next = folder->inputs;
@@ -215,7 +215,7 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
             break;
     }
     if (!input->bytes)
-        return (input->store ? input->store->read : read_local)(input, data, size, offset, err);
+        return (input->storage ? input->storage->read : read_local)(input, data, size, offset, err);
     memcpy(data, (const char *)input->bytes + offset, size);
     return 0;
 }

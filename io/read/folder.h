@@ -13,7 +13,7 @@ struct ge_input;
 typedef int ge_entry_visitor(const char *name, void *context, struct ge_error *err);
 
 /* Where a folder's files are kept. */
-struct ge_store {
+struct ge_storage {
     /* Sets the size of the file input->name, and `within` or whatever `read` needs. */
     int (*open)(struct ge_input *input, struct ge_error *err);
     /* Thread-safe. The bytes lie inside the file. */
@@ -27,7 +27,7 @@ struct ge_store {
     void (*close)(struct ge_folder *folder); /* may be NULL */
 };
 
-extern const struct ge_store ge_local_store;
+extern const struct ge_storage ge_local_storage;
 
 struct ge_input {
     struct ge_folder *folder;
@@ -39,14 +39,14 @@ struct ge_input {
     struct ge_holes holes;         /* looked for only if the folder has no_holes */
     const struct ge_input *within; /* or NULL: the contents are that file's, from `start` on */
     uint64_t start;
-    const struct ge_store *store; /* reads it otherwise; NULL to read `fd` */
-    void *state;                  /* the store's */
+    const struct ge_storage *storage; /* reads it otherwise; NULL to read `fd` */
+    void *state;                      /* the storage's */
     struct ge_input *next;
 };
 
 static inline bool ge_input_is_local(const struct ge_input *file)
 {
-    return !file->bytes && !file->within && (!file->store || file->store == &ge_local_store);
+    return !file->bytes && !file->within && (!file->storage || file->storage == &ge_local_storage);
 }
 
 /* Bytes in memory, under the name of the file that they come from. */
@@ -67,8 +67,8 @@ struct ge_folder {
     bool confined, no_holes;
     const char *path;   /* with a slash at its end, or "" */
     const char *prefix; /* the same as messages show it */
-    const struct ge_store *store;
-    void *state;             /* the store's */
+    const struct ge_storage *storage;
+    void *state;             /* the storage's */
     int fd;                  /* of a local folder */
     struct ge_input *inputs; /* every file that was opened */
     int descriptors;         /* how many of those keep one open */

@@ -48,7 +48,7 @@ int ge_listing_add(struct ge_listing *listing, const char *name, struct ge_error
     return 0;
 }
 
-struct filter {
+struct name_filter {
     struct ge_arena *arena;
     const char *subfolder;
     bool (*wanted)(const char *name, const void *context);
@@ -58,7 +58,7 @@ struct filter {
 
 static int add_if_wanted(const char *name, void *context, struct ge_error *err)
 {
-    const struct filter *filter = context;
+    const struct name_filter *filter = context;
     if (!filter->wanted(name, filter->context))
         return 0;
     return ge_listing_add(filter->listing,
@@ -69,11 +69,11 @@ int ge_folder_list(struct ge_folder *folder, const char *subfolder,
                    bool (*wanted)(const char *name, const void *context), const void *context,
                    struct ge_listing *listing, struct ge_error *err)
 {
-    struct filter filter = {folder->arena, subfolder, wanted, context, listing};
+    struct name_filter filter = {folder->arena, subfolder, wanted, context, listing};
     struct ge_folder *holder;
     int first = listing->count, status = ge_folder_holder(folder, subfolder, &holder, err);
     if (!status)
-        status = holder->store->list(holder, subfolder, add_if_wanted, &filter, err);
+        status = holder->storage->list(holder, subfolder, add_if_wanted, &filter, err);
     sort_from(listing, first);
     return status;
 }
@@ -119,10 +119,10 @@ static int as_subfolder(struct ge_folder *folder, const char *name, const char *
     struct ge_folder *holder;
     bool found = false;
     int status = ge_folder_holder(folder, name, &holder, err);
-    if (!status && holder->store->is_folder)
-        found = holder->store->is_folder(holder, name);
+    if (!status && holder->storage->is_folder)
+        found = holder->storage->is_folder(holder, name);
     else if (!status)
-        status = holder->store->list(holder, GE_PATH("%s/", name), note_entry, &found, err);
+        status = holder->storage->list(holder, GE_PATH("%s/", name), note_entry, &found, err);
     *subfolder = found ? ge_arena_printf(folder->arena, "%s/", name) : NULL;
     return found && !*subfolder ? ge_fail_memory(err) : status;
 }

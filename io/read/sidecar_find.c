@@ -76,7 +76,7 @@ static int list_sidecars(struct ge_fileset *fileset, const struct ge_input *file
     fileset->listed = ge_arena_copy(&fileset->arena, file->name, length);
     if (!fileset->listed)
         return ge_fail_memory(err);
-    if (fileset->one_of_many && file->folder->store == &ge_local_store)
+    if (fileset->one_of_many && file->folder->storage == &ge_local_storage)
         return list_through_cache(fileset, file->name, err);
     return ge_folder_list(&fileset->folder, fileset->listed, may_be_sidecar, NULL,
                           &fileset->sidecars, err);
