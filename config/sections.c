@@ -23,7 +23,7 @@ static const struct ge_param job_params[] = {
 
 static const struct ge_param input_params[] = {
     {KEY(input, files, CUSTOM, ""), .syntax = &ge_syntax_files,
-     .help = "files of a folder to stack as bands"},
+     .help = "files of a folder or an archive to stack as bands"},
     {KEY(input, bands, CUSTOM, "all"), .syntax = &ge_syntax_bands, .words = GE_WORDS("all", "rgb"),
      .help = "which bands to keep, in this order; rgb finds red, green and blue"},
     {KEY(input, nodata, CUSTOM, "auto"), .syntax = &ge_syntax_nodata,

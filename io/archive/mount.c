@@ -25,6 +25,8 @@ static int open_member(struct ge_input *input, struct ge_error *err)
         [GE_MEMBER_LINK] = "is a link or a device, and those lead nowhere in an archive; pack the "
                            "file itself",
         [GE_MEMBER_ENCRYPTED] = "is encrypted; unpack it with its password",
+        [GE_MEMBER_OTHER_METHOD] =
+            "its compression method is not Deflate or bzip2; unpack it, or zip it again",
         [GE_MEMBER_DUPLICATE] = "the archive has this name twice; pack it again without duplicates",
     };
     const struct ge_mount *mount = input->folder->state;

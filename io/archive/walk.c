@@ -152,10 +152,6 @@ static int explain(const struct ge_archive_walk *walk)
     const char *said = walk->lib->error_string(walk->reader);
     struct ge_path cause = ge_path_of("%s", said ? said : "bad header");
     cause.text[strcspn(cause.text, "\n")] = '\0';
-    if (walk->copying && strstr(cause.text, "nsupported"))
-        return ge_fail(walk->err, GE_ERR_SCENE,
-                       "%s/%s: cannot be expanded (%s); unpack it, or zip it again with Deflate",
-                       walk->file->path, walk->member.name, cause.text);
     return ge_fail_damaged(
         walk->file, walk->copying ? GE_PATH("%s: %s", walk->member.name, cause.text) : cause.text,
         walk->err);
@@ -194,11 +190,14 @@ static enum ge_member_state state_of(const struct ge_archive_walk *walk,
         return GE_MEMBER_LINK;
     if (lib->entry_is_encrypted(entry))
         return GE_MEMBER_ENCRYPTED;
-    /* Only the format's name tells a zip member's method. */
-    bool plain = walk->kind == GE_ZIP
-                     ? strstr(lib->format_name(walk->reader), "(uncompressed)") != NULL
-                     : walk->kind == GE_TAR && !lib->entry_sparse_count(entry);
-    return plain ? GE_MEMBER_IN_PLACE : GE_MEMBER_PACKED;
+    if (walk->kind != GE_ZIP)
+        return walk->gunzip || lib->entry_sparse_count(entry) ? GE_MEMBER_PACKED
+                                                              : GE_MEMBER_IN_PLACE;
+    /* Only the format's name tells the method. The others take as much memory as the file asks. */
+    const char *format = lib->format_name(walk->reader);
+    if (strstr(format, "(deflation)") || strstr(format, "(bzip)"))
+        return GE_MEMBER_PACKED;
+    return strstr(format, "(uncompressed)") ? GE_MEMBER_IN_PLACE : GE_MEMBER_OTHER_METHOD;
 }
 
 static int read_member(struct ge_archive_walk *walk, struct archive_entry *entry)
@@ -223,7 +222,9 @@ static int read_member(struct ge_archive_walk *walk, struct archive_entry *entry
  * it away is more zeros than would round it up to a record. */
 static bool is_padded_too_far(uint64_t size, uint64_t end)
 {
-    uint64_t record = GE_CLAMP(size & -size, TAR_RECORD, 4 * GE_MIB); /* as tar -b 2048 has */
+    enum { TAPE_RECORD = 126 * TAR_BLOCK }; /* tar -b takes this, or a power of two */
+    uint64_t record =
+        GE_CLAMP(size & -size, size % TAPE_RECORD ? TAR_RECORD : TAPE_RECORD, 4 * GE_MIB);
     return size - end >= record + 2 * (uint64_t)TAR_BLOCK;
 }
 

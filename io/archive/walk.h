@@ -17,6 +17,7 @@ enum ge_member_state {
     GE_MEMBER_EXPANDED, /* its bytes lie in the scratch file */
     GE_MEMBER_LINK,     /* or a device, or a FIFO */
     GE_MEMBER_ENCRYPTED,
+    GE_MEMBER_OTHER_METHOD,
     GE_MEMBER_DUPLICATE,
 };
 

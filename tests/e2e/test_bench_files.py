@@ -28,7 +28,7 @@ def test_every_row_is_measured_and_nothing_is_left(tmp_path):
 
 
 def test_queues_are_timed_beside_bare_steps_and_single_runs(tmp_path):
-    rows = "wallis,write,copy,cores,lzw,host,host-cores,host-lzw,auto"
+    rows = "wallis,write,copy,cores,lzw,host,host-cores,host-lzw,auto,archives"
     options = ["--rows", rows, "--cores", 1, "-d", DEVICES, *SIZES]
     text = succeeds("bench", "files", tmp_path, *options).stdout
     assert [row.strip() for row in re.findall(RESULT, text, re.MULTILINE)] == [
@@ -42,6 +42,8 @@ def test_queues_are_timed_beside_bare_steps_and_single_runs(tmp_path):
         "Queue, wallis, LZW, decoded on the host",
         "One run under auto, 150 x 150",
         "One run under auto, 300 x 300",
+        "One run from scene.tar",
+        "One run from scene.tar.gz",
     ]
     assert len(re.findall(r"CPU seconds a scene: \d", text)) == 6
     assert ("and no GPU" in text) != has_gpu()

@@ -79,8 +79,8 @@ const struct ge_command ge_command_run = {
     .least = 2,
     .most = 2,
     .summary = "enhance one scene",
-    .details = "IN is a scene, or the folder that holds input.files. OUT appears whole or not at\n"
-               "all: a Cloud Optimized GeoTIFF, or a PNG if it ends in .png.\n\n"
+    .details = "IN is a scene, or the folder or archive with input.files. OUT appears whole or\n"
+               "not at all: a Cloud Optimized GeoTIFF, or a PNG if it ends in .png.\n\n"
                "Examples:\n"
                "  gpuenh run scene.tif out.tif -s wallis.window=127\n"
                "  gpuenh run scene.tif out.tif -p nlm,retinex,highboost,wallis -d 0,1\n"
