@@ -8,7 +8,7 @@ enum ge_type { GE_UINT8, GE_UINT16, GE_INT16, GE_FLOAT32 };
 
 enum ge_transform { GE_TRANSFORM_NONE, GE_TRANSFORM_DB, GE_TRANSFORM_SQRT };
 
-enum ge_compress { GE_DEFLATE, GE_ZSTD, GE_LZW, GE_UNCOMPRESSED };
+enum ge_compress { GE_DEFLATE, GE_ZSTD, GE_LZW, GE_UNCOMPRESSED, GE_JPEG, GE_WEBP };
 
 /* The values of a band that count as black and white. Always hi > lo. */
 struct ge_range {

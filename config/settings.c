@@ -33,6 +33,22 @@ static int check_level(const struct ge_config *config, const struct ge_output_se
                        ge_config_find(config, "output", png ? "format" : "compress"), err);
 }
 
+/* What depends on the scene is left to the writer. */
+static int check_lossy(const struct ge_config *config, const struct ge_output_settings *output,
+                       struct ge_error *err)
+{
+    bool wide = output->type != GE_UINT8 && output->type != GE_TYPE_SAME;
+    if (!ge_is_lossy(output->format, output->compress) ||
+        (!wide && output->interleave != GE_INTERLEAVE_BAND))
+        return 0;
+    const char *key = wide ? "type" : "interleave";
+    ge_error_set(err, GE_ERR_SETTING, "output.%s cannot be %s with %s; set it to %s", key,
+                 wide ? ge_type_name((enum ge_type)output->type) : "band",
+                 output->compress == GE_JPEG ? "JPEG" : "WebP", wide ? "uint8" : "auto");
+    return blame_later(ge_config_find(config, "output", key),
+                       ge_config_find(config, "output", "compress"), err);
+}
+
 int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, struct ge_error *err)
 {
     *settings = (struct ge_settings){0};
@@ -43,5 +59,7 @@ int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, str
             return status;
     }
     int status = check_tile(config, settings, err);
+    if (!status)
+        status = check_lossy(config, &settings->output, err);
     return status ? status : check_level(config, &settings->output, err);
 }

@@ -44,6 +44,7 @@ struct ge_input_settings {
 enum ge_rescale { GE_RESCALE_AUTO, GE_RESCALE_YES, GE_RESCALE_NO };
 enum ge_format { GE_FORMAT_COG, GE_FORMAT_GTIFF, GE_FORMAT_PNG };
 enum ge_interleave { GE_INTERLEAVE_AUTO, GE_INTERLEAVE_PIXEL, GE_INTERLEAVE_BAND };
+enum ge_overviews { GE_OVERVIEWS_AVERAGE, GE_OVERVIEWS_NEAREST };
 enum ge_tagging { GE_TAG_AUTO, GE_TAG_RGB, GE_TAG_KEEP };
 enum ge_exists { GE_EXISTS_NUMBER, GE_EXISTS_REPLACE, GE_EXISTS_FAIL };
 
@@ -53,12 +54,20 @@ struct ge_output_settings {
     enum ge_format format;
     enum ge_compress compress;
     int level; /* GE_AUTO: the fastest encoder, on the GPU where there is one */
+    int quality;
     int block; /* pixels */
+    enum ge_overviews overviews;
     enum ge_interleave interleave;
     enum ge_tagging color;
     enum ge_exists exists;
     bool quicklook;
 };
+
+/* PNG has its own codec. */
+static inline bool ge_is_lossy(enum ge_format format, enum ge_compress compress)
+{
+    return format != GE_FORMAT_PNG && (compress == GE_JPEG || compress == GE_WEBP);
+}
 
 #define GE_MAX_DEVICE_LIST 64
 enum ge_device_mode { GE_DEVICES_AUTO, GE_DEVICES_CUDA, GE_DEVICES_CPU, GE_DEVICES_LIST };

@@ -14,13 +14,14 @@ static const struct ge_file_format *format_of(const struct ge_writer_spec *spec)
 
 int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err)
 {
-    return format_of(spec)->check(spec, err);
+    return ge_writer_is_lossy(spec) ? ge_lossy_check(spec, err) : format_of(spec)->check(spec, err);
 }
 
 uint64_t ge_writer_ample_memory(const struct ge_writer_spec *spec)
 {
     struct ge_grid grid = ge_grid_of(spec);
-    return spec->format == GE_FORMAT_PNG || spec->compress == GE_UNCOMPRESSED
+    return spec->format == GE_FORMAT_PNG || spec->compress == GE_UNCOMPRESSED ||
+                   ge_writer_is_lossy(spec)
                ? 0
                : ge_layout_most(&grid, spec->compress);
 }
@@ -69,7 +70,8 @@ int ge_writer_put(struct ge_writer *writer, const struct ge_block *blocks, int c
         if (atomic_exchange(&writer->arrived[index], true))
             return fail_block(writer, &blocks[i], "came twice", err);
     }
-    return writer->format->put(writer, blocks, count, err);
+    return ge_writer_is_lossy(&writer->spec) ? ge_lossy_put(writer, blocks, count, err)
+                                             : writer->format->put(writer, blocks, count, err);
 }
 
 int ge_writer_finish(struct ge_writer *writer, uint64_t *file_size, struct ge_error *err)

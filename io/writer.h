@@ -13,7 +13,8 @@ struct ge_writer_spec {
     const char *scratch_dir; /* for ge_scratch_file() */
     enum ge_format format;
     enum ge_compress compress;
-    int level; /* or GE_AUTO */
+    int level;   /* or GE_AUTO */
+    int quality; /* of JPEG and WebP */
     int width, height;
     int levels; /* 1 + the overviews. PNG takes one level of raw blocks, with no predictor */
     struct ge_block_format blocks;
@@ -25,6 +26,13 @@ struct ge_writer_spec {
     int (*beat)(void *context, struct ge_error *err);
     void *context;
 };
+
+/* JPEG and WebP take interleaved blocks with no predictor, alpha or mask. If those have nodata, the
+ * file gets a mask in its place. */
+static inline bool ge_writer_is_lossy(const struct ge_writer_spec *spec)
+{
+    return ge_is_lossy(spec->format, spec->compress);
+}
 
 /* Fails at once if the format cannot hold such a scene. Ignores fd and tags. */
 int ge_writer_check(const struct ge_writer_spec *spec, struct ge_error *err);

@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O3
 
 PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd libmicrohttpd \
-	libarchive
+	libarchive libjpeg libwebp
 GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 GE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -ldl -lm

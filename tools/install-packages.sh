@@ -7,7 +7,7 @@ packages_for() {
     build)
         echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
             libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev \
-            libarchive-dev
+            libarchive-dev libjpeg-dev libwebp-dev
         ;;
     run)
         # Loaded when a scene needs it. The library's own package changes name with each release.

@@ -8,16 +8,19 @@
 
 static struct ge_path path_of(const struct ge_workdir *dir, int side, enum ge_bench_input input)
 {
-    static const char *const names[] = {"deflate", "lzw", "large-tiles", "generated"};
+    static const char *const names[] = {"deflate", "lzw", "large-tiles", "generated", "picture"};
     return ge_path_of("%s/scene-%d-%s.tif", dir->path.text, side, names[input]);
 }
 
-static int generate(const struct ge_workdir *dir, int side, const char *path, struct ge_error *err)
+static int generate(const struct ge_workdir *dir, int side, bool picture, const char *path,
+                    struct ge_error *err)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create", path);
     struct ge_synthetic scene = {1, side, side, .bands = 1, .type = GE_UINT16};
+    if (picture)
+        scene = (struct ge_synthetic){1, side, side, .bands = 3, .type = GE_UINT8, .collar = 0.2};
     int status = ge_synthetic_write(&scene, fd, path, dir->path.text, dir->progress, err);
     close(fd);
     return status;
@@ -42,9 +45,13 @@ static int recode(struct ge_workdir dir, const char *from, const char *to,
 static int make(const struct ge_workdir *dir, int side, enum ge_bench_input input,
                 struct ge_error *err)
 {
-    struct ge_path generated = path_of(dir, side, GE_INPUT_GENERATED);
+    bool picture = input == GE_INPUT_PICTURE;
+    struct ge_path generated = picture
+                                   ? ge_path_of("%s/generated-picture-%d.tif", dir->path.text, side)
+                                   : path_of(dir, side, GE_INPUT_GENERATED);
     struct ge_path path = path_of(dir, side, input);
-    int status = ge_exists(AT_FDCWD, generated.text) ? 0 : generate(dir, side, generated.text, err);
+    int status =
+        ge_exists(AT_FDCWD, generated.text) ? 0 : generate(dir, side, picture, generated.text, err);
     if (!status && !ge_exists(AT_FDCWD, path.text))
         status = recode(*dir, generated.text, path.text, input, err);
     return status;

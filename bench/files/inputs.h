@@ -9,6 +9,7 @@ enum ge_bench_input {
     GE_INPUT_LZW,
     GE_INPUT_LARGE_TILES, /* as the first, but 1024 px a side */
     GE_INPUT_GENERATED, /* quick to make, but its Deflate has runs only, which flatters a decoder */
+    GE_INPUT_PICTURE,   /* as the first, but RGB of uint8, and a fifth is collar */
 };
 
 /* Makes the scene on first use. */

@@ -161,6 +161,30 @@ int ge_row_gdal(struct ge_file_bench *bench, struct ge_error *err)
     return 0;
 }
 
+int ge_row_jpeg(struct ge_file_bench *bench, struct ge_error *err)
+{
+    const char *work = "JPEG COG against gdal_translate";
+    struct ge_path threads = ge_path_of("%d", ge_cpu_count());
+    struct timed_run peer = {.input = GE_INPUT_PICTURE}, ours = peer;
+    /* clang-format off */
+    const char *theirs[] = {"gdal_translate", "-q", "--config", "GDAL_NUM_THREADS", threads.text,
+                            "-of", "COG", "-co", "COMPRESS=JPEG", "-co", "QUALITY=85",
+                            "-co", "RESAMPLING=AVERAGE", "-mask", "mask,1", "-a_nodata", "none",
+                            peer.in.text, peer.out.text, NULL};
+    const char *words[] = {"gpuenh", "run", ours.in.text, ours.out.text, "--pipeline=none",
+                           "--devices=cpu", "--set=engine.threads=auto", "--set=output.quality=85",
+                           "--set=output.compress=jpeg", "--set=log.baseline=off", NULL};
+    /* clang-format on */
+    if (time_program(bench, bench->side, theirs, &peer, err))
+        return skip_peer(work, err);
+    if (time_program(bench, bench->side, words, &ours, err))
+        return (int)err->status;
+    ge_print_result(work, peer.child.seconds / ours.child.seconds, "x faster");
+    print_run("gpuenh run", &ours);
+    print_run("gdal_translate", &peer);
+    return 0;
+}
+
 int ge_row_large(struct ge_file_bench *bench, struct ge_error *err)
 {
     const char *options[3] = {"--set=engine.memory=1G", "--set=engine.device_memory=2G",

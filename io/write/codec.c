@@ -144,6 +144,9 @@ size_t ge_encode_bound(enum ge_compress compress, size_t size)
         return ZSTD_compressBound(size);
     case GE_LZW:
         return ge_lzw_bound(size);
+    case GE_JPEG: /* noise of black and white at quality 100 takes about 2 bytes a sample */
+    case GE_WEBP:
+        return 3 * size;
     default:
         return size;
     }
@@ -153,6 +156,8 @@ size_t ge_encode_memory(enum ge_compress compress, int level, size_t size)
 {
     if (compress == GE_DEFLATE && level >= LIBDEFLATE_LARGE_LEVEL)
         return LIBDEFLATE_LARGE_BYTES;
+    if (compress == GE_JPEG || compress == GE_WEBP) /* coefficients or tokens of a whole block */
+        return GE_MIB + 6 * size;
     if (compress != GE_ZSTD || level < ZSTD_LARGE_LEVEL)
         return 0;
     /* Two tables, which grow with the level until each has 8 bytes for a byte of the input. */

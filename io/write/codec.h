@@ -7,7 +7,7 @@
 /* The most that `size` bytes can become, on the GPU too. */
 size_t ge_encode_bound(enum ge_compress compress, size_t size);
 
-/* Not for GE_UNCOMPRESSED. Deflate makes a zlib stream. `level` may be GE_AUTO, and `to` has
+/* For Deflate, ZSTD and LZW. Deflate makes a zlib stream. `level` may be GE_AUTO, and `to` has
  * ge_encode_bound() bytes. Returns the encoded size, or 0 without memory. */
 size_t ge_encode(enum ge_compress compress, int level, const void *from, size_t size, void *to);
 

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <tiffio.h>
 
+#include "io/write/picture.h"
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they are");
 
-#define LAYOUT_TAGS 16
+#define LAYOUT_TAGS 18
 #define GHOST_SIZE 160
 
 /* One level of the samples, or of the mask. */
@@ -29,6 +31,7 @@ struct directory_builder {
     size_t directory, values, tables; /* where the next of each goes */
     struct directory_entry *entries;
     int count;
+    struct ge_tag jpeg_tables;
 };
 
 static void put(const struct directory_builder *builder, size_t at, const void *bytes, size_t size)
@@ -55,6 +58,20 @@ static void add(struct directory_builder *builder, uint16_t id, uint16_t type, i
     add_several(builder, id, type, 1, value, value);
 }
 
+static void add_tag(struct directory_builder *builder, struct ge_tag tag)
+{
+    builder->entries[builder->count++] = (struct directory_entry){.tag = tag};
+}
+
+/* As JFIF has it: the full range, and colour halved both ways. */
+static void describe_ycbcr(struct directory_builder *builder)
+{
+    static uint32_t ends[] = {0, 1, 255, 1, 128, 1, 255, 1, 128, 1, 255, 1};
+    add(builder, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, PHOTOMETRIC_YCBCR);
+    add_several(builder, TIFFTAG_YCBCRSUBSAMPLING, TIFF_SHORT, 2, 2, 2);
+    add_tag(builder, (struct ge_tag){TIFFTAG_REFERENCEBLACKWHITE, TIFF_RATIONAL, 6, ends});
+}
+
 static void describe_samples(struct directory_builder *builder)
 {
     const struct ge_block_format *format = &builder->of->grid->format;
@@ -67,7 +84,13 @@ static void describe_samples(struct directory_builder *builder)
     add_several(builder, TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, samples, bits, bits);
     add_several(builder, TIFFTAG_SAMPLEFORMAT, TIFF_SHORT, samples, kind, kind);
     add(builder, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, samples);
-    add(builder, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    if (ge_is_ycbcr(builder->of->spec))
+        describe_ycbcr(builder);
+    else
+        add(builder, TIFFTAG_PHOTOMETRIC, TIFF_SHORT,
+            rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    if (builder->jpeg_tables.count)
+        add_tag(builder, builder->jpeg_tables);
     add(builder, TIFFTAG_PLANARCONFIG, TIFF_SHORT,
         builder->of->grid->layers > 1 ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
     if (format->predictor)
@@ -99,7 +122,11 @@ static void describe(struct directory_builder *builder, struct image image)
     static const int compression[] = {[GE_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
                                       [GE_ZSTD] = COMPRESSION_ZSTD,
                                       [GE_LZW] = COMPRESSION_LZW,
-                                      [GE_UNCOMPRESSED] = COMPRESSION_NONE};
+                                      [GE_UNCOMPRESSED] = COMPRESSION_NONE,
+                                      [GE_JPEG] = COMPRESSION_JPEG,
+                                      [GE_WEBP] = COMPRESSION_WEBP};
+    const struct ge_writer_spec *spec = builder->of->spec;
+    bool lossy = ge_writer_is_lossy(spec);
     const struct ge_grid *grid = builder->of->grid;
     const struct ge_grid_level *at = &grid->level[image.level];
     int blocks = at->columns * at->rows * (image.mask ? 1 : grid->layers);
@@ -109,7 +136,8 @@ static void describe(struct directory_builder *builder, struct image image)
         add(builder, TIFFTAG_SUBFILETYPE, TIFF_LONG, kind);
     add(builder, TIFFTAG_IMAGEWIDTH, TIFF_LONG, at->width);
     add(builder, TIFFTAG_IMAGELENGTH, TIFF_LONG, at->height);
-    add(builder, TIFFTAG_COMPRESSION, TIFF_SHORT, compression[builder->of->spec->compress]);
+    add(builder, TIFFTAG_COMPRESSION, TIFF_SHORT,
+        compression[lossy && image.mask ? GE_DEFLATE : spec->compress]);
     add(builder, TIFFTAG_TILEWIDTH, TIFF_SHORT, grid->format.block);
     add(builder, TIFFTAG_TILELENGTH, TIFF_SHORT, grid->format.block);
     add_several(builder, TIFFTAG_TILEOFFSETS, builder->of->big ? TIFF_LONG8 : TIFF_LONG, blocks, 0,
@@ -120,11 +148,10 @@ static void describe(struct directory_builder *builder, struct image image)
     else
         describe_samples(builder);
 
-    const struct ge_tags *tags = builder->of->spec->tags;
-    for (int i = 0; i < tags->count; i++) {
-        uint16_t id = tags->at[i].id;
-        if (!kind || id == TIFFTAG_ORIENTATION || (id == TIFFTAG_GDAL_NODATA && !image.mask))
-            builder->entries[builder->count++] = (struct directory_entry){.tag = tags->at[i]};
+    for (int i = 0; i < spec->tags->count; i++) {
+        uint16_t id = spec->tags->at[i].id;
+        if (id == TIFFTAG_GDAL_NODATA ? !image.mask && !lossy : !kind || id == TIFFTAG_ORIENTATION)
+            add_tag(builder, spec->tags->at[i]);
     }
     qsort(builder->entries, (size_t)builder->count, sizeof *builder->entries, by_id);
 }
@@ -241,6 +268,14 @@ size_t ge_directories_write(const struct ge_directories *directories, uint8_t *t
 {
     size_t most = LAYOUT_TAGS + (size_t)directories->spec->tags->count;
     struct directory_builder sizes = {.of = directories, .word = directories->big ? 8 : 4};
+    uint8_t tables[GE_JPEG_TABLES_BYTES];
+    if (directories->spec->compress == GE_JPEG) {
+        size_t size = ge_jpeg_tables(directories->spec, tables);
+        if (!size)
+            return 0;
+        sizes.jpeg_tables =
+            (struct ge_tag){TIFFTAG_JPEGTABLES, TIFF_UNDEFINED, (uint32_t)size, tables};
+    }
     sizes.entries = malloc(most * sizeof *sizes.entries);
     if (!sizes.entries)
         return 0;

@@ -24,6 +24,11 @@ struct ge_file_format {
 
 extern const struct ge_file_format ge_tiff_output, ge_png_output;
 
+/* For JPEG and WebP, these stand in front of a TIFF's `check` and `put`. */
+int ge_lossy_check(const struct ge_writer_spec *spec, struct ge_error *err);
+int ge_lossy_put(struct ge_writer *writer, const struct ge_block *blocks, int count,
+                 struct ge_error *err);
+
 /* These report errno, for the output and for a scratch file. */
 int ge_fail_writing(const struct ge_writer *writer, struct ge_error *err);
 int ge_fail_scratch(const struct ge_writer *writer, struct ge_error *err);

@@ -2,8 +2,10 @@
 
 struct ge_grid ge_grid_of(const struct ge_writer_spec *spec)
 {
-    const struct ge_block_format *format = &spec->blocks;
-    struct ge_grid grid = {.format = *format, .levels = spec->levels};
+    struct ge_grid grid = {.format = spec->blocks, .levels = spec->levels};
+    const struct ge_block_format *format = &grid.format;
+    if (ge_writer_is_lossy(spec))
+        grid.format.mask = spec->blocks.has_nodata;
     grid.layers = format->interleaved ? 1 : format->bands + format->alpha;
     for (int level = spec->levels - 1; level >= 0; level--) {
         struct ge_grid_level *at = &grid.level[level];

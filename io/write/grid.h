@@ -8,7 +8,7 @@
 #define GE_MAX_LEVELS 21
 
 struct ge_grid {
-    struct ge_block_format format;
+    struct ge_block_format format; /* with the mask that a lossy codec adds */
     int levels;
     int layers; /* blocks of samples at each cell */
     int count;

@@ -153,7 +153,9 @@ __device__ void put_means(const level_args &args, int plane, int x, int y,
         return;
     ge_mean m[SPAN / 2];
     for (int i = 0; i < SPAN / 2; i++)
-        m[i] = ge_mean_of(rows[0][2 * i], rows[0][2 * i + 1], rows[1][2 * i], rows[1][2 * i + 1]);
+        m[i] = args.pack.nearest ? rows[0][2 * i]
+                                 : ge_mean_of(rows[0][2 * i], rows[0][2 * i + 1], rows[1][2 * i],
+                                              rows[1][2 * i + 1]);
     float *values = ge_image_at(&args.to, 2 * plane, rect.x + x, rect.y + y);
     *reinterpret_cast<float4 *>(values) =
         make_float4(m[0].value, m[1].value, m[2].value, m[3].value);

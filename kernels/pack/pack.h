@@ -7,13 +7,15 @@
 
 /* A tile makes the blocks of `levels` levels, and hands the next level on as `carry`. Carries are
  * joined into a smaller scene, which is packed in the same way until all levels are made. Each
- * overview sample is the mean of the valid full-resolution samples under it, as quantised. */
+ * overview sample is the mean of the valid full-resolution samples under it, as quantised, or
+ * with `nearest` the top left one of all under it. */
 struct ge_pack {
     struct ge_block_format format;
     bool deflate; /* encode the blocks too, if this back end can */
-    int level;    /* of the images below, whose rectangles are in that level's pixels */
-    int levels;   /* at least 1. Short of the scene's edge, the tile is whole blocks in each */
-    int band;     /* the output band that `samples` starts with */
+    bool nearest;
+    int level;  /* of the images below, whose rectangles are in that level's pixels */
+    int levels; /* at least 1. Short of the scene's edge, the tile is whole blocks in each */
+    int band;   /* the output band that `samples` starts with */
 
     struct ge_image samples; /* all bands, if the format is interleaved */
     struct ge_image masks; /* alpha then mask, as the format has them; or no bands, to skip them */

@@ -76,6 +76,15 @@ static void halve(struct mean_row even, struct mean_row odd, int width, float *r
     }
 }
 
+static void pick_even(struct mean_row row, int width, float *restrict values,
+                      float *restrict weights)
+{
+    for (size_t x = 0; x < (size_t)width; x++) {
+        values[x] = row.values[2 * x];
+        weights[x] = row.weights[2 * x];
+    }
+}
+
 /* The bits that stand for each sample. Full resolution has been quantised already. */
 static void to_words(struct ge_quantiser q, bool quantised, const float *restrict values, int count,
                      uint32_t *restrict words)
@@ -191,7 +200,10 @@ static void flow_down(const struct packer *packer, int y)
         if (y % 2 == 0)
             clear(pair[1], 0, rect.w);
         struct mean_row half = row_at(packer, level + 1, y / 2);
-        halve(pair[0], pair[1], (rect.w + 1) / 2, half.values, half.weights);
+        if (packer->pack->nearest)
+            pick_even(pair[0], (rect.w + 1) / 2, half.values, half.weights);
+        else
+            halve(pair[0], pair[1], (rect.w + 1) / 2, half.values, half.weights);
     }
     store_carry(packer, y, row_at(packer, layout->levels, y));
 }

@@ -59,9 +59,9 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
         return;
     }
     if (index == chain->count) {
-        ge_text_printf(key, " files %d %d %d %d %d %d %d", chain->settings->input.transform,
+        ge_text_printf(key, " files %d %d %d %d %d %d %d %d", chain->settings->input.transform,
                        chain->format.type, chain->format.interleaved, output->format,
-                       output->compress, output->level, output->quicklook);
+                       output->compress, output->level, output->quality, output->quicklook);
         return;
     }
     const struct ge_step *step = &chain->step[index];

@@ -71,6 +71,14 @@ static void sum_changes(struct ge_chain *chain)
     }
 }
 
+/* The writer makes a mask of the nodata, to which alpha and mask have come down as NaN. */
+static void suit_lossy_codec(struct ge_block_format *format)
+{
+    format->has_nodata |= format->alpha || format->mask;
+    format->alpha = format->mask = format->predictor = false;
+    format->interleaved = format->bands <= 4;
+}
+
 static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
 {
     const struct ge_output_settings *output = &chain->settings->output;
@@ -94,6 +102,8 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
         .predictor = !png && output->compress != GE_UNCOMPRESSED,
     };
     choose_nodata(chain, in_type);
+    if (writes && ge_is_lossy(output->format, output->compress))
+        suit_lossy_codec(&chain->format);
 
     bool narrowed = type != in_type && (type == GE_UINT8 || type == GE_UINT16);
     chain->rescale = !same && (output->rescale == GE_RESCALE_YES ||
@@ -315,6 +325,7 @@ struct ge_writer_spec ge_chain_writer_spec(const struct ge_chain *chain)
         .format = output->format,
         .compress = output->compress,
         .level = output->level,
+        .quality = output->quality,
         .width = chain->whole.w,
         .height = chain->whole.h,
         .levels = chain->levels,

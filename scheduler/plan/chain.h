@@ -87,6 +87,12 @@ void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, doubl
 /* A reduction's summary for some bands, with no data. */
 struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int reduction, int bands);
 
+/* The alpha and mask planes that are packed, and carried on with the overviews. */
+static inline int ge_chain_out_masks(const struct ge_chain *chain)
+{
+    return chain->format.alpha + chain->format.mask;
+}
+
 /* Alpha keeps its values unless the new type has another value for opaque. */
 static inline bool ge_chain_scales_alpha(const struct ge_chain *chain)
 {

@@ -55,10 +55,11 @@ struct ge_pack ge_pass_pack(const struct ge_plan *plan, const struct ge_pass *pa
                             struct ge_rect tile, int band, int bands)
 {
     const struct ge_chain *chain = plan->chain;
-    int masks = band == 0 ? chain->masks : 0;
+    int masks = band == 0 ? ge_chain_out_masks(chain) : 0;
     struct ge_pack pack = {
         .format = chain->format,
         .deflate = plan->deflate,
+        .nearest = chain->settings->output.overviews == GE_OVERVIEWS_NEAREST,
         .level = pass->level,
         .levels = pass->levels,
         .band = band,

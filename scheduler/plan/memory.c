@@ -10,7 +10,8 @@
 
 struct ge_store ge_pass_spill(const struct ge_plan *plan, const struct ge_pass *pass)
 {
-    int planes = ge_chain_bands(plan->chain, pass->last) + plan->chain->masks;
+    int masks = pass->carry ? ge_chain_out_masks(plan->chain) : plan->chain->masks;
+    int planes = ge_chain_bands(plan->chain, pass->last) + masks;
     return (struct ge_store){
         .width = ge_level_size(pass->whole.w, pass->levels),
         .height = ge_level_size(pass->whole.h, pass->levels),

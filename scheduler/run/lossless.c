@@ -119,7 +119,7 @@ int ge_make_lossless(struct ge_engine *engine, const struct ge_job_spec *spec, s
         return 0;
     if (settings->output.type == GE_TYPE_SAME)
         ge_source_forbid_rounding(spec->source);
-    if (!scene->nodata_differs)
+    if (!scene->nodata_differs || ge_is_lossy(settings->output.format, settings->output.compress))
         return 0;
     struct ge_active_job *job = ge_active_job_new(engine, engine->thread_pool, spec);
     if (!job)

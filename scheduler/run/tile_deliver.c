@@ -49,7 +49,7 @@ static int spill(const struct ge_tile *tile, const struct ge_image *samples,
 {
     struct ge_store *to = tile->io->to;
     struct ge_patch first = patch_of(samples, tile->band * each);
-    struct ge_patch second = patch_of(masks, to->planes - tile->io->plan->chain->masks * each);
+    struct ge_patch second = patch_of(masks, to->planes - masks->bands);
     int status = to->write(to, &first, err);
     return status ? status : to->write(to, &second, err);
 }

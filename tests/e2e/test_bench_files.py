@@ -1,7 +1,9 @@
 """gpuenh bench files, on scenes too small to say anything of speed."""
 
 import re
+import shutil
 
+import pytest
 import tifffile
 
 from helpers import DEVICES, fails, has_gpu, succeeds
@@ -67,6 +69,15 @@ def test_inputs_are_encoded_as_other_programs_do(tmp_path):
         assert (page.tilewidth, page.predictor, page.dtype) == (512, 2, "uint16")
         tiff.filehandle.seek(page.dataoffsets[0])
         assert tiff.filehandle.read(2) == b"\x78\x9c"  # zlib's header for level 6
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("gdal_translate"), reason="needs GDAL")
+def test_jpeg_is_timed_against_a_file_of_the_same_size(tmp_path):
+    text = succeeds("bench", "files", tmp_path, "--rows", "jpeg", "--size", 1400).stdout
+    assert re.search(r"JPEG COG against gdal_translate +[\d.]+ x faster", text)
+    ours, theirs = map(float, re.findall(r"([\d.]+) MB out", text))
+    assert ours > 0 and abs(ours - theirs) < 0.15
 
 
 def test_a_missing_peer_costs_only_its_row(tmp_path):

@@ -147,7 +147,8 @@ struct packed packing_run(struct ge_lane *lane, const struct packing *packing)
     const struct ge_block_format *format = &packing->format;
     int planes = format->bands + format->alpha + format->mask;
     struct packed packed = {0};
-    struct ge_pack pack = {.format = *format, .deflate = packing->deflate};
+    struct ge_pack pack = {
+        .format = *format, .deflate = packing->deflate, .nearest = packing->nearest};
     pack.alpha_gain = packing->alpha_gain;
     if (packing->ends)
         pack.ends = device_memory(lane, 2 * sizeof(float) * format->bands, packing->ends);

@@ -14,7 +14,7 @@ struct packing {
     int levels;      /* levels in all */
     int tile_levels; /* levels to a call; the rest go through carries. 0: all at once */
     bool by_band;    /* a call for each band, the last with alpha and the mask */
-    bool deflate;
+    bool deflate, nearest;
 };
 
 struct packed {

@@ -92,9 +92,10 @@ static void check_overview(const struct packing *packing, const struct packed *p
                            int plane, const float *full)
 {
     int width = ge_level_size(packing->width, level), side = 1 << level;
+    int reach = packing->nearest ? 1 : side;
     float *got = packed_plane(packing, packed, level, plane);
     for (int i = 0; i < width * ge_level_size(packing->height, level); i++) {
-        struct ge_rect under = {i % width * side, i / width * side, side, side};
+        struct ge_rect under = {i % width * side, i / width * side, reach, reach};
         under = ge_rect_clip(under, (struct ge_rect){0, 0, packing->width, packing->height});
         double sum = 0, count = 0;
         for (int y = under.y; y < under.y + under.h; y++) {
@@ -204,6 +205,24 @@ static void odd_shapes_and_deep_pyramids(void **state)
     }
 }
 
+static void nearest_overviews_pick_the_top_left(void **state)
+{
+    struct harness_case random = {.random = 3};
+    for (int type = GE_UINT8; type <= GE_FLOAT32; type++) {
+        struct packing packing = {
+            .format = {(enum ge_type)type, 256, 1 + type % 2, .alpha = type < 2, .mask = true,
+                       .interleaved = type == 1, .has_nodata = true, .nodata = 9},
+            .width = 517 + type,
+            .height = 43,
+            .alpha_gain = 1,
+            .levels = 5,
+            .tile_levels = type % 3,
+            .nearest = true,
+        };
+        check(state, packing, &random);
+    }
+}
+
 /* Packs one row, and compares one level of the result bit for bit. Returns the clipped. */
 static uint64_t expect_row(void **state, enum ge_type type, float nodata, int level, int count,
                            const float *given, const float *want)
@@ -251,6 +270,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(every_type_and_layout),
         HARNESS_TEST(odd_shapes_and_deep_pyramids),
+        HARNESS_TEST(nearest_overviews_pick_the_top_left),
         HARNESS_TEST(valid_samples_step_off_nodata),
         HARNESS_TEST(floats_keep_their_extremes),
     };
