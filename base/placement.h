@@ -77,12 +77,42 @@ GE_INLINE struct ge_rect ge_placement_samples(const struct ge_placement *placeme
     return samples;
 }
 
+/* All the samples that there are. */
+GE_INLINE struct ge_rect ge_placement_rect(const struct ge_placement *placement)
+{
+    const struct ge_axis *x = &placement->x, *y = &placement->y;
+    struct ge_rect all = {x->first, y->first, x->end - x->first, y->end - y->first};
+    return all;
+}
+
+/* The same placement, with no samples but ge_placement_samples(). */
+GE_INLINE struct ge_placement ge_placement_narrowed(const struct ge_placement *placement,
+                                                    struct ge_rect pixels, int reach)
+{
+    struct ge_rect kept = ge_placement_samples(placement, pixels, reach);
+    struct ge_placement narrowed = *placement;
+    narrowed.x.first = kept.x, narrowed.x.end = kept.x + kept.w;
+    narrowed.y.first = kept.y, narrowed.y.end = kept.y + kept.h;
+    return narrowed;
+}
+
 /* How far from the nearest sample its method looks. */
 GE_INLINE int ge_placement_reach(const struct ge_placement *placement)
 {
     return !placement->resampled || placement->method == GE_NEAREST ? 0
            : placement->method == GE_BILINEAR                       ? 1
                                                                     : 2;
+}
+
+/* The size of the most samples that so many pixels need, wherever they lie. */
+GE_INLINE struct ge_rect ge_placement_most(const struct ge_placement *placement, int width,
+                                           int height)
+{
+    int more = 2 + 2 * ge_placement_reach(placement);
+    struct ge_rect all = ge_placement_rect(placement);
+    struct ge_rect most = {0, 0, GE_MIN((int)(width * ge_axis_scale(&placement->x)) + more, all.w),
+                           GE_MIN((int)(height * ge_axis_scale(&placement->y)) + more, all.h)};
+    return most;
 }
 
 /* The pixels of a scene of this size that have a sample under them. */

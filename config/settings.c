@@ -49,6 +49,17 @@ static int check_lossy(const struct ge_config *config, const struct ge_output_se
                        ge_config_find(config, "output", "compress"), err);
 }
 
+static int check_area(const struct ge_config *config, const struct ge_input_settings *input,
+                      struct ge_error *err)
+{
+    if (ge_rect_empty(input->window) || !input->bounds.given)
+        return 0;
+    ge_error_set(err, GE_ERR_SETTING,
+                 "input.window and input.bounds both say what to keep; set one of them to all");
+    return blame_later(ge_config_find(config, "input", "bounds"),
+                       ge_config_find(config, "input", "window"), err);
+}
+
 int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, struct ge_error *err)
 {
     *settings = (struct ge_settings){0};
@@ -61,5 +72,7 @@ int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, str
     int status = check_tile(config, settings, err);
     if (!status)
         status = check_lossy(config, &settings->output, err);
+    if (!status)
+        status = check_area(config, &settings->input, err);
     return status ? status : check_level(config, &settings->output, err);
 }

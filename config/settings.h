@@ -2,6 +2,7 @@
 #ifndef GE_CONFIG_SETTINGS_H
 #define GE_CONFIG_SETTINGS_H
 
+#include "base/placement.h"
 #include "config/config.h"
 
 struct ge_names {
@@ -36,6 +37,12 @@ struct ge_input_settings {
         double value; /* may be NaN or infinite */
     } nodata;
     enum ge_alpha_mode alpha;
+    enum ge_resampling resample;
+    struct ge_rect window; /* empty for all */
+    struct ge_map_bounds {
+        bool given;
+        double at[4]; /* west, south, east, north */
+    } bounds;
     enum ge_transform transform;
     struct ge_levels range; /* word is a ge_range_word; pairs of plain numbers */
 };

@@ -31,6 +31,9 @@ bool ge_parse_bounded(struct ge_parse *parse, struct ge_span text, double scale,
 extern const struct ge_syntax ge_syntax_numbers, ge_syntax_levels, ge_syntax_level_pairs;
 extern const struct ge_syntax ge_syntax_level_rows; /* of param->most levels each, in ge_levels */
 
+/* config/area.c */
+extern const struct ge_syntax ge_syntax_window, ge_syntax_bounds;
+
 /* config/custom.c */
 extern const struct ge_syntax ge_syntax_pipeline, ge_syntax_files, ge_syntax_bands,
     ge_syntax_nodata, ge_syntax_block, ge_syntax_devices, ge_syntax_tile, ge_syntax_listen;

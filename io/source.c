@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "io/read/place.h"
 #include "io/read/same_grid.h"
 #include "io/read/stack.h"
 
@@ -32,19 +33,21 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     struct ge_scene *scene = &source->scene;
     for (int i = 0, bands = 0; i < count; i++) {
         int status = ge_raster_open(&source->fileset, names[i], &rasters[i], err);
-        if (!status && i)
-            status = ge_join_grid(rasters[0], rasters[i], err);
         if (status)
             return status;
         bands += rasters[i]->meta.bands;
         if ((status = ge_check_size(scene->name, 1, 1, bands, err)))
             return status;
     }
-    scene->format = rasters[0]->format;
-    scene->width = rasters[0]->width;
-    scene->height = rasters[0]->height;
+    struct ge_raster *finest;
+    if (ge_join_grids(rasters, count, &finest, err))
+        return (int)err->status;
+    scene->format = finest->format;
+    scene->width = finest->width;
+    scene->height = finest->height;
     scene->meta = &source->meta;
-    return ge_stack_bands(source, rasters, count, input, err);
+    int status = ge_stack_bands(source, rasters, count, input, err);
+    return status ? status : ge_place_planes(source, finest, input, err);
 }
 
 /* Opens the folder, and sets *name to the scene's one file, or to NULL. */

@@ -15,6 +15,33 @@ struct ge_source;
 struct ge_archive; /* io/archive/index.h */
 struct ge_meta;    /* io/meta.h */
 
+/* Consecutive planes on one grid, in the pixels of their own files. Its chunks are the cells of a
+ * grid from (0, 0), cut to `rect`. */
+struct ge_part {
+    int plane, planes;
+    struct ge_rect rect; /* all that the scene needs */
+    int chunk_w, chunk_h, chunk_planes;
+};
+
+/* The room that a plane of any of its chunks has. */
+static inline struct ge_rect ge_part_chunk_room(const struct ge_part *part)
+{
+    return (struct ge_rect){0, 0, GE_MIN(part->chunk_w, part->rect.w),
+                            GE_MIN(part->chunk_h, part->rect.h)};
+}
+
+static inline struct ge_rect ge_part_chunk(const struct ge_part *part, int column, int row)
+{
+    struct ge_rect cell = {column * part->chunk_w, row * part->chunk_h, part->chunk_w,
+                           part->chunk_h};
+    return ge_rect_clip(cell, part->rect);
+}
+
+static inline int ge_part_layers(const struct ge_part *part)
+{
+    return GE_DIV_UP(part->planes, part->chunk_planes);
+}
+
 /* The scene after input.files, bands, nodata and alpha. Its planes are the bands, then alpha if
  * there is one, then the mask if there is one (0 or 1), all of `type`. */
 struct ge_scene {
@@ -44,6 +71,10 @@ struct ge_scene {
     const struct ge_meta *meta;
     /* For each plane, where the scene lies in its file. NULL if every file is just the scene. */
     const struct ge_placement *placement;
+    bool resampled; /* some band is */
+    /* Only with placements. Their chunks then count, and the three below are just the largest. */
+    int parts;
+    const struct ge_part *part;
 
     /* Chunks form a grid from (0, 0). Each is at most a few MiB a plane where the file allows. */
     int chunk_w, chunk_h;
@@ -55,6 +86,31 @@ struct ge_scene {
 static inline int ge_scene_planes(const struct ge_scene *scene)
 {
     return scene->bands + scene->alpha + scene->mask;
+}
+
+/* A scene without placements is one part. */
+static inline struct ge_part ge_scene_part(const struct ge_scene *scene, int index)
+{
+    struct ge_part whole = {0,
+                            ge_scene_planes(scene),
+                            {0, 0, scene->width, scene->height},
+                            scene->chunk_w,
+                            scene->chunk_h,
+                            scene->chunk_planes};
+    return scene->parts ? scene->part[index] : whole;
+}
+
+static inline int ge_scene_parts(const struct ge_scene *scene)
+{
+    return GE_MAX(scene->parts, 1);
+}
+
+static inline struct ge_part ge_scene_part_of(const struct ge_scene *scene, int plane)
+{
+    int index = 0;
+    while (index + 1 < scene->parts && scene->part[index + 1].plane <= plane)
+        index++;
+    return ge_scene_part(scene, index);
 }
 
 enum ge_open_flag {
@@ -96,8 +152,9 @@ void ge_source_close(struct ge_source *source);
 
 const struct ge_scene *ge_source_scene(const struct ge_source *source);
 
-/* Decodes one chunk into `samples`: up to chunk_planes planes, each of chunk_h rows of chunk_w.
- * What lies outside the scene is undefined. Any number of threads may call it at once. */
+/* Decodes one chunk of a part into `samples`: up to chunk_planes planes, each laid out as
+ * ge_part_chunk_room(). Layers count on from part to part. What lies outside the chunk is
+ * undefined. Any number of threads may call it at once. */
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,
                    struct ge_error *err);
 

@@ -31,4 +31,11 @@ void ge_rpc_from_items(struct ge_meta *meta, const struct ge_item *items);
 /* Whether two models see the ground within so many pixels of each other. */
 bool ge_rpc_agree(const double *a, const double *b, double tolerance);
 
+/* Finds where a's image lies in b's: a column or row p, counted from the edge, is at
+ * p * scale + shift. Returns by how many of b's pixels that can miss; NaN if it makes no sense. */
+double ge_rpc_fit(const double *a, const double *b, double scale[2], double shift[2]);
+
+/* Makes a pixel the first of the image. */
+void ge_rpc_move(double *rpc, int column, int row);
+
 #endif

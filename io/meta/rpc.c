@@ -44,6 +44,13 @@ static double project(const double *rpc, int axis, const double ground[3])
     return above / below * rpc[SCALES + axis] + rpc[OFFSETS + axis];
 }
 
+/* Steps of -1, 0 and 1 go through the ground that a model is made for. */
+static void ground_point(const double *rpc, const int steps[3], double ground[3])
+{
+    for (int i = 0; i < 3; i++)
+        ground[i] = rpc[OFFSETS + LATITUDE + i] + steps[i] * rpc[SCALES + LATITUDE + i];
+}
+
 bool ge_rpc_agree(const double *a, const double *b, double tolerance)
 {
     bool same = true, near = true;
@@ -52,10 +59,42 @@ bool ge_rpc_agree(const double *a, const double *b, double tolerance)
     for (int point = 0; !same && point < 27; point++) {
         const int steps[] = {point % 3 - 1, point / 3 % 3 - 1, point / 9 - 1};
         double ground[3];
-        for (int i = 0; i < 3; i++)
-            ground[i] = a[OFFSETS + LATITUDE + i] + steps[i] * a[SCALES + LATITUDE + i];
+        ground_point(a, steps, ground);
         for (int axis = LINE; axis <= SAMPLE; axis++)
             near &= fabs(project(a, axis, ground) - project(b, axis, ground)) <= tolerance;
     }
     return near;
+}
+
+/* Sensors of one satellite look at slightly different angles, so only the mean height is used. */
+double ge_rpc_fit(const double *a, const double *b, double scale[2], double shift[2])
+{
+    enum { POINTS = 9 };
+    double worst = 0;
+    for (int i = 0; i < 2; i++) {
+        double p[POINTS], q[POINTS], mean_p = 0, mean_q = 0, pp = 0, pq = 0;
+        for (int k = 0; k < POINTS; k++) {
+            const int steps[] = {k % 3 - 1, k / 3 - 1, 0};
+            double ground[3];
+            ground_point(a, steps, ground);
+            p[k] = project(a, i ? LINE : SAMPLE, ground) + 0.5;
+            q[k] = project(b, i ? LINE : SAMPLE, ground) + 0.5;
+            mean_p += p[k] / POINTS, mean_q += q[k] / POINTS;
+        }
+        for (int k = 0; k < POINTS; k++)
+            pp += (p[k] - mean_p) * (p[k] - mean_p), pq += (p[k] - mean_p) * (q[k] - mean_q);
+        scale[i] = pq / pp;
+        shift[i] = mean_q - mean_p * scale[i];
+        if (!isfinite(shift[i]))
+            return NAN;
+        for (int k = 0; k < POINTS; k++)
+            worst = fmax(worst, fabs(p[k] * scale[i] + shift[i] - q[k]));
+    }
+    return worst;
+}
+
+void ge_rpc_move(double *rpc, int column, int row)
+{
+    rpc[OFFSETS + SAMPLE] -= column;
+    rpc[OFFSETS + LINE] -= row;
 }

@@ -11,73 +11,127 @@
 /* A pixel's state while the mask is gathered. */
 enum { HIDDEN = 1, NOT_KEY = 2 };
 
-static int count_chunk_planes(const struct ge_source *source)
+static int count_chunk_planes(const struct ge_source *source, const struct ge_part *part)
 {
-    int planes = source->scene.bands + source->scene.alpha, longest = 1;
-    for (int i = 1, run = 1; i < planes; i++) {
+    int copies = source->scene.bands + source->scene.alpha, longest = 1;
+    int planes = GE_MIN(part->planes, copies - part->plane);
+    for (int i = part->plane + 1, run = 1; i < part->plane + planes; i++) {
         run = ge_picks_decode_together(&source->picks[i], &source->picks[i - 1]) ? run + 1 : 1;
         longest = GE_MAX(longest, run);
     }
     bool all = longest == planes && (planes > 1 || source->keyed);
-    return all ? ge_scene_planes(&source->scene) : longest;
+    return all ? part->planes : longest;
 }
 
-void ge_plan_chunks(struct ge_source *source)
+static bool fills(const struct ge_pick *pick, const struct ge_part *part)
+{
+    return pick->plane >= part->plane && pick->plane < part->plane + part->planes;
+}
+
+static void plan_part(struct ge_source *source, struct ge_part *part)
 {
     struct ge_scene *scene = &source->scene;
-    int w = 1, h = 1;
+    int w = 1, h = 1, width = part->rect.x + part->rect.w, height = part->rect.y + part->rect.h;
     size_t pixel = 0, unit = 0; /* the most that any raster decodes */
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_raster *raster = source->picks[i].raster;
+        if (!fills(&source->picks[i], part))
+            continue;
         w = GE_MAX(w, raster->unit_w);
         h = GE_MAX(h, raster->unit_h);
         pixel = GE_MAX(pixel, ge_raster_pixel_bytes(raster));
         unit = GE_MAX(unit, (size_t)raster->unit_w * (size_t)raster->unit_h);
         scene->sequential |= raster->sequential;
     }
-    scene->chunk_planes = count_chunk_planes(source);
+    part->chunk_planes = count_chunk_planes(source, part);
     size_t size = ge_type_size(scene->type);
-    pixel = GE_MAX(pixel, size * (size_t)scene->chunk_planes);
+    pixel = GE_MAX(pixel, size * (size_t)part->chunk_planes);
     while (h > 1 && (size_t)w * (size_t)h > GE_MAX(unit, MOST_MIXED / size))
         h = GE_DIV_UP(h, 2);
-    while (w < GE_MIN(scene->width, LEAST_SIDE) &&
-           2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED)
+    while (w < GE_MIN(width, LEAST_SIDE) && 2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED)
         w *= 2;
-    bool strips = w >= scene->width;
-    while (h < scene->height && 2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED &&
+    bool strips = w >= width;
+    while (h < height && 2 * pixel * (size_t)w * (size_t)h <= MOST_GROUPED &&
            (strips ? size * (size_t)w * (size_t)h < LEAST_PLANE : h < LEAST_SIDE))
         h *= 2;
-    scene->chunk_w = GE_MIN(w, scene->width);
-    scene->chunk_h = GE_MIN(h, scene->height);
+    part->chunk_w = GE_MIN(w, width);
+    part->chunk_h = GE_MIN(h, height);
+}
 
+static int64_t chunk_samples(const struct ge_part *part)
+{
+    return ge_rect_area(ge_part_chunk_room(part)) * part->chunk_planes;
+}
+
+/* Every chunk takes as much of a cache as the largest, so smaller ones are grouped. */
+static void group_chunks(struct ge_part *part, int64_t largest)
+{
+    while (2 * chunk_samples(part) <= largest) {
+        struct ge_rect cells = ge_rect_cover(part->rect, part->chunk_w, part->chunk_h);
+        if (cells.w > 1 && (cells.h == 1 || part->chunk_w <= part->chunk_h))
+            part->chunk_w *= 2;
+        else if (cells.h > 1)
+            part->chunk_h *= 2;
+        else
+            break;
+    }
+}
+
+static void count_reader_bytes(struct ge_source *source, const struct ge_part *part)
+{
+    struct ge_scene *scene = &source->scene;
+    int h = part->chunk_h;
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_raster *raster = source->picks[i].raster;
         int rows = GE_ROUND_UP(h, raster->unit_h) + (h % raster->unit_h ? raster->unit_h : 0);
         size_t bytes = (size_t)raster->unit_w * (size_t)rows * ge_raster_pixel_bytes(raster) +
-                       raster->work_bytes + (scene->mask || source->keyed) * (size_t)w * (size_t)h;
-        scene->reader_bytes = GE_MAX(scene->reader_bytes, bytes);
+                       raster->work_bytes +
+                       (scene->mask || source->keyed) * (size_t)part->chunk_w * (size_t)h;
+        if (fills(&source->picks[i], part))
+            scene->reader_bytes = GE_MAX(scene->reader_bytes, bytes);
+    }
+}
+
+void ge_plan_chunks(struct ge_source *source)
+{
+    struct ge_scene *scene = &source->scene;
+    struct ge_part whole = ge_scene_part(scene, 0);
+    struct ge_part *parts = scene->parts ? source->parts : &whole;
+    struct ge_part *end = parts + ge_scene_parts(scene);
+    int64_t largest = 0;
+    for (struct ge_part *part = parts; part < end; part++) {
+        plan_part(source, part);
+        largest = GE_MAX(largest, chunk_samples(part));
+    }
+    for (struct ge_part *part = parts; part < end; part++) {
+        group_chunks(part, largest);
+        count_reader_bytes(source, part);
+        struct ge_rect room = ge_part_chunk_room(part);
+        scene->chunk_w = GE_MAX(scene->chunk_w, room.w);
+        scene->chunk_h = GE_MAX(scene->chunk_h, room.h);
+        scene->chunk_planes = GE_MAX(scene->chunk_planes, part->chunk_planes);
     }
 }
 
 struct chunk_request {
     struct ge_source *source;
     struct ge_reader *reader;
-    struct ge_rect rect; /* inside the scene */
+    struct ge_rect rect; /* in the files' pixels */
+    struct ge_rect room; /* of each plane */
     int first_plane, planes;
     uint8_t *samples;
 };
 
-/* Where a pixel of the scene lies in each plane of the chunk, in samples. */
+/* Where a pixel of the files lies in each plane of the chunk, in samples. */
 static size_t place_of(const struct chunk_request *chunk, int x, int y)
 {
-    return (size_t)(y - chunk->rect.y) * (size_t)chunk->source->scene.chunk_w +
-           (size_t)(x - chunk->rect.x);
+    return (size_t)(y - chunk->rect.y) * (size_t)chunk->room.w + (size_t)(x - chunk->rect.x);
 }
 
 static uint8_t *address_of(const struct chunk_request *chunk, int plane, size_t place)
 {
     const struct ge_scene *scene = &chunk->source->scene;
-    size_t area = (size_t)scene->chunk_w * (size_t)scene->chunk_h;
+    size_t area = (size_t)ge_rect_area(chunk->room);
     return chunk->samples +
            ((size_t)(plane - chunk->first_plane) * area + place) * ge_type_size(scene->type);
 }
@@ -178,15 +232,14 @@ static int read_raster(const struct chunk_request *chunk, const struct ge_pick *
 static int read_picks(const struct chunk_request *chunk, const struct ge_pick *picks, int count,
                       struct ge_error *err)
 {
-    const struct ge_scene *scene = &chunk->source->scene;
     const struct ge_raster *raster = picks->raster;
     struct ge_rect units = ge_rect_cover(chunk->rect, raster->unit_w, raster->unit_h);
     int top = units.y * raster->unit_h, rows = units.h * raster->unit_h;
     struct ge_rect area = {units.x * raster->unit_w, top, raster->unit_w,
                            GE_MIN(rows, raster->height - top)};
     if (count == 1 && picks->use == GE_PICK_COPY && ge_raster_stride(raster) == 1 &&
-        ge_conversion_is_copy(&picks->conversion) && area.w == scene->chunk_w &&
-        top == chunk->rect.y && rows <= scene->chunk_h)
+        ge_conversion_is_copy(&picks->conversion) && area.w == chunk->room.w &&
+        area.x == chunk->rect.x && top == chunk->rect.y && rows <= chunk->room.h)
         return read_raster(chunk, picks, area, address_of(chunk, picks->plane, 0), err);
 
     /* A run of pixels stays in the cache while all its samples are taken. */
@@ -252,7 +305,7 @@ static int read_planes(const struct chunk_request *chunk, struct ge_error *err)
     struct ge_reader *reader = chunk->reader;
     bool masked =
         source->scene.mask && chunk->first_plane + chunk->planes == ge_scene_planes(&source->scene);
-    size_t pixels = (size_t)source->scene.chunk_w * (size_t)chunk->rect.h;
+    size_t pixels = (size_t)chunk->room.w * (size_t)chunk->rect.h;
     struct ge_pick *picks =
         ge_read_buffer_reserve(&reader->picks, sizeof *picks * (size_t)source->pick_count);
     if (!picks || ((masked || source->keyed) && !ge_read_buffer_reserve(&reader->mask, pixels)))
@@ -284,15 +337,19 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
                    struct ge_error *err)
 {
     const struct ge_scene *scene = &source->scene;
-    struct ge_rect cell = {column * scene->chunk_w, row * scene->chunk_h, scene->chunk_w,
-                           scene->chunk_h};
-    int first = layer * scene->chunk_planes;
+    struct ge_part part = ge_scene_part(scene, 0);
+    for (int next = 1; layer >= ge_part_layers(&part); next++) {
+        layer -= ge_part_layers(&part);
+        part = ge_scene_part(scene, next);
+    }
+    int before = layer * part.chunk_planes;
     struct chunk_request chunk = {
         .source = source,
         .reader = ge_reader_borrow(&source->readers),
-        .rect = ge_rect_clip(cell, (struct ge_rect){0, 0, scene->width, scene->height}),
-        .first_plane = first,
-        .planes = GE_MIN(scene->chunk_planes, ge_scene_planes(scene) - first),
+        .rect = ge_part_chunk(&part, column, row),
+        .room = ge_part_chunk_room(&part),
+        .first_plane = part.plane + before,
+        .planes = GE_MIN(part.chunk_planes, part.planes - before),
         .samples = samples,
     };
     if (!chunk.reader)

@@ -17,7 +17,7 @@ static bool needs_no_conversion(const struct ge_source *source)
 
 int ge_list_coded_layers(struct ge_source *source, struct ge_error *err)
 {
-    if (!needs_no_conversion(source))
+    if (source->scene.placement || !needs_no_conversion(source))
         return 0;
     struct ge_arena *arena = &source->fileset.arena;
     int32_t *samples = ge_arena_alloc(arena, sizeof *samples * (size_t)source->pick_count);
@@ -80,7 +80,7 @@ void ge_source_offload_jpeg2000(struct ge_source *source, struct ge_jpeg2000_off
 
 void ge_source_read_ahead(const struct ge_source *source, const atomic_bool *stop)
 {
-    uint64_t left = MOST_AHEAD;
+    uint64_t left = source->windowed ? 0 : MOST_AHEAD;
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_input *file = source->picks[i].raster->file;
         int fd = file->within ? file->within->fd : file->fd;

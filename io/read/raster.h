@@ -4,7 +4,7 @@
 
 #include "base/chunk_coding.h"
 #include "base/jpeg2000_tile.h"
-#include "base/rect.h"
+#include "base/placement.h"
 #include "io/meta.h"
 #include "io/read/folder.h"
 #include "io/read/reader.h"
@@ -48,6 +48,7 @@ struct ge_raster {
     struct ge_raster *mask;
     int *mask_sample; /* for each band, the sample of `mask` that hides it; -1 for none */
     struct ge_meta meta;
+    struct ge_placement placement; /* of the whole finest file of a stack in this one */
 
     /* Decodes unpacked rows of unit_w pixels: every sample if interleaved, else just `sample`.
      * `area` starts at a unit's corner and is one unit wide. It ends at a unit's last row, or at

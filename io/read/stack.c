@@ -311,8 +311,8 @@ static bool hides(const struct stack_mask *mask, const struct ge_pick *band)
            (mask->sample == ALL_SAMPLES || mask->sample == band->sample);
 }
 
-/* Adds a pick for each run of the bands that it hides, or one for the mask if that is all bands.
- * With no `to`, only counts them. */
+/* Adds a pick for each run of the bands that it hides, or one for the mask if that is all bands
+ * and on the scene's grid. With no `to`, only counts them. */
 static int place_mask(struct ge_source *source, const struct stack_mask *mask, struct ge_pick *to)
 {
     int bands = source->scene.bands, count = 0;
@@ -322,7 +322,7 @@ static int place_mask(struct ge_source *source, const struct stack_mask *mask, s
         count += next > first;
         if (next == first || !to)
             continue;
-        bool all = next - first == bands;
+        bool all = next - first == bands && !mask->raster->placement.resampled;
         *to = mask->pick;
         to->plane = all ? bands + source->scene.alpha : first;
         to->planes = all ? 1 : next - first;

@@ -39,6 +39,9 @@ struct ge_source {
     struct ge_pick *picks; /* one for each band and alpha, then those that hide pixels */
     bool keyed;            /* some pick is a GE_PICK_KEY */
 
+    struct ge_part *parts; /* the scene's */
+    bool windowed;
+
     int layer_count;
     struct ge_coded_layer *layers;
 

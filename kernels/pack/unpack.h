@@ -13,6 +13,7 @@ struct ge_unpack {
     const void *samples;
     enum ge_type type;
     int masks;           /* alpha and mask: 0 to 2 */
+    int skipped;         /* planes that lie between the bands and the masks */
     const float *nodata; /* for each band of `out`, in device memory; NaN or NULL for none */
     const struct ge_bounds *bounds; /* likewise, and finite unless empty; may be NULL */
     const int32_t *outlines;        /* likewise, for ge_unpack_outline(); may be NULL */
@@ -28,6 +29,7 @@ struct ge_unpack {
 GE_INLINE size_t ge_unpack_index(const struct ge_unpack *unpack, int plane, int x, int y)
 {
     const struct ge_image *out = &unpack->out;
+    plane += plane < out->bands ? 0 : unpack->skipped;
     return (size_t)(plane * out->plane + (int64_t)(y - out->rect.y) * out->pitch + x - out->rect.x);
 }
 

@@ -62,6 +62,10 @@ static void make_key(const struct ge_plan *plan, int index, struct ge_text *key)
         ge_text_printf(key, " files %d %d %d %d %d %d %d %d", chain->settings->input.transform,
                        chain->format.type, chain->format.interleaved, output->format,
                        output->compress, output->level, output->quality, output->quicklook);
+        if (chain->scene->resampled)
+            ge_text_printf(key, " resampling %d %.1f", chain->settings->input.resample,
+                           (double)ge_stored_samples(chain->scene) /
+                               (double)ge_rect_area(chain->whole));
         return;
     }
     const struct ge_step *step = &chain->step[index];
@@ -180,8 +184,8 @@ static int decoding_seconds(const struct ge_calibration *calibration, double val
     int status = ge_source_has_jpeg2000(job->spec->source)
                      ? find_rates(calibration, job->chain.count + 1, &rates, err)
                      : ge_calibrate_decoding(calibration, &rates.decoding, err);
-    *seconds = rates.decoding * (double)ge_rect_area(job->chain.whole) *
-               ge_scene_planes(job->chain.scene) * against_tile(calibration, valid);
+    *seconds = rates.decoding * (double)ge_stored_samples(job->chain.scene) *
+               against_tile(calibration, valid);
     return status;
 }
 

@@ -358,6 +358,8 @@ int ge_calibrate_decoding(const struct ge_calibration *calibration, double *rate
     const struct ge_scene *scene = calibration->job->chain.scene;
     struct ge_store shape = ge_scene_shape(scene);
     struct ge_patch tile = {.rect = calibration->tile, .planes = shape.planes}, chunk;
+    if (scene->parts) /* each has pixels of its own */
+        tile.rect = GE_ALL_PIXELS;
     void *samples = malloc(ge_chunk_bytes(scene));
     int status = samples ? 0 : ge_fail_memory(err);
     double seconds = 0, count = 0;

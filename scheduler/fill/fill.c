@@ -248,6 +248,28 @@ void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells,
     }
 }
 
+/* The collar was traced on nearest samples, so each line of those is some lines of pixels. */
+void ge_fill_unplaced_outline(const struct ge_fill *fill, int band,
+                              const struct ge_placement *placement, struct ge_rect samples,
+                              int32_t *outline)
+{
+    const struct ge_band_fill *own = &fill->band[band];
+    for (int side = 0; side < GE_SIDES; side++) {
+        bool rows = side <= GE_RIGHT, far = side == GE_RIGHT || side == GE_BOTTOM;
+        const struct ge_axis *lines = rows ? &placement->y : &placement->x;
+        const struct ge_axis *along = rows ? &placement->x : &placement->y;
+        int count = rows ? fill->scene->height : fill->scene->width;
+        int across = rows ? fill->scene->width : fill->scene->height;
+        int first = rows ? samples.y : samples.x, end = first + (rows ? samples.h : samples.w);
+        for (int line = first; line < end; line++) {
+            int pixel = GE_MIN(ge_axis_first_pixel(lines, line, count), count - 1);
+            int depth = own->kind == GE_OUTSIDE ? own->collar.depth[side][pixel] : 0;
+            *outline++ = far ? ge_axis_nearest(along, across - depth - 1) + 1
+                             : ge_axis_nearest(along, depth);
+        }
+    }
+}
+
 bool ge_fill_fills(const struct ge_fill *fill, int band, struct ge_rect rect, float value)
 {
     const struct ge_band_fill *own = &fill->band[band];

@@ -71,6 +71,11 @@ struct ge_nodata ge_fill_setting(const struct ge_fill *fill);
 void ge_fill_outline(const struct ge_fill *fill, int band, struct ge_rect cells, int step,
                      int32_t *outline);
 
+/* The same for a resampled band, over some samples of its own grid. */
+void ge_fill_unplaced_outline(const struct ge_fill *fill, int band,
+                              const struct ge_placement *placement, struct ge_rect samples,
+                              int32_t *outline);
+
 /* Whether a band has nothing but fill in `rect`, where all its samples are `value`. */
 bool ge_fill_fills(const struct ge_fill *fill, int band, struct ge_rect rect, float value);
 

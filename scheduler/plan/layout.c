@@ -86,6 +86,27 @@ static void size_output(const struct ge_plan *plan, const struct ge_pass *pass, 
     sizes->blocks = (size_t)ge_pack_block_count(&pack) * sizeof(struct ge_block);
 }
 
+/* Resampled bands follow the other raw samples, and are unpacked into the scratch memory. */
+static void size_resampled(const struct ge_plan *plan, int bands, struct ge_rect in,
+                           struct sizes *sizes)
+{
+    const struct ge_scene *scene = plan->chain->scene;
+    size_t all = 0, most = 0;
+    for (const struct ge_part *part = scene->part; part < scene->part + scene->parts; part++) {
+        const struct ge_placement *placement = &scene->placement[part->plane];
+        if (!placement->resampled)
+            continue;
+        struct ge_rect rect = ge_placement_most(placement, in.w, in.h);
+        size_t each =
+            ge_scratch_size(image_bytes(rect, 1) / sizeof(float) * ge_type_size(scene->type)) +
+            ge_scratch_size(sizeof(int32_t) * ge_outline_length(rect));
+        all += each * (size_t)part->planes;
+        most = GE_MAX(most, each * (size_t)bands);
+        sizes->scratch = GE_MAX(sizes->scratch, image_bytes(rect, GE_MIN(part->planes, bands)));
+    }
+    sizes->raw = ge_scratch_size(sizes->raw) + GE_MIN(all, most);
+}
+
 static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pass *pass)
 {
     const struct ge_chain *chain = plan->chain;
@@ -101,6 +122,8 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
         if (pass->from == GE_FROM_SOURCE && chain->seeks_fill)
             sizes.raw +=
                 sizeof(int32_t) * ge_outline_length(in) * (size_t)ge_pass_bands(plan, pass, 0);
+        if (pass->from == GE_FROM_SOURCE && chain->scene->resampled)
+            size_resampled(plan, ge_pass_bands(plan, pass, 0), in, &sizes);
         sizes.masks = image_bytes(tile, chain->masks);
         size_steps(plan, pass, &sizes);
     }

@@ -31,30 +31,23 @@ int ge_plan_source_halo(const struct ge_plan *plan)
     return halo;
 }
 
-/* Decoded bytes in one layer of the chunks that a rectangle of this size may touch. */
-static size_t touched_bytes(const struct ge_scene *scene, int width, int height)
-{
-    int columns = GE_MIN(width / scene->chunk_w + 2, GE_DIV_UP(scene->width, scene->chunk_w));
-    int rows = GE_MIN(height / scene->chunk_h + 2, GE_DIV_UP(scene->height, scene->chunk_h));
-    return (size_t)columns * (size_t)rows * ge_chunk_bytes(scene);
-}
-
-static size_t layers_of(const struct ge_scene *scene)
-{
-    return (size_t)GE_DIV_UP(ge_scene_planes(scene), scene->chunk_planes);
-}
-
 size_t ge_plan_shared_bytes(const struct ge_plan *plan)
 {
     const struct ge_scene *scene = plan->chain->scene;
     int halo = ge_plan_source_halo(plan);
     int tile_w = plan->pass->tile_w, tile_h = plan->pass->tile_h;
-    bool wide = scene->chunk_w > tile_w, high = scene->chunk_h > tile_h;
+    bool wide = false, high = false;
+    for (int i = 0; i < ge_scene_parts(scene); i++) {
+        struct ge_part part = ge_scene_part(scene, i);
+        const struct ge_placement *at = scene->placement ? &scene->placement[part.plane] : NULL;
+        struct ge_rect chunk = ge_part_chunk_room(&part);
+        wide |= chunk.w > tile_w * (at ? ge_axis_scale(&at->x) : 1);
+        high |= chunk.h > tile_h * (at ? ge_axis_scale(&at->y) : 1);
+    }
     bool deep = scene->chunk_planes > plan->band_group + plan->chain->masks;
     if (!wide && !high && !deep)
         return 0;
-    return layers_of(scene) *
-           touched_bytes(scene, high ? scene->width : tile_w + 2 * halo, tile_h + 2 * halo);
+    return ge_touched_bytes(scene, high ? scene->width : tile_w + 2 * halo, tile_h + 2 * halo);
 }
 
 /* Sets how many bands are summarised at once, and returns the memory that takes. */
@@ -133,9 +126,8 @@ static void plan_reading(struct ge_plan *plan, size_t room)
     size_t chunk = ge_chunk_bytes(scene), all = chunk * (size_t)ge_chunk_count(scene);
     size_t decoding = chunk * (size_t)plan->decoders, shared = ge_plan_shared_bytes(plan);
     /* Two rows of tiles are in flight at the turn of a row. More cache than that is no use. */
-    size_t useful =
-        layers_of(scene) *
-        touched_bytes(scene, scene->width, 2 * plan->pass->tile_h + 2 * ge_plan_source_halo(plan));
+    size_t useful = ge_touched_bytes(scene, scene->width,
+                                     2 * plan->pass->tile_h + 2 * ge_plan_source_halo(plan));
     if (ge_buffer_size(all) <= room) {
         plan->reading = GE_READ_KEEP;
         plan->cache_bytes = all;

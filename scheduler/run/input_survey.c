@@ -39,6 +39,21 @@ static struct unpack_space space_in(char *memory, const struct ge_chain *chain, 
     return space;
 }
 
+/* The store repeats a file's edge where the file does not reach. */
+static void hide_uncovered(const struct ge_scene *scene, int band, int step,
+                           const struct ge_image *points)
+{
+    struct ge_rect rect = points->rect;
+    struct ge_rect covered = ge_rect_cells(
+        ge_placement_covered(&scene->placement[band], scene->width, scene->height), step);
+    if (ge_rect_area(ge_rect_clip(rect, covered)) == ge_rect_area(rect))
+        return;
+    for (int y = rect.y; y < rect.y + rect.h; y++)
+        for (int x = rect.x; x < rect.x + rect.w; x++)
+            if (!ge_rect_has(covered, x, y))
+                *ge_image_at(points, 0, x, y) = NAN;
+}
+
 /* The space's points are every `step`th pixel. */
 static int unpack_band(const struct ge_active_job *job, const struct unpack_space *space, int band,
                        int step, struct ge_error *err)
@@ -57,7 +72,10 @@ static int unpack_band(const struct ge_active_job *job, const struct unpack_spac
         unpack.bounds = &job->fill->band[band].kept;
         unpack.outlines = space->outline;
     }
-    return ge_unpack_cpu(NULL, &unpack, err);
+    int status = ge_unpack_cpu(NULL, &unpack, err);
+    if (chain->scene->resampled)
+        hide_uncovered(chain->scene, band, step, &space->floats);
+    return status;
 }
 
 /* On the CPU, buffers of the tiles' size serve the passes that follow. */

@@ -33,8 +33,7 @@ static int search_chunks(struct ge_task *task, struct ge_error *err)
     struct spare_search *search = task->group->context;
     const struct ge_scene *scene = ge_source_scene(search->source);
     struct ge_store shape = ge_scene_shape(scene);
-    struct ge_patch all = {.rect = {0, 0, shape.width, shape.height}, .planes = shape.planes},
-                    chunk;
+    struct ge_patch all = {.rect = GE_ALL_PIXELS, .planes = shape.planes}, chunk;
     for (int64_t index = task->index; index < ge_chunk_count(scene); index += task->group->count) {
         ge_store_chunk(&shape, &all, index, &chunk);
         chunk.data = task->host.data;

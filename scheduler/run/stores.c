@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "scheduler/run/active_job.h"
+#include "scheduler/store/placed.h"
 
 int ge_open_spill(struct ge_active_job *job, struct ge_owned_store *owned,
                   const struct ge_store *shape, bool in_memory, struct ge_error *err)
@@ -62,7 +63,7 @@ static int read_whole(struct ge_active_job *job, struct ge_store *copy, struct g
 {
     const struct ge_scene *scene = job->chain.scene;
     struct whole_read read = {
-        job->source.store, copy, {.rect = job->chain.whole, .planes = ge_scene_planes(scene)}};
+        job->source.store, copy, {.rect = GE_ALL_PIXELS, .planes = ge_scene_planes(scene)}};
     return ge_run_on_host(job, read_chunks, &read, scene->sequential ? 1 : ge_chunk_count(scene),
                           copy ? ge_chunk_bytes(scene) : sizeof(float), 0, err);
 }
@@ -108,7 +109,7 @@ static void prefetch_whole(struct ge_active_job *job, int count)
     free(threads);
 }
 
-int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
+static int open_unplaced(struct ge_active_job *job, struct ge_error *err)
 {
     const struct ge_plan *plan = &job->plan;
     struct ge_owned_store *source = &job->source, copy = {0};
@@ -135,6 +136,12 @@ int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
     ge_owned_store_close(source);
     *source = copy;
     return status;
+}
+
+int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
+{
+    int status = open_unplaced(job, err);
+    return status ? status : ge_place_store(&job->source.store, job->chain.scene, err);
 }
 
 int ge_open_resident(struct ge_active_job *job, struct ge_error *err)

@@ -33,7 +33,8 @@ struct ge_raw_tile ge_tile_raw(const struct ge_tile *tile)
     bool source = io->pass->from == GE_FROM_SOURCE;
     int each = io->pass->from == GE_FROM_CARRY ? 2 : 1; /* a mean and a weight */
     size_t plane_bytes = (size_t)shape.plane * ge_type_size(io->from->type);
-    struct ge_raw_tile raw = {.fill = source ? chain->fill : NULL};
+    struct ge_raw_tile raw = {.fill = source ? chain->fill : NULL,
+                              .in_parts = source && chain->scene->resampled};
     raw.masks = raw.bands = (struct ge_patch){
         .data = tile->host + io->pass->layout.host_raw,
         .rect = shape.rect,

@@ -62,9 +62,28 @@ struct ge_raw_tile {
     struct ge_patch bands, masks;
     const struct ge_fill *fill; /* to leave out; may be NULL */
     size_t outlines_at, bytes;  /* the bands' outlines follow the samples, if the fill has any */
+    bool in_parts;              /* the scene has resampled bands: see ge_tile_next_part() */
 };
 
 struct ge_raw_tile ge_tile_raw(const struct ge_tile *tile);
+
+/* A tile's bands of one part of the scene. */
+struct ge_raw_part {
+    struct ge_patch samples; /* on their own grid, if they are resampled */
+    struct ge_placement placement;
+    size_t outlines_at; /* in the raw tile, of resampled bands; 0 for none */
+    size_t end;         /* of the raw tile, with the parts so far */
+};
+
+/* Steps on from a zeroed part, and returns false after the last. */
+bool ge_tile_next_part(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                       struct ge_raw_part *part);
+int ge_tile_load_parts(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                       struct ge_error *err);
+
+/* Uploads, unpacks and resamples. `all` would unpack the tile if it were on one grid. */
+int ge_tile_queue_parts(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                        const struct ge_unpack *all, struct ge_lane *lane, struct ge_error *err);
 
 /* What the steps leave on the device, without its halo. */
 struct ge_image ge_tile_result(const struct ge_tile *tile);

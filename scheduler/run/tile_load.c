@@ -21,6 +21,36 @@ static bool is_uniform(const struct ge_patch *patch, int plane, struct ge_rect r
     return true;
 }
 
+/* Whether a band has only invalid samples in `rect`, where all of them are `value`. */
+static bool is_invalid(const struct ge_tile *tile, const struct ge_raw_tile *raw, int band,
+                       struct ge_rect rect, float value)
+{
+    bool source = tile->io->pass->from == GE_FROM_SOURCE;
+    return isnan(value) || (source && value == tile->io->plan->chain->scene->nodata[band]) ||
+           (raw->fill && ge_fill_fills(raw->fill, band, rect, value));
+}
+
+static bool parts_are_invalid(const struct ge_tile *tile, const struct ge_raw_tile *raw,
+                              struct ge_rect rect)
+{
+    struct ge_rect whole = tile->io->pass->whole;
+    for (struct ge_raw_part part = {0}; ge_tile_next_part(tile, raw, &part);) {
+        const struct ge_placement *at = &part.placement;
+        if (ge_rect_empty(ge_rect_clip(rect, ge_placement_covered(at, whole.w, whole.h))))
+            continue;
+        struct ge_rect samples = at->resampled ? ge_placement_samples(at, rect, 0) : rect;
+        /* A collar is known in the scene's pixels, and a sample may reach beyond the tile's. */
+        int reach = at->resampled ? (int)(GE_AXIS_ONE / GE_MIN(at->x.step, at->y.step)) + 1 : 0;
+        struct ge_rect pixels = ge_rect_clip(ge_rect_grow(rect, reach), whole);
+        float value;
+        for (int i = 0; i < part.samples.planes; i++)
+            if (!is_uniform(&part.samples, i, samples, tile->io->from->type, &value) ||
+                !is_invalid(tile, raw, part.samples.plane + i, pixels, value))
+                return false;
+    }
+    return true;
+}
+
 /* Whether a plane of `rect` has only invalid samples, or for alpha and mask, hides every pixel. */
 static bool samples_are_invalid(const struct ge_tile *tile, const struct ge_raw_tile *raw,
                                 const struct ge_patch *patch, int index, struct ge_rect rect)
@@ -28,12 +58,8 @@ static bool samples_are_invalid(const struct ge_tile *tile, const struct ge_raw_
     float value;
     if (!is_uniform(patch, index, rect, tile->io->from->type, &value))
         return false;
-    if (patch == &raw->masks)
-        return value == 0;
-    int band = tile->band + index;
-    bool source = tile->io->pass->from == GE_FROM_SOURCE;
-    return isnan(value) || (source && value == tile->io->plan->chain->scene->nodata[band]) ||
-           (raw->fill && ge_fill_fills(raw->fill, band, rect, value));
+    return patch == &raw->masks ? value == 0
+                                : is_invalid(tile, raw, tile->band + index, rect, value);
 }
 
 /* The same, from the extremes that the GPU found. */
@@ -72,6 +98,8 @@ static bool is_empty(const struct ge_tile *tile, const struct ge_raw_tile *raw)
     for (int i = 0; i < raw->masks.planes; i++)
         if (are_invalid(tile, raw, &raw->masks, i, rect))
             return true;
+    if (raw->in_parts)
+        return parts_are_invalid(tile, raw, rect);
     for (int i = 0; i < raw->bands.planes; i++)
         if (!are_invalid(tile, raw, &raw->bands, i, rect))
             return false;
@@ -93,7 +121,9 @@ int ge_tile_load(struct ge_tile *tile, struct ge_error *err)
     raw.masks.passed = raw.bands.passed;
 
     struct ge_store *from = tile->io->from;
-    if (!tile->stripe && (from->read(from, &raw.bands, err) || from->read(from, &raw.masks, err)))
+    if (!tile->stripe &&
+        ((raw.in_parts ? ge_tile_load_parts(tile, &raw, err) : from->read(from, &raw.bands, err)) ||
+         from->read(from, &raw.masks, err)))
         return (int)err->status;
     int32_t *outline = (int32_t *)((char *)raw.bands.data + raw.outlines_at);
     for (int i = 0; raw.bytes > raw.outlines_at && i < raw.bands.planes; i++)

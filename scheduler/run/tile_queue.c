@@ -51,7 +51,7 @@ static int queue_input(const struct queueing *q)
     const struct ge_pass *pass = q->io->pass;
     struct ge_raw_tile raw = ge_tile_raw(q->tile);
     char *samples = q->tile->device + q->at->image[1];
-    int status = q->backend->is_host ? 0 : bring_raw(q, raw, samples);
+    int status = q->backend->is_host || raw.in_parts ? 0 : bring_raw(q, raw, samples);
     if (status || pass->from == GE_FROM_CARRY)
         return status;
     bool source = pass->from == GE_FROM_SOURCE;
@@ -67,7 +67,8 @@ static int queue_input(const struct queueing *q)
         .out = ge_tile_image(q->tile, pass->first),
         .masks_out = ge_tile_masks(q->tile, q->tile->device + q->at->masks),
     };
-    return q->backend->unpack(q->lane, &unpack, q->err);
+    return raw.in_parts ? ge_tile_queue_parts(q->tile, &raw, &unpack, q->lane, q->err)
+                        : q->backend->unpack(q->lane, &unpack, q->err);
 }
 
 static int queue_thumbnail(const struct queueing *q, int which, const struct ge_image *image)

@@ -12,12 +12,13 @@ struct spill {
     char *memory; /* or NULL, for `fd` */
     int fd;
     const char *folder;
+    struct ge_part parts[];
 };
 
 static size_t chunk_bytes(const struct ge_store *shape)
 {
-    return (size_t)GE_MIN(shape->width, CHUNK) * (size_t)GE_MIN(shape->height, CHUNK) *
-           ge_type_size(shape->type);
+    int width = shape->parts ? CHUNK : shape->width, height = shape->parts ? CHUNK : shape->height;
+    return (size_t)GE_MIN(width, CHUNK) * (size_t)GE_MIN(height, CHUNK) * ge_type_size(shape->type);
 }
 
 size_t ge_spill_bytes(const struct ge_store *shape)
@@ -101,17 +102,21 @@ static void spill_close(struct ge_store *store)
 int ge_spill_open(struct ge_store **store, const struct ge_store *shape, void *memory,
                   const char *folder, struct ge_error *err)
 {
-    struct spill *spill = malloc(sizeof *spill);
+    struct spill *spill = malloc(sizeof *spill + sizeof *spill->parts * (size_t)shape->parts);
     if (!spill)
         return ge_fail_memory(err);
     *spill = (struct spill){
         .store = {shape->width, shape->height, shape->planes, shape->type,
                   GE_MIN(shape->width, CHUNK), GE_MIN(shape->height, CHUNK), 1, spill_read,
-                  spill_write, spill_close},
+                  spill_write, spill_close, shape->parts, spill->parts},
         .memory = memory,
         .fd = memory ? -1 : ge_scratch_file(folder),
         .folder = folder,
     };
+    for (int i = 0; i < shape->parts; i++) {
+        const struct ge_part *part = &shape->part[i];
+        spill->parts[i] = (struct ge_part){part->plane, part->planes, part->rect, CHUNK, CHUNK, 1};
+    }
     if (!memory && spill->fd < 0) {
         int status = fail_file(spill, err);
         free(spill);

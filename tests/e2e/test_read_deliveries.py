@@ -73,22 +73,6 @@ def test_files_may_differ_in_type_layout_and_nodata(folder):
         assert np.array_equal(got[plane > 0], plane[plane > 0])
 
 
-@pytest.mark.parametrize(
-    ("width", "edit", "cause"),
-    [
-        (301, None, "size"),
-        (300, lambda d: d.SetGeoTransform((500015.0, *TRANSFORM[1:])), "origin"),
-        (300, lambda d: d.SetSpatialRef(crs("EPSG:32634")), "coordinate system"),
-    ],
-)
-def test_grids_must_agree(folder, width, edit, cause):
-    make(folder / "B1.tif", picture())
-    make(folder / "B2.tif", picture(width), edit=edit)
-    error = refused(folder, {"input.files": "B*.tif"})
-    assert "B2.tif" in error
-    assert cause in error
-
-
 def test_a_later_file_supplies_the_coordinate_system(folder):
     make(folder / "B1.tif", picture(), located=False, edit=lambda d: d.SetGeoTransform(TRANSFORM))
     make(folder / "B2.tif", picture(), edit=lambda d: d.SetMetadataItem("AREA_OR_POINT", "Point"))

@@ -60,3 +60,19 @@ def landsat(folder):
     assert valid(folder / "map.tif").all()
     for got, band in zip(samples(folder / "map.tif"), bands[[3, 2, 1]], strict=True):
         assert np.corrcoef(got.ravel(), band.ravel())[0, 1] > 0.9
+
+
+@recipe("An area of interest")
+def area_of_interest(folder):
+    (folder / "T33UUP").mkdir()
+    for band, size in ("B04", 10), ("B08", 10), ("B12", 20):
+        grid = (500000, size, 0, 4100000, 0, -size)
+        pixels = picture(3000 // size, 2000 // size)
+        make(
+            folder / f"T33UUP/T33UUP_{band}.tif",
+            pixels,
+            edit=lambda d, g=grid: d.SetGeoTransform(g),
+        )
+    yield
+    assert samples(folder / "town.tif").shape == (3, 100, 200)
+    assert np.array_equal(samples(folder / "corner.tif"), picture()[:, :64, :128])

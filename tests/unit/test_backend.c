@@ -1,6 +1,7 @@
-/* Memory, copies, unpacking and surveys, on every back end. */
+/* Memory, copies, unpacking, resampling and surveys, on every back end. */
 #include <stdlib.h>
 
+#include "kernels/pack/resample.h"
 #include "kernels/pack/unpack.h"
 #include "kernels/simd.h"
 #include "kernels/survey/survey.h"
@@ -219,6 +220,95 @@ static void unpacks_every_type_and_transform(void **state)
     }
 }
 
+static double kernel_weight(enum ge_resampling method, double distance)
+{
+    double d = fabs(distance);
+    if (method == GE_BILINEAR)
+        return fmax(1 - d, 0);
+    return d < 1 ? (1.5 * d - 2.5) * d * d + 1 : d < 2 ? ((2.5 - 0.5 * d) * d - 4) * d + 2 : 0;
+}
+
+static double resampled(const struct ge_resample *call, enum ge_resampling method, int band, int x,
+                        int y)
+{
+    const struct ge_placement *at = &call->placement;
+    double u = (x + 0.5) * ge_axis_scale(&at->x) + ge_axis_shift(&at->x);
+    double v = (y + 0.5) * ge_axis_scale(&at->y) + ge_axis_shift(&at->y);
+    double nearest = ge_image_get(&call->in, band, (int)floor(u + 2e-6), (int)floor(v + 2e-6));
+    if (method == GE_NEAREST || isnan(nearest))
+        return nearest;
+    int taps = ge_tap_count(method), left = (int)floor(u - 0.5) + 1 - taps / 2,
+        top = (int)floor(v - 0.5) + 1 - taps / 2;
+    double sum = 0, weights = 0;
+    for (int j = top; j < top + taps; j++) {
+        for (int i = left; i < left + taps; i++) {
+            double sample = ge_image_get(&call->in, band, i, j);
+            double weight = kernel_weight(method, i + 0.5 - u) * kernel_weight(method, j + 0.5 - v);
+            if (isnan(sample) && method == GE_CUBIC && ge_rect_has(ge_placement_rect(at), i, j))
+                return resampled(call, GE_BILINEAR, band, x, y);
+            sum += isnan(sample) ? 0 : sample * weight;
+            weights += isnan(sample) ? 0 : weight;
+        }
+    }
+    return sum / weights;
+}
+
+/* The file ends inside the image as often as not. With `huge`, a cubic's sums overflow. */
+static void check_resample(struct rig *rig, enum ge_resampling method, double scale, bool huge)
+{
+    struct harness_case *dice = &rig->dice;
+    struct ge_rect rect = {4 * harness_int(dice, 0, 9), 8, harness_int(dice, 1, 600), 0};
+    rect.h = harness_int(dice, 1, 37);
+    struct ge_resample call = {.limits = {huge ? -FLT_MAX : 0, huge ? FLT_MAX : 1000}};
+    call.placement = (struct ge_placement){.resampled = true, .method = method};
+    for (int i = 0; i < 2; i++) {
+        double shift = harness_int(dice, -40, 16) / 8.0, pixels = i ? rect.h : rect.w;
+        int samples = 1 + (int)(pixels * scale * harness_real(dice, 0.9, 2));
+        *(i ? &call.placement.y : &call.placement.x) = ge_axis_make(scale, shift, samples + 8);
+    }
+    call.in = pin_image(
+        rig, ge_placement_samples(&call.placement, rect, ge_placement_reach(&call.placement)), 2);
+    FOR_SAMPLES(call.in)
+    {
+        bool invalid = band && (harness_int(dice, 0, 40) == 0 || (x + y) % 50 > 30);
+        *ge_image_at(&call.in, band, x, y) =
+            invalid ? NAN : (float)harness_real(dice, call.limits.least, call.limits.most);
+    }
+    call.out = pin_image(rig, rect, 2);
+    call.masks = harness_int(dice, 0, 2);
+    call.type = GE_UINT16;
+    uint16_t *masks = pin(rig, 2 * sizeof *masks * (size_t)call.out.plane);
+    for (int64_t i = 0; i < 2 * call.out.plane; i++)
+        masks[i] = (uint16_t)harness_int(dice, 0, 9);
+    call.mask_samples = masks;
+    finish(rig, rig->backend->resample(rig->lane, &call, &rig->err));
+    FOR_SAMPLES(call.out)
+    {
+        double want = resampled(&call, method, band, x, y),
+               got = *ge_image_at(&call.out, band, x, y);
+        for (int i = 0; i < call.masks; i++)
+            want = masks[ge_image_at(&call.out, i, x, y) - call.out.data] ? want : NAN;
+        if (huge)
+            assert_true(isnan(want) ? isnan(got) : isfinite(got));
+        else
+            assert_near(got, isnan(want) ? NAN : GE_CLAMP(want, 0, 1000),
+                        method == GE_NEAREST ? 0 : 1e-3);
+    }
+    unpin_all(rig);
+}
+
+static void resamples_by_any_ratio(void **state)
+{
+    static const double scales[] = {0.5, 0.25, 1 / 6.0, 1 / 3.0, 0.4137, 0.9999, 1, 1.4, 0.01};
+    struct rig rig = rig_open(state);
+    for (int isa = rig.backend->is_host ? 0 : GE_ISA_AVX512; isa <= GE_ISA_AVX512; isa++) {
+        ge_isa_limit(isa);
+        for (int method = GE_CUBIC; method <= GE_NEAREST; method++)
+            for (int i = 0; i <= GE_COUNT(scales); i++)
+                check_resample(&rig, method, scales[i % GE_COUNT(scales)], i == GE_COUNT(scales));
+    }
+}
+
 static void survey_step_is_the_smallest_that_fits(void **state)
 {
     (void)state;
@@ -339,6 +429,7 @@ int main(void)
         HARNESS_TEST(copies_views_through_the_device),
         cmocka_unit_test_prestate(outlives_a_refused_allocation, &harness_kinds[GE_CUDA]),
         HARNESS_TEST(unpacks_every_type_and_transform),
+        HARNESS_TEST(resamples_by_any_ratio),
         cmocka_unit_test(survey_step_is_the_smallest_that_fits),
         HARNESS_TEST(samples_points_and_boxes),
         HARNESS_TEST(percentiles_match_a_sort),

@@ -58,6 +58,8 @@ static void add_band(struct ge_text *out, const struct ge_scene *scene, int inde
     if (band->scale != 1 || band->offset != 0)
         ge_text_printf(out, ", scale %.9g, offset %.9g", band->scale, band->offset);
     add_safely(out, ", in ", band->unit);
+    if (scene->resampled && scene->placement[index].resampled)
+        ge_text_printf(out, ", resampled by %.6g", 1 / ge_axis_scale(&scene->placement[index].x));
     ge_text_printf(out, "\n");
 }
 

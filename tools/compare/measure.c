@@ -6,7 +6,7 @@
 #include "kernels/pack/unpack.h"
 #include "kernels/survey/survey.h"
 #include "scheduler/plan/range.h"
-#include "scheduler/store/store.h"
+#include "scheduler/store/placed.h"
 
 #define MAX_CACHE (256 * GE_MIB) /* for each scene */
 #define MAX_THREADS 32
@@ -56,6 +56,37 @@ static size_t plane_bytes(const struct measurement *measure)
                           measure->tile_height + 2 * GE_SSIM_RADIUS, 1);
 }
 
+/* `fine` would unpack the band if it lay on the scene's grid, and has the masks. */
+static int resample_band(const struct compared_scene *side, int band, const struct ge_unpack *fine,
+                         struct ge_error *err)
+{
+    const struct ge_placement *placement = &side->scene->placement[band];
+    struct ge_patch samples = ge_unplaced_patch(
+        placement, &(struct ge_patch){.rect = fine->out.rect, .plane = band, .planes = 1});
+    float *floats = malloc(2 * sizeof *floats * samples.stride);
+    if (!floats)
+        return ge_fail_memory(err);
+    struct ge_unpack unpack = *fine;
+    unpack.samples = samples.data = floats + samples.stride;
+    unpack.masks = 0;
+    unpack.out = ge_image_over(floats, samples.rect, 1);
+    struct ge_resample resample = {
+        .in = unpack.out,
+        .out = fine->out,
+        .placement = *placement,
+        .limits = ge_resampling_limits(side->scene, fine->transform),
+        .mask_samples =
+            (const char *)fine->samples + (size_t)fine->out.plane * ge_type_size(fine->type),
+        .type = fine->type,
+        .masks = fine->masks,
+    };
+    struct ge_store *store = side->store->unplaced;
+    bool failed = store->read(store, &samples, err) || ge_unpack_cpu(NULL, &unpack, err) ||
+                  ge_resample_cpu(NULL, &resample, err);
+    free(floats);
+    return failed ? (int)err->status : 0;
+}
+
 static int read_band(struct compare_thread *worker, int which, int band,
                      const struct ge_image *pair)
 {
@@ -71,12 +102,15 @@ static int read_band(struct compare_thread *worker, int which, int band,
         .transform = worker->measure->input->transform,
         .out = ge_image_view(pair, pair->rect, which, 1),
     };
-    int status = side->store->read(side->store, &patch, &worker->err);
+    bool resampled = scene->resampled && scene->placement[band].resampled;
+    int status = resampled ? 0 : side->store->read(side->store, &patch, &worker->err);
     patch.data = worker->raw + patch.stride * ge_type_size(scene->type);
     patch.plane = scene->bands;
     patch.planes = unpack.masks;
     if (!status && unpack.masks)
         status = side->store->read(side->store, &patch, &worker->err);
+    if (!status && resampled)
+        return resample_band(side, band, &unpack, &worker->err);
     return status ? status : ge_unpack_cpu(NULL, &unpack, &worker->err);
 }
 
@@ -239,6 +273,8 @@ static int run_workers(struct measurement *measure)
 static size_t cache_wanted(const struct measurement *measure, const struct ge_scene *scene,
                            int height)
 {
+    if (scene->parts)
+        return ge_touched_bytes(scene, scene->width, height + 2 * GE_SSIM_RADIUS);
     size_t rows = (size_t)GE_DIV_UP(height + 2 * GE_SSIM_RADIUS, scene->chunk_h) + 1;
     size_t layers =
         (size_t)GE_DIV_UP(measure->group + scene->alpha + scene->mask, scene->chunk_planes);
@@ -274,8 +310,9 @@ static int open_cache(struct measurement *measure, struct compared_scene *side,
     side->memory = aligned_alloc(64, size);
     if (!side->memory)
         return ge_fail_memory(measure->err);
-    return ge_cache_open(&side->store, side->scene, ge_decode_chunk, source, side->memory, size,
-                         measure->threads, measure->err);
+    int status = ge_cache_open(&side->store, side->scene, ge_decode_chunk, source, side->memory,
+                               size, measure->threads, measure->err);
+    return status ? status : ge_place_store(&side->store, side->scene, measure->err);
 }
 
 int ge_measure(struct ge_source *const sources[2], const struct ge_input_settings *input,
