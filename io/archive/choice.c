@@ -27,6 +27,14 @@ static enum member_rank rank_of(const char *name)
     return ge_is_scene_name(base) ? SURE_SCENE : ANY_MEMBER;
 }
 
+static int depth_of(const char *name)
+{
+    int depth = 0;
+    for (; *name; name++)
+        depth += *name == '/';
+    return depth;
+}
+
 /* Compares parts from the end, since the glob may start in any folder. */
 static bool ends_alike(const char *glob, const char *name)
 {
@@ -64,9 +72,12 @@ bool ge_member_is_expected(const char *name, enum ge_archive_kind kind, void *co
     int rank = rank_of(name);
     if (rank == ANY_MEMBER) /* its ENVI header may follow */
         return ge_is_raw_name(name) && forecast->best_rank < SURE_SCENE;
-    bool better = rank > forecast->best_rank;
-    forecast->best_rank = GE_MAX(forecast->best_rank, rank);
-    return better;
+    if (rank < forecast->best_rank ||
+        (rank == forecast->best_rank && depth_of(name) >= forecast->best_depth))
+        return false;
+    forecast->best_rank = rank;
+    forecast->best_depth = depth_of(name);
+    return true;
 }
 
 static bool has_envi_header(const struct ge_archive *archive, const char *name)
@@ -82,14 +93,6 @@ static enum member_rank rank_in(const struct ge_archive *archive, const char *na
     if (rank != ANY_MEMBER)
         return rank;
     return ge_is_raw_name(name) && has_envi_header(archive, name) ? SURE_SCENE : NEVER_A_SCENE;
-}
-
-static int depth_of(const char *name)
-{
-    int depth = 0;
-    for (; *name; name++)
-        depth += *name == '/';
-    return depth;
 }
 
 /* What lies deeper than the scene, and is smaller, is its preview or its mask. */

@@ -10,7 +10,7 @@ struct ge_member_forecast {
     const struct ge_input_settings *input;
     const char *scene; /* the one member that was named, or NULL */
 
-    int best_rank; /* of the likely scenes that have been passed */
+    int best_rank, best_depth; /* of the likeliest scene that has been passed */
 };
 
 /* For struct ge_expansion, with a forecast as its context. */

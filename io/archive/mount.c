@@ -22,8 +22,7 @@ static bool name_inside(const struct ge_mount *mount, const char *name, struct g
 static int open_member(struct ge_input *input, struct ge_error *err)
 {
     static const char *const refusals[] = {
-        [GE_MEMBER_LINK] = "is a link or a device, and those lead nowhere in an archive; pack the "
-                           "file itself",
+        [GE_MEMBER_LINK] = "is a link or a device, which leads nowhere; pack the file itself",
         [GE_MEMBER_ENCRYPTED] = "is encrypted; unpack it with its password",
         [GE_MEMBER_OTHER_METHOD] =
             "its compression method is not Deflate or bzip2; unpack it, or zip it again",

@@ -148,10 +148,11 @@ static void messages_use_the_display_name(void **state)
     (void)state;
     write_tiff("job/a.tif", 16, 4, COMPRESSION_NONE, false);
     write_tiff("job/a.tfw", 16, 4, COMPRESSION_NONE, false);
-    expect_message((struct ge_scene_path){"job/a.tif", NULL, "a.tif"}, "a.tfw: ");
-    expect_message((struct ge_scene_path){"job", "a.tif", "shown"}, "shown/a.tfw: ");
-    expect_message((struct ge_scene_path){"job/b.tif", NULL, "up/b.tif"}, "up/b.tif: ");
-    expect_message((struct ge_scene_path){"lost/b.tif", NULL, "b.tif"}, "b.tif: ");
+    expect_message((struct ge_scene_path){"job/a.tif", .display_name = "a.tif"}, "a.tfw: ");
+    expect_message((struct ge_scene_path){"job", "a.tif", .display_name = "shown"},
+                   "shown/a.tfw: ");
+    expect_message((struct ge_scene_path){"job/b.tif", .display_name = "up/b.tif"}, "up/b.tif: ");
+    expect_message((struct ge_scene_path){"lost/b.tif", .display_name = "b.tif"}, "b.tif: ");
 }
 
 enum { TILED_W = 40, TILED_H = 20, TILE = 16, TILES = 6, SAMPLES = 3 };
