@@ -127,3 +127,21 @@ void ge_entries_free(struct ge_entries *listing)
     free(listing->name);
     *listing = (struct ge_entries){0};
 }
+
+int ge_entries_first(const struct ge_entries *listing, const char *prefix)
+{
+    int low = 0, high = listing->count;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (strcasecmp(listing->name[middle], prefix) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool ge_entry_starts_with(const struct ge_entries *listing, int index, const char *prefix)
+{
+    return index < listing->count && strncasecmp(listing->name[index], prefix, strlen(prefix)) == 0;
+}

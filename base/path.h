@@ -57,4 +57,8 @@ struct ge_entries {
 int ge_list(int folder, const char *name, struct ge_entries *listing);
 void ge_entries_free(struct ge_entries *listing);
 
+/* The names that start with `prefix`, in any letter case, follow each other from this index on. */
+int ge_entries_first(const struct ge_entries *listing, const char *prefix);
+bool ge_entry_starts_with(const struct ge_entries *listing, int index, const char *prefix);
+
 #endif

@@ -10,6 +10,10 @@ enum ge_transform { GE_TRANSFORM_NONE, GE_TRANSFORM_DB, GE_TRANSFORM_SQRT };
 
 enum ge_compress { GE_DEFLATE, GE_ZSTD, GE_LZW, GE_UNCOMPRESSED, GE_JPEG, GE_WEBP };
 
+/* A mask plane has 0 where pixels are invalid, 1 where they are valid, and this where they are
+ * valid but left out of all statistics. */
+#define GE_UNCOUNTED 2
+
 /* The values of a band that count as black and white. Always hi > lo. */
 struct ge_range {
     double lo, hi;

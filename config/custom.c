@@ -143,6 +143,51 @@ static void format_bands(const struct ge_param *param, const void *field, struct
     }
 }
 
+/* Takes "5", "8-10" or "-9--1". */
+static bool take_interval(struct ge_span item, struct ge_interval *interval)
+{
+    struct ge_span half[2];
+    if (item.at == item.end)
+        return false;
+    split((struct ge_span){item.at + 1, item.end}, "-", half);
+    bool single = half[0].end == item.end;
+    return ge_span_int((struct ge_span){item.at, GE_MAX(half[0].end, item.at + 1)},
+                       &interval->first) &&
+           ge_span_int(single ? item : half[1], &interval->last) &&
+           interval->first <= interval->last;
+}
+
+static bool parse_intervals(struct ge_parse *parse, struct ge_span text, void *field)
+{
+    enum { MOST = 1024 };
+    struct ge_intervals *list = field;
+    int most = GE_MIN(count_of(text, ',') + 1, MOST);
+    struct ge_interval *at = ge_arena_alloc(parse->arena, (size_t)most * sizeof *at);
+    *list = (struct ge_intervals){.at = at};
+    if (ge_span_word(text, parse->param->words) >= 0)
+        return true;
+    for (struct ge_span item; at && ge_span_item(&text, &item); at++) {
+        if (list->count++ == most)
+            return ge_parse_refuse(parse, "the limit is %d numbers or ranges", MOST);
+        if (!take_interval(item, at) || !ge_param_in_bounds(parse->param, at->first) ||
+            !ge_param_in_bounds(parse->param, at->last))
+            return false;
+    }
+    return list->count > 0;
+}
+
+static void format_intervals(const struct ge_param *param, const void *field, struct ge_text *out)
+{
+    const struct ge_intervals *list = field;
+    if (!list->count)
+        ge_text_printf(out, "%s", param->words[0]);
+    for (int i = 0; i < list->count; i++) {
+        ge_text_printf(out, "%s%d", i ? ", " : "", list->at[i].first);
+        if (list->at[i].last > list->at[i].first)
+            ge_text_printf(out, "-%d", list->at[i].last);
+    }
+}
+
 static bool parse_nodata(struct ge_parse *parse, struct ge_span text, void *field)
 {
     static const double special[] = {NAN, INFINITY, INFINITY, -INFINITY};
@@ -268,6 +313,8 @@ const struct ge_syntax ge_syntax_files = {parse_files, format_files,
                                           "names or globs, separated by commas"};
 const struct ge_syntax ge_syntax_bands = {parse_bands, format_bands,
                                           "band numbers from 1, such as 1-3, 5"};
+const struct ge_syntax ge_syntax_intervals = {parse_intervals, format_intervals,
+                                              "whole numbers or ranges, such as 3, 8-10"};
 const struct ge_syntax ge_syntax_nodata = {parse_nodata, format_nodata, "a number"};
 const struct ge_syntax ge_syntax_block = {parse_block, format_block, "256, 512, 1024"};
 const struct ge_syntax ge_syntax_devices = {parse_devices, format_devices,

@@ -15,6 +15,14 @@ struct ge_indices {
     const int *at;
 };
 
+/* Runs of whole numbers, with both ends. Empty for a keyword. */
+struct ge_intervals {
+    int count;
+    const struct ge_interval {
+        int first, last;
+    } * at;
+};
+
 struct ge_job_settings {
     int preset;               /* an index of ge_preset_names; the config has its keys already */
     struct ge_names pipeline; /* "wallis" or "wallis:fine", in lower case; empty for none */
@@ -24,6 +32,7 @@ struct ge_job_settings {
 enum ge_nodata_mode { GE_NODATA_AUTO, GE_NODATA_NONE, GE_NODATA_VALUE };
 enum ge_alpha_mode { GE_ALPHA_AUTO, GE_ALPHA_NONE };
 enum ge_range_word { GE_RANGE_GIVEN, GE_RANGE_AUTO, GE_RANGE_SHARED };
+enum ge_mask_hides { GE_HIDES_PIXELS, GE_HIDES_STATISTICS };
 
 struct ge_input_settings {
     struct ge_names files; /* names or globs; empty for the scene itself */
@@ -43,9 +52,18 @@ struct ge_input_settings {
         bool given;
         double at[4]; /* west, south, east, north */
     } bounds;
+    const char *dataset, *mask; /* empty or NULL for a keyword */
+    int mask_band;              /* from 1; less for the only one */
+    struct ge_intervals mask_values, mask_bits;
+    enum ge_mask_hides mask_hides;
     enum ge_transform transform;
     struct ge_levels range; /* word is a ge_range_word; pairs of plain numbers */
 };
+
+static inline bool ge_input_has_mask(const struct ge_input_settings *input)
+{
+    return input->mask && *input->mask;
+}
 
 #define GE_TYPE_SAME 4 /* follows enum ge_type */
 enum ge_rescale { GE_RESCALE_AUTO, GE_RESCALE_YES, GE_RESCALE_NO };

@@ -36,6 +36,7 @@ extern const struct ge_syntax ge_syntax_window, ge_syntax_bounds;
 
 /* config/custom.c */
 extern const struct ge_syntax ge_syntax_pipeline, ge_syntax_files, ge_syntax_bands,
-    ge_syntax_nodata, ge_syntax_block, ge_syntax_devices, ge_syntax_tile, ge_syntax_listen;
+    ge_syntax_intervals, ge_syntax_nodata, ge_syntax_block, ge_syntax_devices, ge_syntax_tile,
+    ge_syntax_listen;
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "daemon/steps.h"
 #include "spool/late.h"
+#include "spool/masks.h"
 
 /* A file that is still open is claimed after this many times spool.settle, and then waits in
  * work/, where its writer can go on. */
@@ -98,9 +99,11 @@ static int check_companions(struct ge_spool_job *job, int folder)
     struct ge_path name;
     bool late =
         delivery.is_job && ge_job_folder_has_late(job->root, folder, &delivery, settle, &name);
+    int mask = ge_delivery_find_mask(&delivery, job->base.recipe.settings.input.mask);
     for (int i = 1; !late && i < delivery.count; i++) {
         name = ge_path_of("%s", delivery.member[i].name);
-        late = ge_affects_result(name.text) && ge_is_late(job->root, folder, &delivery, i, settle);
+        late = (i == mask || ge_affects_result(name.text)) &&
+               ge_is_late(job->root, folder, &delivery, i, settle);
     }
     if (!late)
         return 0;

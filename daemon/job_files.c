@@ -115,3 +115,16 @@ int ge_job_files_priority(const struct ge_setup *setup, const struct ge_defaults
     ge_job_close(&job);
     return priority;
 }
+
+struct ge_path ge_job_files_mask(const struct ge_setup *setup, const struct ge_defaults *defaults,
+                                 int folder, const char *ini)
+{
+    struct ge_member members[] = {{NULL, false}, {(char *)ini, false}};
+    struct ge_delivery delivery = {.count = ini ? 2 : 1, .member = members};
+    struct ge_job job = {.setup = setup};
+    struct ge_error err;
+    bool bound = ge_job_files_bind(&job, defaults, &delivery, folder, &err) == 0;
+    struct ge_path mask = ge_path_of("%s", bound ? job.recipe.settings.input.mask : "");
+    ge_job_close(&job);
+    return mask;
+}

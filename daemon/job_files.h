@@ -18,4 +18,8 @@ int ge_job_files_bind(struct ge_job *job, const struct ge_defaults *defaults,
 int ge_job_files_priority(const struct ge_setup *setup, const struct ge_defaults *defaults,
                           const struct ge_delivery *delivery, int folder);
 
+/* Likewise input.mask, for a scene whose INI in `folder` is `ini`. That may be NULL. */
+struct ge_path ge_job_files_mask(const struct ge_setup *setup, const struct ge_defaults *defaults,
+                                 int folder, const char *ini);
+
 #endif

@@ -6,6 +6,7 @@
 #include "daemon/steps.h"
 #include "io/names.h"
 #include "spool/job_folder.h"
+#include "spool/masks.h"
 
 static struct ge_path path_of(const struct ge_spool_job *job, const char *name)
 {
@@ -41,6 +42,19 @@ static bool has_globs(const struct ge_names *files)
     return false;
 }
 
+/* A mask that the scan has not put with the scene would stay behind at the claim. */
+static int check_mask(const struct ge_delivery *delivery, const char *mask, struct ge_error *err)
+{
+    const char *name = delivery->member[0].name;
+    if (strchr(mask, '/'))
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%s: input.mask must lie beside the scene; or put both in NAME.job/", name);
+    if (ge_delivery_find_mask(delivery, mask) >= 0)
+        return 0;
+    return ge_fail(err, GE_ERR_TRUNCATED, "%s: its mask, %s%s, is missing; deliver both", name,
+                   mask, strchr(mask, '*') ? " with the start of the scene's name for the *" : "");
+}
+
 int ge_delivery_open(struct ge_spool_job *job, int folder)
 {
     const struct ge_delivery *delivery = &job->journal.delivery;
@@ -61,9 +75,13 @@ int ge_delivery_open(struct ge_spool_job *job, int folder)
                      "input.files has globs, so it needs a file named ready");
         return ge_spool_job_postpone(job, INFINITY);
     }
+    const char *quality = job->base.recipe.settings.input.mask;
+    if (*quality && !delivery->is_job && !is_archive && !claimed &&
+        check_mask(delivery, quality, err))
+        return (int)err->status;
     struct ge_path path = path_of(job, name), scene = {""};
     if (delivery->is_job && !files->count &&
-        ge_find_only_scene(folder, name, &scene, &job->base.warnings, err))
+        ge_find_only_scene(folder, name, quality, &scene, &job->base.warnings, err))
         return (int)err->status;
     /* Looking for sidecars would list all of incoming/, but a job folder or archive is small. */
     bool sidecars = claimed || delivery->is_job || is_archive;

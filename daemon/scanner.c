@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
+#include "daemon/job_files.h"
 #include "daemon/recover.h"
 #include "spool/archive.h"
 #include "spool/disk.h"
@@ -26,6 +27,7 @@ struct scanner {
     struct ge_daemon *daemon;
     int inotify; /* or -1 */
     double next_expiry, next_sweep;
+    const struct ge_setup *setup; /* of the scan under way */
 };
 
 static void watch(const char *path, void *context)
@@ -35,6 +37,18 @@ static void watch(const char *path, void *context)
         inotify_add_watch(scanner->inotify, path,
                           IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ATTRIB | IN_MOVE_SELF |
                               IN_ONLYDIR);
+}
+
+static struct ge_path read_mask(const char *path, int folder, const char *ini, void *context)
+{
+    const struct scanner *scanner = context;
+    struct ge_defaults defaults = {0};
+    struct ge_error err;
+    struct ge_path mask = {""};
+    if (ge_defaults_read(&defaults, scanner->daemon->root.text, path, &err) == 0)
+        mask = ge_job_files_mask(scanner->setup, &defaults, folder, ini);
+    ge_defaults_free(&defaults);
+    return mask;
 }
 
 /* What the events say does not matter, so neither does an overflow. */
@@ -69,9 +83,12 @@ static int scan_with_cancels(struct scanner *scanner, const struct ge_setup *set
             ge_read_file(folder, requests.name[i], PATH_MAX, &cancels.at[i].word) != 0)
             cancels.at[i].matched = true;
 
+    scanner->setup = setup;
     struct ge_scan scan = {.settle = setup->recipe.settings.spool.settle,
                            .previous = &daemon->queue.scan,
                            .entering = watch,
+                           .read_mask = read_mask,
+                           .mask = setup->recipe.settings.input.mask,
                            .context = scanner};
     if (!status && ge_scan_incoming(daemon->root.text, &scan) != 0)
         status = ge_fail_errno(err, GE_ERR_IO, "%s/incoming: cannot read", daemon->root.text);
@@ -162,7 +179,7 @@ static double scan_once(struct scanner *scanner)
 void *ge_scanner_run(void *argument)
 {
     struct ge_daemon *daemon = argument;
-    struct scanner scanner = {daemon, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), 0, 0};
+    struct scanner scanner = {daemon, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), 0, 0, NULL};
     if (scanner.inotify < 0)
         ge_log(GE_LOG_NOTICE, "no inotify (%m): deliveries are found every spool.scan_interval");
     for (drain_events(&scanner); ge_daemon_rest(daemon, 0); drain_events(&scanner)) {

@@ -1,11 +1,24 @@
 #include "io/source.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
+#include "io/mask_names.h"
 #include "io/read/place.h"
 #include "io/read/same_grid.h"
 #include "io/read/stack.h"
+
+/* Drops a name from `first` on, unless no other is there. */
+static void drop_name(struct ge_listing *files, int first, const char *name)
+{
+    int kept = first;
+    for (int i = first; i < files->count; i++)
+        if (strcmp(files->names[i], name) != 0)
+            files->names[kept++] = files->names[i];
+    if (kept > first)
+        files->count = kept;
+}
 
 static int list_files(struct ge_source *source, const struct ge_names *patterns,
                       struct ge_listing *files, struct ge_error *err)
@@ -16,11 +29,28 @@ static int list_files(struct ge_source *source, const struct ge_names *patterns,
                        "%s: is a folder; name a scene, or list the folder's bands in input.files",
                        name);
     for (int i = 0; i < patterns->count; i++) {
+        int first = files->count;
         int status = ge_folder_glob(&source->fileset.folder, patterns->at[i], files, err);
+        if (source->quality.raster && strpbrk(patterns->at[i], GE_WILDCARDS))
+            drop_name(files, first, source->quality.raster->file->name);
         if (status || (status = ge_check_size(name, 1, 1, files->count, err)))
             return status;
     }
     return 0;
+}
+
+/* The output marks masked pixels by nodata: GDAL would take a mask band to outrank the nodata of
+ * a collar. */
+static int add_quality_mask(struct ge_source *source, const struct ge_raster *grid,
+                            struct ge_error *err)
+{
+    struct ge_scene *scene = &source->scene;
+    scene->mask_is_quality = !scene->mask;
+    scene->mask = true;
+    scene->has_uncounted = source->quality.masked == GE_UNCOUNTED;
+    if (scene->mask_is_quality && !scene->has_uncounted && !scene->has_nodata)
+        scene->has_nodata = scene->nodata_differs = true; /* so a spare value is sought */
+    return ge_quality_mask_place(&source->quality, grid, source->fileset.warnings, err);
 }
 
 static int open_files(struct ge_source *source, const char *const *names, int count,
@@ -31,6 +61,7 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     if (!rasters)
         return ge_fail_memory(err);
     struct ge_scene *scene = &source->scene;
+    source->fileset.dataset = input->dataset && *input->dataset ? input->dataset : NULL;
     for (int i = 0, bands = 0; i < count; i++) {
         int status = ge_raster_open(&source->fileset, names[i], &rasters[i], err);
         if (status)
@@ -47,6 +78,8 @@ static int open_files(struct ge_source *source, const char *const *names, int co
     scene->height = finest->height;
     scene->meta = &source->meta;
     int status = ge_stack_bands(source, rasters, count, input, err);
+    if (!status && source->quality.raster)
+        status = add_quality_mask(source, finest, err);
     return status ? status : ge_place_planes(source, finest, input, err);
 }
 
@@ -96,6 +129,16 @@ static int open_scene(struct ge_source *source, struct ge_scene_path where,
         ge_warn(source->fileset.warnings,
                 "%s: is one file, so input.files is ignored; give the folder to stack its files",
                 source->scene.name);
+    bool among_others = !source->fileset.folder.root && !where.below &&
+                        (source->fileset.folder.confined || source->fileset.one_of_many);
+    if (ge_input_has_mask(input))
+        status = ge_quality_mask_open(&source->quality, &source->fileset, input, name, among_others,
+                                      err);
+    else if (input->mask_values.count || input->mask_bits.count || input->mask_hides)
+        ge_warn(source->fileset.warnings, "%s: nothing is masked, as input.mask names no file",
+                source->scene.name);
+    if (status)
+        return status;
     if (name)
         return open_files(source, &name, 1, input, err);
     struct ge_listing files = {0};
@@ -175,6 +218,11 @@ void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spar
     source->scene.sample_type = type;
     source->scene.has_spare = true;
     source->scene.spare = spare;
+}
+
+const char *ge_source_mask_name(const struct ge_source *source)
+{
+    return source->quality.raster ? source->quality.raster->file->name : NULL;
 }
 
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode)

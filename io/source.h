@@ -43,7 +43,7 @@ static inline int ge_part_layers(const struct ge_part *part)
 }
 
 /* The scene after input.files, bands, nodata and alpha. Its planes are the bands, then alpha if
- * there is one, then the mask if there is one (0 or 1), all of `type`. */
+ * there is one, then the mask if there is one (see GE_UNCOUNTED), all of `type`. */
 struct ge_scene {
     const char *name;   /* for messages: the path as it was given, or its display name */
     const char *format; /* such as "TIFF, Deflate, predictor 2, tiles 512x512" */
@@ -57,11 +57,13 @@ struct ge_scene {
     bool verbatim; /* every band's samples are as stored, so input.nodata can name any of them */
     bool lossy;    /* some file is coded in JPEG or WebP, which rings around edges */
     bool alpha, mask;
-    float alpha_max;     /* the value of opaque */
-    bool has_nodata;     /* some band has a nodata value, if only NaN */
-    const float *nodata; /* for each band; NaN where there is none */
-    bool nodata_differs; /* what marks one band's invalid samples may be valid in another */
-    bool has_spare;      /* `spare`, which may be NaN, is known to be no band's valid sample */
+    bool mask_is_quality; /* only input.mask fills that plane, and the output gets nodata for it */
+    bool has_uncounted;   /* that plane may hold GE_UNCOUNTED */
+    float alpha_max;      /* the value of opaque */
+    bool has_nodata;      /* some band has a nodata value, if only NaN */
+    const float *nodata;  /* for each band; NaN where there is none */
+    bool nodata_differs;  /* what marks one band's invalid samples may be valid in another */
+    bool has_spare;       /* `spare`, which may be NaN, is known to be no band's valid sample */
     float spare;
     /* input.nodata and alpha as they came out. Auto stays where no other value would do the same.
      */
@@ -190,6 +192,9 @@ void ge_source_forbid_rounding(struct ge_source *source);
 
 /* Sets the scene's spare value, and a sample type that holds it. No read may be under way. */
 void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spare);
+
+/* The name of the file that input.mask chose, from the scene's folder; or NULL. */
+const char *ge_source_mask_name(const struct ge_source *source);
 
 /* Whether the file with this device and inode is one of the scene's, sidecars included. */
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);

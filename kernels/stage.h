@@ -129,6 +129,9 @@ struct ge_stage {
     size_t params_size, state_size;
     uint64_t revision; /* tells apart the versions of a kernel file, for caches */
     bool keeps_units;  /* results measure what the input did, so its scale and offset hold */
+    /* Its run takes statistics around each pixel, which uncounted pixels must stay out of. Such a
+     * stage keeps the bands, their ranges, and every valid sample valid. */
+    bool measures_locally;
 
     /* Rules between parameters that need no scene. Sets `key` to the one at fault. May be NULL. */
     int (*check)(const void *params, const char **key, struct ge_error *err);

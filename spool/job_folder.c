@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/mask_names.h"
 #include "io/names.h"
 #include "spool/scan.h"
 
@@ -16,6 +17,7 @@ struct scene_search {
     int depth, found;
     struct ge_path first, second; /* below the job folder */
     struct ge_path ini;           /* beside the first, and named after it */
+    const char *mask;             /* input.mask, whose files are no scenes */
 };
 
 static enum scene_rank rank_of(const struct ge_delivery *delivery)
@@ -53,7 +55,8 @@ static int consider(struct scene_search *search, const struct ge_entries *listin
     int order = rank ? compare_with(search, rank, depth) : -1;
     if (order > 0) {
         const char *ini = ge_delivery_find(&delivery, ".ini");
-        *search = (struct scene_search){rank, depth, 1, .first = ge_path_of("%s%s", below, name)};
+        *search = (struct scene_search){rank, depth, 1, .first = ge_path_of("%s%s", below, name),
+                                        .mask = search->mask};
         if (ini && (depth || strcasecmp(ini, "job.ini") != 0))
             search->ini = ge_path_of("%s%s", below, ini);
     } else if (order == 0 && search->found++ == 1) {
@@ -75,7 +78,8 @@ static int search_folder(struct scene_search *search, int parent, const char *na
         const char *entry = listing.name[i];
         enum ge_file_kind kind = ge_file_kind_of(entry);
         struct stat info;
-        if (kind == GE_FILE_IGNORED || kind == GE_FILE_COMPANION)
+        if (kind == GE_FILE_IGNORED || kind == GE_FILE_COMPANION ||
+            ge_is_mask_name(search->mask, GE_PATH("%s%s", below, entry)))
             continue;
         if (fstatat(folder, entry, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
             status = consider(search, &listing, below, entry, depth);
@@ -88,10 +92,10 @@ static int search_folder(struct scene_search *search, int parent, const char *na
     return status;
 }
 
-int ge_find_only_scene(int folder, const char *job, struct ge_path *scene,
+int ge_find_only_scene(int folder, const char *job, const char *mask, struct ge_path *scene,
                        struct ge_warnings *warnings, struct ge_error *err)
 {
-    struct scene_search search = {0};
+    struct scene_search search = {.mask = mask};
     if (search_folder(&search, folder, job, "", 0) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot list", job);
     if (search.found == 0)

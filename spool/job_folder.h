@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "spool/disk.h"
 
-/* Sets `scene` to its path below `job`, which is in `folder`. */
-int ge_find_only_scene(int folder, const char *job, struct ge_path *scene,
+/* Sets `scene` to its path below `job`, which is in `folder`. `mask` is input.mask. */
+int ge_find_only_scene(int folder, const char *job, const char *mask, struct ge_path *scene,
                        struct ge_warnings *warnings, struct ge_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/mask_names.h"
 #include "io/names.h"
 #include "spool/late.h"
 
@@ -15,30 +16,17 @@ struct scanned_folder {
     int fd, depth;
     uint64_t defaults; /* the stamp of the default.ini files here and above */
     struct ge_entries listing;
-    int *users; /* for each name, the deliveries that it belongs to */
+    const char *mask; /* input.mask under those; "" for none */
+    struct scanned_name {
+        int users;        /* the deliveries that it belongs to */
+        bool is_mask;     /* so it is no scene */
+        const char *mask; /* for an INI, input.mask under it */
+    } * state;            /* for each name */
 };
-
-static int first_with_prefix(const struct ge_entries *listing, const char *prefix)
-{
-    int low = 0, high = listing->count;
-    while (low < high) {
-        int middle = low + (high - low) / 2;
-        if (strcasecmp(listing->name[middle], prefix) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static bool has_prefix(const struct ge_entries *listing, int index, const char *prefix)
-{
-    return index < listing->count && strncasecmp(listing->name[index], prefix, strlen(prefix)) == 0;
-}
 
 static int index_of(const struct ge_entries *listing, const char *name)
 {
-    int index = first_with_prefix(listing, name);
+    int index = ge_entries_first(listing, name);
     while (strcmp(listing->name[index], name) != 0)
         index++;
     return index;
@@ -46,7 +34,7 @@ static int index_of(const struct ge_entries *listing, const char *name)
 
 static bool is_listed(const struct ge_entries *listing, const char *name)
 {
-    int index = first_with_prefix(listing, name);
+    int index = ge_entries_first(listing, name);
     return index < listing->count && strcasecmp(listing->name[index], name) == 0;
 }
 
@@ -78,7 +66,7 @@ static bool has_member(const struct ge_delivery *delivery, const char *name)
 static int gather_with_prefix(struct ge_delivery *delivery, const struct ge_entries *listing,
                               const char *prefix)
 {
-    for (int i = first_with_prefix(listing, prefix); has_prefix(listing, i, prefix); i++)
+    for (int i = ge_entries_first(listing, prefix); ge_entry_starts_with(listing, i, prefix); i++)
         if (belongs_to(listing->name[i], delivery, listing) &&
             !has_member(delivery, listing->name[i]) &&
             ge_delivery_add(delivery, listing->name[i], false) != 0)
@@ -120,7 +108,7 @@ static struct ge_arrival *add_arrival(struct ge_scan *scan, struct scanned_folde
     struct ge_arrival *arrival = &arrivals[scan->count++];
     *arrival = (struct ge_arrival){.path = strdup(GE_PATH("%s%s", folder->path, name)),
                                    .unclaimed = unclaimed};
-    folder->users[index]++;
+    folder->state[index].users++;
     bool failed = !arrival->path || ge_delivery_start(&arrival->delivery, folder->path, is_job) ||
                   ge_delivery_add(&arrival->delivery, name, false);
     return failed ? NULL : arrival;
@@ -149,6 +137,31 @@ static void drop_late_companions(const struct ge_scan *scan, const struct scanne
     delivery->count = kept;
 }
 
+int ge_gather_mask(struct ge_delivery *delivery, const struct ge_entries *listing, const char *mask)
+{
+    struct ge_delivery own;
+    int status = ge_delivery_start(&own, "", false) || ge_delivery_add(&own, mask, false) ||
+                 ge_gather_companions(&own, listing);
+    for (int i = 0; !status && i < own.count; i++) {
+        const char *name = own.member[i].name;
+        if (!ge_has_any_suffix(name, GE_WORDS(".ini", ".ready")) && !has_member(delivery, name))
+            status = ge_delivery_add(delivery, name, false);
+    }
+    ge_delivery_free(&own);
+    return status ? -1 : 0;
+}
+
+static int add_mask(const struct scanned_folder *folder, struct ge_delivery *delivery)
+{
+    const char *pattern = folder->mask;
+    for (int i = 1; i < delivery->count; i++) {
+        const char *own = folder->state[index_of(&folder->listing, delivery->member[i].name)].mask;
+        pattern = own ? own : pattern;
+    }
+    int index = ge_find_mask(&folder->listing, pattern, delivery->member[0].name);
+    return index < 0 ? 0 : ge_gather_mask(delivery, &folder->listing, folder->listing.name[index]);
+}
+
 static int add_delivery(struct ge_scan *scan, struct scanned_folder *folder, int index, bool is_job)
 {
     struct ge_arrival *arrival = add_arrival(scan, folder, index, is_job, NULL);
@@ -158,9 +171,12 @@ static int add_delivery(struct ge_scan *scan, struct scanned_folder *folder, int
     if (before >= 0)
         arrival->delivery.appeared = scan->previous->at[before].delivery.appeared;
     drop_late_companions(scan, folder, &arrival->delivery);
+    if (!is_job && !ge_is_archive_name(folder->listing.name[index]) &&
+        add_mask(folder, &arrival->delivery) != 0)
+        return -1;
     for (int i = 1; i < arrival->delivery.count; i++)
         arrival->blocked |=
-            folder->users[index_of(&folder->listing, arrival->delivery.member[i].name)]++ > 0;
+            folder->state[index_of(&folder->listing, arrival->delivery.member[i].name)].users++ > 0;
     /* A file that may be no scene at all must not hold up a scene. */
     arrival->blocked &= ge_delivery_is_surely_job(&arrival->delivery);
     return 0;
@@ -191,8 +207,10 @@ static bool is_outranked(const struct ge_entries *listing, const char *name)
 {
     int stem = ge_stem_length(name);
     struct ge_path prefix = ge_path_of("%.*s", stem, name);
-    for (int i = first_with_prefix(listing, prefix.text);
-         has_prefix(listing, i, prefix.text) && (unsigned char)listing->name[i][stem] <= '.'; i++) {
+    for (int i = ge_entries_first(listing, prefix.text);
+         ge_entry_starts_with(listing, i, prefix.text) &&
+         (unsigned char)listing->name[i][stem] <= '.';
+         i++) {
         const char *other = listing->name[i];
         if (other != name && (!other[stem] || ge_stem_length(other) == stem) &&
             outranks(listing, other, name))
@@ -229,11 +247,12 @@ static int descend(struct ge_scan *scan, struct scanned_folder *folder, int inde
         .fd = openat(folder->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
         .depth = folder->depth + 1,
         .defaults = folder->defaults,
+        .mask = folder->mask,
     };
     if (inner.fd < 0)
         return add_unclaimed(scan, folder, index,
                              "the folder cannot be read; check its permissions");
-    folder->users[index]++;
+    folder->state[index].users++;
     return scan_folder(scan, &inner);
 }
 
@@ -250,15 +269,16 @@ static int sort_name(struct ge_scan *scan, struct scanned_folder *folder, int in
         return add_delivery(scan, folder, index, true);
     }
     bool may_be_scene = kind == GE_FILE_UNKNOWN || kind == GE_FILE_ARCHIVE
-                            ? !folder->users[index] && !is_outranked(&folder->listing, name)
+                            ? !folder->state[index].users && !is_outranked(&folder->listing, name)
                             : kind != GE_FILE_COMPANION;
-    return may_be_scene ? add_delivery(scan, folder, index, false) : 0;
+    return may_be_scene && !folder->state[index].is_mask ? add_delivery(scan, folder, index, false)
+                                                         : 0;
 }
 
 static bool is_unclaimed(const struct scanned_folder *folder, int index)
 {
     const char *name = folder->listing.name[index];
-    return !folder->users[index] && !ge_is_ignored(name) && !ge_is_default_ini(name);
+    return !folder->state[index].users && !ge_is_ignored(name) && !ge_is_default_ini(name);
 }
 
 static void finish_arrival(const struct scanned_folder *folder, struct ge_arrival *arrival)
@@ -266,7 +286,7 @@ static void finish_arrival(const struct scanned_folder *folder, struct ge_arriva
     struct ge_delivery *delivery = &arrival->delivery;
     for (int i = 1; i < delivery->count; i++)
         delivery->member[i].shared =
-            folder->users[index_of(&folder->listing, delivery->member[i].name)] > 1;
+            folder->state[index_of(&folder->listing, delivery->member[i].name)].users > 1;
     /* After a failure the stamp matches nothing, and the next scan tries again. */
     if (ge_delivery_stat(delivery, folder->fd, &arrival->stats, NULL) == 0)
         arrival->stats.strict_stamp += folder->defaults;
@@ -274,7 +294,8 @@ static void finish_arrival(const struct scanned_folder *folder, struct ge_arriva
         delivery->appeared = arrival->stats.changed;
 }
 
-static void stamp_defaults(struct scanned_folder *folder)
+/* Returns whether the folder has any. */
+static bool stamp_defaults(struct scanned_folder *folder)
 {
     struct stat info;
     struct ge_file_stats stats = {0};
@@ -282,12 +303,49 @@ static void stamp_defaults(struct scanned_folder *folder)
         if (fstatat(folder->fd, *name, &info, AT_SYMLINK_NOFOLLOW) == 0)
             ge_file_stats_add(&stats, folder->path, &info);
     folder->defaults += stats.strict_stamp;
+    return stats.strict_stamp != 0;
+}
+
+/* input.mask under the INI so called, or without one under the defaults. NULL without memory. */
+static const char *mask_under(struct ge_scan *scan, const struct scanned_folder *folder,
+                              const char *ini)
+{
+    struct stat info;
+    struct ge_file_stats stats = {0};
+    if (ini && fstatat(folder->fd, ini, &info, AT_SYMLINK_NOFOLLOW) == 0)
+        ge_file_stats_add(&stats, ini, &info);
+    uint64_t stamp =
+        stats.strict_stamp + folder->defaults + ge_hash(scan->mask, strlen(scan->mask));
+    const char *known =
+        scan->previous ? ge_mask_settings_find(&scan->previous->masks, stamp) : NULL;
+    return ge_mask_settings_add(
+        &scan->masks, stamp,
+        known ? known : scan->read_mask(folder->path, folder->fd, ini, scan->context).text);
+}
+
+/* An INI stands for its scene, which may be yet to come. */
+static int mark_masks(struct ge_scan *scan, struct scanned_folder *folder, bool has_defaults)
+{
+    if (has_defaults && !(folder->mask = mask_under(scan, folder, NULL)))
+        return -1;
+    for (int i = 0; i < folder->listing.count; i++) {
+        const char *name = folder->listing.name[i];
+        folder->state[i].is_mask |= *folder->mask && ge_is_mask_name(folder->mask, name);
+        if (!ge_has_suffix(name, ".ini") || ge_is_default_ini(name) || ge_is_ignored(name))
+            continue;
+        if (!(folder->state[i].mask = mask_under(scan, folder, name)))
+            return -1;
+        int index = ge_find_mask(&folder->listing, folder->state[i].mask, name);
+        if (index >= 0)
+            folder->state[index].is_mask = true;
+    }
+    return 0;
 }
 
 static int sort_folder(struct ge_scan *scan, struct scanned_folder *folder)
 {
-    int first = scan->count, status = 0;
-    stamp_defaults(folder);
+    bool has_defaults = stamp_defaults(folder);
+    int first = scan->count, status = scan->read_mask ? mark_masks(scan, folder, has_defaults) : 0;
     /* Documents come last, when it is known which of them describe a scene. */
     for (int documents = 0; documents <= 1; documents++)
         for (int i = 0; !status && i < folder->listing.count; i++)
@@ -308,12 +366,12 @@ static int scan_folder(struct ge_scan *scan, struct scanned_folder *folder)
     announce(scan, folder, "");
     int status = ge_list(folder->fd, ".", &folder->listing);
     if (!status) {
-        folder->users = calloc((size_t)folder->listing.count + 1, sizeof *folder->users);
-        status = folder->users ? sort_folder(scan, folder) : -1;
+        folder->state = calloc((size_t)folder->listing.count + 1, sizeof *folder->state);
+        status = folder->state ? sort_folder(scan, folder) : -1;
     } else if (folder->depth && errno != ENOMEM) {
         status = 0; /* one sender's bad folder must not stop the others */
     }
-    free(folder->users);
+    free(folder->state);
     ge_entries_free(&folder->listing);
     close(folder->fd);
     return status;
@@ -326,12 +384,15 @@ static int by_path(const void *a, const void *b)
 
 int ge_scan_incoming(const char *root, struct ge_scan *scan)
 {
-    struct scanned_folder top = {
-        .root = root, .path = "", .fd = ge_open_below(GE_PATH("%s/incoming", root), "")};
+    struct scanned_folder top = {.root = root,
+                                 .path = "",
+                                 .mask = scan->read_mask ? scan->mask : "",
+                                 .fd = ge_open_below(GE_PATH("%s/incoming", root), "")};
     if (top.fd < 0 || scan_folder(scan, &top) != 0) {
         ge_scan_free(scan);
         return -1;
     }
+    ge_mask_settings_sort(&scan->masks);
     if (scan->count)
         qsort(scan->at, (size_t)scan->count, sizeof *scan->at, by_path);
     return 0;
@@ -343,6 +404,7 @@ void ge_scan_free(struct ge_scan *scan)
         free(scan->at[i].path);
         ge_delivery_free(&scan->at[i].delivery);
     }
+    ge_mask_settings_free(&scan->masks);
     free(scan->at);
     scan->at = NULL;
     scan->count = 0;

@@ -1,8 +1,8 @@
-/* Sorts what lies in incoming/ into deliveries. It opens no file. */
+/* Sorts what lies in incoming/ into deliveries. It opens no file itself. */
 #ifndef GE_SPOOL_SCAN_H
 #define GE_SPOOL_SCAN_H
 
-#include "spool/delivery.h"
+#include "spool/masks.h"
 
 /* A delivery in incoming/, or a file there that belongs to none. */
 struct ge_arrival {
@@ -23,6 +23,11 @@ struct ge_scan {
 
     /* If set, is called for each folder before that is read. */
     void (*entering)(const char *path, void *context);
+    /* If set, gives input.mask in a folder, with the INI `ini` there or, if that is NULL, with the
+     * defaults alone. `mask` is then the daemon's own. */
+    struct ge_path (*read_mask)(const char *path, int folder, const char *ini, void *context);
+    const char *mask;
+    struct ge_mask_settings masks;
     void *context;
 };
 
@@ -35,5 +40,9 @@ int ge_scan_find(const struct ge_scan *scan, const char *path);
 
 /* Adds to `delivery` each name in `listing` that belongs to its scene. */
 int ge_gather_companions(struct ge_delivery *delivery, const struct ge_entries *listing);
+
+/* Adds the file `mask`, and its own sidecars. */
+int ge_gather_mask(struct ge_delivery *delivery, const struct ge_entries *listing,
+                   const char *mask);
 
 #endif

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "io/mask_names.h"
 #include "io/names.h"
 
 /* How much a member's name looks like a scene's. Vendors add previews as JPEG and PNG. */
@@ -62,6 +63,8 @@ bool ge_member_is_expected(const char *name, enum ge_archive_kind kind, void *co
         return false;
     if (ge_is_sidecar(ge_base_name(name)))
         return kind == GE_TAR_GZ && !ge_has_any_suffix(name, GE_WORDS(".ovr", ".rrd"));
+    if (ge_input_has_mask(forecast->input) && ends_alike(forecast->input->mask, name))
+        return true;
     if (forecast->scene)
         return ends_alike(forecast->scene, name);
     for (int i = 0; i < files->count; i++)
@@ -87,17 +90,18 @@ static bool has_envi_header(const struct ge_archive *archive, const char *name)
            ge_archive_find(archive, GE_PATH("%s.hdr", name));
 }
 
-static enum member_rank rank_in(const struct ge_archive *archive, const char *name)
+static enum member_rank rank_in(const struct ge_archive *archive, const char *name,
+                                const char *mask)
 {
-    enum member_rank rank = rank_of(name);
+    enum member_rank rank = mask && ge_is_mask_name(mask, name) ? NEVER_A_SCENE : rank_of(name);
     if (rank != ANY_MEMBER)
         return rank;
     return ge_is_raw_name(name) && has_envi_header(archive, name) ? SURE_SCENE : NEVER_A_SCENE;
 }
 
 /* What lies deeper than the scene, and is smaller, is its preview or its mask. */
-int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolder, const char *path,
-                          const char **name, struct ge_error *err)
+int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolder, const char *mask,
+                          const char *path, const char **name, struct ge_error *err)
 {
     const struct ge_archive_member *best = NULL, *rival = NULL;
     enum member_rank highest = ANY_MEMBER;
@@ -105,7 +109,7 @@ int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolde
     size_t length = strlen(subfolder);
     for (; end < archive->count && !strncmp(archive->members[end].name, subfolder, length); end++) {
         const struct ge_archive_member *member = &archive->members[end];
-        enum member_rank rank = rank_in(archive, member->name);
+        enum member_rank rank = rank_in(archive, member->name, mask);
         if (rank > highest ||
             (best && rank == highest && depth_of(member->name) < depth_of(best->name)))
             best = member, highest = rank;
@@ -115,7 +119,7 @@ int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolde
                        "%s: holds no file that is named as a scene; name one in input.files", path);
     for (int i = first; i < end; i++) {
         const struct ge_archive_member *member = &archive->members[i];
-        if (rank_in(archive, member->name) != highest)
+        if (rank_in(archive, member->name, mask) != highest)
             continue;
         found++;
         if (!rival && member != best &&

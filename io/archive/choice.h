@@ -16,8 +16,9 @@ struct ge_member_forecast {
 /* For struct ge_expansion, with a forecast as its context. */
 bool ge_member_is_expected(const char *name, enum ge_archive_kind kind, void *forecast);
 
-/* Finds the one scene in a subfolder ("" or "sub/"), at any depth. `path` is for messages. */
-int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolder, const char *path,
-                          const char **name, struct ge_error *err);
+/* Finds the one scene in a subfolder ("" or "sub/"), at any depth. `mask` is input.mask, or NULL.
+ * `path` is for messages. */
+int ge_archive_only_scene(const struct ge_archive *archive, const char *subfolder, const char *mask,
+                          const char *path, const char **name, struct ge_error *err);
 
 #endif

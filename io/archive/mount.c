@@ -223,8 +223,9 @@ int ge_mount_scene(struct ge_folder *folder, const char **name, const char *inne
     if (*inner && first_below(mount, whole.text, &start) == mount->archive->count) {
         scene = inner;
         start = ge_path_of("%.*s", (int)(ge_base_name(inner) - inner), inner);
-    } else if (!has_files && (status = ge_archive_only_scene(mount->archive, start.text,
-                                                             mount->file->path, &scene, err))) {
+    } else if (!has_files &&
+               (status = ge_archive_only_scene(mount->archive, start.text, forecast->input->mask,
+                                               mount->file->path, &scene, err))) {
         return status;
     }
     folder->root = ge_arena_printf(folder->arena, "%s%s", mount->name, start.text);

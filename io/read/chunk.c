@@ -43,6 +43,11 @@ static void plan_part(struct ge_source *source, struct ge_part *part)
         unit = GE_MAX(unit, (size_t)raster->unit_w * (size_t)raster->unit_h);
         scene->sequential |= raster->sequential;
     }
+    if (source->quality.raster && part->plane + part->planes == ge_scene_planes(scene)) {
+        w = GE_MAX(w, source->quality.unit_w);
+        h = GE_MAX(h, source->quality.unit_h);
+        scene->sequential |= source->quality.raster->sequential;
+    }
     part->chunk_planes = count_chunk_planes(source, part);
     size_t size = ge_type_size(scene->type);
     pixel = GE_MAX(pixel, size * (size_t)part->chunk_planes);
@@ -111,6 +116,9 @@ void ge_plan_chunks(struct ge_source *source)
         scene->chunk_h = GE_MAX(scene->chunk_h, room.h);
         scene->chunk_planes = GE_MAX(scene->chunk_planes, part->chunk_planes);
     }
+    if (source->quality.raster)
+        scene->reader_bytes +=
+            source->quality.reader_bytes + (size_t)scene->chunk_w * (size_t)scene->chunk_h;
 }
 
 struct chunk_request {
@@ -279,6 +287,32 @@ static void store_mask(const struct chunk_request *chunk, size_t count)
             ((uint16_t *)plane)[i] = states[i] == NOT_KEY;
 }
 
+/* Lays input.mask over what the files' own masks have put in the plane, if they have any. */
+static int add_quality_mask(const struct chunk_request *chunk, size_t count, struct ge_error *err)
+{
+    struct ge_source *source = chunk->source;
+    const struct ge_scene *scene = &source->scene;
+    uint8_t *flags = chunk->reader->mask.data;
+    if (source->quality.raster->sequential)
+        pthread_mutex_lock(&source->order_lock);
+    int status = ge_quality_mask_read(&source->quality, chunk->reader, chunk->rect, flags,
+                                      (size_t)chunk->room.w, err);
+    if (source->quality.raster->sequential)
+        pthread_mutex_unlock(&source->order_lock);
+    void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
+    for (size_t i = 0; !status && i < count; i++) {
+        bool valid = scene->mask_is_quality || ge_sample_at(plane, scene->type, i) > 0;
+        uint8_t value = valid && flags[i] ? source->quality.masked : valid;
+        if (scene->type == GE_UINT8)
+            ((uint8_t *)plane)[i] = value;
+        else if (scene->type == GE_FLOAT32)
+            ((float *)plane)[i] = value;
+        else
+            ((uint16_t *)plane)[i] = value;
+    }
+    return status;
+}
+
 /* Lists the chunk's picks. Those that hide pixels follow the planes of their own file, with which
  * they may decode together. */
 static int list_picks(const struct chunk_request *chunk, struct ge_pick *list)
@@ -328,9 +362,9 @@ static int read_planes(const struct chunk_request *chunk, struct ge_error *err)
             memset(reader->mask.data, 0, pixels);
         }
     }
-    if (masked)
+    if (masked && !source->scene.mask_is_quality)
         store_mask(chunk, pixels);
-    return 0;
+    return masked && source->quality.raster ? add_quality_mask(chunk, pixels, err) : 0;
 }
 
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,

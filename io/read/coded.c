@@ -8,7 +8,7 @@
 
 static bool needs_no_conversion(const struct ge_source *source)
 {
-    bool plain = source->pick_count == source->scene.bands + source->scene.alpha;
+    bool plain = source->pick_count == ge_scene_planes(&source->scene) && !source->scene.mask;
     for (int i = 0; plain && i < source->pick_count; i++)
         plain = source->picks[i].raster->coded.sizes &&
                 ge_conversion_is_copy(&source->picks[i].conversion);

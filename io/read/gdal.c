@@ -243,29 +243,19 @@ static int describe(struct ge_fileset *fileset, struct ge_raster *raster, struct
     return ge_gdal_read_meta(fileset, raster, dataset, err);
 }
 
-/* Like a TIFF's pages, the arrays of an HDF or netCDF file give way to the first. */
-static int open_first_image(struct ge_fileset *fileset, struct ge_raster *raster,
-                            struct ge_error *err)
+static int open_image(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
-    const struct ge_gdal *gdal = ge_gdal();
     struct gdal_raster *state = raster->state;
-    int status = open_dataset(raster, &state->own, err);
-    if (status)
-        return status;
-    void *whole = state->own->dataset;
-    char **images = gdal->GDALGetMetadata(whole, "SUBDATASETS");
-    const char *first = gdal->CSLFetchNameValue(images, "SUBDATASET_1_NAME");
-    if (gdal->CSLFetchNameValue(images, "SUBDATASET_2_NAME"))
-        ge_warn(
-            fileset->warnings,
-            "%s: has several images, and only the first is read; gdal_translate extracts others",
-            raster->file->path);
-    if (gdal->GDALGetRasterCount(whole) || !first || raster->driver)
+    const char *array;
+    if (open_dataset(raster, &state->own, err) ||
+        ge_gdal_choose_array(fileset, raster, state->own->dataset, &array, err))
+        return (int)err->status;
+    if (!array)
         return 0;
-    state->name = ge_arena_text(&fileset->arena, first);
+    state->name = array;
     close_dataset(state->own);
     state->own = NULL;
-    return state->name ? open_dataset(raster, &state->own, err) : ge_fail_memory(err);
+    return open_dataset(raster, &state->own, err);
 }
 
 /* A copier that sets the size first leaves zeros where the data has yet to come. */
@@ -333,7 +323,7 @@ int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge
         status =
             ge_gdal_require(raster->file, "is not a TIFF or a PNG, and other formats need", err);
     if (!status)
-        status = open_first_image(fileset, raster, err);
+        status = open_image(fileset, raster, err);
     if (status == GE_ERR_SCENE && !raster->driver && !state->header && starts_blank(raster->file))
         return ge_fail_truncated(raster->file, err);
     if (!status)

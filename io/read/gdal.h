@@ -128,6 +128,11 @@ int ge_envi_check_header(const struct ge_input *header, struct ge_error *err);
 int ge_envi_check(const struct ge_raster *raster, const struct ge_input *header, void *dataset,
                   struct ge_warnings *warnings, struct ge_error *err);
 
+/* Sets *array to GDAL's name for the part of a container that input.dataset names, or else for its
+ * first; and to NULL where `whole` itself is to be read. */
+int ge_gdal_choose_array(struct ge_fileset *fileset, const struct ge_raster *raster, void *whole,
+                         const char **array, struct ge_error *err);
+
 /* Lays what GDAL knows of the dataset over the raster's metadata. */
 int ge_gdal_read_meta(struct ge_fileset *fileset, struct ge_raster *raster, void *dataset,
                       struct ge_error *err);

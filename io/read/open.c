@@ -21,6 +21,8 @@ static int open_format(struct ge_fileset *fileset, struct ge_raster *raster, str
     for (int i = 0; i < GE_COUNT(formats); i++)
         if (!memcmp(magic, formats[i].magic, sizeof magic))
             open = formats[i].open;
+    if (open == ge_png_open && raster->dataset && strcmp(raster->dataset, "1") != 0)
+        return ge_fail_one_image(raster, err);
     /* Only in a TIFF can a hole be told to be harmless. */
     if (open != ge_tiff_open && raster->file->holes.count)
         return ge_fail_unwritten(raster->file, err);
@@ -37,6 +39,7 @@ int ge_raster_open(struct ge_fileset *fileset, const char *name, struct ge_raste
     *raster = ge_raster_new(fileset, file);
     if (!*raster)
         return ge_fail_memory(err);
+    (*raster)->dataset = fileset->dataset;
     status = open_format(fileset, *raster, err);
     if (!status && !fileset->probing)
         status = ge_read_sidecars(fileset, *raster, err);

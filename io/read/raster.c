@@ -102,6 +102,13 @@ int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err)
     return 0;
 }
 
+int ge_fail_one_image(const struct ge_raster *raster, struct ge_error *err)
+{
+    return ge_fail(err, GE_ERR_SETTING,
+                   "%s: input.dataset asks for '%.60s', but it has only one image; leave that out",
+                   raster->file->path, raster->dataset);
+}
+
 int ge_fail_complex(const struct ge_input *file, struct ge_error *err)
 {
     return ge_fail(err, GE_ERR_SCENE,

@@ -25,6 +25,8 @@ struct ge_raster {
     const char *driver; /* GDAL's name for the format; NULL where GDAL has seen the real folder */
     bool by_gdal;       /* GDAL decodes it */
     uint64_t later_directory; /* offset of a TIFF's scene, if a thumbnail comes first */
+    const char *dataset;      /* the fileset's, while the raster is being opened */
+    bool later_page;          /* it is not a TIFF's first */
     int width, height;
     int samples; /* of a pixel. Those past meta.bands are padding, or masks */
     struct ge_coding coding;
@@ -69,6 +71,7 @@ struct ge_fileset {
     bool probing;              /* only wholeness matters, not sidecars or the location */
     bool nodata_is_set;        /* by input.nodata, so the files' own values do not matter */
     bool one_of_many;          /* one file, whose neighbours will be opened too */
+    const char *dataset;       /* the page or array to open in each file; NULL for the first */
     struct ge_raster *rasters; /* every raster that must be closed */
     const char *listed;        /* the subfolder whose sidecars are in `sidecars`, or NULL */
     struct ge_listing sidecars;
@@ -97,6 +100,7 @@ int ge_raster_set_mask(struct ge_raster *raster, struct ge_raster *mask, int fir
 /* Gives the raster a black, opaque palette. */
 int ge_raster_add_palette(struct ge_raster *raster, struct ge_error *err);
 
+int ge_fail_one_image(const struct ge_raster *raster, struct ge_error *err);
 int ge_fail_complex(const struct ge_input *file, struct ge_error *err);
 int ge_fail_cmyk(const struct ge_input *file, struct ge_error *err);
 

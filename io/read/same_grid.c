@@ -107,8 +107,8 @@ static bool same_tag(const struct ge_tag *a, const struct ge_tag *b, size_t size
 }
 
 /* One system can be spelt in many ways, so only GDAL can tell from keys that differ. */
-static int compare_systems(const struct ge_raster *first, const struct ge_raster *other, bool *same,
-                           struct ge_error *err)
+int ge_compare_systems(const struct ge_raster *first, const struct ge_raster *other, bool *same,
+                       struct ge_error *err)
 {
     const struct ge_geo *a = &first->meta.geo, *b = &other->meta.geo;
     int code = ge_geo_epsg(a), other_code = ge_geo_epsg(b);
@@ -213,7 +213,7 @@ static int join_grid(struct ge_raster *finest, struct ge_raster *other, struct g
     struct ge_geo *a = &finest->meta.geo;
     const struct ge_geo *b = &other->meta.geo;
     bool same_system;
-    int status = compare_systems(finest, other, &same_system, err);
+    int status = ge_compare_systems(finest, other, &same_system, err);
     if (status || !same_system)
         return status ? status : refuse_grid(finest, other, "coordinate system differs", err);
     if (other->width != finest->width || other->height != finest->height ||

@@ -9,4 +9,8 @@
 int ge_join_grids(struct ge_raster *const *rasters, int count, struct ge_raster **finest,
                   struct ge_error *err);
 
+/* Sets whether their coordinate systems are the same. A file with none agrees with any. */
+int ge_compare_systems(const struct ge_raster *first, const struct ge_raster *other, bool *same,
+                       struct ge_error *err);
+
 #endif

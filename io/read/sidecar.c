@@ -51,6 +51,10 @@ static int find_all(struct sidecars *found, struct ge_error *err)
         if ((gridded && (kind == GE_SIDECAR_WORLD || kind == GE_SIDECAR_TAB)) ||
             (!raster->by_gdal && kind == GE_SIDECAR_HEADER))
             continue;
+        /* These describe the first page. */
+        if (raster->later_page &&
+            (kind == GE_SIDECAR_AUX_XML || kind == GE_SIDECAR_AUX || kind == GE_SIDECAR_MASK))
+            continue;
         int status = ge_open_sidecar(found->fileset, raster->file, kind, &found->file[kind], err);
         if (status)
             return status;

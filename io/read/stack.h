@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "io/archive/mount.h"
+#include "io/read/quality_mask.h"
 #include "io/read/raster.h"
 #include "io/source.h"
 
@@ -41,6 +42,8 @@ struct ge_source {
 
     struct ge_part *parts; /* the scene's */
     bool windowed;
+
+    struct ge_quality_mask quality; /* has no raster without input.mask */
 
     int layer_count;
     struct ge_coded_layer *layers;

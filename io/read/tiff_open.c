@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "config/scan.h"
 #include "io/read/exif.h"
 #include "io/read/stream.h"
 #include "io/read/tiff.h"
@@ -356,6 +357,25 @@ static int find_scene(struct ge_tiff_handle *handle, struct ge_error *err)
     return 0;
 }
 
+/* Goes on from the first page to the one that input.dataset numbers. */
+static int find_page(struct ge_tiff_handle *handle, const char *path, const char *dataset,
+                     struct ge_error *err)
+{
+    TIFF *tiff = handle->tiff;
+    int wanted, page = 1;
+    if (!ge_span_int(ge_span_of(dataset), &wanted))
+        wanted = 0;
+    while (page != wanted && !TIFFLastDirectory(tiff)) {
+        if (!TIFFReadDirectory(tiff))
+            return ge_tiff_fail(handle, err);
+        page += !kind_of(tiff);
+    }
+    if (page == wanted)
+        return 0;
+    return ge_fail(err, GE_ERR_SETTING, "%s: input.dataset asks for '%.60s', but it has %s%d", path,
+                   dataset, page > 1 ? "pages 1 to " : "only page ", page);
+}
+
 static bool points_elsewhere(TIFF *tiff)
 {
     uint16_t count;
@@ -404,8 +424,9 @@ static int read_other_directories(struct ge_fileset *fileset, struct ge_tiff_han
         if (status)
             return status;
     }
-    if (more_pages)
-        ge_warn(fileset->warnings, "%s: has several pages, and only the first is read",
+    if (more_pages && !raster->dataset)
+        ge_warn(fileset->warnings,
+                "%s: has several pages, and only the first is read; input.dataset chooses another",
                 raster->file->path);
     return 0;
 }
@@ -416,8 +437,12 @@ static int read_file(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
     TIFF *tiff = handle->tiff;
     uint64_t first = TIFFCurrentDirOffset(tiff);
     int status = find_scene(handle, err);
+    uint64_t first_page = TIFFCurrentDirOffset(tiff);
+    if (!status && raster->dataset)
+        status = find_page(handle, raster->file->path, raster->dataset, err);
     if (status || (status = read_directory(handle, raster, err)))
         return status;
+    raster->later_page = TIFFCurrentDirOffset(tiff) != first_page;
     if (raster->coding.bits == 24 && raster->coding.number != GE_REAL)
         ge_warn(fileset->warnings,
                 "%s: programs disagree on the byte order of 24-bit integers; they are read as "
@@ -427,8 +452,9 @@ static int read_file(struct ge_fileset *fileset, struct ge_tiff_handle *handle,
     uint64_t own = TIFFCurrentDirOffset(tiff);
     raster->later_directory = own == first ? 0 : own;
     bool branches = own != first || points_elsewhere(tiff);
-    if (branches && !(ge_read_exif(&raster->meta, raster->file, own) &&
-                      (own == first || ge_read_exif(&raster->meta, raster->file, first))))
+    if (branches &&
+        !(ge_read_exif(&raster->meta, raster->file, own) &&
+          (own == first || raster->later_page || ge_read_exif(&raster->meta, raster->file, first))))
         ge_warn_of_exif(fileset->warnings, raster->file);
     if ((status = read_other_directories(fileset, handle, raster, err)))
         return status;

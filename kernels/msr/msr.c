@@ -235,6 +235,7 @@ const struct ge_stage ge_stage_msr = {
     .params = params,
     .params_size = sizeof(struct ge_msr_params),
     .state_size = sizeof(struct ge_msr_plan),
+    .measures_locally = true,
     .check = check,
     .plan = plan_step,
     .load = load,

@@ -270,6 +270,7 @@ const struct ge_stage ge_stage_retinex = {
     .params = params,
     .params_size = sizeof(struct ge_retinex_params),
     .state_size = sizeof(struct retinex_plan),
+    .measures_locally = true,
     .plan = plan,
     .load = ge_light_load,
     .ops = {[GE_CPU] = &ge_light_cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_cuda_ops)},

@@ -85,6 +85,7 @@ const struct ge_stage ge_stage_wallis = {
     .summary = "evens out local brightness and contrast",
     .params = wallis_params,
     .params_size = sizeof(struct ge_wallis_params),
+    .measures_locally = true,
     .check = wallis_check,
     .plan = wallis_plan,
     .load = wallis_load,

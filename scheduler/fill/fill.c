@@ -28,7 +28,8 @@ static int choose_candidates(struct ge_fill *fill, const void *samples)
 {
     const struct ge_scene *scene = fill->scene;
     /* Alpha or a mask that hides a corner already tells the footprint. */
-    for (int i = scene->bands * GE_CORNERS; i < ge_scene_planes(scene) * GE_CORNERS; i++)
+    int planes = ge_scene_planes(scene) - scene->mask_is_quality;
+    for (int i = scene->bands * GE_CORNERS; i < planes * GE_CORNERS; i++)
         if (!(ge_sample_at(samples, scene->type, (size_t)i) > 0))
             return 0;
     int count = 0;

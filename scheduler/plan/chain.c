@@ -5,6 +5,7 @@
 #include "io/meta.h"
 #include "kernels/pack/quantise.h"
 #include "kernels/step.h"
+#include "kernels/uncounted/uncounted.h"
 #include "scheduler/fill/fill.h"
 
 #define TABLE_ALIGN 64 /* floats */
@@ -95,7 +96,7 @@ static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
         .block = output->block,
         .bands = bands,
         .alpha = scene->alpha,
-        .mask = scene->mask,
+        .mask = scene->mask && !scene->mask_is_quality,
         .interleaved =
             writes && (png || output->interleave == GE_INTERLEAVE_PIXEL ||
                        (output->interleave == GE_INTERLEAVE_AUTO && bands + scene->alpha <= 4)),
@@ -191,6 +192,8 @@ static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, si
                                   chain->whole, ge_chain_bands(chain, i), rgb, table_budget, err);
         if (status)
             return status;
+        if (chain->scene->has_uncounted)
+            ge_uncounted_plan(&chain->step[i]);
         if (renews_bands(&chain->step[i]))
             rgb = NULL;
         chain->step[i].provenance = known;
@@ -212,6 +215,7 @@ int ge_chain_make_for(struct ge_chain *chain, const struct ge_recipe *recipe,
         .masks = scene->alpha + scene->mask,
         .opaque = scene->alpha_max,
         .viewing = viewing,
+        .hides_uncounted = scene->has_uncounted,
         .seeks_fill = (recipe->count || viewing.masked) &&
                       recipe->settings.input.nodata.mode == GE_NODATA_AUTO,
     };
@@ -287,6 +291,8 @@ int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *t
         int status = ge_step_load(&chain->step[i], range, tables + chain->constants_at[i], err);
         if (status)
             return status;
+        if (chain->scene->has_uncounted)
+            ge_uncounted_load(&chain->step[i], tables + chain->constants_at[i]);
         range = chain->step[i].out_range;
     }
     load_ends(chain, range, tables + chain->ends_at);

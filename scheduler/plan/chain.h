@@ -23,6 +23,7 @@ struct ge_chain {
     float opaque; /* in the input's alpha; the survey may correct it */
     struct ge_viewing viewing;
     bool needs_range, seeks_fill;
+    bool hides_uncounted;       /* from statistics: the scene has such pixels, and others too */
     const struct ge_fill *fill; /* NULL until some is found */
     int count;
     struct ge_step step[GE_MAX_STEPS];

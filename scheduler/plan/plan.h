@@ -58,6 +58,7 @@ enum { GE_BEFORE, GE_AFTER }; /* the two thumbnails */
 struct ge_task_layout {
     size_t image[2]; /* steps go from one to the other; raw samples arrive in the second */
     size_t masks, scratch, part, thumbnails[2], carry;
+    size_t wide_mask; /* the mask plane with its halo, for uncounted pixels */
     size_t device_bytes;
     /* Where they arrive on the host. The CPU has no copies, so there these repeat the above. */
     size_t host_raw, host_image, host_masks, host_part, host_thumbnails[2], host_carry, host_pack;

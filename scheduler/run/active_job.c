@@ -112,5 +112,6 @@ int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err)
     if (ge_open_resident(job, err) || (!job->surveyed && ge_survey_input(job, err)))
         return (int)err->status;
     job->surveyed = true;
+    job->chain.hides_uncounted &= !job->all_uncounted;
     return load_steps(job, err);
 }

@@ -48,6 +48,7 @@ struct ge_active_job {
     uint64_t excluded;   /* the workers that may not take its tiles, as bits */
 
     bool surveyed;          /* the range is known, and the fill if it is sought */
+    bool all_uncounted;     /* so the survey found, and then they count after all */
     struct ge_range *range; /* of the input; NULL if nothing needs it */
     struct ge_fill *fill;   /* NULL until it is sought */
     struct ge_buffer tables, summary;

@@ -54,6 +54,16 @@ static void hide_uncovered(const struct ge_scene *scene, int band, int step,
                 *ge_image_at(points, 0, x, y) = NAN;
 }
 
+static void hide_uncounted(const struct ge_unpack *band)
+{
+    struct ge_rect rect = band->out.rect;
+    for (int y = rect.y; y < rect.y + rect.h; y++)
+        for (int x = rect.x; x < rect.x + rect.w; x++)
+            if (ge_sample_at(band->samples, band->type, ge_unpack_index(band, band->masks, x, y)) ==
+                GE_UNCOUNTED)
+                *ge_image_at(&band->out, 0, x, y) = NAN;
+}
+
 /* The space's points are every `step`th pixel. */
 static int unpack_band(const struct ge_active_job *job, const struct unpack_space *space, int band,
                        int step, struct ge_error *err)
@@ -75,6 +85,8 @@ static int unpack_band(const struct ge_active_job *job, const struct unpack_spac
     int status = ge_unpack_cpu(NULL, &unpack, err);
     if (chain->scene->resampled)
         hide_uncovered(chain->scene, band, step, &space->floats);
+    if (chain->hides_uncounted)
+        hide_uncounted(&unpack);
     return status;
 }
 
@@ -138,6 +150,7 @@ struct input_survey {
     const struct ge_patch *picking;
     int top; /* of the rows that are on the GPUs */
     struct ge_census census;
+    atomic_bool measured; /* some band had samples to take its range from */
 };
 
 static void look_at_chunk(const struct ge_patch *patch, const struct ge_patch *chunk)
@@ -252,6 +265,8 @@ static int measure_band(struct ge_task *task, struct ge_error *err)
     } else if (!status) {
         struct ge_bounds ends = ge_range_percentiles(&space.floats, space.rest);
         job->range[band] = ge_range_between(ends);
+        if (ends.least <= ends.most)
+            survey->measured = true;
         if (ends.least == ends.most)
             ge_census_want(&survey->census, band, NULL, 0);
     }
@@ -269,6 +284,8 @@ static int measure_again(struct ge_task *task, struct ge_error *err)
     (void)err;
     struct ge_bounds ends =
         samples.rect.w ? ge_range_percentiles(&samples, task->host.data) : ge_no_bounds();
+    if (ends.least <= ends.most)
+        survey->measured = true;
     survey->job->range[band] =
         ge_range_between(ends.least < ends.most ? ends : ge_census_extremes(&survey->census, band));
     return 0;
@@ -345,6 +362,9 @@ static int survey_input(struct ge_active_job *job, struct ge_error *err)
         if (!status && measures)
             status = measure_bands(&survey, err);
     }
+    /* Among pooled scenes, one that is all cloud should add nothing. */
+    job->all_uncounted |=
+        !status && measures && !survey.measured && scene->has_uncounted && !job->input_sink.take;
     return status;
 }
 
@@ -359,10 +379,19 @@ int ge_survey_input(struct ge_active_job *job, struct ge_error *err)
     if (!job->range)
         return ge_fail_memory(err);
     ge_range_preset(given, job->range, bands);
+    job->all_uncounted = false;
     if ((job->chain.seeks_fill && ge_start_fill_search(job, err)) || survey_input(job, err))
         return (int)err->status;
     if (job->chain.seeks_fill)
         ge_fill_finish(job->fill);
+    if (job->all_uncounted) {
+        ge_warn(job->spec->warnings,
+                "%s: input.mask covers all of it, so masked pixels are measured",
+                job->chain.scene->name);
+        job->chain.hides_uncounted = false;
+        if (survey_input(job, err))
+            return (int)err->status;
+    }
     if (given->word == GE_RANGE_SHARED)
         ge_range_share(job->range, bands);
     return 0;

@@ -47,7 +47,8 @@ struct ge_raw_tile ge_tile_raw(const struct ge_tile *tile)
     raw.masks.data = (char *)raw.bands.data + plane_bytes * (size_t)raw.bands.planes;
     int masks = io->pass->from == GE_FROM_CARRY ? ge_chain_out_masks(chain) : chain->masks;
     raw.masks.plane = io->from->planes - masks * each;
-    raw.masks.planes = source || tile->band == 0 ? masks * each : 0;
+    raw.masks.planes =
+        source || tile->band == 0 || (each == 1 && chain->scene->has_uncounted) ? masks * each : 0;
     raw.bytes = raw.outlines_at = plane_bytes * (size_t)(raw.bands.planes + raw.masks.planes);
     if (raw.fill && raw.fill->has_outline)
         raw.bytes += sizeof(int32_t) * ge_outline_length(shape.rect) * (size_t)shape.bands;

@@ -1,5 +1,6 @@
 /* Queues a tile's copies and kernels on a lane, and reads their times. */
 #include "kernels/pack/unpack.h"
+#include "kernels/uncounted/uncounted.h"
 #include "scheduler/run/tile.h"
 
 #define THUMBNAIL_BOX 8 /* pixels averaged each way; more would not show */
@@ -45,6 +46,24 @@ static int bring_raw(const struct queueing *q, struct ge_raw_tile raw, char *to)
     return q->backend->copy(q->lane, to + resident, host + resident, raw.bytes - resident, q->err);
 }
 
+/* The mask plane with the tile's whole halo, for a scene that has uncounted pixels. */
+static struct ge_image wide_mask(const struct queueing *q)
+{
+    return ge_image_over(q->tile->device + q->at->wide_mask,
+                         ge_tile_image(q->tile, q->io->pass->first).rect, 1);
+}
+
+static int queue_wide_mask(const struct queueing *q, const struct ge_unpack *bands)
+{
+    size_t before = (size_t)(bands->out.bands + bands->masks - 1) * (size_t)bands->out.plane;
+    struct ge_unpack unpack = {
+        .samples = (const char *)bands->samples + before * ge_type_size(bands->type),
+        .type = bands->type,
+        .out = wide_mask(q),
+    };
+    return q->backend->unpack(q->lane, &unpack, q->err);
+}
+
 static int queue_input(const struct queueing *q)
 {
     const struct ge_chain *chain = q->io->plan->chain;
@@ -67,8 +86,9 @@ static int queue_input(const struct queueing *q)
         .out = ge_tile_image(q->tile, pass->first),
         .masks_out = ge_tile_masks(q->tile, q->tile->device + q->at->masks),
     };
-    return raw.in_parts ? ge_tile_queue_parts(q->tile, &raw, &unpack, q->lane, q->err)
-                        : q->backend->unpack(q->lane, &unpack, q->err);
+    status = raw.in_parts ? ge_tile_queue_parts(q->tile, &raw, &unpack, q->lane, q->err)
+                          : q->backend->unpack(q->lane, &unpack, q->err);
+    return status || !chain->hides_uncounted ? status : queue_wide_mask(q, &unpack);
 }
 
 static int queue_thumbnail(const struct queueing *q, int which, const struct ge_image *image)
@@ -101,12 +121,15 @@ static struct ge_call call_of(const struct queueing *q, int index)
 static int queue_steps(const struct queueing *q)
 {
     const struct ge_pass *pass = q->io->pass;
+    struct ge_image mask = wide_mask(q);
     int status = 0;
     for (int i = pass->first; i < pass->last && !status; i++) {
         struct ge_call call = call_of(q, i);
         struct ge_image in = ge_tile_image(q->tile, i), out = ge_tile_image(q->tile, i + 1);
         if (!q->tile->empty)
-            status = call.step->stage->ops[q->backend->kind]->run(&call, &in, &out);
+            status = q->io->plan->chain->hides_uncounted
+                         ? ge_uncounted_run(call, &mask, &in, &out)
+                         : call.step->stage->ops[q->backend->kind]->run(&call, &in, &out);
         if (!status)
             status = mark(q, MARK_READ + 1 + i - pass->first);
     }
@@ -121,8 +144,11 @@ static int queue_gather(const struct queueing *q)
     struct ge_image part = ge_tile_part(q->tile, q->tile->device + q->at->part);
     if (ge_rect_empty(part.rect))
         return 0;
-    int status = call.step->stage->ops[q->backend->kind]->gather(&call, pass->reduction, &in,
-                                                                 q->tile->rect, &part);
+    struct ge_image mask = wide_mask(q);
+    int status = q->io->plan->chain->hides_uncounted
+                     ? ge_uncounted_gather(call, pass->reduction, &mask, &in, q->tile->rect, &part)
+                     : call.step->stage->ops[q->backend->kind]->gather(&call, pass->reduction, &in,
+                                                                       q->tile->rect, &part);
     return status ? status : download(q, q->at->host_part, &part);
 }
 

@@ -8,6 +8,7 @@ saved under the name in its first line, `; NAME.ini`, and an `sh` block goes to 
 import contextlib
 import os
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -49,17 +50,72 @@ def test_every_recipe_is_in_the_manual():
     assert RECIPES.keys() == BLOCKS.keys()
 
 
+def cloudy_bands(count):
+    """Reflectances with a collar, and masks of the footprint and of a cloud on a third of it."""
+    y, x = np.ogrid[:200, :300]
+    footprint, cloud = x + y // 2 * 2 >= 60 + x % 2, (x >= 200) & (y >= 0)
+    bands = 1000 + 4 * picture(bands=count) + cloud * np.uint16(8000)
+    return bands * footprint, footprint, cloud
+
+
+def assert_is_map(path, bands, footprint, cloud):
+    assert np.array_equal(valid(path), footprint)
+    land = footprint & ~cloud
+    for got, band in zip(samples(path), bands, strict=True):
+        assert np.corrcoef(got[land], band[land])[0, 1] > 0.9
+        assert got[land].std() > 35 and got[cloud].min() > 240
+
+
 @recipe("Landsat")
 def landsat(folder):
     name = "LC09_L2SP_190031_20240712_20240713_02_T1"
-    (folder / name).mkdir()
-    bands = 7000 + 20 * picture(bands=7)
+    (product := folder / "product").mkdir()
+    bands, footprint, cloud = cloudy_bands(7)
+    options = "COMPRESS=DEFLATE TILED=YES"
     for number, band in enumerate(bands, 1):
-        make(folder / name / f"{name}_SR_B{number}.TIF", band[None], nodata=0)
+        make(product / f"{name}_SR_B{number}.TIF", band[None], options, nodata=0)
+    flags = np.select([~footprint, cloud], [1, 22280], 21824).astype("uint16")[None]
+    for kind, plane in [("QA_PIXEL", flags), ("QA_RADSAT", 0 * flags), ("ST_B10", bands[:1])]:
+        make(product / f"{name}_{kind}.TIF", plane, options, nodata=1)
+    (product / f"{name}_MTL.txt").write_text("GROUP = LANDSAT_METADATA_FILE\n")
+    shutil.make_archive(folder / name, "tar", product)
     yield
-    assert valid(folder / "map.tif").all()
-    for got, band in zip(samples(folder / "map.tif"), bands[[3, 2, 1]], strict=True):
-        assert np.corrcoef(got.ravel(), band.ravel())[0, 1] > 0.9
+    assert_is_map(folder / "map.tif", bands[[3, 2, 1]], footprint, cloud)
+    assert np.array_equal(valid(folder / "clear.tif"), footprint & ~cloud)
+
+
+@recipe("Sentinel-2")
+def sentinel(folder):
+    name = "S2B_MSIL2A_20240712T100559_N0510_R022_T33TUG_20240712T130217.SAFE"
+    images = folder / "product" / name / "GRANULE/L2A_T33TUG_A038387_20240712T101025/IMG_DATA"
+    bands, footprint, cloud = cloudy_bands(4)
+    layers = dict(zip(["B02", "B03", "B04", "B12"], bands, strict=True))
+    layers["SCL"] = np.select([~footprint, cloud], [0, 9], 4).astype("uint8")
+    for metres, kinds in {
+        10: ["B02", "B03", "B04"],
+        20: ["B04", "B12", "SCL"],
+        60: ["SCL"],
+    }.items():
+        (images / f"R{metres}m").mkdir(parents=True)
+        grid = (300000, metres, 0, 4700040, 0, -metres)
+        for kind in kinds:
+            make(
+                images / f"R{metres}m/T33TUG_20240712T100559_{kind}_{metres}m.jp2",
+                layers[kind][None, :: metres // 10, :: metres // 10],
+                "REVERSIBLE=YES QUALITY=100",
+                driver="JP2OpenJPEG",
+                edit=lambda dataset, grid=grid: dataset.SetGeoTransform(grid),
+            )
+    shutil.make_archive(folder / name, "zip", folder / "product")
+    yield
+    assert_is_map(folder / "map.tif", bands[[2, 1, 0]], footprint, cloud)
+    assert np.array_equal(valid(folder / "infrared.tif"), footprint)
+    assert (
+        np.corrcoef(
+            samples(folder / "infrared.tif")[0, :, 70:190].ravel(), bands[3, :, 70:190].ravel()
+        )[0, 1]
+        > 0.85
+    )
 
 
 @recipe("An area of interest")

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "io/mask_names.h"
 #include "io/names.h"
 #include "spool/names.h"
 #include "tools/batch/scene_list.h"
@@ -77,6 +78,10 @@ static int consider(struct folder_search *search, const struct folder_chain *fol
     struct stat info;
     bool is_folder = stat(path.text, &info) == 0 && S_ISDIR(info.st_mode);
     if (is_folder ? ge_same_file(&info, &search->outdir) : kind == GE_FILE_COMPANION)
+        return 0;
+    const char *mask = scenes->settings->input.mask;
+    if (!is_folder && ge_input_has_mask(&scenes->settings->input) &&
+        (*mask == '/' ? ge_same_path(mask, path.text) : ge_is_mask_name(mask, path.text)))
         return 0;
     if (is_folder && !ge_scenes_are_folders(scenes))
         return descend(search, folder, name, &info, err);

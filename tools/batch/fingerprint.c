@@ -89,11 +89,28 @@ static int visit(struct fingerprint_walk *walk, const char *below, int depth)
     return status;
 }
 
+/* A mask within the scene's folder counts twice, which does no harm. One within an archive is not
+ * found, but counts with that. */
+static int add_mask(struct fingerprint_walk *walk)
+{
+    const char *name = walk->source ? ge_source_mask_name(walk->source) : NULL;
+    if (!name)
+        return 0;
+    bool is_folder = ge_exists(AT_FDCWD, GE_PATH("%s/", walk->top));
+    struct ge_path path =
+        *name == '/'
+            ? ge_path_of("%s", name)
+            : ge_path_of("%s/%s", is_folder ? walk->top : ge_folder_of(walk->top).text, name);
+    struct stat info;
+    return stat(path.text, &info) == 0 ? add_file(walk, path.text, "mask", &info) : 0;
+}
+
 int ge_fingerprint_take(struct ge_fingerprint *fingerprint, const char *scene,
                         const struct ge_source *source, struct ge_error *err)
 {
     *fingerprint = (struct ge_fingerprint){0};
-    if (visit(&(struct fingerprint_walk){scene, source, fingerprint, 0}, "", 0) != 0)
+    struct fingerprint_walk walk = {scene, source, fingerprint, 0};
+    if (visit(&walk, "", 0) != 0 || add_mask(&walk) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", scene);
     return 0;
 }

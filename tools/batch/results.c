@@ -43,14 +43,20 @@ static int open_scene(struct result_check *check)
                                                    GE_OPEN_ONE_OF_MANY, check->ignored, check->err);
 }
 
+static bool has_mask(const struct result_check *check)
+{
+    return ge_input_has_mask(&check->batch->setup.recipe.settings.input);
+}
+
 static int refuse_other_scene(const struct result_check *check)
 {
     const char *origin = check->trailer.scene;
     bool same_path = ge_same_path(origin, check->in);
     return ge_fail(check->err, GE_ERR_CREATE,
-                   "%s was made from %s%s; delete it, or in a list put another name after this "
+                   "%s was made from %s%s%s; delete it, or in a list put another name after this "
                    "scene and a tab",
-                   check->out, same_path ? "an earlier " : "", *origin ? origin : "another scene");
+                   check->out, same_path ? "an earlier " : "", *origin ? origin : "another scene",
+                   same_path && has_mask(check) ? ", or with another mask" : "");
 }
 
 /* What realpath() gave while the file was there. */
@@ -71,7 +77,7 @@ static int check_content(struct result_check *check)
 {
     const struct ge_trailer *trailer = &check->trailer;
     struct ge_fingerprint fingerprint;
-    if ((S_ISDIR(check->scene.st_mode) && open_scene(check)) ||
+    if (((S_ISDIR(check->scene.st_mode) || has_mask(check)) && open_scene(check)) ||
         ge_fingerprint_take(&fingerprint, check->in, check->scene_source, check->err))
         return (int)check->err->status;
     if (trailer->settings && trailer->content != fingerprint.content)
@@ -101,8 +107,8 @@ static int check_scene(struct result_check *check)
     bool same_path = ge_same_path(trailer->scene, check->in);
     if (!same_path && ge_exists(AT_FDCWD, trailer->scene))
         return refuse_other_scene(check);
-    bool untouched =
-        same_path && (trailer->stamp ? trailer->stamp == ge_scene_stamp(check->in)
+    bool untouched = same_path && !has_mask(check) &&
+                     (trailer->stamp ? trailer->stamp == ge_scene_stamp(check->in)
                                      : !S_ISDIR(check->scene.st_mode) &&
                                            check->scene.st_ctime < check->result.st_mtime);
     return untouched ? 0 : check_content(check);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/publish.h"
+#include "config/sections.h"
 #include "io/names.h"
 #include "spool/scan.h"
 
@@ -114,6 +115,39 @@ static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, i
     return status;
 }
 
+/* A mistake in the file is for the daemon to report. */
+static struct ge_path mask_in(const char *ini)
+{
+    struct ge_config *config = ge_config_new(NULL);
+    struct ge_input_settings input;
+    struct ge_error ignored;
+    bool bound =
+        config && !ge_config_load(config, ini, &ignored) &&
+        !ge_config_bind(config, "input", ge_section_find("input")->params, &input, &ignored);
+    struct ge_path mask = ge_path_of("%s", bound ? input.mask : "");
+    ge_config_free(config);
+    return mask;
+}
+
+static int add_mask(const struct ge_job_copy *copy, const char *path,
+                    const struct ge_entries *entries, struct ge_delivery *delivery,
+                    struct ge_error *err)
+{
+    const char *own = copy->preset ? NULL : ge_delivery_find(delivery, ".ini");
+    if ((!copy->ini && !own) || ge_is_archive_name(path))
+        return 0;
+    struct ge_path mask =
+        mask_in(copy->ini ? copy->ini : GE_PATH("%s/%s", ge_folder_of(path).text, own));
+    int index = ge_find_mask(entries, mask.text, ge_base_name(path));
+    if (index >= 0)
+        return ge_gather_mask(delivery, entries, entries->name[index]) ? ge_fail_memory(err) : 0;
+    return *mask.text ? ge_fail(err, GE_ERR_NOINPUT,
+                                "%s: its mask, %s, is not beside it; put it there, or submit a "
+                                "folder that holds both",
+                                path, mask.text)
+                      : 0;
+}
+
 /* NAME.ini beside the scene becomes job.ini, as it would count in incoming/. */
 static int copy_scene(const struct ge_job_copy *copy, const char *path, int to,
                       struct ge_error *err)
@@ -127,6 +161,8 @@ static int copy_scene(const struct ge_job_copy *copy, const char *path, int to,
         (ge_list(AT_FDCWD, folder, &entries) || ge_delivery_start(&delivery, "", false) ||
          ge_delivery_add(&delivery, name, false) || ge_gather_companions(&delivery, &entries)))
         status = ge_fail_errno(err, GE_ERR_NOINPUT, "%s: cannot look for sidecars", folder);
+    if (!status)
+        status = add_mask(copy, path, &entries, &delivery, err);
     for (int i = 1; !status && i < delivery.count; i++) {
         const char *member = delivery.member[i].name;
         if (!ge_has_suffix(member, ".ready"))
