@@ -42,9 +42,13 @@ static int find_valid_in_row(const struct ge_block_format *format, const uint8_t
     if (row[0] == nodata && memcmp(row, row + 1, bytes - 1) == 0)
         return 0;
     int count = 0;
-    for (int x = 0; x < width; count += valid[x++])
-        for (size_t band = 0; band < bands; band++)
-            valid[x] |= *row++ != nodata;
+    for (int x = 0; x < width; x++, row += bands) {
+        bool any = row[0] != nodata;
+        for (size_t band = 1; !any && band < bands; band++)
+            any = row[band] != nodata;
+        valid[x] = any;
+        count += any;
+    }
     return count;
 }
 

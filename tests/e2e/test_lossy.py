@@ -37,6 +37,11 @@ def levels(path):
         yield pixels.astype(int), level.GetRasterBand(1).GetMaskBand().ReadAsArray() > 0
 
 
+def first_block(tiff):
+    tiff.filehandle.seek(tiff.pages[0].dataoffsets[0])
+    return tiff.filehandle.read(tiff.pages[0].databytecounts[0])
+
+
 def hide(path, pixels, invalid, by):
     if by == "nodata":
         return gis.make(path, np.where(invalid, 255, pixels).astype("uint8"), nodata=255)
@@ -82,8 +87,8 @@ def test_no_fringe_rings_along_a_collar_or_the_scenes_edge(tmp_path, codec):
     assert gis.samples(target)[:, far].max() <= 4
 
 
-def test_jpeg_is_tagged_as_gdal_tags_it(tmp_path):
-    source = gis.make(tmp_path / "in.tif", picture(600, 200, 3, "uint8"))
+def test_jpeg_is_tagged_and_encoded_as_in_gdals_own(tmp_path):
+    source = gis.make(tmp_path / "in.tif", picture(600, 512, 3, "uint8"))
     settings = {"output.compress": "jpeg", "output.quality": 60, "output.level": 1}
     ours = run(source, tmp_path / "ours.tif", settings=settings)
     theirs = tmp_path / "theirs.tif"
@@ -93,8 +98,7 @@ def test_jpeg_is_tagged_as_gdal_tags_it(tmp_path):
         for page, model in zip(a.pages, b.pages, strict=True):
             for tag in (258, 259, 262, 277, 284, 347, 530, 532):
                 assert page.tags[tag].value == model.tags[tag].value
-    inner = np.s_[:, :176, :576]
-    assert np.array_equal(gis.samples(ours)[inner], gis.samples(theirs)[inner])
+        assert first_block(a) == first_block(b)
     assert "quality = 60" in recorded_settings(ours)
 
 

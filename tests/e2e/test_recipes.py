@@ -14,7 +14,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from gis import make, samples, valid
+from gis import load, make, samples, valid
 from helpers import BIN, ROOT, picture
 
 pytestmark = pytest.mark.unsanitized
@@ -132,3 +132,16 @@ def area_of_interest(folder):
     yield
     assert samples(folder / "town.tif").shape == (3, 100, 200)
     assert np.array_equal(samples(folder / "corner.tif"), picture()[:, :64, :128])
+
+
+@recipe("Web maps")
+def web_maps(folder):
+    inside = np.add(*np.indices((200, 600))) > 100
+    make(folder / "scene.tif", 20 * picture(600, bands=4) * inside, nodata=0)
+    classes = picture(600, dtype="uint8") // 64 * 10
+    make(folder / "classes.tif", classes)
+    yield
+    result, cog = load(folder / "map.tif"), load(folder / "classes-cog.tif")
+    assert "JPEG" in result.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
+    assert np.array_equal(valid(folder / "map.tif"), inside)
+    assert np.array_equal(cog.GetRasterBand(1).GetOverview(0).ReadAsArray(), classes[0, ::2, ::2])
