@@ -36,7 +36,9 @@ static void set_up(struct jpeg_encoder *encoder, const struct ge_writer_spec *sp
     state->dest = &encoder->destination;
     state->image_width = state->image_height = (JDIMENSION)spec->blocks.block;
     state->input_components = spec->blocks.bands;
-    state->in_color_space = ge_is_ycbcr(spec) ? JCS_RGB : JCS_UNKNOWN;
+    state->in_color_space = ge_is_ycbcr(spec)         ? JCS_RGB
+                            : spec->blocks.bands == 1 ? JCS_GRAYSCALE
+                                                      : JCS_UNKNOWN;
     jpeg_set_defaults(state);
     jpeg_set_quality(state, spec->quality, TRUE);
     state->write_JFIF_header = FALSE; /* the TIFF's tags say what the components are */
@@ -46,7 +48,8 @@ static void set_up(struct jpeg_encoder *encoder, const struct ge_writer_spec *sp
 /* A table that counts as sent is left out of the stream. */
 static void mark_quantisers_sent(struct jpeg_compress_struct *state, boolean sent)
 {
-    state->quant_tbl_ptrs[0]->sent_table = state->quant_tbl_ptrs[1]->sent_table = sent;
+    for (int i = 0; i < state->num_components; i++)
+        state->quant_tbl_ptrs[state->comp_info[i].quant_tbl_no]->sent_table = sent;
 }
 
 static void write_tables(struct jpeg_compress_struct *state)

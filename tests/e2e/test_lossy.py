@@ -87,8 +87,9 @@ def test_no_fringe_rings_along_a_collar_or_the_scenes_edge(tmp_path, codec):
     assert gis.samples(target)[:, far].max() <= 4
 
 
-def test_jpeg_is_tagged_and_encoded_as_in_gdals_own(tmp_path):
-    source = gis.make(tmp_path / "in.tif", picture(600, 512, 3, "uint8"))
+@pytest.mark.parametrize("bands", [1, 3])
+def test_jpeg_is_tagged_and_encoded_as_in_gdals_own(tmp_path, bands):
+    source = gis.make(tmp_path / "in.tif", picture(600, 512, bands, "uint8"))
     settings = {"output.compress": "jpeg", "output.quality": 60, "output.level": 1}
     ours = run(source, tmp_path / "ours.tif", settings=settings)
     theirs = tmp_path / "theirs.tif"
@@ -96,7 +97,7 @@ def test_jpeg_is_tagged_and_encoded_as_in_gdals_own(tmp_path):
     with tifffile.TiffFile(ours) as a, tifffile.TiffFile(theirs) as b:
         assert len(a.pages) == len(b.pages) == 2  # with nothing to hide, there is no mask
         for page, model in zip(a.pages, b.pages, strict=True):
-            for tag in (258, 259, 262, 277, 284, 347, 530, 532):
+            for tag in (258, 259, 262, 277, 284, 347, *([530, 532] if bands == 3 else [])):
                 assert page.tags[tag].value == model.tags[tag].value
         assert first_block(a) == first_block(b)
     assert "quality = 60" in recorded_settings(ours)
