@@ -93,6 +93,17 @@ static void move_location(struct ge_geo *geo, int x, int y, struct ge_arena *are
     geo->rpc = rpc;
 }
 
+/* GDAL locates a swath by arrays of coordinates, which start at these pixels. */
+static void move_geolocation(struct ge_meta *meta, const char *name, int by)
+{
+    double offset;
+    const char *moved = by && ge_parse_real(ge_item_find(meta->items, "GEOLOCATION", name), &offset)
+                            ? ge_arena_printf(meta->arena, "%.15g", offset - by)
+                            : NULL;
+    if (moved)
+        ge_item_add(meta->arena, &meta->items, "GEOLOCATION", name, moved);
+}
+
 static bool is_whole(const struct ge_axis *axis)
 {
     return axis->step == GE_AXIS_ONE && (axis->start - GE_AXIS_ONE / 2) % GE_AXIS_ONE == 0;
@@ -158,6 +169,8 @@ int ge_place_planes(struct ge_source *source, const struct ge_raster *finest,
     struct ge_placement *placement = ge_arena_alloc(arena, sizeof *placement * planes);
     source->parts = ge_arena_alloc(arena, sizeof *source->parts * planes);
     move_location(&source->meta.geo, window.x, window.y, arena);
+    move_geolocation(&source->meta, "PIXEL_OFFSET", window.x);
+    move_geolocation(&source->meta, "LINE_OFFSET", window.y);
     if (arena->failed)
         return ge_fail_memory(err);
     for (int i = 0; i < ge_scene_planes(scene); i++)

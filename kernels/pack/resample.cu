@@ -13,6 +13,7 @@ static __device__ void mend_rows(const ge_resample &resample, int band, int x, i
                                  unsigned rows)
 {
     const ge_placement &placement = resample.placement;
+    const ge_image unmasked = ge_resample_unmasked(&resample);
     const int end = min(x + 4, resample.out.rect.x + resample.out.rect.w);
     for (int y = top; rows; y++, rows >>= 1) {
         const int row = ge_axis_nearest(&placement.y, y);
@@ -22,10 +23,14 @@ static __device__ void mend_rows(const ge_resample &resample, int band, int x, i
         for (int at = x; at < end; at++) {
             const int column = ge_axis_nearest(&placement.x, at);
             float *pixel = ge_image_at(&resample.out, band, at, y);
-            if (!ge_axis_has(&placement.x, column) ||
-                isnan(*ge_image_at(&resample.in, band, column, row)) || !isnan(*pixel))
+            if (!ge_axis_has(&placement.x, column))
                 continue;
-            const float mean = ge_resample_rim(&resample.in, band, &placement, at, y);
+            const float nearest = *ge_image_at(&unmasked, band, column, row);
+            if (isnan(nearest) || !isnan(*pixel))
+                continue;
+            const float mean = isnan(*ge_image_at(&resample.in, band, column, row))
+                                   ? nearest
+                                   : ge_resample_rim(&resample.in, band, &placement, at, y);
             *pixel = fminf(fmaxf(mean, resample.limits.least), resample.limits.most);
         }
     }

@@ -21,6 +21,10 @@ struct ge_resample {
     const void *mask_samples;
     enum ge_type type;
     int masks;
+
+    /* If masked samples were taken out of `in`, its data with them; else NULL. A pixel whose
+     * nearest sample is one of those gets that alone, so that a finer mask keeps its outline. */
+    float *unmasked;
 };
 
 /* The samples that make one pixel along one axis. Those that are not there have no weight, and are
@@ -71,6 +75,13 @@ GE_INLINE struct ge_taps ge_taps_at(const struct ge_axis *axis, int pixel,
          ? (tap)[0] + ((tap)[1] - (tap)[0]) * (weight)[1]                                          \
          : (tap)[1] + (((tap)[0] - (tap)[1]) * (weight)[0] + ((tap)[2] - (tap)[1]) * (weight)[2] + \
                        ((tap)[3] - (tap)[1]) * (weight)[3]))
+
+GE_INLINE struct ge_image ge_resample_unmasked(const struct ge_resample *resample)
+{
+    struct ge_image image = resample->in;
+    image.data = resample->unmasked ? resample->unmasked : image.data;
+    return image;
+}
 
 /* A pixel beside nodata, whose nearest sample is valid. */
 GE_INLINE float ge_resample_rim(const struct ge_image *in, int band,

@@ -101,7 +101,10 @@ static vfloat mend(const struct ge_resample *resample, const struct strip *strip
         for (int k = 0; k < GE_MIN(GE_LANES, strip->width - i * GE_LANES); k++)
             if (rim[k])
                 sum[k] = ge_resample_rim(&resample->in, band, &resample->placement, x + k, y);
-    return v_select(valid, sum, v_all(NAN));
+    struct ge_image unmasked = ge_resample_unmasked(resample);
+    nearest =
+        v_pick(ge_image_at(&unmasked, band, unmasked.rect.x, row), unmasked.rect.w, taps->nearest);
+    return v_select(valid, sum, v_select(v_valid(taps->weight[0]), nearest, v_all(NAN)));
 }
 
 GE_SPECIALISED void hide_as(float *row, int width, const void *mask, enum ge_type type)

@@ -103,9 +103,12 @@ static void size_resampled(const struct ge_plan *plan, int bands, struct ge_rect
         size_t each =
             ge_scratch_size(image_bytes(rect, 1) / sizeof(float) * ge_type_size(scene->type)) +
             ge_scratch_size(sizeof(int32_t) * ge_outline_length(rect));
-        all += each * (size_t)part->planes;
-        most = GE_MAX(most, each * (size_t)bands);
-        sizes->scratch = GE_MAX(sizes->scratch, image_bytes(rect, GE_MIN(part->planes, bands)));
+        /* A mask adds a plane to the samples, and they are unpacked with and without it. */
+        size_t twice = 1 + (size_t)scene->mask;
+        all += each * (size_t)(part->planes + scene->mask);
+        most = GE_MAX(most, each * (size_t)bands * twice);
+        sizes->scratch =
+            GE_MAX(sizes->scratch, twice * image_bytes(rect, GE_MIN(part->planes, bands)));
     }
     sizes->raw = ge_scratch_size(sizes->raw) + GE_MIN(all, most);
 }

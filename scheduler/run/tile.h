@@ -71,6 +71,7 @@ struct ge_raw_tile ge_tile_raw(const struct ge_tile *tile);
 struct ge_raw_part {
     struct ge_patch samples; /* on their own grid, if they are resampled */
     struct ge_placement placement;
+    bool masked;        /* a plane follows the samples: the scene's mask at their centres */
     size_t outlines_at; /* in the raw tile, of resampled bands; 0 for none */
     size_t end;         /* of the raw tile, with the parts so far */
 };

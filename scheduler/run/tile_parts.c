@@ -30,8 +30,10 @@ bool ge_tile_next_part(const struct ge_tile *tile, const struct ge_raw_tile *raw
         part->placement = ge_placement_narrowed(&part->placement, chain->whole, 0);
     part->samples = ge_unplaced_patch(&part->placement, &pixels);
     part->samples.data = (char *)raw->bands.data + at;
+    part->masked = scene->mask && ge_placement_reach(&part->placement);
     size_t planes = (size_t)pixels.planes;
-    part->end += ge_scratch_size(part->samples.stride * planes * ge_type_size(scene->type));
+    part->end +=
+        ge_scratch_size(part->samples.stride * (planes + part->masked) * ge_type_size(scene->type));
     if (raw->fill && raw->fill->has_outline) {
         part->outlines_at = part->end;
         part->end +=
@@ -47,7 +49,8 @@ int ge_tile_load_parts(const struct ge_tile *tile, const struct ge_raw_tile *raw
         const struct ge_patch *samples = &part.samples;
         struct ge_store *from =
             part.placement.resampled ? tile->io->from->unplaced : tile->io->from;
-        if (from->read(from, samples, err))
+        if (from->read(from, samples, err) ||
+            (part.masked && ge_read_mask_at_centres(tile->io->from, &part.placement, samples, err)))
             return (int)err->status;
         int32_t *outline = (int32_t *)((char *)raw->bands.data + part.outlines_at);
         for (int i = 0; part.outlines_at && i < samples->planes; i++)
@@ -107,12 +110,17 @@ static int unpack_part(const struct ge_tile *tile, const struct ge_raw_tile *raw
         .type = all->type,
         .masks = all->masks,
     };
-    unpack.out = resample.in;
-    unpack.masks = 0;
     unpack.outlines = part->outlines_at
                           ? (const int32_t *)((const char *)all->samples + part->outlines_at)
                           : NULL;
+    unpack.out = resample.in;
+    unpack.masks = part->masked;
     int status = backend->unpack(lane, &unpack, err);
+    if (!status && part->masked) {
+        unpack.out.data = resample.unmasked = resample.in.data + bands * resample.in.plane;
+        unpack.masks = 0;
+        status = backend->unpack(lane, &unpack, err);
+    }
     return status ? status : backend->resample(lane, &resample, err);
 }
 

@@ -57,6 +57,16 @@ static inline void repeat(char *to, const char *from, const int *columns, int co
         memcpy(to + i * size, from + (size_t)columns[i] * size, size);
 }
 
+static void pick_columns(char *to, const char *from, const int *columns, int count, size_t size)
+{
+    if (size == 1)
+        repeat(to, from, columns, count, 1);
+    else if (size == 2)
+        repeat(to, from, columns, count, 2);
+    else
+        repeat(to, from, columns, count, 4);
+}
+
 static void enlarge(const struct ge_patch *slab, const struct ge_patch *chunk, const int *columns,
                     const struct ge_axis *down, enum ge_type type)
 {
@@ -68,12 +78,8 @@ static void enlarge(const struct ge_patch *slab, const struct ge_patch *chunk, c
         char *to = ge_patch_at(slab, type, slab->plane, rect.x, y);
         if (row == last)
             memcpy(to, to - slab->pitch * size, (size_t)rect.w * size);
-        else if (size == 1)
-            repeat(to, from, columns, rect.w, 1);
-        else if (size == 2)
-            repeat(to, from, columns, rect.w, 2);
         else
-            repeat(to, from, columns, rect.w, 4);
+            pick_columns(to, from, columns, rect.w, size);
         last = row;
     }
 }
@@ -130,6 +136,70 @@ static int read_placed(struct ge_store *store, const struct ge_patch *patch, str
             status = unplaced->read(unplaced, &samples, err);
     }
     return status;
+}
+
+/* From samples to the pixels at their centres, or the nearest in the scene. */
+struct centres {
+    double gain, offset, last;
+};
+
+static struct centres centres_of(const struct ge_axis *axis, int pixels)
+{
+    double gain = 1 / ge_axis_scale(axis);
+    return (struct centres){gain, (0.5 - ge_axis_shift(axis)) * gain, pixels - 1};
+}
+
+static int centre(struct centres centres, int sample)
+{
+    double pixel = sample * centres.gain + centres.offset;
+    return (int)GE_CLAMP(pixel, 0, centres.last);
+}
+
+struct mask_picking {
+    const struct ge_patch *samples;
+    enum ge_type type;
+    struct centres x, y;
+};
+
+static void pick_centres(const struct ge_patch *patch, const struct ge_patch *chunk)
+{
+    const struct mask_picking *picking = patch->context;
+    const struct ge_patch *samples = picking->samples;
+    size_t size = ge_type_size(picking->type);
+    int left = samples->rect.x, right = left + samples->rect.w, columns[SLAB_W];
+    while (left < right && centre(picking->x, left) < chunk->rect.x)
+        left++;
+    while (right > left && centre(picking->x, right - 1) >= chunk->rect.x + chunk->rect.w)
+        right--;
+    for (int x = left; x < right; x += SLAB_W) {
+        int count = GE_MIN(SLAB_W, right - x);
+        for (int i = 0; i < count; i++)
+            columns[i] = centre(picking->x, x + i) - chunk->rect.x;
+        for (int y = samples->rect.y; y < samples->rect.y + samples->rect.h; y++) {
+            int row = centre(picking->y, y);
+            if (ge_rect_has(chunk->rect, chunk->rect.x, row))
+                pick_columns(
+                    ge_patch_at(samples, picking->type, samples->plane + samples->planes, x, y),
+                    ge_patch_at(chunk, picking->type, patch->plane, chunk->rect.x, row), columns,
+                    count, size);
+        }
+    }
+}
+
+int ge_read_mask_at_centres(struct ge_store *store, const struct ge_placement *placement,
+                            const struct ge_patch *samples, struct ge_error *err)
+{
+    struct mask_picking picking = {samples, store->type, centres_of(&placement->x, store->width),
+                                   centres_of(&placement->y, store->height)};
+    struct ge_rect rect = samples->rect;
+    int x = centre(picking.x, rect.x), y = centre(picking.y, rect.y);
+    struct ge_patch mask = {.rect = {x, y, centre(picking.x, rect.x + rect.w - 1) + 1 - x,
+                                     centre(picking.y, rect.y + rect.h - 1) + 1 - y},
+                            .plane = store->planes - 1,
+                            .planes = 1,
+                            .visit = pick_centres,
+                            .context = &picking};
+    return store->read(store, &mask, err);
 }
 
 static void close_placed(struct ge_store *store)

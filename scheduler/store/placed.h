@@ -16,6 +16,11 @@ int ge_place_store(struct ge_store **store, const struct ge_scene *scene, struct
 struct ge_patch ge_unplaced_patch(const struct ge_placement *placement,
                                   const struct ge_patch *pixels);
 
+/* Fills the plane after those of such a patch with the store's last, the mask, as it is at each
+ * sample's centre. */
+int ge_read_mask_at_centres(struct ge_store *store, const struct ge_placement *placement,
+                            const struct ge_patch *samples, struct ge_error *err);
+
 /* What resampled values are clamped to: those that the files could hold. */
 struct ge_bounds ge_resampling_limits(const struct ge_scene *scene, enum ge_transform transform);
 

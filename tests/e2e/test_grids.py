@@ -1,5 +1,7 @@
 """Bands on different grids, and areas of interest."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tifffile
@@ -17,7 +19,8 @@ from gis import (
     samples,
     valid,
 )
-from helpers import as_ini, numbers, picture, recorded_settings, succeeds
+from helpers import DEVICES, as_ini, gpuenh, numbers, picture, recorded_settings, succeeds
+from tuning import RGB
 
 ALL = {"input.files": "*.tif"}
 FLOAT = {"output.type": "float32"}
@@ -139,6 +142,25 @@ def test_nodata_leaves_no_fringe_and_never_bleeds_in(folder, mark):
     assert 999 < got.min() < got.max() < 1009
 
 
+@pytest.mark.parametrize("ratio", [2, 6])
+def test_what_a_mask_hides_does_not_bleed_in_and_the_mask_does_not_grow(folder, ratio):
+    y, x = np.indices((150, 300))
+    cloud = np.hypot(x - 130.3, y - 127.6) < 20
+    make(folder / "qa.tiff", cloud[None].astype("u1"), edit=grid(2))
+    make(folder / "a.tif", picture(600, 300))
+    hidden = repeated(cloud, 2)
+    under = hidden.reshape(300 // ratio, ratio, -1, ratio).all((1, 3))
+    results = []
+    for value, tile in (1, 256), (60000, 1024):
+        coarse = np.where(under, value, picture(600 // ratio, 300 // ratio, 2)).astype("u2")
+        make(folder / "b.tif", coarse, edit=grid(ratio))
+        settings = ALL | SMALL_TILES | {"input.mask": "qa.tiff", "engine.tile": tile}
+        target, _ = convert(folder, settings)
+        assert all(np.array_equal(valid(target, band), ~hidden) for band in (1, 2, 3))
+        results.append(samples(target)[:, ~hidden])
+    assert np.array_equal(*results)
+
+
 def test_tiles_and_a_tight_budget_do_not_show(folder):
     for name, ratio, options in ("a", 1, TILED), ("b", 3, "COMPRESS=LZW"):
         pixels = picture(1200 // ratio, 900 // ratio, 2, "f4")
@@ -148,6 +170,35 @@ def test_tiles_and_a_tight_budget_do_not_show(folder):
     whole = samples(convert(folder, settings | {"engine.tile": 2048}, "stretch")[0])
     tight = settings | SMALL_TILES | {"engine.memory": "32M"}
     assert np.array_equal(samples(convert(folder, tight, "stretch")[0]), whole, equal_nan=True)
+
+
+def test_the_tuning_page_the_spool_and_batch_see_what_run_does(folder, tune, spool):
+    three_grids(folder)
+    job = folder.with_name("job.ini")
+    job.write_text(
+        "[job]\npipeline = stretch\n[input]\nfiles = a.tif, b.tif, c.tif\nwindow = 31 7 400 300\n"
+    )
+    target = folder.with_name("out.tif")
+    succeeds("run", folder, target, "-c", job, "-d", DEVICES)
+    want = samples(target)
+
+    shown = tune(folder, "-c", job).values("[job]\npipeline = stretch\n", 203, 141, 101, 130, **RGB)
+    assert np.array_equal(shown, want[:, 141:271, 203:304])
+
+    shutil.copytree(folder, spool.incoming / "j.job")
+    spool.drop("j.job/job.ini", job.read_text())
+    spool.drain()
+    assert np.array_equal(samples(spool.output / "j.tif"), want)
+    assert list(spool.output.glob("j.*png"))
+    assert len(spool.rows()) > 0
+
+    scenes = folder.with_name("list.txt")
+    scenes.write_text(f"{folder}\n")
+    batch = ["batch", scenes, folder.with_name("results"), "-c", job, "-d", DEVICES]
+    succeeds(*batch)
+    assert np.array_equal(samples(folder.with_name("results") / "delivery.tif"), want)
+    succeeds(*batch)
+    assert gpuenh(*batch, "-s", "input.resample=nearest").returncode
 
 
 def test_a_pair_with_only_cameras_joins_by_them(folder):
@@ -275,10 +326,13 @@ def test_control_points_and_cameras_move_with_the_window(tmp_path):
         dataset.SetMetadata(rpc_items(), "RPC")
 
     source = make(tmp_path / "in.tif", picture(), located=False, edit=edit)
+    swath = {"PIXEL_OFFSET": "0.5", "LINE_OFFSET": "0"}
+    gdal.Open(str(source), gdal.GA_Update).SetMetadata(swath, "GEOLOCATION")
     file = load(convert(source, {"input.window": "10 20 50 30"})[0])
     moved = [(p.GCPPixel + 10, p.GCPLine + 20) for p in file.GetGCPs()]
     assert moved == [(p.GCPX - WEST, NORTH - p.GCPY) for p in file.GetGCPs()]
     assert len(moved) == 4
+    assert file.GetMetadata("GEOLOCATION") == {"PIXEL_OFFSET": "-9.5", "LINE_OFFSET": "-20"}
     assert [float(file.GetMetadata("RPC")[key]) for key in ("SAMP_OFF", "LINE_OFF")] == [190, 80]
     assert "input.window" in refused(source, {"input.bounds": "0 0 1 1"}, code=78)
 

@@ -234,9 +234,10 @@ static double resampled(const struct ge_resample *call, enum ge_resampling metho
     const struct ge_placement *at = &call->placement;
     double u = (x + 0.5) * ge_axis_scale(&at->x) + ge_axis_shift(&at->x);
     double v = (y + 0.5) * ge_axis_scale(&at->y) + ge_axis_shift(&at->y);
-    double nearest = ge_image_get(&call->in, band, (int)floor(u + 2e-6), (int)floor(v + 2e-6));
-    if (method == GE_NEAREST || isnan(nearest))
-        return nearest;
+    int column = (int)floor(u + 2e-6), row = (int)floor(v + 2e-6);
+    struct ge_image unmasked = ge_resample_unmasked(call);
+    if (method == GE_NEAREST || isnan(ge_image_get(&call->in, band, column, row)))
+        return ge_image_get(&unmasked, band, column, row);
     int taps = ge_tap_count(method), left = (int)floor(u - 0.5) + 1 - taps / 2,
         top = (int)floor(v - 0.5) + 1 - taps / 2;
     double sum = 0, weights = 0;
@@ -273,6 +274,16 @@ static void check_resample(struct rig *rig, enum ge_resampling method, double sc
         bool invalid = band && (harness_int(dice, 0, 40) == 0 || (x + y) % 50 > 30);
         *ge_image_at(&call.in, band, x, y) =
             invalid ? NAN : (float)harness_real(dice, call.limits.least, call.limits.most);
+    }
+    if (method != GE_NEAREST && harness_int(dice, 0, 1)) {
+        struct ge_image unmasked = pin_image(rig, call.in.rect, 2);
+        call.unmasked = unmasked.data;
+        FOR_SAMPLES(unmasked)
+        {
+            *ge_image_at(&unmasked, band, x, y) = *ge_image_at(&call.in, band, x, y);
+            if (harness_int(dice, 0, 30) == 0)
+                *ge_image_at(&call.in, band, x, y) = NAN;
+        }
     }
     call.out = pin_image(rig, rect, 2);
     call.masks = harness_int(dice, 0, 2);
