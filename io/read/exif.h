@@ -2,8 +2,8 @@
 #ifndef GE_IO_READ_EXIF_H
 #define GE_IO_READ_EXIF_H
 
-#include "io/read/folder.h"
 #include "io/meta.h"
+#include "io/read/folder.h"
 
 /* Keeps the two that a directory points to, and its own tags about the camera, unless `meta` has
  * them. `file` starts with a TIFF header; 0 stands for its first directory. Returns false if they
