@@ -12,9 +12,9 @@
 #include "kernels/color.h"
 #include "kernels/image.h"
 
-#define GE_MAX_REDUCTIONS 2
-#define GE_MAX_CELL 256 /* every tile that is gathered starts at a multiple of this */
-#define GE_LOW_TILE 32  /* or, in y, of this, if the reduction allows it */
+#define GE_MAX_REDUCTIONS 3 /* two of a stage's own, and one for uncounted pixels */
+#define GE_MAX_CELL 256     /* every tile that is gathered starts at a multiple of this */
+#define GE_LOW_TILE 32      /* or, in y, of this, if the reduction allows it */
 
 /* Percentiles are selected two at a time. */
 struct ge_percents {
@@ -81,6 +81,8 @@ struct ge_step {
     int reductions;
     struct ge_reduction reduction[GE_MAX_REDUCTIONS];
 
+    const struct ge_stage_ops *wrapper; /* for each kind, in place of the stage's ops; or NULL */
+
     /* Given to load(). out_range starts as a copy of range, for stages that change meaning. */
     bool enhanced; /* an earlier step has fitted the values to the range, whatever their units */
     const struct ge_range *range;
@@ -97,6 +99,7 @@ struct ge_call {
     const float *table[GE_MAX_REDUCTIONS]; /* the finished tables, from this call's first signal */
     char *scratch;                         /* aligned to 256 bytes; holds anything */
     size_t scratch_size;
+    struct ge_image mask; /* for a wrapper: the mask plane over the input, or no bands */
     struct ge_error *err;
 };
 
@@ -160,6 +163,11 @@ struct ge_stage {
 
     const struct ge_stage_ops *ops[GE_KINDS];
 };
+
+static inline const struct ge_stage_ops *ge_step_ops(const struct ge_step *step, enum ge_kind kind)
+{
+    return step->wrapper ? &step->wrapper[kind] : step->stage->ops[kind];
+}
 
 static inline int ge_step_signals(const struct ge_step *step, int bands)
 {

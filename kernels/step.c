@@ -76,7 +76,7 @@ void ge_step_free(struct ge_step *step)
 size_t ge_step_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
                        int which, int width, int height, int bands)
 {
-    const struct ge_stage_ops *ops = step->stage->ops[kind];
+    const struct ge_stage_ops *ops = ge_step_ops(step, kind);
     size_t bytes = ops->scratch ? ops->scratch(step, phase, which, width, height, bands) : 0;
     if (phase == GE_FINISH && step->reduction[which].percents.pairs) {
         const struct ge_reduction *survey = &step->reduction[which];

@@ -14,12 +14,13 @@ static __global__ void each_item(ge_uncounted args, ge_rect items)
 }
 
 int ge_uncounted_cuda(const ge_call *call, const ge_uncounted *args, ge_uncounted_kernel kernel,
-                      ge_rect items)
+                      ge_rect items, int bands)
 {
     static void (*const kernels[])(ge_uncounted, ge_rect) = {
-        each_item<GE_UNCOUNTED_HIDE>, each_item<GE_UNCOUNTED_SUM>, each_item<GE_UNCOUNTED_BLUR>,
-        each_item<GE_UNCOUNTED_FIT>, each_item<GE_UNCOUNTED_FILL>};
+        each_item<GE_UNCOUNTED_HIDE>,  each_item<GE_UNCOUNTED_SUM>,  each_item<GE_UNCOUNTED_BLUR>,
+        each_item<GE_UNCOUNTED_FIT>,   each_item<GE_UNCOUNTED_FILL>, each_item<GE_UNCOUNTED_POOL>,
+        each_item<GE_UNCOUNTED_FINISH>};
     const dim3 block(64, 4);
     return ge_launch(call->lane, call->err, kernels[kernel],
-                     ge_grid(block, items.w, items.h, args->in.bands), block, 0, *args, items);
+                     ge_grid(block, items.w, items.h, bands), block, 0, *args, items);
 }

@@ -1,6 +1,5 @@
 #include "kernels/uncounted/uncounted.h"
 
-#include "kernels/step.h"
 #include "kernels/uncounted/kernels.h"
 
 /* Each band's range follows the stage's own constants. */
@@ -9,21 +8,10 @@ static size_t range_at(const struct ge_step *step)
     return step->constants - 2 * (size_t)step->bands;
 }
 
-void ge_uncounted_plan(struct ge_step *step)
+/* Whether this is the reduction that finds the scene's line. It follows the stage's own. */
+static bool is_added(const struct ge_step *step, int which)
 {
-    if (!step->stage->measures_locally)
-        return;
-    step->halo += GE_UNCOUNTED_REACH;
-    step->work += 5;
-    step->constants += 2 * (size_t)step->bands;
-}
-
-void ge_uncounted_load(const struct ge_step *step, float *constants)
-{
-    for (size_t band = 0; step->stage->measures_locally && band < (size_t)step->bands; band++) {
-        constants[range_at(step) + 2 * band] = ge_finite(step->range[band].lo);
-        constants[range_at(step) + 2 * band + 1] = ge_finite(step->range[band].hi);
-    }
+    return step->stage->measures_locally && which == step->reductions - 1;
 }
 
 static struct ge_rect grown(const struct ge_step *step, struct ge_rect rect, int by)
@@ -50,16 +38,19 @@ static size_t cells_bytes(struct ge_rect rect, int bands)
                            (size_t)(rect.h / GE_UNCOUNTED_CELL + 3));
 }
 
-size_t ge_uncounted_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
-                            int which, int width, int height, int bands)
+static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                         int which, int width, int height, int bands)
 {
-    size_t own = ge_step_scratch(step, kind, phase, which, width, height, bands);
-    if (phase == GE_GATHER)
-        return own + image_bytes(largest(step, width, height, step->reduction[which].halo), bands);
-    if (!step->stage->measures_locally)
-        return own;
+    const struct ge_stage_ops *ops = step->stage->ops[kind];
+    if (phase == GE_RUN ? !step->stage->measures_locally : !is_added(step, which)) {
+        size_t own = ops->scratch ? ops->scratch(step, phase, which, width, height, bands) : 0;
+        struct ge_rect holed = largest(step, width, height, step->reduction[which].halo);
+        return own + (phase == GE_GATHER ? image_bytes(holed, bands) : 0);
+    }
+    if (phase == GE_FINISH)
+        return 0;
     struct ge_rect wide = largest(step, width, height, GE_UNCOUNTED_REACH);
-    own = ge_step_scratch(step, kind, phase, which, wide.w, wide.h, bands);
+    size_t own = ops->scratch ? ops->scratch(step, GE_RUN, 0, wide.w, wide.h, bands) : 0;
     return image_bytes(largest(step, width, height, step->halo), bands) + image_bytes(wide, bands) +
            GE_MAX(own, 3 * cells_bytes(wide, bands));
 }
@@ -76,68 +67,126 @@ static inline __attribute__((always_inline)) int launch(const struct ge_call *ca
                                                         enum ge_uncounted_kernel kernel,
                                                         struct ge_rect items)
 {
+    bool of_summary = kernel == GE_UNCOUNTED_POOL || kernel == GE_UNCOUNTED_FINISH;
+    int bands = of_summary ? args.summary.bands / GE_UNCOUNTED_POOLED : args.in.bands;
 #ifdef GE_HAVE_CUDA
     if (call->lane->device->backend->kind == GE_CUDA)
-        return ge_uncounted_cuda(call, &args, kernel, items);
+        return ge_uncounted_cuda(call, &args, kernel, items, bands);
 #endif
-    for (int band = 0; band < args.in.bands; band++)
+    for (int band = 0; band < bands; band++)
         for (int y = items.y; y < items.y + items.h; y++)
             for (int x = items.x; x < items.x + items.w; x++)
                 ge_uncounted_item(&args, kernel, band, x, y);
     return ge_lane_beat(call->lane, call->err);
 }
 
-/* Copies `rect` of the input to scratch memory, less its uncounted pixels. */
-static int hide(struct ge_call *call, struct ge_uncounted *args, struct ge_rect rect)
-{
-    args->holed = take_image(call, rect, args->in.bands);
-    return launch(call, *args, GE_UNCOUNTED_HIDE, rect);
-}
-
-static const struct ge_stage_ops *ops_of(const struct ge_call *call)
+static const struct ge_stage_ops *own_ops(const struct ge_call *call)
 {
     return call->step->stage->ops[call->lane->device->backend->kind];
 }
 
-int ge_uncounted_gather(struct ge_call call, int which, const struct ge_image *mask,
-                        const struct ge_image *in, struct ge_rect tile, const struct ge_image *part)
+/* Copies `rect` of the input to scratch memory, less its uncounted pixels. */
+static int hide(struct ge_call *call, struct ge_uncounted *args, struct ge_rect rect)
 {
-    struct ge_uncounted args = {.mask = *mask, .in = *in};
+    args->mask = call->mask;
+    args->holed = take_image(call, rect, args->in.bands);
+    return launch(call, *args, GE_UNCOUNTED_HIDE, rect);
+}
+
+/* Runs the stage over `rect` on the counted pixels alone, and sums what it did. */
+static int run_with_holes(struct ge_call *call, struct ge_uncounted *args, struct ge_rect rect)
+{
+    const struct ge_step *step = call->step;
+    struct ge_image result = take_image(call, rect, args->in.bands);
+    if (hide(call, args, grown(step, rect, step->halo - GE_UNCOUNTED_REACH)) ||
+        own_ops(call)->run(call, &args->holed, &result))
+        return (int)call->err->status;
+    args->holed = result;
+    args->range = (const struct ge_bounds *)(call->constants + range_at(step)) + call->band;
+    args->cells = ge_rect_cover(rect, GE_UNCOUNTED_CELL, GE_UNCOUNTED_CELL);
+    args->sums = ge_scratch_take(&call->scratch, cells_bytes(rect, args->in.bands));
+    return launch(call, *args, GE_UNCOUNTED_SUM, args->cells);
+}
+
+static int gather(const struct ge_call *given, int which, const struct ge_image *in,
+                  struct ge_rect tile, const struct ge_image *part)
+{
+    struct ge_call call = *given;
+    struct ge_uncounted args = {.in = *in, .summary = *part};
+    if (is_added(call.step, which)) {
+        int status = run_with_holes(&call, &args, tile);
+        return status ? status : launch(&call, args, GE_UNCOUNTED_POOL, part->rect);
+    }
     int status = hide(&call, &args, grown(call.step, tile, call.step->reduction[which].halo));
-    return status ? status : ops_of(&call)->gather(&call, which, &args.holed, tile, part);
+    return status ? status : own_ops(&call)->gather(&call, which, &args.holed, tile, part);
 }
 
-static int fill_holes(const struct ge_call *call, struct ge_uncounted args)
+static int finish(const struct ge_call *call, int which, const struct ge_image *summary,
+                  float *table)
 {
-    const int side = GE_UNCOUNTED_CELL;
-    char *scratch = call->scratch;
-    size_t bytes = cells_bytes(args.holed.rect, args.in.bands);
-    args.range = (const struct ge_bounds *)(call->constants + range_at(call->step)) + call->band;
-    args.cells = ge_rect_cover(args.holed.rect, side, side);
-    args.nodes = ge_rect_cover(args.out.rect, side, side);
-    args.nodes.w++, args.nodes.h++;
-    args.sums = ge_scratch_take(&scratch, bytes);
-    args.rows = ge_scratch_take(&scratch, bytes);
-    args.lines = ge_scratch_take(&scratch, bytes);
-    bool failed = launch(call, args, GE_UNCOUNTED_SUM, args.cells) ||
-                  launch(call, args, GE_UNCOUNTED_BLUR, ge_uncounted_rows(&args)) ||
-                  launch(call, args, GE_UNCOUNTED_FIT, args.nodes) ||
-                  launch(call, args, GE_UNCOUNTED_FILL, args.out.rect);
-    return failed ? (int)call->err->status : 0;
+    if (!is_added(call->step, which))
+        return own_ops(call)->finish(call, which, summary, table);
+    return launch(call, (struct ge_uncounted){.summary = *summary, .table = table},
+                  GE_UNCOUNTED_FINISH, (struct ge_rect){0, 0, 1, 1});
 }
 
-int ge_uncounted_run(struct ge_call call, const struct ge_image *mask, const struct ge_image *in,
-                     const struct ge_image *out)
+static int run(const struct ge_call *given, const struct ge_image *in, const struct ge_image *out)
 {
-    const struct ge_step *step = call.step;
+    const struct ge_step *step = given->step;
     if (!step->stage->measures_locally)
-        return ops_of(&call)->run(&call, in, out);
-    struct ge_uncounted args = {.mask = *mask, .in = *in, .out = *out};
-    struct ge_image result =
-        take_image(&call, grown(step, out->rect, GE_UNCOUNTED_REACH), out->bands);
-    if (hide(&call, &args, grown(step, out->rect, step->halo)) ||
-        ops_of(&call)->run(&call, &args.holed, &result))
+        return own_ops(given)->run(given, in, out);
+    struct ge_call call = *given;
+    struct ge_uncounted args = {
+        .in = *in, .out = *out, .table = (float *)call.table[step->reductions - 1]};
+    if (run_with_holes(&call, &args, grown(step, out->rect, GE_UNCOUNTED_REACH)))
         return (int)call.err->status;
-    args.holed = result;
-    return fill_holes(&call, args);
+    args.nodes = ge_rect_cover(out->rect, GE_UNCOUNTED_CELL, GE_UNCOUNTED_CELL);
+    args.nodes.w++, args.nodes.h++;
+    args.rows = ge_scratch_take(&call.scratch, cells_bytes(args.holed.rect, in->bands));
+    args.lines = (struct ge_fit_line *)call.scratch;
+    bool failed = launch(&call, args, GE_UNCOUNTED_BLUR, ge_uncounted_rows(&args)) ||
+                  launch(&call, args, GE_UNCOUNTED_FIT, args.nodes) ||
+                  launch(&call, args, GE_UNCOUNTED_FILL, out->rect);
+    return failed ? (int)call.err->status : 0;
+}
+
+static size_t scratch_on_cpu(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                             int height, int bands)
+{
+    return scratch_on(step, GE_CPU, phase, which, width, height, bands);
+}
+
+static size_t scratch_on_cuda(const struct ge_step *step, enum ge_phase phase, int which, int width,
+                              int height, int bands)
+{
+    return scratch_on(step, GE_CUDA, phase, which, width, height, bands);
+}
+
+void ge_uncounted_plan(struct ge_step *step)
+{
+    static const struct ge_stage_ops ops[GE_KINDS] = {
+        [GE_CPU] = {scratch_on_cpu, gather, finish, run},
+        [GE_CUDA] = {scratch_on_cuda, gather, finish, run},
+    };
+    step->wrapper = ops;
+    if (!step->stage->measures_locally)
+        return;
+    int bands = GE_DIV_UP(step->bands, ge_step_signals(step, step->bands)); /* of a signal */
+    step->reduction[step->reductions++] = (struct ge_reduction){
+        .cell = GE_MAX_CELL,
+        .channels = GE_UNCOUNTED_POOLED * bands,
+        .halo = step->halo,
+        .table = GE_UNCOUNTED_TABLE * (size_t)bands,
+    };
+    step->halo += GE_UNCOUNTED_REACH;
+    step->work += 5;
+    step->constants += 2 * (size_t)step->bands;
+}
+
+void ge_uncounted_load(const struct ge_step *step, float *constants)
+{
+    for (size_t band = 0; step->stage->measures_locally && band < (size_t)step->bands; band++) {
+        constants[range_at(step) + 2 * band] = ge_finite(step->range[band].lo);
+        constants[range_at(step) + 2 * band + 1] = ge_finite(step->range[band].hi);
+    }
 }

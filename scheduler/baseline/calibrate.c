@@ -208,8 +208,8 @@ static int time_finish(struct timed_tile *timed, const struct ge_calibration *ca
         return ge_fail_memory(err);
     memset(call.scratch, 0, bytes);
     double start = ge_thread_time();
-    int status = step->stage->ops[GE_CPU]->finish(&call, which, &summary,
-                                                  (float *)(call.scratch + call.scratch_size));
+    int status = ge_step_ops(step, GE_CPU)
+                     ->finish(&call, which, &summary, (float *)(call.scratch + call.scratch_size));
     *rate = (ge_thread_time() - start) / (double)ge_rect_area(summary.rect);
     free(call.scratch);
     return status;

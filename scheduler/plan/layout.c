@@ -1,7 +1,6 @@
 /* Where each buffer of a task lies. Sizes are those of the largest tile with its whole halo. */
 #include "kernels/pack/unpack.h"
 #include "kernels/step.h"
-#include "kernels/uncounted/uncounted.h"
 #include "scheduler/plan/plan.h"
 
 static size_t take(size_t *end, size_t bytes)
@@ -31,15 +30,14 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
 {
     const struct ge_chain *chain = plan->chain;
     enum ge_kind kind = plan->budget.backend->kind;
-    __auto_type scratch_of = chain->scene->has_uncounted ? ge_uncounted_scratch : ge_step_scratch;
     for (int i = pass->first; i <= pass->last; i++) {
         struct ge_rect rect = largest(pass, ge_pass_halo(chain, pass, i));
         size_t *image = &sizes->image[(i - pass->first) % 2];
         *image = GE_MAX(*image, image_bytes(rect, ge_pass_bands(plan, pass, i)));
         if (i == pass->first)
             continue;
-        size_t scratch = scratch_of(&chain->step[i - 1], kind, GE_RUN, 0, rect.w, rect.h,
-                                    ge_pass_bands(plan, pass, i - 1));
+        size_t scratch = ge_step_scratch(&chain->step[i - 1], kind, GE_RUN, 0, rect.w, rect.h,
+                                         ge_pass_bands(plan, pass, i - 1));
         sizes->scratch = GE_MAX(sizes->scratch, scratch);
     }
     if (pass->reduction < 0)
@@ -48,7 +46,7 @@ static void size_steps(const struct ge_plan *plan, const struct ge_pass *pass, s
     const struct ge_reduction *reduction = &step->reduction[pass->reduction];
     struct ge_rect tile = largest(pass, 0);
     int bands = ge_pass_bands(plan, pass, pass->last);
-    size_t scratch = scratch_of(step, kind, GE_GATHER, pass->reduction, tile.w, tile.h, bands);
+    size_t scratch = ge_step_scratch(step, kind, GE_GATHER, pass->reduction, tile.w, tile.h, bands);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
     sizes->part = image_bytes(ge_step_most_cells(step, pass->reduction, tile.w, tile.h),
                               ge_step_signals(step, bands) * reduction->channels);

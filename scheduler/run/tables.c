@@ -44,7 +44,7 @@ static int queue_finish(struct ge_task *task, struct ge_error *err)
     }
     bool failed =
         status || backend->mark(task->lane, 0, err) ||
-        f->step->stage->ops[backend->kind]->finish(&call, pass->reduction, &summary, table) ||
+        ge_step_ops(f->step, backend->kind)->finish(&call, pass->reduction, &summary, table) ||
         backend->mark(task->lane, 1, err) ||
         (table != result &&
          backend->copy(task->lane, result, table,

@@ -1,6 +1,5 @@
 /* Queues a tile's copies and kernels on a lane, and reads their times. */
 #include "kernels/pack/unpack.h"
-#include "kernels/uncounted/uncounted.h"
 #include "scheduler/run/tile.h"
 
 #define THUMBNAIL_BOX 8 /* pixels averaged each way; more would not show */
@@ -50,7 +49,8 @@ static int bring_raw(const struct queueing *q, struct ge_raw_tile raw, char *to)
 static struct ge_image wide_mask(const struct queueing *q)
 {
     return ge_image_over(q->tile->device + q->at->wide_mask,
-                         ge_tile_image(q->tile, q->io->pass->first).rect, 1);
+                         ge_tile_image(q->tile, q->io->pass->first).rect,
+                         q->io->plan->chain->hides_uncounted);
 }
 
 static int queue_wide_mask(const struct queueing *q, const struct ge_unpack *bands)
@@ -115,21 +115,19 @@ static struct ge_call call_of(const struct queueing *q, int index)
         ge_chain_call(q->io->plan->chain, index, q->tile->band, q->lane, q->tables, q->err);
     call.scratch = q->tile->device + q->at->scratch;
     call.scratch_size = q->at->scratch_bytes;
+    call.mask = wide_mask(q);
     return call;
 }
 
 static int queue_steps(const struct queueing *q)
 {
     const struct ge_pass *pass = q->io->pass;
-    struct ge_image mask = wide_mask(q);
     int status = 0;
     for (int i = pass->first; i < pass->last && !status; i++) {
         struct ge_call call = call_of(q, i);
         struct ge_image in = ge_tile_image(q->tile, i), out = ge_tile_image(q->tile, i + 1);
         if (!q->tile->empty)
-            status = q->io->plan->chain->hides_uncounted
-                         ? ge_uncounted_run(call, &mask, &in, &out)
-                         : call.step->stage->ops[q->backend->kind]->run(&call, &in, &out);
+            status = ge_step_ops(call.step, q->backend->kind)->run(&call, &in, &out);
         if (!status)
             status = mark(q, MARK_READ + 1 + i - pass->first);
     }
@@ -144,11 +142,8 @@ static int queue_gather(const struct queueing *q)
     struct ge_image part = ge_tile_part(q->tile, q->tile->device + q->at->part);
     if (ge_rect_empty(part.rect))
         return 0;
-    struct ge_image mask = wide_mask(q);
-    int status = q->io->plan->chain->hides_uncounted
-                     ? ge_uncounted_gather(call, pass->reduction, &mask, &in, q->tile->rect, &part)
-                     : call.step->stage->ops[q->backend->kind]->gather(&call, pass->reduction, &in,
-                                                                       q->tile->rect, &part);
+    int status = ge_step_ops(call.step, q->backend->kind)
+                     ->gather(&call, pass->reduction, &in, q->tile->rect, &part);
     return status ? status : download(q, q->at->host_part, &part);
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helpers import picture, read_tiff, run, write_tiff
+from helpers import DEVICES, has_gpu, picture, read_tiff, run, write_tiff
 
 FLOAT = {"output.type": "float32", "output.compress": "none", "output.block": 256}
 WIDTH, HEIGHT = 530, 280
@@ -12,13 +12,20 @@ DEPTH = 130 - np.hypot(X - 300, Y - 200)  # into a cloud that lies across four t
 CLOUD = DEPTH > 0
 
 
-def enhance(folder, pixels, pipeline, hides="statistics", mask=CLOUD, **keys):
+def enhance(folder, pixels, pipeline, hides="statistics", mask=CLOUD, devices=DEVICES, **keys):
     write_tiff(folder / "qa.tif", mask[None].astype("uint8"))
+    tags = {"photometric": "rgb", "extrasamples": [0]} if len(pixels) == 4 else {}
     settings = FLOAT | {"input.mask": "qa.tif", "input.mask_hides": hides}
     (folder / "out.tif").unlink(missing_ok=True)
     settings |= {key.replace("_", ".", 1): value for key, value in keys.items()}
     return read_tiff(
-        run(write_tiff(folder / "a.tif", pixels), folder / "out.tif", pipeline, settings)
+        run(
+            write_tiff(folder / "a.tif", pixels, **tags),
+            folder / "out.tif",
+            pipeline,
+            settings,
+            devices,
+        )
     )
 
 
@@ -28,7 +35,7 @@ def cloudy(bands):
 
 @pytest.mark.parametrize(
     ("pipeline", "bands"),
-    [("tone", 3), ("wallis", 3), ("retinex", 1), ("msr", 2), ("wallis,retinex,stretch", 2)],
+    [("tone", 3), ("wallis", 3), ("retinex", 1), ("msr", 4), ("wallis,retinex,stretch", 2)],
 )
 def test_ground_comes_out_as_if_the_cloud_were_invalid(tmp_path, pipeline, bands):
     want = enhance(tmp_path, cloudy(bands), pipeline, "pixels")
@@ -60,7 +67,19 @@ def test_edge_of_the_mask_and_tiles_do_not_show(tmp_path, pipeline):
     assert got[inside].std() == pytest.approx(got[outside].std(), rel=0.25)
     rings = [got[depth == np.floor(DEPTH / 8)].mean() for depth in range(12)]
     assert np.abs(np.diff(rings)).max() < 0.3 * change
-    assert np.allclose(got[DEPTH > 105], pixels[0, DEPTH > 105])
+    gain = got[~CLOUD].std() / pixels[0, ~CLOUD].std()
+    line = got[~CLOUD].mean() + gain * (pixels[0] - pixels[0, ~CLOUD].mean())
+    assert np.abs(got - line.clip(0, 400))[DEPTH > 105].max() < 0.05 * change
+
+
+@pytest.mark.skipif(not has_gpu(), reason="needs a GPU or CUDA=emulate")
+@pytest.mark.parametrize(("pipeline", "bands"), [("wallis,stretch", 4), ("retinex", 2)])
+def test_gpu_agrees_with_the_cpu(tmp_path, pipeline, bands):
+    pixels = picture(WIDTH, HEIGHT, bands)
+    got, want = (
+        enhance(tmp_path, pixels, pipeline, devices=d, engine_tile=256) for d in ("0", "cpu")
+    )
+    assert np.abs(got - want).max() < 0.25
 
 
 @pytest.mark.parametrize("pipeline", ["tone", "wallis,stretch", "msr", "retinex"])

@@ -2,6 +2,7 @@
  * belong to it. */
 #include <string.h>
 
+#include "io/mask_names.h"
 #include "spool/id.h"
 #include "spool/scan.h"
 #include "tests/fuzz/fuzz.h"
@@ -18,6 +19,12 @@ static void check_names(char *scene, char *other)
     REQUIRE(!ge_gather_companions(&delivery, &(struct ge_entries){1, &other}));
     REQUIRE(delivery.count == 1 + ge_is_companion_of(other, scene));
     ge_delivery_free(&delivery);
+
+    /* Whatever is taken for a scene's mask is known for one by its name alone. */
+    if (!strpbrk(scene, GE_WILDCARDS "\\") &&
+        ge_find_mask(&(struct ge_entries){1, &other}, "*_qa*", scene) == 0)
+        REQUIRE(ge_is_mask_name("*_qa*", other));
+    REQUIRE(ge_find_mask(&(struct ge_entries){1, &scene}, other, scene) < 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

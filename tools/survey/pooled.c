@@ -19,7 +19,8 @@ static size_t count_params(const struct ge_step *step)
 static void warn_if_global(const struct ge_step *step)
 {
     bool is_global = false;
-    for (int k = 0; k < step->reductions; k++)
+    /* A wrapper's reduction shows only deep within a cloud. */
+    for (int k = 0; k < step->reductions - (step->wrapper && step->stage->measures_locally); k++)
         is_global |= !step->reduction[k].resolves;
     if (is_global)
         ge_log(GE_LOG_WARNING,
