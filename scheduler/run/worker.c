@@ -114,13 +114,40 @@ static bool another_is_idle(const struct ge_worker *worker, const struct ge_task
     return false;
 }
 
+static bool has_all_other_lanes(const struct ge_worker *worker, struct ge_rank rank)
+{
+    int lanes = 0;
+    for (const struct ge_lane_slot *slot = worker->slot; slot < worker->slot + GE_LANES_EACH;
+         slot++)
+        lanes += slot->task && slot->task->group->rank.order == rank.order;
+    return lanes == GE_LANES_EACH - 1;
+}
+
+/* The oldest job's task, but the last lane goes to the next job of its priority. That job's uploads
+ * and surveys keep no kernels busy, and would otherwise leave the GPU idle once it is the oldest.
+ */
+static struct ge_task *next_task(const struct ge_worker *worker)
+{
+    struct ge_task *task, *oldest = NULL;
+    TAILQ_FOREACH(task, &worker->pool->ready, link)
+    {
+        struct ge_rank rank = task->group->rank;
+        if (!(ge_task_takers(task) & bit(worker)))
+            continue;
+        if (oldest && rank.priority != oldest->group->rank.priority)
+            break;
+        if (!has_all_other_lanes(worker, rank) && (!oldest || can_take(worker, task)))
+            return task;
+        oldest = oldest ? oldest : task;
+    }
+    return oldest;
+}
+
 /* Puts the next task on a free lane. Needs the lock. */
 static struct ge_lane_slot *take(struct ge_worker *worker)
 {
     struct ge_thread_pool *pool = worker->pool;
-    struct ge_task *task = TAILQ_FIRST(&pool->ready);
-    while (task && !(ge_task_takers(task) & bit(worker)))
-        task = TAILQ_NEXT(task, link);
+    struct ge_task *task = next_task(worker);
     if (!task || !can_take(worker, task) || another_is_idle(worker, task))
         return NULL;
     TAILQ_REMOVE(&pool->ready, task, link);
