@@ -15,6 +15,7 @@ struct resources {
     struct ge_budget budget;
     struct ge_size tile;
     enum ge_decoder decoder; /* as wanted, and then as the last try chose */
+    bool stores_on_gpu;      /* as allowed, and then as the last try chose */
     size_t task_device;      /* what the last try asked of a GPU for each tile */
 };
 
@@ -119,9 +120,11 @@ static int attempt(struct resources *resources, const struct ge_job_spec *spec, 
                                     &resources->budget, resources->tile, err);
     resources->task_device = status ? 0 : job->plan.task_device;
     job->decoder = resources->decoder;
+    job->stores_on_gpu = resources->stores_on_gpu;
     if (!status)
         status = carry_out(job, start, result, err);
     resources->decoder = job->decoder;
+    resources->stores_on_gpu = job->rank.order && job->stores_on_gpu;
     ge_active_job_free(job);
     return status;
 }
@@ -135,20 +138,30 @@ static bool wants_smaller_tiles(const struct resources *resources, int status)
             ge_engine_budget(resources->engine).device_memory < resources->budget.device_memory);
 }
 
+static bool has_lost_its_stores(const struct resources *resources, int status)
+{
+    return resources->stores_on_gpu &&
+           (status == GE_ERR_DEVICE_MEMORY ||
+            (status == GE_ERR_DEVICE && resources->engine->gpu_count > 1));
+}
+
 static int attempt_ever_smaller(struct resources *resources, const struct ge_job_spec *spec,
                                 struct ge_result *result, struct ge_error *err)
 {
     double start = ge_now() - spec->seconds_before;
     int status = attempt(resources, spec, start, result, err);
-    while (wants_smaller_tiles(resources, status)) {
+    while (has_lost_its_stores(resources, status) || wants_smaller_tiles(resources, status)) {
         struct ge_error shortage = *err;
         ge_result_free(result);
         if (ftruncate(spec->fd, 0) != 0)
             return ge_fail_errno(err, GE_ERR_IO, "%s", spec->name);
         spec->progress->done = 0;
-        /* The decoded scene gives way first, since smaller tiles can show in a result. */
-        if (status == GE_ERR_DEVICE_MEMORY && resources->decoder == GE_DECODER_DEVICE) {
-            resources->decoder = GE_DECODER_HOST;
+        /* Stores and then the decoded scene give way first, since smaller tiles can show. */
+        if (resources->stores_on_gpu ||
+            (status == GE_ERR_DEVICE_MEMORY && resources->decoder == GE_DECODER_DEVICE)) {
+            if (!resources->stores_on_gpu)
+                resources->decoder = GE_DECODER_HOST;
+            resources->stores_on_gpu = false;
             status = attempt(resources, spec, start, result, err);
             continue;
         }
@@ -201,6 +214,7 @@ static struct resources resources_for(struct ge_engine *engine, const struct ge_
                               ge_engine_budget(engine),
                               recipe->settings.engine.tile,
                               recipe->settings.engine.decode,
+                              true,
                               0};
 }
 

@@ -5,7 +5,8 @@
 #include "scheduler/store/buffers.h"
 
 #define THUMBNAIL_SIDE 800
-#define TASKS_AT_ONCE 4 /* an automatic tile leaves room for at least this many */
+#define LEAST_KEPT_WORK 25 /* below this, steps are so fast that a GPU repeats them */
+#define TASKS_AT_ONCE 4    /* an automatic tile leaves room for at least this many */
 
 /* What suits a kind of device. Work is in nanoseconds of one CPU thread, as stages state it. */
 struct device_profile {
@@ -85,7 +86,12 @@ static bool worth_storing(const struct ge_plan *plan, int first, int index)
     size_t bytes = (size_t)ge_rect_area(chain->whole) * (size_t)step->bands * sizeof(float);
     double storing =
         device_profile(plan)->moving * (bytes <= ge_budget_jobs(&plan->budget) / 4 ? 2 : 12);
-    return repeated > storing || wasted > GE_MAX(storing, work_of(chain, first, index));
+    /* The GPU's memory costs next to nothing, but the plan must also suit a job that gets none. */
+    bool suits_gpu = plan->budget.backend->copy_rows && !plan->low_h &&
+                     bytes <= ge_budget_jobs(&plan->budget) / 4 &&
+                     bytes <= ge_budget_device_scenes(&plan->budget) / 8;
+    return repeated > (suits_gpu ? LEAST_KEPT_WORK : storing) ||
+           wasted > GE_MAX(storing, work_of(chain, first, index));
 }
 
 /* The step after the last joint one, or 0. */

@@ -121,3 +121,17 @@ bool ge_plan_stripes(const struct ge_plan *plan, const struct ge_source *source,
                                      .bytes = each * on_each};
     return each <= room && (striping->each_round == stripes || takes_all_bands_at_once(plan));
 }
+
+size_t ge_plan_device_store_bytes(const struct ge_plan *plan)
+{
+    size_t most = 0, before = 0;
+    for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
+        if (!pass->store)
+            continue;
+        struct ge_store shape = ge_pass_spill(plan, pass);
+        size_t bytes = ge_buffer_size(ge_image_bytes(shape.width, shape.height, shape.planes));
+        most = GE_MAX(most, before + bytes);
+        before = bytes;
+    }
+    return plan->budget.backend->copy_rows && !plan->low_h ? most : 0;
+}

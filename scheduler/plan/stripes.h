@@ -20,6 +20,10 @@ struct ge_striping {
 bool ge_plan_stripes(const struct ge_plan *plan, const struct ge_source *source, int gpus,
                      size_t room, struct ge_striping *striping);
 
+/* The most that the plan's stores take on a GPU at once; 0 if it has none, or they cannot lie
+ * there. */
+size_t ge_plan_device_store_bytes(const struct ge_plan *plan);
+
 /* The shape of one stripe, with no GPU or memory. */
 struct ge_stripe ge_plan_stripe(const struct ge_plan *plan, const struct ge_source *source,
                                 int height, int index);

@@ -33,6 +33,7 @@ struct ge_engine {
 struct ge_owned_store {
     struct ge_store *store;
     struct ge_buffer memory;
+    struct ge_resident *resident; /* `store` again, if that is on a GPU */
 };
 
 struct ge_active_job {
@@ -63,6 +64,8 @@ struct ge_active_job {
     bool offloads_jpeg2000;                /* the source hands such tiles to the GPUs */
     struct ge_resident *resident;          /* source.store again, while that is on GPUs */
     size_t scene_reserved[GE_MAX_WORKERS]; /* for its stripes on each GPU */
+    bool stores_on_gpu;                    /* as allowed; once it is admitted, as chosen */
+    int store_gpu;                         /* then the only one that runs it */
     struct ge_thumbnails thumbnails;
     struct ge_lattice_sink input_sink, summary_sink; /* optional; the second replaces finishing */
     struct ge_tags tags;
@@ -106,6 +109,10 @@ void ge_engine_release_scene(struct ge_active_job *job);
 
 /* Frees the idle buffers that stand in the room which jobs have reserved for their other needs. */
 void ge_engine_trim(struct ge_engine *engine);
+
+/* device_store.c. Close the store also after a failure. */
+int ge_open_device_store(struct ge_active_job *job, struct ge_owned_store *owned,
+                         const struct ge_store *shape, struct ge_error *err);
 
 /* jpeg2000.c. Decoders take no memory until they are used. */
 struct ge_jpeg2000_pool *ge_jpeg2000_pool_new(struct ge_engine *engine);

@@ -118,9 +118,66 @@ static bool uses_gpu(const struct ge_active_job *job, int gpu)
     return workers_of(job->engine, gpu) & ~job->excluded;
 }
 
+/* What is left for scenes must not take the room of any running job's tile. */
+static size_t room_for_scenes(const struct ge_active_job *job, int gpu)
+{
+    const struct ge_engine *engine = job->engine;
+    size_t tiles = ge_budget_device_tiles(&engine->gpu_budget[gpu]), task = job->plan.task_device;
+    const struct ge_active_job *other;
+    TAILQ_FOREACH(other, &engine->running, link)
+    if (uses_gpu(other, gpu))
+        task = GE_MAX(task, other->plan.task_device);
+    size_t room =
+        GE_MIN(ge_budget_device_scenes(&engine->gpu_budget[gpu]), tiles - GE_MIN(tiles, task));
+    return room - GE_MIN(room, engine->scenes_reserved[gpu]);
+}
+
+/* Lists the job's GPUs, those that hold least first, and returns how many of them are its fair
+ * share. */
+static int share_gpus(const struct ge_active_job *job, int *gpus)
+{
+    const struct ge_engine *engine = job->engine;
+    uint64_t able = ge_thread_pool_live_workers(job->thread_pool) & ~job->excluded;
+    int count = 0, others = 0;
+    for (int gpu = 0; gpu < engine->gpu_count; gpu++) {
+        if (!(workers_of(engine, gpu) & able))
+            continue;
+
+        int at = count++;
+        for (; at && engine->scenes_reserved[gpus[at - 1]] > engine->scenes_reserved[gpu]; at--)
+            gpus[at] = gpus[at - 1];
+        gpus[at] = gpu;
+    }
+    const struct ge_active_job *other;
+    TAILQ_FOREACH(other, &engine->running, link)
+    others += other != job;
+    return GE_DIV_UP(count, others + 1);
+}
+
+static void lend(struct ge_active_job *job, int gpu, size_t before, size_t now)
+{
+    job->engine->scenes_reserved[gpu] += now - before;
+    ge_thread_pool_lend(job->thread_pool, gpu, job->engine->scenes_reserved[gpu]);
+}
+
+/* A job whose fair share is one GPU keeps its stores there, if that has room, and is held to it. */
+static void place_stores(struct ge_active_job *job)
+{
+    int gpus[GE_MAX_WORKERS] = {0};
+    size_t bytes = ge_plan_device_store_bytes(&job->plan);
+    job->stores_on_gpu &=
+        bytes && share_gpus(job, gpus) == 1 && bytes <= room_for_scenes(job, gpus[0]);
+    if (!job->stores_on_gpu)
+        return;
+    job->store_gpu = gpus[0];
+    job->excluded = ~workers_of(job->engine, job->store_gpu);
+    lend(job, job->store_gpu, 0, bytes);
+}
+
 static void reserve(struct ge_active_job *job)
 {
     struct ge_engine *engine = job->engine;
+    place_stores(job);
     engine->host_reserved += job->plan.host_bytes;
     for (int i = 0; i < engine->gpu_count; i++)
         engine->device_reserved[i] += uses_gpu(job, i) ? job->plan.device_bytes : 0;
@@ -162,59 +219,23 @@ int ge_engine_admit(struct ge_active_job *job, struct ge_error *err)
     return admitted ? 0 : ge_fail_cancelled(err);
 }
 
-/* What is left for scenes must not take the room of any running job's tile. */
-static size_t room_for_scenes(const struct ge_engine *engine, int gpu)
-{
-    size_t tiles = ge_budget_device_tiles(&engine->gpu_budget[gpu]),
-           room = ge_budget_device_scenes(&engine->gpu_budget[gpu]);
-    const struct ge_active_job *job;
-    TAILQ_FOREACH(job, &engine->running, link)
-    if (uses_gpu(job, gpu))
-        room = GE_MIN(room, tiles - GE_MIN(tiles, job->plan.task_device));
-    return room - GE_MIN(room, engine->scenes_reserved[gpu]);
-}
-
-/* Lists the job's GPUs, those that hold least first, and returns how many of them are its fair
- * share. */
-static int share_gpus(const struct ge_active_job *job, int *gpus)
-{
-    const struct ge_engine *engine = job->engine;
-    uint64_t able = ge_thread_pool_live_workers(job->thread_pool) & ~job->excluded;
-    int count = 0, jobs = 0;
-    for (int gpu = 0; gpu < engine->gpu_count; gpu++) {
-        if (!(workers_of(engine, gpu) & able))
-            continue;
-
-        int at = count++;
-        for (; at && engine->scenes_reserved[gpus[at - 1]] > engine->scenes_reserved[gpu]; at--)
-            gpus[at] = gpus[at - 1];
-        gpus[at] = gpu;
-    }
-    const struct ge_active_job *other;
-    TAILQ_FOREACH(other, &engine->running, link)
-    jobs++;
-    return GE_DIV_UP(count, GE_MAX(jobs, 1));
-}
-
 static void set_scene_bytes(struct ge_active_job *job, int gpu, size_t bytes)
 {
-    struct ge_engine *engine = job->engine;
-    engine->scenes_reserved[gpu] += bytes - job->scene_reserved[gpu];
+    lend(job, gpu, job->scene_reserved[gpu], bytes);
     job->scene_reserved[gpu] = bytes;
-    ge_thread_pool_lend(job->thread_pool, gpu, engine->scenes_reserved[gpu]);
 }
 
 bool ge_engine_reserve_scene(struct ge_active_job *job, struct ge_striping *striping)
 {
     if (!ge_plan_suits_device_decoding(&job->plan, job->spec->source, job->decoder,
-                                       job->engine->gpu_count))
+                                       job->stores_on_gpu ? 1 : job->engine->gpu_count))
         return false;
     int gpus[GE_MAX_WORKERS] = {0};
     size_t room = SIZE_MAX;
     pthread_mutex_lock(&job->engine->lock);
     int count = share_gpus(job, gpus);
     for (int i = 0; i < count; i++)
-        room = GE_MIN(room, room_for_scenes(job->engine, gpus[i]));
+        room = GE_MIN(room, room_for_scenes(job, gpus[i]));
     bool fits = count && ge_plan_stripes(&job->plan, job->spec->source, count, room, striping);
     for (int i = 0; fits && i < striping->gpus; i++) {
         striping->gpu[i] = (uint8_t)gpus[i];
@@ -248,6 +269,8 @@ void ge_engine_release(struct ge_active_job *job)
     if (!job->rank.order)
         return;
     pthread_mutex_lock(&engine->lock);
+    if (job->stores_on_gpu)
+        lend(job, job->store_gpu, ge_plan_device_store_bytes(&job->plan), 0);
     engine->host_reserved -= job->plan.host_bytes;
     for (int i = 0; i < engine->gpu_count; i++)
         engine->device_reserved[i] -= uses_gpu(job, i) ? job->plan.device_bytes : 0;

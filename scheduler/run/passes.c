@@ -36,12 +36,17 @@ int ge_run_pass(struct ge_active_job *job, const struct ge_pass *pass, struct ge
     struct ge_owned_store next = {0};
     struct ge_store shape = ge_pass_spill(plan, pass);
     bool in_memory = pass->store ? plan->stores_in_memory : plan->carries_in_memory;
-    int status = shape.planes ? ge_open_spill(job, &next, &shape, in_memory, err) : 0;
+    int status = !shape.planes ? 0
+                 : pass->store && job->stores_on_gpu
+                     ? ge_open_device_store(job, &next, &shape, err)
+                     : ge_open_spill(job, &next, &shape, in_memory, err);
 
     struct ge_pass_io io = {.plan = plan,
                             .pass = pass,
                             .from = from->store,
                             .to = next.store,
+                            .resident = from->resident,
+                            .to_stripe = next.resident ? next.resident->stripe : NULL,
                             .thumbnails = &job->thumbnails,
                             .writer = job->writer};
     int bands = job->chain.scene->bands;

@@ -21,6 +21,7 @@ void ge_owned_store_close(struct ge_owned_store *owned)
 {
     ge_store_close(owned->store);
     owned->store = NULL;
+    owned->resident = NULL;
     ge_buffer_give(&owned->memory);
 }
 
@@ -160,8 +161,8 @@ int ge_open_resident(struct ge_active_job *job, struct ge_error *err)
         stripe[i].gpu = striping.gpu[i % striping.gpus];
         stripe[i].downloader = ge_thread_pool_downloader(job->thread_pool, stripe[i].gpu);
     }
-    int status = ge_resident_open(&job->resident, job->source.store, stripe, striping.stripes,
-                                  striping.each_round, err);
+    int status = ge_resident_open(&job->resident, job->source.store, job->source.store, stripe,
+                                  striping.stripes, striping.each_round, err);
     if (status)
         return status;
     job->source.store = &job->resident->store;

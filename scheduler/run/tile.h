@@ -19,6 +19,7 @@ struct ge_pass_io {
     const struct ge_pass *pass;
     struct ge_store *from, *to;         /* `to` takes what is stored or handed on */
     const struct ge_resident *resident; /* `from` again, if that is on GPUs */
+    const struct ge_stripe *to_stripe;  /* all of `to`, if that is on the job's GPU */
     struct ge_image summary;            /* on the host */
     int summary_band;                   /* the first band in it */
     struct ge_census *census;           /* if given, it takes the place of the summary */
@@ -95,6 +96,16 @@ struct ge_image ge_tile_result(const struct ge_tile *tile);
 struct ge_image ge_tile_masks(const struct ge_tile *tile, char *data);
 struct ge_image ge_tile_part(const struct ge_tile *tile, char *data);
 struct ge_image ge_tile_thumbnail(const struct ge_tile *tile, int which, int plane, char *data);
+
+static inline struct ge_patch ge_patch_of(const struct ge_image *image, int plane)
+{
+    return (struct ge_patch){.data = image->data,
+                             .rect = image->rect,
+                             .plane = plane,
+                             .planes = image->bands,
+                             .pitch = (size_t)image->pitch,
+                             .stride = (size_t)image->plane};
+}
 
 struct ge_pack ge_tile_pack(const struct ge_tile *tile);
 

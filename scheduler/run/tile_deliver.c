@@ -1,16 +1,6 @@
 /* Hands what a tile's kernels made to the thumbnails, the summary, a store or the writer. */
 #include "scheduler/run/tile.h"
 
-static struct ge_patch patch_of(const struct ge_image *image, int plane)
-{
-    return (struct ge_patch){.data = image->data,
-                             .rect = image->rect,
-                             .plane = plane,
-                             .planes = image->bands,
-                             .pitch = (size_t)image->pitch,
-                             .stride = (size_t)image->plane};
-}
-
 static void deliver_thumbnail(const struct ge_tile *tile, int which)
 {
     const struct ge_thumbnail *picture = &tile->io->thumbnails->picture[which];
@@ -20,11 +10,11 @@ static void deliver_thumbnail(const struct ge_tile *tile, int which)
                              picture->bands,
                              picture->width,
                              (int64_t)picture->width * picture->height};
-    struct ge_patch to = patch_of(&whole, 0);
+    struct ge_patch to = ge_patch_of(&whole, 0);
     for (int plane = 0; plane < picture->bands; plane++) {
         char *data = tile->host + tile->io->pass->layout.host_thumbnails[which];
         struct ge_image part = ge_tile_thumbnail(tile, which, plane, data);
-        struct ge_patch from = patch_of(&part, plane);
+        struct ge_patch from = ge_patch_of(&part, plane);
         ge_patch_copy(&to, &from, GE_FLOAT32);
     }
 }
@@ -38,8 +28,8 @@ static void deliver_part(const struct ge_tile *tile)
         ge_census_add(tile->io->census, tile->band * channels, &part);
         return;
     }
-    struct ge_patch to = patch_of(&tile->io->summary, tile->io->summary_band * channels);
-    struct ge_patch from = patch_of(&part, tile->band * channels);
+    struct ge_patch to = ge_patch_of(&tile->io->summary, tile->io->summary_band * channels);
+    struct ge_patch from = ge_patch_of(&part, tile->band * channels);
     ge_patch_copy(&to, &from, GE_FLOAT32);
 }
 
@@ -48,8 +38,8 @@ static int spill(const struct ge_tile *tile, const struct ge_image *samples,
                  const struct ge_image *masks, int each, struct ge_error *err)
 {
     struct ge_store *to = tile->io->to;
-    struct ge_patch first = patch_of(samples, tile->band * each);
-    struct ge_patch second = patch_of(masks, to->planes - masks->bands);
+    struct ge_patch first = ge_patch_of(samples, tile->band * each);
+    struct ge_patch second = ge_patch_of(masks, to->planes - masks->bands);
     int status = to->write(to, &first, err);
     return status ? status : to->write(to, &second, err);
 }
@@ -95,6 +85,6 @@ int ge_tile_deliver(const struct ge_tile *tile, struct ge_counts *counts, struct
     if (pass->reduction >= 0)
         deliver_part(tile);
     if (pass->store)
-        return deliver_store(tile, err);
+        return tile->io->to_stripe ? 0 : deliver_store(tile, err);
     return pass->output ? deliver_output(tile, counts, err) : 0;
 }

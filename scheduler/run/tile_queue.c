@@ -151,6 +151,13 @@ static int queue_store(const struct queueing *q)
 {
     struct ge_image samples = ge_tile_result(q->tile);
     struct ge_image masks = ge_tile_masks(q->tile, q->tile->device + q->at->masks);
+    const struct ge_stripe *stripe = q->io->to_stripe;
+    if (stripe) {
+        struct ge_patch bands = ge_patch_of(&samples, q->tile->band);
+        struct ge_patch rest = ge_patch_of(&masks, q->io->to->planes - masks.bands);
+        int status = ge_stripe_copy(stripe, &bands, GE_FLOAT32, true, q->lane, q->err);
+        return status ? status : ge_stripe_copy(stripe, &rest, GE_FLOAT32, true, q->lane, q->err);
+    }
     int status = download(q, q->at->host_image, &samples);
     return status ? status : download(q, q->at->host_masks, &masks);
 }

@@ -113,12 +113,14 @@ int ge_run_tiles(struct ge_active_job *job, const struct ge_pass_io *given, int 
                  struct ge_error *err)
 {
     struct ge_pass_io io = *given;
-    io.resident = io.pass->from == GE_FROM_SOURCE ? job->resident : NULL;
+    bool decodes = io.pass->from == GE_FROM_SOURCE && job->resident;
+    if (decodes)
+        io.resident = job->resident;
     struct tile_tasks tiles = {job, &io, band, bands,
                                .band_groups =
                                    GE_DIV_UP(bands, ge_pass_band_group(io.plan, io.pass))};
     struct ge_rect rows = io.pass->region;
-    if (!io.resident)
+    if (!decodes)
         return run_rows(&tiles, rows, err);
     for (int y = 0; y < io.pass->whole.h; y = rows.y + rows.h)
         if (ge_decode_round(job, y, &rows, err) || run_rows(&tiles, rows, err))

@@ -107,19 +107,20 @@ static struct ge_rect squares_of(const struct ge_store *store)
     return ge_rect_cells((struct ge_rect){0, 0, store->width, store->height}, GE_SQUARE_SIDE);
 }
 
-int ge_resident_open(struct ge_resident **opened, struct ge_store *host, struct ge_stripe *stripe,
-                     int stripes, int each_round, struct ge_error *err)
+int ge_resident_open(struct ge_resident **opened, const struct ge_store *shape,
+                     struct ge_store *host, struct ge_stripe *stripe, int stripes, int each_round,
+                     struct ge_error *err)
 {
     struct ge_resident *resident = malloc(sizeof *resident);
     struct ge_square *squares =
-        calloc((size_t)(ge_rect_area(squares_of(host)) * host->planes), sizeof *squares);
+        calloc((size_t)(ge_rect_area(squares_of(shape)) * shape->planes), sizeof *squares);
     if (!resident || !squares) {
         free(resident);
         free(squares);
         free(stripe);
         return ge_fail_memory(err);
     }
-    *resident = (struct ge_resident){*host, host, stripes, each_round, stripe, .squares = squares};
+    *resident = (struct ge_resident){*shape, host, stripes, each_round, stripe, .squares = squares};
     resident->store.chunk_w = resident->store.chunk_h = GE_RESIDENT_CHUNK;
     resident->store.read = read_resident;
     resident->store.close = close_resident;

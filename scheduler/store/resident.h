@@ -48,8 +48,9 @@ struct ge_resident {
 };
 
 /* Takes over `stripe`, which came from malloc, also on failure. `host` stays the caller's. */
-int ge_resident_open(struct ge_resident **resident, struct ge_store *host, struct ge_stripe *stripe,
-                     int stripes, int each_round, struct ge_error *err);
+int ge_resident_open(struct ge_resident **resident, const struct ge_store *shape,
+                     struct ge_store *host, struct ge_stripe *stripe, int stripes, int each_round,
+                     struct ge_error *err);
 
 /* Gives back the memory of the round that is on the GPUs. */
 void ge_resident_drop_round(struct ge_resident *resident);

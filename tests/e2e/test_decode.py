@@ -113,3 +113,18 @@ def test_auto_leaves_small_scenes_to_the_host(tmp_path, side, on_gpu):
     (tmp_path / "job.ini").write_text("[engine]\ndevices = cuda\nthreads = 4\n")
     plan = succeeds("check", tmp_path / "job.ini", source).stdout
     assert ("decoded once on the GPU" in plan) == on_gpu
+
+
+def test_a_result_kept_on_the_gpu_equals_one_kept_by_the_cpu(tmp_path):
+    pixels = ground("uint8", 2, 0.5)[:, 200:330, :300]
+    pixels[1] = np.where(OUTSIDE[200:330, :300], 0, 255)
+    source = write_tiff(tmp_path / "in.tif", pixels, extrasamples=[2], **TILES)
+    job = ["-p", "nlm,stretch", *sets(PLAIN | {"output.type": "float32", "nlm.search_radius": 6})]
+    results = []
+    for devices in ("cuda", "cpu"):
+        plan = succeeds("check", os.devnull, source, *job, "-d", devices).stdout
+        assert "nlm > store" in plan
+        succeeds("run", source, tmp_path / "out.tif", "-f", *job, "-d", devices)
+        results.append(read_tiff(tmp_path / "out.tif"))
+    assert_array_equal(results[0][1], pixels[1])
+    np.testing.assert_allclose(results[0], results[1], atol=0.1)

@@ -191,7 +191,8 @@ static int extremes(struct ge_lane *lane, const struct ge_extremes *call, struct
 static int copy_rows(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
                      size_t from_pitch, size_t row_bytes, int rows, struct ge_error *err)
 {
-    (void)lane, (void)err;
+    (void)err;
+    simulator.device[lane->device->ordinal].copied += row_bytes * (size_t)rows;
     for (size_t y = 0; y < (size_t)rows; y++)
         memcpy((char *)to + y * to_pitch, (const char *)from + y * from_pitch, row_bytes);
     return 0;

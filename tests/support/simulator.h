@@ -32,6 +32,7 @@ struct simulator_device {
     bool faults_in_decoding; /* the fault comes before any tile */
 
     atomic_int tiles, chunks; /* unpacked, and decoded */
+    atomic_size_t copied;     /* bytes, to and from resident stripes */
     struct simulator_meter memory;
     double busy_until;
 };

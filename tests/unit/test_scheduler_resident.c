@@ -255,6 +255,64 @@ static void a_second_scene_goes_to_the_gpu_that_holds_none(void **state)
     rig_job_close(&second);
 }
 
+#define STORING JOB "job.pipeline=nlm,stretch;nlm.search_radius=6;input.bands=2;engine.decode=host"
+
+static void assert_stores_alike(const struct ge_backend *gpus, const struct rig_job *wanted)
+{
+    struct rig_job job;
+    assert_true(rig_job_open(&job, &scene, STORING));
+    assert_int_equal(rig_job_run_on(&job, gpus), 0);
+    assert_same_result(&job, wanted);
+    assert_int_equal(job.warnings.count, wanted->warnings.count);
+    rig_job_close(&job);
+    assert_int_equal(simulator.device[0].memory.now, 0);
+}
+
+static void lose_the_gpu_of_a_store(const struct rig_job *wanted)
+{
+    enum { TILES = 10 };
+    static struct one_of_many first;
+    struct rig_job second;
+    const struct ge_backend *gpus = simulator_start(2);
+    assert_true(rig_job_open(&first.job, &scene, ON_DEVICE) &&
+                rig_job_open(&second, &scene, STORING));
+    first.job.only_gpu = "SIM-0";
+    assert_int_equal(
+        ge_engine_open_on(&first.engine, &second.recipe.settings.engine, gpus, &second.err), 0);
+    simulator.device[0].seconds = 0.01;
+    simulator.device[1].fault = SIMULATOR_BREAKS;
+    simulator.device[1].fault_after = 2 * TILES + 2; /* in the pass that reads the store */
+    assert_int_equal(ge_thread_start(&first.thread, "job", run_one, &first, &second.err), 0);
+    while (!simulator.device[0].tiles)
+        ge_sleep(0.001);
+    assert_int_equal(rig_job_run(&second, first.engine), 0);
+    pthread_join(first.thread, NULL);
+    assert_true(simulator.device[1].copied > 0 && simulator.device[1].tiles > 2 * TILES + 2);
+    assert_same_result(&second, wanted);
+    ge_engine_close(first.engine);
+    rig_job_close(&first.job);
+    rig_job_close(&second);
+}
+
+static void a_slow_step_is_stored_on_the_gpu_or_else_on_the_host(void **state)
+{
+    (void)state;
+    struct rig_job shared; /* by two GPUs, and so stored on the host */
+    assert_true(rig_job_open(&shared, &scene, STORING));
+    assert_int_equal(rig_job_run_on(&shared, simulator_start(2)), 0);
+    assert_true(simulator.device[0].tiles > 0 && simulator.device[1].tiles > 0);
+    assert_int_equal(simulator.device[0].copied, 0);
+
+    assert_stores_alike(simulator_start(1), &shared);
+    assert_int_equal(simulator.device[0].copied,
+                     2 * sizeof(float) * (size_t)(scene.width * scene.height));
+    const struct ge_backend *gpus = simulator_start(1);
+    simulator.device[0].room = 2 * GE_MIB; /* for a tile, but not for the store too */
+    assert_stores_alike(gpus, &shared);
+    lose_the_gpu_of_a_store(&shared);
+    rig_job_close(&shared);
+}
+
 static void only_much_work_is_worth_starting_a_gpu(void **state)
 {
     (void)state;
@@ -283,6 +341,7 @@ int main(void)
         cmocka_unit_test(the_scene_gives_way_to_the_tiles),
         cmocka_unit_test(jobs_share_the_budget_through_cancels_and_a_retirement),
         cmocka_unit_test(a_second_scene_goes_to_the_gpu_that_holds_none),
+        cmocka_unit_test(a_slow_step_is_stored_on_the_gpu_or_else_on_the_host),
         cmocka_unit_test(only_much_work_is_worth_starting_a_gpu),
     };
     return cmocka_run_group_tests_name("scheduler_resident", tests, set_up, tear_down);
