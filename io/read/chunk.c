@@ -271,46 +271,37 @@ static int read_picks(const struct chunk_request *chunk, const struct ge_pick *p
     return 0;
 }
 
-static void store_mask(const struct chunk_request *chunk, size_t count)
-{
-    const struct ge_scene *scene = &chunk->source->scene;
-    const uint8_t *states = chunk->reader->mask.data;
-    void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
-    if (scene->type == GE_UINT8)
-        for (size_t i = 0; i < count; i++)
-            ((uint8_t *)plane)[i] = states[i] == NOT_KEY;
-    else if (scene->type == GE_FLOAT32)
-        for (size_t i = 0; i < count; i++)
-            ((float *)plane)[i] = states[i] == NOT_KEY ? 1.0F : 0.0F;
-    else
-        for (size_t i = 0; i < count; i++)
-            ((uint16_t *)plane)[i] = states[i] == NOT_KEY;
-}
-
-/* Lays input.mask over what the files' own masks have put in the plane, if they have any. */
-static int add_quality_mask(const struct chunk_request *chunk, size_t count, struct ge_error *err)
+static int add_quality_mask(const struct chunk_request *chunk, struct ge_error *err)
 {
     struct ge_source *source = chunk->source;
-    const struct ge_scene *scene = &source->scene;
-    uint8_t *flags = chunk->reader->mask.data;
     if (source->quality.raster->sequential)
         pthread_mutex_lock(&source->order_lock);
-    int status = ge_quality_mask_read(&source->quality, chunk->reader, chunk->rect, flags,
-                                      (size_t)chunk->room.w, err);
+    int status = ge_quality_mask_apply(&source->quality, chunk->reader, chunk->rect,
+                                       chunk->reader->mask.data, (size_t)chunk->room.w, err);
     if (source->quality.raster->sequential)
         pthread_mutex_unlock(&source->order_lock);
-    void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
-    for (size_t i = 0; !status && i < count; i++) {
-        bool valid = scene->mask_is_quality || ge_sample_at(plane, scene->type, i) > 0;
-        uint8_t value = valid && flags[i] ? source->quality.masked : valid;
-        if (scene->type == GE_UINT8)
-            ((uint8_t *)plane)[i] = value;
-        else if (scene->type == GE_FLOAT32)
-            ((float *)plane)[i] = value;
-        else
-            ((uint16_t *)plane)[i] = value;
-    }
     return status;
+}
+
+static int store_mask(const struct chunk_request *chunk, size_t count, struct ge_error *err)
+{
+    const struct ge_scene *scene = &chunk->source->scene;
+    uint8_t *states = chunk->reader->mask.data;
+    bool all_valid = scene->mask_is_quality;
+    for (size_t i = 0; i < count; i++)
+        states[i] = all_valid | (states[i] == NOT_KEY);
+    if (chunk->source->quality.raster && add_quality_mask(chunk, err))
+        return (int)err->status;
+    void *plane = address_of(chunk, scene->bands + scene->alpha, 0);
+    if (scene->type == GE_UINT8)
+        memcpy(plane, states, count);
+    else if (scene->type == GE_FLOAT32)
+        for (size_t i = 0; i < count; i++)
+            ((float *)plane)[i] = states[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)plane)[i] = states[i];
+    return 0;
 }
 
 /* Lists the chunk's picks. Those that hide pixels follow the planes of their own file, with which
@@ -362,9 +353,7 @@ static int read_planes(const struct chunk_request *chunk, struct ge_error *err)
             memset(reader->mask.data, 0, pixels);
         }
     }
-    if (masked && !source->scene.mask_is_quality)
-        store_mask(chunk, pixels);
-    return masked && source->quality.raster ? add_quality_mask(chunk, pixels, err) : 0;
+    return masked ? store_mask(chunk, pixels, err) : 0;
 }
 
 int ge_source_read(struct ge_source *source, int column, int row, int layer, void *samples,

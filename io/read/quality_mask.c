@@ -293,35 +293,50 @@ static void classify(const struct ge_quality_mask *mask, uint8_t *pixels, size_t
     const struct ge_raster *raster = mask->raster;
     size_t size = ge_unpacked_size(raster->coding), stride = ge_raster_pixel_bytes(raster);
     const uint8_t *from = pixels + (raster->interleaved ? (size_t)mask->sample * size : 0);
-    for (size_t i = 0; i < count; i++, from += stride) {
+    const uint8_t *table = mask->table;
+    for (size_t i = 0; size == 1 && i < count; i++, from += stride)
+        pixels[i] = table[from[0]];
+    for (size_t i = 0; size == 2 && i < count; i++, from += stride)
+        pixels[i] = table[from[0] | from[1] << 8];
+    for (size_t i = 0; size > 2 && i < count; i++, from += stride) {
         uint64_t stored = 0;
-        if (size > 2)
-            memcpy(&stored, from, size);
-        pixels[i] = size == 1   ? mask->table[from[0]]
-                    : size == 2 ? mask->table[from[0] | from[1] << 8]
-                                : is_masked(mask, stored);
+        memcpy(&stored, from, size);
+        pixels[i] = is_masked(mask, stored);
     }
 }
 
-/* For the pixels of a row whose centres lie in `block`, which has rows of `pitch`. */
-static void take_nearest(const double t[6], const uint8_t *classes, struct ge_rect block, int pitch,
-                         struct ge_rect row, uint8_t *flags)
+/* Masks the valid pixels of a row whose centres lie in `block`, which has rows of `pitch`. */
+static void mask_row(const struct ge_quality_mask *mask, const uint8_t *restrict classes,
+                     struct ge_rect block, int pitch, struct ge_rect row, uint8_t *restrict plane)
 {
-    double left = t[0] + t[2] * (row.y + 0.5) + NUDGE, top = t[3] + t[5] * (row.y + 0.5) + NUDGE;
-    const double across = t[1], down = t[4];
+    const double *t = mask->place, across = t[1], down = t[4];
+    const double left = t[0] + t[2] * (row.y + 0.5) + NUDGE,
+                 top = t[3] + t[5] * (row.y + 0.5) + NUDGE;
+    const uint8_t masked = mask->masked;
+    if (across == 1 && down == 0) {
+        struct ge_rect under = {(int)floor(left + row.x + 0.5), (int)floor(top), row.w, 1};
+        struct ge_rect both = ge_rect_clip(under, block);
+        if (ge_rect_empty(both))
+            return;
+        classes += (size_t)(both.y - block.y) * (size_t)pitch + (size_t)(both.x - block.x);
+        plane += both.x - under.x;
+        for (int i = 0; i < both.w; i++)
+            plane[i] = classes[i] & plane[i] ? masked : plane[i];
+        return;
+    }
     for (int i = 0; i < row.w; i++) {
         double x = left + across * (row.x + i + 0.5), y = top + down * (row.x + i + 0.5);
-        if (x >= block.x && x < block.x + block.w && y >= block.y && y < block.y + block.h)
-            flags[i] =
-                classes[(size_t)((int)y - block.y) * (size_t)pitch + (size_t)((int)x - block.x)];
+        if (x >= block.x && x < block.x + block.w && y >= block.y && y < block.y + block.h) {
+            size_t at = (size_t)((int)y - block.y) * (size_t)pitch + (size_t)((int)x - block.x);
+            plane[i] = classes[at] & plane[i] ? masked : plane[i];
+        }
     }
 }
 
-int ge_quality_mask_read(const struct ge_quality_mask *mask, struct ge_reader *reader,
-                         struct ge_rect rect, uint8_t *flags, size_t pitch, struct ge_error *err)
+int ge_quality_mask_apply(const struct ge_quality_mask *mask, struct ge_reader *reader,
+                          struct ge_rect rect, uint8_t *plane, size_t pitch, struct ge_error *err)
 {
     struct ge_raster *raster = mask->raster;
-    memset(flags, 0, pitch * (size_t)rect.h);
     struct ge_rect needed = image_of(mask->place, rect, whole_of(raster));
     if (ge_rect_empty(needed))
         return 0;
@@ -345,9 +360,8 @@ int ge_quality_mask_read(const struct ge_quality_mask *mask, struct ge_reader *r
             struct ge_rect block = ge_rect_clip(area, whole_of(raster));
             struct ge_rect part = image_of(back, block, rect);
             for (int row = part.y; row < part.y + part.h; row++)
-                take_nearest(mask->place, pixels, block, area.w,
-                             (struct ge_rect){part.x, row, part.w, 1},
-                             flags + (size_t)(row - rect.y) * pitch + (part.x - rect.x));
+                mask_row(mask, pixels, block, area.w, (struct ge_rect){part.x, row, part.w, 1},
+                         plane + (size_t)(row - rect.y) * pitch + (part.x - rect.x));
         }
     }
     return 0;

@@ -28,8 +28,9 @@ int ge_quality_mask_open(struct ge_quality_mask *mask, struct ge_fileset *filese
 int ge_quality_mask_place(struct ge_quality_mask *mask, const struct ge_raster *grid,
                           struct ge_warnings *warnings, struct ge_error *err);
 
-/* Sets each of `flags`, in rows of `pitch`, to whether that pixel of `rect` is masked. */
-int ge_quality_mask_read(const struct ge_quality_mask *mask, struct ge_reader *reader,
-                         struct ge_rect rect, uint8_t *flags, size_t pitch, struct ge_error *err);
+/* `plane` has a 0 or a 1 for each pixel of `rect`, in rows of `pitch`. Each 1 that is masked
+ * becomes mask->masked. */
+int ge_quality_mask_apply(const struct ge_quality_mask *mask, struct ge_reader *reader,
+                          struct ge_rect rect, uint8_t *plane, size_t pitch, struct ge_error *err);
 
 #endif

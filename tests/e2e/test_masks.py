@@ -226,6 +226,7 @@ def test_spool_takes_masks_by_name(spool, tiff, tmp_path):
     assert tree(spool.incoming) == ["early/d.ini", "early/qa.tif"]
 
 
+@pytest.mark.unsanitized
 def test_next_scene_cannot_take_a_shared_mask_away(spool, tiff, tmp_path):
     spool.drop("default.ini", JOB.format("qa.tif"))
     spool.drop("qa.tif", half_mask(tmp_path / "m.tif", 1).read_bytes())
