@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sysexits.h>
 
+#include "base/url.h"
+
 void ge_error_set(struct ge_error *err, enum ge_status status, const char *format, ...)
 {
     char text[sizeof err->text]; /* the arguments may point into err */
@@ -14,6 +16,7 @@ void ge_error_set(struct ge_error *err, enum ge_status status, const char *forma
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    ge_hide_secrets(text);
     memcpy(err->text, text, strlen(text) + 1);
     err->status = status;
 }
@@ -35,6 +38,8 @@ int ge_fail_errno(struct ge_error *err, enum ge_status status, const char *forma
 
 int ge_error_prefix(struct ge_error *err, const char *prefix)
 {
+    struct ge_path shown = ge_shown_path(prefix);
+    prefix = shown.text;
     size_t length = strlen(prefix);
     if (strncmp(err->text, prefix, length) != 0 || err->text[length] != ':')
         ge_error_set(err, err->status, "%s: %s", prefix, err->text);
@@ -64,6 +69,7 @@ int ge_exit_code(int status)
     case GE_ERR_NOMEM:
     case GE_ERR_RESTART:
     case GE_ERR_CANCELLED:
+    case GE_ERR_TRANSFER:
         return EX_TEMPFAIL;
     case GE_ERR_SETTING:
         return EX_CONFIG;
@@ -79,6 +85,7 @@ void ge_warn(struct ge_warnings *warnings, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    ge_hide_secrets(text);
 
     pthread_mutex_lock(&lock);
     int at = 0;

@@ -19,6 +19,7 @@ enum ge_status {
     GE_ERR_RESTART, /* the GPU context is poisoned; only a new process recovers */
     GE_ERR_SETTING,
     GE_ERR_CANCELLED,
+    GE_ERR_TRANSFER, /* from or to a URL: trying again may help */
 };
 
 struct ge_error {
@@ -26,6 +27,7 @@ struct ge_error {
     char text[1024]; /* one line: the file, the cause and the remedy */
 };
 
+/* Here and in warnings, URLs lose their secrets: see base/url.h. */
 void ge_error_set(struct ge_error *err, enum ge_status status, const char *format, ...)
     GE_PRINTF(3, 4);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/url.h"
 #include "config/settings.h"
 #include "config/syntax.h"
 
@@ -79,6 +80,8 @@ static bool parse_files(struct ge_parse *parse, struct ge_span text, void *field
         const char *name = ge_span_unquote((struct ge_span){text.at, end}, parse->arena);
         if (!name || !*name || ge_span_has_invisible_end(ge_span_of(name), parse->why))
             return false;
+        if (ge_is_url(name))
+            return ge_parse_refuse(parse, "it takes names in the scene's folder, or local paths");
         names[files->count++] = name;
         text.at = GE_MIN(end + 1, text.end);
     }

@@ -1,5 +1,7 @@
 #include "config/settings.h"
 
+#include "base/url.h"
+
 /* Of two settings that clash, blames the later: a job's author can change only that one. */
 static int blame_later(const struct ge_entry *a, const struct ge_entry *b, struct ge_error *err)
 {
@@ -72,6 +74,11 @@ int ge_settings_bind(struct ge_config *config, struct ge_settings *settings, str
     int status = check_tile(config, settings, err);
     if (!status)
         status = check_lossy(config, &settings->output, err);
+    if (!status && ge_is_url(settings->input.mask))
+        status = ge_fail(
+            err, GE_ERR_SETTING,
+            "%s: input.mask cannot be a URL; give a name in the scene's folder, or a local path",
+            ge_shown_path(settings->input.mask).text);
     if (!status)
         status = check_area(config, &settings->input, err);
     return status ? status : check_level(config, &settings->output, err);

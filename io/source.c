@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/url.h"
 #include "io/mask_names.h"
 #include "io/read/place.h"
 #include "io/read/same_grid.h"
 #include "io/read/stack.h"
+#include "io/remote/storage.h"
 
 /* Drops a name from `first` on, unless no other is there. */
 static void drop_name(struct ge_listing *files, int first, const char *name)
@@ -90,14 +92,19 @@ static int find_scene(struct ge_source *source, struct ge_scene_path where,
 {
     struct ge_folder *folder = &source->fileset.folder;
     const char *inner = "";
-    size_t length = folder->confined ? 0 : ge_archive_in_path(where.path);
+    bool remote = !folder->confined && ge_is_url(where.path);
+    size_t length = folder->confined || remote ? 0 : ge_archive_in_path(where.path);
     if (length) {
         inner = where.path + length + 1;
         where.path = where.display_name = ge_arena_copy(folder->arena, where.path, length);
     }
     if (!where.path)
         return ge_fail_memory(err);
-    int status = ge_folder_open(folder, where.path, where.display_name, name, err);
+    const char *scratch_dir = source->fileset.scratch_dir =
+        where.scratch_dir && *where.scratch_dir ? where.scratch_dir : ge_scratch_folder();
+    int status =
+        remote ? ge_remote_open(folder, where.path, input->files.count, scratch_dir, name, err)
+               : ge_folder_open(folder, where.path, where.display_name, name, err);
     if (status)
         return status;
     if (where.below && *name)
@@ -107,8 +114,7 @@ static int find_scene(struct ge_source *source, struct ge_scene_path where,
         *name = where.below;
     source->mounts = (struct ge_mounts){
         .forecast.input = input,
-        .scratch_dir =
-            where.scratch_dir && *where.scratch_dir ? where.scratch_dir : ge_scratch_folder(),
+        .scratch_dir = scratch_dir,
         .progress = where.progress,
         .kept = where.kept,
         .warnings = source->fileset.warnings,
@@ -162,24 +168,29 @@ int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
     struct ge_fileset *fileset = &made->fileset;
     fileset->warnings = warnings;
     fileset->probing = flags & GE_OPEN_NO_SIDECARS;
+    fileset->reads_all = where.progress && ge_rect_empty(input->window) && !input->bounds.given;
     fileset->nodata_is_set = input->nodata.mode != GE_NODATA_AUTO;
     fileset->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
     fileset->folder.fd = -1;
     fileset->folder.arena = &fileset->arena;
     fileset->folder.confined = flags & GE_OPEN_CONFINED;
     fileset->folder.no_holes = flags & GE_OPEN_NO_HOLES;
+    struct ge_path shown = ge_shown_path(where.path);
     if (!where.display_name)
-        where.display_name = where.path;
+        where.display_name = shown.text;
     made->scene.name =
         where.below ? ge_arena_printf(&fileset->arena, "%s/%s", where.display_name, where.below)
                     : ge_arena_text(&fileset->arena, where.display_name);
 
     int status = made->scene.name ? open_scene(made, where, input, err) : ge_fail_memory(err);
+    status = ge_remote_status(&fileset->folder, status, err);
     if (status || (status = ge_list_coded_layers(made, err))) {
         ge_source_close(made);
         return status;
     }
     ge_plan_chunks(made);
+    if (ge_is_remote(&fileset->folder))
+        ge_expect_reads(made);
     *source = made;
     return 0;
 }
@@ -231,4 +242,16 @@ bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t in
         if (file->device == device && file->inode == inode)
             return true;
     return false;
+}
+
+bool ge_source_uses_url(const struct ge_source *source, const char *url)
+{
+    const struct ge_folder *folder = &source->fileset.folder;
+    return ge_is_remote(folder) && ge_is_url(url) && ge_remote_uses(folder, url);
+}
+
+int ge_source_fingerprint_url(const struct ge_source *source, uint64_t *fingerprint,
+                              struct ge_error *err)
+{
+    return ge_remote_fingerprint(&source->fileset.folder, fingerprint, err);
 }

@@ -126,9 +126,9 @@ enum ge_open_flag {
     GE_OPEN_ONE_OF_MANY = 8,
 };
 
-/* `path` is a scene, or the folder or archive in which input->files are found. Reads headers and
- * sidecars, and fails with GE_ERR_TRUNCATED if a block lies past the end of its file. `warnings`
- * must outlive the source. */
+/* `path` is a scene, or the folder or archive in which input->files are found. Unless confined, it
+ * may be a URL. Reads headers and sidecars, and fails with GE_ERR_TRUNCATED if a block lies past
+ * the end of its file. `warnings` must outlive the source. */
 int ge_source_open(struct ge_source **source, const char *path,
                    const struct ge_input_settings *input, unsigned flags,
                    struct ge_warnings *warnings, struct ge_error *err);
@@ -138,7 +138,7 @@ struct ge_scene_path {
     const char *below; /* the scene within the folder `path`, which then confines it; or NULL */
     const char *display_name; /* what messages call `path`; NULL for itself */
 
-    /* For expanding an archive's members. Each may be NULL. */
+    /* For expanding an archive's members, and for a URL's copy. Each may be NULL. */
     const char *scratch_dir;      /* ge_scratch_folder() if it is that, or empty */
     struct ge_progress *progress; /* gets beats, and can cancel */
     struct ge_archive **kept; /* a list, so that opening the unchanged file again expands nothing */
@@ -198,5 +198,10 @@ const char *ge_source_mask_name(const struct ge_source *source);
 
 /* Whether the file with this device and inode is one of the scene's, sidecars included. */
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);
+bool ge_source_uses_url(const struct ge_source *source, const char *url);
+
+/* For a scene that was opened by a URL: a hash of its files' addresses, sizes and versions. */
+int ge_source_fingerprint_url(const struct ge_source *source, uint64_t *fingerprint,
+                              struct ge_error *err);
 
 #endif

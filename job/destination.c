@@ -1,9 +1,11 @@
 #include "job/destination.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/url.h"
 
 static int write_draft(void *context, enum ge_product product, const struct ge_text *content,
                        struct ge_error *err)
@@ -20,7 +22,7 @@ static int publish_draft(void *context, enum ge_product product, struct ge_error
     struct ge_target *target = &destination->target[product];
     int status = target->open ? ge_target_publish(target, err) : 0;
     if (status != GE_ERR_CREATE || product != GE_QUICKLOOK || target->force ||
-        !ge_exists(AT_FDCWD, target->path))
+        !(target->remote ? target->existed : ge_exists(AT_FDCWD, target->path)))
         return status;
     ge_warn(&destination->job->warnings, "%s: not written, as a file of that name has appeared",
             target->path);
@@ -46,8 +48,9 @@ static int protect_inputs(const struct ge_job *job, const char *path, struct ge_
 {
     struct stat info;
     const char *job_file = job->setup->options.file;
-    if (stat(path, &info) == 0 && (ge_source_uses(job->source, info.st_dev, info.st_ino) ||
-                                   (job_file && ge_same_path(job_file, path))))
+    if (ge_source_uses_url(job->source, path) ||
+        (stat(path, &info) == 0 && (ge_source_uses(job->source, info.st_dev, info.st_ino) ||
+                                    (job_file && ge_same_path(job_file, path)))))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: is an input of this job, and is never overwritten; choose another name",
                        path);
@@ -59,11 +62,15 @@ static int open_draft(struct ge_destination *destination, enum ge_product produc
 {
     struct ge_target *target = &destination->target[product];
     bool replace = product == GE_RESULT ? destination->replace_result : destination->replace_others;
-    if (protect_inputs(destination->job, path, err) || ge_target_open(target, path, replace, err))
+    const char *scratch_dir = destination->job->recipe.settings.engine.scratch_dir;
+    if (protect_inputs(destination->job, path, err) ||
+        ge_target_open(target, path, replace, scratch_dir, err))
         return (int)err->status;
     for (const struct ge_target *other = destination->target; other < target; other++)
         if (other->open && strcasecmp(other->name, target->name) == 0 &&
-            ge_same_path(other->folder.text, target->folder.text))
+            (other->remote || target->remote
+                 ? !strcmp(other->path, path)
+                 : ge_same_path(other->folder.text, target->folder.text)))
             return ge_fail(err, GE_ERR_CREATE, "%s: is a result of this job; choose another name",
                            path);
     return 0;
@@ -81,7 +88,10 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
     if (!*settings->log.csv && !destination->report) /* nothing would show the baseline */
         settings->log.baseline = GE_BASELINE_OFF;
     check_extension(job, path);
-    struct ge_path folder = ge_folder_of(path);
+    if (ge_is_url(settings->log.csv))
+        return ge_fail(err, GE_ERR_SETTING, "%s: log.csv must be a local file; name one",
+                       settings->log.csv);
+    struct ge_path folder = ge_is_url(path) ? (struct ge_path){""} : ge_folder_of(path);
     if (ge_job_open(job, (struct ge_scene_path){.path = job->scene, .scratch_dir = folder.text},
                     open_flags, err) ||
         open_draft(destination, GE_RESULT, path, err) ||

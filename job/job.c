@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
+#include "base/url.h"
 
 static int start_config(struct ge_job *job, struct ge_error *err)
 {
@@ -83,9 +84,11 @@ int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *
 {
     struct ge_engine_info info;
     ge_engine_info(engine, &info);
+    struct ge_path scene =
+        ge_is_url(job->scene) ? ge_shown_name(job->scene) : ge_shown_path(job->scene);
     const struct ge_outcome outcome = {
         .job = job->id,
-        .scene = job->scene,
+        .scene = scene.text,
         .output = job->products.result.text,
         .finished = time(NULL),
         .result = &job->result,
@@ -126,7 +129,7 @@ void ge_job_log_measured(const struct ge_job *job)
         add_briefly(&line, setting->value);
     }
     if (line.length && !line.failed)
-        ge_log(GE_LOG_INFO, "%s: measured %s", job->scene, line.data);
+        ge_log(GE_LOG_INFO, "%s: measured %s", ge_shown_path(job->scene).text, line.data);
     free(line.data);
 }
 

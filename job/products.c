@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/url.h"
+#include "io/remote/upload.h"
 #include "io/stale.h"
 #include "job/speedlog.h"
 
@@ -32,6 +34,10 @@ static void clear_sidecars(const struct ge_products *products, const struct ge_s
                            struct ge_warnings *warnings)
 {
     const char *path = products->result.text;
+    if (ge_is_url(path)) {
+        ge_upload_clear_sidecars(path, products->replaces, warnings);
+        return;
+    }
     int folder = open(ge_folder_of(path).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return;

@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "base/thread.h"
+#include "io/remote/transfer.h"
 
 static struct ge_progress interruptible;
 static atomic_int caught;
@@ -17,6 +18,7 @@ static void on_signal(int number)
 {
     caught = number;
     interruptible.cancel = true;
+    ge_transfers_cancel();
 }
 
 struct ge_progress *ge_catch_interrupts(void)

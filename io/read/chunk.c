@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "io/read/stack.h"
+#include "io/remote/storage.h"
 
 #define LEAST_PLANE (256 * GE_KIB) /* strips are grouped up to this, */
 #define MOST_GROUPED (4 * GE_MIB)  /* unless all planes together would pass this */
@@ -377,7 +378,7 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
     };
     if (!chunk.reader)
         return ge_fail_memory(err);
-    int status = read_planes(&chunk, err);
+    int status = ge_remote_status(&source->fileset.folder, read_planes(&chunk, err), err);
     ge_reader_return(&source->readers, chunk.reader);
     if (!status && source->exact && source->rounded)
         return ge_fail(err, GE_ERR_SCENE,

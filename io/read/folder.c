@@ -220,6 +220,14 @@ int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_
     return 0;
 }
 
+void ge_input_expect(const struct ge_input *input, uint64_t offset, uint64_t size)
+{
+    for (; input->within; input = input->within)
+        offset += input->start;
+    if (size && input->storage && input->storage->expect)
+        input->storage->expect(input, offset, size);
+}
+
 int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err)
 {
     return ge_fail(err, GE_ERR_TRUNCATED,

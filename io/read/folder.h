@@ -19,6 +19,8 @@ struct ge_storage {
     /* Thread-safe. The bytes lie inside the file. */
     int (*read)(const struct ge_input *input, void *data, size_t size, uint64_t offset,
                 struct ge_error *err);
+    /* May be NULL. See ge_input_expect(). */
+    void (*expect)(const struct ge_input *input, uint64_t offset, uint64_t size);
     /* Visits the files and folders in "" or "sub/". A subfolder that is not there has none. */
     int (*list)(struct ge_folder *folder, const char *subfolder, ge_entry_visitor *visit,
                 void *context, struct ge_error *err);
@@ -130,6 +132,9 @@ int ge_input_reopen(const struct ge_input *input);
 /* Thread-safe. Reading past the end gives GE_ERR_TRUNCATED. */
 int ge_input_read(const struct ge_input *input, void *data, size_t size, uint64_t offset,
                   struct ge_error *err);
+
+/* These bytes will be read, so a slow storage may fetch them together and ahead. */
+void ge_input_expect(const struct ge_input *input, uint64_t offset, uint64_t size);
 
 int ge_fail_truncated(const struct ge_input *input, struct ge_error *err);
 int ge_fail_unwritten(const struct ge_input *input, struct ge_error *err);

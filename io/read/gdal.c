@@ -10,6 +10,8 @@
 #include "io/read/gdal_view.h"
 #include "io/read/jpeg2000.h"
 #include "io/read/sidecar.h"
+#include "io/remote/local_copy.h"
+#include "io/remote/storage.h"
 
 #define GIANT_BLOCK (32 * GE_MIB) /* read in windows, from GDAL's cache */
 
@@ -18,6 +20,8 @@ enum { MASK_OF_BAND = 0, MASK_PER_DATASET = 0x02 };
 struct gdal_raster {
     const char *name; /* the path for GDAL, if it may see the real folder */
     const struct ge_input *header;
+    unsigned long long view_folder; /* if set, stands for the real folder, which is remote */
+    const char *copy_folder;        /* or this holds a local copy */
     const struct ge_jpeg2000_offload *offload;
     int type;                 /* a GDALDataType */
     struct ge_gdal_view *own; /* the one dataset of a sequential format */
@@ -64,6 +68,8 @@ static int open_dataset(const struct ge_raster *raster, struct ge_gdal_view **da
             ge_view_add(view, ge_base_name(state->header->name), state->header);
         ge_view_open(view, raster->driver);
     } else {
+        if (state->view_folder)
+            ge_view_enter_remote(view, state->view_folder, raster->file->folder);
         view->dataset = ge_gdal()->GDALOpenEx(state->name, GE_GDAL_OPEN_FLAGS, NULL, NULL, NULL);
     }
     if (view->dataset) {
@@ -123,7 +129,10 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
 
 static void close_raster(struct ge_raster *raster)
 {
-    close_dataset(((struct gdal_raster *)raster->state)->own);
+    const struct gdal_raster *state = raster->state;
+    close_dataset(state->own);
+    if (state->copy_folder)
+        ge_local_copy_remove(state->copy_folder);
 }
 
 static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error *err)
@@ -277,7 +286,7 @@ static int choose_driver(struct ge_fileset *fileset, struct ge_raster *raster, s
     if (status || raster->driver)
         return status;
     struct ge_input *header;
-    if ((status = ge_open_sidecar(fileset, file, GE_SIDECAR_HEADER, &header, err)))
+    if ((status = ge_open_sidecar(fileset, raster, GE_SIDECAR_HEADER, &header, err)))
         return status;
     state->header = header;
     if (!file->folder->confined)
@@ -302,6 +311,25 @@ static int choose_driver(struct ge_fileset *fileset, struct ge_raster *raster, s
                    file->path);
 }
 
+/* So that GDAL reads through our cache, and sees no secrets. */
+static int name_remote_file(struct ge_fileset *fileset, const struct ge_raster *raster,
+                            struct ge_error *err)
+{
+    struct gdal_raster *state = raster->state;
+    const struct ge_input *file = raster->file;
+    if (!ge_needs_local_copy(file)) {
+        state->view_folder = ge_view_new_folder();
+        state->name =
+            ge_arena_text(&fileset->arena, ge_view_path(state->view_folder, file->name).text);
+    } else if (ge_local_copy_make(fileset, file, &state->copy_folder, err)) {
+        return (int)err->status;
+    } else {
+        state->name =
+            ge_arena_printf(&fileset->arena, "%s/%s", state->copy_folder, ge_base_name(file->name));
+    }
+    return state->name ? 0 : ge_fail_memory(err);
+}
+
 int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge_error *err)
 {
     const char *file = raster->file->name, *folder = file[0] == '/' ? "" : fileset->folder.path;
@@ -319,9 +347,13 @@ int ge_gdal_open(struct ge_fileset *fileset, struct ge_raster *raster, struct ge
     raster->close = close_raster;
 
     int status = choose_driver(fileset, raster, err);
+    if (raster->driver && fileset->reads_all) /* else each tile's header would take a request */
+        ge_input_expect(raster->file, 0, raster->file->size);
     if (!status)
         status =
             ge_gdal_require(raster->file, "is not a TIFF or a PNG, and other formats need", err);
+    if (!status && !raster->driver && raster->file->storage == &ge_remote_storage)
+        status = name_remote_file(fileset, raster, err);
     if (!status)
         status = open_image(fileset, raster, err);
     if (status == GE_ERR_SCENE && !raster->driver && !state->header && starts_blank(raster->file))

@@ -49,6 +49,27 @@ struct ge_gdal_color {
     X(const char *, CSLFetchNameValue, (char **, const char *))                                    \
     X(void, CSLDestroy, (char **))                                                                 \
     X(void, VSIFree, (void *))                                                                     \
+    X(const char *, GDALVersionInfo, (const char *))                                               \
+    X(const char *, CPLGetConfigOption, (const char *, const char *))                              \
+    X(void, CPLSetThreadLocalConfigOption, (const char *, const char *))                           \
+    X(char *, CPLStrdup, (const char *))                                                           \
+    X(void, VSIErrorReset, (void))                                                                 \
+    X(int, VSIGetLastErrorNo, (void))                                                              \
+    X(void, VSICurlPartialClearCache, (const char *))                                              \
+    X(int, VSIStatExL, (const char *, struct stat *, int))                                         \
+    X(void *, VSIFOpenExL, (const char *, const char *, int))                                      \
+    X(int, VSIFSeekL, (void *, uint64_t, int))                                                     \
+    X(uint64_t, VSIFTellL, (void *))                                                               \
+    X(size_t, VSIFReadL, (void *, size_t, size_t, void *))                                         \
+    X(int, VSIFReadMultiRangeL, (int, void **, const uint64_t *, const size_t *, void *))          \
+    X(int, VSIFCloseL, (void *))                                                                   \
+    X(char **, VSIReadDirEx, (const char *, int))                                                  \
+    X(void *, VSIOpenDir, (const char *, int, const char *const *))                                \
+    X(const void *, VSIGetNextDirEntry, (void *))                                                  \
+    X(void, VSICloseDir, (void *))                                                                 \
+    X(int, VSISync,                                                                                \
+      (const char *, const char *, const char *const *, int (*)(double, const char *, void *),     \
+       void *, char ***))                                                                          \
     X(int, VSIUnlink, (const char *))                                                              \
     X(void *, GDALOpenEx,                                                                          \
       (const char *, unsigned, const char *const *, const char *const *, const char *const *))     \

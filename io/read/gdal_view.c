@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "io/read/gdal.h"
+#include "io/remote/storage.h"
 
 #define PREFIX "/vsigpuenh/"
 
@@ -50,12 +51,20 @@ static const char *inside(const char *path)
     return path + length + strspn(path + length, "/");
 }
 
-static int find(const char *path)
+/* Returns the file's place in the view, or `count` for one of a remote folder, or -1. */
+static int find(const char *path, struct ge_input *file)
 {
     const char *name = inside(path);
     for (int i = 0; name && i < current->count; i++)
-        if (!strcasecmp(name, current->names[i]))
+        if (!strcasecmp(name, current->names[i])) {
+            *file = current->files[i];
             return i;
+        }
+    if (name && *name && current->remote) {
+        *file = (struct ge_input){.folder = current->remote, .path = "", .name = name};
+        if (ge_remote_find(file))
+            return current->count;
+    }
     errno = ENOENT;
     return -1;
 }
@@ -63,14 +72,21 @@ static int find(const char *path)
 static int stat_file(void *context, const char *path, struct stat *info, int flags)
 {
     (void)context, (void)flags;
-    int index = find(path);
-    if (index < 0)
+    struct ge_input file;
+    if (find(path, &file) < 0)
         return -1;
-    *info =
-        (struct stat){.st_mode = S_IFREG | S_IRUSR, .st_size = (off_t)current->files[index].size};
+    *info = (struct stat){.st_mode = S_IFREG | S_IRUSR, .st_size = (off_t)file.size};
     return 0;
 }
 
+static int add_name(const char *name, void *names, struct ge_error *err)
+{
+    (void)err;
+    *(char ***)names = ge_gdal()->CSLAddString(*(char ***)names, name);
+    return 0;
+}
+
+/* With no listing, GDAL tries names. */
 static char **list_folder(void *context, const char *path, int most)
 {
     (void)context, (void)most;
@@ -78,6 +94,13 @@ static char **list_folder(void *context, const char *path, int most)
     char **names = NULL;
     for (int i = 0; name && !*name && i < current->count; i++)
         names = ge_gdal()->CSLAddString(names, current->names[i]);
+    if (name && current->remote) {
+        struct ge_path subfolder = ge_path_of("%s%s", name, *ge_base_name(name) ? "/" : "");
+        struct ge_remote_search search = {subfolder.text, "",       GE_SHORT_LISTING, add_name,
+                                          (void *)&names, GE_LISTED};
+        struct ge_error ignored;
+        ge_remote_search(current->remote, &search, &ignored);
+    }
     return names;
 }
 
@@ -97,11 +120,12 @@ static void point_header(struct open_file *file, uint64_t directory)
 static void *open_file(void *context, const char *path, const char *mode)
 {
     (void)context;
-    int index = mode[0] == 'r' && !strchr(mode, '+') ? find(path) : -1;
+    struct ge_input input;
+    int index = mode[0] == 'r' && !strchr(mode, '+') ? find(path, &input) : -1;
     struct open_file *file = index < 0 ? NULL : calloc(1, sizeof *file);
     if (!file)
         return NULL;
-    file->input = current->files[index];
+    file->input = input;
     file->owns_descriptor = file->input.fd < 0 && ge_input_is_local(&file->input);
     if (file->owns_descriptor && (file->input.fd = ge_input_reopen(&file->input)) < 0) {
         free(file);
@@ -186,14 +210,32 @@ const struct ge_gdal_view *ge_view_enter(const struct ge_gdal_view *view)
     return left;
 }
 
-void *ge_view_open(struct ge_gdal_view *view, const char *driver)
+unsigned long long ge_view_new_folder(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_ullong views; /* GDAL caches some things by path */
     pthread_once(&once, install);
+    return ++views;
+}
+
+struct ge_path ge_view_path(unsigned long long folder, const char *name)
+{
+    return ge_path_of(PREFIX "%llu/%s", folder, name);
+}
+
+void ge_view_enter_remote(struct ge_gdal_view *view, unsigned long long folder,
+                          struct ge_folder *remote)
+{
+    snprintf(view->folder, sizeof view->folder, "%llu", folder);
+    view->remote = remote;
+    current = view;
+}
+
+void *ge_view_open(struct ge_gdal_view *view, const char *driver)
+{
     const struct ge_gdal *gdal = ge_gdal();
     char path[sizeof PREFIX + sizeof view->folder + NAME_MAX + 1];
-    snprintf(view->folder, sizeof view->folder, "%llu", ++views);
+    snprintf(view->folder, sizeof view->folder, "%llu", ge_view_new_folder());
     snprintf(path, sizeof path, PREFIX "%s/%s", view->folder, view->names[0]);
     bool confined = view->files[0].folder->confined;
     current = view;

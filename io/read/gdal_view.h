@@ -15,6 +15,7 @@ struct ge_gdal_view {
     const char *names[GE_VIEW_FILES + 1]; /* the scene's first, and NULL last */
     struct ge_input files[GE_VIEW_FILES];
     uint64_t first_directory; /* if set, a TIFF's header is made to point here */
+    struct ge_folder *remote; /* if set, the view has all of its files */
 };
 
 /* The name, and what the file points to, must outlive the view. */
@@ -23,6 +24,13 @@ void ge_view_add(struct ge_gdal_view *view, const char *name, const struct ge_in
 /* Enters the view, and opens its first file: when confined, with this driver alone. Returns the
  * dataset, or NULL. */
 void *ge_view_open(struct ge_gdal_view *view, const char *driver);
+
+/* For formats of several files: makes an empty view show a remote folder, and enters it. Views with
+ * the same `folder`, from ge_view_new_folder(), give a file the same path. */
+void ge_view_enter_remote(struct ge_gdal_view *view, unsigned long long folder,
+                          struct ge_folder *remote);
+unsigned long long ge_view_new_folder(void);
+struct ge_path ge_view_path(unsigned long long folder, const char *name);
 
 /* GDAL opens files as late as it can, and a thread finds only those of the view that it is in.
  * Returns the one that it leaves. Either may be NULL. */

@@ -68,7 +68,9 @@ struct ge_fileset {
     struct ge_arena arena;
     struct ge_folder folder;
     struct ge_warnings *warnings;
+    const char *scratch_dir;   /* only while they are opened */
     bool probing;              /* only wholeness matters, not sidecars or the location */
+    bool reads_all;            /* a job is about to read all of the area */
     bool nodata_is_set;        /* by input.nodata, so the files' own values do not matter */
     bool one_of_many;          /* one file, whose neighbours will be opened too */
     const char *dataset;       /* the page or array to open in each file; NULL for the first */

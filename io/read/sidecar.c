@@ -55,7 +55,7 @@ static int find_all(struct sidecars *found, struct ge_error *err)
         if (raster->later_page &&
             (kind == GE_SIDECAR_AUX_XML || kind == GE_SIDECAR_AUX || kind == GE_SIDECAR_MASK))
             continue;
-        int status = ge_open_sidecar(found->fileset, raster->file, kind, &found->file[kind], err);
+        int status = ge_open_sidecar(found->fileset, raster, kind, &found->file[kind], err);
         if (status)
             return status;
     }

@@ -6,8 +6,8 @@
 #include "io/sidecar_names.h"
 
 /* Opens the file's sidecar of this kind. *sidecar is NULL if there is none. */
-int ge_open_sidecar(struct ge_fileset *fileset, const struct ge_input *file, enum ge_sidecar kind,
-                    struct ge_input **sidecar, struct ge_error *err);
+int ge_open_sidecar(struct ge_fileset *fileset, const struct ge_raster *raster,
+                    enum ge_sidecar kind, struct ge_input **sidecar, struct ge_error *err);
 
 /* Gives its text as a string to free, also after a failure. */
 int ge_load_sidecar(const struct ge_input *file, char **text, struct ge_error *err);

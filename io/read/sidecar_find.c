@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "io/read/sidecar.h"
+#include "io/remote/sidecars.h"
+#include "io/remote/storage.h"
 
 /* The possible sidecars of the folder that was listed last. Without this, opening each of n scenes
  * in one folder would list the folder n times. */
@@ -82,12 +84,26 @@ static int list_sidecars(struct ge_fileset *fileset, const struct ge_input *file
                           &fileset->sidecars, err);
 }
 
-int ge_open_sidecar(struct ge_fileset *fileset, const struct ge_input *file, enum ge_sidecar kind,
-                    struct ge_input **sidecar, struct ge_error *err)
+/* These serve one file only, whose name then stands in `listed`. */
+static int list_remote_sidecars(struct ge_fileset *fileset, const struct ge_raster *raster,
+                                struct ge_error *err)
 {
+    if (fileset->listed == raster->file->name)
+        return 0;
+    free(fileset->sidecars.names);
+    fileset->sidecars = (struct ge_listing){0};
+    fileset->listed = raster->file->name;
+    return ge_remote_list_sidecars(&fileset->folder, raster, &fileset->sidecars, err);
+}
+
+int ge_open_sidecar(struct ge_fileset *fileset, const struct ge_raster *raster,
+                    enum ge_sidecar kind, struct ge_input **sidecar, struct ge_error *err)
+{
+    const struct ge_input *file = raster->file;
     const char *scene = ge_base_name(file->name), *best = NULL;
     *sidecar = NULL;
-    int status = list_sidecars(fileset, file, err);
+    int status = file->storage == &ge_remote_storage ? list_remote_sidecars(fileset, raster, err)
+                                                     : list_sidecars(fileset, file, err);
     for (int i = 0; !status && i < fileset->sidecars.count; i++) {
         const char *name = ge_base_name(fileset->sidecars.names[i]);
         if (ge_sidecar_kind(name, scene) == kind &&

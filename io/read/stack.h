@@ -66,4 +66,7 @@ void ge_plan_chunks(struct ge_source *source);
 /* Fills in the coded layers, if the scene has any. */
 int ge_list_coded_layers(struct ge_source *source, struct ge_error *err);
 
+/* Announces what the picks will read to their storage. */
+void ge_expect_reads(const struct ge_source *source);
+
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/url.h"
 #include "config/scan.h"
 #include "tools/batch/slurm.h"
 #include "tools/terminal.h"
@@ -66,6 +67,11 @@ static int open_batch(struct ge_batch *batch, const struct ge_options *options, 
     batch->scenes = (struct ge_scene_list){.settings = &setup->recipe.settings, .outdir = outdir};
     if (!*outdir)
         return ge_fail(err, GE_ERR_USAGE, "OUTDIR is empty; name a folder for the results");
+    if (ge_is_url(outdir))
+        return ge_fail(err, GE_ERR_USAGE,
+                       "%s: batch resumes from its results, which must be in a local folder; "
+                       "upload them afterwards, or use gpuenh run",
+                       ge_shown_path(outdir).text);
     if (ge_result_settings_list(&batch->settings, setup->config, &setup->recipe, err) ||
         ge_scene_list_read(&batch->scenes, list, err) || ge_scene_list_check(&batch->scenes, err))
         return (int)err->status;
@@ -122,6 +128,20 @@ static int run_here(const struct ge_batch *batch, struct ge_error *err)
                    failed, batch->scenes.count);
 }
 
+/* A submission's lists lie among the results, and are kept. */
+static int refuse_secrets(const struct ge_batch *batch, struct ge_error *err)
+{
+    for (int i = 0; i < batch->scenes.count; i++) {
+        const char *in = batch->scenes.entry[i].in;
+        if (ge_is_url(in) && strcmp(ge_shown_path(in).text, in) != 0)
+            return ge_fail(err, GE_ERR_USAGE,
+                           "%s: --slurm would write its password or query to a file; set "
+                           "credentials in the environment, or use --shard in a script of your own",
+                           ge_shown_path(in).text);
+    }
+    return 0;
+}
+
 static int dispatch(const struct ge_invocation *call, struct ge_submission *submission,
                     struct ge_error *err)
 {
@@ -129,7 +149,8 @@ static int dispatch(const struct ge_invocation *call, struct ge_submission *subm
     const char *submitted = ge_flag_given(call, "merge");
     if (submitted)
         return ge_slurm_merge(batch, submitted, err);
-    if (ge_batch_recover(batch, err))
+    if ((ge_flag_given(call, "slurm") && refuse_secrets(batch, err)) ||
+        ge_batch_recover(batch, err))
         return (int)err->status;
     return ge_flag_given(call, "slurm") && ge_batch_count(batch, GE_BATCH_WAITING)
                ? ge_slurm_submit(submission, err)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/url.h"
 #include "io/mask_names.h"
 #include "io/names.h"
 #include "spool/names.h"
@@ -128,6 +129,10 @@ static int read_folder(struct ge_scene_list *scenes, const char *folder, const s
 
 int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge_error *err)
 {
+    if (ge_is_url(list))
+        return ge_fail(err, GE_ERR_USAGE,
+                       "%s: a list of scenes must be local; write their URLs in a file, one a line",
+                       ge_shown_path(list).text);
     struct stat info;
     bool is_folder = strcmp(list, "-") != 0 && stat(list, &info) == 0 && S_ISDIR(info.st_mode);
     int before = scenes->count;

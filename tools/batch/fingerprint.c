@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/url.h"
 #include "io/archive/mount.h"
 #include "io/meta.h"
 #include "io/names.h"
@@ -110,7 +111,10 @@ int ge_fingerprint_take(struct ge_fingerprint *fingerprint, const char *scene,
 {
     *fingerprint = (struct ge_fingerprint){0};
     struct fingerprint_walk walk = {scene, source, fingerprint, 0};
-    if (visit(&walk, "", 0) != 0 || add_mask(&walk) != 0)
+    bool remote = ge_is_url(scene);
+    if (remote && ge_source_fingerprint_url(source, &fingerprint->content, err))
+        return (int)err->status;
+    if ((!remote && visit(&walk, "", 0) != 0) || add_mask(&walk) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot read it", scene);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "job/products.h"
 #include "tools/batch/scene_list.h"
 
@@ -58,7 +59,8 @@ static int find_clashes(const struct ge_scene_list *scenes, const struct output_
             other->in = NULL;
         else if (clashes++ == 0)
             ge_error_set(err, GE_ERR_CREATE, "%s/%s: would be made from both %s and %s",
-                         scenes->outdir, names[i].name, owner->in, other->in);
+                         scenes->outdir, names[i].name, ge_shown_path(owner->in).text,
+                         ge_shown_path(other->in).text);
     }
     if (!clashes)
         return 0;
@@ -76,7 +78,7 @@ static int protect_scenes(const struct ge_scene_list *scenes, const struct outpu
     struct ge_path top = ge_path_of("%s/", outdir), resolved = {""};
     for (const struct ge_listed_scene *entry = scenes->entry; entry < scenes->entry + scenes->count;
          entry++) {
-        if (!entry->in)
+        if (!entry->in || ge_is_url(entry->in))
             continue;
         const char *name = ge_base_name(entry->in);
         struct ge_path folder = ge_folder_of(entry->in);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "io/archive/mount.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/fingerprint.h"
@@ -51,7 +52,8 @@ static bool has_mask(const struct result_check *check)
 static int refuse_other_scene(const struct result_check *check)
 {
     const char *origin = check->trailer.scene;
-    bool same_path = ge_same_path(origin, check->in);
+    bool same_path =
+        ge_same_path(origin, check->in) || !strcmp(origin, ge_shown_path(check->in).text);
     return ge_fail(check->err, GE_ERR_CREATE,
                    "%s was made from %s%s%s; delete it, or in a list put another name after this "
                    "scene and a tab",
@@ -97,9 +99,20 @@ static int check_content(struct result_check *check)
     return 0;
 }
 
+/* One that is gone, or whose signature has expired, is known by its address alone. */
+static int check_remote_scene(struct result_check *check)
+{
+    int status = open_scene(check);
+    if (status == GE_ERR_NOINPUT && !strcmp(check->trailer.scene, ge_shown_path(check->in).text))
+        return 0;
+    return status ? status : check_content(check);
+}
+
 static int check_scene(struct result_check *check)
 {
     const struct ge_trailer *trailer = &check->trailer;
+    if (ge_is_url(check->in))
+        return check_remote_scene(check);
     if (!check->has_scene) /* an archive may be deleted as it is enhanced */
         return *trailer->scene && strcmp(former_path(check->in).text, trailer->scene) != 0
                    ? refuse_other_scene(check)

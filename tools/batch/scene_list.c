@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/url.h"
 #include "io/names.h"
 
 struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, const char *scene)
@@ -17,8 +18,7 @@ struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, con
 int ge_scene_list_add(struct ge_scene_list *scenes, const char *in, const char *name,
                       struct ge_error *err)
 {
-    struct ge_path own =
-        ge_scene_list_result_name(scenes, ge_base_name(ge_without_final_slashes(in).text));
+    struct ge_path own = ge_scene_list_result_name(scenes, ge_shown_name(in).text);
     struct ge_listed_scene *entries = ge_grow(scenes->entry, scenes->count, sizeof *entries);
     if (!entries)
         return ge_fail_memory(err);

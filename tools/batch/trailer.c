@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/url.h"
 
 #define ORIGIN_ATTRIBUTE "user.gpuenh.batch" /* "SIZE HASH PATH", with the numbers in hex */
 #define STAMP_ATTRIBUTE "user.gpuenh.stamp"
@@ -61,12 +62,12 @@ int ge_trailer_write(int fd, bool is_png, const struct ge_result_settings *setti
     errno = ENOMEM;
     int status = text.failed ? -1 : ge_pwrite_all(fd, text.data, text.length, at);
     free(text.data);
-    char real[PATH_MAX];
-    if (status || !realpath(scene, real))
+    struct ge_path real = ge_shown_path(scene);
+    if (status || (!ge_is_url(scene) && !realpath(scene, real.text)))
         return status;
     set_attribute(fd, ORIGIN_ATTRIBUTE,
                   GE_PATH("%" PRIx64 " %" PRIx64 " %s", at + text.length,
-                          ge_result_settings_hash(settings), real));
+                          ge_result_settings_hash(settings), real.text));
     set_attribute(fd, STAMP_ATTRIBUTE, GE_PATH("%" PRIx64, stamp));
     return 0;
 }

@@ -8,6 +8,8 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "base/url.h"
+#include "io/remote/transfer.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/fingerprint.h"
 #include "tools/batch/trailer.h"
@@ -157,8 +159,9 @@ static void record_outcome(struct batch_worker *worker, int index, int status,
             shared->fatal = job->err;
         for (int i = 0; i < base->warnings.count; i++) {
             const char *text = base->warnings.text[i];
-            bool named = strstr(text, base->scene);
-            ge_log(GE_LOG_WARNING, "%s%s%s", named ? "" : base->scene, named ? "" : ": ", text);
+            struct ge_path scene = ge_shown_path(base->scene);
+            bool named = strstr(text, scene.text);
+            ge_log(GE_LOG_WARNING, "%s%s%s", named ? "" : scene.text, named ? "" : ": ", text);
         }
     } else if (status) {
         record_failure(worker, index, &job->err);
@@ -220,6 +223,8 @@ static void watch(struct batch_worker *worker, int threads, const struct ge_prog
 {
     if (interrupts->cancel)
         worker->batch->shared->stop = true;
+    if (worker->batch->shared->stop)
+        ge_transfers_cancel();
     double done = worker->finished;
     for (struct job_thread *thread = worker->thread; thread < worker->thread + threads; thread++) {
         thread->progress.cancel = must_end(worker);

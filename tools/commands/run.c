@@ -13,8 +13,9 @@ static int enhance(struct ge_job *job, struct ge_engine *engine, struct ge_error
         return 0;
     struct stat staged, published;
     const char *path = job->products.result.text;
-    if (fstat(job->products.fd, &staged) == 0 && stat(path, &published) == 0 &&
-        ge_same_file(&staged, &published))
+    if (((const struct ge_destination *)job->products.context)->target[GE_RESULT].uploaded ||
+        (fstat(job->products.fd, &staged) == 0 && stat(path, &published) == 0 &&
+         ge_same_file(&staged, &published)))
         ge_error_set(err, err->status, "%s (%s itself is complete)", err->text, path);
     return (int)err->status;
 }
@@ -80,7 +81,8 @@ const struct ge_command ge_command_run = {
     .most = 2,
     .summary = "enhance one scene",
     .details = "IN is a scene, or the folder or archive with input.files. OUT appears whole or\n"
-               "not at all: a Cloud Optimized GeoTIFF, or a PNG if it ends in .png.\n\n"
+               "not at all: a Cloud Optimized GeoTIFF, or a PNG if it ends in .png.\n"
+               "IN may be a URL such as https:// or s3://, and OUT one of object storage.\n\n"
                "Examples:\n"
                "  gpuenh run scene.tif out.tif -s wallis.window=127\n"
                "  gpuenh run scene.tif out.tif -p nlm,retinex,highboost,wallis -d 0,1\n"

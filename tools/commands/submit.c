@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/publish.h"
 #include "base/system.h"
+#include "base/url.h"
 #include "config/presets.h"
 #include "io/names.h"
 #include "spool/archive.h"
@@ -242,7 +243,11 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
         if (travels_with_another(options, options->operand[i]))
             continue;
         jobs[count++].in = options->operand[i];
-        status = check_input(&copy, options->operand[i], err);
+        status = ge_is_url(options->operand[i])
+                     ? ge_fail(err, GE_ERR_USAGE,
+                               "%s: the spool takes only local files; use gpuenh run or batch",
+                               ge_shown_path(options->operand[i]).text)
+                     : check_input(&copy, options->operand[i], err);
     }
     if (!status)
         status = submit_all(call, &copy, root.text, jobs, count, err);

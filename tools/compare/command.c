@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "tools/command.h"
 #include "tools/compare/measure.h"
+#include "tools/terminal.h"
 
 struct comparison {
     int bands;
@@ -107,9 +108,12 @@ static int compare_sources(struct ge_source *const sources[2], const struct ge_s
     if (!status)
         status = ge_measure(sources, &settings->input, threads, found.range, found.sums,
                             path ? &difference : NULL, err);
-    if (!status && path)
+    if (!status && path) {
+        ge_catch_interrupts(); /* an upload must be aborted */
         status = ge_difference_publish(&difference, warnings, err);
+    }
     ge_difference_close(&difference);
+    ge_exit_if_interrupted();
     for (int band = 0; band < found.bands && !status; band++)
         ge_metric_sums_merge(&found.sums[found.bands], &found.sums[band]);
     if (!status && ge_flag_given(call, "json"))

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "io/stale.h"
-
 enum { SIDE = GE_DIFFERENCE_BLOCK };
 
 int ge_difference_open(struct ge_difference *difference, const char *path, bool force,
@@ -14,8 +12,9 @@ int ge_difference_open(struct ge_difference *difference, const char *path, bool 
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: the difference is a GeoTIFF of floats; give it a name in .tif", path);
     struct stat info;
-    for (int i = 0; i < 2 && stat(path, &info) == 0; i++)
-        if (ge_source_uses(sources[i], info.st_dev, info.st_ino))
+    for (int i = 0; i < 2; i++)
+        if (ge_source_uses_url(sources[i], path) ||
+            (stat(path, &info) == 0 && ge_source_uses(sources[i], info.st_dev, info.st_ino)))
             return ge_fail(err, GE_ERR_CREATE, "%s: is one of the inputs; choose another name",
                            path);
     const struct ge_scene *scene = ge_source_scene(sources[0]);
@@ -33,7 +32,7 @@ int ge_difference_open(struct ge_difference *difference, const char *path, bool 
         .memory = 64 * GE_MIB,
     };
     const struct ge_changes changes = {.format = &spec.blocks, .values = true};
-    if (ge_target_open(&difference->target, path, force, err) ||
+    if (ge_target_open(&difference->target, path, force, "", err) ||
         ge_tags_make(&difference->tags, scene->meta, &changes, err))
         return (int)err->status;
     spec.fd = difference->target.draft.fd;
@@ -77,7 +76,7 @@ int ge_difference_publish(struct ge_difference *difference, struct ge_warnings *
     uint64_t size;
     if (ge_writer_finish(difference->writer, &size, err) || ge_target_publish(target, err))
         return (int)err->status;
-    ge_clear_stale_sidecars(target->draft.folder, target->name, target->existed, NULL, warnings);
+    ge_target_clear_sidecars(target, warnings);
     return 0;
 }
 

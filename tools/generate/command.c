@@ -1,7 +1,6 @@
 /* gpuenh generate: a scene to try things on. */
 #include "tools/command.h"
 #include "base/span.h"
-#include "io/stale.h"
 #include "job/target.h"
 #include "tools/generate/scene.h"
 #include "tools/terminal.h"
@@ -48,7 +47,7 @@ static int write_scene(const struct ge_synthetic *scene, struct ge_target *targe
     if (status)
         return status;
     struct ge_warnings warnings = {0};
-    ge_clear_stale_sidecars(target->draft.folder, target->name, target->existed, NULL, &warnings);
+    ge_target_clear_sidecars(target, &warnings);
     ge_print_warnings(&warnings);
     return 0;
 }
@@ -64,7 +63,7 @@ static int generate(const struct ge_invocation *call, struct ge_error *err)
     struct ge_progress *progress = ge_catch_interrupts();
     int status = read_scene(call, &scene, err);
     if (!status)
-        status = ge_target_open(&target, path, ge_flag_given(call, "force"), err);
+        status = ge_target_open(&target, path, ge_flag_given(call, "force"), "", err);
     if (!status)
         status = write_scene(&scene, &target, progress, err);
     ge_target_close(&target);

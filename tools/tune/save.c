@@ -74,7 +74,7 @@ static int write_file(const char *path, bool force, const struct ge_text *text, 
 {
     struct ge_target target;
     struct stat info;
-    int status = ge_target_open(&target, path, force, err);
+    int status = ge_target_open(&target, path, force, "", err);
     if (!status && stat(model, &info) == 0)
         fchmod(target.draft.fd, info.st_mode & ACCESSPERMS);
     if (!status && ge_write_all(target.draft.fd, text->data, text->length) != 0)
