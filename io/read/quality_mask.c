@@ -132,7 +132,7 @@ int ge_quality_mask_open(struct ge_quality_mask *mask, struct ge_fileset *filese
                          bool among_others, struct ge_error *err)
 {
     *mask = (struct ge_quality_mask){
-        .values = {input->mask_values.count},
+        .values.count = input->mask_values.count,
         .masked = input->mask_hides == GE_HIDES_STATISTICS ? GE_UNCOUNTED : 0};
     /* The source may outlive the settings. */
     size_t bytes = sizeof *mask->values.at * (size_t)mask->values.count;

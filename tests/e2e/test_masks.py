@@ -251,6 +251,15 @@ def test_spool_keeps_a_mask_within_its_delivery(spool, tiff, tmp_path):
     assert "link.tif: links" in errors and "absent.tif, is missing" in errors
 
 
+def test_spool_finds_the_mask_in_an_archive(spool, tiff, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/x.tif").write_bytes(tiff), half_mask(tmp_path / "in/clouds.tif", 1)
+    spool.drop("a.ini", JOB.format("cloud*"))
+    shutil.make_archive(spool.incoming / "a", "gztar", tmp_path / "in")
+    spool.drain()
+    assert masked_side(spool.output / "a.tif") == 1 and not tree(spool.incoming)
+
+
 def test_submit_sends_the_mask_along(spool, tiff, tmp_path):
     (tmp_path / "a.tif").write_bytes(tiff)
     (tmp_path / "a.ini").write_text(JOB.format("*_qa.tif"))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helpers import DEVICES, has_gpu, picture, read_tiff, run, write_tiff
+from helpers import DEVICES, has_gpu, picture, read_tiff, run, sets, write_tiff
 
 FLOAT = {"output.type": "float32", "output.compress": "none", "output.block": 256}
 WIDTH, HEIGHT = 530, 280
@@ -43,6 +43,22 @@ def test_ground_comes_out_as_if_the_cloud_were_invalid(tmp_path, pipeline, bands
     assert np.isnan(want[:, CLOUD]).all() and np.isfinite(got).all()
     assert np.abs(got - want)[:, ~CLOUD].max() < 0.05
     assert got[:, CLOUD].min() > np.median(got[:, ~CLOUD])
+
+
+def test_bands_that_go_singly_through_a_store_keep_their_mask(tmp_path):
+    pipeline, keys = "retinex,wallis,stretch", {"output_interleave": "band", "engine_tile": 256}
+    want = enhance(tmp_path, cloudy(2), pipeline, "pixels", **keys)
+    got = enhance(tmp_path, cloudy(2), pipeline, **keys)
+    assert np.isfinite(got).all() and np.abs(got - want)[:, ~CLOUD].max() < 0.05
+
+
+def test_tuning_page_shows_the_result(tmp_path, tune):
+    want = enhance(tmp_path, cloudy(1), "wallis")
+    tuner = tune(
+        tmp_path / "a.tif", *sets({"input.mask": "qa.tif", "input.mask_hides": "statistics"})
+    )
+    got = tuner.values("[job]\npipeline = wallis\n[output]\ntype = float32\n", 160, 120, 64, 64)
+    assert np.abs(got - want[:, 120:184, 160:224]).max() < 0.05
 
 
 def test_noise_is_measured_on_the_ground(tmp_path):
