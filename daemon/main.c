@@ -1,5 +1,6 @@
 /* gpuenhd, the daemon. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 #include "base/malloc_budget.h"
@@ -39,6 +40,9 @@ static int run(const struct ge_options *options, struct ge_error *err)
     if (options->operands)
         return ge_fail(err, GE_ERR_USAGE, "%s: not an option; name the spool with --spool",
                        options->operand[0]);
+    /* More hardware queues decode JPEG 2000 a third faster, but take 0.6 s longer to start. */
+    if (!ge_options_given(options, "once"))
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     return ge_daemon_run(options, ge_options_given(options, "once"), err);
 }
 
