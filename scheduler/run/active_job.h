@@ -57,7 +57,8 @@ struct ge_active_job {
     struct ge_mirror {   /* the tables on one GPU */
         pthread_mutex_t lock;
         struct ge_buffer memory;
-        size_t ready;
+        size_t ready;       /* floats that equal the host's */
+        atomic_size_t made; /* floats of the table in hand that this GPU has made itself */
     } mirror[GE_MAX_WORKERS];
     struct ge_owned_store source, stored, carried;
     enum ge_decoder decoder;               /* as wanted; once the input is open, as chosen */
@@ -144,6 +145,9 @@ int ge_run_tiles(struct ge_active_job *job, const struct ge_pass_io *io, int ban
                  struct ge_error *err);
 int ge_run_pass(struct ge_active_job *job, const struct ge_pass *pass, struct ge_error *err);
 int ge_finish_summary(struct ge_active_job *job, const struct ge_pass_io *io, struct ge_error *err);
+
+/* Once all bands are finished: offers the pass's table to later tasks. */
+void ge_complete_table(struct ge_active_job *job, const struct ge_pass *pass);
 
 /* step_survey.c: finishes a survey's summary, and runs its pass again for a census of some bands.
  */

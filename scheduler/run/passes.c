@@ -54,8 +54,7 @@ int ge_run_pass(struct ge_active_job *job, const struct ge_pass *pass, struct ge
         status = run_bands(job, io, band, GE_MIN(pass->bands_at_once, bands - band), err);
 
     if (pass->reduction >= 0)
-        job->tables_ready = job->chain.table_at[pass->last][pass->reduction] +
-                            ge_chain_table_floats(&job->chain, pass->last, pass->reduction);
+        ge_complete_table(job, pass);
     if (shape.planes) {
         struct ge_owned_store *replaced = pass->store ? &job->stored : &job->carried;
         ge_owned_store_close(replaced);
