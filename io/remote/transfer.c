@@ -69,11 +69,10 @@ static void explain(struct ge_transfer *transfer)
                code == 501) {
         ge_error_set(err, refused, "%s: the server refuses the request (HTTP %d)", name, code);
     } else if (reply->untrusted) {
-        ge_error_set(err, refused, "%s: %s; CURL_CA_BUNDLE can name whom to trust", name,
+        ge_error_set(err, refused, "%s: %s; SSL_CERT_FILE can name whom to trust", name,
                      reply->fault);
     } else if (!reply->asked) {
         const char *text = gdal->CPLGetLastErrorMsg();
-        transfer->missing = !*text;
         ge_error_set(err, refused, "%s: cannot open it (%s)", name, *text ? text : "not found");
     } else {
         ge_error_set(err, GE_ERR_TRANSFER, "%s: the transfer failed (%s); try again", name,
@@ -285,8 +284,8 @@ int ge_transfer_run(struct ge_transfer *transfer, struct ge_error *err)
     bool over = wait->over;
     wait->caller = NULL;
     pthread_mutex_unlock(&pool.lock);
-    if (!over)
-        return ge_fail_cancelled(err);
+    if (!over)                         /* hand_back() frees it */
+        return ge_fail_cancelled(err); // NOLINT(clang-analyzer-unix.Malloc)
     free(wait);
     if (transfer->err.status)
         *err = transfer->err;

@@ -22,7 +22,7 @@ from helpers import wait_until
 def environment(port):
     """Dummy credentials, and every address that GDAL or boto might try, on one loopback port."""
     here = f"127.0.0.1:{port}"
-    theirs = re.compile(r"AWS_|GS_|GOOGLE_|AZURE_|CPL_|GDAL_HTTP|VSI|.*_proxy$", re.IGNORECASE)
+    theirs = re.compile(r"AWS_|GS_|GOOGLE_|AZURE_|CPL_|GDAL_HTTP|VSI|.*(_proxy|_BUNDLE)$", re.I)
     return {name: value for name, value in os.environ.items() if not theirs.match(name)} | {
         "AWS_ACCESS_KEY_ID": "dummy",
         "AWS_SECRET_ACCESS_KEY": "dummy",

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import ssl
 import subprocess
 import threading
 import urllib.parse
@@ -175,6 +176,13 @@ def test_archives(web, out, tmp_path, kind):
     assert web.sent < 1.01 * (web.root / name).stat().st_size
 
 
+def test_a_mask_beside_the_scene(web, out):
+    make(web.root / "a.tif", noise(64))
+    make(web.root / "qa.tif", np.tri(64, dtype="uint8")[None])
+    fetch(web, f"{web.url}/a.tif{SIGNED}", out, {"input.mask": "qa.tif"})
+    assert np.array_equal(valid(out), ~np.tri(64, dtype=bool))
+
+
 def test_other_paths_of_gdal(web, out, tmp_path):
     make(tmp_path / "a.tif", noise(100))
     shutil.make_archive(web.root / "a", "zip", tmp_path, "a.tif")
@@ -271,6 +279,24 @@ def test_refusals_are_permanent(web, served, out, code, words):
     web.hook = lambda request: Reply(code)
     assert words in refused(66, web, served, out)
     assert len(web.requests) == 1
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("openssl"), reason="no openssl")
+def test_https_needs_a_trusted_certificate(scene, out, tmp_path):
+    both = tmp_path / "certificate.pem"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", both]
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", "req", "-x509", *key, *names, "-out", both], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(both)
+    server = serving.WebServer(tmp_path)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    url = f"https://127.0.0.1:{server.server_port}/{scene.name}"
+    with server:
+        assert "not trusted" in refused(66, server, url, out)
+        server.env["SSL_CERT_FILE"] = str(both)
+        assert np.array_equal(samples(fetch(server, url, out)), picture())
 
 
 def test_no_server(web, out):
