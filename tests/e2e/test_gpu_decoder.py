@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import gis
+import serving
 from helpers import fails, has_gpu, picture, run, succeeds
 
 pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs a GPU or CUDA=emulate")
@@ -35,6 +36,17 @@ def test_zlib_ng(tmp_path):
 def test_the_gpus_own_encoder(tmp_path):
     scene = run(ZLIB_NG, tmp_path / "out.tif", settings={"output.block": 256}, devices="cuda")
     assert "Deflate" in succeeds(*bench(scene, tmp_path)).stdout
+
+
+def test_a_scene_behind_a_url(tmp_path):
+    pixels = picture(200, 150)
+    gis.make(tmp_path / "in.tif", pixels, "COMPRESS=DEFLATE TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=64")
+    options = ["-p", "none", "-d", "cuda", "-s", "engine.decode=device", "-s", "log.baseline=off"]
+    out, report = tmp_path / "out.tif", tmp_path / "out.json"
+    with serving.WebServer(tmp_path) as web:
+        succeeds("run", f"{web.url}/in.tif", out, *options, "--report", report, env=web.env)
+    assert (gis.samples(out) == pixels).all()
+    assert '"decode": "device"' in report.read_text()
 
 
 def test_a_refusal_shows(tmp_path):
