@@ -70,6 +70,7 @@ static int open_dataset(const struct ge_raster *raster, struct ge_gdal_view **da
     } else {
         if (state->view_folder)
             ge_view_enter_remote(view, state->view_folder, raster->file->folder);
+        ge_gdal_silence_hdf5();
         view->dataset = ge_gdal()->GDALOpenEx(state->name, GE_GDAL_OPEN_FLAGS, NULL, NULL, NULL);
     }
     if (view->dataset) {

@@ -133,6 +133,10 @@ int ge_gdal_require(const struct ge_input *file, const char *need, struct ge_err
 /* Only after that. */
 const struct ge_gdal *ge_gdal(void);
 
+/* For the calling thread. netCDF does it only for the first, and on the others HDF5 would print a
+ * trace for each optional attribute that a file lacks. */
+void ge_gdal_silence_hdf5(void);
+
 /* The driver for a file in a format that holds everything itself, or NULL. Fails if such a file
  * is cut off, which GDAL would notice late or never. */
 int ge_gdal_identify(const struct ge_input *file, const char **driver, struct ge_error *err);

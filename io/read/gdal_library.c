@@ -17,6 +17,27 @@ static struct ge_gdal functions;
 static bool loaded;
 static struct ge_error load_error;
 
+static int (*set_hdf5_printer)(int64_t stack, void *printer, void *context); /* or NULL */
+
+/* An HDF5 without threads has one setting for all of them, and must not be called beside GDAL. */
+static void find_hdf5(const char *const *gdal_files)
+{
+    int (*ask_threadsafe)(unsigned *answer);
+    unsigned is_threadsafe = 0;
+    const struct ge_symbol symbols[] = {{"H5is_library_threadsafe", (void *)&ask_threadsafe},
+                                        {"H5Eset_auto2", (void *)&set_hdf5_printer},
+                                        {0}};
+    if (!ge_load_library(gdal_files, symbols, NULL) || ask_threadsafe(&is_threadsafe) < 0 ||
+        !is_threadsafe)
+        set_hdf5_printer = NULL;
+}
+
+void ge_gdal_silence_hdf5(void)
+{
+    if (set_hdf5_printer)
+        set_hdf5_printer(0, NULL, NULL);
+}
+
 static void load(void)
 {
 #define SYMBOL(result, name, arguments) {#name, (void *)&functions.name},
@@ -27,9 +48,11 @@ static void load(void)
         snprintf(numbered[i], sizeof numbered[i], "libgdal.so.%d", NEWEST_ABI - i);
         usual[1 + i] = numbered[i];
     }
-    loaded = ge_load_library(chosen && *chosen ? GE_WORDS(chosen) : usual, symbols, &load_error);
+    const char *const *files = chosen && *chosen ? GE_WORDS(chosen) : usual;
+    loaded = ge_load_library(files, symbols, &load_error);
     if (!loaded)
         return;
+    find_hdf5(files);
     functions.CPLSetErrorHandler(functions.CPLQuietErrorHandler);
     functions.CPLSetConfigOption("GDAL_NUM_THREADS", "1"); /* chunks are already read in parallel */
     functions.CPLSetConfigOption("GDAL_ERROR_ON_LIBJPEG_WARNING", "YES");
