@@ -38,12 +38,14 @@ static bool is_listed(const struct ge_entries *listing, const char *name)
     return index < listing->count && strcasecmp(listing->name[index], name) == 0;
 }
 
-/* a.tif.aux.xml fits a.tif.png too, but is a.tif's if that is there. */
+/* a.tif.aux.xml fits a.tif.png too, but is a.tif's if that is there. A .SAFE folder takes no
+ * companions, so it leaves them to its zip. */
 static bool is_anothers(const char *name, const char *scene, const struct ge_entries *listing)
 {
     struct ge_path other = ge_path_of("%.*s", ge_stem_length(scene), scene);
     return strchr(other.text, '.') && strcmp(other.text, scene) != 0 &&
-           is_listed(listing, other.text) && ge_is_companion_of(name, other.text) &&
+           !ge_has_suffix(other.text, ".SAFE") && is_listed(listing, other.text) &&
+           ge_is_companion_of(name, other.text) &&
            strncasecmp(name, GE_PATH("%s.", scene), strlen(scene) + 1) != 0;
 }
 

@@ -16,6 +16,7 @@ from spooling import products, tree
 from batching import counts
 from gis import TRANSFORM, assert_reads_as, convert, load, make, refused, valid
 from helpers import BIN, DEVICES, picture, read_tiff, sets, succeeds, wait_until, write_tiff
+from tuning import Tuner
 
 PIXELS = picture(64, 48, bands=3)
 RED_BLUE = {"input.files": "*_B4.TIF, *_B2.TIF"}
@@ -299,6 +300,8 @@ def test_spool_takes_archives_in_every_position(spool, tmp_path):
     spool.drop("usgs/L.1.TAR.GZ", tgz(bands()))
     spool.drop("usgs/L.1.TAR.GZ.md5", "0")
     spool.drop("one.zip", zipped(one))
+    spool.drop("S2.SAFE.zip", zipped(bands())), spool.drop("S2.SAFE.ini", JOB)
+    (spool.incoming / "S2.SAFE").mkdir()
     folders = {
         "bands": {"job.ini": JOB, "a.tgz": tgz(bands("top/")), "ready": ""},
         "only": {"job.ini": "", "a.tar": tar(one), "notes.pdf": "%PDF"},
@@ -311,7 +314,7 @@ def test_spool_takes_archives_in_every_position(spool, tmp_path):
     spool.succeeds("submit", saved(tmp_path / "sent.tar.gz", tgz(bands())))
     assert "cut off" in spool.fails(65, "submit", saved(tmp_path / "cut.zip", zipped(one)[:-9]))
     spool.drain(settings={"job.pipeline": "none"})
-    stems = ["usgs/L.1", "one", "sent", *folders]
+    stems = ["usgs/L.1", "one", "S2.SAFE", "sent", *folders]
     assert tree(spool.output) == products(*stems), spool.errors()
     assert tree(spool.incoming) == ["usgs/default.ini"]
     for stem in stems:
@@ -395,3 +398,9 @@ def test_commands_that_only_read(tmp_path):
     assert "LC09_B4" in succeeds("info", source, "-c", job).stdout
     assert "pass" in succeeds("check", job, source, "-d", DEVICES).stdout
     assert "range" in succeeds("survey", source, "-c", job, "-p", "wallis", "-d", DEVICES).stdout
+    tuner = Tuner(tmp_path, source, "-c", job)
+    try:
+        shown = tuner.values("[job]\npipeline = none\n", 0, 0, 64, 48, red=0, green=1, blue=1)
+    finally:
+        tuner.stop()
+    assert np.array_equal(shown[:2], PIXELS[[2, 0]])

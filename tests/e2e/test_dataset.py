@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tifffile
 
+from batching import counts
 from gis import assert_reads_as, convert, gdal, refused, valid
-from helpers import picture
+from helpers import picture, read_tiff
 
 
 def test_page_by_number(tmp_path):
@@ -61,3 +62,24 @@ def test_only_array(tmp_path, name):
     arrays = container(source := tmp_path / name, ["sst"])
     assert_reads_as(source, arrays["sst"], {"input.dataset": "sst"})
     assert "it has only" in refused(source, {"input.dataset": "ice"}, 78)
+
+
+def test_batch_takes_netcdf_files_and_prints_no_traces(archive):
+    (archive.root / "in").mkdir(exist_ok=True)
+    arrays = [container(archive.root / "in" / name, ["sst", "ice"]) for name in ("a.nc", "b.nc4")]
+    done = archive.batch("-p", "none", "-s", "input.dataset=ice")
+    assert counts(done) == (2, 0, 0) and "HDF5" not in done.stderr
+    assert np.array_equal(read_tiff(archive.out / "b.tif"), arrays[1]["ice"])
+
+
+def test_spool_takes_a_page_but_no_container(spool, tmp_path):
+    pages = [picture(40, 30, seed=number) for number in range(2)]
+    for page in pages:
+        tifffile.imwrite(tmp_path / "a.tif", page[0], append=True, metadata=None)
+    container(tmp_path / "b.h5", ["sst", "ice"])
+    spool.drop("default.ini", "[job]\npipeline = none\n[input]\ndataset = 2\n")
+    for name in ("a.tif", "b.h5"):
+        spool.drop(name, (tmp_path / name).read_bytes())
+    spool.drain()
+    assert np.array_equal(read_tiff(spool.output / "a.tif"), pages[1])
+    assert "not in a format that the spool reads" in "".join(spool.errors())

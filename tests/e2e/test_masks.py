@@ -270,6 +270,19 @@ def test_submit_sends_the_mask_along(spool, tiff, tmp_path):
     assert masked_side(spool.output / "a.tif") == 1
 
 
+def test_submit_knows_the_mask_of_default_ini(spool, tiff, tmp_path):
+    spool.drop("default.ini", JOB.format("*_qa.tif"))
+    (sent := tmp_path / "sent").mkdir()
+    for side, name in enumerate("abc"):
+        (sent / f"{name}.tif").write_bytes(tiff), half_mask(sent / f"{name}_qa.tif", side % 2)
+    (sent / "b.ini").write_text("[output]\nquicklook = yes\n")
+    (sent / "c.ini").write_text("[input]\nmask = b_qa.tif\n")
+    spool.succeeds("submit", *sorted(sent.glob("*.tif")))
+    spool.drain()
+    assert tree(spool.output) == products(*"abc") and not spool.errors()
+    assert [masked_side(spool.output / f"{name}.tif") for name in "abc"] == [0, 1, 1]
+
+
 def test_survey_leaves_out_masked_pixels(tmp_path):
     cloud = classes(most=2)
     write_tiff(tmp_path / "a.tif", picture() + 9000 * cloud), write_tiff(tmp_path / "qa.tif", cloud)

@@ -32,6 +32,13 @@ static bool is_envi(const char *path)
                                     ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
 }
 
+/* Many netCDF files hold no image, so they count only where the job names an array. */
+static bool is_wanted_netcdf(const struct ge_scene_list *scenes, const char *path)
+{
+    const char *dataset = scenes->settings->input.dataset;
+    return dataset && *dataset && ge_has_any_suffix(path, GE_WORDS(".nc", ".nc4"));
+}
+
 /* Whether what an archive holds lies beside it, and so is found anyway. */
 static bool is_unpacked(const struct ge_scene_list *scenes, const char *path)
 {
@@ -49,7 +56,9 @@ static bool is_scene(const struct ge_scene_list *scenes, const char *path, bool 
     enum ge_file_kind kind = ge_file_kind_of(ge_base_name(path));
     if (kind == GE_FILE_ARCHIVE && !is_folder)
         return !is_unpacked(scenes, path);
-    return ge_scenes_are_folders(scenes) ? is_folder : kind == GE_FILE_SCENE || is_envi(path);
+    return ge_scenes_are_folders(scenes)
+               ? is_folder
+               : kind == GE_FILE_SCENE || is_envi(path) || is_wanted_netcdf(scenes, path);
 }
 
 static int search_folder(struct folder_search *search, const struct folder_chain *folder,

@@ -7,6 +7,7 @@
 
 #include "base/publish.h"
 #include "config/sections.h"
+#include "io/mask_names.h"
 #include "io/names.h"
 #include "spool/scan.h"
 
@@ -115,18 +116,28 @@ static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, i
     return status;
 }
 
-/* A mistake in the file is for the daemon to report. */
-static struct ge_path mask_in(const char *ini)
+/* input.mask under the spool's default.ini and `ini`, which may be NULL. A mistake in either is for
+ * the daemon to report. */
+static struct ge_path mask_under(const struct ge_job_copy *copy, const char *ini)
 {
     struct ge_config *config = ge_config_new(NULL);
     struct ge_input_settings input;
     struct ge_error ignored;
+    for (const char *const *name = ge_default_names; config && *name; name++)
+        if (ge_config_load(config, GE_PATH("%s/incoming/%s", copy->spool, *name), &ignored) == 0)
+            break;
     bool bound =
-        config && !ge_config_load(config, ini, &ignored) &&
+        config && (!ini || !ge_config_load(config, ini, &ignored)) &&
         !ge_config_bind(config, "input", ge_section_find("input")->params, &input, &ignored);
     struct ge_path mask = ge_path_of("%s", bound ? input.mask : "");
     ge_config_free(config);
     return mask;
+}
+
+bool ge_job_copy_is_mask(const struct ge_job_copy *copy, const char *path)
+{
+    struct ge_path mask = mask_under(copy, copy->ini);
+    return *mask.text && ge_is_mask_name(mask.text, path);
 }
 
 static int add_mask(const struct ge_job_copy *copy, const char *path,
@@ -134,10 +145,10 @@ static int add_mask(const struct ge_job_copy *copy, const char *path,
                     struct ge_error *err)
 {
     const char *own = copy->preset ? NULL : ge_delivery_find(delivery, ".ini");
-    if ((!copy->ini && !own) || ge_is_archive_name(path))
+    if (ge_is_archive_name(path))
         return 0;
-    struct ge_path mask =
-        mask_in(copy->ini ? copy->ini : GE_PATH("%s/%s", ge_folder_of(path).text, own));
+    struct ge_path mask = mask_under(
+        copy, copy->ini || !own ? copy->ini : GE_PATH("%s/%s", ge_folder_of(path).text, own));
     int index = ge_find_mask(entries, mask.text, ge_base_name(path));
     if (index >= 0)
         return ge_gather_mask(delivery, entries, entries->name[index]) ? ge_fail_memory(err) : 0;

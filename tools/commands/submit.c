@@ -172,6 +172,18 @@ static bool travels_with_another(const struct ge_options *options, const char *p
     return false;
 }
 
+/* Likewise, *.tif names the masks. */
+static bool is_anothers_mask(const struct ge_options *options, const struct ge_job_copy *copy,
+                             const char *path)
+{
+    if (!ge_job_copy_is_mask(copy, path))
+        return false;
+    for (int i = 0; i < options->operands; i++)
+        if (!ge_job_copy_is_mask(copy, options->operand[i]))
+            return true;
+    return false;
+}
+
 static int check_name(const char *path, struct ge_error *err)
 {
     const char *name = ge_base_name(path);
@@ -226,8 +238,8 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
 {
     const struct ge_options *options = &call->options;
     struct ge_path root;
-    struct ge_job_copy copy = {.ini = options->file,
-                               .holes_are_zeros = ge_flag_given(call, "ready")};
+    struct ge_job_copy copy = {
+        .spool = root.text, .ini = options->file, .holes_are_zeros = ge_flag_given(call, "ready")};
     int status = read_preset(options, &copy.preset, err);
     if (!status)
         status = ge_client_spool(call, &root, err);
@@ -240,7 +252,8 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
         return ge_fail_memory(err);
     int count = 0;
     for (int i = 0; !status && i < options->operands; i++) {
-        if (travels_with_another(options, options->operand[i]))
+        if (travels_with_another(options, options->operand[i]) ||
+            is_anothers_mask(options, &copy, options->operand[i]))
             continue;
         jobs[count++].in = options->operand[i];
         status = ge_is_url(options->operand[i])
