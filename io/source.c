@@ -32,7 +32,8 @@ static int list_files(struct ge_source *source, const struct ge_names *patterns,
                        name);
     for (int i = 0; i < patterns->count; i++) {
         int first = files->count;
-        int status = ge_folder_glob(&source->fileset.folder, patterns->at[i], files, err);
+        int status =
+            ge_folder_glob(&source->fileset.folder, "input.files", patterns->at[i], files, err);
         if (source->quality.raster && strpbrk(patterns->at[i], GE_WILDCARDS))
             drop_name(files, first, source->quality.raster->file->name);
         if (status || (status = ge_check_size(name, 1, 1, files->count, err)))

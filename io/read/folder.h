@@ -117,10 +117,11 @@ int ge_folder_list(struct ge_folder *folder, const char *subfolder,
                    bool (*wanted)(const char *name, const void *context), const void *context,
                    struct ge_listing *listing, struct ge_error *err);
 
-/* Appends the scenes that a name or a glob stands for. Fails if a glob matches none. What is not at
- * the root is looked for in a folder's only archive, and in an archive's only folder. */
-int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_listing *listing,
-                   struct ge_error *err);
+/* Appends the scenes that a name or a glob stands for. Fails, blaming `key`, if a glob matches
+ * none. What is not at the root is looked for in a folder's only archive, and in an archive's only
+ * folder. */
+int ge_folder_glob(struct ge_folder *folder, const char *key, const char *pattern,
+                   struct ge_listing *listing, struct ge_error *err);
 
 /* Opens a regular file, which lives as long as the folder. */
 int ge_input_open(struct ge_folder *folder, const char *name, struct ge_input **input,

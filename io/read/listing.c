@@ -236,8 +236,8 @@ static int go_down(struct ge_folder *folder, const char **root, struct ge_error 
     return status;
 }
 
-int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_listing *listing,
-                   struct ge_error *err)
+int ge_folder_glob(struct ge_folder *folder, const char *key, const char *pattern,
+                   struct ge_listing *listing, struct ge_error *err)
 {
     bool is_glob = strpbrk(pattern, WILDCARDS), may_go_down = folder->root && *pattern != '/';
     const char *top = may_go_down ? folder->root : "", *root = top;
@@ -258,6 +258,6 @@ int ge_folder_glob(struct ge_folder *folder, const char *pattern, struct ge_list
         return status;
     if (!is_glob) /* opening it will say what is wrong */
         return ge_listing_add(listing, ge_arena_printf(folder->arena, "%s%s", top, pattern), err);
-    return ge_fail(err, GE_ERR_NOINPUT, "%s%s%s: no file matches; check input.files",
-                   folder->prefix, top, pattern);
+    return ge_fail(err, GE_ERR_NOINPUT, "%s%s%s: no file matches; check %s", folder->prefix, top,
+                   pattern, key);
 }

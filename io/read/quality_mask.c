@@ -28,7 +28,7 @@ static int match_glob(struct ge_folder *folder, const char *pattern, const char 
                       bool among_others, const char **name, struct ge_error *err)
 {
     struct ge_listing files = {0};
-    int status = ge_folder_glob(folder, pattern, &files, err), count = 0;
+    int status = ge_folder_glob(folder, "input.mask", pattern, &files, err), count = 0;
     for (int i = 0; i < files.count; i++)
         if (!scene || strcmp(files.names[i], scene) != 0 || !strpbrk(pattern, GE_WILDCARDS))
             files.names[count++] = files.names[i];
@@ -36,7 +36,7 @@ static int match_glob(struct ge_folder *folder, const char *pattern, const char 
     *name = count == 1 && !among_others ? files.names[0] : NULL;
     if (!status && !*name && scene)
         choose_by_scene(&files, pattern, ge_base_name(scene), name);
-    if (status == GE_ERR_NOINPUT || (!status && !count))
+    if (!status && !count)
         status = ge_fail(err, GE_ERR_NOINPUT, "%s%s: no file matches; check input.mask",
                          folder->prefix, pattern);
     else if (!status && !*name && among_others)
@@ -132,7 +132,7 @@ int ge_quality_mask_open(struct ge_quality_mask *mask, struct ge_fileset *filese
                          bool among_others, struct ge_error *err)
 {
     *mask = (struct ge_quality_mask){
-        .values.count = input->mask_values.count,
+        .values = {input->mask_values.count, NULL},
         .masked = input->mask_hides == GE_HIDES_STATISTICS ? GE_UNCOUNTED : 0};
     /* The source may outlive the settings. */
     size_t bytes = sizeof *mask->values.at * (size_t)mask->values.count;

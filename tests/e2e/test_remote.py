@@ -217,6 +217,7 @@ def test_a_folder_has_globs_only_where_it_has_an_index(web, out):
         make(web.root / f"d/v1.0/B{band}.tif", plane[None])
     folder, globs = f"{web.url}/d", {"input.files": "**/B*.tif"}
     assert "cannot be listed" in refused(66, web, folder, out, globs)
+    assert "cannot be listed" in refused(66, web, folder, out, globs | {"input.mask": "*_qa.tif"})
     fetch(web, folder + SIGNED, out, {"input.files": "v1.0/B2.tif, v1.0/B1.tif"})
     assert np.array_equal(samples(out), noise(64, 2)[::-1])
     web.index = True
