@@ -381,6 +381,18 @@ def test_batch_of_archives(archive):
     assert "was made from an earlier" in archive.batch(*options, code=73).stderr
 
 
+def test_batch_passes_over_an_archive_beside_its_scene_in_any_format(archive):
+    (archive.root / "in").mkdir(exist_ok=True)
+    for name, driver in {"a.ntf": "NITF", "b.TIFF": "GTiff", "c.dat": "ENVI"}.items():
+        scene = make(archive.root / "in" / name, PIXELS[:1], driver=driver, located=False)
+        saved(scene.with_suffix(".zip"), zipped([(name, scene.read_bytes())]))
+    saved(archive.root / "in/d.zip", zipped(bands()[:1]))
+    saved(archive.root / "in/d.1.tif", bands()[0][1])
+    saved(archive.root / "in/d.txt", b"notes")
+    assert counts(archive.batch()) == (5, 0, 0)
+    assert archive.results() == ["a.tif", "b.tif", "c.tif", "d.1.tif", "d.tif"]
+
+
 def test_batch_mixes_archives_with_formats_that_they_exclude(archive):
     scene = make(archive.root / "s.jp2", PIXELS[:1], driver="JP2OpenJPEG")
     saved(archive.root / "a.zip", stored([("s.jp2", scene.read_bytes())]))

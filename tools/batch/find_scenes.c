@@ -39,26 +39,35 @@ static bool is_wanted_netcdf(const struct ge_scene_list *scenes, const char *pat
     return dataset && *dataset && ge_has_any_suffix(path, GE_WORDS(".nc", ".nc4"));
 }
 
-/* Whether what an archive holds lies beside it, and so is found anyway. */
-static bool is_unpacked(const struct ge_scene_list *scenes, const char *path)
+static bool is_scene_file(const struct ge_scene_list *scenes, const char *path)
 {
-    const char *const *endings = ge_scenes_are_folders(scenes)
-                                     ? GE_WORDS("/", ".SAFE/")
-                                     : GE_WORDS("", ".tif", ".TIF", ".tiff", ".jp2", ".png");
-    while (*endings &&
-           !ge_exists(AT_FDCWD, GE_PATH("%.*s%s", ge_stem_length(path), path, *endings)))
-        endings++;
-    return *endings;
+    return ge_file_kind_of(ge_base_name(path)) == GE_FILE_SCENE || is_envi(path) ||
+           is_wanted_netcdf(scenes, path);
 }
 
-static bool is_scene(const struct ge_scene_list *scenes, const char *path, bool is_folder)
+/* Whether what an archive holds lies beside it, and so is found anyway. */
+static bool is_unpacked(const struct ge_scene_list *scenes, const struct ge_entries *beside,
+                        const char *path)
 {
-    enum ge_file_kind kind = ge_file_kind_of(ge_base_name(path));
-    if (kind == GE_FILE_ARCHIVE && !is_folder)
-        return !is_unpacked(scenes, path);
-    return ge_scenes_are_folders(scenes)
-               ? is_folder
-               : kind == GE_FILE_SCENE || is_envi(path) || is_wanted_netcdf(scenes, path);
+    struct ge_path stem = ge_path_of("%.*s", ge_stem_length(path), path);
+    if (ge_scenes_are_folders(scenes))
+        return ge_exists(AT_FDCWD, GE_PATH("%s/", stem.text)) ||
+               ge_exists(AT_FDCWD, GE_PATH("%s.SAFE/", stem.text));
+    const char *start = ge_base_name(stem.text);
+    size_t length = strlen(start);
+    for (int i = ge_entries_first(beside, start); ge_entry_starts_with(beside, i, start); i++)
+        if ((size_t)ge_stem_length(beside->name[i]) == length &&
+            is_scene_file(scenes, GE_PATH("%s%s", stem.text, beside->name[i] + length)))
+            return true;
+    return ge_exists(AT_FDCWD, stem.text);
+}
+
+static bool is_scene(const struct ge_scene_list *scenes, const struct ge_entries *beside,
+                     const char *path, bool is_folder)
+{
+    if (!is_folder && ge_file_kind_of(ge_base_name(path)) == GE_FILE_ARCHIVE)
+        return !is_unpacked(scenes, beside, path);
+    return ge_scenes_are_folders(scenes) ? is_folder : is_scene_file(scenes, path);
 }
 
 static int search_folder(struct folder_search *search, const struct folder_chain *folder,
@@ -75,7 +84,7 @@ static int descend(struct folder_search *search, const struct folder_chain *fold
 }
 
 static int consider(struct folder_search *search, const struct folder_chain *folder,
-                    const char *name, struct ge_error *err)
+                    const struct ge_entries *beside, const char *name, struct ge_error *err)
 {
     enum ge_file_kind kind = ge_file_kind_of(name);
     if (kind == GE_FILE_IGNORED || ge_has_suffix(name, ".preview.png"))
@@ -95,7 +104,7 @@ static int consider(struct folder_search *search, const struct folder_chain *fol
         return 0;
     if (is_folder && !ge_scenes_are_folders(scenes))
         return descend(search, folder, name, &info, err);
-    if (is_scene(scenes, path.text, is_folder))
+    if (is_scene(scenes, beside, path.text, is_folder))
         return ge_scene_list_add(
             scenes, path.text,
             ge_scene_list_result_name(scenes, path.text + strlen(search->top) + 1).text, err);
@@ -113,7 +122,7 @@ static int search_folder(struct folder_search *search, const struct folder_chain
                              folder->below);
     int status = 0;
     for (int i = 0; i < entries.count && !status; i++)
-        status = consider(search, folder, entries.name[i], err);
+        status = consider(search, folder, &entries, entries.name[i], err);
     ge_entries_free(&entries);
     return status;
 }
