@@ -80,7 +80,7 @@ static void *prefetch_chunks(void *argument)
     struct prefetch *prefetch = argument;
     const struct ge_active_job *job = prefetch->job;
     struct ge_store *cache = job->source.store;
-    struct ge_patch chunk, all = {.rect = job->chain.whole, .planes = cache->planes};
+    struct ge_patch chunk, all = {.rect = GE_ALL_PIXELS, .planes = cache->planes};
     struct ge_error ignored;
     float sample;
     for (int64_t index; !prefetch->failed && !job->progress->cancel &&
