@@ -80,7 +80,9 @@ def is_late(request):
 
 
 def interrupt(server, args, when):
-    with subprocess.Popen([BIN / "gpuenh", *map(str, args)], env=server.env) as process:
+    # Tests that run in the background hand on an ignored SIGINT.
+    command = ["env", "--default-signal=INT", BIN / "gpuenh", *map(str, args)]
+    with subprocess.Popen(command, env=server.env) as process:
         try:
             wait_until(when)
             process.send_signal(signal.SIGINT)
