@@ -48,6 +48,12 @@ static const struct ge_workload variants[] = {
     {.stage = "tone", .bands = 3},
 };
 
+/* Four bands and a pan, from uint16. */
+static const struct ge_workload pairs[] = {
+    {.stage = "pansharpen", .bands = 5, .ratio = 4},
+    {.stage = "pansharpen", .settings = "blur=0.4 shift=0", .bands = 5, .ratio = 4},
+};
+
 /* The kernel files in kernels/examples. */
 static const struct ge_workload examples[] = {
     {.stage = "ndvi", .bands = 2},
@@ -82,6 +88,8 @@ static int cost_index(const char *stage)
 static double ceiling_of(const struct ge_bench *bench, const struct ge_workload *workload)
 {
     int cost = cost_index(workload->stage), side = 2 * workload->reach + 1;
+    if (workload->ratio) /* only the result has to be written */
+        return bench->bandwidth / 4;
     if (cost < 0) /* each pass reads every band and writes one */
         return bench->bandwidth / (4 + 4.0 / workload->bands) / (workload->then ? 2 : 1);
     return costs[cost].bytes ? bench->bandwidth / costs[cost].bytes
@@ -185,6 +193,8 @@ static int add_rows(struct stage_table *table, struct ge_error *err)
         status = add_stages(table, "cube", cube, others, err);
     if (!status)
         status = add_sweeps(table, err);
+    for (int i = 0; i < GE_COUNT(pairs) && !status && table->base.bench.lane.device; i++)
+        status = add_row(table, "pairs", pairs[i], 0, err);
     for (int i = 0; i < GE_COUNT(examples) && !status; i++)
         status = add_row(table, "kernels", examples[i], GE_ONE_THREAD, err);
     return status;
@@ -192,8 +202,8 @@ static int add_rows(struct stage_table *table, struct ge_error *err)
 
 static int bench(const struct ge_invocation *call, struct ge_error *err)
 {
-    static const char *const groups[] = {"defaults", "variants", "nodata",  "cube", "grid",
-                                         "radius",   "sizes",    "kernels", NULL};
+    static const char *const groups[] = {"defaults", "variants", "nodata", "cube",    "grid",
+                                         "radius",   "sizes",    "pairs",  "kernels", NULL};
     struct stage_table table = {0};
     int status =
         ge_bench_begin(&table.base, call, groups, "group,gpu_gpx_per_s,ceiling_share", err);
@@ -217,8 +227,9 @@ const struct ge_command ge_command_bench = {
         "pixel and offset. For the others it is the copy bandwidth, at 8 bytes a pixel for\n"
         "highboost, stretch, tone and denoise, and 12 for the rest. The serial loop is the\n"
         "stage's definition in double precision.\n\n"
-        "Groups: defaults, variants, nodata, cube, grid, radius, sizes, and kernels, which are\n"
-        "the example kernel files if engine.kernel_dir holds them.\n\n"
+        "Groups: defaults, variants, nodata, cube, grid, radius, sizes; pairs, which count the\n"
+        "output of pansharpen on the GPU, with its unpacking and resampling; and kernels, which\n"
+        "are the example kernel files if engine.kernel_dir holds them.\n\n"
         "Examples:\n"
         "  gpuenh bench --csv bench.csv\n"
         "  gpuenh bench --only defaults,nodata,wallis --threads 0\n",

@@ -182,8 +182,9 @@ static int time_reference(const struct ge_bench_stage *bound, const struct ge_im
     for (int row = 0; row < bands * plane->rect.h; row++)
         for (int x = 0; x < plane->rect.w; x++, i++)
             in[i] = in[count + i] = *ge_image_at(plane, 0, x, row % plane->rect.h);
-    const struct ge_reference_args job = {
-        bound->params, plane->rect.w, plane->rect.h, bands, bound->range, in, in + count, NULL};
+    const struct ge_reference_args job = {bound->params, plane->rect.w, plane->rect.h,
+                                          bands,         bound->range,  in,
+                                          in + count,    .rgb = NULL};
     double start = ge_thread_time();
     bool done = ge_reference_find(bound->stage->name)(&job);
     *seconds = ge_thread_time() - start;

@@ -1,6 +1,11 @@
 /* Times a GPU: medians of device-event times, after a run to warm up. */
 #include "bench/timing.h"
 
+#include <stdlib.h>
+
+#include "kernels/pack/resample.h"
+#include "kernels/pack/unpack.h"
+
 #define MOST_REPEATS 25
 #define COPY_BYTES (512 * GE_MIB) /* far beyond any cache */
 
@@ -42,7 +47,63 @@ struct stage_work {
     struct ge_runner runner;
     char *pinned; /* the input and then the output, if copies count */
     size_t bytes, out_bytes;
+    struct ge_unpack coarse, pan; /* of a pair: its uint16 samples, and where they go */
 };
+
+/* Gives each of the unpacking's planes every so many samples of `plane`. */
+static int upload_samples(struct ge_lane *lane, const struct ge_image *plane, int ratio,
+                          struct ge_unpack *unpack, struct ge_error *err)
+{
+    const struct ge_backend *backend = lane->device->backend;
+    const struct ge_image *out = &unpack->out;
+    size_t count = (size_t)(out->plane * out->bands);
+    uint16_t *samples = calloc(count, sizeof *samples);
+    if (!samples)
+        return ge_fail_memory(err);
+    for (int band = 0; band < out->bands; band++)
+        for (int y = 0; y < out->rect.h; y++)
+            for (int x = 0; x < out->rect.w; x++)
+                samples[ge_unpack_index(unpack, band, x, y)] =
+                    (uint16_t)fmaxf(*ge_image_at(plane, 0, x * ratio, y * ratio), 0);
+    void *memory = NULL;
+    bool failed = backend->alloc(lane->device, count * sizeof *samples, &memory, err) ||
+                  backend->copy(lane, memory, samples, count * sizeof *samples, err) ||
+                  backend->wait(lane, err);
+    unpack->samples = memory, unpack->type = GE_UINT16;
+    free(samples);
+    return failed ? (int)err->status : 0;
+}
+
+static int upload_pair(struct ge_lane *lane, const struct ge_image *plane, int ratio,
+                       struct stage_work *work, struct ge_error *err)
+{
+    const struct ge_image *in = &work->runner.in;
+    struct ge_rect cells = ge_rect_cells(in->rect, ratio);
+    void *memory = NULL;
+    int status = lane->device->backend->alloc(
+        lane->device, ge_image_bytes(cells.w, cells.h, in->bands - 1), &memory, err);
+    work->coarse.out = ge_image_over(memory, cells, in->bands - 1);
+    work->pan.out = ge_image_view(in, in->rect, in->bands - 1, 1);
+    if (!status)
+        status = upload_samples(lane, plane, ratio, &work->coarse, err);
+    return status ? status : upload_samples(lane, plane, 1, &work->pan, err);
+}
+
+/* As a job does, unpacks and enlarges the bands anew for each pass. */
+static int queue_pair(struct ge_lane *lane, void *context, struct ge_error *err)
+{
+    struct stage_work *work = context;
+    const struct ge_backend *backend = lane->device->backend;
+    const struct ge_image *in = &work->runner.in;
+    const struct ge_resample enlarge = {work->coarse.out,
+                                        ge_image_view(in, in->rect, 0, in->bands - 1),
+                                        work->runner.step.placement[0], .limits = {0, UINT16_MAX}};
+    for (int pass = 0; pass <= work->runner.step.reductions; pass++)
+        if (backend->unpack(lane, &work->pan, err) || backend->unpack(lane, &work->coarse, err) ||
+            backend->resample(lane, &enlarge, err))
+            return (int)err->status;
+    return ge_runner_run(&work->runner, err);
+}
 
 static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err)
 {
@@ -82,9 +143,16 @@ int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
             ge_bench_open_runner(&work.runner, &bench->lane, bound, &plane, workload->bands, err);
     if (!status && workload->copies)
         status = pin_scene(&bench->lane, &work, err);
+    if (!status && workload->ratio)
+        status = upload_pair(&bench->lane, &plane, workload->ratio, &work, err);
     if (!status)
-        status = time_median(bench, queue_stage, &work, &timing->seconds, err);
+        status = time_median(bench, workload->ratio ? queue_pair : queue_stage, &work,
+                             &timing->seconds, err);
     ge_runner_close(&work.runner);
+    const void *pair[] = {work.coarse.out.data, work.coarse.samples, work.pan.samples};
+    for (int i = 0; i < GE_COUNT(pair); i++)
+        if (pair[i])
+            bench->gpu.backend->free(&bench->gpu, (void *)pair[i]);
     bench->gpu.backend->free_pinned(&bench->gpu, work.pinned, work.bytes + work.out_bytes);
     return status;
 }

@@ -101,6 +101,7 @@ int ge_bench_open_runner(struct ge_runner *runner, struct ge_lane *lane,
                                           .height = plane->rect.h,
                                           .bands = bands,
                                           .range = bound->range,
+                                          .placement = bound->placement,
                                           .table_budget = 4 * GE_GIB};
     int status = ge_runner_open(runner, lane, &setup, err);
     if (status)
@@ -139,6 +140,15 @@ int ge_bench_bind(const struct ge_bench *bench, const struct ge_workload *worklo
         return ge_fail_memory(err);
     for (int band = 0; band < workload->bands; band++)
         bound->range[band] = eleven_bits;
+    if (workload->ratio &&
+        !(bound->placement = calloc((size_t)workload->bands, sizeof *bound->placement)))
+        return ge_fail_memory(err);
+    for (int band = 0; bound->placement && band < workload->bands; band++) {
+        int ratio = band + 1 < workload->bands ? workload->ratio : 1;
+        bound->placement[band] = (struct ge_placement){
+            ge_axis_make(1.0 / ratio, 0, GE_DIV_UP(workload->width, ratio)),
+            ge_axis_make(1.0 / ratio, 0, GE_DIV_UP(workload->height, ratio)), ratio > 1, GE_CUBIC};
+    }
     return bind_settings(workload, bound, err);
 }
 
@@ -148,4 +158,5 @@ void ge_bench_unbind(struct ge_bench_stage *bound)
         ge_config_free(bound->config);
     free(bound->params);
     free(bound->range);
+    free(bound->placement);
 }

@@ -14,6 +14,7 @@ struct ge_workload {
     enum ge_gaps gaps;
     bool copies; /* the GPU's time includes moving the scene there and back */
     int reach;   /* radius of the square that the serial loop visits for each pixel, or 0 */
+    int ratio; /* if not 0, the last band is a pan, and the GPU enlarges the others in each pass */
 };
 
 struct ge_bench {
@@ -40,6 +41,7 @@ struct ge_bench_stage {
     struct ge_config *config;
     void *params;
     struct ge_range *range;
+    struct ge_placement *placement; /* NULL without a ratio */
 };
 
 /* Parses the workload's settings. Unbind also after a failure. */
@@ -54,7 +56,7 @@ int ge_bench_open_runner(struct ge_runner *runner, struct ge_lane *lane,
 
 static inline double ge_workload_samples(const struct ge_workload *workload)
 {
-    return (double)workload->width * workload->height * workload->bands;
+    return (double)workload->width * workload->height * (workload->bands - !!workload->ratio);
 }
 
 #endif

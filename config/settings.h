@@ -37,9 +37,10 @@ enum ge_mask_hides { GE_HIDES_PIXELS, GE_HIDES_STATISTICS };
 struct ge_input_settings {
     struct ge_names files; /* names or globs; empty for the scene itself */
     struct ge_band_choice {
-        int count;     /* 0 for a keyword */
-        const int *at; /* from 0 */
-        bool rgb;      /* the keyword is rgb, and not all */
+        int count;      /* 0 for a keyword */
+        const int *at;  /* from 0 */
+        bool rgb;       /* the keyword is rgb, and not all */
+        bool with_last; /* the pipeline needs the last band, so rgb takes that too */
     } bands;
     struct ge_nodata {
         enum ge_nodata_mode mode;

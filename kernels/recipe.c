@@ -159,6 +159,8 @@ int ge_recipe_bind_from(const struct ge_stage *const *stages, struct ge_config *
     for (int i = 0; i < pipeline->count && !status; i++)
         status =
             bind_step(config, recipe, pipeline->at[i], true, &recipe->step[recipe->count++], err);
+    for (int i = 0; i < recipe->count && !status; i++)
+        recipe->settings.input.bands.with_last |= recipe->step[i].stage->needs_last_band;
     for (int i = 0; i < count && !status; i++)
         if (!ge_section_find(entries[i].section) && first_entry_of(config, entries[i].section) == i)
             status = check_unused(config, recipe, &entries[i], err);

@@ -101,9 +101,10 @@ int ge_runner_open(struct ge_runner *runner, struct ge_lane *lane,
                        setup->stage->name, backend->name);
     ge_lane_watch(lane, NULL, NULL);
     struct ge_rect scene = {0, 0, setup->width, setup->height};
+    const struct ge_band_facts facts = {setup->rgb, setup->placement};
     int status = ge_step_plan(
-        &runner->step, setup->stage, setup->stage->name, setup->params, scene, setup->bands,
-        setup->rgb, setup->table_budget ? setup->table_budget : DEFAULT_TABLE_BUDGET, err);
+        &runner->step, setup->stage, setup->stage->name, setup->params, scene, setup->bands, &facts,
+        setup->table_budget ? setup->table_budget : DEFAULT_TABLE_BUDGET, err);
     if (status)
         return status;
     runner->tile_width = at_most(setup->tile_width, setup->width);

@@ -9,11 +9,12 @@ struct ge_runner_setup {
     const struct ge_stage *stage;
     const void *params;
     int width, height, bands;
-    const struct ge_range *range; /* one for each band; must outlive the runner */
-    size_t table_budget;          /* 0: 256 MiB */
-    int tile_width, tile_height;  /* multiples of GE_MAX_CELL; 0: the scene's */
-    int group;                    /* bands in a call, unless the step is joint; 0: all */
-    const int *rgb;               /* as in ge_step */
+    const struct ge_range *range;         /* one for each band; must outlive the runner */
+    size_t table_budget;                  /* 0: 256 MiB */
+    int tile_width, tile_height;          /* multiples of GE_MAX_CELL; 0: the scene's */
+    int group;                            /* bands in a call, unless the step is joint; 0: all */
+    const int *rgb;                       /* as in ge_step */
+    const struct ge_placement *placement; /* likewise */
 };
 
 /* Images and pointers are in the lane's device memory. */

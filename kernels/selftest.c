@@ -13,16 +13,17 @@
 static int run_stage(struct ge_lane *lane, const struct ge_stage *stage, const void *params,
                      const struct ge_image *scene, struct ge_error *err)
 {
-    static const struct ge_range range = {0, 255};
+    static const struct ge_range range[] = {{0, 255}, {0, 255}};
     struct ge_runner_setup setup = {.stage = stage,
                                     .params = params,
                                     .width = SIDE,
                                     .height = SIDE,
-                                    .bands = 1,
-                                    .range = &range};
+                                    .bands = 1 + stage->needs_last_band,
+                                    .range = range};
+    const struct ge_image in = ge_image_view(scene, scene->rect, 0, setup.bands);
     struct ge_runner runner;
     bool failed = ge_runner_open(&runner, lane, &setup, err) ||
-                  ge_runner_upload(&runner, scene, err) || ge_runner_run(&runner, err) ||
+                  ge_runner_upload(&runner, &in, err) || ge_runner_run(&runner, err) ||
                   lane->device->backend->wait(lane, err);
     ge_runner_close(&runner);
     return failed ? (int)err->status : 0;
@@ -44,10 +45,10 @@ static int run_with_defaults(struct ge_lane *lane, const struct ge_stage *stage,
 
 int ge_self_test(const struct ge_device *device, struct ge_error *err)
 {
-    float noise[SIDE * SIDE];
+    float noise[2 * SIDE * SIDE];
     for (int i = 0; i < GE_COUNT(noise); i++)
         noise[i] = (float)(ge_hash_mix((uint64_t)i) % 256);
-    struct ge_image scene = {noise, {0, 0, SIDE, SIDE}, 1, SIDE, GE_COUNT(noise)};
+    struct ge_image scene = {noise, {0, 0, SIDE, SIDE}, 2, SIDE, GE_COUNT(noise) / 2};
     struct ge_lane lane;
     if (device->backend->use(device, err) || ge_lane_open(&lane, device, err))
         return (int)err->status;

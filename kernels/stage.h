@@ -7,6 +7,7 @@
 #ifndef GE_KERNELS_STAGE_H
 #define GE_KERNELS_STAGE_H
 
+#include "base/placement.h"
 #include "config/param.h"
 #include "kernels/backend/backend.h"
 #include "kernels/color.h"
@@ -45,6 +46,7 @@ struct ge_change {
     bool has_type;    /* `type` suits the output better than the input's does */
     enum ge_type type;
     const char *const *band_names; /* one for each band put out, or NULL */
+    bool keeps_first_bands;        /* fewer bands come out, but each is still what it was */
 };
 
 /* What the file and the job say of the samples that reach a step. All zero where nothing is known,
@@ -66,6 +68,8 @@ struct ge_step {
     int width, height, bands;
     const int *rgb;      /* the bands that are tagged red, green and blue, or NULL */
     size_t table_budget; /* host bytes that tables and summaries should stay within */
+    /* The grid that each band was resampled from, or NULL if all were on the scene's. */
+    const struct ge_placement *placement;
 
     /* Set by plan(). All start as zero, but out_bands as bands and signals as 1. None depends on
      * the back end. */
@@ -75,9 +79,10 @@ struct ge_step {
     struct ge_color color;
     int out_bands;
     struct ge_change change;
-    int halo;         /* how far run looks beyond its output */
-    double work;      /* rough nanoseconds a sample on one CPU thread: is storing worth it? */
-    size_t constants; /* floats that load() makes */
+    int halo;            /* how far run looks beyond its output */
+    double work;         /* rough nanoseconds a sample on one CPU thread: is storing worth it? */
+    size_t constants;    /* floats that load() makes */
+    const char *warning; /* of a guess that it had to make, or NULL */
     int reductions;
     struct ge_reduction reduction[GE_MAX_REDUCTIONS];
 
@@ -130,8 +135,9 @@ struct ge_stage {
     const char *summary; /* one line of help */
     const struct ge_param *params;
     size_t params_size, state_size;
-    uint64_t revision; /* tells apart the versions of a kernel file, for caches */
-    bool keeps_units;  /* results measure what the input did, so its scale and offset hold */
+    uint64_t revision;    /* tells apart the versions of a kernel file, for caches */
+    bool keeps_units;     /* results measure what the input did, so its scale and offset hold */
+    bool needs_last_band; /* as a guide for the others, so input.bands = rgb keeps it too */
     /* Its run takes statistics around each pixel, which uncounted pixels must stay out of. Such a
      * stage keeps the bands, their ranges, and every valid sample valid. */
     bool measures_locally;

@@ -6,8 +6,8 @@
 #include "kernels/survey/survey.h"
 
 int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char *name,
-                 const void *params, struct ge_rect scene, int bands, const int *rgb,
-                 size_t table_budget, struct ge_error *err)
+                 const void *params, struct ge_rect scene, int bands,
+                 const struct ge_band_facts *facts, size_t table_budget, struct ge_error *err)
 {
     *step = (struct ge_step){
         .stage = stage,
@@ -16,7 +16,8 @@ int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char 
         .width = scene.w,
         .height = scene.h,
         .bands = bands,
-        .rgb = rgb,
+        .rgb = facts ? facts->rgb : NULL,
+        .placement = facts ? facts->placement : NULL,
         .table_budget = table_budget,
         .state = calloc(1, stage->state_size + 1),
         .signals = 1,

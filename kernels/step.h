@@ -4,11 +4,17 @@
 
 #include "kernels/stage.h"
 
-/* Plans a stage for a scene, on its own copy of `params`. `rgb` must outlive the step.
+/* As in ge_step. What they point to must outlive it. */
+struct ge_band_facts {
+    const int *rgb;
+    const struct ge_placement *placement;
+};
+
+/* Plans a stage for a scene, on its own copy of `params`. `facts` may be NULL.
  * Free the step also after a failure. */
 int ge_step_plan(struct ge_step *step, const struct ge_stage *stage, const char *name,
-                 const void *params, struct ge_rect scene, int bands, const int *rgb,
-                 size_t table_budget, struct ge_error *err);
+                 const void *params, struct ge_rect scene, int bands,
+                 const struct ge_band_facts *facts, size_t table_budget, struct ge_error *err);
 
 /* `range` must outlive the step, and `constants` has room for step->constants floats. */
 int ge_step_load(struct ge_step *step, const struct ge_range *range, float *constants,

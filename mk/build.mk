@@ -38,6 +38,9 @@ $(SIMD_OBJECTS) $(call objects,$(SIMD_SOURCES)): LAST_CFLAGS = $(VECTOR_LEVEL) -
 # Packing must round as the GPU does, so nothing in it is fused.
 $(call objects,$(addprefix kernels/pack/pack_simd.c,.avx2 .avx512) kernels/pack/pack_simd.c): \
 	LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=off -fno-trapping-math
+# Lets the compiler make vectors of loops that select.
+$(call objects,$(addprefix kernels/pansharpen/simd.c,.avx2 .avx512) kernels/pansharpen/simd.c): \
+	LAST_CFLAGS = $(VECTOR_LEVEL) -ffp-contract=fast -fno-trapping-math
 $(call objects,io/write/quicklook.c): LAST_CFLAGS := -O3 -fno-trapping-math
 
 ifeq ($(CUDA),yes)

@@ -13,6 +13,7 @@ struct ge_reference_args {
     const double *in;
     double *out;
     const int *rgb; /* the bands that are tagged red, green and blue, or NULL */
+    const struct ge_placement *placement; /* as in ge_step */
 };
 
 /* Returns false if memory ran out. */
@@ -73,6 +74,6 @@ bool ge_reference_survey(const double *plane, int width, int height, double low,
 /* Each stage's reference is declared here and listed in table.c. */
 ge_reference ge_reference_wallis, ge_reference_stretch, ge_reference_tone, ge_reference_retinex,
     ge_reference_msr, ge_reference_denoise, ge_reference_despeckle, ge_reference_nlm,
-    ge_reference_highboost;
+    ge_reference_highboost, ge_reference_pansharpen;
 
 #endif

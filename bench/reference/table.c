@@ -16,6 +16,7 @@ static const struct named_reference {
     {"nlm", ge_reference_nlm},
     {"despeckle", ge_reference_despeckle},
     {"highboost", ge_reference_highboost},
+    {"pansharpen", ge_reference_pansharpen},
     {NULL, NULL},
 };
 

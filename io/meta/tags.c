@@ -168,7 +168,7 @@ static bool is_stale(const struct maker *maker, int band, const struct ge_item *
            (!strcasecmp(item->domain, "ENVI") && is_listed(name, envi_layout)) ||
            ((!keeps_units(changes) || changes->gain) && is_listed(name, about_units)) ||
            ((changes->values || changes->gain) && is_listed(name, about_values)) ||
-           (changes->new_bands && band < 0 &&
+           ((changes->new_bands || changes->format->bands != maker->meta->bands) && band < 0 &&
             ge_item_counts_bands(item, maker->meta->bands + changes->format->alpha));
 }
 
@@ -279,7 +279,7 @@ static int compare_tags(const void *a, const void *b)
 static bool stays_rgb(const struct ge_meta *meta, const struct ge_changes *changes)
 {
     const struct ge_band_meta *band = meta->band;
-    return !changes->new_bands && meta->bands >= 3 && ge_band_is(&band[0], "Red") &&
+    return !changes->new_bands && changes->format->bands >= 3 && ge_band_is(&band[0], "Red") &&
            ge_band_is(&band[1], "Green") && ge_band_is(&band[2], "Blue");
 }
 

@@ -421,8 +421,9 @@ static int renumber(struct ge_source *source, const struct ge_meta *first, struc
     return source->fileset.arena.failed ? ge_fail_memory(err) : 0;
 }
 
-/* Lists red, green and blue, or else the first band, and then alpha. `at` holds the list. */
-static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choice *list,
+/* Lists red, green and blue, or else the first band, and then a pan and alpha. `at` holds the list.
+ */
+static int list_picture(struct stacker *stacker, int at[5], struct ge_band_choice *list,
                         struct ge_error *err)
 {
     static const char *const colors[] = {"Red", "Green", "Blue"};
@@ -439,6 +440,7 @@ static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choic
         else if (alpha < 0)
             alpha = i;
     }
+    int pan = list->with_last && bands > 1 ? places[--bands] : -1;
     bool guessed =
         bands >= 3 &&
         !ge_find_rgb(metas, bands, stacker->bands[0].pick.conversion.from.bits <= 8, rgb);
@@ -453,6 +455,8 @@ static int list_picture(struct stacker *stacker, int at[4], struct ge_band_choic
                 "%s does not say which bands are red, green and blue; taking %d, %d, %d, or set "
                 "input.bands",
                 stacker->source->scene.name, at[0] + 1, at[1] + 1, at[2] + 1);
+    if (pan >= 0)
+        at[count++] = pan;
     if (alpha >= 0)
         at[count++] = alpha;
     bool all = count == stacker->count;
@@ -469,7 +473,7 @@ static int select_planes(struct stacker *stacker, const struct ge_meta *first, b
     struct ge_scene *scene = &source->scene;
     struct ge_arena *arena = &source->fileset.arena;
     struct ge_band_choice list = stacker->input->bands;
-    int picture[4];
+    int picture[5];
     if (list.rgb && list_picture(stacker, picture, &list, err))
         return (int)err->status;
     int count = list.count ? list.count : stacker->count;

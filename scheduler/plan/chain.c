@@ -49,7 +49,8 @@ void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
 
 static bool renews_bands(const struct ge_step *step)
 {
-    return step->change.units || step->change.band_names || step->out_bands != step->bands;
+    return step->change.units || step->change.band_names ||
+           (step->out_bands != step->bands && !step->change.keeps_first_bands);
 }
 
 /* What all the steps together do to the meaning of the samples. */
@@ -182,20 +183,24 @@ static struct ge_provenance provenance_of(const struct ge_chain *chain)
 static int plan_steps(struct ge_chain *chain, const struct ge_recipe *recipe, size_t table_budget,
                       struct ge_error *err)
 {
-    const int *rgb = tagged_rgb(chain->scene);
+    struct ge_band_facts facts = {tagged_rgb(chain->scene), chain->scene->placement};
     struct ge_provenance known = provenance_of(chain);
     ge_chain_free(chain);
     for (int i = 0; i < recipe->count; i++) {
         const struct ge_recipe_step *given = &recipe->step[i];
         chain->count++;
-        int status = ge_step_plan(&chain->step[i], given->stage, given->name, given->params,
-                                  chain->whole, ge_chain_bands(chain, i), rgb, table_budget, err);
+        int status =
+            ge_step_plan(&chain->step[i], given->stage, given->name, given->params, chain->whole,
+                         ge_chain_bands(chain, i), &facts, table_budget, err);
         if (status)
             return status;
         if (chain->scene->has_uncounted)
             ge_uncounted_plan(&chain->step[i]);
-        if (renews_bands(&chain->step[i]))
-            rgb = NULL;
+        const struct ge_step *step = &chain->step[i];
+        if (renews_bands(step) || (facts.rgb && !ge_rgb_among(facts.rgb, step->out_bands)))
+            facts.rgb = NULL;
+        if (step->out_bands != step->bands)
+            facts.placement = NULL;
         chain->step[i].provenance = known;
         if (!given->stage->keeps_units)
             known = (struct ge_provenance){0};
@@ -231,6 +236,9 @@ int ge_chain_make_for(struct ge_chain *chain, const struct ge_recipe *recipe,
         if (chain->tables_end * sizeof(float) <= table_budget || sharers >= recipe->count)
             break;
     }
+    for (const struct ge_step *step = chain->step; step < chain->step + chain->count; step++)
+        if (step->warning)
+            ge_warn(warnings, "%s: %s: %s", scene->name, step->name, step->warning);
     sum_changes(chain);
     choose_format(chain, warnings);
     chain->needs_range =

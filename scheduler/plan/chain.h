@@ -62,6 +62,11 @@ void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill);
 int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
                   struct ge_error *err);
 
+static inline bool ge_rgb_among(const int rgb[3], int bands)
+{
+    return rgb[0] < bands && rgb[1] < bands && rgb[2] < bands;
+}
+
 /* The bands that reach step `index`, or the output if that is chain->count. */
 static inline int ge_chain_bands(const struct ge_chain *chain, int index)
 {

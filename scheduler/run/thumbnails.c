@@ -13,7 +13,8 @@ int ge_open_thumbnails(struct ge_active_job *job, struct ge_error *err)
     struct ge_rect cells = ge_rect_cells(chain->whole, job->plan.thumbnail_cell);
     for (int which = GE_BEFORE; which <= (chain->settings->output.quicklook ? GE_AFTER : GE_BEFORE);
          which++) {
-        bool renumbered = which == GE_AFTER && chain->new_bands;
+        bool renumbered =
+            which == GE_AFTER && (chain->new_bands || !ge_rgb_among(rgb, chain->format.bands));
         bool grey = renumbered ? chain->format.bands < 3 : rgb[0] == rgb[1] && rgb[1] == rgb[2];
         struct ge_thumbnail *picture = &job->thumbnails.picture[which];
         *picture =

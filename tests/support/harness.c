@@ -108,7 +108,7 @@ struct fixture {
     struct ge_config *config;
     void *params;
     struct ge_runner_setup setup;
-    size_t count; /* samples */
+    size_t count, out_count; /* samples */
     struct ge_range *range;
     float *in, *out;
     double *want, *whole;
@@ -147,8 +147,9 @@ static int compute_reference(struct fixture *fixture, ge_reference *reference)
         in[i] = fixture->want[i] = fixture->in[i];
     if (test->no_reference)
         return 0;
-    struct ge_reference_args args = {fixture->params, test->width, test->height,  test->bands,
-                                     fixture->range,  in,          fixture->want, test->rgb};
+    struct ge_reference_args args = {fixture->params, test->width,    test->height,
+                                     test->bands,     fixture->range, in,
+                                     fixture->want,   test->rgb,      test->placement};
     return reference(&args) ? 0 : ge_fail_memory(&fixture->err);
 }
 
@@ -159,7 +160,9 @@ static int prepare(struct fixture *fixture)
     ge_reference *reference = ge_reference_find(test->stage);
     if (!stage || !reference)
         return ge_fail(&fixture->err, GE_ERR_USAGE, "the stage or its reference is not listed");
-    fixture->count = (size_t)test->width * (size_t)test->height * (size_t)test->bands;
+    test->bands = GE_MAX(test->bands, 1 + stage->needs_last_band);
+    size_t area = (size_t)test->width * (size_t)test->height;
+    fixture->count = area * (size_t)test->bands;
     fixture->config = ge_config_new(NULL);
     fixture->params = calloc(1, stage->params_size + 1);
     fixture->range = calloc((size_t)test->bands, sizeof *fixture->range);
@@ -182,6 +185,7 @@ static int prepare(struct fixture *fixture)
         .range = fixture->range,
         .table_budget = test->table_budget,
         .rgb = test->rgb,
+        .placement = test->placement,
     };
     int status = bind_params(fixture, stage);
     return status ? status : compute_reference(fixture, reference);
@@ -200,6 +204,7 @@ static int poison(struct ge_runner *runner, struct ge_error *err)
     int status = guard_fill(runner->lane, runner->scratch, runner->scratch_size, NAN, err);
     if (!status)
         status = guard_fill(runner->lane, runner->in.data, bytes, GUARD_POISON, err);
+    bytes = sizeof(float) * (size_t)(runner->out.plane * runner->out.bands);
     return status ? status : guard_fill(runner->lane, runner->out.data, bytes, GUARD_POISON, err);
 }
 
@@ -211,6 +216,8 @@ static int compute(struct fixture *fixture, struct ge_lane *lane,
     struct ge_image out = dense_image(&fixture->test, fixture->out);
     struct ge_runner runner;
     int status = ge_runner_open(&runner, lane, setup, err);
+    out.bands = runner.out.bands;
+    fixture->out_count = (size_t)(out.plane * out.bands);
     if (setup->tile_width)
         runner.ops = &guard_ops;
     if (!status)
@@ -243,7 +250,7 @@ static int compare(struct fixture *fixture, const double *want, double bound, co
     size_t width = (size_t)fixture->test.width, area = width * (size_t)fixture->test.height;
     size_t at = 0, wrong = 0;
     double worst = 0;
-    for (size_t i = 0; i < fixture->count; i++) {
+    for (size_t i = 0; i < fixture->out_count; i++) {
         double error = error_of(fixture, fixture->range[i / area], fixture->out[i], want[i]);
         wrong += error > bound;
         if (error > worst) {
@@ -303,7 +310,6 @@ void harness_check(void **state, const struct harness_case *test)
     int side = from_environment("GPUENH_TEST_SIDE", GE_MAX_SIDE);
     fixture.test.width = GE_MIN(test->width, side);
     fixture.test.height = GE_MIN(test->height, side);
-    fixture.test.bands = GE_MAX(test->bands, 1);
     fixture.test.random += seed();
     int status = prepare(&fixture);
     if (!status)

@@ -55,7 +55,8 @@ struct harness_case {
     size_t table_budget; /* 0: the runner's default */
     uint64_t random;     /* the state of harness_int() and harness_real() */
 
-    const int *rgb; /* as in ge_step */
+    const int *rgb;                       /* as in ge_step */
+    const struct ge_placement *placement; /* likewise */
 
     /* Optional: changes the scene, which is dense planes, and the ranges before the case runs. */
     void (*paint)(const struct harness_case *test, float *samples, struct ge_range *range);

@@ -72,9 +72,10 @@ int ge_pooled_cell(const struct ge_pooled *pooled, int index, int reduction, str
     if (index == GE_INPUT_LATTICE || pooled->chain.step[index].reduction[reduction].survey)
         return 0;
     const struct ge_step *model = &pooled->chain.step[index];
+    const struct ge_band_facts facts = {model->rgb, model->placement};
     struct ge_step step;
     int status = ge_step_plan(&step, model->stage, model->name, model->params, whole, model->bands,
-                              model->rgb, model->table_budget, err);
+                              &facts, model->table_budget, err);
     *cell = step.reduction[reduction].cell;
     ge_step_free(&step);
     return status;
