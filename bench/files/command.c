@@ -23,6 +23,7 @@ static const struct file_bench_row {
     {"gdal", ge_row_gdal, false},
     {"archives", ge_row_archives, false},
     {"jpeg", ge_row_jpeg, false},
+    {"pair", ge_row_pansharpen, false},
     {"masks", ge_row_masks, false},
     {"baseline", ge_row_baseline, false},
     {"large", ge_row_large, false},
@@ -138,6 +139,7 @@ const struct ge_command ge_command_bench_files = {
                "  gdal      the CPU back end against gdal_translate\n"
                "  archives  one gpuenh run from a tar and a tar.gz, against the plain file\n"
                "  jpeg      a JPEG COG with a mask on the CPU, against gdal_translate\n"
+               "  pair      pansharpen on the CPU, at 4/5 of the size, against gdal_pansharpen.py\n"
                "  masks     one gpuenh run with a cloud mask, against one without\n"
                "  baseline  the cost and the error of log.baseline = sampled\n"
                "  large     a scene far beyond 1 GiB of memory, against one a quarter of its size\n"

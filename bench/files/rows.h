@@ -31,6 +31,6 @@ ge_bench_row ge_row_archives, ge_row_masks, ge_row_encoder, ge_row_decoder;
 ge_bench_row ge_row_wallis, ge_row_cores, ge_row_lzw, ge_row_chain, ge_row_write, ge_row_small;
 ge_bench_row ge_row_host, ge_row_host_cores, ge_row_host_lzw;
 ge_bench_row ge_row_copy, ge_row_auto, ge_row_script, ge_row_gdal, ge_row_baseline, ge_row_large;
-ge_bench_row ge_row_jpeg;
+ge_bench_row ge_row_jpeg, ge_row_pansharpen;
 
 #endif

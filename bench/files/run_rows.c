@@ -185,6 +185,61 @@ int ge_row_jpeg(struct ge_file_bench *bench, struct ge_error *err)
     return 0;
 }
 
+/* Four bands at a quarter of the size, and as their pan the red one. */
+static int make_pair(const struct ge_workdir *dir, int side, const char *bands, const char *pan,
+                     struct ge_error *err)
+{
+    struct ge_path fine = ge_workdir_path(dir, "fine.tif"), size = ge_path_of("%d", side);
+    /* clang-format off */
+    const char *commands[][20] = {
+        {"gpuenh", "generate", fine.text, "--size", size.text, "--bands=4", "--collar=0"},
+        {"gdal_translate", "-q", "-co", "TILED=YES", "-co", "COMPRESS=DEFLATE", "-co", "PREDICTOR=2",
+         "-co", "NUM_THREADS=ALL_CPUS", "-outsize", "25%", "25%", "-r", "average", fine.text, bands},
+        {"gdal_translate", "-q", "-co", "TILED=YES", "-co", "COMPRESS=DEFLATE", "-co", "PREDICTOR=2",
+         "-co", "NUM_THREADS=ALL_CPUS", "-b", "1", "-colorinterp", "gray", fine.text, pan}};
+    /* clang-format on */
+    struct ge_workdir plain = *dir;
+    plain.call = NULL; /* generate takes no settings */
+    struct ge_child child;
+    int status = 0;
+    for (int i = 0; i < GE_COUNT(commands) && !status; i++)
+        status = ge_child_run(&child, &plain, commands[i], err);
+    ge_workdir_remove(dir, "fine.tif");
+    return status;
+}
+
+int ge_row_pansharpen(struct ge_file_bench *bench, struct ge_error *err)
+{
+    const char *work = "CPU pansharpen against gdal_pansharpen.py";
+    const struct ge_workdir *dir = &bench->dir;
+    struct ge_path threads = ge_path_of("%d", ge_cpu_count()),
+                   out = ge_workdir_path(dir, "out.tif");
+    struct ge_path bands = ge_workdir_path(dir, "ms.tif"), pan = ge_workdir_path(dir, "pan.tif");
+    struct ge_path coders = ge_path_of("NUM_THREADS=%s", threads.text);
+    /* clang-format off */
+    const char *words[][20] = {
+        {"gdal_pansharpen.py", "-q", "-threads", threads.text, "-of", "COG", "-co", coders.text,
+         "-co", "COMPRESS=DEFLATE", "-co", "LEVEL=1", "-co", "PREDICTOR=YES",
+         "-co", "RESAMPLING=AVERAGE", pan.text, bands.text, out.text},
+        {"gpuenh", "run", dir->path.text, out.text, "--pipeline=pansharpen", "--devices=cpu",
+         "--set=input.files=ms.tif,pan.tif", "--set=engine.threads=auto", "--set=log.baseline=off"}};
+    /* clang-format on */
+    struct timed_run runs[2] = {0};
+    if (make_pair(dir, 4 * GE_DIV_UP(bench->side, 5), bands.text, pan.text, err))
+        return skip_peer(work, err);
+    for (int i = 0; i < 2; i++) {
+        int status = ge_child_run(&runs[i].child, dir, words[i], err);
+        runs[i].output_bytes = ge_file_bytes(out.text);
+        ge_workdir_remove(dir, "out.tif");
+        if (status)
+            return i ? status : skip_peer(work, err);
+    }
+    ge_print_result(work, runs[0].child.seconds / runs[1].child.seconds, "x faster");
+    print_run("gpuenh run", &runs[1]);
+    print_run("gdal_pansharpen.py", &runs[0]);
+    return 0;
+}
+
 int ge_row_large(struct ge_file_bench *bench, struct ge_error *err)
 {
     const char *options[3] = {"--set=engine.memory=1G", "--set=engine.device_memory=2G",

@@ -15,7 +15,8 @@ def ground(side=180):
     random = np.random.default_rng(3)
     y, x = np.mgrid[:side, :side]
     colours = random.uniform(0.7, 1.3, (4, 30, 30))[:, (y + x // 5) // 23, (x + y // 7) // 17]
-    light = random.uniform(400, 800, (side, side)) + 900 * ((2 * x + y) % 53 < 4)
+    roads = ((2 * x + y) % 53 < 4) | ((2 * y - x) % 47 < 4)
+    light = random.uniform(400, 800, (side, side)) + 900 * roads
     return (colours * light * np.reshape([0.6, 0.8, 1, 2], (4, 1, 1))).astype("float32")
 
 

@@ -145,3 +145,22 @@ def web_maps(folder):
     assert "JPEG" in result.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
     assert np.array_equal(valid(folder / "map.tif"), inside)
     assert np.array_equal(cog.GetRasterBand(1).GetOverview(0).ReadAsArray(), classes[0, ::2, ::2])
+
+
+@recipe("A pan and its bands")
+def pair(folder):
+    fine = picture(bands=1) * np.reshape([3, 4, 5, 9], (4, 1, 1))
+    fine[0, :, :148] *= 2
+    coarse = fine.reshape(4, 50, 4, 75, 4).mean((2, 4)).astype("uint16")
+    (folder / "order").mkdir()
+    for kind, bands, metres in [("M", coarse, 2), ("P", fine[3:].astype("uint16"), 0.5)]:
+        path = folder / f"order/24JUL12101025-{kind}2AS-016_01_P001.TIF"
+        grid = (500000, metres, 0, 4100000, 0, -metres)
+        make(path, bands, edit=lambda dataset, grid=grid: dataset.SetGeoTransform(grid))
+    yield
+    assert np.abs(samples(folder / "sharp.tif") - fine).mean() < 0.02 * fine.mean()
+    got = samples(folder / "map.tif")
+    assert got.dtype == "uint8" and len(got) == 3
+    assert load(folder / "map.tif").GetRasterBand(1).GetColorInterpretation() == 3  # red
+    assert np.corrcoef(np.diff(got[0].astype(int)).flat, np.diff(fine[2]).flat)[0, 1] > 0.8
+    assert got[2, :, :148].mean() > got[2, :, 148:].mean() + 20
