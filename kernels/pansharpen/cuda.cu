@@ -201,7 +201,7 @@ int footprints(const ge_call *call, const ge_reduce_args *args)
 int reduce(const ge_call *call, const ge_reduce_args *args)
 {
     const ge_image &out = args->out;
-    const double ratio = 1 / ge_axis_scale(&args->grid->x);
+    const double ratio = ge_axis_ratio(&args->grid->x);
     const int taps = args->optics ? GE_FOOTPRINT_TAPS(ratio) : int(ratio) + 3;
     const int group = int((STRIP - 4 - taps) / ratio) + 1; /* a strip starts at a whole quad */
     const dim3 grid(out.rect.h, GE_DIV_UP(out.rect.w, group), out.bands);

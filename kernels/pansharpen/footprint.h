@@ -29,6 +29,12 @@ struct ge_footprints {
     int cells;
 };
 
+/* Pixels across a cell. */
+GE_INLINE double ge_axis_ratio(const struct ge_axis *axis)
+{
+    return 1 / ge_axis_scale(axis);
+}
+
 GE_INLINE double ge_cell_edge(const struct ge_axis *axis, double cell)
 {
     return (cell - ge_axis_shift(axis)) / ge_axis_scale(axis);
@@ -55,7 +61,7 @@ GE_INLINE float ge_share_before(float edge, float width)
 GE_INLINE void ge_footprint_fill(const struct ge_footprints *to, int i, const struct ge_axis *axis,
                                  int cell, float blur, float shift, int start, int end)
 {
-    const double ratio = 1 / ge_axis_scale(axis), left = ge_cell_edge(axis, cell + (double)shift);
+    const double ratio = ge_axis_ratio(axis), left = ge_cell_edge(axis, cell + (double)shift);
     const double reach =
         3 * blur * ratio - 1e-4; /* an edge that is off by a rounding adds no tap */
     const int first = GE_CLAMP((int)floor(left - reach), start, end);

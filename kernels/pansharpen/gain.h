@@ -80,8 +80,8 @@ GE_DEVICE_INLINE float ge_sharpened(float in, float base, float pan, float smoot
     const float sum = base + (gain * (pan - smooth_pan) + correction), ratio = pan / smooth_pan;
     const float share = pan <= 0 ? 0 : pan < smooth_pan ? ratio : 1;
     const float least = base < 0 ? base : 0.5F * share * base;
-    const float kept = positive & (sum < least) ? least : sum;
-    return (fabsf(sum) <= FLT_MAX) & !isnan(in) ? kept : in;
+    const float kept = (positive & (sum < least)) ? least : sum;
+    return ((fabsf(sum) <= FLT_MAX) & !isnan(in)) ? kept : in;
 }
 
 #endif

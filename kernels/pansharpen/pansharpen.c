@@ -15,7 +15,6 @@
 #include "kernels/pansharpen/optics.h"
 #include "kernels/survey/survey.h"
 
-#define USUAL_RATIO 4
 #define SURVEY_POINTS 144
 
 #define AT(field) .name = #field, .offset = offsetof(struct ge_pansharpen_params, field)
@@ -31,61 +30,6 @@ static const struct ge_param pansharpen_params[] = {
      .help = "how far right and down the bands must move to lie on the pan"},
     {0},
 };
-
-static double ratio_of(const struct ge_axis *axis)
-{
-    return 1 / ge_axis_scale(axis);
-}
-
-static bool is_coarse(const struct ge_step *step, int band)
-{
-    const struct ge_placement *own = step->placement ? &step->placement[band] : NULL;
-    return own && fmax(ratio_of(&own->x), ratio_of(&own->y)) > 1.01;
-}
-
-/* The cells over `pixels`: the file's own, or with a ratio, others from the same corner. */
-static struct ge_axis cells_over(struct ge_axis own, double ratio, int pixels)
-{
-    bool keeps = ratio <= 0 || fabs(ratio / ratio_of(&own) - 1) < 0.01;
-    struct ge_axis axis =
-        keeps ? own : ge_axis_make(1 / ratio, ge_axis_shift(&own) * ratio_of(&own) / ratio, 0);
-    int first = ge_axis_nearest(&axis, 0), last = ge_axis_nearest(&axis, pixels - 1);
-    axis.first = keeps ? GE_CLAMP(own.first, first, last) : first;
-    axis.end = (keeps ? GE_CLAMP(own.end - 1, axis.first, last) : last) + 1;
-    return axis;
-}
-
-static struct ge_band_run band_alone(const struct ge_step *step, int band)
-{
-    const struct ge_pansharpen_state *state = step->state;
-    const struct ge_pansharpen_params *params = step->params;
-    struct ge_placement own = {ge_axis_make(1, 0, step->width), ge_axis_make(1, 0, step->height),
-                               .method = GE_CUBIC};
-    if (step->placement)
-        own = step->placement[band];
-    double ratio = !state->has_coarse && params->ratio == GE_AUTO ? USUAL_RATIO : params->ratio;
-    struct ge_placement grid = {cells_over(own.x, ratio, step->width),
-                                cells_over(own.y, ratio, step->height), true,
-                                is_coarse(step, band) ? own.method : GE_CUBIC};
-    return (struct ge_band_run){band, 1, is_coarse(step, band) || !state->has_coarse, grid};
-}
-
-static bool same_axis(const struct ge_axis *a, const struct ge_axis *b)
-{
-    return a->start == b->start && a->step == b->step && a->first == b->first && a->end == b->end;
-}
-
-struct ge_band_run ge_pansharpen_run_at(const struct ge_step *step, int band)
-{
-    struct ge_band_run run = band_alone(step, band);
-    for (; band + run.count < step->out_bands; run.count++) {
-        struct ge_band_run next = band_alone(step, band + run.count);
-        if (next.coarse != run.coarse || !same_axis(&next.grid.x, &run.grid.x) ||
-            !same_axis(&next.grid.y, &run.grid.y))
-            break;
-    }
-    return run;
-}
 
 /* What enlarging and then reducing does to cells, on average and far from any edge. */
 static void find_smoothing(struct ge_axis axis, enum ge_resampling method, float taps[3])
@@ -106,11 +50,11 @@ static int plan_runs(struct ge_step *step, struct ge_error *err)
 {
     struct ge_pansharpen_state *state = step->state;
     for (int band = 0; band < step->out_bands; band++)
-        state->has_coarse |= is_coarse(step, band);
+        state->has_coarse |= ge_band_is_coarse(step, band);
     state->least_ratio = INFINITY;
     for (int band = 0; band < step->out_bands;) {
         struct ge_band_run run = ge_pansharpen_run_at(step, band);
-        double across = ratio_of(&run.grid.x), down = ratio_of(&run.grid.y);
+        double across = ge_axis_ratio(&run.grid.x), down = ge_axis_ratio(&run.grid.y);
         band += run.count;
         if (!run.coarse)
             continue;
@@ -159,7 +103,7 @@ static int pansharpen_plan(struct ge_step *step, struct ge_error *err)
                        "%s needs bands and then a panchromatic one, but there is only one; name "
                        "their files in input.files",
                        step->name);
-    if (is_coarse(step, step->bands - 1))
+    if (ge_band_is_coarse(step, step->bands - 1))
         return ge_fail(err, GE_ERR_SETTING,
                        "%s takes the last band for the panchromatic one, but that is not the "
                        "finest; put the pan last in input.files or input.bands",

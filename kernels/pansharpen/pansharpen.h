@@ -38,6 +38,9 @@ struct ge_pansharpen_state {
     struct ge_optics_survey survey;
 };
 
+/* Whether the band's file has larger pixels than the scene. */
+bool ge_band_is_coarse(const struct ge_step *step, int band);
+
 /* The run that starts with this band. */
 struct ge_band_run ge_pansharpen_run_at(const struct ge_step *step, int band);
 

@@ -80,6 +80,15 @@ def test_jpeg_is_timed_against_a_file_of_the_same_size(tmp_path):
     assert ours > 0 and abs(ours - theirs) < 0.15
 
 
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not shutil.which("gdal_pansharpen.py"), reason="needs GDAL")
+def test_a_pair_is_timed_against_a_file_of_about_the_same_size(tmp_path):
+    text = succeeds("bench", "files", tmp_path, "--rows", "pair", "--size", 800).stdout
+    assert re.search(r"against gdal_pansharpen.py +[\d.]+ x faster", text)
+    ours, theirs = map(float, re.findall(r"([\d.]+) MB out", text))
+    assert 0.7 < ours / theirs < 1.3
+
+
 def test_a_missing_peer_costs_only_its_row(tmp_path):
     options = ["--rows", "script", "--script", tmp_path / "absent.py", *SIZES]
     assert "skipped" in succeeds("bench", "files", tmp_path, *options).stdout

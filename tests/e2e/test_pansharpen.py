@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
-from gis import TRANSFORM, load, make, samples
+from gis import TRANSFORM, convert, load, make, samples
 from helpers import DEVICES, as_ini, fails, numbers, recorded_settings, run, sets
 
 PAIR = {"input.files": "ms.tif, pan.tif", "output.type": "float32"}
@@ -120,6 +120,12 @@ def test_names_colours_and_units_stay(tmp_path):
         assert (band.GetColorInterpretation(), band.GetDescription()) == (colour, f"B{index}")
         assert (band.GetScale(), band.GetOffset(), band.GetUnitType()) == (index / 8, -index, "W")
         assert band.DataType == gdal.GDT_UInt16
+
+
+def test_one_grid_and_no_ratio_gives_a_warning(tmp_path):
+    source = make(tmp_path / "ms.tif", ground(60))
+    assert "taken for the pan" in convert(source, pipeline="pansharpen")[1]
+    assert "taken for" not in convert(source, {"pansharpen.ratio": 2}, "pansharpen")[1]
 
 
 @pytest.mark.parametrize("files, cause", [("pan.tif, ms.tif", "pan last"), ("pan.tif", "only one")])
