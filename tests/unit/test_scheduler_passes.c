@@ -61,7 +61,7 @@ static double *reference_of(const struct rig_scene *scene, const struct ge_recip
                                         range,
                                         in,
                                         out,
-                                        NULL};
+                                        .rgb = NULL};
         assert_true(ge_reference_find(recipe->step[i].stage->name)(&job));
         out = in;
         in = job.out;
