@@ -70,8 +70,8 @@ static const struct ge_stage stage = {
 static void open_runner(struct ge_runner *runner, enum fault fault)
 {
     static const struct ge_range range[BANDS] = {{0, 1}, {0, 1}, {0, 1}};
-    struct ge_runner_setup setup = {&stage, &fault, WIDTH, HEIGHT, BANDS, range,
-                                    0,      256,    256,   2,      NULL};
+    struct ge_runner_setup setup = {&stage, &fault, WIDTH, HEIGHT, BANDS,      range,
+                                    0,      256,    256,   2,      .rgb = NULL};
     struct ge_error err;
     void *kind = &harness_kinds[GE_CPU];
     assert_int_equal(ge_runner_open(runner, harness_lane(&kind), &setup, &err), 0);
