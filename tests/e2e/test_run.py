@@ -83,7 +83,9 @@ def test_auto_starts_a_gpu_only_where_it_pays(tmp_path, scene):
     assert "would not pay" in succeeds("run", scene, tmp_path / "a.tif").stderr
     large = write_tiff(tmp_path / "large.tif", np.zeros((1, 2048, 2048), "u1"))
     slow = ["-p", "nlm", "-s", "nlm.search_radius=20", "-s", "engine.threads=1"]
-    assert re.search("using GPU|no GPU is usable", succeeds("check", os.devnull, large, *slow).stdout)
+    assert re.search(
+        "using GPU|no GPU is usable", succeeds("check", os.devnull, large, *slow).stdout
+    )
 
 
 def test_choice_of_device_and_warnings_are_shown(tmp_path, scene):
