@@ -31,7 +31,8 @@ static void drop_tables(struct ge_active_job *job)
     ge_buffer_give(&job->summary);
     for (int i = 0; i < job->engine->gpu_count; i++) {
         ge_buffer_give(&job->mirror[i].memory);
-        job->mirror[i].ready = job->mirror[i].made = 0;
+        job->mirror[i].ready = 0;
+        job->mirror[i].made = 0;
     }
 }
 

@@ -108,7 +108,7 @@ int ge_spill_open(struct ge_store **store, const struct ge_store *shape, void *m
     *spill = (struct spill){
         .store = {shape->width, shape->height, shape->planes, shape->type,
                   GE_MIN(shape->width, CHUNK), GE_MIN(shape->height, CHUNK), 1, spill_read,
-                  spill_write, spill_close, shape->parts, spill->parts},
+                  spill_write, spill_close, .parts = shape->parts, .part = spill->parts},
         .memory = memory,
         .fd = memory ? -1 : ge_scratch_file(folder),
         .folder = folder,

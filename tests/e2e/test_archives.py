@@ -282,6 +282,7 @@ def test_cut_off_archive(tmp_path, name, pack):
         assert "incomplete" in refused(saved(tmp_path / name, cut), RED_BLUE), len(cut)
 
 
+@pytest.mark.unsanitized
 @each_kind
 def test_spool_expands_only_what_it_needs_and_once(spool, name, pack):
     stem = name.split(".")[0]
@@ -336,6 +337,7 @@ def test_spool_waits_for_the_rest(spool):
     assert tree(spool.output) == products("between", "half", "hole")
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("event", ["cancel", "stop", "full"])
 def test_expansion_is_interrupted(spool, event):
     pixels = np.tile(PIXELS[:1], (1, 30, 30))

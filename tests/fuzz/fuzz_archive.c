@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int i = 0; i < archive->count; i++)
         check_member(archive, &file, &archive->members[i], &expansion);
     const char *scene;
-    if (!ge_archive_only_scene(archive, "", file.path, &scene, &err))
+    if (!ge_archive_only_scene(archive, "", NULL, file.path, &scene, &err))
         REQUIRE(ge_archive_find(archive, scene));
     ge_archive_free(archive);
     return 0;
