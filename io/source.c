@@ -245,10 +245,12 @@ bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t in
     return false;
 }
 
-bool ge_source_uses_url(const struct ge_source *source, const char *url)
+bool ge_source_uses_path(const struct ge_source *source, const char *path)
 {
     const struct ge_folder *folder = &source->fileset.folder;
-    return ge_is_remote(folder) && ge_is_url(url) && ge_remote_uses(folder, url);
+    struct stat info;
+    return (ge_is_remote(folder) && ge_is_url(path) && ge_remote_uses(folder, path)) ||
+           (stat(path, &info) == 0 && ge_source_uses(source, info.st_dev, info.st_ino));
 }
 
 int ge_source_fingerprint_url(const struct ge_source *source, uint64_t *fingerprint,

@@ -198,7 +198,9 @@ const char *ge_source_mask_name(const struct ge_source *source);
 
 /* Whether the file with this device and inode is one of the scene's, sidecars included. */
 bool ge_source_uses(const struct ge_source *source, uint64_t device, uint64_t inode);
-bool ge_source_uses_url(const struct ge_source *source, const char *url);
+
+/* The same for a path or a URL. */
+bool ge_source_uses_path(const struct ge_source *source, const char *path);
 
 /* For a scene that was opened by a URL: a hash of its files' addresses, sizes and versions. */
 int ge_source_fingerprint_url(const struct ge_source *source, uint64_t *fingerprint,

@@ -46,11 +46,8 @@ static void check_extension(struct ge_job *job, const char *path)
 
 static int protect_inputs(const struct ge_job *job, const char *path, struct ge_error *err)
 {
-    struct stat info;
     const char *job_file = job->setup->options.file;
-    if (ge_source_uses_url(job->source, path) ||
-        (stat(path, &info) == 0 && (ge_source_uses(job->source, info.st_dev, info.st_ino) ||
-                                    (job_file && ge_same_path(job_file, path)))))
+    if (ge_source_uses_path(job->source, path) || (job_file && ge_same_path(job_file, path)))
         return ge_fail(err, GE_ERR_CREATE,
                        "%s: is an input of this job, and is never overwritten; choose another name",
                        path);

@@ -1,7 +1,6 @@
 #include "tools/compare/difference.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum { SIDE = GE_DIFFERENCE_BLOCK };
 
@@ -11,10 +10,8 @@ int ge_difference_open(struct ge_difference *difference, const char *path, bool 
     if (ge_has_suffix(path, ".png"))
         return ge_fail(err, GE_ERR_USAGE,
                        "%s: the difference is a GeoTIFF of floats; give it a name in .tif", path);
-    struct stat info;
     for (int i = 0; i < 2; i++)
-        if (ge_source_uses_url(sources[i], path) ||
-            (stat(path, &info) == 0 && ge_source_uses(sources[i], info.st_dev, info.st_ino)))
+        if (ge_source_uses_path(sources[i], path))
             return ge_fail(err, GE_ERR_CREATE, "%s: is one of the inputs; choose another name",
                            path);
     const struct ge_scene *scene = ge_source_scene(sources[0]);
