@@ -100,8 +100,11 @@ def test_status_and_cancel_of_running_and_queued_jobs(spool, tiff, tmp_path):
         spool.drop(name, tiff)
     fault = spool.fault("sync *.result.tmp", "hold", gated=True)
     spool.start(env=fault, jobs=1)
-    running = spool.await_status("running", "'seconds_left': 0")
+    # The job is held at its last step, but a status may be written on the way there.
+    wait_until(lambda: spool.await_status("running")["progress"] > 0.5)
+    running = spool.await_status("running")
     assert running["scene"] == "a.tif" and 0.5 < running["progress"] <= 1
+    assert 0 <= running["seconds_left"] < running["seconds"]
     text = spool.succeeds("status").stdout
     assert f"{running['job']}  a.tif" in text and " left" in text and "Queued: 2" in text
     assert spool.status()["devices"][0]["name"] in text
