@@ -13,13 +13,16 @@ GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 GE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
-GE_CFLAGS = -std=c11 -pthread -fno-math-errno $(WARNINGS) $(if $(WERROR),-Werror) $(SANITIZE_FLAGS)
+# The same objects make the programs and the shared library, whose version script hides them.
+PIC := -fPIC -fno-semantic-interposition
+GE_CFLAGS = -std=c11 -pthread $(PIC) -fno-math-errno $(WARNINGS) $(if $(WERROR),-Werror) \
+	$(SANITIZE_FLAGS)
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
 sources = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 
-LAYERS := base config io kernels scheduler job spool web daemon
+LAYERS := base config io kernels scheduler job library spool web daemon
 LIB_SOURCES := $(filter-out daemon/main.c,$(call sources,$(LAYERS),*.c))
 CUDA_SOURCES := $(call sources,$(LAYERS) tools bench,*.cu)
 TOOL_SOURCES := $(filter-out tools/main.c,$(call sources,tools bench,*.c))
@@ -58,7 +61,7 @@ LIB_OBJECTS += $(call objects,$(CUDA_SOURCES))
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(LAUNCHER) $(NVCC) -std=c++17 -I. -DGE_HAVE_CUDA $(GENCODE) --threads=0 $(NVCCFLAGS) \
-		-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) -Xcompiler -Wall,-Wextra \
+		-Xfatbin -compress-all $(if $(WERROR),-Werror all-warnings) -Xcompiler -fPIC,-Wall,-Wextra \
 		-MMD -MP -c $< -o $@
 endif
 
@@ -79,7 +82,7 @@ clean:
 	rm -rf $(BUILD)
 
 # Touched only when the options change, so that everything is rebuilt then.
-OPTIONS = $(CC) $(CPPFLAGS) $(CFLAGS) $(CUDA) $(GENCODE) $(NVCCFLAGS) $(SANITIZE) $(WERROR)
+OPTIONS = $(CC) $(PIC) $(CPPFLAGS) $(CFLAGS) $(CUDA) $(GENCODE) $(NVCCFLAGS) $(SANITIZE) $(WERROR)
 $(BUILD)/flags: FORCE
 	@mkdir -p $(@D)
 	@echo '$(OPTIONS)' | cmp -s - $@ || echo '$(OPTIONS)' >$@

@@ -12,7 +12,7 @@ $(EMULATED_OBJECTS) $(call objects,$(wildcard tests/unit/*.c)): GE_CPPFLAGS += -
 # Kernels read floats as vectors and as integers, which nvcc allows. Fibers have no shadow stack.
 $(EMULATED_OBJECTS): $(BUILD)/obj/%.o: % $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(LAUNCHER) $(CXX) -x c++ -std=c++17 -Itests/emulator $(GE_CPPFLAGS) $(CFLAGS) -pthread \
+	$(LAUNCHER) $(CXX) -x c++ -std=c++17 -Itests/emulator $(GE_CPPFLAGS) $(CFLAGS) -pthread $(PIC) \
 		-fno-strict-aliasing -fno-math-errno -fcf-protection=none -Wall -Wextra \
 		-Wno-unknown-pragmas $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) -MMD -MP -c $< -o $@
 endif

@@ -5,7 +5,7 @@ CLANG_TIDY ?= clang-tidy
 RUFF ?= ruff
 MYPY ?= mypy
 
-CODE_FOLDERS := $(LAYERS) tools bench packaging tests
+CODE_FOLDERS := $(LAYERS) include tools bench packaging tests
 FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
 TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)

@@ -19,12 +19,14 @@ MAY_INCLUDE = {
     "scheduler/plan": ["scheduler/fill"],
     "scheduler": ["scheduler/plan"],
     "job": ["scheduler"],
+    "include": [],
+    "library": ["job", "include"],
     "spool": ["job"],
     "web": ["job"],
     "daemon": ["spool", "web"],
     "tools": ["spool", "web"],
     "bench": ["tools"],
-    "tests": ["daemon", "bench"],
+    "tests": ["daemon", "bench", "library"],
 }
 
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)

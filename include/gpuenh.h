@@ -1,0 +1,113 @@
+/* libgpuenh enhances satellite scenes and arrays, on GPUs or the CPU. See docs/library.md.
+ *
+ *   engine_open > job_new > settings > input > output > start > wait > report > job_free
+ *
+ * A call that returns an int gives 0, or the exit code that `gpuenh` would: see
+ * gpuenh_last_error(). Text is UTF-8, and is copied before a call returns. Any thread may make any
+ * call, and any number of jobs may share an engine. Calls on one job must not overlap, but for
+ * progress and cancel. */
+#ifndef GPUENH_H
+#define GPUENH_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpuenh_engine gpuenh_engine;
+typedef struct gpuenh_job gpuenh_job;
+
+/* Such as "1.1.0". */
+const char *gpuenh_version(void);
+
+/* One line on the calling thread's latest failure: the cause and the remedy. It lasts until that
+ * thread's next failure. */
+const char *gpuenh_last_error(void);
+
+/* The library prints nothing. Its log goes to this function, from any thread but one line at a
+ * time. Levels are syslog's: 3 for errors to 6 for information. NULL ends the log; once this call
+ * has returned, the former function is not called again. */
+typedef void gpuenh_log_function(void *context, int level, const char *line);
+void gpuenh_set_log(gpuenh_log_function *function, void *context);
+
+/* JSON of every built-in stage, section, key and preset. Starts no device. NULL without memory. */
+const char *gpuenh_reference(void);
+
+/* Engines: devices, threads and memory ----------------------------------------------------------
+ */
+
+/* `settings` is the text of an INI file, or NULL. Its [engine] section sets up the engine, and the
+ * others are its jobs' defaults. */
+int gpuenh_engine_open(gpuenh_engine **engine, const char *settings);
+
+/* JSON of its devices, budgets and users' kernels. It lasts as long as the engine. */
+const char *gpuenh_engine_info(const gpuenh_engine *engine);
+
+/* Gives back all that it took, at once or when its last job is freed. Takes NULL. */
+void gpuenh_engine_close(gpuenh_engine *engine);
+
+/* Jobs: one scene or array, and its settings ----------------------------------------------------
+ */
+
+int gpuenh_job_new(gpuenh_job **job, gpuenh_engine *engine);
+
+/* Cancels the job if it is running, and waits for it. Takes NULL. */
+void gpuenh_job_free(gpuenh_job *job);
+
+/* Lays the text of a job file on the settings so far. Messages call it `name`. */
+int gpuenh_job_configure(gpuenh_job *job, const char *name, const void *text, int64_t bytes);
+
+/* Sets a key such as "wallis.window", above all job files, as `gpuenh run -s` does. */
+int gpuenh_job_set(gpuenh_job *job, const char *key, const char *value);
+
+/* Offers a user's kernel file as a stage, as `gpuenh run --kernel` does. */
+int gpuenh_job_add_kernel(gpuenh_job *job, const char *path);
+
+/* Whatever `gpuenh run` takes as IN and OUT. The result appears whole or not at all. */
+int gpuenh_job_input_file(gpuenh_job *job, const char *path);
+int gpuenh_job_output_file(gpuenh_job *job, const char *path, int replace);
+
+#define GPUENH_HOST (-1) /* in place of a CUDA device's ordinal */
+
+/* `type` is NumPy's name, such as "uint16". The three axes are bands, rows and columns. `data` is
+ * the first sample. Strides are in bytes, and may be negative; NULL means no gaps, in that order.
+ * An array must stay, and an input unchanged, until the job has ended. */
+int gpuenh_job_input_array(gpuenh_job *job, const void *data, const char *type,
+                           const int64_t shape[3], const int64_t strides[3], int device);
+
+/* Binds the settings to the input, and tells what the output array must be. Nothing that precedes
+ * this call in this file can be changed after it. */
+int gpuenh_job_output_shape(gpuenh_job *job, const char **type, int64_t shape[3]);
+int gpuenh_job_output_array(gpuenh_job *job, void *data, const int64_t strides[3], int device);
+
+/* Bytes of the same shapes as the arrays, on the same devices, that are not 0 where a sample is
+ * invalid. The first is read and the second written. */
+int gpuenh_job_input_mask(gpuenh_job *job, const uint8_t *mask, const int64_t strides[3]);
+int gpuenh_job_output_mask(gpuenh_job *job, uint8_t *mask, const int64_t strides[3]);
+
+/* The job starts after all that has been queued on `stream` so far: a cudaStream_t of the arrays'
+ * device, or NULL for the default stream. Arrays on the host and files ignore it. A job runs once.
+ */
+int gpuenh_job_start(gpuenh_job *job, void *stream);
+
+#define GPUENH_RUNNING (-1)
+
+/* Waits up to so many seconds, or without limit if they are negative. Returns GPUENH_RUNNING, or
+ * how the job ended. After 0, the output is complete for every thread and stream. */
+int gpuenh_job_wait(gpuenh_job *job, double seconds);
+
+/* From 0 to 1. */
+double gpuenh_job_progress(const gpuenh_job *job);
+
+/* Returns at once, and is safe in a signal handler. The job soon ends, with code 75. */
+void gpuenh_job_cancel(gpuenh_job *job);
+
+/* The JSON report of a job that ended well, or else NULL. It lasts as long as the job. */
+const char *gpuenh_job_report(gpuenh_job *job);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
