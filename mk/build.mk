@@ -7,8 +7,7 @@ CFLAGS ?= -O2 -g
 # -lineinfo, for profilers, makes device code four times as large.
 NVCCFLAGS ?= -O3
 
-PACKAGES := libtiff-4 libpng inih libdeflate libisal libzstd jansson expat libsystemd libmicrohttpd \
-	libarchive libjpeg libwebp
+PACKAGES := $(shell awk '/^[a-z]/ { print $$2 }' packaging/build-packages.txt)
 GE_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 GE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -ldl -lm

@@ -12,8 +12,7 @@ setup:
 
 $(BUILD)/flags: | have-libraries
 have-libraries:
-	@pkg-config --exists --print-errors --short-errors $(PACKAGES) || \
-		{ echo 'Packages are missing; `make setup` installs them.' >&2; exit 1; }
+	@packaging/check-packages.sh
 
 define HELP
 Targets

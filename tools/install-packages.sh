@@ -5,9 +5,7 @@ set -eu
 packages_for() {
     case $1 in
     build)
-        echo gcc g++ libc6-dev make pkg-config libtiff-dev libpng-dev libinih-dev libdeflate-dev \
-            libisal-dev libzstd-dev libjansson-dev libexpat1-dev libsystemd-dev libmicrohttpd-dev \
-            libarchive-dev libjpeg-dev libwebp-dev
+        awk '/^[a-z]/ { print $1 }' "$(dirname "$0")/../packaging/build-packages.txt"
         ;;
     run)
         # Loaded when a scene needs it. The library's own package changes name with each release.
