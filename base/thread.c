@@ -3,22 +3,43 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
 
+#include "base/guest.h"
 #include "base/system.h"
+
+struct thread_start {
+    void *(*run)(void *);
+    void *argument;
+    bool guest;
+};
+
+static void *begin(void *argument)
+{
+    struct thread_start start = *(struct thread_start *)argument;
+    free(argument);
+    ge_guest_init_thread(start.guest);
+    return start.run(start.argument);
+}
 
 int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                     struct ge_error *err)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    struct thread_start *start = malloc(sizeof *start);
+    if (!start)
+        return ge_fail_memory(err);
+    *start = (struct thread_start){run, argument, ge_is_guest()};
     sigset_t blocked, before;
     sigfillset(&blocked);
     for (int i = 0; i < GE_COUNT(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int code = pthread_create(thread, NULL, run, argument);
+    int code = pthread_create(thread, NULL, begin, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (code) {
+        free(start);
         errno = code;
         ge_fail_errno(err, GE_ERR_NOMEM, "cannot start a thread; lower engine.threads");
         return GE_ERR_NOMEM;
