@@ -3,5 +3,6 @@
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-include mk/build.mk
-include $(filter-out mk/build.mk,$(sort $(wildcard mk/*.mk)))
+FIRST := mk/build.mk mk/shared.mk
+include $(FIRST)
+include $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))

@@ -5,6 +5,7 @@ ifeq ($(CUDA),emulate)
 GE_CPPFLAGS += -DGE_HAVE_CUDA
 GE_LIBS += -lstdc++
 EMULATED_OBJECTS := $(call objects,$(CUDA_SOURCES) $(wildcard tests/emulator/*.cpp))
+LIB_OBJECTS += $(EMULATED_OBJECTS)
 $(LIB): $(EMULATED_OBJECTS)
 # The product's C files compile as for a real GPU, so a compiler cache can share them.
 $(EMULATED_OBJECTS) $(call objects,$(wildcard tests/unit/*.c)): GE_CPPFLAGS += -DGE_EMULATED

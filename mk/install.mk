@@ -11,8 +11,12 @@ DOCDIR = $(PREFIX)/share/doc/gpuenhd
 
 # Each entry is SOURCE:TARGET.
 in_folder = $(foreach file,$(1),$(file):$(2)/$(notdir $(file)))
-INSTALLED_PROGRAMS = $(call in_folder,$(PROGRAMS),$(PREFIX)/bin)
+INSTALLED_PROGRAMS = $(call in_folder,$(THIN_PROGRAMS),$(PREFIX)/bin)
+INSTALLED_LIBRARIES = $(call in_folder,$(SHARED_LIB),$(PREFIX)/lib) \
+	$(call in_folder,$(PRIVATE_LIB),$(PREFIX)/lib/gpuenhd)
 INSTALLED_DATA = \
+	include/gpuenh.h:$(PREFIX)/include/gpuenh.h \
+	$(STAGED)/gpuenh.pc:$(PREFIX)/lib/pkgconfig/gpuenh.pc \
 	$(STAGED)/gpuenhd.service:$(PREFIX)/lib/systemd/system/gpuenhd.service \
 	systemd/gpuenhd.sysusers:$(PREFIX)/lib/sysusers.d/gpuenhd.conf \
 	systemd/gpuenhd.tmpfiles:$(PREFIX)/lib/tmpfiles.d/gpuenhd.conf \
@@ -44,18 +48,31 @@ $(STAGED)/gpuenhd.ini: systemd/gpuenhd.ini FORCE
 	@mkdir -p $(@D) && rm -f $@
 	@sed '$(if $(filter-out /etc,$(SYSCONFDIR)),s|^;\(kernel_dir = \)/etc|\1$(SYSCONFDIR)|)' $< >$@
 
+# The loader searches only the system's folders by itself.
+$(STAGED)/gpuenh.pc: RPATH = $(if $(filter /usr /usr/local,$(PREFIX:/=)),,-Xlinker -rpath=$${libdir} )
+$(STAGED)/gpuenh.pc: packaging/gpuenh.pc.in $(PROGRAMS) FORCE
+	@mkdir -p $(@D) && rm -f $@
+	@sed -e 's,@PREFIX@,$(PREFIX),; s,@RPATH@,$(RPATH),' \
+		-e "s,@VERSION@,$$($(BUILD)/bin/gpuenhd --version | cut -d ' ' -f 2)," $< >$@
+
+LDCONFIG = $(if $(DESTDIR)$(filter-out /usr /usr/local,$(PREFIX:/=)),:,[ ! -w /etc ] || ldconfig)
+STRIPPED = install -D -s --strip-program=$(STRIP)
+
 .PHONY: install uninstall deb
-install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service gpuenhd.ini)
-	@$(call for_each,$(INSTALLED_PROGRAMS),install -D -s --strip-program=$(STRIP) $$from "$$to")
+install: all $(addprefix $(STAGED)/,$(MAN_PAGES) gpuenhd.service gpuenhd.ini gpuenh.pc)
+	@$(call for_each,$(INSTALLED_LIBRARIES),$(STRIPPED) -m 644 $$from "$$to")
+	@ln -sf $(SONAME) "$(DESTDIR)$(PREFIX)/lib/libgpuenh.so" && { $(LDCONFIG); }
+	@$(call for_each,$(INSTALLED_PROGRAMS),$(STRIPPED) $$from "$$to")
 	@$(call for_each,$(INSTALLED_DATA),install -D -m 644 $$from "$$to")
 	@$(call for_each,$(INSTALLED_SETTINGS),[ -e "$$to" ] || install -D -m 644 $$from "$$to")
 	@$(if $(DESTDIR)$(filter-out /etc,$(SYSCONFDIR)),:,echo 'To start the service:' \
 		'systemd-sysusers && systemd-tmpfiles --create gpuenhd.conf && systemctl enable --now gpuenhd')
 
 uninstall: $(STAGED)/gpuenhd.ini
-	@$(call for_each,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA),rm -f "$$to")
+	@$(call for_each,$(INSTALLED_PROGRAMS) $(INSTALLED_LIBRARIES) $(INSTALLED_DATA),rm -f "$$to")
+	@rm -f "$(DESTDIR)$(PREFIX)/lib/libgpuenh.so" && { $(LDCONFIG); }
 	@$(call for_each,$(INSTALLED_SETTINGS),! cmp -s $$from "$$to" || rm "$$to")
-	@for folder in $(addprefix $(DOCDIR)/,docs/images docs examples) $(DOCDIR) \
+	@for folder in $(addprefix $(DOCDIR)/,docs/images docs examples) $(DOCDIR) $(PREFIX)/lib/gpuenhd \
 		$(SYSCONFDIR)/gpuenhd/kernels $(SYSCONFDIR)/gpuenhd; do \
 		rmdir "$(DESTDIR)$$folder" 2>/dev/null || :; done
 

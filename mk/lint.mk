@@ -9,7 +9,7 @@ CODE_FOLDERS := $(LAYERS) include tools bench packaging tests
 FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
 TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
-TYPED_PYTHON = $(call sources,tools bench,*.py)
+TYPED_PYTHON = $(call sources,tools bench packaging python,*.py)
 
 .PHONY: format lint lint-structure lint-format lint-shell lint-python tidy $(TIDIED)
 lint: lint-structure lint-format lint-shell lint-python tidy

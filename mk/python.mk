@@ -7,3 +7,19 @@ python: all
 	@rm -rf $(BUILD)/python && mkdir -p $(BUILD)/python/gpuenh
 	@ln -s $(abspath $(wildcard python/gpuenh/*.py python/gpuenh/py.typed) $(BUILD)/lib $(BUILD)/bin) \
 		$(BUILD)/python/gpuenh
+
+wheel:
+	@$(call install_packages,build wheel)
+	@$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel .
+	@ls -t $(BUILD)/wheel/*.whl | head -n 1
+
+# The command is a library there; see packaging/wheel/launcher.c.
+wheel-parts: $(SHARED_LIB) $(call objects,tools/main.c packaging/wheel/launcher.c packaging/wheel/no_jbig.c)
+	@cd "$(WHEEL_PARTS)" && mkdir bin lib licenses
+	$(STRIP) $(SHARED_LIB) -o "$(WHEEL_PARTS)/lib/$(SONAME)"
+	$(LINK_SHARED) -s -Wl,-Bsymbolic $(call objects,tools/main.c) $(LIB) $(GE_LIBS) \
+		-o "$(WHEEL_PARTS)/lib/libgpuenh-command.so"
+	$(LINK_SHARED) -s $(call objects,packaging/wheel/no_jbig.c) -o "$(WHEEL_PARTS)/lib/libjbig.so.0"
+	$(LINK) -s -Wl,-rpath,'$$ORIGIN/../lib' $(call objects,packaging/wheel/launcher.c) -ldl \
+		-o "$(WHEEL_PARTS)/bin/gpuenh"
+	$(if $(filter yes,$(CUDA)),cp packaging/wheel/NVIDIA.txt "$(WHEEL_PARTS)/licenses")

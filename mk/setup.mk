@@ -16,7 +16,7 @@ have-libraries:
 
 define HELP
 Targets
-  make              build $(BUILD)/bin/gpuenh and gpuenhd
+  make              build $(BUILD)/bin/gpuenh and gpuenhd, and $(BUILD)/lib/libgpuenh.so
   make setup        install the packages that building and running need (Debian, Ubuntu)
   make demo         set up, build, and pass a scene through the daemon; SCENE=my.tif for yours
   make test         set up, build, and run the tests; those that need a GPU are skipped without
@@ -26,6 +26,7 @@ Targets
   make fuzz         run each fuzzer briefly (needs clang)
   make lint         layers, clang-format, clang-tidy, shellcheck, ruff and mypy; `make format` mends
   make install      install under PREFIX and DESTDIR; also uninstall, and deb
+  make wheel        build the Python package; `make python` lays it out in $(BUILD)/python
   make clean        remove $(BUILD)
 
 Variables

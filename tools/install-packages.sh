@@ -28,11 +28,14 @@ packages_for() {
     deb)
         echo dpkg-dev binutils
         ;;
+    wheel)
+        echo python3-pip python3-venv
+        ;;
     ci)
         echo ccache clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|run|test|web|slurm|deb|ci..." >&2
+        echo "usage: $0 build|run|test|web|slurm|deb|wheel|ci..." >&2
         exit 64
         ;;
     esac

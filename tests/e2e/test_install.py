@@ -14,6 +14,7 @@ import helpers
 pytestmark = pytest.mark.unsanitized
 
 EXAMPLES = sorted((helpers.ROOT / "config/examples").glob("*.ini"))
+BUILT = ("build/bin", "build/thin", "build/lib")
 
 
 def output_of(*command, **options):
@@ -31,7 +32,8 @@ def make(checkout, *args):
     """Takes the programs under test as they are."""
     # An outer make exports its BUILD, DESTDIR and the like, which must not steer this one.
     env = {key: os.environ[key] for key in ("PATH", "LD_LIBRARY_PATH") if key in os.environ}
-    keep = "make -o build/bin/gpuenh -o build/bin/gpuenhd"
+    built = (path for folder in BUILT for path in (checkout / folder).rglob("*") if path.is_file())
+    keep = " ".join(["make", *(f"-o {path.relative_to(checkout)}" for path in built)])
     output_of(*keep.split(), "-s", f"MAKE={keep}", "SETUP=no", *args, cwd=checkout, env=env)
 
 
@@ -46,11 +48,14 @@ def checkout(tmp_path):
         "config/examples",
         "kernels/examples",
         "packaging",
+        "include",
     ):
         shutil.copytree(helpers.ROOT / folder, copy / folder)
     for file in ("Makefile", "LICENSE"):
         shutil.copy(helpers.ROOT / file, copy)
-    shutil.copytree(helpers.BIN, copy / "build/bin")
+    for folder in BUILT:
+        built = helpers.BIN.parent / folder.removeprefix("build/")
+        shutil.copytree(built, copy / folder, symlinks=True)
     return copy
 
 
@@ -84,8 +89,8 @@ def test_installed_copy_runs_without_the_checkout(prefix, scene):
 
 def test_installation_is_small(prefix, tmp_path):
     """Only a build for every GPU comes near the limit, so its causes are checked too."""
-    assert sum(path.stat().st_size for path in prefix.rglob("*")) < 30e6
-    program, device_code = prefix / "bin/gpuenhd", tmp_path / "device_code"
+    assert sum(path.lstat().st_size for path in prefix.rglob("*")) < 30e6
+    program, device_code = prefix / "lib/gpuenhd/libgpuenh-programs.so", tmp_path / "device_code"
     assert ".symtab" not in output_of("readelf", "--sections", program)
     output_of("objcopy", "-O", "binary", "--only-section=.nv_fatbin", program, device_code)
     code = device_code.read_bytes()  # empty without CUDA
