@@ -208,7 +208,7 @@ static int bench(const struct ge_invocation *call, struct ge_error *err)
     int status =
         ge_bench_begin(&table.base, call, groups, "group,gpu_gpx_per_s,ceiling_share", err);
     if (!status) {
-        puts("Rates are in Gpx/s, counting every band of the input.\n");
+        puts("Rates are in Gpx/s, counting every band of the input; for pairs, of the output.\n");
         ge_bench_print_workload(NULL);
         printf(" %10s %10s %10s %10s %10s %10s\n", "GPU", "% ceiling", "% default", "1 thread",
                "threads", "serial");

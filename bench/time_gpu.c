@@ -89,20 +89,56 @@ static int upload_pair(struct ge_lane *lane, const struct ge_image *plane, int r
     return status ? status : upload_samples(lane, plane, 1, &work->pan, err);
 }
 
+static int unpack_rows(struct ge_lane *lane, const struct ge_unpack *all, struct ge_rect rows,
+                       struct ge_error *err)
+{
+    struct ge_unpack unpack = *all;
+    unpack.samples = (const uint16_t *)all->samples + ge_unpack_index(all, 0, rows.x, rows.y);
+    unpack.out = ge_image_view(&all->out, rows, 0, all->out.bands);
+    return lane->device->backend->unpack(lane, &unpack, err);
+}
+
+/* Unpacks and enlarges rows that start at the scene's left edge. */
+static int queue_rows(struct ge_lane *lane, const struct stage_work *work, struct ge_rect rows,
+                      struct ge_error *err)
+{
+    const struct ge_image *in = &work->runner.in;
+    const struct ge_placement *grid = work->runner.step.placement;
+    const struct ge_resample enlarge = {work->coarse.out, ge_image_view(in, rows, 0, in->bands - 1),
+                                        *grid, .limits = {0, UINT16_MAX}};
+    struct ge_rect cells = ge_placement_samples(grid, rows, ge_placement_reach(grid));
+    bool failed = unpack_rows(lane, &work->pan, rows, err) ||
+                  unpack_rows(lane, &work->coarse, cells, err) ||
+                  lane->device->backend->resample(lane, &enlarge, err);
+    return failed ? (int)err->status : 0;
+}
+
+/* The input of a reduction's pass, as a job whose tile is the scene would bring it. */
+static int queue_gathered_rows(struct ge_lane *lane, const struct stage_work *work, int which,
+                               struct ge_error *err)
+{
+    const struct ge_step *step = &work->runner.step;
+    const struct ge_rect scene = work->runner.in.rect, cells = ge_step_cells(step, which, scene);
+    if (!step->reduction[which].sparse)
+        return queue_rows(lane, work, scene, err);
+    int status = 0;
+    for (int row = 0; row < cells.h && !status; row++) {
+        struct ge_rect points = ge_step_points(step, which, (struct ge_rect){0, row, cells.w, 1});
+        struct ge_rect needed = ge_rect_grow(points, step->reduction[which].halo);
+        status = queue_rows(lane, work, ge_rect_clip(needed, scene), err);
+    }
+    return status;
+}
+
 /* As a job does, unpacks and enlarges the bands anew for each pass. */
 static int queue_pair(struct ge_lane *lane, void *context, struct ge_error *err)
 {
     struct stage_work *work = context;
-    const struct ge_backend *backend = lane->device->backend;
-    const struct ge_image *in = &work->runner.in;
-    const struct ge_resample enlarge = {work->coarse.out,
-                                        ge_image_view(in, in->rect, 0, in->bands - 1),
-                                        work->runner.step.placement[0], .limits = {0, UINT16_MAX}};
-    for (int pass = 0; pass <= work->runner.step.reductions; pass++)
-        if (backend->unpack(lane, &work->pan, err) || backend->unpack(lane, &work->coarse, err) ||
-            backend->resample(lane, &enlarge, err))
+    for (int which = 0; which < work->runner.step.reductions; which++)
+        if (queue_gathered_rows(lane, work, which, err))
             return (int)err->status;
-    return ge_runner_run(&work->runner, err);
+    int status = queue_rows(lane, work, work->runner.in.rect, err);
+    return status ? status : ge_runner_run(&work->runner, err);
 }
 
 static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err)

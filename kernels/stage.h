@@ -32,6 +32,7 @@ struct ge_reduction {
     size_t table;         /* floats that finish makes; a multiple of four keeps them aligned */
     bool survey;          /* each cell is a point's value, and gather would work with any `cell` */
     bool low_tiles;       /* gather works on tiles as low as GE_LOW_TILE, which saves memory */
+    bool sparse;          /* gather needs only ge_step_points() and its halo, and takes any tile */
     const char *resolves; /* if scenes can be pooled: the keys whose auto it resolves */
     bool ignores_params;  /* the table depends on the input alone, so a viewer can keep it */
     const char *ignores;  /* or else, one key that the table does not depend on */
@@ -199,6 +200,16 @@ static inline struct ge_rect ge_step_most_cells(const struct ge_step *step, int 
     struct ge_rect cells = {0, 0, GE_DIV_UP(width, reduction->cell) + reduction->margin,
                             GE_DIV_UP(height, reduction->cell) + reduction->margin};
     return cells;
+}
+
+/* For a sparse reduction: the least tile that fills these cells, short of the scene's edges. */
+static inline struct ge_rect ge_step_points(const struct ge_step *step, int which,
+                                            struct ge_rect cells)
+{
+    int cell = step->reduction[which].cell;
+    struct ge_rect points = {cells.x * cell, cells.y * cell, (cells.w - 1) * cell + 4,
+                             (cells.h - 1) * cell + 4};
+    return points;
 }
 
 /* Carves scratch memory from the front. Sum ge_scratch_size() of each piece to declare it. */

@@ -92,6 +92,7 @@ static void plan_survey(struct ge_step *step)
         .low_tiles = true,
         .resolves = "blur shift",
     };
+    step->reduction[0].sparse = survey->cell > 2 * step->reduction[0].halo + 16;
 }
 
 static int pansharpen_plan(struct ge_step *step, struct ge_error *err)

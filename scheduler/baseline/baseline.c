@@ -138,6 +138,17 @@ static double samples_in(const struct ge_plan *plan, const struct ge_pass *pass,
            length_with_halos(pass->whole.h, pass->tile_h, halo) * plan->chain->scene->bands;
 }
 
+static double samples_read(const struct ge_plan *plan, const struct ge_pass *pass)
+{
+    const struct ge_chain *chain = plan->chain;
+    int halo = ge_pass_halo(chain, pass, pass->first);
+    if (!ge_pass_is_sparse(chain, pass))
+        return samples_in(plan, pass, halo);
+    struct ge_task_grid grid = ge_pass_task_grid(chain, pass);
+    struct ge_rect each = ge_rect_grow(ge_pass_task_tile(chain, pass, 0), halo);
+    return (double)ge_rect_area(each) * grid.columns * grid.rows * chain->scene->bands;
+}
+
 static double step_seconds(const struct ge_plan *plan, int index, const struct ge_step_rates *rates,
                            double valid)
 {
@@ -198,7 +209,7 @@ static void file_seconds(const struct ge_calibration *calibration,
     *write = 0;
     for (const struct ge_pass *pass = plan->pass; pass < plan->pass + plan->passes; pass++) {
         double samples = samples_in(plan, pass, 0);
-        *read += rates->read * samples_in(plan, pass, ge_pass_halo(plan->chain, pass, pass->first));
+        *read += rates->read * samples_read(plan, pass);
         if (pass->store)
             *write += rates->read * samples;
         if (pass->output)

@@ -23,10 +23,13 @@ static void explain_pass(const struct ge_plan *plan, const struct ge_pass *pass,
         else if (to)
             ge_text_printf(out, "overviews %d to %d", from, to);
     }
-    int64_t tiles = (int64_t)pass->columns * pass->rows;
+    struct ge_task_grid grid = ge_pass_task_grid(chain, pass);
+    int64_t tiles = (int64_t)grid.columns * grid.rows;
     int halo = ge_pass_halo(chain, pass, pass->first);
-    ge_text_printf(out, " (%jd tile%s", (intmax_t)tiles, tiles == 1 ? "" : "s");
-    if (plan->low_h)
+    bool sparse = ge_pass_is_sparse(chain, pass);
+    ge_text_printf(out, " (%jd %s%s", (intmax_t)tiles, sparse ? "thin strip" : "tile",
+                   tiles == 1 ? "" : "s");
+    if (plan->low_h && !sparse)
         ge_text_printf(out, " of %dx%dx%d", pass->tile_w, pass->tile_h,
                        ge_pass_bands(plan, pass, pass->first));
     if (halo)

@@ -177,7 +177,7 @@ static void list_passes(struct ge_plan *plan, bool store_always)
         return;
     }
     add_output_passes(plan, from, first);
-    plan->pass[0].before = plan->thumbnail_cell > 0;
+    plan->pass[ge_pass_is_sparse(chain, plan->pass)].before = plan->thumbnail_cell > 0;
 }
 
 /* Up to the last joint step, tiles need not be whole blocks. After it, bands can go singly. */

@@ -158,6 +158,18 @@ int ge_pass_halo(const struct ge_chain *chain, const struct ge_pass *pass, int i
 
 struct ge_rect ge_pass_tile(const struct ge_pass *pass, int64_t index);
 
+/* Whether the pass only gathers a sparse reduction from the input, and so skips most of that. */
+bool ge_pass_is_sparse(const struct ge_chain *chain, const struct ge_pass *pass);
+
+/* What a pass's tasks take: its tiles, or if it is sparse, runs of points from one row of cells. */
+struct ge_task_grid {
+    int step_x, step_y, columns, rows;
+};
+
+struct ge_task_grid ge_pass_task_grid(const struct ge_chain *chain, const struct ge_pass *pass);
+struct ge_rect ge_pass_task_tile(const struct ge_chain *chain, const struct ge_pass *pass,
+                                 int64_t index);
+
 /* Lays the pass's tiles over a part of its scene. */
 void ge_pass_cover(struct ge_pass *pass, struct ge_rect region);
 

@@ -18,7 +18,8 @@ static struct ge_tile tile_of(const struct ge_task *task)
     int skipped = (int)(task->index % tiles->band_groups) * band_group;
     return (struct ge_tile){
         .io = tiles->io,
-        .rect = ge_pass_tile(tiles->io->pass, tiles->first_tile + task->index / tiles->band_groups),
+        .rect = ge_pass_task_tile(tiles->io->plan->chain, tiles->io->pass,
+                                  tiles->first_tile + task->index / tiles->band_groups),
         .band = tiles->band + skipped,
         .bands = GE_MIN(band_group, tiles->bands - skipped),
         .host = task->host.data,
@@ -92,18 +93,21 @@ static int run_rows(struct tile_tasks *tiles, struct ge_rect rows, struct ge_err
     static const struct ge_task_ops ops = {load_tile, queue_tile, time_tile, deliver_tile};
     struct ge_active_job *job = tiles->job;
     const struct ge_pass *pass = tiles->io->pass;
+    const struct ge_task_grid grid = ge_pass_task_grid(tiles->io->plan->chain, pass);
     rows.y -= pass->region.y;
-    rows = ge_rect_cells(rows, pass->tile_h);
-    tiles->first_tile = (int64_t)rows.y * pass->columns;
+    rows = ge_rect_cells(rows, grid.step_y);
+    if (!rows.h)
+        return 0;
+    tiles->first_tile = (int64_t)rows.y * grid.columns;
     struct ge_task_group group = {
         .ops = &ops,
         .context = tiles,
-        .count = (int64_t)pass->columns * rows.h * tiles->band_groups,
+        .count = (int64_t)grid.columns * rows.h * tiles->band_groups,
         .host_bytes = tiles->io->plan->task_host,
         .device_bytes = tiles->io->plan->task_device,
         .heap_bytes = pass->output ? encoder_bytes(&job->chain) : 0,
     };
-    double share = (double)tiles->bands / job->chain.scene->bands * rows.h / pass->rows;
+    double share = (double)tiles->bands / job->chain.scene->bands * rows.h / grid.rows;
     int status = ge_run_tasks(job, &group, pass->progress_share * share, err);
     *(pass->from == GE_FROM_CARRY ? &job->host_write : &job->host_read) += group.load_seconds;
     return status;

@@ -5,7 +5,7 @@ import pytest
 from osgeo import gdal
 
 from gis import TRANSFORM, convert, load, make, samples
-from helpers import DEVICES, as_ini, fails, numbers, recorded_settings, run, sets
+from helpers import DEVICES, as_ini, fails, numbers, recorded_settings, run, sets, succeeds
 
 PAIR = {"input.files": "ms.tif, pan.tif", "output.type": "float32"}
 
@@ -134,3 +134,20 @@ def test_a_missing_or_misplaced_pan_is_named(tmp_path, files, cause):
     folder = deliver(tmp_path, reduced(truth, 2), truth[0])
     options = ["-p", "pansharpen", "-d", DEVICES, *sets({"input.files": files})]
     assert cause in fails(78, "run", folder, tmp_path / "out.tif", *options)
+
+
+@pytest.mark.parametrize("tile", ["auto", 256])
+def test_blur_and_shift_are_measured_from_strips_alone(tmp_path, tile):
+    """After another step, here one that changes nothing, the pass takes whole tiles."""
+    truth = np.tile(ground(), (1, 6, 6))[:2, :1060, :1060]
+    folder = deliver(tmp_path, reduced(truth[:1], 2, blur=0.7, shift=1), truth[1])
+    settings = PAIR | {"engine.tile": tile, "output.block": 256, "output.compress": "none"}
+    settings |= {"highboost.boost": 0, "output.quicklook": "yes"}
+    results = []
+    for pipeline in "pansharpen", "highboost, pansharpen":
+        (job := tmp_path / "job.ini").write_text(f"[job]\npipeline = {pipeline}\n")
+        plan = succeeds("check", job, folder, "-d", DEVICES, *sets(settings)).stdout
+        assert ("thin strips" in plan) == (pipeline == "pansharpen")
+        results.append(run(folder, tmp_path / f"{len(results)}.tif", pipeline, settings))
+    assert np.array_equal(*map(samples, results))
+    assert np.array_equal(*(samples(path.with_suffix(".preview.png")) for path in results))
