@@ -1,7 +1,6 @@
 """Markers and fixtures for all end-to-end tests."""
 
 import functools
-import os
 import subprocess
 
 import pytest
@@ -23,10 +22,7 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not helpers.has_gpu():
-        if os.environ.get("GPUENH_REQUIRE_GPU"):
-            pytest.fail("no usable GPU")
-        pytest.skip("no usable GPU")
+    helpers.skip_without_gpu(item)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tifffile
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -72,6 +73,14 @@ def run(source, target, pipeline="none", settings=None, devices=DEVICES):
 @functools.cache
 def has_gpu():
     return gpuenh("devices", "-d", "cuda").returncode == 0
+
+
+def skip_without_gpu(item):
+    """Acts on a test's marker `gpu`."""
+    if item.get_closest_marker("gpu") and not has_gpu():
+        if os.environ.get("GPUENH_REQUIRE_GPU"):
+            pytest.fail("no usable GPU")
+        pytest.skip("no usable GPU")
 
 
 def picture(width=300, height=200, bands=1, dtype="uint16", seed=1):
