@@ -76,13 +76,19 @@ int gpuenh_job_output_file(gpuenh_job *job, const char *path, int replace);
 int gpuenh_job_input_array(gpuenh_job *job, const void *data, const char *type,
                            const int64_t shape[3], const int64_t strides[3], int device);
 
-/* Binds the settings to the input, and tells what the output array must be. Nothing that precedes
- * this call in this file can be changed after it. */
+/* What a file could declare about a band of the input array, counting from 0. `name` and `nodata`
+ * may be NULL. The band measures scale * sample + offset. */
+int gpuenh_job_input_band(gpuenh_job *job, int band, const char *name, const double *nodata,
+                          double scale, double offset);
+
+/* Binds the settings to the input, and tells what the output array must be. The settings and the
+ * input, with its mask, are then final. Giving the array binds them too. It may not overlap the
+ * input, and holds anything unless the job ends well. */
 int gpuenh_job_output_shape(gpuenh_job *job, const char **type, int64_t shape[3]);
 int gpuenh_job_output_array(gpuenh_job *job, void *data, const int64_t strides[3], int device);
 
 /* Bytes of the same shapes as the arrays, on the same devices, that are not 0 where a sample is
- * invalid. The first is read and the second written. */
+ * invalid. The first is read and the second written. The first needs the second. */
 int gpuenh_job_input_mask(gpuenh_job *job, const uint8_t *mask, const int64_t strides[3]);
 int gpuenh_job_output_mask(gpuenh_job *job, uint8_t *mask, const int64_t strides[3]);
 
@@ -102,6 +108,9 @@ double gpuenh_job_progress(const gpuenh_job *job);
 
 /* Returns at once, and is safe in a signal handler. The job soon ends, with code 75. */
 void gpuenh_job_cancel(gpuenh_job *job);
+
+/* The warnings of a job that has ended, from 0 on; NULL after the last. They last as long as it. */
+const char *gpuenh_job_warning(const gpuenh_job *job, int index);
 
 /* The JSON report of a job that ended well, or else NULL. It lasts as long as the job. */
 const char *gpuenh_job_report(gpuenh_job *job);

@@ -156,24 +156,32 @@ static int open_scene(struct ge_source *source, struct ge_scene_path where,
     return status;
 }
 
+struct ge_source *ge_source_new(struct ge_warnings *warnings)
+{
+    struct ge_source *source = calloc(1, sizeof *source);
+    if (!source)
+        return NULL;
+    pthread_mutex_init(&source->readers.lock, NULL);
+    pthread_mutex_init(&source->order_lock, NULL);
+    source->fileset.warnings = warnings;
+    source->fileset.folder.fd = -1;
+    source->fileset.folder.arena = &source->fileset.arena;
+    return source;
+}
+
 int ge_source_open_at(struct ge_source **source, struct ge_scene_path where,
                       const struct ge_input_settings *input, unsigned flags,
                       struct ge_warnings *warnings, struct ge_error *err)
 {
-    struct ge_source *made = calloc(1, sizeof *made);
+    struct ge_source *made = ge_source_new(warnings);
     *source = NULL;
     if (!made)
         return ge_fail_memory(err);
-    pthread_mutex_init(&made->readers.lock, NULL);
-    pthread_mutex_init(&made->order_lock, NULL);
     struct ge_fileset *fileset = &made->fileset;
-    fileset->warnings = warnings;
     fileset->probing = flags & GE_OPEN_NO_SIDECARS;
     fileset->reads_all = where.progress && ge_rect_empty(input->window) && !input->bounds.given;
     fileset->nodata_is_set = input->nodata.mode != GE_NODATA_AUTO;
     fileset->one_of_many = flags & GE_OPEN_ONE_OF_MANY && !input->files.count;
-    fileset->folder.fd = -1;
-    fileset->folder.arena = &fileset->arena;
     fileset->folder.confined = flags & GE_OPEN_CONFINED;
     fileset->folder.no_holes = flags & GE_OPEN_NO_HOLES;
     struct ge_path shown = ge_shown_path(where.path);

@@ -9,6 +9,7 @@
 #include "base/jpeg2000_tile.h"
 #include "base/placement.h"
 #include "base/progress.h"
+#include "base/strided.h"
 #include "config/settings.h"
 
 struct ge_source;
@@ -71,6 +72,7 @@ struct ge_scene {
     enum ge_alpha_mode alpha_setting;
     int rgb[3]; /* the bands to show as red, green and blue; all the same for grey */
     const struct ge_meta *meta;
+    const struct ge_array *array; /* NULL for files; see io/array.h */
     /* For each plane, where the scene lies in its file. NULL if every file is just the scene. */
     const struct ge_placement *placement;
     bool resampled; /* some band is */

@@ -49,6 +49,16 @@ static int enter(struct ge_catalog *catalog, struct ge_user_kernel *kernel, bool
         catalog->stages[i] = &kernel->stage;
         return 0;
     }
+    for (int i = 0; i < catalog->built_in; i++) {
+        if (strcmp(catalog->stages[i]->name, name) != 0)
+            continue;
+        /* It stands in for one that is borrowed, and so moves to the end, among those to free. */
+        memmove((void *)(catalog->stages + i), catalog->stages + i + 1,
+                (size_t)(catalog->count - i - 1) * sizeof(void *));
+        catalog->built_in--;
+        catalog->stages[catalog->count - 1] = &kernel->stage;
+        return 0;
+    }
     return append(catalog, &kernel->stage, err);
 }
 
@@ -154,6 +164,23 @@ int ge_catalog_open(struct ge_catalog *catalog, const struct ge_settings *settin
     for (int i = 0; !status && options && i < options->kernels; i++)
         status = add_file(catalog, options->kernel[i], spool, true, err);
     return status;
+}
+
+int ge_catalog_borrow(struct ge_catalog *catalog, const struct ge_catalog *lender,
+                      struct ge_error *err)
+{
+    size_t bytes = (size_t)(lender->count + 1) * sizeof(void *);
+    catalog->stages = malloc(bytes);
+    if (!catalog->stages)
+        return ge_fail_memory(err);
+    memcpy((void *)catalog->stages, lender->stages, bytes);
+    catalog->count = catalog->built_in = lender->count;
+    return 0;
+}
+
+int ge_catalog_add(struct ge_catalog *catalog, const char *path, struct ge_error *err)
+{
+    return add_file(catalog, path, NULL, true, err);
 }
 
 void ge_catalog_close(struct ge_catalog *catalog)

@@ -27,6 +27,13 @@ bool ge_is_kernel_name(const char *name);
  * written. Close it also after a failure. */
 int ge_catalog_open(struct ge_catalog *catalog, const struct ge_settings *settings,
                     const struct ge_options *options, bool guarded, struct ge_error *err);
+
+/* In place of that, starts with the stages of `lender`, which must outlive it and count as built
+ * in. Adding a kernel to it is as --kernel. */
+int ge_catalog_borrow(struct ge_catalog *catalog, const struct ge_catalog *lender,
+                      struct ge_error *err);
+int ge_catalog_add(struct ge_catalog *catalog, const char *path, struct ge_error *err);
+
 void ge_catalog_close(struct ge_catalog *catalog);
 
 #endif

@@ -114,6 +114,24 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
     return protect_inputs(job, settings->log.csv, err);
 }
 
+int ge_destination_run(struct ge_destination *destination, struct ge_engine *engine,
+                       struct ge_error *err)
+{
+    struct ge_job *job = destination->job;
+    if (ge_job_run(job, engine, err) || ge_job_stage(job, engine, err))
+        return (int)err->status;
+    if (!ge_products_publish(&job->products, job->source, &job->warnings, err) &&
+        !ge_products_finish(&job->products, false, err))
+        return 0;
+    struct stat staged, published;
+    const char *path = job->products.result.text;
+    if (destination->target[GE_RESULT].uploaded ||
+        (fstat(job->products.fd, &staged) == 0 && stat(path, &published) == 0 &&
+         ge_same_file(&staged, &published)))
+        ge_error_set(err, err->status, "%s (%s itself is complete)", err->text, path);
+    return (int)err->status;
+}
+
 void ge_destination_close(struct ge_destination *destination)
 {
     for (int i = 0; i < GE_COUNT(destination->target); i++)

@@ -21,6 +21,10 @@ struct ge_destination {
 int ge_destination_open(struct ge_destination *destination, struct ge_job *job, unsigned open_flags,
                         struct ge_error *err);
 
+/* Runs the job, and publishes its products. */
+int ge_destination_run(struct ge_destination *destination, struct ge_engine *engine,
+                       struct ge_error *err);
+
 /* Discards what was not published. Call it also after a failure. */
 void ge_destination_close(struct ge_destination *destination);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "base/url.h"
@@ -15,17 +16,47 @@ static int start_config(struct ge_job *job, struct ge_error *err)
     return job->config ? 0 : ge_fail_memory(err);
 }
 
-int ge_job_add_file(struct ge_job *job, const char *name, const struct ge_text *content,
-                    struct ge_error *err)
+static int add_file(struct ge_job *job, const char *name, const struct ge_text *content,
+                    enum ge_trust trust, struct ge_error *err)
 {
     if (start_config(job, err))
         return (int)err->status;
-    return ge_config_parse(job->config, content->data, content->length, name, GE_TRUST_JOB, err);
+    return ge_config_parse(job->config, content->data, content->length, name, trust, err);
+}
+
+int ge_job_add_file(struct ge_job *job, const char *name, const struct ge_text *content,
+                    struct ge_error *err)
+{
+    return add_file(job, name, content, GE_TRUST_JOB, err);
+}
+
+int ge_job_add_trusted_file(struct ge_job *job, const char *name, const struct ge_text *content,
+                            struct ge_error *err)
+{
+    return add_file(job, name, content, GE_TRUST_ADMIN, err);
+}
+
+int ge_job_add_overrides(struct ge_job *job, const struct ge_options *options, struct ge_error *err)
+{
+    return start_config(job, err) ? (int)err->status : ge_options_apply(options, job->config, err);
+}
+
+/* Presets and job files say how a file is to be written, which must not matter to an array. */
+static int suit_arrays(struct ge_job *job, struct ge_error *err)
+{
+    static struct ge_override plain[] = {
+        {GE_ARRAY_NAME, "log.baseline", "off"},
+        {GE_ARRAY_NAME, "output.format", "gtiff"},
+        {GE_ARRAY_NAME, "output.compress", "none"},
+        {GE_ARRAY_NAME, "output.quicklook", "no"},
+    };
+    int count = job->output ? GE_COUNT(plain) : job->input ? 1 : 0; /* a baseline decodes files */
+    return ge_job_add_overrides(job, &(struct ge_options){.count = count, .override = plain}, err);
 }
 
 int ge_job_bind(struct ge_job *job, const char *png, struct ge_error *err)
 {
-    if (start_config(job, err) || ge_options_apply(&job->setup->options, job->config, err) ||
+    if (ge_job_add_overrides(job, &job->setup->options, err) || suit_arrays(job, err) ||
         (png && ge_config_assign(job->config, png, "output.format", "png", err)))
         return (int)err->status;
     return ge_recipe_bind_from(job->setup->catalog.stages, job->config, &job->recipe, err);
@@ -34,6 +65,9 @@ int ge_job_bind(struct ge_job *job, const char *png, struct ge_error *err)
 int ge_job_open(struct ge_job *job, struct ge_scene_path where, unsigned flags,
                 struct ge_error *err)
 {
+    if (job->input)
+        return ge_source_open_array(&job->source, job->input, job->input_bands,
+                                    &job->recipe.settings.input, &job->warnings, err);
     if (*job->recipe.settings.engine.scratch_dir)
         where.scratch_dir = job->recipe.settings.engine.scratch_dir;
     where.progress = job->progress;
@@ -49,8 +83,9 @@ static int run_on(struct ge_job *job, struct ge_engine *engine, const char *gpu,
         .recipe = &job->recipe,
         .source = job->source,
         .fd = job->products.fd,
-        .name = job->products.shown.text,
-        .scratch_dir = job->products.scratch_dir.text,
+        .array = job->output,
+        .name = job->output ? GE_ARRAY_NAME : job->products.shown.text,
+        .scratch_dir = job->output ? ge_scratch_folder() : job->products.scratch_dir.text,
         .warnings = &job->warnings,
         .progress = job->progress,
         .only_gpu = gpu,
@@ -80,22 +115,44 @@ int ge_job_run_triaged(struct ge_job *job, struct ge_engine *engine, struct ge_t
     return status;
 }
 
+/* An outcome with what it points to. */
+struct held_outcome {
+    struct ge_outcome outcome;
+    struct ge_engine_info info;
+    struct ge_path scene;
+};
+
+static void hold_outcome(struct held_outcome *held, const struct ge_job *job,
+                         struct ge_engine *engine, time_t finished)
+{
+    ge_engine_info(engine, &held->info);
+    held->scene = ge_is_url(job->scene) ? ge_shown_name(job->scene) : ge_shown_path(job->scene);
+    held->outcome = (struct ge_outcome){
+        .job = job->id,
+        .scene = held->scene.text,
+        .output = job->output ? GE_ARRAY_NAME : job->products.result.text,
+        .finished = finished,
+        .result = &job->result,
+        .engine = &held->info,
+        .warnings = &job->warnings,
+        .to_array = job->output,
+        .array_source = job->input ? job->source : NULL,
+    };
+}
+
 int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *err)
 {
-    struct ge_engine_info info;
-    ge_engine_info(engine, &info);
-    struct ge_path scene =
-        ge_is_url(job->scene) ? ge_shown_name(job->scene) : ge_shown_path(job->scene);
-    const struct ge_outcome outcome = {
-        .job = job->id,
-        .scene = scene.text,
-        .output = job->products.result.text,
-        .finished = time(NULL),
-        .result = &job->result,
-        .engine = &info,
-        .warnings = &job->warnings,
-    };
-    return ge_products_stage(&job->products, &outcome, err);
+    struct held_outcome held;
+    hold_outcome(&held, job, engine, time(NULL));
+    return ge_products_stage(&job->products, &held.outcome, err);
+}
+
+int ge_job_report(const struct ge_job *job, struct ge_engine *engine, time_t finished,
+                  struct ge_text *out, struct ge_error *err)
+{
+    struct held_outcome held;
+    hold_outcome(&held, job, engine, finished);
+    return ge_report_format(&held.outcome, out, err);
 }
 
 /* Numbers get four digits, and a cube's list is cut short: the report has it all. */

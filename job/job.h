@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 
+#include "io/array.h"
 #include "job/products.h"
 #include "job/settings.h"
 #include "scheduler/triage.h"
@@ -19,6 +20,9 @@ struct ge_job {
     const char *id, *scene;       /* for the report and the logs; the second is a path */
     struct ge_progress *progress; /* may be NULL */
     double started;               /* by ge_now(), if the total time should count from then */
+    const struct ge_array *input; /* in place of the scene's files; or NULL */
+    const struct ge_array_band *input_bands; /* may be NULL */
+    const struct ge_array *output; /* in place of all products; or NULL. Its shape may come later */
 
     struct ge_config *config;
     struct ge_recipe recipe;
@@ -31,6 +35,12 @@ struct ge_job {
 /* Lays a job file on the setup's file and on those added before. It may hold only job sections. */
 int ge_job_add_file(struct ge_job *job, const char *name, const struct ge_text *content,
                     struct ge_error *err);
+
+/* The same for the program's own user, who may set any section; and for keys above the files. */
+int ge_job_add_trusted_file(struct ge_job *job, const char *name, const struct ge_text *content,
+                            struct ge_error *err);
+int ge_job_add_overrides(struct ge_job *job, const struct ge_options *options,
+                         struct ge_error *err);
 
 /* Lays the setup's overrides on top, and makes the recipe. `png` may name a result that must be
  * a PNG. */
@@ -50,6 +60,10 @@ int ge_job_run_triaged(struct ge_job *job, struct ge_engine *engine, struct ge_t
 
 /* Stages the other products. */
 int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *err);
+
+/* Appends the report of a job that has run. An input array must still be open. */
+int ge_job_report(const struct ge_job *job, struct ge_engine *engine, time_t finished,
+                  struct ge_text *out, struct ge_error *err);
 
 /* Logs what the stages measured, in short, if they measured anything. */
 void ge_job_log_measured(const struct ge_job *job);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/path.h"
+#include "io/array.h"
 
 #define REPORT_VERSION 1
 
@@ -79,6 +80,54 @@ static json_t *share_json(const struct ge_result *result, uint64_t count)
                : json_null();
 }
 
+static json_t *exact_numbers(const double *numbers, int count)
+{
+    json_t *list = numbers ? json_array() : json_null();
+    for (int i = 0; numbers && i < count; i++)
+        list = ge_json_append(list, json_sprintf("%.17g", numbers[i]));
+    return list;
+}
+
+static json_t *band_names_json(const struct ge_result *result)
+{
+    const char *const *names = result->array.band_names;
+    json_t *list = names ? json_array() : json_null();
+    for (int i = 0; names && i < result->out_bands; i++)
+        list = ge_json_append(list, ge_json_text(names[i]));
+    return list;
+}
+
+static json_t *source_bands_json(const struct ge_outcome *outcome)
+{
+    bool known = outcome->array_source && !outcome->result->array.new_bands;
+    json_t *list = known ? json_array() : json_null();
+    for (int i = 0; known && i < outcome->result->out_bands; i++)
+        list = ge_json_append(list, json_integer(ge_array_band_of(outcome->array_source, i) + 1));
+    return list;
+}
+
+static json_t *window_json(const struct ge_source *source)
+{
+    if (!source)
+        return json_null();
+    struct ge_rect window = ge_array_window(source);
+    return json_pack("[iiii]", window.x, window.y, window.w, window.h);
+}
+
+/* An array has no tags, so the report says what its samples mean. */
+static json_t *labels_json(const struct ge_outcome *outcome)
+{
+    const struct ge_result *result = outcome->result;
+    const struct ge_array_result *array = &result->array;
+    return json_pack("{so so so so sb so so}", "nodata",
+                     array->has_nodata ? json_sprintf("%.9g", array->nodata) : json_null(),
+                     "window", window_json(outcome->array_source), "source_bands",
+                     source_bands_json(outcome), "band_names", band_names_json(result),
+                     "keeps_units", array->keeps_units, "gain",
+                     exact_numbers(array->gain, result->out_bands), "offset",
+                     exact_numbers(array->offset, result->out_bands));
+}
+
 int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err)
 {
     const struct ge_result *result = outcome->result;
@@ -114,6 +163,8 @@ int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, stru
     int failed = 0;
     for (int i = 0; i < GE_COUNT(fields); i++)
         failed |= json_object_set_new(report, fields[i].key, fields[i].value);
+    if (outcome->to_array)
+        failed |= json_object_update_new(json_object_get(report, "output"), labels_json(outcome));
     int status = failed ? ge_fail_memory(err) : ge_json_format(report, out, err);
     json_decref(report);
     return status;

@@ -14,6 +14,8 @@ struct ge_outcome {
     const struct ge_result *result;
     const struct ge_engine_info *engine;
     const struct ge_warnings *warnings;
+    bool to_array;
+    const struct ge_source *array_source; /* if the input was an array too */
 };
 
 /* Appends the report as a file's text. */

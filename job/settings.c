@@ -5,7 +5,7 @@
 
 #include "base/path.h"
 
-static int load_file(struct ge_setup *setup, unsigned flags, struct ge_error *err)
+static int load_file(struct ge_setup *setup, const char *text, unsigned flags, struct ge_error *err)
 {
     static const char result_only[] = "[output]\nquicklook = no\n[log]\ncsv = off\n";
     const char *path = setup->options.file;
@@ -17,15 +17,17 @@ static int load_file(struct ge_setup *setup, unsigned flags, struct ge_error *er
     if (flags & GE_SETUP_RESULT_ONLY &&
         ge_config_parse(setup->file, result_only, strlen(result_only), "", GE_TRUST_ADMIN, err))
         return (int)err->status;
+    if (text)
+        return ge_config_parse(setup->file, text, strlen(text), "settings", GE_TRUST_ADMIN, err);
     return path ? ge_config_load(setup->file, path, err) : 0;
 }
 
-int ge_setup_load(struct ge_setup *setup, const struct ge_options *options, unsigned flags,
-                  struct ge_error *err)
+static int load(struct ge_setup *setup, const struct ge_options *options, const char *text,
+                unsigned flags, struct ge_error *err)
 {
     *setup = (struct ge_setup){.options = *options};
     struct ge_settings *settings = &setup->recipe.settings;
-    if (load_file(setup, flags, err))
+    if (load_file(setup, text, flags, err))
         return (int)err->status;
     setup->config = ge_config_new(setup->file);
     if (!setup->config)
@@ -40,6 +42,17 @@ int ge_setup_load(struct ge_setup *setup, const struct ge_options *options, unsi
     return flags & GE_SETUP_NO_PIPELINE
                ? 0
                : ge_recipe_bind_from(setup->catalog.stages, setup->config, &setup->recipe, err);
+}
+
+int ge_setup_load(struct ge_setup *setup, const struct ge_options *options, unsigned flags,
+                  struct ge_error *err)
+{
+    return load(setup, options, NULL, flags, err);
+}
+
+int ge_setup_parse(struct ge_setup *setup, const char *text, unsigned flags, struct ge_error *err)
+{
+    return load(setup, &(struct ge_options){0}, text, flags, err);
 }
 
 void ge_setup_close(struct ge_setup *setup)

@@ -27,6 +27,9 @@ enum ge_setup_flag {
 /* Close it also after a failure. */
 int ge_setup_load(struct ge_setup *setup, const struct ge_options *options, unsigned flags,
                   struct ge_error *err);
+
+/* The same with no options, and this text for the -c file. */
+int ge_setup_parse(struct ge_setup *setup, const char *text, unsigned flags, struct ge_error *err);
 void ge_setup_close(struct ge_setup *setup);
 
 #endif

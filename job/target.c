@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/guest.h"
 #include "base/url.h"
 #include "io/remote/upload.h"
 #include "io/stale.h"
@@ -19,8 +20,9 @@ uint64_t ge_target_tag(const char *path)
 
 static int refuse_existing(const struct ge_target *target, struct ge_error *err)
 {
-    return ge_fail(err, GE_ERR_CREATE, "%s: exists already; add --force to replace it",
-                   target->path);
+    return ge_fail(err, GE_ERR_CREATE, "%s: exists already; %s", target->path,
+                   ge_is_guest() ? "allow replacing it, or choose another name"
+                                 : "add --force to replace it");
 }
 
 static int check_place(struct ge_target *target, struct ge_error *err)

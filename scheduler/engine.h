@@ -62,12 +62,23 @@ struct ge_job_spec {
     struct ge_progress *progress; /* may be NULL */
     const char *only_gpu;         /* a UUID, or NULL for all that have room */
     double seconds_before; /* the caller's time on the job so far, which the total includes */
+    /* Takes the result in place of `fd`, in the shape of ge_engine_output_format(); or NULL. The
+     * recipe must then ask for a plain TIFF, with no codec, quicklook or baseline. */
+    const struct ge_array *array;
 };
 
 struct ge_timing {
     const char *step; /* "read", a step's name, "write" or "total" */
     double seconds;
     double baseline; /* on one CPU thread; 0 if not measured */
+};
+
+/* What a file's tags would say about the samples. */
+struct ge_array_result {
+    bool has_nodata, new_bands, keeps_units;
+    float nodata;
+    const char *const *band_names; /* of new bands; may be NULL */
+    double *gain, *offset;         /* of each band's rescale, or NULL */
 };
 
 struct ge_result {
@@ -92,6 +103,7 @@ struct ge_result {
         bool measured; /* a stage measured the value */
     } * setting;
     struct ge_text quicklook; /* a PNG file, if output.quicklook is set */
+    struct ge_array_result array;
 };
 
 /* Runs a job to its end, leaving spec->fd complete and synced. Several threads may each run one;
@@ -100,6 +112,11 @@ struct ge_result {
 int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *spec,
                   struct ge_result *result, struct ge_error *err);
 void ge_result_free(struct ge_result *result);
+
+/* The type and the bands that a job's result will have. Reads no samples. */
+int ge_engine_output_format(struct ge_engine *engine, const struct ge_recipe *recipe,
+                            const struct ge_source *source, struct ge_block_format *format,
+                            struct ge_error *err);
 
 /* How many jobs to run at once. Three keep the disk busy: one reads, one computes and one syncs. */
 enum { GE_LEAST_JOBS = 3, GE_MOST_JOBS = 64 };

@@ -83,6 +83,8 @@ static int run_passes(struct ge_active_job *job, struct ge_result *result, struc
     /* Before the sync, so that the disk works meanwhile. */
     if (job->chain.settings->output.quicklook && ge_draw_quicklook(job, &result->quicklook, err))
         return (int)err->status;
+    if (job->spec->array)
+        return 0;
     double start = ge_now();
     int status = ge_writer_finish(job->writer, &result->file_size, err);
     job->finishing = ge_now() - start;
@@ -153,7 +155,7 @@ static int attempt_ever_smaller(struct resources *resources, const struct ge_job
     while (has_lost_its_stores(resources, status) || wants_smaller_tiles(resources, status)) {
         struct ge_error shortage = *err;
         ge_result_free(result);
-        if (ftruncate(spec->fd, 0) != 0)
+        if (!spec->array && ftruncate(spec->fd, 0) != 0)
             return ge_fail_errno(err, GE_ERR_IO, "%s", spec->name);
         spec->progress->done = 0;
         /* Stores and then the decoded scene give way first, since smaller tiles can show. */
@@ -245,7 +247,22 @@ void ge_result_free(struct ge_result *result)
     free(result->setting);
     free(result->tiles_per_worker);
     free(result->quicklook.data);
+    free(result->array.gain);
     memset(result, 0, sizeof *result);
+}
+
+int ge_engine_output_format(struct ge_engine *engine, const struct ge_recipe *recipe,
+                            const struct ge_source *source, struct ge_block_format *format,
+                            struct ge_error *err)
+{
+    const struct ge_scene *scene = ge_source_scene(source);
+    struct ge_warnings repeated = {0}; /* running the job gives them again */
+    struct ge_chain chain;
+    int status =
+        ge_chain_make(&chain, recipe, scene, ge_plan_table_budget(&engine->budget), &repeated, err);
+    *format = chain.format;
+    ge_chain_free(&chain);
+    return status ? ge_error_prefix(err, scene->name) : 0;
 }
 
 int ge_engine_explain(struct ge_engine *engine, const struct ge_recipe *recipe,

@@ -70,8 +70,8 @@ static int begin(struct ge_viewer *viewer, const struct ge_recipe *recipe,
     viewer->spec.recipe = recipe;
     job->progress = progress ? progress : &viewer->unwatched;
     if (ge_active_job_plan(job, ge_source_scene(viewer->spec.source),
-                           (struct ge_viewing){view->shrink, view->masked}, &job->engine->budget,
-                           (struct ge_size){0, 0}, err))
+                           (struct ge_viewing){view->shrink, view->masked, NULL},
+                           &job->engine->budget, (struct ge_size){0, 0}, err))
         return (int)err->status;
     struct ge_text key = {0};
     ge_params_format(ge_section_find("input")->params, &recipe->settings.input, &key);

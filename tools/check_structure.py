@@ -32,6 +32,7 @@ MAY_INCLUDE = {
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 TYPE = re.compile(r"\b(?:struct|union|enum|class)\s+(?:__align__\(\d+\)\s+)?(\w+)\s*(?::[^;{]*)?\{")
 ALIAS = re.compile(r"^(?:typedef\b[^;({]*?|using )(\w+)(?:[;(]| =| __attribute__)", re.M)
+OPAQUE = re.compile(r"typedef struct (\w+) \1;")
 DEFINITION = re.compile(
     r"^(?!static|typedef)\w[^;{}()=]*?\b(ge_\w+)(?:\([^;{}]*\)\s*\{|\S* =)", re.M
 )
@@ -67,7 +68,7 @@ def upward_includes(tree: Tree) -> Iterator[str]:
 def repeated_types(code: Tree) -> Iterator[str]:
     places = defaultdict(set)
     for file, text in code.items():
-        for name in TYPE.findall(text) + ALIAS.findall(text):
+        for name in TYPE.findall(text) + ALIAS.findall(OPAQUE.sub("", text)):
             places[name].add(file)
     for name, files in places.items():
         if len(files) > 1:

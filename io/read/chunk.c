@@ -187,13 +187,23 @@ static void hide_bands(const struct chunk_request *chunk, const struct ge_pick *
     }
 }
 
-static void note_rounding(struct ge_source *source, const struct ge_raster *raster)
+void ge_note_rounding(struct ge_source *source, const struct ge_raster *raster)
 {
     if (!source->rounded && !atomic_exchange(&source->rounded, true) && !source->exact)
         ge_warn(source->fileset.warnings,
                 "%s: float32 cannot hold its %d-bit samples exactly; they are rounded to a "
                 "precision of about 7 digits",
                 source->scene.name, raster->coding.bits);
+}
+
+int ge_check_rounding(const struct ge_source *source, struct ge_error *err)
+{
+    if (!source->exact || !source->rounded)
+        return 0;
+    return ge_fail(err, GE_ERR_SCENE,
+                   "%s: no output type holds its %d-bit samples exactly; to have them rounded "
+                   "to about 7 digits, set output.type = float32",
+                   source->scene.name, source->scene.bits);
 }
 
 /* Takes one pick's samples from `count` pixels. */
@@ -220,7 +230,7 @@ static void take(const struct chunk_request *chunk, const struct ge_pick *pick,
     } else if (pick->use != GE_PICK_COPY) {
         apply_mask(chunk->reader->mask.data + place, to, count, pick);
     } else if (!exact) {
-        note_rounding(chunk->source, raster);
+        ge_note_rounding(chunk->source, raster);
     }
 }
 
@@ -380,10 +390,5 @@ int ge_source_read(struct ge_source *source, int column, int row, int layer, voi
         return ge_fail_memory(err);
     int status = ge_remote_status(&source->fileset.folder, read_planes(&chunk, err), err);
     ge_reader_return(&source->readers, chunk.reader);
-    if (!status && source->exact && source->rounded)
-        return ge_fail(err, GE_ERR_SCENE,
-                       "%s: no output type holds its %d-bit samples exactly; to have them rounded "
-                       "to about 7 digits, set output.type = float32",
-                       scene->name, scene->bits);
-    return status;
+    return status ? status : ge_check_rounding(source, err);
 }

@@ -52,9 +52,9 @@ static int window_of_bounds(const char *name, const struct ge_raster *raster, co
     return 0;
 }
 
-static int choose_window(struct ge_source *source, const struct ge_raster *finest,
-                         const struct ge_input_settings *input, struct ge_rect *window,
-                         struct ge_error *err)
+int ge_choose_window(struct ge_source *source, const struct ge_raster *finest,
+                     const struct ge_input_settings *input, struct ge_rect *window,
+                     struct ge_error *err)
 {
     const char *name = source->scene.name;
     struct ge_rect asked = input->window;
@@ -154,7 +154,7 @@ int ge_place_planes(struct ge_source *source, const struct ge_raster *finest,
     struct ge_scene *scene = &source->scene;
     struct ge_arena *arena = &source->fileset.arena;
     struct ge_rect window;
-    int status = choose_window(source, finest, input, &window, err);
+    int status = ge_choose_window(source, finest, input, &window, err);
     if (status)
         return status;
     source->meta.geo = finest->meta.geo;

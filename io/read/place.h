@@ -9,4 +9,9 @@
 int ge_place_planes(struct ge_source *source, const struct ge_raster *finest,
                     const struct ge_input_settings *input, struct ge_error *err);
 
+/* The first step of that: the part of the finest raster that the settings keep. */
+int ge_choose_window(struct ge_source *source, const struct ge_raster *finest,
+                     const struct ge_input_settings *input, struct ge_rect *window,
+                     struct ge_error *err);
+
 #endif

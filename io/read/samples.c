@@ -4,9 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Programs print FLT_MAX as nodata with anything from two digits up, rounded either way. */
-#define NEAR_FLT_MAX 3.39e38F
-#define PAST_FLT_MAX 3.41e38
+#define PAST_FLT_MAX 3.41e38 /* the other end of the spellings that GE_NEAR_FLT_MAX starts */
 
 /* Conversions go through this many doubles at a time. */
 #define RUN 256
@@ -101,15 +99,15 @@ void ge_unpack_bits(void *to, const uint8_t *from, size_t count, struct ge_codin
     }
 }
 
-static bool has_extreme_nodata(const struct ge_conversion *conversion)
+bool ge_has_extreme_nodata(const struct ge_conversion *conversion)
 {
     double size = fabs(conversion->nodata);
-    return conversion->has_nodata && size > NEAR_FLT_MAX && size < PAST_FLT_MAX;
+    return conversion->has_nodata && size > GE_NEAR_FLT_MAX && size < PAST_FLT_MAX;
 }
 
 bool ge_conversion_is_copy(const struct ge_conversion *conversion)
 {
-    return !conversion->table && !conversion->invert && !has_extreme_nodata(conversion) &&
+    return !conversion->table && !conversion->invert && !ge_has_extreme_nodata(conversion) &&
            ge_coding_type(conversion->from) == conversion->to &&
            ge_unpacked_size(conversion->from) == ge_type_size(conversion->to) &&
            (conversion->to != GE_FLOAT32 || conversion->from.number == GE_REAL);
@@ -195,14 +193,14 @@ static bool store_floats(float *to, const double *from, size_t count,
                          const struct ge_conversion *conversion)
 {
     const float marker = ge_converted_nodata(conversion);
-    const bool extreme = has_extreme_nodata(conversion);
+    const bool extreme = ge_has_extreme_nodata(conversion);
     const double nodata = exact_nodata(conversion);
     /* From here on, a 64-bit integer may have been rounded on its way to a double. */
     const double doubtful = conversion->from.number == GE_REAL ? INFINITY : 0x1p53;
     bool exact = true;
     for (size_t i = 0; i < count; i++) {
         double value = from[i];
-        if (value == nodata || (extreme && (nodata < 0 ? -value : value) > NEAR_FLT_MAX)) {
+        if (value == nodata || (extreme && (nodata < 0 ? -value : value) > GE_NEAR_FLT_MAX)) {
             to[i] = marker;
             continue;
         }
@@ -224,12 +222,12 @@ static void unify_extremes(float *to, const float *from, size_t count, float mar
     size_t i = 0;
     for (floats v; i + 4 <= count; i += 4) {
         memcpy(&v, from + i, sizeof v);
-        flags extreme = v * sign > NEAR_FLT_MAX;
+        flags extreme = v * sign > GE_NEAR_FLT_MAX;
         v = (floats)((extreme & (flags)markers) | (~extreme & (flags)v));
         memcpy(to + i, &v, sizeof v);
     }
     for (; i < count; i++)
-        to[i] = from[i] * sign > NEAR_FLT_MAX ? marker : from[i];
+        to[i] = from[i] * sign > GE_NEAR_FLT_MAX ? marker : from[i];
 }
 
 static void look_up(uint8_t *to, const void *from, size_t count, size_t size, const uint8_t *table)
@@ -245,7 +243,7 @@ bool ge_convert(void *to, const void *from, size_t count, const struct ge_conver
         look_up(to, from, count, size, conversion->table);
         return true;
     }
-    if (has_extreme_nodata(conversion) && size == sizeof(float) && !conversion->invert) {
+    if (ge_has_extreme_nodata(conversion) && size == sizeof(float) && !conversion->invert) {
         unify_extremes(to, from, count, ge_converted_nodata(conversion));
         return true;
     }

@@ -3,15 +3,8 @@
 #ifndef GE_IO_READ_SAMPLES_H
 #define GE_IO_READ_SAMPLES_H
 
+#include "base/number.h"
 #include "base/sample.h"
-
-enum ge_number { GE_UNSIGNED, GE_SIGNED, GE_REAL };
-
-/* Integers have 1 to 32 bits, or 64; reals have 16, 24, 32 or 64. */
-struct ge_coding {
-    enum ge_number number;
-    int bits;
-};
 
 bool ge_coding_valid(struct ge_coding coding);
 
@@ -62,6 +55,9 @@ struct ge_conversion {
     bool has_nodata;
     double nodata; /* as it is stored */
 };
+
+/* Whether nodata stands for all values of its sign beyond GE_NEAR_FLT_MAX. */
+bool ge_has_extreme_nodata(const struct ge_conversion *conversion);
 
 /* Whether ge_convert() would only copy. */
 bool ge_conversion_is_copy(const struct ge_conversion *conversion);

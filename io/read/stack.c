@@ -312,7 +312,8 @@ static bool hides(const struct stack_mask *mask, const struct ge_pick *band)
 }
 
 /* Adds a pick for each run of the bands that it hides, or one for the mask if that is all bands
- * and on the scene's grid. With no `to`, only counts them. */
+ * and on the scene's grid; an array's mask is always one of samples. With no `to`, only counts
+ * them. */
 static int place_mask(struct ge_source *source, const struct stack_mask *mask, struct ge_pick *to)
 {
     int bands = source->scene.bands, count = 0;
@@ -322,7 +323,8 @@ static int place_mask(struct ge_source *source, const struct stack_mask *mask, s
         count += next > first;
         if (next == first || !to)
             continue;
-        bool all = next - first == bands && !mask->raster->placement.resampled;
+        bool all =
+            next - first == bands && !mask->raster->placement.resampled && !source->scene.array;
         *to = mask->pick;
         to->plane = all ? bands + source->scene.alpha : first;
         to->planes = all ? 1 : next - first;

@@ -48,6 +48,9 @@ struct ge_source {
     int layer_count;
     struct ge_coded_layer *layers;
 
+    struct ge_array array; /* the scene's, if it has one */
+    struct ge_rect array_window;
+
     bool exact; /* rounding a valid sample is an error */
 
     struct ge_reader_pool readers;
@@ -56,12 +59,19 @@ struct ge_source {
     atomic_bool rounded; /* some valid sample has been rounded */
 };
 
+/* An empty source, or NULL. */
+struct ge_source *ge_source_new(struct ge_warnings *warnings);
+
 /* Fills in the picks, the metadata and all of the scene but its chunks. */
 int ge_stack_bands(struct ge_source *source, struct ge_raster *const *rasters, int count,
                    const struct ge_input_settings *input, struct ge_error *err);
 
 /* Chooses the chunk grid. */
 void ge_plan_chunks(struct ge_source *source);
+
+/* The first says that a valid sample was rounded. The second fails if that is forbidden. */
+void ge_note_rounding(struct ge_source *source, const struct ge_raster *raster);
+int ge_check_rounding(const struct ge_source *source, struct ge_error *err);
 
 /* Fills in the coded layers, if the scene has any. */
 int ge_list_coded_layers(struct ge_source *source, struct ge_error *err);

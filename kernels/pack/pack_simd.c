@@ -2,12 +2,16 @@
  * in its blocks, and each second one is halved with the one before. So all scratch stays in cache.
  */
 #include "kernels/pack/layout.h"
+#include "kernels/pack/scatter.h"
 #include "kernels/simd.h"
 
 #define MAX_BLOCK 1024
 
 GE_ISA_DECLARE(struct ge_counts, ge_pack_plane,
                (const struct ge_pack *, const struct ge_pack_layout *, int));
+
+GE_ISA_DECLARE(struct ge_counts, ge_scatter_plane,
+               (const struct ge_pack *, const struct ge_array *, int));
 
 struct mean_row {
     float *values, *weights;
@@ -253,6 +257,42 @@ struct ge_counts GE_ISA(ge_pack_plane)(const struct ge_pack *pack,
     return plane < layout->bands ? counts : (struct ge_counts){0};
 }
 
+static void scatter_words(const uint32_t *words, int count, size_t size, char *to, int64_t step)
+{
+    uint16_t narrow[MAX_BLOCK];
+    if (size == 1)
+        put_bytes(words, count, 0, 0, 1, (uint8_t *)narrow);
+    else if (size == 2)
+        put_shorts(words, count, 0, 1, narrow);
+    ge_copy_strided(to, step, size == 4 ? (const void *)words : narrow, (int64_t)size, count, size);
+}
+
+struct ge_counts GE_ISA(ge_scatter_plane)(const struct ge_pack *pack, const struct ge_array *array,
+                                          int plane)
+{
+    struct ge_pack_layout layout = ge_pack_layout_of(pack);
+    struct ge_pack_plane from = ge_pack_plane_at(pack, &layout, plane);
+    struct ge_quantiser q = ge_quantiser_for(&pack->format, GE_PLANE_BAND);
+    struct ge_rect rect = pack->samples.rect;
+    struct ge_counts counts = {0};
+    _Alignas(64) float values[MAX_BLOCK], weights[MAX_BLOCK];
+    _Alignas(64) uint32_t padded[GE_MAX_LANES + MAX_BLOCK] = {0};
+    uint32_t *words = padded + GE_MAX_LANES;
+    for (int y = 0; y < rect.h; y++) {
+        for (int x = 0; x < rect.w; x += MAX_BLOCK) {
+            int count = GE_MIN(MAX_BLOCK, rect.w - x);
+            const float *run = from.values + (int64_t)y * from.pitch + x;
+            ge_counts_add(&counts, quantise_row(q, from, run, count, values, weights));
+            to_words(q, true, values, count, words);
+            scatter_words(
+                words, count, ge_type_size(pack->format.type),
+                ge_strided_at(&array->samples, pack->band + plane, rect.x + x, rect.y + y),
+                array->samples.column);
+        }
+    }
+    return counts;
+}
+
 #if GE_LANES == 4 /* the portable copy also holds the entry points */
 size_t ge_pack_scratch_cpu(const struct ge_pack *pack)
 {
@@ -270,5 +310,13 @@ int ge_pack_cpu(struct ge_lane *lane, const struct ge_pack *pack, struct ge_erro
         ge_counts_add(&head.counts, GE_ISA_PICK(ge_pack_plane)(pack, &layout, plane));
     memcpy(pack->out, &head, sizeof head);
     return 0;
+}
+
+void ge_scatter_cpu(const struct ge_pack *pack, const struct ge_array *array)
+{
+    struct ge_counts *counts = pack->out;
+    *counts = (struct ge_counts){0};
+    for (int plane = 0; plane < pack->samples.bands; plane++)
+        ge_counts_add(counts, GE_ISA_PICK(ge_scatter_plane)(pack, array, plane));
 }
 #endif

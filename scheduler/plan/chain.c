@@ -17,6 +17,13 @@ static void declare_nodata(struct ge_block_format *format, float nodata)
     format->nodata = format->type != GE_FLOAT32 && !fits ? ge_type_min(format->type) : nodata;
 }
 
+/* An array's mask tells invalid samples, so no value is lost to them unless the input had one. */
+static bool needs_no_nodata(const struct ge_chain *chain)
+{
+    return chain->viewing.array && chain->viewing.array->mask.data &&
+           chain->scene->nodata_setting.mode != GE_NODATA_VALUE;
+}
+
 static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
 {
     const struct ge_scene *scene = chain->scene;
@@ -42,7 +49,7 @@ void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
     for (int band = 0; band < chain->scene->bands; band++)
         settled |= !isnan(chain->scene->nodata[band]);
     chain->fill = fill;
-    chain->format.has_nodata = true;
+    chain->format.has_nodata = !needs_no_nodata(chain);
     if (!settled)
         declare_nodata(&chain->format, fill->found[0].value);
 }
@@ -79,6 +86,15 @@ static void suit_lossy_codec(struct ge_block_format *format)
     format->has_nodata |= format->alpha || format->mask;
     format->alpha = format->mask = format->predictor = false;
     format->interleaved = format->bands <= 4;
+}
+
+/* An array has only bands, to which alpha and mask have come down as NaN. */
+static void suit_array(struct ge_chain *chain)
+{
+    struct ge_block_format *format = &chain->format;
+    format->has_nodata =
+        (format->has_nodata || format->alpha || format->mask) && !needs_no_nodata(chain);
+    format->alpha = format->mask = format->interleaved = false;
 }
 
 static void choose_format(struct ge_chain *chain, struct ge_warnings *warnings)
@@ -246,6 +262,8 @@ int ge_chain_make_for(struct ge_chain *chain, const struct ge_recipe *recipe,
     chain->together = chain->format.interleaved;
     for (int i = 0; i < chain->count; i++)
         chain->together |= chain->step[i].joint;
+    if (viewing.array) /* only now, so that its tiles are those of a file */
+        suit_array(chain);
     return 0;
 }
 

@@ -9,10 +9,11 @@
 
 struct ge_fill; /* scheduler/fill/fill.h */
 
-/* What a viewer wants in place of a file: pictures of some bands. */
+/* What is wanted in place of a file: a viewer's pictures of some bands, or an array. */
 struct ge_viewing {
     int shrink;  /* scene pixels for each one of a picture; 0 if a file is wanted */
     bool masked; /* undeclared fill is left out even if the recipe has no stage */
+    const struct ge_array *array; /* takes the result; or NULL */
 };
 
 struct ge_chain {
@@ -92,6 +93,20 @@ void ge_chain_scaling(const struct ge_chain *chain, struct ge_range range, doubl
 
 /* A reduction's summary for some bands, with no data. */
 struct ge_image ge_chain_summary(const struct ge_chain *chain, int index, int reduction, int bands);
+
+/* Whether the back end stores tiles in the output array itself, and so packs no blocks. */
+static inline bool ge_chain_scatters(const struct ge_chain *chain, const struct ge_backend *backend)
+{
+    const struct ge_array *array = chain->viewing.array;
+    return array && (backend->is_host || array->device != GE_ON_HOST);
+}
+
+/* Whether the host fills the output array's mask, from the floats of each tile. */
+static inline bool ge_chain_masks_on_host(const struct ge_chain *chain)
+{
+    const struct ge_array *array = chain->viewing.array;
+    return array && array->mask.data && array->device == GE_ON_HOST;
+}
 
 /* The alpha and mask planes that are packed, and carried on with the overviews. */
 static inline int ge_chain_out_masks(const struct ge_chain *chain)

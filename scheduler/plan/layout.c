@@ -80,6 +80,11 @@ static void size_output(const struct ge_plan *plan, const struct ge_pass *pass, 
 {
     struct ge_pack pack = ge_pass_pack(plan, pass, largest(pass, 0), 0,
                                        ge_pass_bands(plan, pass, plan->chain->count));
+    if (ge_chain_scatters(plan->chain, plan->budget.backend)) {
+        sizes->pack = sizeof(struct ge_counts);
+        sizes->scratch = GE_MAX(sizes->scratch, sizes->pack);
+        return;
+    }
     size_t scratch = plan->budget.backend->pack_scratch(&pack);
     sizes->scratch = GE_MAX(sizes->scratch, scratch);
     sizes->carry = image_bytes(pack.carry.rect, pack.carry.bands);
@@ -133,7 +138,7 @@ static struct sizes size_buffers(const struct ge_plan *plan, const struct ge_pas
         size_steps(plan, pass, &sizes);
     }
     sizes.image[1] = GE_MAX(sizes.image[1], sizes.raw);
-    if (pass->store)
+    if (pass->store || (pass->output && ge_chain_masks_on_host(chain)))
         sizes.stored = image_bytes(tile, ge_pass_bands(plan, pass, pass->last));
     if (pass->output)
         size_output(plan, pass, &sizes);

@@ -45,7 +45,7 @@ size_t ge_plan_shared_bytes(const struct ge_plan *plan)
         high |= chunk.h > tile_h * (at ? ge_axis_scale(&at->y) : 1);
     }
     bool deep = scene->chunk_planes > plan->band_group + plan->chain->masks;
-    if (!wide && !high && !deep)
+    if (scene->array || (!wide && !high && !deep))
         return 0;
     return ge_touched_bytes(scene, high ? scene->width : tile_w + 2 * halo, tile_h + 2 * halo);
 }
@@ -95,6 +95,8 @@ static size_t spills_bytes(const struct ge_plan *plan, bool carries)
 static size_t writer_bytes(const struct ge_plan *plan, size_t room)
 {
     const struct ge_block_format *format = &plan->chain->format;
+    if (plan->chain->viewing.array)
+        return 0;
     size_t raw =
         (size_t)ge_rect_area(ge_rect_cover(plan->chain->whole, format->block, format->block)) *
         (size_t)format->block * (size_t)format->block * ge_type_size(format->type) *
@@ -128,7 +130,10 @@ static void plan_reading(struct ge_plan *plan, size_t room)
     /* Two rows of tiles are in flight at the turn of a row. More cache than that is no use. */
     size_t useful = ge_touched_bytes(scene, scene->width,
                                      2 * plan->pass->tile_h + 2 * ge_plan_source_halo(plan));
-    if (ge_buffer_size(all) <= room) {
+    if (scene->array) { /* it is read in place */
+        plan->reading = GE_READ_KEEP;
+        plan->cache_bytes = 0;
+    } else if (ge_buffer_size(all) <= room) {
         plan->reading = GE_READ_KEEP;
         plan->cache_bytes = all;
     } else {

@@ -74,6 +74,7 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
                        struct ge_size tile, struct ge_error *err)
 {
     const struct ge_job_spec *spec = job->spec;
+    viewing.array = spec->array;
     drop_tables(job);
     ge_chain_free(&job->chain);
     if (ge_chain_make_for(&job->chain, spec->recipe, scene, viewing, ge_plan_table_budget(budget),
@@ -81,7 +82,7 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
         ge_plan_make(&job->plan, &job->chain, budget, tile, err))
         return viewing.shrink ? (int)err->status : ge_error_prefix(err, scene->name);
     struct ge_writer_spec output = ge_plan_writer_spec(&job->plan, spec->name);
-    int status = viewing.shrink ? 0 : ge_writer_check(&output, err);
+    int status = viewing.shrink || viewing.array ? 0 : ge_writer_check(&output, err);
     return status ? status : prepare_steps(job, err);
 }
 

@@ -10,7 +10,7 @@ enum { LEAST = INT16_MIN, VALUES = UINT16_MAX - INT16_MIN + 1 };
 
 struct spare_search {
     struct ge_source *source;
-
+    struct ge_store *array; /* to read in place of the source, which then has no chunks; or NULL */
     atomic_bool taken[VALUES];
 };
 
@@ -37,7 +37,9 @@ static int search_chunks(struct ge_task *task, struct ge_error *err)
     for (int64_t index = task->index; index < ge_chunk_count(scene); index += task->group->count) {
         ge_store_chunk(&shape, &all, index, &chunk);
         chunk.data = task->host.data;
-        if (ge_thread_pool_beat(err) || ge_decode_chunk(search->source, &chunk, err))
+        if (ge_thread_pool_beat(err) ||
+            (search->array ? search->array->read(search->array, &chunk, err)
+                           : ge_decode_chunk(search->source, &chunk, err)))
             return (int)err->status;
         for (int i = 0; i < GE_MIN(chunk.planes, scene->bands - chunk.plane); i++)
             for (size_t y = 0; y < (size_t)chunk.rect.h; y++)
@@ -72,12 +74,14 @@ static float choose_spare(const struct spare_search *search, enum ge_type type)
 
 static int find_spare(struct ge_active_job *job, float *spare, struct ge_error *err)
 {
-
     const struct ge_scene *scene = job->chain.scene;
+    if (scene->array && ge_open_input_store(job, err))
+        return (int)err->status;
     struct spare_search *search = calloc(1, sizeof *search);
     if (!search)
         return ge_fail_memory(err);
     search->source = job->spec->source;
+    search->array = job->source.store;
     int status = ge_run_on_host(job, search_chunks, search, job->plan.decoders,
                                 ge_chunk_bytes(scene), 0, err);
     if (!status)
@@ -118,7 +122,8 @@ int ge_make_lossless(struct ge_engine *engine, const struct ge_job_spec *spec, s
         return 0;
     if (settings->output.type == GE_TYPE_SAME)
         ge_source_forbid_rounding(spec->source);
-    if (!scene->nodata_differs || ge_is_lossy(settings->output.format, settings->output.compress))
+    if (!scene->nodata_differs || (spec->array && spec->array->mask.data) ||
+        ge_is_lossy(settings->output.format, settings->output.compress))
         return 0;
     struct ge_active_job *job = ge_active_job_new(engine, engine->thread_pool, spec);
     if (!job)

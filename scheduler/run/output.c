@@ -1,6 +1,7 @@
-/* Describes the output file, and opens its writer. */
+/* Describes the output, and opens a file's writer. */
 #include <stdlib.h>
 
+#include "io/read/samples.h"
 #include "scheduler/run/active_job.h"
 
 static bool keeps_units(const struct ge_chain *chain)
@@ -11,6 +12,18 @@ static bool keeps_units(const struct ge_chain *chain)
     return keeps;
 }
 
+/* Each band's gain and then each one's offset, to be freed; or NULL. */
+static double *list_scaling(const struct ge_active_job *job)
+{
+    const struct ge_chain *chain = &job->chain;
+    int bands = chain->format.bands;
+    double *gain = calloc(2 * (size_t)bands, sizeof *gain);
+    for (int band = 0; gain && chain->rescale && band < bands; band++)
+        ge_chain_scaling(chain, ge_chain_out_range(chain, job->range)[band], &gain[band],
+                         &gain[bands + band]);
+    return gain;
+}
+
 static int make_tags(struct ge_active_job *job, const char *ini, struct ge_error *err)
 {
     const struct ge_chain *chain = &job->chain;
@@ -18,10 +31,7 @@ static int make_tags(struct ge_active_job *job, const char *ini, struct ge_error
     struct ge_text pipeline = {0};
     for (int i = 0; i < chain->count; i++)
         ge_text_printf(&pipeline, "%s%s", i ? ", " : "", chain->step[i].name);
-    double *gain = calloc(2 * (size_t)bands, sizeof *gain);
-    for (int band = 0; gain && chain->rescale && band < bands; band++)
-        ge_chain_scaling(chain, ge_chain_out_range(chain, job->range)[band], &gain[band],
-                         &gain[bands + band]);
+    double *gain = list_scaling(job);
     struct ge_changes changes = {
         .format = &chain->format,
         .values = chain->count || chain->settings->input.transform != GE_TRANSFORM_NONE,
@@ -69,14 +79,40 @@ static int beat(void *context, struct ge_error *err)
     return progress->cancel ? ge_fail_cancelled(err) : 0;
 }
 
+static int describe_array(const struct ge_active_job *job, struct ge_result *result,
+                          struct ge_error *err)
+{
+    const struct ge_chain *chain = &job->chain;
+    int bands = chain->format.bands;
+    if (chain->format.type != ge_coding_type(job->spec->array->coding))
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: its valid samples leave no value for nodata; give an output mask, or "
+                       "set output.type = %s",
+                       chain->scene->name, ge_type_name(chain->format.type));
+    result->array = (struct ge_array_result){
+        .has_nodata = chain->format.has_nodata,
+        .nodata = chain->format.nodata,
+        .new_bands = chain->new_bands,
+        .keeps_units = !chain->new_bands && keeps_units(chain),
+        .band_names = chain->change.band_names,
+        .gain = chain->rescale ? list_scaling(job) : NULL,
+    };
+    if (chain->rescale && !result->array.gain)
+        return ge_fail_memory(err);
+    result->array.offset = chain->rescale ? result->array.gain + bands : NULL;
+    warn_if_flattened(job);
+    return 0;
+}
+
 int ge_open_output(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
 {
     struct ge_text ini = {0};
     int status = ge_resolve_settings(job, result, &ini, err);
     if (!status)
-        status = make_tags(job, ini.data, err);
+        status =
+            job->spec->array ? describe_array(job, result, err) : make_tags(job, ini.data, err);
     free(ini.data);
-    if (status)
+    if (status || job->spec->array)
         return status;
     if (job->chain.settings->output.format == GE_FORMAT_PNG)
         ge_warn(job->spec->warnings, "%s: PNG holds no georeferencing; use a GeoTIFF to keep it",

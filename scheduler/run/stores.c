@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "scheduler/run/active_job.h"
+#include "scheduler/store/array.h"
 #include "scheduler/store/placed.h"
 
 int ge_open_spill(struct ge_active_job *job, struct ge_owned_store *owned,
@@ -141,6 +142,8 @@ static int open_unplaced(struct ge_active_job *job, struct ge_error *err)
 
 int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
 {
+    if (job->chain.scene->array)
+        return ge_array_store_open(&job->source.store, job->spec->source, err);
     int status = open_unplaced(job, err);
     return status ? status : ge_place_store(&job->source.store, job->chain.scene, err);
 }

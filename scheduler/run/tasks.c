@@ -1,5 +1,8 @@
 /* Gives the thread pool a job's tasks, and what all of them need. */
+#include "base/system.h"
 #include "scheduler/run/active_job.h"
+
+#define FEW_SAMPLES (1 << 18)
 
 int ge_run_tasks(struct ge_active_job *job, struct ge_task_group *group, double progress_share,
                  struct ge_error *err)
@@ -13,12 +16,33 @@ int ge_run_tasks(struct ge_active_job *job, struct ge_task_group *group, double 
     return ge_thread_pool_run(job->thread_pool, group, err);
 }
 
+/* An array needs no decoding, so waking other threads can take longer than their work. */
+static bool is_light(const struct ge_active_job *job, int64_t count)
+{
+    const struct ge_scene *scene = job->chain.scene;
+    return scene->array && (count == 1 || ge_stored_samples(scene) <= FEW_SAMPLES);
+}
+
+static int run_here(struct ge_active_job *job, struct ge_task_group *group, double progress_share,
+                    struct ge_error *err)
+{
+    struct ge_task task = {.group = group};
+    double start = ge_now();
+    int status = ge_buffer_take(&task.host, &job->engine->job_buffers, group->host_bytes, err);
+    for (; !status && task.index < group->count; task.index++)
+        status = job->progress->cancel ? ge_fail_cancelled(err) : group->ops->load(&task, err);
+    ge_buffer_give(&task.host);
+    group->load_seconds = ge_now() - start;
+    job->progress->done = GE_MIN(job->progress->done + progress_share, 1);
+    return status;
+}
+
 int ge_run_on_host(struct ge_active_job *job, ge_task_step *load, void *context, int64_t count,
                    size_t bytes, double progress_share, struct ge_error *err)
 {
     struct ge_task_group group = {&(struct ge_task_ops){.load = load}, context, count,
                                   .host_bytes = bytes};
-    int status = ge_run_tasks(job, &group, progress_share, err);
+    int status = (is_light(job, count) ? run_here : ge_run_tasks)(job, &group, progress_share, err);
     job->host_read += group.load_seconds;
     return status;
 }

@@ -1,4 +1,5 @@
-/* Hands what a tile's kernels made to the thumbnails, the summary, a store or the writer. */
+/* Hands what a tile's kernels made to the thumbnails, the summary, a store or the output. */
+#include "kernels/pack/scatter.h"
 #include "scheduler/run/tile.h"
 
 static void deliver_thumbnail(const struct ge_tile *tile, int which)
@@ -44,15 +45,39 @@ static int spill(const struct ge_tile *tile, const struct ge_image *samples,
     return status ? status : to->write(to, &second, err);
 }
 
+static struct ge_image result_on_host(const struct ge_tile *tile)
+{
+    const struct ge_pass *pass = tile->io->pass;
+    return tile->io->plan->budget.backend->is_host
+               ? ge_tile_result(tile)
+               : ge_image_over(tile->host + pass->layout.host_image, tile->rect,
+                               ge_tile_bands(tile, pass->last));
+}
+
 static int deliver_store(const struct ge_tile *tile, struct ge_error *err)
 {
     const struct ge_task_layout *at = &tile->io->pass->layout;
     struct ge_image masks = ge_tile_masks(tile, tile->host + at->host_masks);
-    int bands = ge_tile_bands(tile, tile->io->pass->last);
-    struct ge_image samples = tile->io->plan->budget.backend->is_host
-                                  ? ge_tile_result(tile)
-                                  : ge_image_over(tile->host + at->host_image, tile->rect, bands);
+    struct ge_image samples = result_on_host(tile);
     return spill(tile, &samples, &masks, 1, err);
+}
+
+static struct ge_counts deliver_to_array(const struct ge_tile *tile)
+{
+    const struct ge_chain *chain = tile->io->plan->chain;
+    const struct ge_task_layout *at = &tile->io->pass->layout;
+    struct ge_pack pack = ge_tile_pack(tile);
+    pack.out = tile->host + at->host_pack;
+    if (ge_chain_masks_on_host(chain)) {
+        struct ge_image samples = result_on_host(tile);
+        ge_scatter_mask(&samples, tile->band, chain->viewing.array);
+    }
+    if (ge_chain_scatters(chain, tile->io->plan->budget.backend))
+        return *(const struct ge_counts *)pack.out;
+    struct ge_block *blocks = (struct ge_block *)(tile->host + at->host_blocks);
+    struct ge_counts counts = ge_pack_blocks(&pack, blocks);
+    ge_scatter_blocks(&pack.format, blocks, ge_pack_block_count(&pack), chain->viewing.array);
+    return counts;
 }
 
 static int deliver_output(const struct ge_tile *tile, struct ge_counts *counts,
@@ -86,5 +111,9 @@ int ge_tile_deliver(const struct ge_tile *tile, struct ge_counts *counts, struct
         deliver_part(tile);
     if (pass->store)
         return tile->io->to_stripe ? 0 : deliver_store(tile, err);
-    return pass->output ? deliver_output(tile, counts, err) : 0;
+    if (pass->output && !tile->io->plan->chain->viewing.array)
+        return deliver_output(tile, counts, err);
+    if (pass->output)
+        *counts = deliver_to_array(tile);
+    return 0;
 }

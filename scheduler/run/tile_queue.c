@@ -1,4 +1,5 @@
 /* Queues a tile's copies and kernels on a lane, and reads their times. */
+#include "kernels/pack/scatter.h"
 #include "kernels/pack/unpack.h"
 #include "scheduler/run/tile.h"
 
@@ -193,7 +194,13 @@ static int queue_output(const struct queueing *q)
     pack.scratch = device + q->at->scratch;
     pack.out = q->tile->host + q->at->host_pack;
 
+    if (ge_chain_scatters(chain, q->backend)) {
+        ge_scatter_cpu(&pack, chain->viewing.array);
+        return 0;
+    }
     int status = q->backend->pack(q->lane, &pack, q->err);
+    if (!status && ge_chain_masks_on_host(chain))
+        status = download(q, q->at->host_image, &pack.samples);
     return status ? status : download(q, q->at->host_carry, &pack.carry);
 }
 

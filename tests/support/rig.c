@@ -129,8 +129,9 @@ void rig_job_close(struct rig_job *job)
 
 int rig_job_run(struct rig_job *job, struct ge_engine *engine)
 {
-    struct ge_job_spec given = {&job->recipe,   job->source,    job->fd,       "out.tif", "/tmp",
-                                &job->warnings, &job->progress, job->only_gpu, 0};
+    struct ge_job_spec given = {
+        &job->recipe, job->source,    job->fd,        "out.tif",
+        "/tmp",       &job->warnings, &job->progress, .only_gpu = job->only_gpu};
     return ge_engine_run(engine, &given, &job->result, &job->err);
 }
 

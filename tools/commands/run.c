@@ -4,22 +4,6 @@
 #include "tools/command.h"
 #include "tools/terminal.h"
 
-static int enhance(struct ge_job *job, struct ge_engine *engine, struct ge_error *err)
-{
-    if (ge_job_run(job, engine, err) || ge_job_stage(job, engine, err))
-        return (int)err->status;
-    if (!ge_products_publish(&job->products, job->source, &job->warnings, err) &&
-        !ge_products_finish(&job->products, false, err))
-        return 0;
-    struct stat staged, published;
-    const char *path = job->products.result.text;
-    if (((const struct ge_destination *)job->products.context)->target[GE_RESULT].uploaded ||
-        (fstat(job->products.fd, &staged) == 0 && stat(path, &published) == 0 &&
-         ge_same_file(&staged, &published)))
-        ge_error_set(err, err->status, "%s (%s itself is complete)", err->text, path);
-    return (int)err->status;
-}
-
 static int enhance_on_new_engine(struct ge_job *job, struct ge_error *err)
 {
     struct ge_engine *engine;
@@ -34,7 +18,7 @@ static int enhance_on_new_engine(struct ge_job *job, struct ge_error *err)
     const struct ge_scene *scene = ge_source_scene(job->source);
     struct ge_bar bar;
     ge_bar_start(&bar, job->progress, (double)scene->width * scene->height);
-    status = enhance(job, engine, err);
+    status = ge_destination_run(job->products.context, engine, err);
     ge_bar_stop(&bar, !status);
     ge_engine_close(engine);
     return status;

@@ -1,64 +1,18 @@
 /* What the page builds itself from: the scene, the job to start with, and the parameter tables. */
-#include <math.h>
-#include <stdlib.h>
-
+#include "job/describe.h"
 #include "base/path.h"
 #include "config/presets.h"
-#include "config/syntax.h"
 #include "io/meta.h"
 #include "job/report.h"
 #include "tools/tune/tuner.h"
-
-/* Takes over the text. */
-static json_t *string_of(struct ge_text *text)
-{
-    json_t *string = text->failed ? NULL : ge_json_text(text->data ? text->data : "");
-    free(text->data);
-    return string;
-}
-
-static json_t *bound_json(const struct ge_param *param, double bound)
-{
-    return ge_param_is_bounded(param) && isfinite(bound) ? json_real(bound) : json_null();
-}
-
-static json_t *param_json(const struct ge_param *param)
-{
-    static const char *const types[GE_PARAM_CUSTOM + 1] = {
-        [GE_PARAM_INT] = "int",       [GE_PARAM_REAL] = "real",    [GE_PARAM_BOOL] = "bool",
-        [GE_PARAM_CHOICE] = "choice", [GE_PARAM_LEVELS] = "level",
-    };
-    struct ge_text allowed = {0};
-    ge_param_allowed(param, &allowed);
-    json_t *words = json_array();
-    for (int i = 0; param->words && param->words[i]; i++)
-        words = ge_json_append(words, json_string(param->words[i]));
-    return json_pack("{ss ss so so so sb sb sb so ss? so so}", "name", param->name, "type",
-                     types[param->type] ? types[param->type] : "text", "default",
-                     ge_json_text(param->def), "min", bound_json(param, param->min), "max",
-                     bound_json(param, param->max), "odd", param->flags & GE_ODD, "aboveMin",
-                     param->flags & GE_ABOVE_MIN, "belowMax", param->flags & GE_BELOW_MAX, "words",
-                     words, "unit", param->unit, "help",
-                     ge_json_text(param->help ? param->help : ""), "allowed", string_of(&allowed));
-}
-
-static json_t *stage_json(const struct ge_stage *stage)
-{
-    json_t *params = json_array();
-    for (const struct ge_param *param = stage->params; param && param->name; param++)
-        params = ge_json_append(params, param_json(param));
-    return json_pack("{ss so sb so}", "name", stage->name, "summary", ge_json_text(stage->summary),
-                     "own", !ge_stage_find(stage->name), "params", params);
-}
 
 void ge_tune_stages(const struct ge_request *request, struct ge_reply *reply)
 {
     struct ge_tuner *tuner = request->context;
     struct ge_catalog_snapshot snapshot = ge_live_catalog_take(&tuner->catalog);
     const struct ge_catalog *catalog = &snapshot.version->catalog;
-    json_t *stages = json_array(), *faults = ge_json_warnings(&catalog->left_out);
-    for (int i = 0; i < catalog->count; i++)
-        stages = ge_json_append(stages, stage_json(catalog->stages[i]));
+    json_t *stages = ge_describe_stages(catalog->stages);
+    json_t *faults = ge_json_warnings(&catalog->left_out);
     if (snapshot.fault.status)
         faults = ge_json_append(faults, ge_json_text(snapshot.fault.text));
     ge_catalog_version_release(snapshot.version);
@@ -87,7 +41,7 @@ static json_t *given_json(const struct ge_config *config, const char *section,
             continue;
         struct ge_text value = {0};
         ge_param_format(param, values, &value);
-        pairs = ge_json_append(pairs, json_pack("[so]", param->name, string_of(&value)));
+        pairs = ge_json_append(pairs, json_pack("[so]", param->name, ge_json_take_text(&value)));
     }
     return json_pack("{ss so}", "name", section, "values", pairs);
 }
@@ -151,8 +105,8 @@ static json_t *settings_json(void)
     for (int i = 0; i < GE_COUNT(keys); i++) {
         const struct ge_param *param =
             ge_param_find(ge_section_find(keys[i][0])->params, keys[i][1]);
-        settings = ge_json_append(
-            settings, json_pack("{ss so}", "section", keys[i][0], "param", param_json(param)));
+        settings = ge_json_append(settings, json_pack("{ss so}", "section", keys[i][0], "param",
+                                                      ge_describe_param(param)));
     }
     return settings;
 }
