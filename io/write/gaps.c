@@ -33,15 +33,17 @@ static int move_pieces(void *context, struct ge_error *err)
 
 /* Threads share no more than `distance` bytes at a time, so none overwrites what is yet to move. */
 static int move_down(const struct ge_writer *writer, struct ge_sink *sink, uint64_t from,
-                     uint64_t size, uint64_t distance, struct ge_error *err)
+                     uint64_t size, uint64_t distance, bool tight, struct ge_error *err)
 {
-    bool shared = sink->in_memory && GE_MIN(size, distance) >= LEAST_SHARED;
-    uint64_t step = shared ? distance : size;
+    bool shared = !tight && sink->in_memory && GE_MIN(size, distance) >= LEAST_SHARED;
+    uint64_t step = shared ? distance : tight ? PIECE : size;
     for (uint64_t at = from; at < from + size; at += step) {
         struct range_move move = {writer, sink, at, GE_MIN(at + step, from + size), distance};
         if (ge_writer_share(shared ? GE_MIN(writer->spec.threads, MOST_THREADS) : 1, move_pieces,
                             &move, err))
             return (int)err->status;
+        if (tight)
+            ge_sink_release(sink, move.end - distance, distance);
     }
     return 0;
 }
@@ -51,6 +53,9 @@ int ge_close_gaps(const struct ge_writer *writer, struct ge_sink *sink,
 {
     static const uint8_t zeros[GE_SEGMENT_ALIGNMENT];
     uint64_t end = layout->start, cut = 0;
+    /* Copies can double what the file takes. Freeing the originals as they go is slower. */
+    const struct ge_segment *last = &layout->segments[layout->segment_count - 1];
+    bool tight = ge_sink_is_tight(sink, last->settled + last->size);
     for (int i = 0; i < layout->segment_count; i++) {
         const struct ge_segment *segment = &layout->segments[i];
         struct iovec padding = {(void *)zeros, segment->settled - end};
@@ -64,7 +69,7 @@ int ge_close_gaps(const struct ge_writer *writer, struct ge_sink *sink,
             cut += gap;
         else if (errno != EINVAL)
             return ge_fail_writing(writer, err);
-        else if (move_down(writer, sink, from, segment->size, gap, err))
+        else if (move_down(writer, sink, from, segment->size, gap, tight, err))
             return (int)err->status;
     }
     return 0;

@@ -71,8 +71,17 @@ bool ge_sink_allows_gaps(const struct ge_sink *sink, uint64_t end)
     return !sink->fills_gaps && end <= size_limit();
 }
 
+bool ge_sink_is_tight(const struct ge_sink *sink, uint64_t size)
+{
+    struct statfs system;
+    /* A tmpfs with no limit has no blocks. The margin is for other writers. */
+    return fstatfs(sink->fd, &system) == 0 && system.f_blocks &&
+           system.f_bavail * (uint64_t)system.f_bsize / 2 < size;
+}
+
 void ge_sink_expect(struct ge_sink *sink, uint64_t size)
 {
+    sink->huge.refused |= sink->in_memory && ge_sink_is_tight(sink, size); /* they overshoot */
     if (sink->in_memory && ge_address_room() == SIZE_MAX)
         sink->view = ge_map_huge(sink->fd, 0, size, &sink->view_mapping);
 }
@@ -220,6 +229,11 @@ int ge_sink_cut(struct ge_sink *sink, uint64_t offset, uint64_t size)
     if (!sink->cuts || errno == EOPNOTSUPP)
         errno = EINVAL;
     return -1;
+}
+
+void ge_sink_release(struct ge_sink *sink, uint64_t offset, uint64_t size)
+{
+    fallocate(sink->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }
 
 int ge_sink_finish(struct ge_sink *sink, uint64_t size)

@@ -31,7 +31,11 @@ struct ge_sink {
 void ge_sink_open(struct ge_sink *sink, int fd);
 void ge_sink_close(struct ge_sink *sink);
 
-/* Promises that no write will pass `size`, which lets threads on tmpfs copy side by side. */
+/* Whether the file system may lack the room for so many more bytes. */
+bool ge_sink_is_tight(const struct ge_sink *sink, uint64_t size);
+
+/* Promises that no write will pass `size`, which lets threads on tmpfs copy side by side. No write
+ * may be under way. */
 void ge_sink_expect(struct ge_sink *sink, uint64_t size);
 
 /* Whether the file may reach `end` with gaps that take no space. */
@@ -47,6 +51,9 @@ int ge_sink_copy(struct ge_sink *sink, uint64_t from, uint64_t to, size_t size, 
 /* Removes a range, so that all after it moves down. EINVAL says that the file system cannot, as
  * when the range is not whole blocks. */
 int ge_sink_cut(struct ge_sink *sink, uint64_t offset, uint64_t size);
+
+/* Gives back the space of a range that is no longer needed, where the file system can. */
+void ge_sink_release(struct ge_sink *sink, uint64_t offset, uint64_t size);
 
 /* Cuts the file to `size` and waits until it is on the disk. */
 int ge_sink_finish(struct ge_sink *sink, uint64_t size);
