@@ -385,12 +385,13 @@ int ge_survey_input(struct ge_active_job *job, struct ge_error *err)
     if (job->chain.seeks_fill)
         ge_fill_finish(job->fill);
     if (job->all_uncounted) {
-        ge_warn(job->spec->warnings,
-                "%s: input.mask covers all of it, so masked pixels are measured",
-                job->chain.scene->name);
-        job->chain.hides_uncounted = false;
+        job->chain.hides_uncounted = job->all_uncounted = false;
         if (survey_input(job, err))
             return (int)err->status;
+        if (!job->all_uncounted) /* else it has no valid pixel, masked or not */
+            ge_warn(job->spec->warnings,
+                    "%s: input.mask covers all of it, so masked pixels are measured",
+                    job->chain.scene->name);
     }
     if (given->word == GE_RANGE_SHARED)
         ge_range_share(job->range, bands);
