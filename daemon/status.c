@@ -156,12 +156,13 @@ static json_t *take_snapshot(struct status_writer *writer, char *line, size_t si
     list_queue(&lists, daemon);
     describe(writer, &lists, line, size);
     json_t *more = json_pack(
-        "{so sO si ss so so sb so so}", "done", list_recent(daemon), "failed", writer->failures,
+        "{so sO si ss so so sb so so so}", "done", list_recent(daemon), "failed", writer->failures,
         "pid", (int)getpid(), "started", ge_format_time(started, daemon->started), "devices",
         ge_report_devices(&writer->engine), "device_choice", ge_json_text(writer->engine.choice),
         "fell_back", writer->engine.fell_back, "trouble",
         *daemon->spool_error.text ? ge_json_text(daemon->spool_error.text) : json_null(),
-        "kernel_dir", ge_json_text(daemon->setup->catalog.folder));
+        "kernel_dir", ge_json_text(daemon->setup->catalog.folder), "mask",
+        ge_json_text(daemon->setup->recipe.settings.input.mask));
     pthread_mutex_unlock(&daemon->lock);
 
     json_t *snapshot = ge_snapshot_new(daemon->root.text, "running", &lists);

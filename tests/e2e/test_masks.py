@@ -292,3 +292,25 @@ def test_survey_leaves_out_masked_pixels(tmp_path):
     ]
     ranges = [text.split("range = ")[1].split()[:2] for text in found]
     assert ranges[0] == ranges[1] and float(ranges[0][1]) < 255
+
+
+def test_submit_knows_the_mask_of_the_daemons_own_file(spool, tiff, tmp_path):
+    (tmp_path / "daemon.ini").write_text(JOB.format("*_qa.tif"))
+    (tmp_path / "a.tif").write_bytes(tiff), half_mask(tmp_path / "a_qa.tif", 1)
+    spool.start("-c", tmp_path / "daemon.ini")
+    wait_until(lambda: '"mask"' in spool.succeeds("status", "--json").stdout)
+    spool.succeeds("submit", tmp_path / "a.tif")
+    spool.await_ended(1)
+    assert masked_side(spool.output / "a.tif") == 1
+
+
+@pytest.mark.parametrize("window, warns", [("0 0 50 50", False), ("150 0 50 50", True)])
+def test_only_valid_pixels_can_all_be_masked(tmp_path, window, warns):
+    pixels = picture()
+    pixels[..., :100] = 0
+    write_tiff(tmp_path / "qa.tif", np.ones_like(pixels, "uint8"))
+    keys = {"input.mask_hides": "statistics", "input.window": window, "input.nodata": 0}
+    job = [write_tiff(tmp_path / "a.tif", pixels), tmp_path / "out.tif", "-p", "stretch"]
+    assert (
+        "covers all" in succeeds("run", *job, "-d", DEVICES, *sets(MASK | keys)).stderr
+    ) == warns

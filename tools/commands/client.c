@@ -10,6 +10,12 @@
 #include "config/scan.h"
 #include "spool/snapshot.h"
 
+static int load_daemon_file(struct ge_setup *setup, struct ge_error *err)
+{
+    return ge_setup_load(setup, &(struct ge_options){0},
+                         GE_SETUP_DAEMON_FILE | GE_SETUP_NO_KERNELS | GE_SETUP_NO_PIPELINE, err);
+}
+
 int ge_client_spool(const struct ge_invocation *call, struct ge_path *root, struct ge_error *err)
 {
     const char *given = ge_options_given(&call->options, "spool");
@@ -18,9 +24,7 @@ int ge_client_spool(const struct ge_invocation *call, struct ge_path *root, stru
         return 0;
     }
     struct ge_setup setup;
-    int status =
-        ge_setup_load(&setup, &(struct ge_options){0},
-                      GE_SETUP_DAEMON_FILE | GE_SETUP_NO_KERNELS | GE_SETUP_NO_PIPELINE, err);
+    int status = load_daemon_file(&setup, err);
     if (!status)
         *root = ge_path_of("%s", setup.recipe.settings.spool.dir);
     ge_setup_close(&setup);
@@ -54,6 +58,25 @@ int ge_client_check_job_file(const char *root, const char *path, struct ge_error
     json_decref(snapshot);
     close(fd);
     return failed ? (int)err->status : 0;
+}
+
+struct ge_path ge_client_daemon_mask(const char *root)
+{
+    struct ge_path mask = {""};
+    struct ge_error ignored;
+    json_t *snapshot = NULL;
+    if (ge_spool_has_daemon(root) && ge_snapshot_read(root, &snapshot, &ignored) == 0 &&
+        json_object_get(snapshot, "mask")) {
+        mask = ge_path_of("%s", ge_json_string_at(snapshot, "mask"));
+    } else {
+        struct ge_setup setup;
+        if (load_daemon_file(&setup, &ignored) == 0 &&
+            ge_same_path(root, setup.recipe.settings.spool.dir))
+            mask = ge_path_of("%s", setup.recipe.settings.input.mask);
+        ge_setup_close(&setup);
+    }
+    json_decref(snapshot);
+    return mask;
 }
 
 void ge_say(const char *format, ...)

@@ -14,4 +14,7 @@ int ge_client_check_job_file(const char *root, const char *path, struct ge_error
 /* Prints one line, whatever bytes the arguments hold. */
 void ge_say(const char *format, ...) GE_PRINTF(1, 2);
 
+/* input.mask in the running daemon's own settings, or else in the installed file; or "". */
+struct ge_path ge_client_daemon_mask(const char *root);
+
 #endif

@@ -116,8 +116,8 @@ static int copy_tree(const struct ge_job_copy *copy, const char *path, int to, i
     return status;
 }
 
-/* input.mask under the spool's default.ini and `ini`, which may be NULL. A mistake in either is for
- * the daemon to report. */
+/* input.mask under the daemon's settings, the spool's default.ini and `ini`, which may be NULL. A
+ * mistake in those is for the daemon to report. */
 static struct ge_path mask_under(const struct ge_job_copy *copy, const char *ini)
 {
     struct ge_config *config = ge_config_new(NULL);
@@ -129,7 +129,9 @@ static struct ge_path mask_under(const struct ge_job_copy *copy, const char *ini
     bool bound =
         config && (!ini || !ge_config_load(config, ini, &ignored)) &&
         !ge_config_bind(config, "input", ge_section_find("input")->params, &input, &ignored);
-    struct ge_path mask = ge_path_of("%s", bound ? input.mask : "");
+    struct ge_path mask = ge_path_of("%s", !bound                                    ? ""
+                                           : ge_config_find(config, "input", "mask") ? input.mask
+                                                                                     : copy->mask);
     ge_config_free(config);
     return mask;
 }

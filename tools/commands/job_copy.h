@@ -7,6 +7,7 @@
 
 struct ge_job_copy {
     const char *spool;
+    const char *mask;     /* the daemon's own input.mask, or empty */
     const char *ini;      /* becomes job.ini; may be NULL */
     const char *preset;   /* or else, job.ini names this; may be NULL */
     bool holes_are_zeros; /* the user vouches that the files are whole */

@@ -247,6 +247,8 @@ static int submit(const struct ge_invocation *call, struct ge_error *err)
         status = ge_client_check_job_file(root.text, options->file, err);
     if (status)
         return status;
+    struct ge_path mask = ge_client_daemon_mask(root.text);
+    copy.mask = mask.text;
     struct submission *jobs = calloc((size_t)options->operands, sizeof *jobs);
     if (!jobs)
         return ge_fail_memory(err);
