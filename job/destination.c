@@ -1,8 +1,10 @@
 #include "job/destination.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/url.h"
@@ -10,7 +12,12 @@
 static int write_draft(void *context, enum ge_product product, const struct ge_text *content,
                        struct ge_error *err)
 {
-    const struct ge_target *target = &((struct ge_destination *)context)->target[product];
+    struct ge_destination *destination = context;
+    if (product == GE_REPORT && destination->prints_report) {
+        ge_text_add(&destination->unprinted, content->data, content->length);
+        return destination->unprinted.failed ? ge_fail_memory(err) : 0;
+    }
+    const struct ge_target *target = &destination->target[product];
     if (ge_write_all(target->draft.fd, content->data, content->length) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", target->path);
     return 0;
@@ -20,6 +27,9 @@ static int publish_draft(void *context, enum ge_product product, struct ge_error
 {
     struct ge_destination *destination = context;
     struct ge_target *target = &destination->target[product];
+    const struct ge_text *report = &destination->unprinted;
+    if (product == GE_REPORT && ge_write_all(STDOUT_FILENO, report->data, report->length) != 0)
+        return ge_fail_errno(err, GE_ERR_IO, "cannot print the report");
     int status = target->open ? ge_target_publish(target, err) : 0;
     if (status != GE_ERR_CREATE || product != GE_QUICKLOOK || target->force ||
         !(target->remote ? target->existed : ge_exists(AT_FDCWD, target->path)))
@@ -94,7 +104,8 @@ int ge_destination_open(struct ge_destination *destination, struct ge_job *job, 
         open_draft(destination, GE_RESULT, path, err) ||
         (settings->output.quicklook &&
          open_draft(destination, GE_QUICKLOOK, destination->quicklook.text, err)) ||
-        (destination->report && open_draft(destination, GE_REPORT, destination->report, err)))
+        (destination->report && !destination->prints_report &&
+         open_draft(destination, GE_REPORT, destination->report, err)))
         return (int)err->status;
     const struct ge_target *result = &destination->target[GE_RESULT];
     job->products = (struct ge_products){
@@ -136,4 +147,6 @@ void ge_destination_close(struct ge_destination *destination)
 {
     for (int i = 0; i < GE_COUNT(destination->target); i++)
         ge_target_close(&destination->target[i]);
+    free(destination->unprinted.data);
+    destination->unprinted = (struct ge_text){0};
 }

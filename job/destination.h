@@ -9,11 +9,13 @@
 struct ge_destination {
     const char *path;   /* the result's */
     const char *report; /* the report's, or NULL for none */
+    bool prints_report; /* it goes to standard output, and `report` only names that */
     bool replace_result, replace_others;
 
     struct ge_job *job;
     struct ge_path quicklook;
     struct ge_target target[GE_PRODUCTS];
+    struct ge_text unprinted; /* the report, until its turn */
 };
 
 /* Binds the job and opens its scene with `open_flags`, and so finds all that can be wrong before

@@ -14,7 +14,18 @@ import numpy as np
 import pytest
 
 from gis import gdal
-from helpers import BIN, DEVICES, fails, on_terminal, picture, run, succeeds, wait_until, write_tiff
+from helpers import (
+    BIN,
+    DEVICES,
+    fails,
+    on_terminal,
+    picture,
+    run,
+    sets,
+    succeeds,
+    wait_until,
+    write_tiff,
+)
 
 STALE_NODATA = (
     '<PAMDataset><PAMRasterBand band="1"><NoDataValue>9</NoDataValue></PAMRasterBand></PAMDataset>'
@@ -264,3 +275,25 @@ def test_rounding_that_flattens_a_scene_gets_a_warning(tmp_path, top, rescale, w
     options = ["-d", DEVICES, "-soutput.type=int16", f"-soutput.rescale={rescale}"]
     said = succeeds("run", source, tmp_path / "out.tif", *options).stderr
     assert ("output.rescale = yes" in said) == warned
+
+
+def test_report_to_standard_output(scene, tmp_path):
+    (here := tmp_path / "here").mkdir()
+    done = succeeds("run", scene, "out.tif", "-p", "none", "-d", DEVICES, "--report", "-", cwd=here)
+    assert json.loads(done.stdout)["version"] == 1
+    assert [path.name for path in here.iterdir()] == ["out.tif"]
+
+
+def test_a_cube_needs_little_more_room_than_its_result(tmp_path):
+    """On tmpfs its segments are staged far apart, and then copied together."""
+    cube = np.random.default_rng(1).integers(1, 64, (12, 1024, 1024), "uint16")
+    settings = {"output.block": 256, "output.interleave": "band", "engine.memory": "256M"}
+    want = run(write_tiff(tmp_path / "cube.tif", cube), tmp_path / "want.tif", "none", settings)
+    (small := tmp_path / "small").mkdir()
+    mount = f'mount -t tmpfs -o size={want.stat().st_size * 13 // 10} tmpfs "$0"'
+    if subprocess.run(["sh", "-c", f"unshare -rm {mount}", small], check=False).returncode:
+        pytest.skip("may not mount")
+    job = ["run", tmp_path / "cube.tif", small / "out.tif", "-p", "none", "-d", DEVICES]
+    script = f'{mount} && "$@" && cat "$0/out.tif"'
+    command = ["unshare", "-rm", "sh", "-c", script, small, BIN / "gpuenh", *job, *sets(settings)]
+    assert subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout == want.read_bytes()

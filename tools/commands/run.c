@@ -1,4 +1,6 @@
 /* gpuenh run: one scene, without the daemon. */
+#include <string.h>
+
 #include "base/log.h"
 #include "job/destination.h"
 #include "tools/command.h"
@@ -37,6 +39,7 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
                                          .report = ge_flag_given(call, "report"),
                                          .replace_result = force,
                                          .replace_others = force};
+    destination.prints_report = destination.report && strcmp(destination.report, "-") == 0;
     if (!status)
         status = ge_destination_open(&destination, &job, 0, err);
     if (!status)
@@ -54,7 +57,7 @@ static int run(const struct ge_invocation *call, struct ge_error *err)
 
 static const struct ge_flag flags[] = {
     {"force", 'f', NULL, "replace OUT if it exists"},
-    {"report", 0, "FILE", "write the JSON report that the daemon would"},
+    {"report", 0, "FILE", "write the daemon's JSON report; - prints it"},
     {0},
 };
 
