@@ -21,6 +21,13 @@ static int open_format(struct ge_fileset *fileset, struct ge_raster *raster, str
     for (int i = 0; i < GE_COUNT(formats); i++)
         if (!memcmp(magic, formats[i].magic, sizeof magic))
             open = formats[i].open;
+    if (open == ge_gdal_open &&
+        ge_has_any_suffix(raster->file->name, GE_WORDS(".tar.bz2", ".tbz2", ".tbz", ".tar.xz",
+                                                       ".txz", ".tar.zst", ".tzst", ".7z", ".rar")))
+        return ge_fail(err, GE_ERR_SCENE,
+                       "%s: is a kind of archive that is not read; unpack it, or pack it again as "
+                       "tar, tar.gz or zip",
+                       raster->file->path);
     if (open == ge_png_open && raster->dataset && strcmp(raster->dataset, "1") != 0)
         return ge_fail_one_image(raster, err);
     /* Only in a TIFF can a hole be told to be harmless. */

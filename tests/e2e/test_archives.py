@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import shutil
 import struct
 import subprocess
 import tarfile
@@ -15,7 +16,7 @@ from spooling import products, tree
 
 from batching import counts
 from gis import TRANSFORM, assert_reads_as, convert, load, make, refused, valid
-from helpers import BIN, DEVICES, picture, read_tiff, sets, succeeds, wait_until, write_tiff
+from helpers import BIN, DEVICES, fails, picture, read_tiff, sets, succeeds, wait_until, write_tiff
 from tuning import Tuner
 
 PIXELS = picture(64, 48, bands=3)
@@ -418,3 +419,11 @@ def test_commands_that_only_read(tmp_path):
     finally:
         tuner.stop()
     assert np.array_equal(shown[:2], PIXELS[[2, 0]])
+
+
+@pytest.mark.parametrize("kind", ["bztar", "xztar"])
+def test_other_kinds_of_archive_are_named(tmp_path, scene, kind):
+    archive = shutil.make_archive(tmp_path / "product", kind, scene.parent, scene.name)
+    for keys in {}, {"input.files": "*.tif"}:
+        error = fails(65, "run", archive, tmp_path / "out.tif", *sets(keys))
+        assert "kind of archive that is not read" in error
