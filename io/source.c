@@ -103,9 +103,9 @@ static int find_scene(struct ge_source *source, struct ge_scene_path where,
         return ge_fail_memory(err);
     const char *scratch_dir = source->fileset.scratch_dir =
         where.scratch_dir && *where.scratch_dir ? where.scratch_dir : ge_scratch_folder();
-    int status =
-        remote ? ge_remote_open(folder, where.path, input->files.count, scratch_dir, name, err)
-               : ge_folder_open(folder, where.path, where.display_name, name, err);
+    int status = remote ? ge_remote_open(folder, where.path, input->files.count, scratch_dir, name,
+                                         &inner, err)
+                        : ge_folder_open(folder, where.path, where.display_name, name, err);
     if (status)
         return status;
     if (where.below && *name)
@@ -238,6 +238,17 @@ void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spar
     source->scene.sample_type = type;
     source->scene.has_spare = true;
     source->scene.spare = spare;
+}
+
+bool ge_source_leaves_out_pan(const struct ge_source *source)
+{
+    return source->leaves_out_pan;
+}
+
+void ge_source_drop_readers(struct ge_source *source)
+{
+    ge_reader_pool_free(&source->readers);
+    pthread_mutex_init(&source->readers.lock, NULL);
 }
 
 const char *ge_source_mask_name(const struct ge_source *source)

@@ -195,6 +195,12 @@ void ge_source_forbid_rounding(struct ge_source *source);
 /* Sets the scene's spare value, and a sample type that holds it. No read may be under way. */
 void ge_source_set_spare(struct ge_source *source, enum ge_type type, float spare);
 
+/* Whether input.bands = rgb has passed over a band that is finer than all the others. */
+bool ge_source_leaves_out_pan(const struct ge_source *source);
+
+/* Frees what its readers keep between reads. No read may be under way. */
+void ge_source_drop_readers(struct ge_source *source);
+
 /* The name of the file that input.mask chose, from the scene's folder; or NULL. */
 const char *ge_source_mask_name(const struct ge_source *source);
 

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/url.h"
+#include "job/pan.h"
 
 static int start_config(struct ge_job *job, struct ge_error *err)
 {
@@ -71,8 +72,8 @@ int ge_job_open(struct ge_job *job, struct ge_scene_path where, unsigned flags,
     if (*job->recipe.settings.engine.scratch_dir)
         where.scratch_dir = job->recipe.settings.engine.scratch_dir;
     where.progress = job->progress;
-    return ge_source_open_at(&job->source, where, &job->recipe.settings.input, flags,
-                             &job->warnings, err);
+    return ge_open_with_pan(&job->source, where, flags, job->config, &job->recipe, &job->warnings,
+                            err);
 }
 
 /* `gpu` is a UUID, or NULL for all. */

@@ -423,6 +423,21 @@ static int renumber(struct ge_source *source, const struct ge_meta *first, struc
     return source->fileset.arena.failed ? ge_fail_memory(err) : 0;
 }
 
+/* The one band that is finer than all of three or more others, or -1. */
+static int find_pan(const struct stacker *stacker)
+{
+    int pan = -1, fine = 0, coarse = 0;
+    for (int i = 0; i < stacker->count; i++) {
+        if (stacker->bands[i].alpha)
+            continue;
+        if (ge_axis_scale(&stacker->bands[i].pick.raster->placement.x) < 0.99)
+            coarse++;
+        else
+            pan = i, fine++;
+    }
+    return fine == 1 && coarse >= 3 ? pan : -1;
+}
+
 /* Lists red, green and blue, or else the first band, and then a pan and alpha. `at` holds the list.
  */
 static int list_picture(struct stacker *stacker, int at[5], struct ge_band_choice *list,
@@ -435,14 +450,15 @@ static int list_picture(struct stacker *stacker, int at[5], struct ge_band_choic
     int *places = ge_arena_alloc(&fileset->arena, sizeof *places * (size_t)stacker->count);
     if (fileset->arena.failed)
         return ge_fail_memory(err);
-    int bands = 0, alpha = -1, rgb[3] = {0};
+    int bands = 0, alpha = -1, rgb[3] = {0}, pan = find_pan(stacker);
     for (int i = 0; i < stacker->count; i++) {
-        if (!stacker->bands[i].alpha)
+        if (stacker->bands[i].alpha)
+            alpha = alpha < 0 ? i : alpha;
+        else if (i != pan)
             metas[bands] = stacker->bands[i].meta, places[bands++] = i;
-        else if (alpha < 0)
-            alpha = i;
     }
-    int pan = list->with_last && bands > 1 ? places[--bands] : -1;
+    if (pan < 0 && list->with_last && bands > 1)
+        pan = places[--bands];
     bool guessed =
         bands >= 3 &&
         !ge_find_rgb(metas, bands, stacker->bands[0].pick.conversion.from.bits <= 8, rgb);
@@ -457,7 +473,13 @@ static int list_picture(struct stacker *stacker, int at[5], struct ge_band_choic
                 "%s does not say which bands are red, green and blue; taking %d, %d, %d, or set "
                 "input.bands",
                 stacker->source->scene.name, at[0] + 1, at[1] + 1, at[2] + 1);
-    if (pan >= 0)
+    stacker->source->leaves_out_pan = pan >= 0 && !list->with_last;
+    if (stacker->source->leaves_out_pan)
+        ge_warn(fileset->warnings,
+                "%s: its finest band, %d, is left out; to sharpen the others with it, start the "
+                "pipeline with pansharpen",
+                stacker->source->scene.name, pan + 1);
+    else if (pan >= 0)
         at[count++] = pan;
     if (alpha >= 0)
         at[count++] = alpha;

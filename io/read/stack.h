@@ -42,6 +42,7 @@ struct ge_source {
 
     struct ge_part *parts; /* the scene's */
     bool windowed;
+    bool leaves_out_pan;
 
     struct ge_quality_mask quality; /* has no raster without input.mask */
 

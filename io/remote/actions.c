@@ -64,6 +64,7 @@ static bool describe_by_reply(struct ge_transfer *transfer)
     bool ranges = reply->code == 206 && reply->has_range;
     transfer->file = (struct ge_remote_file){.size = ranges ? reply->total : reply->length,
                                              .version = ge_http_reply_version(reply),
+                                             .time = reply->time,
                                              .has_ranges = ranges,
                                              .is_page = reply->is_page};
     if (reply->code == 416) /* it has no first byte */
@@ -211,8 +212,10 @@ bool ge_vsi_list(struct ge_transfer *transfer)
     enum ge_service service = transfer->location.service;
     if (service == GE_WEB)
         list_index(transfer, path);
-    else
+    else if (service == GE_BUCKET)
         list_objects(transfer, path);
+    else /* after a final slash, GDAL does not tell an archive's folders from its files */
+        list_objects(transfer, ge_without_final_slashes(path).text);
     /* GDAL ends a listing in silence at a page that fails. With no request, it came from its cache.
      */
     bool failed = *ge_gdal()->CPLGetLastErrorMsg() && service == GE_BUCKET;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/url.h"
+#include "io/names.h"
 
 static bool starts(const char *text, const char *start)
 {
@@ -63,9 +64,12 @@ void ge_address_parse(struct ge_address *address, const char *url)
     struct ge_path whole = normal_form(url, &address->options);
     char *path = whole.text;
     address->service = service_of(path);
-    if (address->service == GE_WEB) {
+    if (address->service == GE_WEB)
         path[strcspn(path, "#")] = '\0';
-        char *query = path + strcspn(path, "?");
+    char *query = path + strcspn(path, "?");
+    /* Another path may end in a URL, whose query must not pass for a file's name. */
+    if (address->service == GE_WEB ||
+        (address->service == GE_OTHER && strstr(path, "/vsicurl") && !strchr(query, '}'))) {
         address->query = ge_path_of("%s", query);
         *query = '\0';
     }
@@ -79,6 +83,25 @@ void ge_address_parse(struct ge_address *address, const char *url)
     }
     address->name = ge_path_of("%s", name);
     address->folder = ge_path_of("%.*s", (int)(name - path), path);
+}
+
+bool ge_address_split(struct ge_address *address, struct ge_path *inner)
+{
+    char *folder = address->folder.text;
+    if (address->service == GE_OTHER)
+        return false;
+    char *top =
+        address->service == GE_WEB ? strstr(folder, "://") + 3 : strchr(folder + 1, '/') + 1;
+    for (char *name = strchr(top, '/'), *end; name && (end = strchr(++name, '/')); name = end) {
+        struct ge_path part = ge_path_of("%.*s", (int)(end - name), name);
+        if (!ge_is_archive_name(part.text))
+            continue;
+        *inner = ge_path_of("%s%s", end + 1, address->name.text);
+        address->name = part;
+        *name = '\0';
+        return true;
+    }
+    return false;
 }
 
 struct ge_path ge_address_name(const struct ge_address *address)
@@ -107,7 +130,7 @@ void ge_address_locate(const struct ge_address *address, const char *name, const
     location->service = address->service;
     location->shown = ge_path_of("%s", shown);
     if (address->service != GE_WEB) {
-        location->vsi = ge_path_of("%s%s", address->folder.text, name);
+        location->vsi = ge_path_of("%s%s%s", address->folder.text, name, address->query.text);
         return;
     }
     /* GDAL opens a name with no dot in it without a request. Otherwise it asks for the size, and

@@ -21,6 +21,10 @@ struct ge_address {
 
 void ge_address_parse(struct ge_address *address, const char *url);
 
+/* If the address leads on past an archive's name, makes it the archive's, and sets `inner` to the
+ * rest, as it was typed. */
+bool ge_address_split(struct ge_address *address, struct ge_path *inner);
+
 /* The name that was typed, as a listing would give it. */
 struct ge_path ge_address_name(const struct ge_address *address);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 
 #include "base/text.h"
 
@@ -15,8 +16,10 @@ static const char *after(const char *text, const char *start)
 
 static void begin_request(struct ge_http_reply *reply)
 {
-    *reply =
-        (struct ge_http_reply){.asked = true, .version = reply->version, .changed = reply->changed};
+    *reply = (struct ge_http_reply){.asked = true,
+                                    .version = reply->version,
+                                    .changed = reply->changed,
+                                    .tunnel = reply->tunnel};
 }
 
 uint64_t ge_http_reply_version(const struct ge_http_reply *reply)
@@ -49,6 +52,8 @@ static void note_header(struct ge_http_reply *reply, const char *line)
     if ((value = after(line, "HTTP/"))) {
         begin_request(reply);
         reply->code = (int)(strtoul(value + strcspn(value, " "), NULL, 10) % 1000);
+        if (reply->tunnel && reply->code / 100 == 2) /* the server has yet to be heard */
+            reply->code = 0;
     } else if ((value = after(line, "Content-Range:"))) {
         note_range(reply, value);
     } else if ((value = after(line, "Content-Length:"))) {
@@ -59,7 +64,9 @@ static void note_header(struct ge_http_reply *reply, const char *line)
     } else if ((value = after(line, "ETag:"))) {
         reply->tag = ge_hash(value, strcspn(value, "\r\n"));
     } else if ((value = after(line, "Last-Modified:"))) {
+        struct tm date = {0};
         reply->modified = ge_hash(value, strcspn(value, "\r\n"));
+        reply->time = strptime(value, "%a, %d %b %Y %T", &date) ? timegm(&date) : 0;
     } else if (!line[strspn(line, "\r\n")]) {
         end_headers(reply);
     }
@@ -95,6 +102,12 @@ static void note_event(struct ge_http_reply *reply, const char *text)
         }
 }
 
+static void note_request(struct ge_http_reply *reply, const char *text)
+{
+    reply->tunnel = after(text, "CONNECT ");
+    begin_request(reply);
+}
+
 void ge_http_reply_note(struct ge_http_reply *reply, const char *message)
 {
     const char *text, *key = strstr(message, "CURL_INFO_"); /* a time stamp may come first */
@@ -104,6 +117,6 @@ void ge_http_reply_note(struct ge_http_reply *reply, const char *message)
         note_header(reply, text);
     else if ((text = after(key, "CURL_INFO_TEXT:")))
         note_event(reply, text);
-    else if (after(key, "CURL_INFO_HEADER_OUT:"))
-        begin_request(reply);
+    else if ((text = after(key, "CURL_INFO_HEADER_OUT:")))
+        note_request(reply, text);
 }

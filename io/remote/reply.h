@@ -7,8 +7,10 @@
 
 /* Zero it to start. It describes the latest request. */
 struct ge_http_reply {
-    bool asked; /* some request was begun */
-    int code;   /* HTTP's status; 0 before the answer */
+    bool tunnel;  /* the request only asks a proxy for a connection */
+    int64_t time; /* Last-Modified, in seconds since 1970; or 0 */
+    bool asked;   /* some request was begun */
+    int code;     /* HTTP's status; 0 before the answer */
     bool has_length, has_range, is_page;
     uint64_t length;         /* of the body */
     uint64_t first, total;   /* where a range starts, and the size of the whole file */

@@ -23,7 +23,10 @@ struct known_file {
 
 struct known_listing {
     const char *subfolder;
-    char **names; /* all of them; a folder's may end in a slash */
+    char **names;   /* all of them; a folder's may end in a slash */
+    char **folders; /* the folders among them, as they are visited, in the order of strcmp() */
+    size_t folder_count;
+    bool cursory; /* it had a limit, and a failure was passed over */
     enum ge_listing_outcome outcome;
     struct known_listing *next;
 };
@@ -161,13 +164,43 @@ static int ask_for_listing(const struct ge_folder *folder, const struct ge_remot
     return 0;
 }
 
+static struct ge_path name_of_entry(const struct remote_folder *remote, const char *entry)
+{
+    struct ge_path name = ge_without_final_slashes(entry);
+    if (remote->address.service == GE_WEB)
+        ge_url_decode(name.text, "/");
+    return name;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int note_folders(struct remote_folder *remote, struct known_listing *listing,
+                        struct ge_error *err)
+{
+    int count = count_of(listing->names);
+    listing->folders = ge_arena_alloc(&remote->arena, sizeof(char *) * (size_t)(count + 1));
+    for (int i = 0; listing->folders && i < count; i++)
+        if (!*ge_base_name(listing->names[i]))
+            listing->folders[listing->folder_count++] =
+                ge_arena_text(&remote->arena, name_of_entry(remote, listing->names[i]).text);
+    if (remote->arena.failed) {
+        listing->folder_count = 0;
+        return ge_fail_memory(err);
+    }
+    qsort(listing->folders, listing->folder_count, sizeof(char *), by_name);
+    return 0;
+}
+
 static int find_listing(const struct ge_folder *folder, const struct ge_remote_search *search,
                         struct known_listing **found, struct ge_error *err)
 {
     struct remote_folder *remote = folder->state;
     for (*found = remote->listings; *found; *found = (*found)->next)
         if ((*found)->subfolder && !strcmp((*found)->subfolder, search->subfolder) &&
-            ((*found)->outcome != GE_TOO_LONG || search->most))
+            ((*found)->outcome == GE_LISTED || !(*found)->cursory || search->most))
             return 0;
     struct known_listing *listing = ge_arena_alloc(&remote->arena, sizeof *listing);
     if (!listing)
@@ -178,8 +211,9 @@ static int find_listing(const struct ge_folder *folder, const struct ge_remote_s
     listing->subfolder = *search->prefix ? NULL : ge_arena_text(&remote->arena, search->subfolder);
     listing->next = remote->listings;
     *found = remote->listings = listing;
+    listing->cursory = search->most;
     remote->lists |= listing->outcome == GE_LISTED;
-    return 0;
+    return note_folders(remote, listing, err);
 }
 
 int ge_remote_search(const struct ge_folder *folder, struct ge_remote_search *search,
@@ -197,9 +231,7 @@ int ge_remote_search(const struct ge_folder *folder, struct ge_remote_search *se
     search->outcome = listing->outcome;
     for (int i = 0; !status && listing->outcome == GE_LISTED && listing->names && listing->names[i];
          i++) {
-        struct ge_path name = ge_without_final_slashes(listing->names[i]);
-        if (remote->address.service == GE_WEB)
-            ge_url_decode(name.text, "/");
+        struct ge_path name = name_of_entry(remote, listing->names[i]);
         if (*name.text && strcmp(name.text, ".") != 0 && strcmp(name.text, "..") != 0)
             status = search->visit(name.text, search->context, err);
     }
@@ -231,15 +263,10 @@ static bool is_remote_folder(const struct ge_folder *folder, const char *name)
     const char *base = ge_base_name(name);
     struct ge_path parent = ge_path_of("%.*s", (int)(base - name), name);
     for (const struct known_listing *listing = remote->listings; listing; listing = listing->next)
-        for (int i = 0; listing->subfolder && !strcmp(listing->subfolder, parent.text) &&
-                        listing->names && listing->names[i];
-             i++) {
-            struct ge_path entry = ge_path_of("%s", listing->names[i]);
-            if (remote->address.service == GE_WEB)
-                ge_url_decode(entry.text, "/");
-            if (!strcmp(entry.text, GE_PATH("%s/", base)))
-                return true;
-        }
+        if (listing->folder_count && listing->subfolder &&
+            !strcmp(listing->subfolder, parent.text) &&
+            bsearch(&base, listing->folders, listing->folder_count, sizeof base, by_name))
+            return true;
     return false;
 }
 
@@ -269,8 +296,42 @@ static int set_prefix(struct ge_folder *folder, const char *shown, struct ge_err
     return folder->prefix ? 0 : ge_fail_memory(err);
 }
 
+static bool is_file(const struct known_file *file)
+{
+    return file->cached && file->remote.size && !file->remote.is_page;
+}
+
+/* Sets *name only if the address leads into an archive. A prefix may have such a name too. */
+static int find_archive(struct ge_folder *folder, const char *shown, const char **name,
+                        const char **inner, struct ge_error *err)
+{
+    struct remote_folder *remote = folder->state;
+    const struct ge_address whole = remote->address;
+    struct ge_path rest;
+    if (!ge_address_split(&remote->address, &rest))
+        return 0;
+    int length =
+        (int)strlen(shown) - (int)(strlen(remote->address.name.text) + 1 + strlen(rest.text));
+    struct ge_path archive = ge_address_name(&remote->address);
+    struct known_file *file;
+    if (set_prefix(folder, GE_PATH("%.*s", GE_MAX(length, 0), shown), err) ||
+        look_up(folder, archive.text, &file, err))
+        return (int)err->status;
+    if (!is_file(file)) {
+        remote->address = whole;
+        remote->files = NULL;
+        return 0;
+    }
+    if (whole.service == GE_WEB)
+        ge_url_decode(rest.text, "/");
+    *name = file->name;
+    *inner = ge_arena_text(folder->arena, rest.text);
+    return *inner ? 0 : ge_fail_memory(err);
+}
+
 int ge_remote_open(struct ge_folder *folder, const char *url, bool may_be_folder,
-                   const char *scratch_dir, const char **name, struct ge_error *err)
+                   const char *scratch_dir, const char **name, const char **inner,
+                   struct ge_error *err)
 {
     struct remote_folder *remote = ge_arena_alloc(folder->arena, sizeof *remote);
     if (!remote)
@@ -286,6 +347,10 @@ int ge_remote_open(struct ge_folder *folder, const char *url, bool may_be_folder
     pthread_mutex_init(&remote->lock, NULL);
     folder->storage = &ge_remote_storage;
     folder->state = remote;
+    *name = NULL;
+    int status = find_archive(folder, shown.text, name, inner, err);
+    if (status || *name)
+        return status;
     if (*address->name.text) {
         struct known_file *file;
         *name = ge_arena_text(folder->arena, ge_address_name(address).text);
@@ -295,8 +360,8 @@ int ge_remote_open(struct ge_folder *folder, const char *url, bool may_be_folder
             return (int)err->status;
         if (!may_be_folder)
             return 0;
-        int status = look_up(folder, *name, &file, err);
-        if (status || (file->cached && file->remote.size && !file->remote.is_page))
+        status = look_up(folder, *name, &file, err);
+        if (status || is_file(file))
             return status;
         address->folder = ge_path_of("%s%s/", address->folder.text, address->name.text);
         address->name = (struct ge_path){""};

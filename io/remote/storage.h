@@ -11,9 +11,11 @@ static inline bool ge_is_remote(const struct ge_folder *folder)
     return folder->storage == &ge_remote_storage;
 }
 
-/* Like ge_folder_open(). A URL that does not end in a slash is a file, or else `may_be_folder`. */
+/* Like ge_folder_open(). A URL that does not end in a slash is a file, or else `may_be_folder`.
+ * One that leads into an archive stands for that, and sets *inner to the rest. */
 int ge_remote_open(struct ge_folder *folder, const char *url, bool may_be_folder,
-                   const char *scratch_dir, const char **name, struct ge_error *err);
+                   const char *scratch_dir, const char **name, const char **inner,
+                   struct ge_error *err);
 
 /* Readers take a failed read for damage, or pass over it, so their callers ask this afterwards. It
  * returns `status`, unless a transfer for the folder has failed. Any folder may be given. */

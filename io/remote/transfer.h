@@ -12,6 +12,7 @@
 struct ge_remote_file {
     uint64_t size;
     uint64_t version; /* as from ge_http_reply_version() */
+    int64_t time;     /* of its last change, or 0 */
     bool has_ranges;  /* it can be read in parts */
     bool is_page;     /* HTML, which servers send for folders and in place of errors */
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/url.h"
 #include "io/read/gdal.h"
 #include "io/remote/actions.h"
@@ -43,6 +44,28 @@ int ge_upload_check(const char *url, bool force, bool *exists, struct ge_error *
         return ge_fail(err, GE_ERR_CREATE, "%s. With a right to write only, add --force",
                        err->text);
     return transfer.missing || transfer.forbidden ? 0 : status;
+}
+
+int ge_uploaded_open(struct ge_uploaded *uploaded, const char *url, const char *scratch_dir,
+                     struct ge_error *err)
+{
+    *uploaded = (struct ge_uploaded){0};
+    struct ge_transfer transfer = {.action = ge_vsi_describe};
+    aim(&transfer, url, NULL);
+    if (ge_transfer_run(&transfer, err))
+        return transfer.missing ? 0 : (int)err->status;
+    uploaded->remote = transfer.file;
+    bool failed = ge_remote_cache_open(&uploaded->cache,
+                                       *scratch_dir ? scratch_dir : ge_scratch_folder(), err) ||
+                  ge_remote_cache_add(uploaded->cache, &transfer.location, &transfer.file,
+                                      &uploaded->file, err);
+    return failed ? (int)err->status : 0;
+}
+
+void ge_uploaded_close(struct ge_uploaded *uploaded)
+{
+    if (uploaded->cache)
+        ge_remote_cache_close(uploaded->cache);
 }
 
 int ge_upload(int fd, const char *url, struct ge_error *err)

@@ -90,7 +90,7 @@ static void plan_survey(struct ge_step *step)
         .halo = (int)ceil((GE_PATCH_CELLS / 2.0 + 1 + 3 * GE_MOST_BLUR) * state->most_ratio),
         .table = sizeof(struct ge_optics) / sizeof(float),
         .low_tiles = true,
-        .resolves = "blur shift",
+        .resolves = "blur", /* the shift is each acquisition's own */
     };
     step->reduction[0].sparse = survey->cell > 2 * step->reduction[0].halo + 16;
 }

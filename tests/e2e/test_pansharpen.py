@@ -1,5 +1,7 @@
 """Pansharpening gives back the fine bands that a pair was made from, and keeps what they mean."""
 
+import os
+
 import numpy as np
 import pytest
 from osgeo import gdal
@@ -151,3 +153,27 @@ def test_blur_and_shift_are_measured_from_strips_alone(tmp_path, tile):
         results.append(run(folder, tmp_path / f"{len(results)}.tif", pipeline, settings))
     assert np.array_equal(*map(samples, results))
     assert np.array_equal(*(samples(path.with_suffix(".preview.png")) for path in results))
+
+
+@pytest.mark.parametrize("files", ["ms.tif, pan.tif", "pan.tif, ms.tif"])
+def test_basemap_alone_sharpens_a_pair(tmp_path, tune, files):
+    truth = ground()[:3]
+    folder = deliver(tmp_path, reduced(truth, 4).astype("u2"), truth.mean(0).astype("u2"))
+    options = ["--preset", "basemap", "-d", DEVICES, *sets({"input.files": files})]
+    assert "warning" not in succeeds("run", folder, got := tmp_path / "a.tif", *options).stderr
+    spelt_out = {"job.preset": "basemap", "input.files": "ms.tif, pan.tif"}
+    want = run(folder, tmp_path / "b.tif", "pansharpen, tone", spelt_out)
+    assert np.array_equal(samples(got), samples(want))
+    assert "input > pansharpen > tone" in succeeds("check", os.devnull, folder, *options).stdout
+    assert "pipeline = pansharpen, tone" in succeeds("survey", folder, *options).stdout
+    assert b"left out" not in tune(folder, *options).get("scene")
+    warning = succeeds("run", folder, tmp_path / "c.tif", *options, "-p", "tone").stderr
+    assert "start the pipeline with pansharpen" in warning
+
+
+def test_survey_pools_the_blur_and_leaves_each_scene_its_shift(tmp_path):
+    truth = ground()
+    folder = deliver(tmp_path, reduced(truth, 4, blur=1.6, shift=1), truth[:3].mean(0))
+    text = succeeds("survey", folder, "-p", "pansharpen", "-d", DEVICES, *sets(PAIR)).stdout
+    assert list(as_ini(text)["pansharpen"]) == ["blur"]
+    assert np.allclose(numbers(text, "pansharpen", "blur"), 0.4, atol=0.06)

@@ -1,5 +1,6 @@
 """Scenes behind URLs, and results in object storage. Every server here is on loopback."""
 
+import gzip
 import itertools
 import json
 import os
@@ -399,7 +400,8 @@ def test_batch_knows_a_finished_scene_from_a_new_one(web, out, versions):
 def test_what_needs_a_local_path_says_so(web, served, out, spool):
     scene = web.root / "a.tif"
     for code, args in [
-        (64, ["batch", web.root, "s3://bucket/out"]),
+        (64, ["batch", web.root, "s3://bucket/out", "--slurm"]),
+        (73, ["batch", web.root, f"{web.url}/out"]),
         (64, ["batch", "s3://bucket/in/", out.parent]),
         (64, ["submit", served, "--spool", spool.root]),
         (73, job(scene, f"{web.url}/out.tif")),
@@ -526,3 +528,79 @@ def test_an_interrupted_upload_is_aborted(store, tmp_path):
     interrupt(store, args, lambda: any("partNumber" in sent.query for sent in store.requests))
     assert not store.names()
     assert not store.unfinished_uploads()
+
+
+@pytest.mark.unsanitized
+def test_batch_resumes_from_a_bucket(store, scene, tmp_path):
+    def batch(*more, pipeline="none"):
+        options = ["-p", pipeline, "-d", DEVICES, *sets({"log.csv": tmp_path / "log.csv"})]
+        scenes = "\n".join(map(str, [local, remote, *more]))
+        return gpuenh("batch", "-", f"{store.s3}/out/", *options, input=scenes, env=store.env)
+
+    local, remote = make(tmp_path / "a.tif", noise(800)), store.put("in/b.tif", scene.read_bytes())
+    assert "2 enhanced" in batch().stdout
+    assert store.names() == ["in/b.tif", "out/a.tif", "out/b.tif"]
+    (tmp_path / "got.tif").write_bytes(first := store.get("out/a.tif"))
+    assert np.array_equal(samples(tmp_path / "got.tif"), noise(800))
+    assert "a.tif" in (tmp_path / "log.csv").read_text()
+    assert "1 enhanced, 2 skipped" in batch(shutil.copy(scene, tmp_path / "c.tif")).stdout
+    assert batch(pipeline="stretch").stderr.count("made with other settings") == 2
+    make(local, noise(800, seed=2))
+    assert "made from another scene" in batch().stderr
+    assert store.get("out/a.tif") == first
+
+
+def test_a_url_leads_into_an_archive(web, out, tmp_path):
+    (tmp_path / "in/10 m").mkdir(parents=True)
+    for seed in 1, 2:
+        make(tmp_path / f"in/10 m/B{seed}.tif", noise(64, seed=seed))
+    archive = shutil.make_archive(web.root / "a", "zip", tmp_path / "in")
+    shutil.copytree(tmp_path / "in", web.root / "folder.zip")
+    for source, settings in [
+        (f"{web.url}/a.zip/10%20m/B2.tif{SIGNED}", None),
+        (f"{web.url}/a.zip/10%20m/", {"input.files": "*2.tif"}),
+        (f"{web.url}/folder.zip/10%20m/B2.tif", None),
+        (f"/vsizip/{archive}", {"input.files": "**/B2.tif"}),
+    ]:
+        assert np.array_equal(samples(fetch(web, source, out, settings)), noise(64, seed=2))
+        out.unlink()
+    assert f"{web.url}/a.zip/B3.tif: " in refused(66, web, f"{web.url}/a.zip/B3.tif{SIGNED}", out)
+
+
+def test_the_query_of_a_nested_url_is_no_name(web, out, scene):
+    (web.root / "a.tif.gz").write_bytes(gzip.compress(scene.read_bytes()))
+    (web.root / "bad.tif.gz").write_bytes(gzip.compress(b"nonsense" * 99))
+    nested = f"/vsigzip//vsicurl/{web.url}/{{}}.tif.gz?sig=SECRET/SECRET"
+    assert np.array_equal(samples(fetch(web, nested.format("a"), out)), samples(scene))
+    out.unlink()
+    for code, name in (65, "bad"), (66, "absent"):
+        assert "SECRET" not in refused(code, web, nested.format(name), out)
+
+
+def test_a_proxys_answer_is_not_the_servers(web, out, monkeypatch):
+    """The tunnel opens and breaks. Taken for a refusal, that would make a sidecar seem absent."""
+
+    def open_and_hang_up(handler):
+        handler.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        handler.close_connection = True
+
+    monkeypatch.setattr(serving.Handler, "do_CONNECT", open_and_hang_up, raising=False)
+    refused(75, web, web.url.replace("http", "https") + "/a.tif", out, GDAL_HTTP_PROXY=web.url)
+
+
+def test_a_glob_does_not_trust_a_failed_search_for_sidecars(web, out):
+    for seed, name in enumerate("ab", 1):
+        (web.root / name).mkdir()
+        make(web.root / name / "B.tif", noise(64, seed=seed))
+    make(web.root / "a/qa.tif", np.zeros((1, 64, 64), "uint8"))
+    web.index, asked = True, itertools.count()
+    web.hook = lambda request: request.path == "/a/" and not next(asked) and Reply(503)
+    fetch(web, f"{web.url}/", out, {"input.files": "*/B.tif", "input.mask": "a/qa.tif"})
+    assert len(samples(out)) == 2
+
+
+def test_survey_fetches_a_scene_once(web, served):
+    options = ["-p", "highboost, stretch", "-d", DEVICES]
+    there = succeeds("survey", served, *options, env=web.env).stdout
+    assert there == succeeds("survey", web.root / "a.tif", *options).stdout
+    assert web.sent < 1.1 * (web.root / "a.tif").stat().st_size

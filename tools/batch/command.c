@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "base/url.h"
 #include "config/scan.h"
+#include "io/remote/upload.h"
 #include "tools/batch/slurm.h"
 #include "tools/terminal.h"
 
@@ -54,9 +55,28 @@ static size_t shared_bytes(const struct ge_batch *batch)
     return sizeof *batch->shared + (size_t)batch->scenes.count;
 }
 
-static int open_batch(struct ge_batch *batch, const struct ge_options *options, struct shard shard,
+/* Finds what would fail every scene, such as a wrong address or no credentials. */
+static int use_bucket(struct ge_batch *batch, const struct ge_invocation *call,
                       struct ge_error *err)
 {
+    struct ge_scene_list *scenes = &batch->scenes;
+    if (ge_flag_given(call, "slurm") || ge_flag_given(call, "merge"))
+        return ge_fail(err, GE_ERR_USAGE,
+                       "%s: --slurm keeps its lists among the results, so it needs a local folder; "
+                       "or use --shard in a script of your own",
+                       ge_shown_path(scenes->outdir).text);
+    /* To a bucket, two slashes are not one. */
+    scenes->outdir = ge_arena_text(&scenes->arena, ge_without_final_slashes(scenes->outdir).text);
+    bool exists;
+    return scenes->outdir
+               ? ge_upload_check(GE_PATH("%s/result.tif", scenes->outdir), true, &exists, err)
+               : ge_fail_memory(err);
+}
+
+static int open_batch(struct ge_batch *batch, const struct ge_invocation *call, struct shard shard,
+                      struct ge_error *err)
+{
+    const struct ge_options *options = &call->options;
     struct ge_setup *setup = &batch->setup;
     const char *list = options->operand[0], *outdir = options->operand[1];
     if (ge_setup_load(setup, options, GE_SETUP_RESULT_ONLY, err))
@@ -67,23 +87,22 @@ static int open_batch(struct ge_batch *batch, const struct ge_options *options, 
     batch->scenes = (struct ge_scene_list){.settings = &setup->recipe.settings, .outdir = outdir};
     if (!*outdir)
         return ge_fail(err, GE_ERR_USAGE, "OUTDIR is empty; name a folder for the results");
-    if (ge_is_url(outdir))
-        return ge_fail(err, GE_ERR_USAGE,
-                       "%s: batch resumes from its results, which must be in a local folder; "
-                       "upload them afterwards, or use gpuenh run",
-                       ge_shown_path(outdir).text);
+    bool remote = ge_is_url(outdir);
+    if (remote && use_bucket(batch, call, err))
+        return (int)err->status;
     if (ge_result_settings_list(&batch->settings, setup->config, &setup->recipe, err) ||
         ge_scene_list_read(&batch->scenes, list, err) || ge_scene_list_check(&batch->scenes, err))
         return (int)err->status;
     ge_scene_list_shard(&batch->scenes, shard.index, shard.shards);
-    if (ge_make_folders(outdir) != 0)
+    if (!remote && ge_make_folders(outdir) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make this folder", outdir);
     void *memory =
         mmap(NULL, shared_bytes(batch), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return ge_fail_memory(err);
     batch->shared = memory;
-    ge_batch_find_results(batch);
+    if (!remote) /* the jobs look for those, side by side */
+        ge_batch_find_results(batch);
     return 0;
 }
 
@@ -114,7 +133,7 @@ static void print_summary(const struct ge_batch *batch, double seconds)
 static int run_here(const struct ge_batch *batch, struct ge_error *err)
 {
     const char *outdir = batch->scenes.outdir;
-    if (ge_batch_count(batch, GE_BATCH_WAITING) && access(outdir, W_OK) != 0)
+    if (ge_batch_count(batch, GE_BATCH_WAITING) && !ge_is_url(outdir) && access(outdir, W_OK) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot write in it; choose another folder",
                              outdir);
     double start = ge_now();
@@ -171,8 +190,7 @@ static int run_batch(const struct ge_invocation *call, struct ge_error *err)
     struct shard shard;
     bool failed = ge_flag_int(call, "jobs", 1, GE_MOST_JOBS, &batch.jobs, err) ||
                   read_shard(call, &shard, err) || read_submission(call, &submission, err) ||
-                  open_batch(&batch, &call->options, shard, err) ||
-                  dispatch(call, &submission, err);
+                  open_batch(&batch, call, shard, err) || dispatch(call, &submission, err);
     close_batch(&batch);
     ge_exit_if_interrupted();
     return failed ? (int)err->status : 0;

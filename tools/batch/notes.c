@@ -50,7 +50,7 @@ int ge_batch_publish(const struct ge_destination *destination, bool *published,
     const struct ge_draft *draft = &destination->target[GE_RESULT].draft;
     const struct ge_text *rows = &job->products.rows;
     const char *path = destination->path;
-    if (!*job->products.log.text)
+    if (!*job->products.log.text || destination->target[GE_RESULT].remote)
         return publish(job, published, err);
     struct stat info, there;
     if (fstat(draft->fd, &info) != 0)

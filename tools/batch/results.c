@@ -6,6 +6,7 @@
 
 #include "base/url.h"
 #include "io/archive/mount.h"
+#include "io/remote/upload.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/fingerprint.h"
 #include "tools/batch/trailer.h"
@@ -16,6 +17,7 @@ struct result_check {
     const char *in, *out;
     struct stat result, scene;
     bool has_scene;
+    struct ge_uploaded uploaded; /* of a result in object storage */
     struct ge_trailer trailer;
     struct ge_source *result_source, *scene_source;
     struct ge_warnings *ignored;
@@ -24,11 +26,13 @@ struct result_check {
 
 static int open_result(struct result_check *check)
 {
+    struct ge_scene_path where = {
+        check->out, .scratch_dir = check->batch->setup.recipe.settings.engine.scratch_dir};
     int status =
         check->result_source
             ? 0
-            : ge_source_open(&check->result_source, check->out, &(struct ge_input_settings){0},
-                             GE_OPEN_NO_SIDECARS, check->ignored, check->err);
+            : ge_source_open_at(&check->result_source, where, &(struct ge_input_settings){0},
+                                GE_OPEN_NO_SIDECARS, check->ignored, check->err);
     if (status != GE_ERR_SCENE && status != GE_ERR_TRUNCATED)
         return status;
     return ge_fail(check->err, GE_ERR_CREATE, "%s is in the way, and is no whole result; delete it",
@@ -99,11 +103,14 @@ static int check_content(struct result_check *check)
     return 0;
 }
 
-/* One that is gone, or whose signature has expired, is known by its address alone. */
+/* One that is gone, or whose signature has expired, is known by its address alone, or where
+ * the result cannot hold that, by the result's name. */
 static int check_remote_scene(struct result_check *check)
 {
     int status = open_scene(check);
-    if (status == GE_ERR_NOINPUT && !strcmp(check->trailer.scene, ge_shown_path(check->in).text))
+    const char *origin = check->trailer.scene;
+    if (status == GE_ERR_NOINPUT && (*origin ? !strcmp(origin, ge_shown_path(check->in).text)
+                                             : check->trailer.settings != NULL))
         return 0;
     return status ? status : check_content(check);
 }
@@ -166,19 +173,58 @@ static int check_settings(const struct result_check *check)
     return match ? 0 : GE_ERR_CREATE;
 }
 
+static int read_uploaded(void *context, void *data, size_t size, uint64_t offset)
+{
+    struct result_check *check = context;
+    return ge_cached_file_read(check->uploaded.file, data, size, offset, check->err);
+}
+
+static int read_trailer(struct result_check *check, uint64_t size)
+{
+    if (!check->uploaded.file)
+        return ge_trailer_read(check->out, size, &check->trailer) != 0
+                   ? ge_fail_errno(check->err, GE_ERR_IO, "%s: cannot read it", check->out)
+                   : 0;
+    if (ge_trailer_read_text(read_uploaded, check, size, &check->trailer) == 0)
+        return 0;
+    int status = ge_remote_cache_failure(check->uploaded.cache, check->err);
+    return status ? status : ge_fail_errno(check->err, GE_ERR_IO, "%s: cannot read it", check->out);
+}
+
 static int check_result(struct result_check *check)
 {
     const struct ge_trailer *trailer = &check->trailer;
     uint64_t size = (uint64_t)check->result.st_size;
-    if (check->has_scene && ge_same_file(&check->scene, &check->result))
+    if (check->has_scene ? ge_same_file(&check->scene, &check->result)
+                         : !strcmp(check->in, check->out))
         return ge_fail(check->err, GE_ERR_CREATE, "%s is the scene itself; choose another folder",
                        check->out);
-    if (ge_trailer_read(check->out, size, &check->trailer) != 0)
-        return ge_fail_errno(check->err, GE_ERR_IO, "%s: cannot read it", check->out);
+    if (read_trailer(check, size))
+        return (int)check->err->status;
     bool whole = trailer->settings || (*trailer->scene && trailer->size == size);
     return (!whole && open_result(check)) || check_scene(check) || check_settings(check)
                ? (int)check->err->status
                : 0;
+}
+
+/* Sets check->result, with a mode of 0 if there is none. Whatever is wrong with a local one shows
+ * when it is opened. */
+static int look_for_result(struct result_check *check)
+{
+    if (!ge_is_url(check->out)) {
+        if (stat(check->out, &check->result) != 0)
+            check->result.st_mode = 0;
+        return 0;
+    }
+    const struct ge_uploaded *uploaded = &check->uploaded;
+    int status =
+        ge_uploaded_open(&check->uploaded, check->out,
+                         check->batch->setup.recipe.settings.engine.scratch_dir, check->err);
+    check->result =
+        (struct stat){.st_mode = uploaded->file ? S_IFREG : 0,
+                      .st_size = (off_t)uploaded->remote.size,
+                      .st_mtim.tv_sec = uploaded->remote.time + 1}; /* it was rounded down */
+    return status;
 }
 
 int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_scene *entry,
@@ -188,15 +234,17 @@ int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_sc
     struct ge_warnings ignored;
     ignored.count = 0;
     struct result_check check = {batch, entry->in, path.text, .ignored = &ignored, .err = err};
-    *found = false;
-    if (stat(path.text, &check.result) != 0 || !S_ISREG(check.result.st_mode))
-        return 0; /* whatever is wrong shows when the result is opened */
-    check.has_scene = stat(entry->in, &check.scene) == 0 || ge_archive_in_path(entry->in);
-    int status = check_result(&check);
+    int status = look_for_result(&check);
+    bool exists = S_ISREG(check.result.st_mode);
+    if (exists) {
+        check.has_scene = stat(entry->in, &check.scene) == 0 || ge_archive_in_path(entry->in);
+        status = check_result(&check);
+    }
+    ge_uploaded_close(&check.uploaded);
     ge_source_close(check.result_source);
     ge_source_close(check.scene_source);
     free(check.trailer.settings);
-    *found = !status;
+    *found = exists && !status;
     return status;
 }
 

@@ -84,13 +84,19 @@ static void read_attributes(int fd, struct ge_trailer *trailer)
         trailer->stamp = strtoull(stamp, NULL, 16);
 }
 
-static int read_text(int fd, uint64_t size, struct ge_trailer *trailer)
+static int read_file(void *fd, void *data, size_t size, uint64_t offset)
+{
+    return ge_pread_all(*(int *)fd, data, size, offset);
+}
+
+int ge_trailer_read_text(ge_trailer_reader *fetch, void *context, uint64_t size,
+                         struct ge_trailer *trailer)
 {
     enum { TAIL = LAST_LINE + PNG_TAIL, LONGEST = 64 * GE_MIB };
     char tail[TAIL + 1] = "", *rest;
     if (size < TAIL)
         return 0;
-    if (ge_pread_all(fd, tail, TAIL, size - TAIL) != 0)
+    if (fetch(context, tail, TAIL, size - TAIL) != 0)
         return -1;
     size_t start = memcmp(tail + TAIL - PNG_END, png_end, PNG_END) == 0 ? 0 : PNG_TAIL;
     if (strncmp(tail + start, SIGNATURE, strlen(SIGNATURE)) != 0)
@@ -100,7 +106,7 @@ static int read_text(int fd, uint64_t size, struct ge_trailer *trailer)
     if (length > GE_MIN(end, LONGEST))
         return 0;
     trailer->settings = calloc(length + 1, 1);
-    return trailer->settings ? ge_pread_all(fd, trailer->settings, length, end - length) : -1;
+    return trailer->settings ? fetch(context, trailer->settings, length, end - length) : -1;
 }
 
 int ge_trailer_read(const char *path, uint64_t size, struct ge_trailer *trailer)
@@ -110,5 +116,5 @@ int ge_trailer_read(const char *path, uint64_t size, struct ge_trailer *trailer)
     if (fd < 0)
         return -1;
     read_attributes(fd, trailer);
-    return ge_close_keeping_errno(fd, read_text(fd, size, trailer));
+    return ge_close_keeping_errno(fd, ge_trailer_read_text(read_file, &fd, size, trailer));
 }

@@ -27,4 +27,10 @@ int ge_trailer_write(int fd, bool is_png, const struct ge_result_settings *setti
 /* Likewise. What is absent stays empty. */
 int ge_trailer_read(const char *path, uint64_t size, struct ge_trailer *trailer);
 
+/* The same from elsewhere, with no attributes, into a zeroed trailer. The reader returns 0 if it
+ * could. */
+typedef int ge_trailer_reader(void *context, void *data, size_t size, uint64_t offset);
+int ge_trailer_read_text(ge_trailer_reader *fetch, void *context, uint64_t size,
+                         struct ge_trailer *trailer);
+
 #endif

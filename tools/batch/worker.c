@@ -83,7 +83,7 @@ static int run_engine(struct job_thread *thread, struct ge_job *job, struct ge_e
 static int make_folder_of(const char *path, struct ge_error *err)
 {
     struct ge_path folder = ge_folder_of(path);
-    if (ge_make_folders(folder.text) != 0)
+    if (!ge_is_url(path) && ge_make_folders(folder.text) != 0)
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot make this folder", folder.text);
     return 0;
 }

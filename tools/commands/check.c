@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "job/pan.h"
 #include "scheduler/engine.h"
 #include "tools/command.h"
 
@@ -79,17 +80,19 @@ static int explain(const struct ge_recipe *recipe, struct ge_source *source, str
     return status;
 }
 
-static int add_plan(const struct ge_recipe *recipe, const char *path, struct ge_text *out,
-                    struct ge_error *err)
+/* The scene is opened first, since it may add to the pipeline. */
+static int add_job(struct ge_setup *setup, const char *path, struct ge_text *out,
+                   struct ge_error *err)
 {
     struct ge_warnings warnings = {0};
     struct ge_source *source;
-    struct ge_scene_path where = {path, .scratch_dir = recipe->settings.engine.scratch_dir};
-    int status = ge_source_open_at(&source, where, &recipe->settings.input, 0, &warnings, err);
+    struct ge_scene_path where = {path, .scratch_dir = setup->recipe.settings.engine.scratch_dir};
+    int status = ge_open_with_pan(&source, where, 0, setup->config, &setup->recipe, &warnings, err);
+    add_settings(setup->config, &setup->recipe, out);
     if (status)
         return status;
     ge_text_printf(out, "\n");
-    status = explain(recipe, source, out, err);
+    status = explain(&setup->recipe, source, out, err);
     ge_source_close(source);
     if (!status)
         ge_print_warnings(&warnings);
@@ -103,10 +106,10 @@ static int check(const struct ge_invocation *call, struct ge_error *err)
     struct ge_setup setup;
     struct ge_text text = {0};
     int status = ge_setup_load(&setup, &options, 0, err);
-    if (!status)
-        add_settings(setup.config, &setup.recipe, &text);
     if (!status && options.operands > 1)
-        status = add_plan(&setup.recipe, options.operand[1], &text, err);
+        status = add_job(&setup, options.operand[1], &text, err);
+    else if (!status)
+        add_settings(setup.config, &setup.recipe, &text);
     ge_setup_close(&setup);
     return ge_print(&text, status, err);
 }

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/url.h"
+#include "job/pan.h"
 #include "scheduler/plan/range.h"
 #include "tools/batch/scene_list.h"
 #include "tools/survey/pooled.h"
@@ -14,6 +17,7 @@
 #include "tools/terminal.h"
 
 #define MAX_SAMPLE_BYTES (256 * GE_MIB)
+#define MOST_KEPT 64
 
 struct pooled_survey {
     struct ge_setup setup;
@@ -25,6 +29,11 @@ struct pooled_survey {
     struct ge_source *model; /* the first scene, which the others must resemble */
     struct ge_warnings model_warnings;
     struct ge_pooled pooled;
+
+    /* The first scenes stay open if they are remote, so that each round finds their copies. */
+    struct ge_source *kept[MOST_KEPT];
+    uint64_t kept_bytes;
+    struct ge_warnings repeats;
 
     struct ge_engine *engine;
     size_t sample_bytes;
@@ -80,14 +89,17 @@ static int leave_out(struct pooled_survey *survey, int index, struct ge_error *e
     return 0;
 }
 
-static int open_scene(const struct pooled_survey *survey, int index, struct ge_source **source,
+static int open_scene(struct pooled_survey *survey, int index, struct ge_source **source,
                       struct ge_warnings *warnings, struct ge_error *err)
 {
     const struct ge_input_settings *input = &survey->setup.recipe.settings.input;
     struct ge_scene_path where = {survey->list.entry[index].in,
                                   .scratch_dir = survey->setup.recipe.settings.engine.scratch_dir};
+    if (!survey->model)
+        return ge_open_with_pan(source, where, GE_OPEN_ONE_OF_MANY, survey->setup.config,
+                                &survey->setup.recipe, warnings, err);
     int status = ge_source_open_at(source, where, input, GE_OPEN_ONE_OF_MANY, warnings, err);
-    if (status || !survey->model)
+    if (status)
         return status;
     const struct ge_scene *scene = ge_source_scene(*source),
                           *model = ge_source_scene(survey->model);
@@ -123,6 +135,26 @@ static int inspect(struct pooled_survey *survey, int index, struct ge_error *err
     return status ? leave_out(survey, index, err) : 0;
 }
 
+/* Copies may take half of the scratch folder's room, were they not compressed. */
+static void keep_or_close(struct pooled_survey *survey, int index, struct ge_source *source)
+{
+    const char *folder = survey->setup.recipe.settings.engine.scratch_dir;
+    struct statvfs disk;
+    if (index < MOST_KEPT && source && !survey->kept[index] &&
+        ge_is_url(survey->list.entry[index].in) &&
+        statvfs(*folder ? folder : ge_scratch_folder(), &disk) == 0) {
+        const struct ge_scene *scene = ge_source_scene(source);
+        survey->kept_bytes += (uint64_t)scene->width * (uint64_t)scene->height *
+                              (uint64_t)scene->bands * ge_type_size(scene->type);
+        if (survey->kept_bytes <= disk.f_bavail * disk.f_frsize / 2)
+            survey->kept[index] = source;
+    }
+    if (index < MOST_KEPT && survey->kept[index])
+        ge_source_drop_readers(source);
+    else
+        ge_source_close(source);
+}
+
 /* One statistic's sweep over all the scenes. */
 struct survey_round {
     struct pooled_survey *survey;
@@ -135,20 +167,20 @@ static int survey_scene(const struct survey_round *round, int index, struct ge_s
                         struct ge_census *census, struct ge_warnings *warnings,
                         struct ge_error *err)
 {
-    struct ge_warnings repeats = {0};
-    struct ge_source *source;
+    struct ge_warnings *repeats = &round->survey->repeats;
+    struct ge_source *source = index < MOST_KEPT ? round->survey->kept[index] : NULL;
     struct ge_viewer *viewer = NULL;
-    int status = open_scene(round->survey, index, &source, &repeats, err);
+    int status = source ? 0 : open_scene(round->survey, index, &source, repeats, err);
     if (!status)
         status = ge_viewer_open(&viewer, round->survey->engine, source, ge_scratch_folder(),
-                                warnings ? warnings : &repeats, err);
+                                warnings ? warnings : repeats, err);
     if (!status && part)
         status = ge_viewer_survey(viewer, &round->recipe, round->step,
                                   (struct ge_lattice_sink){ge_sample_part_take, part}, NULL, err);
     else if (!status)
         status = ge_viewer_count(viewer, &round->recipe, round->step, census, err);
     ge_viewer_close(viewer);
-    ge_source_close(source);
+    keep_or_close(round->survey, index, source);
     return status;
 }
 
@@ -291,6 +323,8 @@ static int pool_scenes(const struct ge_invocation *call, struct ge_error *err)
     }
     ge_pooled_close(&survey.pooled);
     ge_source_close(survey.model);
+    for (int i = 0; i < MOST_KEPT; i++)
+        ge_source_close(survey.kept[i]);
     free(survey.strata);
     ge_scene_list_free(&survey.list);
     ge_setup_close(&survey.setup);

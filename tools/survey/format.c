@@ -15,18 +15,14 @@ struct output_section {
     const struct ge_text *resolved;      /* or for each parameter */
 };
 
-static bool lists(const char *keys, const char *key)
-{
-    return keys && strstr(GE_PATH(" %s ", keys), GE_PATH(" %s ", key));
-}
-
 static void add_section(const struct ge_config *config, struct output_section section,
                         struct ge_text *out)
 {
     int keys = 0;
     for (const struct ge_param *param = section.params; param && param->name; param++) {
         const struct ge_entry *entry = ge_config_find(config, section.name, param->name);
-        bool listed = lists(section.keys[0], param->name) || lists(section.keys[1], param->name);
+        bool listed = ge_keys_include(section.keys[0], param->name) ||
+                      ge_keys_include(section.keys[1], param->name);
         const struct ge_text *value = section.resolved ? &section.resolved[param - section.params]
                                       : listed         ? section.value
                                                        : NULL;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "kernels/step.h"
 #include "kernels/survey/survey.h"
 #include "scheduler/plan/range.h"
@@ -14,6 +15,11 @@ static size_t count_params(const struct ge_step *step)
     while (step->stage->params[count].name)
         count++;
     return count;
+}
+
+bool ge_keys_include(const char *keys, const char *key)
+{
+    return keys && strstr(GE_PATH(" %s ", keys), GE_PATH(" %s ", key));
 }
 
 static void warn_if_global(const struct ge_step *step)
@@ -234,7 +240,7 @@ int ge_pooled_resolve_step(struct ge_pooled *pooled, int index, int reduction,
     tables[reduction] = statistic.table;
     for (size_t k = 0; k < count_params(step) && !status; k++) {
         struct ge_text *value = &pooled->resolved[index][k];
-        if (!value->length)
+        if (!value->length && ge_keys_include(own->resolves, step->stage->params[k].name))
             ge_step_format_resolved(step, tables, step->stage->params[k].name, value);
         status = value->failed ? ge_fail_memory(err) : 0;
     }

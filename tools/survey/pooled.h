@@ -41,6 +41,9 @@ int ge_pooled_resolve_range(struct ge_pooled *pooled, const struct ge_pooled_sam
 int ge_pooled_resolve_step(struct ge_pooled *pooled, int index, int reduction,
                            const struct ge_pooled_sample *sample, struct ge_error *err);
 
+/* `keys` are separated by spaces, and may be NULL. */
+bool ge_keys_include(const char *keys, const char *key);
+
 /* Appends a job file: the settings given, with what has been pooled in place of each auto. */
 void ge_pooled_format(const struct ge_pooled *pooled, struct ge_text *out);
 

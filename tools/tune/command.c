@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/system.h"
+#include "job/pan.h"
 #include "tools/terminal.h"
 #include "tools/tune/tuner.h"
 
@@ -36,8 +37,8 @@ static int open_tuner(struct ge_tuner *tuner, const struct ge_options *options,
     const char *scratch = settings->engine.scratch_dir;
     struct ge_scene_path where = {options->operand[0], .scratch_dir = scratch};
     if (ge_live_catalog_open(&tuner->catalog, err) ||
-        ge_source_open_at(&tuner->source, where, &settings->input, 0, &tuner->source_warnings,
-                          err) ||
+        ge_open_with_pan(&tuner->source, where, 0, tuner->given.config, &tuner->given.recipe,
+                         &tuner->source_warnings, err) ||
         ge_engine_open(&tuner->engine, &settings->engine, err))
         return (int)err->status;
     return ge_viewer_open(&tuner->viewer, tuner->engine, tuner->source,
