@@ -1,6 +1,6 @@
 # The Python package. pip builds it through packaging/wheel/hook.py, which asks for wheel-parts.
 
-.PHONY: python wheel wheel-parts
+.PHONY: python wheel wheel-parts test-python
 
 # The package as links into the checkout, for PYTHONPATH=$(BUILD)/python.
 python: all
@@ -10,8 +10,18 @@ python: all
 
 wheel:
 	@$(call install_packages,build wheel)
+	@rm -rf $(BUILD)/wheel
 	@$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir $(BUILD)/wheel .
-	@ls -t $(BUILD)/wheel/*.whl | head -n 1
+	@ls $(BUILD)/wheel/*.whl
+
+# Tests the package as users get it: installed from the wheel.
+VENV := $(BUILD)/venv
+test-python: wheel
+	@$(call install_packages,test)
+	@$(PYTHON) -m venv --system-site-packages --without-pip $(VENV)
+	@$(VENV)/bin/python -m pip install --quiet --no-compile -r tests/wheel/requirements.txt
+	@$(VENV)/bin/python -m pip install --quiet --force-reinstall --no-deps $(BUILD)/wheel/*.whl
+	@$(VENV)/bin/python $(PYTEST_OPTIONS) tests/wheel tests/python
 
 # The command is a library there; see packaging/wheel/launcher.c.
 wheel-parts: $(SHARED_LIB) $(call objects,tools/main.c packaging/wheel/launcher.c packaging/wheel/no_jbig.c)

@@ -2,8 +2,10 @@
 
 # Debian's packages serve Debian's interpreter, which need not be the first on the path.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
-PYTEST = GPUENH_BIN=$(abspath $(BUILD))/bin $(PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider \
+export GPUENH_BIN := $(abspath $(BUILD))/bin
+PYTEST_OPTIONS = -m pytest -q -rfEs -p no:cacheprovider \
 	$(shell $(PYTHON) -c 'import xdist; print("-n", min($(JOBS), 8))' 2>/dev/null) $(PYTEST_FLAGS)
+PYTEST = $(PYTHON) -B $(PYTEST_OPTIONS)
 
 # `make run/test_config` runs one program.
 UNIT_RUNS := $(UNIT_TESTS:$(BUILD)/tests/%=run/%)

@@ -29,7 +29,7 @@ packages_for() {
         echo dpkg-dev binutils
         ;;
     wheel)
-        echo python3-pip python3-venv
+        echo git python3-pip python3-venv
         ;;
     ci)
         echo ccache clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
