@@ -30,10 +30,19 @@
 #define GE_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
 /* For small functions in headers that kernels call too. */
-#ifdef __CUDACC__
+#if defined(__CUDACC__)
 #define GE_INLINE static inline __host__ __device__
+#elif defined(__OPENCL_VERSION__)
+#define GE_INLINE static inline __attribute__((always_inline))
 #else
 #define GE_INLINE static inline
+#endif
+
+/* For their pointers to a device's memory, which OpenCL C tells from all others. */
+#ifdef __OPENCL_VERSION__
+#define GE_GLOBAL global
+#else
+#define GE_GLOBAL
 #endif
 
 #endif

@@ -38,23 +38,25 @@ GE_INLINE float ge_type_max(enum ge_type type)
                                : 1.0F;
 }
 
+#ifndef __OPENCL_VERSION__
 static inline const char *ge_type_name(enum ge_type type)
 {
     static const char *const names[] = {"uint8", "uint16", "int16", "float32"};
     return names[type];
 }
+#endif
 
-GE_INLINE float ge_sample_at(const void *samples, enum ge_type type, size_t index)
+GE_INLINE float ge_sample_at(const GE_GLOBAL void *samples, enum ge_type type, size_t index)
 {
     switch (type) {
     case GE_UINT8:
-        return ((const uint8_t *)samples)[index];
+        return ((const GE_GLOBAL uint8_t *)samples)[index];
     case GE_UINT16:
-        return ((const uint16_t *)samples)[index];
+        return ((const GE_GLOBAL uint16_t *)samples)[index];
     case GE_INT16:
-        return ((const int16_t *)samples)[index];
+        return ((const GE_GLOBAL int16_t *)samples)[index];
     default:
-        return ((const float *)samples)[index];
+        return ((const GE_GLOBAL float *)samples)[index];
     }
 }
 

@@ -96,14 +96,20 @@ static inline bool ge_is_lossy(enum ge_format format, enum ge_compress compress)
 }
 
 #define GE_MAX_DEVICE_LIST 64
-enum ge_device_mode { GE_DEVICES_AUTO, GE_DEVICES_CUDA, GE_DEVICES_CPU, GE_DEVICES_LIST };
+enum ge_device_mode {
+    GE_DEVICES_AUTO,
+    GE_DEVICES_CUDA,
+    GE_DEVICES_CPU,
+    GE_DEVICES_OPENCL,
+    GE_DEVICES_LIST
+};
 
 enum ge_decoder { GE_DECODER_AUTO, GE_DECODER_HOST, GE_DECODER_DEVICE };
 
 struct ge_engine_settings {
     struct ge_device_list {
         enum ge_device_mode mode;
-        struct ge_indices list; /* a worker for each entry */
+        struct ge_indices list; /* a worker for each entry: CUDA's, unless the mode is OpenCL */
     } devices;
     int threads; /* or GE_AUTO */
     struct ge_size {

@@ -14,7 +14,7 @@
  * the scene's. So four floats from any x that is a multiple of four can be moved at once.
  * The padding may be overwritten, and holds anything. */
 struct ge_image {
-    float *data; /* the sample at (rect.x, rect.y) of the first band */
+    GE_GLOBAL float *data; /* the sample at (rect.x, rect.y) of the first band */
     struct ge_rect rect;
     int bands;
     int pitch;     /* floats from row to row */
@@ -54,14 +54,14 @@ GE_INLINE size_t ge_image_bytes(int width, int height, int bands)
     return sizeof(float) * (size_t)ge_image_pitch(width) * (size_t)height * (size_t)bands;
 }
 
-GE_INLINE struct ge_image ge_image_over(void *data, struct ge_rect rect, int bands)
+GE_INLINE struct ge_image ge_image_over(GE_GLOBAL void *data, struct ge_rect rect, int bands)
 {
     int pitch = ge_image_pitch(rect.w);
-    struct ge_image image = {(float *)data, rect, bands, pitch, (int64_t)pitch * rect.h};
+    struct ge_image image = {(GE_GLOBAL float *)data, rect, bands, pitch, (int64_t)pitch * rect.h};
     return image;
 }
 
-GE_INLINE float *ge_image_at(const struct ge_image *image, int band, int x, int y)
+GE_INLINE GE_GLOBAL float *ge_image_at(const struct ge_image *image, int band, int x, int y)
 {
     return image->data + band * image->plane + (int64_t)(y - image->rect.y) * image->pitch +
            (x - image->rect.x);

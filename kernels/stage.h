@@ -8,7 +8,6 @@
 #define GE_KERNELS_STAGE_H
 
 #include "base/placement.h"
-#include "config/param.h"
 #include "kernels/backend/backend.h"
 #include "kernels/color.h"
 #include "kernels/image.h"
@@ -22,6 +21,9 @@ struct ge_percents {
     int pairs;
     double at[6];
 };
+
+#ifndef __OPENCL_VERSION__
+#include "config/param.h"
 
 /* Sizes count for one signal: each band, or what a joint step makes of the bands. */
 struct ge_reduction {
@@ -87,7 +89,7 @@ struct ge_step {
     int reductions;
     struct ge_reduction reduction[GE_MAX_REDUCTIONS];
 
-    const struct ge_stage_ops *wrapper; /* for each kind, in place of the stage's ops; or NULL */
+    const struct ge_stage_ops *wrapper; /* for every kind, in place of the stage's ops; or NULL */
 
     /* Given to load(). out_range starts as a copy of range, for stages that change meaning. */
     bool enhanced; /* an earlier step has fitted the values to the range, whatever their units */
@@ -111,12 +113,12 @@ struct ge_call {
 
 enum ge_phase { GE_GATHER, GE_FINISH, GE_RUN };
 
-/* A stage on one kind of device. CUDA calls only queue work on the lane: they never wait. */
+/* A stage on one kind of device. A GPU's calls only queue work on the lane: they never wait. */
 struct ge_stage_ops {
     /* Scratch bytes for any call up to this size: of the output, the tile or the summary.
      * `which` is the reduction, and `bands` counts the call's input bands. May be NULL. */
-    size_t (*scratch)(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands);
+    size_t (*scratch)(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands);
 
     /* Fills `part`, the cells of `tile`, with plane signal * channels + channel.
      * `in` covers at least the tile and its halo, within the scene. */
@@ -138,6 +140,7 @@ struct ge_stage {
     size_t params_size, state_size;
     uint64_t revision;    /* tells apart the versions of a kernel file, for caches */
     bool keeps_units;     /* results measure what the input did, so its scale and offset hold */
+    bool uses_driver;     /* even on the CPU a driver's threads run it, so it has no baseline */
     bool needs_last_band; /* as a guide for the others, so input.bands = rgb keeps it too */
     /* Its run takes statistics around each pixel, which uncounted pixels must stay out of. Such a
      * stage keeps the bands, their ranges, and every valid sample valid. */
@@ -173,7 +176,7 @@ struct ge_stage {
 
 static inline const struct ge_stage_ops *ge_step_ops(const struct ge_step *step, enum ge_kind kind)
 {
-    return step->wrapper ? &step->wrapper[kind] : step->stage->ops[kind];
+    return step->wrapper ? step->wrapper : step->stage->ops[kind];
 }
 
 static inline int ge_step_signals(const struct ge_step *step, int bands)
@@ -235,5 +238,6 @@ static inline const struct ge_stage *ge_stage_find(const char *name)
 {
     return ge_stage_among(ge_stages, name);
 }
+#endif
 
 #endif

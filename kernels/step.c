@@ -78,7 +78,7 @@ size_t ge_step_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_ph
                        int which, int width, int height, int bands)
 {
     const struct ge_stage_ops *ops = ge_step_ops(step, kind);
-    size_t bytes = ops->scratch ? ops->scratch(step, phase, which, width, height, bands) : 0;
+    size_t bytes = ops->scratch ? ops->scratch(step, kind, phase, which, width, height, bands) : 0;
     if (phase == GE_FINISH && step->reduction[which].percents.pairs) {
         const struct ge_reduction *survey = &step->reduction[which];
         int planes = ge_step_signals(step, bands) * survey->channels * survey->percents.pairs;

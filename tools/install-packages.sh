@@ -21,6 +21,10 @@ packages_for() {
         echo prometheus python3-selenium
         grep -qi ubuntu /etc/os-release || echo chromium chromium-driver
         ;;
+    opencl)
+        # To test the OpenCL kernels on the CPU, and for races.
+        echo pocl-opencl-icd oclgrind
+        ;;
     slurm)
         # To test batch --slurm on a private cluster.
         echo slurmctld slurmd slurm-client munge
@@ -35,7 +39,7 @@ packages_for() {
         echo ccache clang clang-format-14 clang-tidy-14 libclang-rt-dev shellcheck python3-venv
         ;;
     *)
-        echo "usage: $0 build|run|test|web|slurm|deb|wheel|ci..." >&2
+        echo "usage: $0 build|run|test|web|opencl|slurm|deb|wheel|ci..." >&2
         exit 64
         ;;
     esac

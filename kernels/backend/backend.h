@@ -2,11 +2,13 @@
 #ifndef GE_KERNELS_BACKEND_H
 #define GE_KERNELS_BACKEND_H
 
-#include "base/error.h"
-#include "kernels/backend/heartbeat.h"
 #include "kernels/image.h"
 
-enum ge_kind { GE_CPU, GE_CUDA, GE_KINDS };
+#ifndef __OPENCL_VERSION__
+#include "base/error.h"
+#include "kernels/backend/heartbeat.h"
+
+enum ge_kind { GE_CPU, GE_CUDA, GE_OPENCL, GE_KINDS };
 
 #ifdef GE_HAVE_CUDA
 #define GE_IF_CUDA(symbol) (symbol)
@@ -22,13 +24,14 @@ struct ge_resample;     /* kernels/pack/resample.h */
 struct ge_unpack;       /* kernels/pack/unpack.h */
 struct ge_percentiles;  /* kernels/survey/survey.h */
 struct ge_percents;
+struct ge_step;
 
 struct ge_device {
     const struct ge_backend *backend;
     int ordinal;
     char name[128];       /* "NVIDIA H200"; "CPU (AVX-512)" */
     char uuid[48];        /* empty for the CPU */
-    int major, minor;     /* compute capability */
+    int major, minor;     /* CUDA's compute capability */
     int driver;           /* the newest CUDA that the driver supports, such as 12040 for 12.4 */
     int multiprocessors;  /* 0 for the CPU */
     size_t shared_memory; /* the most that a block of threads may ask for */
@@ -72,11 +75,11 @@ void ge_lane_close(struct ge_lane *lane);
 /* Sets who watches the next task, which may be nobody. The lane must be idle. */
 void ge_lane_watch(struct ge_lane *lane, ge_watcher *watcher, void *context);
 
-/* For the CPU's kernels, between pieces of work that take from microseconds to a tenth of a second.
+/* For the host, between pieces of work that take from microseconds to a tenth of a second.
  * Fails with GE_ERR_CANCELLED once the watcher wants no more. */
 int ge_lane_beat(struct ge_lane *lane, struct ge_error *err);
 
-/* The same for a GPU's kernels: brings their beats to the watcher, and its answer back. Call it
+/* The same for CUDA's kernels: brings their beats to the watcher, and its answer back. Call it
  * several times a second while the lane is busy, from a thread that never waits for the GPU. */
 void ge_lane_relay_beats(struct ge_lane *lane);
 
@@ -98,8 +101,8 @@ struct ge_backend {
     /* Makes the device current. A thread calls this before it touches the device's lanes. */
     int (*use)(const struct ge_device *device, struct ge_error *err);
 
-    /* Aligned to 256 bytes. Any thread may call these. Pinned memory serves every device, and
-     * kernels may write to it directly. */
+    /* Aligned to 256 bytes. Any thread may call these. Pinned memory serves every device. Only
+     * CUDA's kernels may write to it directly. */
     int (*alloc)(const struct ge_device *device, size_t size, void **memory, struct ge_error *err);
     void (*free)(const struct ge_device *device, void *memory);
     int (*alloc_pinned)(const struct ge_device *device, size_t size, void **memory,
@@ -124,6 +127,10 @@ struct ge_backend {
     int (*poll)(struct ge_lane *lane, bool *idle, struct ge_error *err);
     int (*wait)(struct ge_lane *lane, struct ge_error *err);
 
+    /* Builds the kernels that a loaded step will launch, or with NULL those below. May be NULL. */
+    int (*prepare)(const struct ge_device *device, const struct ge_step *step,
+                   struct ge_error *err);
+
     /* Kernels, queued. See their headers. */
     int (*unpack)(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
     int (*resample)(struct ge_lane *lane, const struct ge_resample *resample, struct ge_error *err);
@@ -140,14 +147,16 @@ struct ge_backend {
                              int count);
     int (*decode)(struct ge_lane *lane, const struct ge_decode *decode, struct ge_error *err);
     int (*extremes)(struct ge_lane *lane, const struct ge_extremes *extremes, struct ge_error *err);
-    /* Queued, in any direction. Pitches are in bytes. */
+
+    /* For stores on the device, or NULL. Queued, in any direction. Pitches are in bytes. */
     int (*copy_rows)(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
                      size_t from_pitch, size_t row_bytes, int rows, struct ge_error *err);
 };
 
-extern const struct ge_backend ge_backend_cpu;
+extern const struct ge_backend ge_backend_cpu, ge_backend_opencl;
 
 /* NULL in a build without CUDA. */
 const struct ge_backend *ge_backend_cuda(void);
+#endif
 
 #endif

@@ -56,11 +56,11 @@ static const struct ge_denoise_kernels kernels = {
     .restore = restore,
 };
 
-static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
     if (phase == GE_RUN)
-        return ge_denoise_run_scratch(&kernels, GE_CPU, step, width, height);
+        return ge_denoise_run_scratch(&kernels, kind, step, width, height);
     if (phase == GE_GATHER || ge_denoise_surveys_noise(step, which))
         return 0;
     return ge_denoise_group_bytes(step) +

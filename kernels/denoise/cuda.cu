@@ -92,10 +92,11 @@ int solve(const ge_call *call, const ge_denoise_survey &survey, const ge_denoise
     return failed ? int(call->err->status) : 0;
 }
 
-size_t scratch(const ge_step *step, ge_phase phase, int which, int width, int height, int /*bands*/)
+size_t scratch(const ge_step *step, ge_kind kind, ge_phase phase, int which, int width, int height,
+               int /*bands*/)
 {
     if (phase == GE_RUN)
-        return ge_denoise_run_scratch(&kernels, GE_CUDA, step, width, height);
+        return ge_denoise_run_scratch(&kernels, kind, step, width, height);
     return phase == GE_FINISH && !ge_denoise_surveys_noise(step, which)
                ? ge_denoise_group_bytes(step)
                : 0;

@@ -1,13 +1,13 @@
 #include "kernels/despeckle/cpu.h"
 
-static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
     (void)which, (void)bands;
     if (phase != GE_RUN)
         return 0;
     return ge_scratch_size(sizeof(struct ge_despeckle_block)) +
-           ge_despeckle_scratch(step, GE_CPU, width, height, 1);
+           ge_despeckle_scratch(step, kind, width, height, 1);
 }
 
 static int gather(const struct ge_call *call, int which, const struct ge_image *in,

@@ -255,12 +255,13 @@ __global__ void __launch_bounds__(THREADS, 3)
     }
 }
 
-size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)
+size_t scratch(const ge_step *step, ge_kind kind, ge_phase phase, int /*which*/, int width,
+               int height, int bands)
 {
     if (phase != GE_RUN)
         return 0;
     return ge_scratch_size(sizeof(ge_despeckle_filter) * size_t(bands)) +
-           ge_despeckle_scratch(step, GE_CUDA, width, height, bands);
+           ge_despeckle_scratch(step, kind, width, height, bands);
 }
 
 int gather(const ge_call *call, int which, const ge_image *in, ge_rect /*tile*/,

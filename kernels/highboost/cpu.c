@@ -14,10 +14,10 @@ static int best_size(int extent, int radius)
     return best;
 }
 
-static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
-    (void)phase, (void)which, (void)bands;
+    (void)kind, (void)phase, (void)which, (void)bands;
     const struct ge_boost_params *p = step->params;
     int size = ge_boost_size(p->radius), least = 2 * GE_MAX_LANES;
     size_t pair = ge_boost_pair_scratch(GE_CLAMP(2 * (width + 2 * p->radius), least, size),

@@ -24,8 +24,8 @@ ge_boost_mosaic ge_boost_mosaic_of(int radius, int width, int height, int bands)
 namespace
 {
 
-size_t scratch(const ge_step *step, ge_phase /*phase*/, int /*which*/, int width, int height,
-               int bands)
+size_t scratch(const ge_step *step, ge_kind /*kind*/, ge_phase /*phase*/, int /*which*/, int width,
+               int height, int bands)
 {
     const int radius = static_cast<const ge_boost_params *>(step->params)->radius;
     const int size = ge_boost_size(radius);

@@ -38,8 +38,8 @@ static size_t mean_bytes(const struct ge_step *step, int width, int height, int 
                           GE_MIN(height + 2 * halo, step->height), 0, 0, 1);
 }
 
-static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
-                         int which, int width, int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
     int signals = signals_together(kind, ge_step_signals(step, bands));
     size_t bytes = method_of(step)->scratch(step, kind, phase, which, width, height, signals);
@@ -171,17 +171,4 @@ static int run(const struct ge_call *call, const struct ge_image *in, const stru
     return status;
 }
 
-static size_t scratch_on_cpu(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                             int height, int bands)
-{
-    return scratch_on(step, GE_CPU, phase, which, width, height, bands);
-}
-
-static size_t scratch_on_cuda(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                              int height, int bands)
-{
-    return scratch_on(step, GE_CUDA, phase, which, width, height, bands);
-}
-
-const struct ge_stage_ops ge_light_cpu_ops = {scratch_on_cpu, gather, finish, run};
-const struct ge_stage_ops ge_light_cuda_ops = {scratch_on_cuda, gather, finish, run};
+const struct ge_stage_ops ge_light_ops = {scratch, gather, finish, run};

@@ -52,7 +52,7 @@ struct ge_light_method {
 };
 
 /* The step's state must start with a pointer to its method. */
-extern const struct ge_stage_ops ge_light_cpu_ops, ge_light_cuda_ops;
+extern const struct ge_stage_ops ge_light_ops;
 
 void ge_light_plan(struct ge_step *step, int *color);
 int ge_light_load(struct ge_step *step, float *constants, struct ge_error *err);

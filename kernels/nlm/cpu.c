@@ -31,10 +31,10 @@ static size_t plane_bytes(const struct workspace *space)
     return sizeof(float) * (size_t)space->pitch * (size_t)space->rows;
 }
 
-static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
-    (void)which, (void)bands;
+    (void)kind, (void)which, (void)bands;
     if (phase != GE_RUN)
         return 0;
     struct workspace space = measure(step, width, height);

@@ -109,7 +109,8 @@ int run(const ge_call *call, const ge_image *in, const ge_image *out)
     return status ? status : sweep(call, args);
 }
 
-size_t scratch(const ge_step *step, ge_phase phase, int /*which*/, int width, int height, int bands)
+size_t scratch(const ge_step *step, ge_kind /*kind*/, ge_phase phase, int /*which*/, int width,
+               int height, int bands)
 {
     const auto *p = static_cast<const ge_nlm_params *>(step->params);
     const int margins = 2 * step->halo;

@@ -83,8 +83,8 @@ struct ge_pansharpen_passes {
 int ge_pansharpen_run(const struct ge_call *call, const struct ge_image *in,
                       const struct ge_image *out, const struct ge_pansharpen_passes *passes);
 
-size_t ge_pansharpen_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                             int height, int bands);
+size_t ge_pansharpen_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                             int which, int width, int height, int bands);
 
 static inline const struct ge_optics_survey *ge_optics_survey_of(const struct ge_call *call)
 {

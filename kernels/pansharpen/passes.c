@@ -60,10 +60,10 @@ static struct sharpening lay_out(struct carver *carver, const struct ge_pansharp
     return work;
 }
 
-size_t ge_pansharpen_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                             int height, int bands)
+size_t ge_pansharpen_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                             int which, int width, int height, int bands)
 {
-    (void)which;
+    (void)kind, (void)which;
     const struct ge_pansharpen_state *state = step->state;
     struct extents most = {.out = {0, 0, width, height}};
     most.enlarged = ge_rect_grow(most.out, step->halo);

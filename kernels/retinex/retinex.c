@@ -273,5 +273,5 @@ const struct ge_stage ge_stage_retinex = {
     .measures_locally = true,
     .plan = plan,
     .load = ge_light_load,
-    .ops = {[GE_CPU] = &ge_light_cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_cuda_ops)},
+    .ops = {[GE_CPU] = &ge_light_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_ops)},
 };

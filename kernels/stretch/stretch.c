@@ -116,5 +116,7 @@ const struct ge_stage ge_stage_stretch = {
     .load = stretch_load,
     .is_flat = stretch_is_flat,
     .resolved = stretch_resolved,
-    .ops = {[GE_CPU] = &cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_stretch_cuda)},
+    .ops = {[GE_CPU] = &cpu_ops,
+            [GE_CUDA] = GE_IF_CUDA(&ge_stretch_cuda),
+            [GE_OPENCL] = &ge_stretch_opencl},
 };

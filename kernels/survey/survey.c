@@ -22,20 +22,6 @@ int ge_survey_step(int width, int height)
     return ge_lattice_step(width, height, 1, SURVEY_POINTS);
 }
 
-static float box_mean(const struct ge_image *in, int band, struct ge_rect box)
-{
-    double sum = 0;
-    int64_t count = 0;
-    for (int y = 0; y < box.h; y++) {
-        const float *row = ge_image_at(in, band, box.x, box.y + y);
-        for (int x = 0; x < box.w; x++) {
-            sum += isnan(row[x]) ? 0 : row[x];
-            count += !isnan(row[x]);
-        }
-    }
-    return count ? (float)(sum / (double)count) : NAN;
-}
-
 static void sample_row(const struct ge_image *in, int band, int cell, int box, struct ge_rect cells,
                        float *out)
 {
@@ -49,7 +35,7 @@ static void sample_row(const struct ge_image *in, int band, int cell, int box, s
     }
     for (int i = 0; i < cells.w; i++) {
         struct ge_rect square = {x + i * cell, y, box, box};
-        out[i] = box_mean(in, band, ge_rect_clip(square, in->rect));
+        out[i] = ge_box_mean(in, band, ge_rect_clip(square, in->rect));
     }
 }
 
@@ -88,6 +74,8 @@ size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int plan
 {
     if (kind == GE_CUDA)
         return sizeof(struct ge_selection) * (size_t)GE_MIN(planes, GE_SELECTIONS);
+    if (kind == GE_OPENCL)
+        return sizeof(struct ge_staged_selection) * (size_t)GE_MIN(planes, GE_SELECTIONS);
     return 2 * sizeof(uint32_t) * (size_t)width * (size_t)height;
 }
 

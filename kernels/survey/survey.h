@@ -4,6 +4,34 @@
 
 #include "kernels/stage.h"
 
+/* The place of a percentile among `count` sorted values. */
+GE_INLINE uint32_t ge_percentile_rank(double percent, uint32_t count)
+{
+    /* A fused multiply-add could round a tie the other way. */
+#if defined(__CUDA_ARCH__)
+    return (uint32_t)(__dmul_rn(percent / 100, count - 1) + 0.5);
+#elif defined(__OPENCL_VERSION__)
+    return (uint32_t)(ge_unfused_double(percent / 100, count - 1) + 0.5);
+#else
+    return (uint32_t)(percent / 100 * (count - 1) + 0.5);
+#endif
+}
+
+GE_INLINE float ge_box_mean(const struct ge_image *in, int band, struct ge_rect box)
+{
+    double sum = 0;
+    int64_t count = 0;
+    for (int y = 0; y < box.h; y++) {
+        const GE_GLOBAL float *row = ge_image_at(in, band, box.x, box.y + y);
+        for (int x = 0; x < box.w; x++) {
+            sum += isnan(row[x]) ? 0 : row[x];
+            count += !isnan(row[x]);
+        }
+    }
+    return count ? (float)(sum / (double)count) : NAN;
+}
+
+#ifndef __OPENCL_VERSION__
 /* The smallest multiple of `unit` that gives a lattice of at most so many points. */
 int ge_lattice_step(int width, int height, int unit, int points);
 
@@ -16,6 +44,8 @@ int ge_sample_cpu(struct ge_lane *lane, const struct ge_image *in, int cell, int
                   const struct ge_image *part, struct ge_error *err);
 int ge_sample_cuda(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
                    const struct ge_image *part, struct ge_error *err);
+int ge_sample_opencl(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
+                     const struct ge_image *part, struct ge_error *err);
 
 /* The gather of a stage that surveys its input as it is, on any back end. */
 int ge_survey_gather(const struct ge_call *call, int which, const struct ge_image *in,
@@ -34,21 +64,13 @@ struct ge_percentiles {
     void *scratch; /* ge_percentiles_scratch() bytes */
 };
 
-/* The place of a percentile among `count` sorted values. */
-GE_INLINE uint32_t ge_percentile_rank(double percent, uint32_t count)
-{
-#ifdef __CUDA_ARCH__
-    /* A fused multiply-add could round a tie the other way. */
-    return (uint32_t)(__dmul_rn(percent / 100, count - 1) + 0.5);
-#else
-    return (uint32_t)(percent / 100 * (count - 1) + 0.5);
-#endif
-}
-
 /* A plane counts once for each pair of percentiles. */
 size_t ge_percentiles_scratch(enum ge_kind kind, int width, int height, int planes);
 void ge_percentiles_cpu(const struct ge_percentiles *args, const struct ge_percents *percents);
 int ge_percentiles_cuda(struct ge_lane *lane, const struct ge_percentiles *args,
                         const struct ge_percents *percents, struct ge_error *err);
+int ge_percentiles_opencl(struct ge_lane *lane, const struct ge_percentiles *args,
+                          const struct ge_percents *percents, struct ge_error *err);
+#endif
 
 #endif

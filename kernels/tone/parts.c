@@ -40,9 +40,9 @@ int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const str
     return status;
 }
 
-size_t ge_tone_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                       int height, int bands)
+size_t ge_tone_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                       int which, int width, int height, int bands)
 {
-    (void)step, (void)which, (void)width, (void)height;
+    (void)kind, (void)step, (void)which, (void)width, (void)height;
     return phase == GE_RUN ? sizeof(struct ge_tone_curve) * (size_t)bands : 0;
 }

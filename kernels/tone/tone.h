@@ -63,8 +63,8 @@ typedef int ge_tone_mapper(const struct ge_call *call, const struct ge_tone *ton
 int ge_tone_run(const struct ge_call *call, const struct ge_image *in, const struct ge_image *out,
                 ge_tone_mapper *map);
 
-size_t ge_tone_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                       int height, int bands);
+size_t ge_tone_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                       int which, int width, int height, int bands);
 
 extern const struct ge_stage ge_stage_tone;
 extern const struct ge_stage_ops ge_tone_cuda;

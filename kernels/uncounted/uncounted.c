@@ -38,19 +38,20 @@ static size_t cells_bytes(struct ge_rect rect, int bands)
                            (size_t)(rect.h / GE_UNCOUNTED_CELL + 3));
 }
 
-static size_t scratch_on(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
-                         int which, int width, int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
     const struct ge_stage_ops *ops = step->stage->ops[kind];
     if (phase == GE_RUN ? !step->stage->measures_locally : !is_added(step, which)) {
-        size_t own = ops->scratch ? ops->scratch(step, phase, which, width, height, bands) : 0;
+        size_t own =
+            ops->scratch ? ops->scratch(step, kind, phase, which, width, height, bands) : 0;
         struct ge_rect holed = largest(step, width, height, step->reduction[which].halo);
         return own + (phase == GE_GATHER ? image_bytes(holed, bands) : 0);
     }
     if (phase == GE_FINISH)
         return 0;
     struct ge_rect wide = largest(step, width, height, GE_UNCOUNTED_REACH);
-    size_t own = ops->scratch ? ops->scratch(step, GE_RUN, 0, wide.w, wide.h, bands) : 0;
+    size_t own = ops->scratch ? ops->scratch(step, kind, GE_RUN, 0, wide.w, wide.h, bands) : 0;
     return image_bytes(largest(step, width, height, step->halo), bands) + image_bytes(wide, bands) +
            GE_MAX(own, 3 * cells_bytes(wide, bands));
 }
@@ -73,6 +74,8 @@ static inline __attribute__((always_inline)) int launch(const struct ge_call *ca
     if (call->lane->device->backend->kind == GE_CUDA)
         return ge_uncounted_cuda(call, &args, kernel, items, bands);
 #endif
+    if (call->lane->device->backend->kind == GE_OPENCL)
+        return ge_fail(call->err, GE_ERR_SETTING, "uncounted pixels need CUDA or the CPU");
     for (int band = 0; band < bands; band++)
         for (int y = items.y; y < items.y + items.h; y++)
             for (int x = items.x; x < items.x + items.w; x++)
@@ -150,25 +153,10 @@ static int run(const struct ge_call *given, const struct ge_image *in, const str
     return failed ? (int)call.err->status : 0;
 }
 
-static size_t scratch_on_cpu(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                             int height, int bands)
-{
-    return scratch_on(step, GE_CPU, phase, which, width, height, bands);
-}
-
-static size_t scratch_on_cuda(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                              int height, int bands)
-{
-    return scratch_on(step, GE_CUDA, phase, which, width, height, bands);
-}
-
 void ge_uncounted_plan(struct ge_step *step)
 {
-    static const struct ge_stage_ops ops[GE_KINDS] = {
-        [GE_CPU] = {scratch_on_cpu, gather, finish, run},
-        [GE_CUDA] = {scratch_on_cuda, gather, finish, run},
-    };
-    step->wrapper = ops;
+    static const struct ge_stage_ops ops = {scratch, gather, finish, run};
+    step->wrapper = &ops;
     if (!step->stage->measures_locally)
         return;
     int bands = GE_DIV_UP(step->bands, ge_step_signals(step, step->bands)); /* of a signal */

@@ -83,10 +83,10 @@ static struct ge_rect with_reach(const struct ge_user_plan *plan, struct ge_rect
                             block.w + 2 * plan->reach_x, block.h + 2 * plan->reach_y};
 }
 
-static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                          int height, int bands)
+static size_t cpu_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                          int which, int width, int height, int bands)
 {
-    (void)which, (void)bands;
+    (void)kind, (void)which, (void)bands;
     const struct ge_user_plan *plan = ge_user_plan_of(step);
     struct ge_rect rect =
         with_reach(plan, (struct ge_rect){0, 0, GE_MIN(width, BLOCK_W), GE_MIN(height, BLOCK_H)});

@@ -96,6 +96,8 @@ static int user_prepare(const struct ge_step *step, const struct ge_device *devi
                         struct ge_error *err)
 {
     struct ge_text code = {0};
+    if (device->backend->kind == GE_OPENCL)
+        return 0;
     int status = device->backend->kind == GE_CPU ? ge_user_cpu_code(step, &code, err)
                                                  : ge_user_cuda_code(step, device, &code, err);
     free(code.data);

@@ -28,10 +28,10 @@ static size_t carve_rows(const struct ge_wallis *wallis, char *memory, struct ge
     return used;
 }
 
-static size_t cpu_scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                          int height, int bands)
+static size_t cpu_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                          int which, int width, int height, int bands)
 {
-    (void)phase, (void)which, (void)bands;
+    (void)kind, (void)phase, (void)which, (void)bands;
     struct ge_wallis wallis = ge_wallis_largest(step, width, height);
     struct ge_wallis_rows rows;
     return carve_rows(&wallis, NULL, &rows);

@@ -175,7 +175,8 @@ static size_t node_bytes(const ge_wallis &wallis, int signals)
     return sizeof(float2) * ge_rect_area(wallis.nodes) * signals;
 }
 
-static size_t cuda_scratch(const ge_step *step, ge_phase, int, int width, int height, int bands)
+static size_t cuda_scratch(const ge_step *step, ge_kind, ge_phase, int, int width, int height,
+                           int bands)
 {
     const ge_wallis wallis = ge_wallis_largest(step, width, height);
     const int signals = ge_step_signals(step, bands);

@@ -17,12 +17,21 @@
 #define STAGE_BOUND 1e-3
 #define TILING_BOUND 2e-4
 
-enum ge_kind harness_kinds[GE_KINDS] = {GE_CPU, GE_CUDA};
+enum ge_kind harness_kinds[GE_KINDS] = {GE_CPU, GE_CUDA, GE_OPENCL};
 
 static int from_environment(const char *name, int otherwise)
 {
     const char *text = getenv(name);
     return text && *text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+/* OpenCL's tests have runs of their own, so that their builds are paid for once. */
+__attribute__((constructor)) static void choose_tests(void)
+{
+    if (from_environment("GPUENH_TEST_OPENCL", -1) < 0)
+        cmocka_set_skip_filter("* on OpenCL");
+    else
+        cmocka_set_test_filter("* on OpenCL");
 }
 
 static uint64_t seed(void)
@@ -76,12 +85,14 @@ static void close_lanes(void)
 static int open_lane(enum ge_kind kind, struct ge_error *err)
 {
     static struct ge_device devices[GE_KINDS];
-    const struct ge_backend *backend = kind == GE_CPU ? &ge_backend_cpu : ge_backend_cuda();
+    const struct ge_backend *backends[] = {&ge_backend_cpu, ge_backend_cuda(), &ge_backend_opencl};
+    const struct ge_backend *backend = backends[kind];
     if (!backend)
         return ge_fail(err, GE_ERR_DEVICE, "this build has no CUDA");
     if (backend->count(err) < 1)
         return GE_ERR_DEVICE;
-    int status = backend->open(&devices[kind], 0, err);
+    int ordinal = kind == GE_OPENCL ? from_environment("GPUENH_TEST_OPENCL", 0) : 0;
+    int status = backend->open(&devices[kind], ordinal, err);
     if (!status)
         status = backend->use(&devices[kind], err);
     if (!status)
@@ -96,7 +107,7 @@ struct ge_lane *harness_lane(void **state)
     struct ge_error err = {0};
     if (lanes[kind].device || open_lane(kind, &err) == 0)
         return &lanes[kind];
-    if (kind == GE_CPU || from_environment("GPUENH_REQUIRE_GPU", 0))
+    if (kind != GE_CUDA || from_environment("GPUENH_REQUIRE_GPU", 0))
         fail_msg("%s", err.text);
     skip();
     return NULL;
@@ -306,6 +317,9 @@ static int check_everywhere(struct fixture *fixture, struct ge_lane *lane)
 void harness_check(void **state, const struct harness_case *test)
 {
     struct ge_lane *lane = harness_lane(state);
+    const struct ge_stage *stage = ge_stage_find(test->stage);
+    if (stage && !stage->ops[lane->device->backend->kind])
+        skip();
     struct fixture fixture = {.test = *test};
     int side = from_environment("GPUENH_TEST_SIDE", GE_MAX_SIDE);
     fixture.test.width = GE_MIN(test->width, side);
@@ -369,7 +383,9 @@ void harness_check_extremes(void **state, const struct harness_case *base)
         {45, 31, 3, HARNESS_CONSTANT | HARNESS_COLLAR},
         {270, 61, 1, HARNESS_BRIGHT},
     };
-    for (int i = 0; i < GE_COUNT(extremes); i++) {
+    /* A simulator takes seconds for each. */
+    int every = from_environment("GPUENH_TEST_OCLGRIND", 0) ? GE_COUNT(extremes) - 1 : 1;
+    for (int i = 0; i < GE_COUNT(extremes); i += every) {
         struct harness_case test = *base;
         test.width = extremes[i].width;
         test.height = extremes[i].height;

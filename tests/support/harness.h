@@ -6,6 +6,7 @@
  *   GPUENH_TEST_SEED=N    other scenes and parameters; "random" takes N from the clock
  *   GPUENH_TEST_CASES=N   how many random cases each test draws
  *   GPUENH_TEST_SIDE=N    cuts every scene down to N pixels a side, for slow checkers
+ *   GPUENH_TEST_OPENCL=N  runs the tests on OpenCL device N, and only those
  *   GPUENH_REQUIRE_GPU=1  CUDA tests fail without a GPU, instead of being skipped
  *
  * A stage's test program is little more than this:
@@ -62,12 +63,14 @@ struct harness_case {
     void (*paint)(const struct harness_case *test, float *samples, struct ge_range *range);
 };
 
-/* Two entries for a cmocka table: one for the CPU's instruction sets, one for CUDA. */
-#define HARNESS_TEST(test)                                                                         \
-    {#test " on the CPU", test, NULL, NULL, &harness_kinds[GE_CPU]},                               \
-    {                                                                                              \
-#test " on CUDA", test, NULL, NULL, &harness_kinds[GE_CUDA]                                \
-    }
+/* Entries for a cmocka table: for the CPU's instruction sets, for CUDA and for OpenCL. Each set of
+ * options costs OpenCL a build, so a test with many may do without it. */
+#define HARNESS_TEST_ON(test, name, kind)                                                          \
+    ((struct CMUnitTest){#test " on " name, test, NULL, NULL, &harness_kinds[kind]})
+#define NATIVE_TEST(test)                                                                          \
+    HARNESS_TEST_ON(test, "the CPU", GE_CPU), HARNESS_TEST_ON(test, "CUDA", GE_CUDA)
+#define OPENCL_TEST(test) HARNESS_TEST_ON(test, "OpenCL", GE_OPENCL)
+#define HARNESS_TEST(test) NATIVE_TEST(test), OPENCL_TEST(test)
 extern enum ge_kind harness_kinds[GE_KINDS];
 
 /* The lane of a HARNESS_TEST's back end, which stays open. Skips the test if there is none. */

@@ -18,10 +18,10 @@ static int plan(struct ge_step *step, struct ge_error *err)
     return 0;
 }
 
-static size_t scratch(const struct ge_step *step, enum ge_phase phase, int which, int width,
-                      int height, int bands)
+static size_t scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase, int which,
+                      int width, int height, int bands)
 {
-    (void)step, (void)phase, (void)which, (void)width, (void)height, (void)bands;
+    (void)kind, (void)step, (void)phase, (void)which, (void)width, (void)height, (void)bands;
     return 256;
 }
 

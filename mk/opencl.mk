@@ -1,0 +1,34 @@
+# Builds the OpenCL sources into the programs, and tests them.
+
+# kernels/A/B.cl becomes the string ge_A_B_cl. The C that defines it holds all of its text, so a
+# compiler cache sees every change.
+CL_SOURCES := $(call sources,kernels,*.cl)
+CL_OBJECTS := $(call objects,$(CL_SOURCES))
+LIB_OBJECTS += $(CL_OBJECTS)
+$(LIB): $(CL_OBJECTS)
+
+$(CL_OBJECTS:.o=.c): $(BUILD)/obj/%.c: % tools/embed_opencl.awk
+	@mkdir -p $(@D)
+	awk -v symbol=$(subst .,_,$(subst /,_,$(<:kernels/%=ge_%))) -v target=$@ -v rules=$@.d \
+		-f tools/embed_opencl.awk $< >$@
+
+$(CL_OBJECTS): %.o: %.c $(BUILD)/flags
+	$(LAUNCHER) $(CC) $(PIC) $(CFLAGS) -c $< -o $@
+
+# `make opencl/test_stretch` and `make oclgrind/test_stretch` run one program's OpenCL cases.
+CL_TESTS := $(basename $(notdir $(shell grep -lE 'HARNESS_TEST\b|OPENCL_TEST' tests/unit/*.c)))
+CL_RUNS := $(addprefix opencl/,$(CL_TESTS))
+OCLGRIND_RUNS := $(addprefix oclgrind/,$(CL_TESTS))
+
+.PHONY: test-opencl test-oclgrind $(CL_RUNS) $(OCLGRIND_RUNS)
+test-opencl: $(CL_RUNS)
+test-oclgrind: $(OCLGRIND_RUNS)
+
+# PoCL would compile each kernel a second time, for the size of its groups.
+$(CL_RUNS): export POCL_WORK_GROUP_SPECIALIZATION ?= 0
+$(CL_RUNS): export GPUENH_TEST_OPENCL ?= 0
+$(CL_RUNS): opencl/%: $(BUILD)/tests/%
+	@$< 2>&1
+
+$(OCLGRIND_RUNS): oclgrind/%: $(BUILD)/tests/%
+	@tests/opencl/oclgrind.sh $<
