@@ -10,7 +10,8 @@ FUZZ_SEED ?= 1
 # Only the lower layers and the other parsers' own files are built again.
 FUZZ_SOURCES := $(call sources,base config io,*.c) kernels/user/header.c job/speedlog.c web/host.c \
 	$(patsubst %,spool/%.c,delivery disk id journal late masks names problems scan) \
-	$(patsubst %,tools/batch/%.c,list_file no_trailer result_settings scene_list trailer)
+	$(patsubst %,job/record/%.c,no_trailer result_settings trailer) \
+	$(patsubst %,tools/batch/%.c,list_file scene_list)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%=$(FUZZ_BUILD)/obj/%.o)
 FUZZ_CFLAGS := -std=c11 -pthread -O1 -g $(WARNINGS) -fno-omit-frame-pointer \
 	-fsanitize=address,undefined -fno-sanitize-recover=all

@@ -2,10 +2,9 @@
 #ifndef GE_SPOOL_DELIVERY_H
 #define GE_SPOOL_DELIVERY_H
 
+#include "base/file_stats.h"
 #include "spool/names.h"
 #include "spool/problems.h"
-
-#define GE_MAX_DEPTH 8 /* of folders below incoming/, and within a job folder */
 
 /* Zero it to start. */
 struct ge_delivery {
@@ -28,16 +27,6 @@ void ge_delivery_free(struct ge_delivery *delivery);
 /* The member that ends in `suffix`, or NULL. */
 const char *ge_delivery_find(const struct ge_delivery *delivery, const char *suffix);
 
-/* What stat() says of a delivery's files at one moment. */
-struct ge_file_stats {
-    uint64_t stamp;        /* of names, sizes and times of modification: moving keeps it */
-    uint64_t strict_stamp; /* also of inodes and ctimes, so any change shows */
-    uint64_t bytes;
-    double modified; /* the newest mtime */
-    time_t changed;  /* the newest ctime, which no writer can set back */
-    bool ready;      /* the ready marker is there */
-};
-
 /* Examines the delivery in `folder`. It opens files only if `problems` is given, which needs SIGIO
  * to be ignored. Returns 0, or -1 with errno set: ENOENT if the scene is not there. */
 int ge_delivery_stat(const struct ge_delivery *delivery, int folder, struct ge_file_stats *stats,
@@ -45,8 +34,5 @@ int ge_delivery_stat(const struct ge_delivery *delivery, int folder, struct ge_f
 
 /* Whether its name alone, or with an ENVI header, shows that it is a job and no unrelated file. */
 bool ge_delivery_is_surely_job(const struct ge_delivery *delivery);
-
-/* Adds one file to `stats`. */
-void ge_file_stats_add(struct ge_file_stats *stats, const char *name, const struct stat *info);
 
 #endif

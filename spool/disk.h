@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/file_stats.h"
 #include "base/path.h"
 #include "base/publish.h"
 
@@ -27,10 +28,5 @@ int ge_copy_file(int from, int to_folder, const char *to);
 
 /* Removes a file, or a folder with all that is in it. What is missing counts as removed. */
 int ge_remove(int folder, const char *name);
-
-static inline double ge_seconds_of(struct timespec time)
-{
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 #endif

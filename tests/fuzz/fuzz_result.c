@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "job/record/trailer.h"
 #include "tests/fuzz/scratch.h"
-#include "tools/batch/trailer.h"
 
 static void read_any(const uint8_t *data, size_t size, const struct ge_result_settings *settings)
 {

@@ -2,9 +2,8 @@
 #ifndef GE_TOOLS_BATCH_BATCH_H
 #define GE_TOOLS_BATCH_BATCH_H
 
-#include "job/destination.h"
+#include "job/record/record.h"
 #include "spool/disk.h"
-#include "tools/batch/result_settings.h"
 #include "tools/batch/scene_list.h"
 #include "tools/command.h"
 
@@ -54,27 +53,10 @@ int ge_batch_count(const struct ge_batch *batch, enum ge_batch_state state);
 /* Reports a scene's failure, and records it. */
 void ge_batch_fail_scene(const struct ge_batch *batch, int index, struct ge_error *err);
 
-/* results.c */
-
-/* Fails if something other than the scene's result has its name. */
-int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_scene *entry,
-                         bool *found, struct ge_error *err);
-
 /* Marks the scenes that have their results as GE_BATCH_SKIPPED. */
 void ge_batch_find_results(const struct ge_batch *batch);
 
-/* notes.c */
-
-/* Keeps ge_batch_recover() in other processes off the drafts of an open job. */
-void ge_batch_lock_drafts(const struct ge_destination *destination);
-
-/* Publishes a staged job, so that after a kill at any point ge_batch_recover() leaves it with
- * its quicklook and one set of rows in the log, or with no result. */
-int ge_batch_publish(const struct ge_destination *destination, bool *published,
-                     struct ge_error *err);
-
-/* Clears up after killed runs. It touches only what belongs to the listed scenes, since other
- * hosts may be at work on the rest. */
+/* ge_recover_results() for the listed scenes. */
 int ge_batch_recover(const struct ge_batch *batch, struct ge_error *err);
 
 /* worker.c */

@@ -11,8 +11,6 @@
 #include "base/url.h"
 #include "io/remote/transfer.h"
 #include "tools/batch/batch.h"
-#include "tools/batch/fingerprint.h"
-#include "tools/batch/trailer.h"
 #include "tools/terminal.h"
 
 #define GPU_ATTEMPTS 2
@@ -46,7 +44,6 @@ struct batch_job {
     struct ge_job base;
     struct ge_destination destination;
     struct ge_path out;
-    bool found; /* its result was there already */
     bool published;
     struct ge_error err;
 };
@@ -56,8 +53,9 @@ static bool must_end(const struct batch_worker *worker)
     return worker->batch->shared->stop || worker->batch->shared->fatal.status || worker->gpu_lost;
 }
 
-static int run_engine(struct job_thread *thread, struct ge_job *job, struct ge_error *err)
+static int run_engine(void *context, struct ge_job *job, struct ge_error *err)
 {
+    struct job_thread *thread = context;
     struct batch_worker *worker = thread->worker;
     struct ge_batch_progress *shared = worker->batch->shared;
     const struct ge_scene *scene = ge_source_scene(job->source);
@@ -88,42 +86,22 @@ static int make_folder_of(const char *path, struct ge_error *err)
     return 0;
 }
 
-/* The scene is stamped first, so that a change during the work shows in the next run. */
-static int make_drafts(struct job_thread *thread, struct batch_job *job, struct ge_error *err)
-{
-    struct ge_job *base = &job->base;
-    uint64_t stamp = ge_scene_stamp(base->scene);
-    struct ge_fingerprint fingerprint;
-    if (ge_destination_open(&job->destination, base, GE_OPEN_ONE_OF_MANY, err))
-        return (int)err->status;
-    ge_batch_lock_drafts(&job->destination);
-    if (ge_fingerprint_take(&fingerprint, base->scene, base->source, err) ||
-        run_engine(thread, base, err))
-        return (int)err->status;
-    bool is_png = base->recipe.settings.output.format == GE_FORMAT_PNG;
-    if (ge_trailer_write(base->products.fd, is_png, &thread->worker->batch->settings, base->scene,
-                         fingerprint.content, stamp) != 0)
-        return ge_fail_errno(err, GE_ERR_IO, "%s: cannot write it", job->out.text);
-    return ge_job_stage(base, thread->worker->engine, err);
-}
-
 static int enhance(struct job_thread *thread, const struct ge_listed_scene *entry,
                    struct batch_job *job)
 {
     const struct ge_batch *batch = thread->worker->batch;
     struct ge_error *err = &job->err;
-    int status = ge_batch_find_result(batch, entry, &job->found, err);
-    if (status || job->found)
+    bool found;
+    int status = ge_find_result(&batch->settings, entry->in, job->out.text, &found, err);
+    if (status || found)
         return status;
     if (make_folder_of(job->out.text, err))
         return (int)err->status;
-    status = make_drafts(thread, job, err);
-    if (!status)
-        status = ge_batch_publish(&job->destination, &job->published, err);
-    /* Another run may have been quicker. */
-    if (status == GE_ERR_CREATE && !job->published &&
-        (ge_batch_find_result(batch, entry, &job->found, err) || job->found))
-        return job->found ? 0 : (int)err->status;
+    struct ge_recorded_job recorded = {&job->base,       &job->destination,
+                                       &batch->settings, thread->worker->engine,
+                                       run_engine,       .context = thread};
+    status = ge_make_recorded(&recorded, err);
+    job->published = recorded.published;
     return status;
 }
 

@@ -3,12 +3,12 @@
  * The trailer is text at the end of the file, where readers of TIFF and PNG pass over it. So it is
  * published with the result, is copied with it, and needs nothing of the file system. Extended
  * attributes add what is true only here and now, and spare reading the scene. */
-#ifndef GE_TOOLS_BATCH_TRAILER_H
-#define GE_TOOLS_BATCH_TRAILER_H
+#ifndef GE_JOB_RECORD_TRAILER_H
+#define GE_JOB_RECORD_TRAILER_H
 
 #include <limits.h>
 
-#include "tools/batch/result_settings.h"
+#include "job/record/result_settings.h"
 
 struct ge_trailer {
     char *settings; /* as from ge_result_settings_format(), to be freed; NULL if there is no trailer

@@ -1,6 +1,6 @@
 /* Tells a scene from others of the same name, wherever it has moved, without reading all of it. */
-#ifndef GE_TOOLS_BATCH_FINGERPRINT_H
-#define GE_TOOLS_BATCH_FINGERPRINT_H
+#ifndef GE_JOB_RECORD_FINGERPRINT_H
+#define GE_JOB_RECORD_FINGERPRINT_H
 
 #include "io/source.h"
 

@@ -9,8 +9,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "job/record/record.h"
 #include "job/speedlog.h"
-#include "tools/batch/batch.h"
 
 /* A note's name goes on with the result's tag and inode, each in TAG_DIGITS digits. */
 #define NOTE_PREFIX ".gpuenh-rows-"
@@ -28,7 +29,7 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-void ge_batch_lock_drafts(const struct ge_destination *destination)
+void ge_lock_drafts(const struct ge_destination *destination)
 {
     for (int i = 0; i < GE_COUNT(destination->target); i++)
         if (destination->target[i].open)
@@ -43,8 +44,8 @@ static int publish(struct ge_job *job, bool *published, struct ge_error *err)
     return status ? status : ge_products_finish(&job->products, false, err);
 }
 
-int ge_batch_publish(const struct ge_destination *destination, bool *published,
-                     struct ge_error *err)
+int ge_publish_with_note(const struct ge_destination *destination, bool *published,
+                         struct ge_error *err)
 {
     struct ge_job *job = destination->job;
     const struct ge_draft *draft = &destination->target[GE_RESULT].draft;
@@ -71,10 +72,10 @@ int ge_batch_publish(const struct ge_destination *destination, bool *published,
     return status;
 }
 
-/* A result or a quicklook of one of this batch's scenes. */
+/* A result or a quicklook of one of the listed scenes. */
 struct owned_file {
     uint64_t folder, tag; /* the hash of its folder's path, and ge_target_tag() */
-    const struct ge_listed_scene *entry;
+    const char *name;
 };
 
 static int by_folder_and_tag(const void *a, const void *b)
@@ -94,13 +95,18 @@ static bool read_tag(const char *name, const char *prefix, uint64_t *tag)
     return true;
 }
 
-static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *entry, int fd,
+static struct ge_path path_of(const struct ge_result_list *results, const char *name)
+{
+    return ge_path_of("%s/%s", results->folder, name);
+}
+
+static int log_note(const struct ge_result_list *results, const char *name, int fd,
                     const char *note, struct ge_error *err)
 {
-    const char *csv = batch->setup.recipe.settings.log.csv;
+    const char *csv = results->csv;
     struct stat info;
-    if (!*csv || stat(ge_batch_result_path(batch, entry).text, &info) != 0 ||
-        strcmp(note_name(entry->name, &info).text, ge_base_name(note)) != 0)
+    if (!*csv || stat(path_of(results, name).text, &info) != 0 ||
+        strcmp(note_name(name, &info).text, ge_base_name(note)) != 0)
         return 0;
     /* Through `fd`, since on NFS closing any other would drop the lock. */
     char *rows = fstat(fd, &info) == 0 ? calloc((size_t)info.st_size + 1, 1) : NULL;
@@ -112,14 +118,14 @@ static int log_note(const struct ge_batch *batch, const struct ge_listed_scene *
 }
 
 /* A leftover that cannot be removed, such as another user's, does no harm. */
-static int clear(const struct ge_batch *batch, const struct ge_listed_scene *entry,
-                 const char *path, bool is_note, struct ge_error *err)
+static int clear(const struct ge_result_list *results, const char *name, const char *path,
+                 bool is_note, struct ge_error *err)
 {
     int fd = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), status = 0;
     if (fd < 0)
         return 0;
     if (try_lock(fd)) {
-        status = is_note ? log_note(batch, entry, fd, path, err) : 0;
+        status = is_note ? log_note(results, name, fd, path, err) : 0;
         if (!status)
             unlink(path);
     }
@@ -128,10 +134,10 @@ static int clear(const struct ge_batch *batch, const struct ge_listed_scene *ent
 }
 
 /* All of `files` are in one folder. */
-static int recover_folder(const struct ge_batch *batch, const struct owned_file *files,
+static int recover_folder(const struct ge_result_list *results, const struct owned_file *files,
                           size_t count, struct ge_error *err)
 {
-    struct ge_path folder = ge_folder_of(ge_batch_result_path(batch, files->entry).text);
+    struct ge_path folder = ge_folder_of(path_of(results, files->name).text);
     struct ge_entries entries = {0};
     if (ge_list(AT_FDCWD, folder.text, &entries) != 0)
         return 0; /* it is yet to be made, or its scenes will fail with the reason */
@@ -143,33 +149,32 @@ static int recover_folder(const struct ge_batch *batch, const struct owned_file 
             continue;
         const struct owned_file *own = bsearch(&key, files, count, sizeof key, by_folder_and_tag);
         if (own)
-            status = clear(batch, own->entry, GE_PATH("%s/%s", folder.text, entries.name[i]),
+            status = clear(results, own->name, GE_PATH("%s/%s", folder.text, entries.name[i]),
                            is_note, err);
     }
     ge_entries_free(&entries);
     return status;
 }
 
-int ge_batch_recover(const struct ge_batch *batch, struct ge_error *err)
+int ge_recover_results(const struct ge_result_list *results, struct ge_error *err)
 {
-    const struct ge_scene_list *scenes = &batch->scenes;
-    struct owned_file *files = calloc(2 * (size_t)scenes->count + 1, sizeof *files);
+    struct owned_file *files = calloc(2 * (size_t)results->count + 1, sizeof *files);
     if (!files)
         return ge_fail_memory(err);
     size_t count = 0;
-    for (const struct ge_listed_scene *entry = scenes->entry; entry < scenes->entry + scenes->count;
-         entry++) {
-        struct ge_path quicklook = ge_product_path(entry->name, GE_QUICKLOOK);
-        uint64_t folder = ge_hash(entry->name, (size_t)(ge_base_name(entry->name) - entry->name));
-        files[count++] = (struct owned_file){folder, ge_target_tag(entry->name), entry};
-        files[count++] = (struct owned_file){folder, ge_target_tag(quicklook.text), entry};
+    for (int i = 0; i < results->count; i++) {
+        const char *name = results->names[i];
+        struct ge_path quicklook = ge_product_path(name, GE_QUICKLOOK);
+        uint64_t folder = ge_hash(name, (size_t)(ge_base_name(name) - name));
+        files[count++] = (struct owned_file){folder, ge_target_tag(name), name};
+        files[count++] = (struct owned_file){folder, ge_target_tag(quicklook.text), name};
     }
     qsort(files, count, sizeof *files, by_folder_and_tag);
     int status = 0;
     for (size_t first = 0, end = 0; first < count && !status; first = end) {
         while (end < count && files[end].folder == files[first].folder)
             end++;
-        status = recover_folder(batch, files + first, end - first, err);
+        status = recover_folder(results, files + first, end - first, err);
     }
     free(files);
     return status;

@@ -1,4 +1,4 @@
-#include "tools/batch/trailer.h"
+#include "job/record/trailer.h"
 
 #include <endian.h>
 #include <errno.h>

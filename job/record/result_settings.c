@@ -1,4 +1,4 @@
-#include "tools/batch/result_settings.h"
+#include "job/record/result_settings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

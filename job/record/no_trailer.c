@@ -5,7 +5,7 @@
 
 #include "base/path.h"
 #include "io/meta.h"
-#include "tools/batch/result_settings.h"
+#include "job/record/result_settings.h"
 
 /* The keys that the hash is made of, in its order, with the defaults of the release that first
  * stored it. Results on users' disks depend on this, so it can never change. */

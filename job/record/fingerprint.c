@@ -1,4 +1,4 @@
-#include "tools/batch/fingerprint.h"
+#include "job/record/fingerprint.h"
 
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -7,11 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/file_stats.h"
+#include "base/path.h"
 #include "base/url.h"
 #include "io/archive/mount.h"
 #include "io/meta.h"
 #include "io/names.h"
-#include "spool/delivery.h"
 
 /* A larger file is read in so many pieces, the first and last of which hold its directories. */
 enum { WHOLE_BYTES = GE_MIB, PIECES = 16, PIECE_BYTES = 32 * GE_KIB };

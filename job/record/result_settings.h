@@ -2,8 +2,8 @@
  *
  * A later release may add keys and change defaults, and the same command must still find its
  * results. So keys are compared by name, and one that was left to its default both times agrees. */
-#ifndef GE_TOOLS_BATCH_RESULT_SETTINGS_H
-#define GE_TOOLS_BATCH_RESULT_SETTINGS_H
+#ifndef GE_JOB_RECORD_RESULT_SETTINGS_H
+#define GE_JOB_RECORD_RESULT_SETTINGS_H
 
 #include "base/arena.h"
 #include "base/span.h"

@@ -4,16 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
+#include "base/file_stats.h"
 #include "base/url.h"
 #include "io/archive/mount.h"
 #include "io/remote/upload.h"
-#include "tools/batch/batch.h"
-#include "tools/batch/fingerprint.h"
-#include "tools/batch/trailer.h"
+#include "job/record/fingerprint.h"
+#include "job/record/record.h"
+#include "job/record/trailer.h"
 
 /* A file at a result's name. The two sources are opened only if the trailer is not enough. */
 struct result_check {
-    const struct ge_batch *batch;
+    const struct ge_result_settings *settings;
     const char *in, *out;
     struct stat result, scene;
     bool has_scene;
@@ -27,7 +29,7 @@ struct result_check {
 static int open_result(struct result_check *check)
 {
     struct ge_scene_path where = {
-        check->out, .scratch_dir = check->batch->setup.recipe.settings.engine.scratch_dir};
+        check->out, .scratch_dir = check->settings->recipe->settings.engine.scratch_dir};
     int status =
         check->result_source
             ? 0
@@ -41,7 +43,7 @@ static int open_result(struct result_check *check)
 
 static int open_scene(struct result_check *check)
 {
-    const struct ge_settings *settings = &check->batch->setup.recipe.settings;
+    const struct ge_settings *settings = &check->settings->recipe->settings;
     struct ge_scene_path where = {check->in, .scratch_dir = settings->engine.scratch_dir};
     return check->scene_source ? 0
                                : ge_source_open_at(&check->scene_source, where, &settings->input,
@@ -50,7 +52,7 @@ static int open_scene(struct result_check *check)
 
 static bool has_mask(const struct result_check *check)
 {
-    return ge_input_has_mask(&check->batch->setup.recipe.settings.input);
+    return ge_input_has_mask(&check->settings->recipe->settings.input);
 }
 
 static int refuse_other_scene(const struct result_check *check)
@@ -137,7 +139,7 @@ static int check_scene(struct result_check *check)
 static bool has_other_type(const struct result_check *check)
 {
     enum ge_type type = ge_source_scene(check->result_source)->sample_type;
-    return check->batch->setup.recipe.settings.output.type == GE_TYPE_SAME && check->scene_source &&
+    return check->settings->recipe->settings.output.type == GE_TYPE_SAME && check->scene_source &&
            type != GE_FLOAT32 && type != ge_source_scene(check->scene_source)->sample_type;
 }
 
@@ -147,10 +149,9 @@ static bool matches_without_trailer(const struct result_check *check, struct ge_
     const struct ge_scene *result = ge_source_scene(check->result_source);
     const char *ini = ge_settings_tag(result);
     if (ini)
-        return ge_result_settings_match_tag(&check->batch->settings, ini, was) &&
-               !has_other_type(check);
+        return ge_result_settings_match_tag(check->settings, ini, was) && !has_other_type(check);
     bool wants_png = ge_has_suffix(check->out, ".png") ||
-                     check->batch->setup.recipe.settings.output.format == GE_FORMAT_PNG;
+                     check->settings->recipe->settings.output.format == GE_FORMAT_PNG;
     if (wants_png && strncmp(result->format, "PNG", 3) == 0)
         return true;
     ge_text_printf(was, "another program");
@@ -159,7 +160,7 @@ static bool matches_without_trailer(const struct result_check *check, struct ge_
 
 static int check_settings(const struct result_check *check)
 {
-    const struct ge_result_settings *settings = &check->batch->settings;
+    const struct ge_result_settings *settings = check->settings;
     const struct ge_trailer *trailer = &check->trailer;
     struct ge_text was = {0};
     bool match = trailer->settings ? ge_result_settings_match(settings, trailer->settings, &was)
@@ -217,9 +218,8 @@ static int look_for_result(struct result_check *check)
         return 0;
     }
     const struct ge_uploaded *uploaded = &check->uploaded;
-    int status =
-        ge_uploaded_open(&check->uploaded, check->out,
-                         check->batch->setup.recipe.settings.engine.scratch_dir, check->err);
+    int status = ge_uploaded_open(&check->uploaded, check->out,
+                                  check->settings->recipe->settings.engine.scratch_dir, check->err);
     check->result =
         (struct stat){.st_mode = uploaded->file ? S_IFREG : 0,
                       .st_size = (off_t)uploaded->remote.size,
@@ -227,17 +227,16 @@ static int look_for_result(struct result_check *check)
     return status;
 }
 
-int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_scene *entry,
-                         bool *found, struct ge_error *err)
+int ge_find_result(const struct ge_result_settings *settings, const char *in, const char *out,
+                   bool *found, struct ge_error *err)
 {
-    struct ge_path path = ge_batch_result_path(batch, entry);
     struct ge_warnings ignored;
     ignored.count = 0;
-    struct result_check check = {batch, entry->in, path.text, .ignored = &ignored, .err = err};
+    struct result_check check = {settings, in, out, .ignored = &ignored, .err = err};
     int status = look_for_result(&check);
     bool exists = S_ISREG(check.result.st_mode);
     if (exists) {
-        check.has_scene = stat(entry->in, &check.scene) == 0 || ge_archive_in_path(entry->in);
+        check.has_scene = stat(in, &check.scene) == 0 || ge_archive_in_path(in);
         status = check_result(&check);
     }
     ge_uploaded_close(&check.uploaded);
@@ -246,15 +245,4 @@ int ge_batch_find_result(const struct ge_batch *batch, const struct ge_listed_sc
     free(check.trailer.settings);
     *found = exists && !status;
     return status;
-}
-
-void ge_batch_find_results(const struct ge_batch *batch)
-{
-    for (int i = 0; i < batch->scenes.count; i++) {
-        bool found;
-        struct ge_error ignored; /* it is reported when the scene's turn comes */
-        ge_batch_find_result(batch, &batch->scenes.entry[i], &found, &ignored);
-        if (found)
-            batch->shared->state[i] = GE_BATCH_SKIPPED;
-    }
 }
