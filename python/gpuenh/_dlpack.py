@@ -94,6 +94,7 @@ def _borrow(array: Any, stream: int | None, held: list[object], write: bool) -> 
         raise refuse_type(getattr(array, "dtype", "this type"))
     shape, size = tensor.shape[: tensor.ndim], tensor.bits // 8
     if tensor.strides:
+        # CuPy divides negative strides as unsigned. They come right as ctypes wraps the product.
         strides = [step * size for step in tensor.strides[: tensor.ndim]]
     else:
         strides = []

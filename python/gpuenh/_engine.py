@@ -1,5 +1,7 @@
 """Engines, and the functions that share one."""
 
+from __future__ import annotations  # so that help() shows the aliases
+
 import dataclasses
 import json
 import os
@@ -87,7 +89,7 @@ class Engine:
         """Give back the threads and the memory, once the calls in progress have ended."""
         self._handle.close()
 
-    def __enter__(self) -> "Engine":
+    def __enter__(self) -> Engine:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -43,10 +43,13 @@ class Handle:
 
     def close(self) -> None:
         with self._lock:
-            if not self._closed:
+            if self._closed:
+                return
+            try:
                 self._closed = "this engine is closed; make another"
                 self._free(self.pointer)
-        _unclosed.discard(self)
+            finally:  # a second Ctrl-C is raised as that returns
+                _unclosed.discard(self)
 
 
 def _disown_all() -> None:

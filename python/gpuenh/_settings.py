@@ -92,8 +92,10 @@ def _row(name: str, value: Any) -> bytes:
 
 def _value(name: str, value: Any, row_length: int = 1) -> bytes:
     """In quotes, so that no character of it is taken for a comment or is trimmed."""
+    if isinstance(value, str | int | float):
+        return _quote(_word(name, value))
     value = _plain(value)
-    if name == "input.files" and not isinstance(value, str):
+    if name == "input.files":
         # The last comma tells one quoted name from a quoted list.
         names = value if _is_list(value) else [value]
         return _quote(b"".join(_quote(_word(name, item)) + b"," for item in names))

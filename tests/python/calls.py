@@ -13,7 +13,7 @@ THREE_BANDS = """//! name: three
 float pixel(PIXEL) { return in_band(0, 0, 0) + BAND; }
 """
 
-# On 1024 x 1024 pixels this takes a processor hours, so only cancelling ends it.
+# On 1024 x 1024 pixels this takes a processor many minutes, so only cancelling ends it.
 ENDLESS = {
     "pipeline": [f"nlm:{use}" for use in range(8)],
     "nlm": {"search_radius": 256, "patch_radius": 3},

@@ -43,6 +43,9 @@ class Foreign:
         struct.pack_into("Q", tensor, 40, 24)  # byte_offset
         if self.values.flags.c_contiguous:
             struct.pack_into("Q", tensor, 32, 0)  # no strides
+        elif self.values.strides[0] < 0:  # as CuPy gives it
+            first = ctypes.c_uint64.from_address(struct.unpack_from("Q", tensor, 32)[0])
+            first.value = self.values.strides[0] % 2**64 // self.values.itemsize
         if not self.version:
             return capsule
         header = struct.pack("IIQQQ", *self.version, 0, 0, self.flags)
@@ -63,7 +66,7 @@ class Standard(Foreign):
 @pytest.mark.parametrize("version", [None, (1, 0), (1, 7)])
 @pytest.mark.parametrize("step", [1, -2])
 def test_a_producer_on_the_host(engine, pixels, version, step):
-    array = Standard(pixels[:, ::step], version=version, flags=1)
+    array = Standard(pixels[::step, ::step], version=version, flags=1)
     got = engine.enhance(array)
     assert type(got) is Standard and np.array_equal(got.values, engine.enhance(array.values))
     assert array.streams == [None]

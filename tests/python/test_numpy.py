@@ -155,6 +155,13 @@ def test_a_fill_value_that_is_nodata_stays_free_of_valid_samples(engine, pixels)
     assert np.array_equal(engine.enhance(array).mask, array.mask)
 
 
+@pytest.mark.parametrize("fill", [None, 63])  # what some of NumPy's calls make of the default
+def test_the_default_fill_value_is_not_nodata(engine, fill):
+    array = np.ma.array(np.full((9, 9), 100, "u1"), mask=np.eye(9), fill_value=fill)
+    got = engine.enhance(array, wallis={"mean": 63, "brightness": 1})
+    assert set(got.compressed()) == {63}
+
+
 def test_all_that_is_invalid_comes_back_masked(engine, pixels):
     array = np.ma.array(pixels.astype("f4"))
     array[1, 4, 4], array[2, 7, 7] = np.nan, -5
