@@ -29,7 +29,7 @@ wheel-parts: $(SHARED_LIB) $(call objects,tools/main.c packaging/wheel/launcher.
 	$(STRIP) $(SHARED_LIB) -o "$(WHEEL_PARTS)/lib/$(SONAME)"
 	$(LINK_SHARED) -s -Wl,-Bsymbolic $(call objects,tools/main.c) $(LIB) $(GE_LIBS) \
 		-o "$(WHEEL_PARTS)/lib/libgpuenh-command.so"
-	$(LINK_SHARED) -s $(call objects,packaging/wheel/no_jbig.c) -o "$(WHEEL_PARTS)/lib/libjbig.so.0"
+	$(LINK_SHARED) -s $(call objects,packaging/wheel/no_jbig.c) -o "$(WHEEL_PARTS)/lib/libgpuenh-jbig.so"
 	$(LINK) -s -Wl,-rpath,'$$ORIGIN/../lib' $(call objects,packaging/wheel/launcher.c) -ldl \
 		-o "$(WHEEL_PARTS)/bin/gpuenh"
 	$(if $(filter yes,$(CUDA)),cp packaging/wheel/NVIDIA.txt "$(WHEEL_PARTS)/licenses")

@@ -20,7 +20,8 @@ int ge_mhd_load(struct ge_error *err)
         {"MHD_stop_daemon", &ge_mhd.stop_daemon},
         {0},
     };
-    if (ge_load_library((const char *const[]){FILE_NAME, NULL}, symbols, NULL))
+    const char *const files[] = {"libgpuenh-microhttpd.so" /* the wheel's copy */, FILE_NAME, NULL};
+    if (ge_load_library(files, symbols, NULL))
         return 0;
     return ge_fail(err, GE_ERR_SETTING, "cannot load " FILE_NAME "; install it to serve a page");
 }

@@ -1,4 +1,4 @@
-"""Builds the library and the command for a wheel, and adds the libraries that they link."""
+"""Builds the library and the command for a wheel, and adds the libraries that they need."""
 
 import os
 import platform
@@ -13,10 +13,13 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # Every manylinux system has these.
 SYSTEM = re.compile(r"(libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\+\+|libz)\.so\.")
+# GDAL is loaded on demand too, but is too large to carry.
+LOADED_ON_DEMAND = ("libarchive", "libmicrohttpd")
+RUNPATH = "$ORIGIN:$ORIGIN/../../nvidia/cu13/lib"
 
 
 def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
 def linked_by(binary: Path) -> dict[str, Path]:
@@ -25,52 +28,54 @@ def linked_by(binary: Path) -> dict[str, Path]:
     return {name: Path(path) for name, path in found if not SYSTEM.match(name)}
 
 
+def needed_by(binaries: list[Path]) -> dict[str, Path]:
+    needed = {
+        f"{name}.so": Path(output_of("pkg-config", "--variable=libdir", name), f"{name}.so")
+        for name in LOADED_ON_DEMAND
+    }
+    for binary in [*binaries, *needed.values()]:
+        needed |= linked_by(binary)
+    return needed
+
+
 def licences_of(library: Path) -> dict[str, Path]:
     """Its Debian package's copyright file, and the texts which that cites."""
     if not shutil.which("dpkg-query"):
         return {}
-    # The package may know the file under /lib or /usr/lib.
-    pattern = "*" + str(library.resolve()).removeprefix("/usr")
-    owner = subprocess.run(["dpkg-query", "-S", pattern], capture_output=True, text=True).stdout
-    package = owner.partition(":")[0]
+    # The package may know the file under /lib or under /usr/lib.
+    path = str(library.resolve())
+    query = ["dpkg-query", "--search", path, path.removeprefix("/usr")]
+    package = subprocess.run(query, capture_output=True, text=True).stdout.partition(":")[0]
     notice = Path("/usr/share/doc", package, "copyright")
     if not notice.is_file():
         return {}
-    cited = re.findall(r"/usr/share/common-licenses/[\w.+-]*\w", notice.read_text())
-    return {f"{package}.txt": notice} | {Path(path).name: Path(path) for path in cited}
+    cited = map(Path, re.findall(r"/usr/share/common-licenses/[\w.+-]*\w", notice.read_text()))
+    return {f"{package}.txt": notice} | {text.name: text for text in cited if text.is_file()}
 
 
 def private_name(soname: str) -> str:
     """The process may hold another version of the library, which must stay apart from ours."""
-    return soname.replace(".so", "-gpuenh.so", 1)
-
-
-def relink(binary: Path, carried: list[str]) -> None:
-    for soname in carried:
-        output_of("patchelf", "--replace-needed", soname, private_name(soname), binary)
-    output_of("patchelf", "--set-rpath", "$ORIGIN:$ORIGIN/../../nvidia/cu13/lib", binary)
+    return f"libgpuenh-{soname.removeprefix('lib').partition('.so')[0]}.so"
 
 
 def carry_libraries(lib: Path, licences: Path) -> bool:
     """Carries each library whose licence is at hand. Returns whether that was all of them."""
-    ours = {path.name for path in lib.iterdir()}
-    linked = {name: path for binary in ours for name, path in linked_by(lib / binary).items()}
-    carried = [name for name in linked if name in ours or licences_of(linked[name])]
-    for soname in carried:
+    needed, carried = needed_by(list(lib.iterdir())), []
+    for soname, library in needed.items():
         copy = lib / private_name(soname)
-        if soname in ours:
-            (lib / soname).rename(copy)
-        else:
-            shutil.copy(linked[soname], copy)
-            for name, text in licences_of(linked[soname]).items():
+        if not copy.exists():  # or else it is a stand-in of ours
+            if not (texts := licences_of(library)):
+                continue
+            shutil.copy(library, copy)
+            for name, text in texts.items():
                 shutil.copy(text, licences / name)
         output_of("patchelf", "--set-soname", copy.name, copy)
-    for soname in ours - set(linked):
-        if not soname.startswith("libgpuenh"):
-            (lib / soname).unlink()
+        carried.append(soname)
     for binary in lib.iterdir():
-        relink(binary, carried)
-    return len(carried) == len(linked)
+        for soname in set(carried) & set(output_of("patchelf", "--print-needed", binary).split()):
+            output_of("patchelf", "--replace-needed", soname, private_name(soname), binary)
+        output_of("patchelf", "--set-rpath", RUNPATH, binary)
+    return len(carried) == len(needed)
 
 
 class Hook(BuildHookInterface):  # type: ignore[misc]
