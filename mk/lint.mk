@@ -6,7 +6,7 @@ RUFF ?= ruff
 MYPY ?= mypy
 
 CODE_FOLDERS := $(LAYERS) include tools bench packaging tests
-FORMATTED = $(foreach kind,c h cu cuh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
+FORMATTED = $(foreach kind,c h cu cuh cl clh cpp,$(call sources,$(CODE_FOLDERS),*.$(kind)))
 TIDIED := $(addprefix tidy/,$(call sources,$(CODE_FOLDERS),*.c))
 SCRIPTS = $(shell grep -rlIE '^.!.*\b(ba)?sh\b|^. shellcheck shell=' .ci $(CODE_FOLDERS) systemd)
 TYPED_PYTHON = $(call sources,tools bench packaging python,*.py)
