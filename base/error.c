@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sysexits.h>
 
+#include "base/fork.h"
 #include "base/url.h"
 
 void ge_error_set(struct ge_error *err, enum ge_status status, const char *format, ...)
@@ -77,9 +78,15 @@ int ge_exit_code(int status)
     return EX_SOFTWARE;
 }
 
+static pthread_mutex_t warnings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+GE_AFTER_FORK(reset_warnings_lock)
+{
+    pthread_mutex_init(&warnings_lock, NULL);
+}
+
 void ge_warn(struct ge_warnings *warnings, const char *format, ...)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     char text[sizeof warnings->text[0]];
     va_list args;
     va_start(args, format);
@@ -87,11 +94,11 @@ void ge_warn(struct ge_warnings *warnings, const char *format, ...)
     va_end(args);
     ge_hide_secrets(text);
 
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&warnings_lock);
     int at = 0;
     while (at < warnings->count && strcmp(warnings->text[at], text) != 0)
         at++;
     if (at == warnings->count && at < GE_MAX_WARNINGS)
         memcpy(warnings->text[warnings->count++], text, strlen(text) + 1);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&warnings_lock);
 }

@@ -3,10 +3,15 @@
 #ifndef GE_BASE_EXIT_H
 #define GE_BASE_EXIT_H
 
+#include "base/common.h"
+
+/* Call once a library has started, so that exit() waits before it runs that library's handlers. */
+void ge_exit_guard_renew(void);
+
+#ifndef __cplusplus
+
 #include <stdatomic.h>
 #include <sys/queue.h>
-
-#include "base/common.h"
 
 struct ge_exit_guard {
     atomic_bool *cancel;
@@ -17,7 +22,8 @@ struct ge_exit_guard {
 void ge_exit_guard_begin(struct ge_exit_guard *guard, atomic_bool *cancel);
 void ge_exit_guard_end(struct ge_exit_guard *guard);
 
-/* Call once a library has started, so that exit() waits before it runs that library's handlers. */
-void ge_exit_guard_renew(void);
+/* Whether exit() has begun, so that a guard may be too late. */
+bool ge_exiting(void);
 
+#endif
 #endif

@@ -72,6 +72,11 @@ void ge_guest_init_thread(bool guest)
     use_defaults();
 }
 
+bool ge_guest_in_scope(void)
+{
+    return this_thread.in_scope;
+}
+
 bool ge_guest_lacks_undo(void)
 {
     return this_thread.in_scope && !this_thread.undo;

@@ -35,6 +35,9 @@ bool ge_is_guest(void);
 /* For ge_thread_start(): sets up a new thread for good. */
 void ge_guest_init_thread(bool guest);
 
+/* Whether this is a host's thread. */
+bool ge_guest_in_scope(void);
+
 /* Whether this is a host's thread in a scope that has no `undo` yet; and sets what leaving calls.
  */
 bool ge_guest_lacks_undo(void);

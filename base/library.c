@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/exit.h"
+#include "base/fork.h"
+
 bool ge_find_symbols(void *library, const struct ge_symbol *symbols)
 {
     for (const struct ge_symbol *symbol = symbols; symbol->name; symbol++) {
@@ -14,11 +17,21 @@ bool ge_find_symbols(void *library, const struct ge_symbol *symbols)
     return true;
 }
 
+static void *open_library(const char *file)
+{
+    ge_fork_hold();
+    void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+    if (!library && (library = dlopen(file, RTLD_LAZY | RTLD_LOCAL)))
+        ge_exit_guard_renew();
+    ge_fork_allow();
+    return library;
+}
+
 bool ge_load_library(const char *const *files, const struct ge_symbol *symbols,
                      struct ge_error *why)
 {
     for (const char *const *file = files; *file; file++) {
-        void *library = dlopen(*file, RTLD_LAZY | RTLD_LOCAL);
+        void *library = open_library(*file);
         if (library && ge_find_symbols(library, symbols))
             return true;
         /* A library that lacks a symbol or one of its own needs says more than an absent one. */

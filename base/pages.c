@@ -28,17 +28,22 @@ void *ge_pages_recycle(void *pages, size_t old_size, size_t size)
 
 #include <unistd.h>
 
+#include "base/guest.h"
+
 static size_t whole_pages(size_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     return GE_ROUND_UP(size, page);
 }
 
-/* Fewer faults and TLB misses. Only advice, so a refusal does not matter. */
+/* Huge pages take fewer faults and TLB misses. A host's children have no use for our buffers, and
+ * would keep copies of them. Only advice, so a refusal does not matter. */
 static void *advise(void *pages, size_t size)
 {
     if (size >= GE_HUGE_PAGE)
         madvise(pages, size, MADV_HUGEPAGE);
+    if (ge_is_guest())
+        madvise(pages, size, MADV_DONTFORK);
     return pages;
 }
 

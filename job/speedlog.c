@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/path.h"
 #include "base/publish.h"
 #include "base/system.h"
@@ -66,6 +67,11 @@ int ge_speedlog_format(const struct ge_outcome *outcome, struct ge_text *rows, s
 }
 
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
+
+GE_AFTER_FORK(reset_threads_lock)
+{
+    pthread_mutex_init(&threads_lock, NULL);
+}
 
 /* Opening anew for each job is what lets logrotate move the file without a signal. Any reader can
  * take the file's lock, so that is waited for only as long as a writer could need it. */

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/guest.h"
 #include "base/malloc_budget.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "scheduler/guest.h"
 #include "scheduler/run/active_job.h"
 
 #define LEAST_MEMORY_EACH (16 * GE_MIB)
@@ -44,10 +46,7 @@ static void set_budget(struct ge_engine *engine, const struct ge_engine_settings
     budget->threads = engine->info.threads;
     ge_malloc_budget_set(budget->memory / 10, budget->threads);
     for (int i = 0; i < engine->gpu_count; i++) {
-        /* Kernels and FFT plans take memory of their own as they are first used. */
-        size_t usable = engine->gpu[i].free_memory / 5 * 4;
-        size_t wanted = settings->device_memory ? settings->device_memory : usable;
-        wanted = GE_CLAMP(wanted, 1, GE_MAX(engine->gpu[i].free_memory, 1));
+        size_t wanted = ge_device_budget(settings->device_memory, engine->gpu[i].free_memory);
         engine->gpu_budget[i] = *budget;
         engine->gpu_budget[i].device_memory = wanted;
         budget->device_memory = GE_MAX(budget->device_memory, wanted);
@@ -84,7 +83,10 @@ static int start(struct ge_engine *engine, const struct ge_engine_settings *sett
         spec.device_cap[i] = ge_budget_device_tiles(&engine->gpu_budget[i]);
         spec.device_budget[i] = engine->gpu_budget[i].device_memory;
     }
-    return ge_thread_pool_open(&engine->thread_pool, &spec, err);
+    status = ge_thread_pool_open(&engine->thread_pool, &spec, err);
+    if (status || !ge_is_guest())
+        return status;
+    return ge_guest_engine_open(&engine->guest, engine, settings->device_memory, err);
 }
 
 int ge_engine_open_without(struct ge_engine **opened, const struct ge_engine_settings *settings,
@@ -122,6 +124,7 @@ void ge_engine_close(struct ge_engine *engine)
 {
     if (!engine)
         return;
+    ge_guest_engine_close(engine->guest);
     ge_jpeg2000_pool_free(engine->jpeg2000);
     ge_thread_pool_close(engine->thread_pool);
     ge_rate_cache_free(engine->rate_cache);

@@ -11,7 +11,8 @@ static void load(void)
 {
 #define SYMBOL(name) {"archive_" #name, &library.name},
     const struct ge_symbol symbols[] = {GE_LIBARCHIVE_CALLS(SYMBOL){0}};
-    loaded = ge_load_library((const char *const[]){GE_LIBARCHIVE_FILE, NULL}, symbols, NULL);
+    /* A wheel's copy has a name of its own, so that no other library binds to it. */
+    loaded = ge_load_library(GE_WORDS("libgpuenh-archive.so", GE_LIBARCHIVE_FILE), symbols, NULL);
     library.utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/guest.h"
 #include "io/read/exif.h"
+#include "io/read/gdal_scope.h"
 #include "io/read/gdal_view.h"
 #include "io/read/jpeg2000.h"
 #include "io/read/sidecar.h"
@@ -24,13 +26,16 @@ struct gdal_raster {
     const char *copy_folder;        /* or this holds a local copy */
     const struct ge_jpeg2000_offload *offload;
     int type;                 /* a GDALDataType */
+    int64_t cache_limit;      /* if set, our blocks leave GDAL's cache once it holds more */
     struct ge_gdal_view *own; /* the one dataset of a sequential format */
 };
 
 static void close_dataset(void *handle)
 {
-    if (handle)
-        ge_view_close(handle);
+    if (!handle)
+        return;
+    GE_GDAL_SCOPE;
+    ge_view_close(handle);
     free(handle);
 }
 
@@ -103,6 +108,16 @@ static int read_window(const struct ge_raster *raster, void *dataset, struct ge_
     return failed;
 }
 
+/* In a host's process, the size of the cache is not ours to set. */
+static void limit_cache(const struct gdal_raster *state, void *dataset)
+{
+    const struct ge_gdal *gdal = ge_gdal();
+    if (!state->cache_limit || gdal->GDALGetCacheUsed64() <= state->cache_limit)
+        return;
+    for (int band = gdal->GDALGetRasterCount(dataset); band > 0; band--)
+        gdal->GDALFlushRasterCache(gdal->GDALGetRasterBand(dataset, band));
+}
+
 static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct ge_rect area,
                      int sample, void *out, struct ge_error *err)
 {
@@ -110,6 +125,7 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
     if (raster->jpeg2000 && state->offload->decode &&
         ge_jpeg2000_read(raster->jpeg2000, state->offload, &reader->stored, area, out))
         return 0;
+    GE_GDAL_SCOPE;
     struct ge_gdal_view *dataset = state->own;
     if (!dataset && reader->owner != raster) {
         int status = open_dataset(raster, &dataset, err);
@@ -122,6 +138,8 @@ static int read_area(struct ge_raster *raster, struct ge_reader *reader, struct 
     ge_gdal()->CPLErrorReset();
     ge_view_enter(dataset);
     int failed = read_window(raster, dataset->dataset, area, sample, out);
+    if (!failed)
+        limit_cache(state, dataset->dataset);
     ge_view_enter(NULL);
     return failed ? ge_fail_damaged(raster->file,
                                     ge_view_message(ge_gdal()->CPLGetLastErrorMsg()).text, err)
@@ -139,11 +157,17 @@ static void close_raster(struct ge_raster *raster)
 static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error *err)
 {
     /* By GDALDataType. The gaps are complex. */
-    enum { BYTE = 1, FLOAT32 = 6, FLOAT16 = 15 };
-    static const struct ge_coding codings[] = {
-        [BYTE] = {GE_UNSIGNED, 8}, {GE_UNSIGNED, 16}, {GE_SIGNED, 16}, {GE_UNSIGNED, 32},
-        {GE_SIGNED, 32},           {GE_REAL, 32},     {GE_REAL, 64},   [12] = {GE_UNSIGNED, 64},
-        {GE_SIGNED, 64},           {GE_SIGNED, 8}};
+    enum { FLOAT32 = 6, FLOAT16 = 15 };
+    static const struct ge_coding codings[] = {[GE_GDAL_BYTE] = {GE_UNSIGNED, 8},
+                                               {GE_UNSIGNED, 16},
+                                               {GE_SIGNED, 16},
+                                               {GE_UNSIGNED, 32},
+                                               {GE_SIGNED, 32},
+                                               {GE_REAL, 32},
+                                               {GE_REAL, 64},
+                                               [12] = {GE_UNSIGNED, 64},
+                                               {GE_SIGNED, 64},
+                                               {GE_SIGNED, 8}};
     const struct ge_gdal *gdal = ge_gdal();
     void *first = gdal->GDALGetRasterBand(dataset, 1);
     int type = gdal->GDALGetRasterDataType(first);
@@ -156,7 +180,7 @@ static int read_coding(struct ge_raster *raster, void *dataset, struct ge_error 
     ((struct gdal_raster *)raster->state)->type = type;
     raster->coding = codings[type];
     const char *kind = gdal->GDALGetMetadataItem(first, "PIXELTYPE", "IMAGE_STRUCTURE");
-    if (type == BYTE && kind && !strcmp(kind, "SIGNEDBYTE"))
+    if (type == GE_GDAL_BYTE && kind && !strcmp(kind, "SIGNEDBYTE"))
         raster->coding.number = GE_SIGNED;
     return 0;
 }
@@ -205,6 +229,9 @@ static int read_layout(struct ge_raster *raster, void *dataset, const char *driv
     raster->unit_w = w;
     raster->unit_h = block > GIANT_BLOCK && w == raster->width ? 1 : h;
     raster->sequential |= raster->unit_h != h;
+    if (ge_is_guest() && raster->unit_h == h)
+        ((struct gdal_raster *)raster->state)->cache_limit =
+            gdal->GDALGetCacheUsed64() + GE_GDAL_CACHE_BYTES;
     raster->work_bytes = 4 * block + GE_MIB; /* JPEG 2000 decodes to 32-bit planes */
     snprintf(raster->format, sizeof raster->format, "%s through GDAL, blocks %dx%d", driver, w, h);
     return ge_check_unit(raster, (double)block, err);
@@ -232,6 +259,7 @@ static int describe(struct ge_fileset *fileset, struct ge_raster *raster, struct
     const struct gdal_raster *state = raster->state;
     void *dataset = state->own->dataset;
     const struct ge_gdal *gdal = ge_gdal();
+    GE_GDAL_SCOPE;
     const char *driver = gdal->GDALGetDescription(gdal->GDALGetDatasetDriver(dataset));
     int status = ge_raster_set_size(raster, gdal->GDALGetRasterXSize(dataset),
                                     gdal->GDALGetRasterYSize(dataset),
@@ -257,6 +285,7 @@ static int open_image(struct ge_fileset *fileset, struct ge_raster *raster, stru
 {
     struct gdal_raster *state = raster->state;
     const char *array;
+    GE_GDAL_SCOPE;
     if (open_dataset(raster, &state->own, err) ||
         ge_gdal_choose_array(fileset, raster, state->own->dataset, &array, err))
         return (int)err->status;

@@ -5,7 +5,11 @@
 
 #include "io/read/raster.h"
 
+enum { GE_GDAL_BYTE = 1 };                 /* a GDALDataType */
 enum { GE_GDAL_OPEN_FLAGS = 0x02 | 0x40 }; /* a raster; say why if it fails */
+
+/* For GDAL's cache. Its default is a twentieth of the machine, and the engine keeps its own. */
+#define GE_GDAL_CACHE_BYTES ((int64_t)(128 * GE_MIB))
 
 struct ge_gdal_gcp {
     char *id, *info;
@@ -25,7 +29,13 @@ struct ge_gdal_color {
     X(void, GDALDestroyDriver, (void *))                                                           \
     X(void, GDALSetCacheMax64, (int64_t))                                                          \
     X(void, CPLSetConfigOption, (const char *, const char *))                                      \
-    X(void, CPLQuietErrorHandler, (int, int, const char *))                                        \
+    X(int64_t, GDALGetCacheUsed64, (void))                                                         \
+    X(int, GDALFlushRasterCache, (void *))                                                         \
+    X(char **, CPLGetThreadLocalConfigOptions, (void))                                             \
+    X(void, CPLSetThreadLocalConfigOptions, (char **))                                             \
+    X(int, CPLGetLastErrorType, (void))                                                            \
+    X(int, CPLGetLastErrorNo, (void))                                                              \
+    X(void, CPLErrorSetState, (int, int, const char *))                                            \
     X(void *, CPLSetErrorHandler, (void (*)(int, int, const char *)))                              \
     X(void, CPLPushErrorHandlerEx, (void (*)(int, int, const char *), void *))                     \
     X(void *, CPLGetErrorHandlerUserData, (void))                                                  \
@@ -130,8 +140,11 @@ struct ge_gdal {
  * and ends in a verb. A confined file leaves the whole process only the drivers that are safe. */
 int ge_gdal_require(const struct ge_input *file, const char *need, struct ge_error *err);
 
-/* Only after that. */
+/* Only after that. What may fail or read a file is called in a scope: see io/read/gdal_scope.h. */
 const struct ge_gdal *ge_gdal(void);
+
+/* An error handler. GDAL's own quiet one prints debug messages. */
+void ge_gdal_ignore(int level, int code, const char *text);
 
 /* For the calling thread. netCDF does it only for the first, and on the others HDF5 would print a
  * trace for each optional attribute that a file lacks. */

@@ -1,17 +1,17 @@
 /* Loads GDAL on first use, and confines it for the spool. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/fork.h"
+#include "base/guest.h"
 #include "base/library.h"
 #include "base/span.h"
 #include "io/read/gdal.h"
 
 /* GDAL 3.0 is libgdal.so.26, and each release since has added one. */
 enum { OLDEST_ABI = 26, NEWEST_ABI = 50, ABIS = NEWEST_ABI - OLDEST_ABI + 1 };
-
-/* Its default is a twentieth of the machine, and the engine keeps its own cache. */
-#define CACHE_BYTES (128 * GE_MIB)
 
 static struct ge_gdal functions;
 static bool loaded;
@@ -38,6 +38,52 @@ void ge_gdal_silence_hdf5(void)
         set_hdf5_printer(0, NULL, NULL);
 }
 
+void ge_gdal_ignore(int level, int code, const char *text)
+{
+    (void)level, (void)code, (void)text;
+}
+
+static bool in_same_library(void *a, void *b)
+{
+    Dl_info first, second;
+    return dladdr(a, &first) && dladdr(b, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+/* At its first TIFF, an older GDAL replaces libtiff's handlers. So that is brought about here, and
+ * undone for those that the host has set. libtiff's own, which print, stay replaced. */
+static void keep_tiff_handlers(const char *const *gdal_files)
+{
+    static const char path[] = "/vsimem/gpuenh-start.tif";
+    void *driver = functions.GDALGetDriverByName("GTiff");
+    void *(*set[2])(void *handler), *before[2];
+    const struct ge_symbol symbols[] = {
+        {"TIFFSetErrorHandler", (void *)&set[0]}, {"TIFFSetWarningHandler", (void *)&set[1]}, {0}};
+    if (!driver || !ge_load_library(gdal_files, symbols, NULL))
+        return;
+    for (int i = 0; i < GE_COUNT(set); i++)
+        set[i](before[i] = set[i](NULL));
+    functions.GDALClose(functions.GDALCreate(driver, path, 1, 1, 1, GE_GDAL_BYTE, NULL));
+    functions.VSIUnlink(path);
+    for (int i = 0; i < GE_COUNT(set); i++)
+        if (!in_same_library(before[i], (void *)set[i]))
+            set[i](before[i]);
+}
+
+/* A host that uses GDAL has chosen its drivers, its cache and its handler. */
+static void start(const char *const *files)
+{
+    functions.CPLPushErrorHandlerEx(ge_gdal_ignore, NULL);
+    if (!functions.GDALGetDriverCount())
+        functions.GDALAllRegister();
+    if (ge_is_guest()) {
+        keep_tiff_handlers(files);
+    } else {
+        functions.CPLSetErrorHandler(ge_gdal_ignore); /* for GDAL's own threads */
+        functions.GDALSetCacheMax64(GE_GDAL_CACHE_BYTES);
+    }
+    functions.CPLPopErrorHandler();
+}
+
 static void load(void)
 {
 #define SYMBOL(result, name, arguments) {#name, (void *)&functions.name},
@@ -53,11 +99,7 @@ static void load(void)
     if (!loaded)
         return;
     find_hdf5(files);
-    functions.CPLSetErrorHandler(functions.CPLQuietErrorHandler);
-    functions.CPLSetConfigOption("GDAL_NUM_THREADS", "1"); /* chunks are already read in parallel */
-    functions.CPLSetConfigOption("GDAL_ERROR_ON_LIBJPEG_WARNING", "YES");
-    functions.GDALSetCacheMax64(CACHE_BYTES);
-    functions.GDALAllRegister();
+    start(files);
 }
 
 /* GDAL opens some sidecars, and the files that they name, with whatever driver takes them. */
@@ -78,7 +120,9 @@ static void confine(void)
 int ge_gdal_require(const struct ge_input *file, const char *need, struct ge_error *err)
 {
     static pthread_once_t loading = PTHREAD_ONCE_INIT, confining = PTHREAD_ONCE_INIT;
+    ge_fork_hold();
     pthread_once(&loading, load);
+    ge_fork_allow();
     if (!loaded)
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: %s GDAL, which cannot be loaded (%s); install it, or name its library "

@@ -7,12 +7,13 @@
 #include <strings.h>
 
 #include "io/read/gdal.h"
+#include "io/read/gdal_scope.h"
 #include "io/read/gdal_view.h"
 #include "io/read/tiff.h"
 
 #define WKT_CITATION "ESRI PE String = "
 
-enum { TRADITIONAL_ORDER = 0, BYTE = 1, CERTAIN = 100 };
+enum { TRADITIONAL_ORDER = 0, CERTAIN = 100 };
 
 struct ge_input ge_one_pixel_tiff(const struct ge_input *file, const struct ge_geo *geo)
 {
@@ -120,7 +121,8 @@ static int write_keys(const struct ge_input *file, void *system, bool point, str
     const struct ge_gdal *gdal = ge_gdal();
     char path[64];
     int length = snprintf(path, sizeof path, "/vsimem/gpuenh-%llu.tif", ++files);
-    void *dataset = gdal->GDALCreate(gdal->GDALGetDriverByName("GTiff"), path, 1, 1, 1, BYTE, NULL);
+    void *dataset =
+        gdal->GDALCreate(gdal->GDALGetDriverByName("GTiff"), path, 1, 1, 1, GE_GDAL_BYTE, NULL);
     if (dataset) {
         gdal->GDALSetSpatialRef(dataset, system);
         if (point)
@@ -295,6 +297,7 @@ static void *read_horizontal_keys(const struct ge_raster *raster)
 bool ge_gdal_same_system(const struct ge_raster *a, const struct ge_raster *b)
 {
     const struct ge_geo *x = &a->meta.geo, *y = &b->meta.geo;
+    GE_GDAL_SCOPE;
     bool whole = horizontal_length(x) < x->keys.count && horizontal_length(y) < y->keys.count;
     void *first = whole ? read_keys(a->file, x) : read_horizontal_keys(a);
     void *second = whole ? read_keys(b->file, y) : read_horizontal_keys(b);

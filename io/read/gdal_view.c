@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "io/read/gdal.h"
 #include "io/remote/storage.h"
 
@@ -214,7 +215,9 @@ unsigned long long ge_view_new_folder(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_ullong views; /* GDAL caches some things by path */
+    ge_fork_hold();
     pthread_once(&once, install);
+    ge_fork_allow();
     return ++views;
 }
 

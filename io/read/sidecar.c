@@ -9,6 +9,7 @@
 
 #include "io/meta/parse.h"
 #include "io/read/gdal.h"
+#include "io/read/gdal_scope.h"
 #include "io/read/gdal_system.h"
 #include "io/read/gdal_view.h"
 
@@ -219,6 +220,7 @@ static int ask_gdal(struct sidecars *found, struct ge_error *err)
     int status = reason ? ge_gdal_require(reason, NEED, err) : 0;
     if (status || !reason)
         return status;
+    GE_GDAL_SCOPE;
     ge_gdal()->CPLPushErrorHandlerEx(note_error, found);
     if (found->file[GE_SIDECAR_AUX_XML])
         status = check_aux_xml(found, err);
@@ -254,6 +256,7 @@ static int read_prj(struct sidecars *found, struct ge_error *err)
     int status = ge_gdal_require(file, NEED, err);
     if (status || (status = load(found, GE_SIDECAR_PRJ, err)))
         return status;
+    GE_GDAL_SCOPE;
     void *system = ge_gdal_parse_system(found->text[GE_SIDECAR_PRJ]);
     if (!system)
         return ge_fail_sidecar(file, "holds no coordinate system that GDAL can read", err);

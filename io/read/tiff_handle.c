@@ -1,6 +1,5 @@
 /* Runs libtiff on one of our files, and collects its errors. */
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,18 +98,9 @@ static int on_warning(TIFF *tiff, void *context, const char *module, const char 
     return 1;
 }
 
-/* A few warnings bypass the handle's own handler, and would land on standard error. */
-static void silence_library(void)
-{
-    TIFFSetWarningHandler(NULL);
-    TIFFSetErrorHandler(NULL);
-}
-
 int ge_tiff_handle_open(struct ge_tiff_handle **handle, const struct ge_input *file,
                         struct ge_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, silence_library);
     struct ge_tiff_handle *made = calloc(1, sizeof *made);
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     int status = made && options ? 0 : ge_fail_memory(err);

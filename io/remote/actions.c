@@ -18,9 +18,11 @@ struct vsi_entry {
     int mode;
 };
 
+/* For the rest of the transfer. NULL changes nothing. */
 static void set_option(const char *name, const char *value)
 {
-    ge_gdal()->CPLSetThreadLocalConfigOption(name, value);
+    if (value)
+        ge_gdal()->CPLSetThreadLocalConfigOption(name, value);
 }
 
 /* Overrides what users have set so that GDAL's own readers look for fewer sidecars. */
@@ -30,7 +32,8 @@ static const char *path_of(const struct ge_transfer *transfer)
     enum ge_service service = transfer->location.service;
     set_option("GDAL_DISABLE_READDIR_ON_OPEN", service == GE_WEB ? "NO" : "YES");
     set_option("CPL_VSIL_CURL_ALLOWED_EXTENSIONS",
-               service != GE_OTHER && getenv("CPL_VSIL_CURL_ALLOWED_EXTENSIONS")
+               service != GE_OTHER &&
+                       ge_gdal()->CPLGetConfigOption("CPL_VSIL_CURL_ALLOWED_EXTENSIONS", NULL)
                    ? GE_PATH("{noext},%c", path[strcspn(path, "?") - 1])
                    : NULL);
     set_option("GDAL_HTTP_MAX_RETRY", transfer->action == ge_vsi_upload ? NULL : "0");
@@ -260,7 +263,6 @@ bool ge_vsi_upload(struct ge_transfer *transfer)
     bool done = gdal->VSISync(GE_PATH("/proc/self/fd/%d", transfer->fd), path,
                               GE_WORDS("SYNC_STRATEGY=OVERWRITE", "NUM_THREADS=4", part.text),
                               in_parts ? go_on : NULL, NULL, NULL);
-    set_option("GDAL_HTTP_LOW_SPEED_TIME", NULL);
     forget(transfer);
     return done;
 }

@@ -1,15 +1,21 @@
 #include "io/remote/transfer.h"
 
-#include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/exit.h"
+#include "base/fork.h"
+#include "base/guest.h"
 #include "base/system.h"
 #include "base/thread.h"
-#include "io/read/gdal.h"
+#include "io/read/gdal_scope.h"
 
 #define OLDEST_GDAL 3060000 /* older ones print curl's trace, secrets and all */
+
+#define STOP_WAIT 1.0 /* seconds for the transfers that nobody wants any more */
 
 enum { GDAL_DEBUG = 1, VSI_NO_BUCKET = 7, VSI_NO_CREDENTIALS = 9 };
 
@@ -18,20 +24,40 @@ static struct {
     pthread_cond_t queued, finished;
     struct ge_transfer *first, *last;
     int threads, waiting, running;
-    int retries;
-    double delay;
+    pthread_t thread[GE_TRANSFER_THREADS];
+    uintptr_t stops; /* a thread ends once this is not what it was started with */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool cancelled;
+static _Thread_local const atomic_bool *watched;
+
+/* For the options that users have not set. */
+static const char *const defaults[][2] = {
+    {"GDAL_HTTP_CONNECTTIMEOUT", "20"},   {"GDAL_HTTP_LOW_SPEED_TIME", "20"},
+    {"GDAL_HTTP_LOW_SPEED_LIMIT", "100"}, {"GDAL_HTTP_MAX_RETRY", "3"},
+    {"GDAL_HTTP_RETRY_DELAY", "0.5"},
+};
+
+static void set_defaults(void (*set)(const char *name, const char *value))
+{
+    for (int i = 0; i < GE_COUNT(defaults); i++)
+        if (!ge_gdal()->CPLGetConfigOption(defaults[i][0], NULL))
+            set(defaults[i][0], defaults[i][1]);
+}
 
 void ge_transfers_cancel(void)
 {
     cancelled = true;
 }
 
+void ge_transfers_watch(const atomic_bool *cancel)
+{
+    watched = ge_is_guest() ? cancel : NULL;
+}
+
 bool ge_transfers_cancelled(void)
 {
-    return cancelled;
+    return cancelled || (watched && *watched);
 }
 
 static void note_message(int level, int code, const char *text)
@@ -91,9 +117,9 @@ static bool try_once(struct ge_transfer *transfer)
     gdal->CPLErrorReset();
     gdal->VSIErrorReset();
     gdal->CPLPushErrorHandlerEx(note_message, &transfer->reply);
-    bool done = !cancelled && transfer->action(transfer);
+    bool done = !ge_transfers_cancelled() && transfer->action(transfer);
     gdal->CPLPopErrorHandler();
-    if (!done && cancelled)
+    if (!done && ge_transfers_cancelled())
         (void)ge_fail_cancelled(&transfer->err);
     if (done || transfer->err.status)
         return false;
@@ -104,18 +130,8 @@ static bool try_once(struct ge_transfer *transfer)
 /* A stall has taken long already, so it gets one more try at most. */
 static void perform(struct ge_transfer *transfer)
 {
-    double delay = pool.delay;
-    for (int tries = 0, stalls = 0; try_once(transfer); tries++, delay *= 2) {
-        stalls += transfer->reply.stalled;
-        if (transfer->once || tries >= pool.retries || stalls > 1)
-            return;
-        ge_sleep(delay);
-    }
-}
-
-static void *serve(void *argument)
-{
     static const char *const options[][2] = {
+        {"CPL_DEBUG", "ON"},
         {"CPL_CURL_VERBOSE", "YES"},
         {"CPL_CURL_VERBOSE_DATA_IN", "NO"},
         {"GDAL_HTTP_MULTIRANGE", "YES"},
@@ -123,24 +139,75 @@ static void *serve(void *argument)
         {"VSI_CACHE", "NO"},
         {"CPL_VSIL_CURL_NON_CACHED", ""},
     };
+    const struct ge_gdal *gdal = ge_gdal();
+    GE_GDAL_SCOPE;
+    set_defaults(gdal->CPLSetThreadLocalConfigOption);
     for (int i = 0; i < GE_COUNT(options); i++)
-        ge_gdal()->CPLSetThreadLocalConfigOption(options[i][0], options[i][1]);
-    for (pthread_mutex_lock(&pool.lock);;) {
-        while (!pool.first)
-            pthread_cond_wait(&pool.queued, &pool.lock);
+        gdal->CPLSetThreadLocalConfigOption(options[i][0], options[i][1]);
+    long retries = strtol(gdal->CPLGetConfigOption("GDAL_HTTP_MAX_RETRY", ""), NULL, 10);
+    double delay = strtod(gdal->CPLGetConfigOption("GDAL_HTTP_RETRY_DELAY", ""), NULL);
+    for (int tries = 0, stalls = 0; try_once(transfer); tries++, delay *= 2) {
+        stalls += transfer->reply.stalled;
+        if (transfer->once || tries >= retries || stalls > 1)
+            return;
+        ge_sleep(delay);
+    }
+}
+
+static void carry_out(struct ge_transfer *transfer)
+{
+    struct ge_exit_guard guard;
+    ge_exit_guard_begin(&guard, &cancelled);
+    ge_fork_hold_for_others();
+    watched = transfer->cancel;
+    perform(transfer);
+    watched = NULL;
+    ge_fork_allow();
+    ge_exit_guard_end(&guard);
+    transfer->finish(transfer, transfer->context);
+    free(transfer);
+}
+
+static void *serve(void *stops)
+{
+    pthread_mutex_lock(&pool.lock);
+    while (pool.first || pool.stops == (uintptr_t)stops) {
         struct ge_transfer *transfer = pool.first;
+        if (!transfer) {
+            pthread_cond_wait(&pool.queued, &pool.lock);
+            continue;
+        }
         pool.first = transfer->next;
         pool.waiting--;
         pool.running++;
         pthread_mutex_unlock(&pool.lock);
-        perform(transfer);
-        transfer->finish(transfer, transfer->context);
-        free(transfer);
+        carry_out(transfer);
         pthread_mutex_lock(&pool.lock);
         pool.running--;
         pthread_cond_broadcast(&pool.finished);
     }
-    return argument;
+    pthread_mutex_unlock(&pool.lock);
+    return NULL;
+}
+
+void ge_transfers_stop(void)
+{
+    pthread_t threads[GE_TRANSFER_THREADS];
+    pthread_mutex_lock(&pool.lock);
+    for (double end = ge_now() + STOP_WAIT; (pool.running || pool.waiting) && ge_now() < end;)
+        ge_cond_wait_for(&pool.finished, &pool.lock, end - ge_now());
+    bool stalled = pool.running || pool.waiting;
+    int count = pool.threads;
+    memcpy(threads, pool.thread, sizeof threads);
+    pool.threads = 0;
+    pool.stops++;
+    if (count)
+        pthread_cond_broadcast(&pool.queued);
+    pthread_mutex_unlock(&pool.lock);
+    ge_fork_hold(); /* they close their connections as they end */
+    for (int i = 0; i < count; i++)
+        stalled ? pthread_detach(threads[i]) : pthread_join(threads[i], NULL);
+    ge_fork_allow();
 }
 
 /* GDAL's destructors must not run under a transfer, and a stalled one must not be waited for. */
@@ -154,51 +221,23 @@ static void leave(int code, void *argument)
     }
 }
 
-/* A child would inherit the locks that GDAL holds in a transfer. */
-static void before_fork(void)
+GE_AFTER_FORK(start_empty)
 {
-    pthread_mutex_lock(&pool.lock);
-    while (pool.running || pool.waiting)
-        pthread_cond_wait(&pool.finished, &pool.lock);
-}
-
-static void after_fork(void)
-{
-    pthread_mutex_unlock(&pool.lock);
-}
-
-static void start_empty(void)
-{
-    pool.threads = 0;
+    pool.first = NULL;
+    pool.threads = pool.waiting = pool.running = 0;
     pthread_mutex_init(&pool.lock, NULL);
     ge_cond_init(&pool.queued);
     ge_cond_init(&pool.finished);
 }
 
-static void ignore_message(int level, int code, const char *text)
-{
-    (void)level, (void)code, (void)text;
-}
-
 static void set_up(void)
 {
-    static const char *const defaults[][2] = {
-        {"GDAL_HTTP_CONNECTTIMEOUT", "20"},   {"GDAL_HTTP_LOW_SPEED_TIME", "20"},
-        {"GDAL_HTTP_LOW_SPEED_LIMIT", "100"}, {"GDAL_HTTP_MAX_RETRY", "3"},
-        {"GDAL_HTTP_RETRY_DELAY", "0.5"},
-    };
-    const struct ge_gdal *gdal = ge_gdal();
-    for (int i = 0; i < GE_COUNT(defaults); i++)
-        if (!gdal->CPLGetConfigOption(defaults[i][0], NULL))
-            gdal->CPLSetConfigOption(defaults[i][0], defaults[i][1]);
-    pool.retries = (int)strtol(gdal->CPLGetConfigOption("GDAL_HTTP_MAX_RETRY", ""), NULL, 10);
-    pool.delay = strtod(gdal->CPLGetConfigOption("GDAL_HTTP_RETRY_DELAY", ""), NULL);
-    gdal->CPLSetConfigOption("CPL_ENABLE_USERFAULTFD", "NO"); /* its thread would be in no view */
-    gdal->CPLSetErrorHandler(ignore_message); /* GDAL's quiet one prints debug messages */
-    gdal->CPLSetConfigOption("CPL_DEBUG", "ON");
-    start_empty();
+    ge_cond_init(&pool.queued);
+    ge_cond_init(&pool.finished);
+    if (ge_is_guest())
+        return;
+    set_defaults(ge_gdal()->CPLSetConfigOption); /* for GDAL's own threads too */
     on_exit(leave, NULL);
-    pthread_atfork(before_fork, after_fork, start_empty);
 }
 
 static int prepare(const struct ge_location *location, struct ge_error *err)
@@ -231,12 +270,10 @@ int ge_transfer_start(const struct ge_transfer *transfer,
     copy->context = context;
     copy->next = NULL;
     pthread_mutex_lock(&pool.lock);
-    pthread_t thread;
     if (pool.threads < GE_MIN(pool.running + pool.waiting + 1, GE_TRANSFER_THREADS) &&
-        !ge_thread_start(&thread, "transfer", serve, NULL, err)) {
-        pthread_detach(thread);
+        !ge_thread_start(&pool.thread[pool.threads], "transfer", serve, (void *)pool.stops,
+                         err)) // NOLINT(performance-no-int-to-ptr)
         pool.threads++;
-    }
     bool served = pool.threads;
     if (served) {
         *(pool.first ? &pool.last->next : &pool.first) = copy;
@@ -274,12 +311,13 @@ int ge_transfer_run(struct ge_transfer *transfer, struct ge_error *err)
     if (!wait)
         return ge_fail_memory(err);
     *wait = (struct transfer_wait){transfer, false};
+    transfer->cancel = transfer->awaited ? watched : NULL;
     if (ge_transfer_start(transfer, hand_back, wait, err)) {
         free(wait);
         return (int)err->status;
     }
     pthread_mutex_lock(&pool.lock);
-    while (!wait->over && (!cancelled || transfer->awaited))
+    while (!wait->over && (!ge_transfers_cancelled() || transfer->awaited))
         ge_cond_wait_for(&pool.finished, &pool.lock, 0.1);
     bool over = wait->over;
     wait->caller = NULL;

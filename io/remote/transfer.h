@@ -3,6 +3,8 @@
 #ifndef GE_IO_REMOTE_TRANSFER_H
 #define GE_IO_REMOTE_TRANSFER_H
 
+#include <stdatomic.h>
+
 #include "base/error.h"
 #include "io/remote/address.h"
 #include "io/remote/reply.h"
@@ -39,6 +41,7 @@ struct ge_transfer {
     struct ge_error err; /* its status is 0 after success */
     void (*finish)(struct ge_transfer *transfer, void *context);
     void *context;
+    const atomic_bool *cancel; /* that of a caller which waits for it to the end, or NULL */
     struct ge_transfer *next;
 };
 
@@ -52,6 +55,15 @@ int ge_transfer_start(const struct ge_transfer *transfer,
 
 /* For a program that is about to end: all waits end, for good. Safe in a signal handler. */
 void ge_transfers_cancel(void);
+
+/* For one job of a guest: this thread's waits also end once *cancel is set, after which the job's
+ * source cannot be read. NULL ends that. */
+void ge_transfers_watch(const atomic_bool *cancel);
+
+/* Whether either has happened. */
 bool ge_transfers_cancelled(void);
+
+/* Ends the threads, and so their connections. A later transfer starts others. */
+void ge_transfers_stop(void);
 
 #endif

@@ -59,6 +59,11 @@ static void write_tables(struct jpeg_compress_struct *state)
     jpeg_write_tables(state);
 }
 
+static void print_nothing(j_common_ptr state)
+{
+    (void)state;
+}
+
 static void write_pixels(struct jpeg_compress_struct *state, const uint8_t *pixels)
 {
     size_t row_bytes = (size_t)state->image_width * (size_t)state->input_components;
@@ -92,6 +97,7 @@ static size_t write_stream(const struct ge_writer_spec *spec, const uint8_t *pix
     encoder.destination.next_output_byte = to;
     encoder.state.err = jpeg_std_error(&encoder.errors);
     encoder.errors.error_exit = give_up;
+    encoder.errors.output_message = print_nothing;
     bool written = try_writing(&encoder, spec, pixels);
     jpeg_destroy_compress(&encoder.state);
     return written ? room - encoder.destination.free_in_buffer : 0;

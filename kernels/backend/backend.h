@@ -98,6 +98,9 @@ struct ge_backend {
     int (*describe)(struct ge_device *device, int ordinal, struct ge_error *err);
     int (*open)(struct ge_device *device, int ordinal, struct ge_error *err);
 
+    /* The bytes that are free now, or 0 if that is not known. May be NULL. */
+    size_t (*free_memory)(const struct ge_device *device);
+
     /* Makes the device current. A thread calls this before it touches the device's lanes. */
     int (*use)(const struct ge_device *device, struct ge_error *err);
 

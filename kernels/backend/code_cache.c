@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/path.h"
 #include "base/publish.h"
 
@@ -20,9 +21,17 @@
 #define SUFFIX ".code"
 #define MOST_BYTES (64 * GE_MIB)
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, compiling = PTHREAD_MUTEX_INITIALIZER;
 static struct ge_text in_memory[IN_MEMORY];
 static int oldest;
+
+GE_AFTER_FORK(reset_locks)
+{
+    if (pthread_mutex_trylock(&lock) != 0) /* an entry may be half replaced */
+        memset(in_memory, 0, sizeof in_memory);
+    pthread_mutex_init(&lock, NULL);
+    pthread_mutex_init(&compiling, NULL);
+}
 
 /* Code that someone else could have written must not be run. */
 static int open_cache_folder(void)
@@ -163,7 +172,6 @@ static void put_in_memory(const struct ge_text *key, struct ge_text *entry)
 static int fetch(const struct ge_code_request *request, struct ge_text *code, struct ge_error *err)
 {
     const struct ge_text *key = request->key;
-    static pthread_mutex_t compiling = PTHREAD_MUTEX_INITIALIZER;
     struct ge_text entry = {0};
     int status = 0;
     pthread_mutex_lock(&compiling);

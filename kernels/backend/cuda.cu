@@ -3,8 +3,11 @@
 #include <stdlib.h>
 
 #include "kernels/backend/cuda.cuh"
+#include "kernels/backend/cuda_select.cuh"
 
 extern "C" {
+#include "base/exit.h"
+#include "base/fork.h"
 #include "base/pages.h"
 #include "base/system.h"
 #include "kernels/decode/decode.h"
@@ -15,10 +18,8 @@ extern "C" {
 #include "kernels/survey/survey.h"
 }
 
-static void explain_absence(cudaError_t code, struct ge_error *err)
+static void explain_absence(cudaError_t code, int driver, struct ge_error *err)
 {
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (driver == 0 || code == cudaErrorStubLibrary)
         ge_error_set(err, GE_ERR_DEVICE, "no NVIDIA driver is installed");
@@ -26,6 +27,10 @@ static void explain_absence(cudaError_t code, struct ge_error *err)
         ge_error_set(err, GE_ERR_DEVICE,
                      "the NVIDIA driver supports CUDA %d.%d and this build needs %d; update it",
                      driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    else if (code == cudaErrorInitializationError)
+        ge_error_set(err, GE_ERR_DEVICE,
+                     "CUDA cannot start; if this process was forked from one that uses CUDA, use "
+                     "the spawn start method, or else check the GPU with nvidia-smi");
     else if (code != cudaSuccess && code != cudaErrorNoDevice)
         ge_cuda_check(code, "starting CUDA", err);
     else if (visible)
@@ -38,36 +43,25 @@ static void explain_absence(cudaError_t code, struct ge_error *err)
 
 static int cuda_count(struct ge_error *err)
 {
+    static unsigned started;
+    if (ge_fork_check_driver(&started, "CUDA", err))
+        return 0;
     int count = 0;
     cudaError_t code = cudaGetDeviceCount(&count);
     if (code == cudaSuccess && count > 0)
         return count;
-    explain_absence(code, err);
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (!driver) /* nothing was started, so a child gives the true cause too */
+        started = 0;
+    explain_absence(code, driver, err);
     return 0;
 }
 
-static thread_local int used_ordinal = -1;
-
 static int cuda_use(const struct ge_device *device, struct ge_error *err)
 {
-    used_ordinal = device->ordinal;
-    return ge_cuda_check(cudaSetDevice(device->ordinal), "selecting the GPU", err);
+    return ge_cuda_check(ge_cuda_use(device->ordinal), "selecting the GPU", err);
 }
-
-/* Makes a device current for one scope, and then the one that the thread was using. */
-struct device_scope {
-    int ordinal;
-    cudaError_t code;
-
-    explicit device_scope(int to) : ordinal(to), code(cudaSetDevice(to))
-    {
-    }
-    ~device_scope()
-    {
-        if (used_ordinal >= 0 && used_ordinal != ordinal)
-            cudaSetDevice(used_ordinal);
-    }
-};
 
 /* As nvidia-smi prints it. */
 static void format_uuid(char *out, const cudaUUID_t &uuid)
@@ -129,7 +123,18 @@ static int cuda_open(struct ge_device *device, int ordinal, struct ge_error *err
     if ((status = ge_cuda_check_opening(scope.code, what, err)) ||
         (status = check_code(device, err)))
         return status;
+    ge_exit_guard_renew();
     return ge_cuda_check_opening(cudaMemGetInfo(&device->free_memory, &device->memory), what, err);
+}
+
+static size_t cuda_free_memory(const struct ge_device *device)
+{
+    device_scope scope(device->ordinal);
+    size_t left = 0, all = 0;
+    if (!scope.code && !cudaMemGetInfo(&left, &all))
+        return GE_MAX(left, 1);
+    cudaGetLastError();
+    return 0;
 }
 
 static int cuda_alloc(const struct ge_device *device, size_t size, void **memory,
@@ -342,6 +347,7 @@ static constexpr struct ge_backend make_backend()
     cuda.count = cuda_count;
     cuda.describe = cuda_describe;
     cuda.open = cuda_open;
+    cuda.free_memory = cuda_free_memory;
     cuda.use = cuda_use;
     cuda.alloc = cuda_alloc;
     cuda.free = cuda_free;

@@ -56,11 +56,11 @@ int find_library(const ge_step *step, Library *cufft, ge_error *err)
     const char *const names[] = {LIBRARY, nullptr};
     if (ge_toolkit_find(names, load, cufft))
         return 0;
-    return ge_fail(err, GE_ERR_SETTING,
-                   "%s: a radius above %d px needs cuFFT on a GPU, and " LIBRARY
-                   " cannot be loaded; "
-                   "install it, lower the radius, or set engine.devices = cpu",
-                   step->name, GE_BOOST_MOST_FUSED / 4);
+    return ge_fail(
+        err, GE_ERR_SETTING,
+        "%s: a radius above %d px needs cuFFT on a GPU, and " LIBRARY " cannot be loaded; "
+        "install it (pip install 'gpuenh[cuda]'), lower the radius, or set engine.devices = cpu",
+        step->name, GE_BOOST_MOST_FUSED / 4);
 }
 
 struct Plan {

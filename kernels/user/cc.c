@@ -68,16 +68,20 @@ static int spawn(const struct cc *cc, const char *folder, pid_t *child)
 
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t none;
+    sigset_t none, heeded; /* the compiler waits for children of its own */
     sigemptyset(&none);
+    sigemptyset(&heeded);
+    sigaddset(&heeded, SIGCHLD);
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    bool ready = !posix_spawn_file_actions_addchdir_np(&actions, folder) &&
-                 !posix_spawn_file_actions_addopen(&actions, 0, "source.c", O_RDONLY, 0) &&
-                 !posix_spawn_file_actions_addopen(&actions, 1, "log", O_WRONLY | O_CREAT, 0600) &&
-                 !posix_spawn_file_actions_adddup2(&actions, 1, 2) &&
-                 !posix_spawnattr_setsigmask(&attributes, &none) &&
-                 !posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    bool ready =
+        !posix_spawn_file_actions_addchdir_np(&actions, folder) &&
+        !posix_spawn_file_actions_addopen(&actions, 0, "source.c", O_RDONLY, 0) &&
+        !posix_spawn_file_actions_addopen(&actions, 1, "log", O_WRONLY | O_CREAT, 0600) &&
+        !posix_spawn_file_actions_adddup2(&actions, 1, 2) &&
+        !posix_spawnattr_setsigmask(&attributes, &none) &&
+        !posix_spawnattr_setsigdefault(&attributes, &heeded) &&
+        !posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     int code = ready ? posix_spawn(child, cc->path.text, &actions, &attributes, argv, env) : ENOMEM;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -91,8 +95,11 @@ static int compile_in(const struct cc *cc, const char *name, int folder,
     pid_t child;
     int outcome = 0;
     errno = spawn(cc, name, &child);
-    if (errno || TEMP_FAILURE_RETRY(waitpid(child, &outcome, 0)) < 0)
+    if (errno)
         return ge_fail_errno(err, GE_ERR_SETTING, "%s: cannot run %s", kernel->path, cc->path.text);
+    /* If SIGCHLD is ignored, or a host reaps all children, this fails once the child has ended. */
+    if (TEMP_FAILURE_RETRY(waitpid(child, &outcome, 0)) < 0)
+        outcome = W_EXITCODE(faccessat(folder, "code.so", F_OK, 0) != 0, 0);
     if (WIFSIGNALED(outcome))
         return ge_fail(err, GE_ERR_NOMEM, "%s: the compiler was killed (%s)", kernel->path,
                        strsignal(WTERMSIG(outcome)));

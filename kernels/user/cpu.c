@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/library.h"
 #include "base/path.h"
 #include "base/system.h"
@@ -29,8 +30,10 @@ struct cpu_program {
 static void unload(void *value)
 {
     struct cpu_program *program = value;
+    ge_fork_hold();
     if (program->library)
         dlclose(program->library);
+    ge_fork_allow();
     if (program->fd >= 0)
         close(program->fd);
     free(program);
@@ -43,7 +46,9 @@ static int load(struct cpu_program *program, const struct ge_step *step, const s
     program->fd = memfd_create(step->stage->name, MFD_CLOEXEC);
     if (program->fd < 0 || ge_write_all(program->fd, code->data, code->length) != 0)
         return ge_fail_errno(err, GE_ERR_IO, "%s: cannot load its code", path);
+    ge_fork_hold();
     program->library = dlopen(GE_PATH("/proc/self/fd/%d", program->fd), RTLD_NOW | RTLD_LOCAL);
+    ge_fork_allow();
     const struct ge_symbol symbols[] = {
         {"ge_user_entry", &program->entry}, {"ge_link", &program->link}, {0}};
     if (program->library && ge_find_symbols(program->library, symbols))

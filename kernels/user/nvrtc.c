@@ -114,8 +114,9 @@ static int find_nvrtc(struct nvrtc *nvrtc, const struct ge_step *step,
         snprintf(nvrtc->refusals, sizeof nvrtc->refusals, "%.200s cannot be loaded; ",
                  named && *named ? named : "libnvrtc.so");
     return ge_fail(err, GE_ERR_SETTING,
-                   "%s: a GPU needs NVRTC to run it, and %sinstall the CUDA Toolkit %d.%d, "
-                   "set GPUENH_NVRTC to its libnvrtc.so, or set engine.devices = cpu",
+                   "%s: a GPU needs NVRTC to run it, and %sinstall the CUDA Toolkit %d.%d "
+                   "(or pip install 'gpuenh[cuda]'), set GPUENH_NVRTC to its libnvrtc.so, or set "
+                   "engine.devices = cpu",
                    ge_user_kernel_of(step)->path, nvrtc->refusals, device->driver / 1000,
                    device->driver % 1000 / 10);
 }

@@ -21,6 +21,7 @@ struct ge_engine {
     struct ge_buffer_pool job_buffers;
     struct ge_rate_cache *rate_cache;
     struct ge_jpeg2000_pool *jpeg2000;
+    struct ge_guest_engine *guest; /* NULL in our own programs */
 
     pthread_mutex_t lock; /* for admission */
     pthread_cond_t released;
@@ -96,7 +97,10 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
 /* Does all that comes before the first pass. An open source and a finished survey are kept. */
 int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err);
 
-/* admission.c: the budget to plan for, which is that of the largest GPU still in service. */
+/* admission.c: a GPU's budget, from engine.device_memory and what is free on it. */
+size_t ge_device_budget(size_t setting, size_t free_memory);
+
+/* The budget to plan for, which is that of the largest GPU still in service. */
 struct ge_budget ge_engine_budget(struct ge_engine *engine);
 
 /* Waits until the plan's memory is free. An urgent job's plan may be changed to keep less. */
@@ -118,6 +122,7 @@ int ge_open_device_store(struct ge_active_job *job, struct ge_owned_store *owned
 /* jpeg2000.c. Decoders take no memory until they are used. */
 struct ge_jpeg2000_pool *ge_jpeg2000_pool_new(struct ge_engine *engine);
 void ge_jpeg2000_pool_free(struct ge_jpeg2000_pool *pool);
+void ge_jpeg2000_pool_trim(struct ge_jpeg2000_pool *pool); /* closes the idle ones */
 int ge_jpeg2000_decoders(const struct ge_jpeg2000_pool *pool);
 
 /* Whether GPUs can and may decode the job's JPEG 2000. No read may be under way at a switch. */

@@ -14,6 +14,13 @@ static uint64_t workers_of(const struct ge_engine *engine, int gpu)
     return workers;
 }
 
+/* Kernels and FFT plans take memory of their own as they are first used. */
+size_t ge_device_budget(size_t setting, size_t free_memory)
+{
+    size_t wanted = setting ? setting : free_memory / 5 * 4;
+    return GE_CLAMP(wanted, 1, GE_MAX(free_memory, 1));
+}
+
 struct ge_budget ge_engine_budget(struct ge_engine *engine)
 {
     struct ge_budget budget = engine->budget;

@@ -58,6 +58,15 @@ void ge_jpeg2000_pool_free(struct ge_jpeg2000_pool *pool)
     free(pool);
 }
 
+void ge_jpeg2000_pool_trim(struct ge_jpeg2000_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    for (int i = 0; i < pool->count; i++)
+        if (!pool->at[i].busy)
+            ge_jpeg2000_close(&pool->at[i].decoder);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 /* Waits for a decoder. Returns -1 if none is on a GPU that is still in service. */
 static int borrow(struct ge_jpeg2000_pool *pool)
 {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "io/remote/transfer.h"
 #include "scheduler/run/task_queue.h"
 
 #define CANCEL_POLL 0.05 /* seconds; a signal handler can set a flag but wake nobody */
@@ -145,7 +146,9 @@ static void advance(struct ge_pool_thread *self, struct ge_task *task)
     double start = ge_now();
     task->stripe = NULL;
     loading = task->group;
+    ge_transfers_watch(&loading->progress->cancel);
     int status = call(ops->load, task, &err);
+    ge_transfers_watch(NULL);
     loading = NULL;
     task->load_seconds += ge_now() - start;
     if (!status && task->skipped) {
@@ -464,6 +467,23 @@ void ge_thread_pool_lend(struct ge_thread_pool *pool, int gpu, size_t bytes)
     pool->gpu[gpu].lent = bytes;
     pthread_cond_broadcast(&pool->can_queue);
     pthread_mutex_unlock(&pool->lock);
+}
+
+void ge_thread_pool_budget(struct ge_thread_pool *pool, int gpu, size_t cap, size_t budget)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->gpu[gpu].cap = pool->spec.device_cap[gpu] = cap;
+    pthread_mutex_unlock(&pool->lock);
+    ge_buffer_pool_set_cap(&pool->gpu[gpu].buffers, budget);
+}
+
+void ge_thread_pool_trim(struct ge_thread_pool *pool)
+{
+    for (int i = 0; i < pool->spec.gpu_count; i++) {
+        ge_buffer_pool_keep_idle(&pool->gpu[i].buffers, 0);
+    }
+    ge_buffer_pool_keep_idle(&pool->host_buffers, 0);
+    ge_buffer_pool_keep_idle(&pool->plain_buffers, 0);
 }
 
 uint64_t ge_thread_pool_live_workers(struct ge_thread_pool *pool)

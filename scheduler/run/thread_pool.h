@@ -124,6 +124,12 @@ void ge_thread_pool_lend(struct ge_thread_pool *pool, int gpu, size_t bytes);
  * this host_cap holds. */
 void ge_thread_pool_limit(struct ge_thread_pool *pool, int priority, size_t host_cap);
 
+/* Sets one GPU's device_cap and device_budget anew. No group may be running. */
+void ge_thread_pool_budget(struct ge_thread_pool *pool, int gpu, size_t cap, size_t budget);
+
+/* Frees the memory that no task is using. */
+void ge_thread_pool_trim(struct ge_thread_pool *pool);
+
 /* Takes the workers of one GPU out of service. */
 void ge_thread_pool_retire(struct ge_thread_pool *pool, int gpu, const char *cause);
 

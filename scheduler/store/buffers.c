@@ -97,6 +97,14 @@ void ge_buffer_pool_keep_idle(struct ge_buffer_pool *pool, size_t most)
     trim(pool, used + most);
 }
 
+size_t ge_buffer_pool_held(struct ge_buffer_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t held = pool->used + pool->idle;
+    pthread_mutex_unlock(&pool->lock);
+    return held;
+}
+
 /* Makes a buffer out of one that must go anyway. NULL if there is none. */
 static void *recycle(struct ge_buffer_pool *pool, size_t size, size_t total)
 {

@@ -32,6 +32,9 @@ void ge_buffer_pool_set_cap(struct ge_buffer_pool *pool, size_t cap);
 /* Frees the oldest idle buffers, down to `most` bytes of them. */
 void ge_buffer_pool_keep_idle(struct ge_buffer_pool *pool, size_t most);
 
+/* The bytes that it has, in use or idle. */
+size_t ge_buffer_pool_held(struct ge_buffer_pool *pool);
+
 /* What a request really takes. Sizes are rounded up so that similar jobs share buffers. */
 size_t ge_buffer_size(size_t size);
 

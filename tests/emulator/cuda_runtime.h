@@ -33,6 +33,7 @@ enum cudaError_t : int {
     cudaSuccess,
     cudaErrorInvalidValue,
     cudaErrorMemoryAllocation,
+    cudaErrorInitializationError,
     cudaErrorInvalidConfiguration,
     cudaErrorStubLibrary,
     cudaErrorInsufficientDriver,
@@ -137,6 +138,16 @@ cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int ordinal);
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int ordinal);
 cudaError_t cudaSetDevice(int ordinal);
+
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed = 2 };
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *)
+{
+    return cudaSuccess;
+}
+
+/* The driver's calls. A context is its device's ordinal. */
+extern "C" int cuCtxGetCurrent(void **context);
+extern "C" int cuCtxSetCurrent(void *context);
 
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
 cudaError_t cudaMalloc(void **memory, size_t size);

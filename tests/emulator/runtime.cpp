@@ -274,6 +274,18 @@ cudaError_t cudaSetDevice(int ordinal)
     return cudaSuccess;
 }
 
+int cuCtxGetCurrent(void **context)
+{
+    *context = reinterpret_cast<void *>(intptr_t(current));
+    return 0;
+}
+
+int cuCtxSetCurrent(void *context)
+{
+    current = int(reinterpret_cast<intptr_t>(context));
+    return 0;
+}
+
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total)
 {
     Lock lock(machine.mutex);

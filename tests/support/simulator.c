@@ -26,15 +26,18 @@ static int count_devices(struct ge_error *err)
     return simulator.count ? simulator.count : (ge_error_set(err, GE_ERR_DEVICE, "unplugged"), 0);
 }
 
+static size_t free_memory(const struct ge_device *device)
+{
+    size_t spare = simulator.device[device->ordinal].free_memory;
+    return spare ? spare : CLAIMED_MEMORY;
+}
+
 static int open_device(struct ge_device *device, int ordinal, struct ge_error *err)
 {
     (void)err;
-    size_t spare = simulator.device[ordinal].free_memory;
-    *device = (struct ge_device){.backend = &backend,
-                                 .ordinal = ordinal,
-                                 .name = "simulated",
-                                 .memory = CLAIMED_MEMORY,
-                                 .free_memory = spare ? spare : CLAIMED_MEMORY};
+    *device = (struct ge_device){
+        .backend = &backend, .ordinal = ordinal, .name = "simulated", .memory = CLAIMED_MEMORY};
+    device->free_memory = free_memory(device);
     snprintf(device->uuid, sizeof device->uuid, "SIM-%d", ordinal);
     return 0;
 }
@@ -225,6 +228,7 @@ const struct ge_backend *simulator_start(int count)
     backend.is_host = false;
     backend.count = count_devices;
     backend.describe = backend.open = open_device;
+    backend.free_memory = free_memory;
     backend.alloc = alloc_device;
     backend.free = free_device;
     backend.alloc_pinned = alloc_pinned;
