@@ -89,7 +89,8 @@ static void count_reader_bytes(struct ge_source *source, const struct ge_part *p
     int h = part->chunk_h;
     for (int i = 0; i < source->pick_count; i++) {
         const struct ge_raster *raster = source->picks[i].raster;
-        int rows = GE_ROUND_UP(h, raster->unit_h) + (h % raster->unit_h ? raster->unit_h : 0);
+        int rows = GE_ROUND_UP(h, raster->unit_h) +
+                   (h % raster->unit_h || raster->upside_down ? raster->unit_h : 0);
         size_t bytes = (size_t)raster->unit_w * (size_t)rows * ge_raster_pixel_bytes(raster) +
                        raster->work_bytes +
                        (scene->mask || source->keyed) * (size_t)part->chunk_w * (size_t)h;
@@ -252,13 +253,15 @@ static int read_picks(const struct chunk_request *chunk, const struct ge_pick *p
                       struct ge_error *err)
 {
     const struct ge_raster *raster = picks->raster;
-    struct ge_rect units = ge_rect_cover(chunk->rect, raster->unit_w, raster->unit_h);
+    const struct ge_rect stored = ge_raster_stored_rect(raster, chunk->rect);
+    struct ge_rect units = ge_rect_cover(stored, raster->unit_w, raster->unit_h);
     int top = units.y * raster->unit_h, rows = units.h * raster->unit_h;
     struct ge_rect area = {units.x * raster->unit_w, top, raster->unit_w,
                            GE_MIN(rows, raster->height - top)};
-    if (count == 1 && picks->use == GE_PICK_COPY && ge_raster_stride(raster) == 1 &&
-        ge_conversion_is_copy(&picks->conversion) && area.w == chunk->room.w &&
-        area.x == chunk->rect.x && top == chunk->rect.y && rows <= chunk->room.h)
+    if (count == 1 && !raster->upside_down && picks->use == GE_PICK_COPY &&
+        ge_raster_stride(raster) == 1 && ge_conversion_is_copy(&picks->conversion) &&
+        area.w == chunk->room.w && area.x == chunk->rect.x && top == chunk->rect.y &&
+        rows <= chunk->room.h)
         return read_raster(chunk, picks, area, address_of(chunk, picks->plane, 0), err);
 
     /* A run of pixels stays in the cache while all its samples are taken. */
@@ -271,13 +274,15 @@ static int read_picks(const struct chunk_request *chunk, const struct ge_pick *p
         int status = read_raster(chunk, picks, area, unpacked, err);
         if (status)
             return status;
-        struct ge_rect part = ge_rect_clip(area, chunk->rect);
-        for (int y = part.y; y < part.y + part.h; y++)
+        struct ge_rect part = ge_rect_clip(area, stored);
+        for (int y = part.y; y < part.y + part.h; y++) {
+            int row = raster->upside_down ? raster->height - 1 - y : y;
             for (int x = part.x; x < part.x + part.w; x += run)
                 for (int i = 0; i < count; i++)
                     take(chunk, &picks[i],
                          unpacked + (size_t)(y - top) * pitch + (size_t)(x - area.x) * pixel,
-                         (size_t)GE_MIN(run, part.x + part.w - x), place_of(chunk, x, y));
+                         (size_t)GE_MIN(run, part.x + part.w - x), place_of(chunk, x, row));
+        }
     }
     return 0;
 }

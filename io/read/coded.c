@@ -10,7 +10,7 @@ static bool needs_no_conversion(const struct ge_source *source)
 {
     bool plain = source->pick_count == ge_scene_planes(&source->scene) && !source->scene.mask;
     for (int i = 0; plain && i < source->pick_count; i++)
-        plain = source->picks[i].raster->coded.sizes &&
+        plain = source->picks[i].raster->coded.sizes && !source->picks[i].raster->upside_down &&
                 ge_conversion_is_copy(&source->picks[i].conversion);
     return plain;
 }

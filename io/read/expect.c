@@ -38,7 +38,7 @@ void ge_expect_reads(const struct ge_source *source)
         for (int next = 1; pick->plane >= part.plane + part.planes; next++)
             part = ge_scene_part(&source->scene, next);
         if (!i || !ge_picks_decode_together(pick, pick - 1))
-            expect_area(pick->raster, pick->sample, part.rect);
+            expect_area(pick->raster, pick->sample, ge_raster_stored_rect(pick->raster, part.rect));
     }
     const struct ge_raster *mask = source->quality.raster;
     if (mask && !source->windowed)

@@ -50,6 +50,7 @@ struct ge_raster {
     struct ge_raster *mask;
     int *mask_sample; /* for each band, the sample of `mask` that hides it; -1 for none */
     struct ge_meta meta;
+    bool upside_down; /* the scene takes its rows from the last to the first, as `meta` says */
     struct ge_placement placement; /* of the whole finest file of a stack in this one */
 
     /* Decodes unpacked rows of unit_w pixels: every sample if interleaved, else just `sample`.
@@ -115,6 +116,14 @@ static inline size_t ge_raster_stride(const struct ge_raster *raster)
 static inline size_t ge_raster_pixel_bytes(const struct ge_raster *raster)
 {
     return ge_raster_stride(raster) * ge_unpacked_size(raster->coding);
+}
+
+/* Where the file keeps what the scene sees at `rect`. It is its own inverse. */
+static inline struct ge_rect ge_raster_stored_rect(const struct ge_raster *raster,
+                                                   struct ge_rect rect)
+{
+    rect.y = raster->upside_down ? raster->height - rect.y - rect.h : rect.y;
+    return rect;
 }
 
 /* The steps of ge_raster_open(): a driver, and then the sidecars. */

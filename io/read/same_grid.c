@@ -208,6 +208,29 @@ static int join_other_grid(struct ge_raster *finest, struct ge_raster *other, st
     return place_by_fit(finest, other, fit, err);
 }
 
+/* Turns a south-up file over beside a north-up one, or the reverse. A file that can only be read in
+ * order would start again for each chunk. */
+static void match_row_order(const struct ge_raster *finest, struct ge_raster *other)
+{
+    struct ge_geo *geo = &other->meta.geo;
+    const double *s = finest->meta.geo.transform;
+    double t[6];
+    if (!finest->meta.geo.has_transform || !geo->has_transform || other->sequential ||
+        (other->mask && other->mask->sequential))
+        return;
+    ge_geo_get_transform(geo, t);
+    if (s[2] * t[2] + s[5] * t[5] >= 0)
+        return;
+    t[0] += t[2] * other->height, t[3] += t[5] * other->height;
+    t[2] = -t[2], t[5] = -t[5];
+    ge_geo_set_transform(geo, t);
+    geo->rpc = NULL;
+    geo->gcp_count = 0;
+    other->upside_down = true;
+    if (other->mask)
+        other->mask->upside_down = true;
+}
+
 static int join_grid(struct ge_raster *finest, struct ge_raster *other, struct ge_error *err)
 {
     struct ge_geo *a = &finest->meta.geo;
@@ -216,6 +239,7 @@ static int join_grid(struct ge_raster *finest, struct ge_raster *other, struct g
     int status = ge_compare_systems(finest, other, &same_system, err);
     if (status || !same_system)
         return status ? status : refuse_grid(finest, other, "coordinate system differs", err);
+    match_row_order(finest, other);
     if (other->width != finest->width || other->height != finest->height ||
         (a->has_transform && b->has_transform && !same_transform(finest, other)))
         return join_other_grid(finest, other, err);

@@ -356,3 +356,26 @@ def test_an_area_is_cut_to_the_scene_or_refused(tmp_path):
         assert cause in refused(source, {f"input.{key}": value}, code=78)
     both = {"input.window": "0 0 5 5", "input.bounds": "0 0 1 1"}
     assert "both" in refused(source, both, code=78)
+
+
+@pytest.mark.parametrize("ratio, window", [(1, "all"), (2, "all"), (2, "30 40 200 500")])
+def test_a_south_up_file_joins_as_its_north_up_twin_does(folder, ratio, window):
+    pixels = picture(300 // ratio, 700 // ratio, seed=2)
+    size, rows = TRANSFORM[1] * ratio, pixels.shape[1]
+
+    def deliver(name, order, top):
+        def edit(dataset):
+            on((WEST, size, 0, top, 0, -size * order))(dataset)
+            dataset.CreateMaskBand(gdal.GMF_PER_DATASET)
+            dataset.GetRasterBand(1).GetMaskBand().WriteArray(255 * (pixels[0, ::order] > 90))
+
+        make(folder / name, pixels[:, ::order], "TILED=YES BLOCKYSIZE=64", edit=edit)
+        keys = {"input.files": f"a.tif, {name}", "input.window": window}
+        result = convert(folder, keys)[0]
+        dataset = load(result)
+        shown = dataset.GetRasterBand(2).GetMaskBand().ReadAsArray()
+        return samples(result), shown, dataset.GetGeoTransform()
+
+    make(folder / "a.tif", picture(300, 700))
+    north, south = deliver("n.tif", 1, NORTH), deliver("s.tif", -1, NORTH - size * rows)
+    assert all(map(np.array_equal, north, south)) and not south[1].all()
