@@ -402,7 +402,6 @@ def test_what_needs_a_local_path_says_so(web, served, out, spool):
     for code, args in [
         (64, ["batch", web.root, "s3://bucket/out", "--slurm"]),
         (73, ["batch", web.root, f"{web.url}/out"]),
-        (64, ["batch", "s3://bucket/in/", out.parent]),
         (64, ["submit", served, "--spool", spool.root]),
         (73, job(scene, f"{web.url}/out.tif")),
         (78, job(scene, out, {"log.csv": "s3://bucket/log.csv"})),
@@ -604,3 +603,24 @@ def test_survey_fetches_a_scene_once(web, served):
     there = succeeds("survey", served, *options, env=web.env).stdout
     assert there == succeeds("survey", web.root / "a.tif", *options).stdout
     assert web.sent < 1.1 * (web.root / "a.tif").stat().st_size
+
+
+@pytest.mark.unsanitized
+def test_batch_from_one_prefix_to_another_within_it(store, scene):
+    for key in "a.tif", "2024/b c.tif", "2024/b c.tif.ovr", "notes.txt":
+        store.put(f"in/{key}", scene.read_bytes())
+    command = ["batch", f"{store.s3}/in", f"{store.s3}/in/out", "-p", "none", "-d", DEVICES]
+    assert "2 scenes: 2 enhanced" in succeeds(*command, env=store.env).stdout
+    assert {"in/out/a.tif", "in/out/2024/b c.tif"} < set(store.names())
+    assert "2 scenes: 0 enhanced, 2 skipped" in succeeds(*command, env=store.env).stdout
+
+
+def test_batch_finds_deliveries_in_an_index(web, out):
+    (web.root / "a #1").mkdir()
+    make(web.root / "a #1/B1.tif", noise(64))
+    shutil.make_archive(web.root / "b", "tar", web.root / "a #1")
+    web.index = True
+    options = ["-p", "none", "-d", DEVICES, *sets({"input.files": "B1.tif"})]
+    succeeds("batch", f"{web.url}/", out.parent, *options, env=web.env)
+    assert sorted(os.listdir(out.parent)) == ["a #1.tif", "b.tif"]
+    assert "must be local" in fails(64, "batch", f"{web.url}/b.tar", out.parent, env=web.env)

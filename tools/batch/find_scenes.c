@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/url.h"
 #include "io/mask_names.h"
 #include "io/names.h"
@@ -32,17 +31,9 @@ static bool is_envi(const char *path)
                                     ge_exists(AT_FDCWD, GE_PATH("%s.hdr", path)));
 }
 
-/* Many netCDF files hold no image, so they count only where the job names an array. */
-static bool is_wanted_netcdf(const struct ge_scene_list *scenes, const char *path)
-{
-    const char *dataset = scenes->settings->input.dataset;
-    return dataset && *dataset && ge_has_any_suffix(path, GE_WORDS(".nc", ".nc4"));
-}
-
 static bool is_scene_file(const struct ge_scene_list *scenes, const char *path)
 {
-    return ge_file_kind_of(ge_base_name(path)) == GE_FILE_SCENE || is_envi(path) ||
-           is_wanted_netcdf(scenes, path);
+    return ge_scene_list_takes(scenes, path) || is_envi(path);
 }
 
 /* Whether what an archive holds lies beside it, and so is found anyway. */
@@ -140,25 +131,23 @@ static int read_folder(struct ge_scene_list *scenes, const char *folder, const s
     int before = scenes->count;
     int status = search_folder(&search, &(struct folder_chain){"", *info, NULL}, err);
     if (!status && search.ignored && scenes->count > before)
-        ge_log(GE_LOG_NOTICE, "passing over %d file%s, such as %s; a list can name any format",
-               search.ignored, search.ignored == 1 ? "" : "s", search.first_ignored.text);
+        ge_scene_list_note_passed(search.ignored, search.first_ignored.text);
     return status;
 }
 
 int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge_error *err)
 {
-    if (ge_is_url(list))
-        return ge_fail(err, GE_ERR_USAGE,
-                       "%s: a list of scenes must be local; write their URLs in a file, one a line",
-                       ge_shown_path(list).text);
     struct stat info;
-    bool is_folder = strcmp(list, "-") != 0 && stat(list, &info) == 0 && S_ISDIR(info.st_mode);
+    bool remote = ge_is_url(list);
+    bool is_folder =
+        remote || (strcmp(list, "-") != 0 && stat(list, &info) == 0 && S_ISDIR(info.st_mode));
     int before = scenes->count;
-    int status = is_folder ? read_folder(scenes, list, &info, err)
-                           : ge_scene_list_read_file(scenes, list, err);
+    int status = remote      ? ge_scene_list_read_remote(scenes, list, err)
+                 : is_folder ? read_folder(scenes, list, &info, err)
+                             : ge_scene_list_read_file(scenes, list, err);
     if (status || scenes->count > before)
         return status;
-    return ge_fail(err, GE_ERR_NOINPUT, "%s: has no scenes; %s", list,
+    return ge_fail(err, GE_ERR_NOINPUT, "%s: has no scenes; %s", ge_shown_path(list).text,
                    !is_folder ? "write one path a line"
                    : ge_scenes_are_folders(scenes)
                        ? "with input.files, each is a folder or an archive in it"

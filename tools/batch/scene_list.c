@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "base/url.h"
 #include "io/names.h"
+#include "spool/names.h"
 
 struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, const char *scene)
 {
@@ -13,6 +15,20 @@ struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, con
     int stem = is_folder ? (int)strlen(scene) : ge_stem_length(scene);
     bool png = scenes->settings->output.format == GE_FORMAT_PNG;
     return ge_path_of("%.*s.%s", stem, scene, png ? "png" : "tif");
+}
+
+/* Many netCDF files hold no image, so they count only where the job names an array. */
+bool ge_scene_list_takes(const struct ge_scene_list *scenes, const char *path)
+{
+    const char *dataset = scenes->settings->input.dataset;
+    return ge_file_kind_of(ge_base_name(path)) == GE_FILE_SCENE ||
+           (dataset && *dataset && ge_has_any_suffix(path, GE_WORDS(".nc", ".nc4")));
+}
+
+void ge_scene_list_note_passed(int files, const char *example)
+{
+    ge_log(GE_LOG_NOTICE, "passing over %d file%s, such as %s; a list can name any format", files,
+           files == 1 ? "" : "s", example);
 }
 
 int ge_scene_list_add(struct ge_scene_list *scenes, const char *in, const char *name,

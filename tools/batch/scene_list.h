@@ -29,6 +29,11 @@ static inline bool ge_scenes_are_folders(const struct ge_scene_list *scenes)
 /* `scene` with a result's extension. */
 struct ge_path ge_scene_list_result_name(const struct ge_scene_list *scenes, const char *scene);
 
+/* For searching folders: whether a file is a scene by its name alone, and the notice of those
+ * that are not. */
+bool ge_scene_list_takes(const struct ge_scene_list *scenes, const char *path);
+void ge_scene_list_note_passed(int files, const char *example);
+
 /* Adds one scene. Without a `name`, its result is called after it. */
 int ge_scene_list_add(struct ge_scene_list *scenes, const char *in, const char *name,
                       struct ge_error *err);
@@ -51,6 +56,9 @@ int ge_scene_list_parse(struct ge_scene_list *scenes, const void *bytes, size_t 
 /* Appends a scene as a line of a list. Fails if no line can hold it. */
 int ge_scene_list_format(const struct ge_listed_scene *entry, struct ge_text *out,
                          struct ge_error *err);
+
+/* find_remote.c: adds the scenes of a folder behind a URL. */
+int ge_scene_list_read_remote(struct ge_scene_list *scenes, const char *url, struct ge_error *err);
 
 /* find_scenes.c: adds the scenes of a folder or a list file. Finding none is an error. */
 int ge_scene_list_read(struct ge_scene_list *scenes, const char *list, struct ge_error *err);
