@@ -422,6 +422,7 @@ def test_commands_that_only_read(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["bztar", "xztar"])
+@pytest.mark.unsanitized
 def test_other_kinds_of_archive_are_named(tmp_path, scene, kind):
     archive = shutil.make_archive(tmp_path / "product", kind, scene.parent, scene.name)
     for keys in {}, {"input.files": "*.tif"}:

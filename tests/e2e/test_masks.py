@@ -294,6 +294,7 @@ def test_survey_leaves_out_masked_pixels(tmp_path):
     assert ranges[0] == ranges[1] and float(ranges[0][1]) < 255
 
 
+@pytest.mark.unsanitized
 def test_submit_knows_the_mask_of_the_daemons_own_file(spool, tiff, tmp_path):
     (tmp_path / "daemon.ini").write_text(JOB.format("*_qa.tif"))
     (tmp_path / "a.tif").write_bytes(tiff), half_mask(tmp_path / "a_qa.tif", 1)
@@ -305,6 +306,7 @@ def test_submit_knows_the_mask_of_the_daemons_own_file(spool, tiff, tmp_path):
 
 
 @pytest.mark.parametrize("window, warns", [("0 0 50 50", False), ("150 0 50 50", True)])
+@pytest.mark.unsanitized
 def test_only_valid_pixels_can_all_be_masked(tmp_path, window, warns):
     pixels = picture()
     pixels[..., :100] = 0

@@ -139,6 +139,7 @@ def test_a_missing_or_misplaced_pan_is_named(tmp_path, files, cause):
 
 
 @pytest.mark.parametrize("tile", ["auto", 256])
+@pytest.mark.unsanitized
 def test_blur_and_shift_are_measured_from_strips_alone(tmp_path, tile):
     """After another step, here one that changes nothing, the pass takes whole tiles."""
     truth = np.tile(ground(), (1, 6, 6))[:2, :1060, :1060]
@@ -156,6 +157,7 @@ def test_blur_and_shift_are_measured_from_strips_alone(tmp_path, tile):
 
 
 @pytest.mark.parametrize("files", ["ms.tif, pan.tif", "pan.tif, ms.tif"])
+@pytest.mark.unsanitized
 def test_basemap_alone_sharpens_a_pair(tmp_path, tune, files):
     truth = ground()[:3]
     folder = deliver(tmp_path, reduced(truth, 4).astype("u2"), truth.mean(0).astype("u2"))
@@ -171,6 +173,7 @@ def test_basemap_alone_sharpens_a_pair(tmp_path, tune, files):
     assert "start the pipeline with pansharpen" in warning
 
 
+@pytest.mark.unsanitized
 def test_survey_pools_the_blur_and_leaves_each_scene_its_shift(tmp_path):
     truth = ground()
     folder = deliver(tmp_path, reduced(truth, 4, blur=1.6, shift=1), truth[:3].mean(0))

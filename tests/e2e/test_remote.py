@@ -566,6 +566,7 @@ def test_a_url_leads_into_an_archive(web, out, tmp_path):
     assert f"{web.url}/a.zip/B3.tif: " in refused(66, web, f"{web.url}/a.zip/B3.tif{SIGNED}", out)
 
 
+@pytest.mark.unsanitized
 def test_the_query_of_a_nested_url_is_no_name(web, out, scene):
     (web.root / "a.tif.gz").write_bytes(gzip.compress(scene.read_bytes()))
     (web.root / "bad.tif.gz").write_bytes(gzip.compress(b"nonsense" * 99))
@@ -576,6 +577,7 @@ def test_the_query_of_a_nested_url_is_no_name(web, out, scene):
         assert "SECRET" not in refused(code, web, nested.format(name), out)
 
 
+@pytest.mark.unsanitized
 def test_a_proxys_answer_is_not_the_servers(web, out, monkeypatch):
     """The tunnel opens and breaks. Taken for a refusal, that would make a sidecar seem absent."""
 
@@ -587,6 +589,7 @@ def test_a_proxys_answer_is_not_the_servers(web, out, monkeypatch):
     refused(75, web, web.url.replace("http", "https") + "/a.tif", out, GDAL_HTTP_PROXY=web.url)
 
 
+@pytest.mark.unsanitized
 def test_a_glob_does_not_trust_a_failed_search_for_sidecars(web, out):
     for seed, name in enumerate("ab", 1):
         (web.root / name).mkdir()

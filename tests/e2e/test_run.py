@@ -284,6 +284,7 @@ def test_report_to_standard_output(scene, tmp_path):
     assert [path.name for path in here.iterdir()] == ["out.tif"]
 
 
+@pytest.mark.unsanitized
 def test_a_cube_needs_little_more_room_than_its_result(tmp_path):
     """On tmpfs its segments are staged far apart, and then copied together."""
     cube = np.random.default_rng(1).integers(1, 64, (12, 1024, 1024), "uint16")
