@@ -38,8 +38,8 @@ def needed_by(binaries: list[Path]) -> dict[str, Path]:
     return needed
 
 
-def licences_of(library: Path) -> dict[str, Path]:
-    """Its Debian package's copyright file, and the texts which that cites."""
+def licences_of(library: Path) -> dict[str, bytes]:
+    """Its Debian package's copyright file, with where to get the source, and what that cites."""
     if not shutil.which("dpkg-query"):
         return {}
     # The package may know the file under /lib or under /usr/lib.
@@ -49,8 +49,12 @@ def licences_of(library: Path) -> dict[str, Path]:
     notice = Path("/usr/share/doc", package, "copyright")
     if not notice.is_file():
         return {}
+    source = output_of("dpkg-query", "--show", "-f${source:Package}=${source:Version}\n", package)
+    system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    origin = f"From {system}. For the source: apt-get source {source.split()[0]}\n\n"
     cited = map(Path, re.findall(r"/usr/share/common-licenses/[\w.+-]*\w", notice.read_text()))
-    return {f"{package}.txt": notice} | {text.name: text for text in cited if text.is_file()}
+    texts = {text.name: text.read_bytes() for text in cited if text.is_file()}
+    return texts | {f"{package}.txt": origin.encode() + notice.read_bytes()}
 
 
 def private_name(soname: str) -> str:
@@ -68,7 +72,7 @@ def carry_libraries(lib: Path, licences: Path) -> bool:
                 continue
             shutil.copy(library, copy)
             for name, text in texts.items():
-                shutil.copy(text, licences / name)
+                (licences / name).write_bytes(text)
         output_of("patchelf", "--set-soname", copy.name, copy)
         carried.append(soname)
     for binary in lib.iterdir():
