@@ -186,7 +186,7 @@ static int note_folders(struct remote_folder *remote, struct known_listing *list
         if (!*ge_base_name(listing->names[i]))
             listing->folders[listing->folder_count++] =
                 ge_arena_text(&remote->arena, name_of_entry(remote, listing->names[i]).text);
-    if (remote->arena.failed) {
+    if (!listing->folders || remote->arena.failed) {
         listing->folder_count = 0;
         return ge_fail_memory(err);
     }
