@@ -1,5 +1,6 @@
 #include "scheduler/guest.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/exit.h"
@@ -44,6 +45,7 @@ static void give_back(struct ge_engine *engine)
         ge_jpeg2000_pool_trim(engine->jpeg2000);
         ge_thread_pool_trim(engine->thread_pool);
         ge_buffer_pool_keep_idle(&engine->job_buffers, 0);
+        malloc_trim(0); /* what decoders and GDAL's cache have freed */
     }
     ge_exit_guard_end(&guard);
 }
@@ -104,6 +106,8 @@ void ge_guest_engine_close(struct ge_guest_engine *guest)
     pthread_cond_signal(&guest->changed);
     pthread_mutex_unlock(&guest->lock);
     pthread_join(guest->thread, NULL);
+    if (guest->holds_memory)
+        malloc_trim(0);
     destroy(guest);
     if (--open_engines == 0)
         ge_transfers_stop();
