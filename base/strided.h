@@ -21,6 +21,18 @@ struct ge_array {
     int device; /* a CUDA ordinal, or GE_ON_HOST */
 };
 
+/* `array` may be NULL. */
+GE_INLINE bool ge_array_on_device(const struct ge_array *array)
+{
+    return array && array->device != GE_ON_HOST;
+}
+
+/* The GPU that a job with these arrays must run on, or GE_ON_HOST. Either may be NULL. */
+GE_INLINE int ge_arrays_device(const struct ge_array *input, const struct ge_array *output)
+{
+    return ge_array_on_device(input) ? input->device : output ? output->device : GE_ON_HOST;
+}
+
 GE_INLINE size_t ge_array_item_size(struct ge_coding coding)
 {
     return (size_t)GE_DIV_UP(coding.bits, 8);

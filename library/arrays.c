@@ -12,8 +12,22 @@ static int set_device(struct ge_array *array, int device, struct ge_error *err)
         return ge_fail(err, GE_ERR_USAGE,
                        "an array's device cannot be %d; allowed: GPUENH_HOST, or a GPU's number",
                        device);
-    if (device != GPUENH_HOST)
-        return ge_fail(err, GE_ERR_DEVICE, "the engine has no GPU %d", device);
+    if (device != GPUENH_HOST && array->coding.bits > 64)
+        return ge_fail(err, GE_ERR_USAGE, "a GPU has no float128; convert the array to float32");
+    return 0;
+}
+
+/* Sets an array's samples, or its mask. Changes nothing if it fails. */
+static int place(const struct gpuenh_job *job, struct ge_array *array, struct ge_strided *part,
+                 const void *data, const int64_t strides[3], const char *name, struct ge_error *err)
+{
+    GE_GUEST_SCOPE;
+    size_t size = part == &array->mask ? 1 : ge_array_item_size(array->coding);
+    struct ge_strided given;
+    if (ge_lay_out_array(&given, array, data, strides, size, name, err) ||
+        ge_check_array_device(job->engine->engine, array, &given, size, name, err))
+        return (int)err->status;
+    *part = given;
     return 0;
 }
 
@@ -46,8 +60,7 @@ int gpuenh_job_input_array(gpuenh_job *job, const void *data, const char *type,
     struct ge_array *array = &job->input;
     if (ge_parse_array_type(type, &array->coding, &err) || set_shape(array, shape, &err) ||
         set_device(array, device, &err) ||
-        ge_lay_out_array(&array->samples, array, data, strides, ge_array_item_size(array->coding),
-                         "the input array", &err))
+        place(job, array, &array->samples, data, strides, "the input array", &err))
         return ge_call_result((int)err.status, &err);
     job->job.scene = GE_ARRAY_NAME;
     job->job.input = array;
@@ -67,8 +80,7 @@ int gpuenh_job_input_mask(gpuenh_job *job, const uint8_t *mask, const int64_t st
         return code;
     struct ge_error err;
     return ge_call_result(
-        ge_lay_out_array(&job->input.mask, &job->input, mask, strides, 1, "the input mask", &err),
-        &err);
+        place(job, &job->input, &job->input.mask, mask, strides, "the input mask", &err), &err);
 }
 
 int gpuenh_job_input_band(gpuenh_job *job, int band, const char *name, const double *nodata,
@@ -146,6 +158,11 @@ int gpuenh_job_output_shape(gpuenh_job *job, const char **type, int64_t shape[3]
 /* Changes nothing if it fails. */
 static int set_output(struct gpuenh_job *job, const struct ge_array *array, struct ge_error *err)
 {
+    int device = ge_arrays_device(job->job.input, array);
+    if (ge_array_on_device(array) && array->device != device)
+        return ge_fail(err, GE_ERR_USAGE,
+                       "the input array is on GPU %d and the output on GPU %d; keep them on one",
+                       device, array->device);
     int status = ge_check_arrays_apart(&job->input, array, err);
     if (!status)
         job->output = *array;
@@ -162,8 +179,7 @@ int gpuenh_job_output_array(gpuenh_job *job, void *data, const int64_t strides[3
     struct ge_error err;
     struct ge_array array = job->output;
     bool failed = set_device(&array, device, &err) ||
-                  ge_lay_out_array(&array.samples, &array, data, strides,
-                                   ge_array_item_size(array.coding), "the output array", &err) ||
+                  place(job, &array, &array.samples, data, strides, "the output array", &err) ||
                   set_output(job, &array, &err);
     return failed ? ge_call_result((int)err.status, &err) : 0;
 }
@@ -177,8 +193,7 @@ int gpuenh_job_output_mask(gpuenh_job *job, uint8_t *mask, const int64_t strides
         return ge_misuse("%s: give the output array first", __func__);
     struct ge_error err;
     struct ge_array array = job->output;
-    bool failed =
-        ge_lay_out_array(&array.mask, &array, mask, strides, 1, "the output mask", &err) ||
-        set_output(job, &array, &err);
+    bool failed = place(job, &array, &array.mask, mask, strides, "the output mask", &err) ||
+                  set_output(job, &array, &err);
     return failed ? ge_call_result((int)err.status, &err) : 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/exit.h"
 #include "job/destination.h"
+#include "library/devices.h"
 #include "library/engine.h"
 
 /* In the order that a job goes through them. */
@@ -29,6 +30,7 @@ struct gpuenh_job {
     struct ge_progress progress;
     struct ge_job job;
 
+    struct ge_fence fence;
     struct ge_errand errand;
     struct ge_exit_guard guard;
     time_t finished;

@@ -20,9 +20,12 @@ static void run(void *context)
 {
     struct gpuenh_job *job = context;
     struct ge_error err;
-    int status = job->progress.cancel ? ge_fail_cancelled(&err)
-                 : job->job.output    ? ge_job_run(&job->job, job->engine->engine, &err)
-                                      : run_to_file(job, &err);
+    int status = ge_fence_wait(&job->fence, &job->progress, &err);
+    if (!status && job->progress.cancel)
+        status = ge_fail_cancelled(&err);
+    if (!status)
+        status = job->job.output ? ge_job_run(&job->job, job->engine->engine, &err)
+                                 : run_to_file(job, &err);
     if (status)
         job->error = err;
     job->finished = time(NULL);
@@ -31,6 +34,24 @@ static void run(void *context)
         job->job.source = NULL;
     }
     ge_exit_guard_end(&job->guard);
+}
+
+static int start(struct gpuenh_job *job, void *stream, struct ge_error *err)
+{
+    int device = ge_arrays_device(job->job.input, job->job.output);
+    if (device != GE_ON_HOST &&
+        ge_fence_set(&job->fence, ge_engine_gpu(job->engine->engine, device), stream, err))
+        return (int)err->status;
+    job->errand = (struct ge_errand){run, .context = job};
+    job->job.started = ge_now();
+    ge_exit_guard_begin(&job->guard, &job->progress.cancel);
+    if (ge_errand_start(&job->engine->runners, &job->errand, err)) {
+        ge_exit_guard_end(&job->guard);
+        ge_fence_clear(&job->fence);
+        return (int)err->status;
+    }
+    job->phase = GE_JOB_STARTED;
+    return 0;
 }
 
 int gpuenh_job_start(gpuenh_job *job, void *stream)
@@ -42,18 +63,9 @@ int gpuenh_job_start(gpuenh_job *job, void *stream)
         return ge_misuse("%s: the job has no %s", __func__, job->job.scene ? "output" : "input");
     if (job->input.mask.data && !job->output.mask.data)
         return ge_misuse("%s: an input mask needs an output array with a mask", __func__);
-    (void)stream;
     GE_GUEST_SCOPE;
     struct ge_error err;
-    job->errand = (struct ge_errand){run, .context = job};
-    job->job.started = ge_now();
-    ge_exit_guard_begin(&job->guard, &job->progress.cancel);
-    int status = ge_errand_start(&job->engine->runners, &job->errand, &err);
-    if (status)
-        ge_exit_guard_end(&job->guard);
-    else
-        job->phase = GE_JOB_STARTED;
-    return ge_call_result(status, &err);
+    return ge_call_result(start(job, stream, &err), &err);
 }
 
 static bool wait_for(struct gpuenh_job *job, double seconds)

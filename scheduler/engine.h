@@ -43,6 +43,9 @@ int ge_engine_open_without(struct ge_engine **engine, const struct ge_engine_set
                            const struct ge_backend *gpus, const char *const *left_out,
                            struct ge_error *err);
 
+/* The engine's CUDA device of this ordinal, or its first for GE_ON_HOST; or NULL. */
+const struct ge_device *ge_engine_gpu(const struct ge_engine *engine, int ordinal);
+
 /* Gives a GPU no more tiles. */
 void ge_engine_retire(struct ge_engine *engine, const char *uuid, const char *cause);
 

@@ -232,6 +232,9 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
         spec.scratch_dir = scratch_dir;
     *result = (struct ge_result){0};
     struct resources resources = resources_for(engine, spec.recipe);
+    int device = ge_arrays_device(ge_source_scene(spec.source)->array, spec.array);
+    if (device != GE_ON_HOST)
+        resources.budget = engine->gpu_budget[ge_engine_gpu(engine, device) - engine->gpu];
     int status = ge_make_lossless(engine, &spec, err);
     if (!status)
         status = attempt_ever_smaller(&resources, &spec, result, err);

@@ -1,5 +1,12 @@
 #include "kernels/pack/scatter.h"
 
+#include "kernels/pack/device_arrays.h"
+
+const struct ge_array_ops *ge_device_arrays(void)
+{
+    return GE_IF_CUDA(&ge_array_ops_cuda);
+}
+
 void ge_scatter_blocks(const struct ge_block_format *format, const struct ge_block *blocks,
                        int count, const struct ge_array *array)
 {

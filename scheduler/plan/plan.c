@@ -5,8 +5,9 @@
 #include "scheduler/store/buffers.h"
 
 #define THUMBNAIL_SIDE 800
-#define LEAST_KEPT_WORK 25 /* below this, steps are so fast that a GPU repeats them */
-#define TASKS_AT_ONCE 4    /* an automatic tile leaves room for at least this many */
+#define LEAST_KEPT_WORK 25             /* below this, steps are so fast that a GPU repeats them */
+#define TASKS_AT_ONCE 4                /* an automatic tile leaves room for at least this many */
+#define DEVICE_ARRAY_SAMPLES (1 << 25) /* in a task */
 
 /* What suits a kind of device. Work is in nanoseconds of one CPU thread, as stages state it. */
 struct device_profile {
@@ -276,6 +277,26 @@ static void choose_tile(struct ge_plan *plan)
     }
 }
 
+/* Arrays on a GPU cross no bus, so their tiles have nothing to overlap, and each costs a trip
+ * through the threads. Tiles of whole rows can also be unpacked in place. */
+static void suit_device_arrays(struct ge_plan *plan)
+{
+    const struct ge_chain *chain = plan->chain;
+    if (!ge_array_on_device(chain->scene->array) || !ge_array_on_device(chain->viewing.array))
+        return;
+    int block = chain->format.block, width = GE_ROUND_UP(chain->whole.w, block);
+    double samples = GE_MIN(DEVICE_ARRAY_SAMPLES, device_profile(plan)->task_work /
+                                                      GE_MAX(work_of(chain, 0, chain->count), 1));
+    double rows = samples / width / (chain->together ? chain->scene->bands : 1);
+    int height = (int)GE_MIN(rows, GE_ROUND_UP(chain->whole.h, block)) / block * block;
+    int halo = halo_of(chain, 0, chain->count);
+    if (height &&
+        growth(plan, width, height, halo) <= growth(plan, plan->tile_w, plan->tile_h, halo)) {
+        plan->tile_w = width;
+        plan->tile_h = height;
+    }
+}
+
 static void choose_group(struct ge_plan *plan)
 {
     const struct ge_chain *chain = plan->chain;
@@ -390,8 +411,10 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
         .thumbnail_cell = chain->viewing.shrink ? chain->viewing.shrink : cell,
     };
     bool automatic = plan->tile_w == 0;
-    if (automatic)
+    if (automatic) {
         choose_tile(plan);
+        suit_device_arrays(plan);
+    }
     choose_group(plan);
     if (automatic)
         suit_source(plan);

@@ -2,8 +2,7 @@
 
 #include "kernels/survey/survey.h"
 
-#define LOW_PERCENT 0.1
-#define HIGH_PERCENT 99.9
+const struct ge_percents ge_range_percents = {1, {0.1, 99.9}};
 
 bool ge_range_is_bytes(const struct ge_scene *scene, const struct ge_input_settings *input)
 {
@@ -51,7 +50,7 @@ static struct ge_bounds percentiles(const struct ge_image *lattice, double low, 
 
 struct ge_bounds ge_range_percentiles(const struct ge_image *lattice, void *scratch)
 {
-    return percentiles(lattice, LOW_PERCENT, HIGH_PERCENT, scratch);
+    return percentiles(lattice, ge_range_percents.at[0], ge_range_percents.at[1], scratch);
 }
 
 struct ge_range ge_range_between(struct ge_bounds ends)

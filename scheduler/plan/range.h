@@ -34,4 +34,7 @@ void ge_range_preset(const struct ge_levels *given, struct ge_range *range, int 
 /* Gives every band the lowest lo and the highest hi. */
 void ge_range_share(struct ge_range *range, int bands);
 
+/* The two percentiles that a range lies between. */
+extern const struct ge_percents ge_range_percents;
+
 #endif

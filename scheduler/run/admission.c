@@ -34,9 +34,20 @@ struct ge_budget ge_engine_budget(struct ge_engine *engine)
     return budget;
 }
 
+const struct ge_device *ge_engine_gpu(const struct ge_engine *engine, int ordinal)
+{
+    for (const struct ge_device *gpu = engine->gpu; gpu < engine->gpu + engine->gpu_count; gpu++)
+        if (gpu->backend->kind == GE_CUDA && (gpu->ordinal == ordinal || ordinal == GE_ON_HOST))
+            return gpu;
+    return NULL;
+}
+
 static bool can_hold(const struct ge_active_job *job, int gpu)
 {
     const struct ge_budget *budget = &job->engine->gpu_budget[gpu];
+    int device = ge_arrays_device(job->chain.scene->array, job->spec->array);
+    if (device != GE_ON_HOST)
+        return job->engine->gpu[gpu].ordinal == device;
     if (job->spec->only_gpu)
         return strcmp(job->engine->gpu[gpu].uuid, job->spec->only_gpu) == 0;
     return job->plan.task_device <= ge_budget_device_tiles(budget) &&

@@ -9,7 +9,7 @@
 #include "kernels/survey/survey.h"
 #include "scheduler/fill/fill.h"
 #include "scheduler/plan/range.h"
-#include "scheduler/run/active_job.h"
+#include "scheduler/run/device_input.h"
 
 #define SLAB 32 /* rows that a census unpacks at a time */
 
@@ -324,6 +324,33 @@ static void find_opaque(struct ge_chain *chain, const struct ge_patch *alpha)
             chain->opaque = most;
 }
 
+static int survey_bands(struct input_survey *survey, double progress_share, struct ge_error *err)
+{
+    const struct ge_patch *bands = &survey->bands;
+    bool failed = pick(survey, bands, progress_share, err) ||
+                  (survey->fill && ge_judge_fill(survey->job, bands->plane, bands->planes, err)) ||
+                  (bands->data && measure_bands(survey, err));
+    return failed ? (int)err->status : 0;
+}
+
+/* The GPU measures its own array once the fill is known, so the lattice seldom comes back. */
+static int survey_device_bands(struct input_survey *survey, double progress_share,
+                               struct ge_error *err)
+{
+    struct ge_patch *bands = &survey->bands;
+    void *lattice = bands->data;
+    bands->data = NULL;
+    int status = survey->fill ? survey_bands(survey, progress_share, err) : 0;
+    bands->data = lattice;
+    bool measured = !lattice;
+    if (!status && lattice)
+        status = ge_measure_device_array(survey->job, bands->plane, bands->planes, &measured, err);
+    if (status || measured)
+        return status;
+    struct ge_store *store = survey->job->source.store;
+    return store->read(store, bands, err) ? (int)err->status : measure_bands(survey, err);
+}
+
 static int survey_input(struct ge_active_job *job, struct ge_error *err)
 {
     const struct ge_scene *scene = job->chain.scene;
@@ -355,12 +382,9 @@ static int survey_input(struct ge_active_job *job, struct ge_error *err)
         int bands = GE_MIN(job->plan.survey_bands, scene->bands - band);
         survey.bands.plane = band;
         survey.bands.planes = bands;
-        status = pick(&survey, &survey.bands,
-                      job->plan.survey_progress_share * bands / scene->bands, err);
-        if (!status && scans)
-            status = ge_judge_fill(job, band, bands, err);
-        if (!status && measures)
-            status = measure_bands(&survey, err);
+        double share = job->plan.survey_progress_share * bands / scene->bands;
+        status = ge_array_on_device(scene->array) ? survey_device_bands(&survey, share, err)
+                                                  : survey_bands(&survey, share, err);
     }
     /* Among pooled scenes, one that is all cloud should add nothing. */
     job->all_uncounted |=

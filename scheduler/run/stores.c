@@ -3,7 +3,7 @@
 
 #include "base/system.h"
 #include "base/thread.h"
-#include "scheduler/run/active_job.h"
+#include "scheduler/run/device_input.h"
 #include "scheduler/store/array.h"
 #include "scheduler/store/placed.h"
 
@@ -142,6 +142,8 @@ static int open_unplaced(struct ge_active_job *job, struct ge_error *err)
 
 int ge_open_input_store(struct ge_active_job *job, struct ge_error *err)
 {
+    if (ge_array_on_device(job->chain.scene->array))
+        return ge_open_device_array(job, err);
     if (job->chain.scene->array)
         return ge_array_store_open(&job->source.store, job->spec->source, err);
     int status = open_unplaced(job, err);
@@ -154,6 +156,8 @@ int ge_open_resident(struct ge_active_job *job, struct ge_error *err)
     struct ge_striping striping;
     bool on_gpus = ge_engine_reserve_scene(job, &striping);
     job->decoder = on_gpus || job->offloads_jpeg2000 ? GE_DECODER_DEVICE : GE_DECODER_HOST;
+    if (ge_array_on_device(job->chain.scene->array))
+        return ge_settle_device_array(job, err);
     if (!on_gpus)
         return 0;
     struct ge_stripe *stripe = calloc((size_t)striping.stripes, sizeof *stripe);

@@ -2,7 +2,7 @@
 #include "base/system.h"
 #include "scheduler/run/active_job.h"
 
-#define FEW_SAMPLES (1 << 18)
+enum { FEW_SAMPLES = 1 << 18, FEW_BANDS = 4 };
 
 int ge_run_tasks(struct ge_active_job *job, struct ge_task_group *group, double progress_share,
                  struct ge_error *err)
@@ -16,11 +16,13 @@ int ge_run_tasks(struct ge_active_job *job, struct ge_task_group *group, double 
     return ge_thread_pool_run(job->thread_pool, group, err);
 }
 
-/* An array needs no decoding, so waking other threads can take longer than their work. */
+/* An array needs no decoding, so waking other threads can take longer than their work. Of one on
+ * a GPU the host sees little, whatever its size. */
 static bool is_light(const struct ge_active_job *job, int64_t count)
 {
     const struct ge_scene *scene = job->chain.scene;
-    return scene->array && (count == 1 || ge_stored_samples(scene) <= FEW_SAMPLES);
+    return scene->array && (count == 1 || ge_stored_samples(scene) <= FEW_SAMPLES ||
+                            (ge_array_on_device(scene->array) && scene->bands <= FEW_BANDS));
 }
 
 static int run_here(struct ge_active_job *job, struct ge_task_group *group, double progress_share,

@@ -1,7 +1,9 @@
 /* Queues a tile's copies and kernels on a lane, and reads their times. */
+#include "kernels/pack/device_arrays.h"
 #include "kernels/pack/scatter.h"
 #include "kernels/pack/unpack.h"
 #include "scheduler/run/tile.h"
+#include "scheduler/store/device_array.h"
 
 #define THUMBNAIL_BOX 8 /* pixels averaged each way; more would not show */
 
@@ -32,6 +34,35 @@ static int download(const struct queueing *q, size_t host_at, const struct ge_im
     return q->backend->copy_image(q->lane, &to, image, q->err);
 }
 
+static bool reads_device_array(const struct queueing *q)
+{
+    return q->tile->stripe && q->io->pass->from == GE_FROM_SOURCE &&
+           q->io->plan->chain->scene->array;
+}
+
+/* The tile's samples in such an array, if they are laid out there as they would be here. */
+static const char *samples_in_place(const struct queueing *q, const struct ge_patch *bands)
+{
+    const struct ge_patch *planes = reads_device_array(q) ? &q->tile->stripe->planes : NULL;
+    if (!planes || !planes->data || planes->pitch != bands->pitch ||
+        (bands->planes > 1 && planes->stride != bands->stride))
+        return NULL;
+    return ge_patch_at(planes, q->io->from->type, bands->plane, bands->rect.x, bands->rect.y);
+}
+
+static int bring_resident(const struct queueing *q, const struct ge_raw_tile *raw)
+{
+    const struct ge_stripe *stripe = q->tile->stripe;
+    enum ge_type type = q->io->from->type;
+    if (reads_device_array(q))
+        return samples_in_place(q, &raw->bands)
+                   ? 0
+                   : ge_device_array_gather(q->io->resident->host, &raw->bands, NULL, q->lane,
+                                            q->err);
+    int status = ge_stripe_copy(stripe, &raw->bands, type, false, q->lane, q->err);
+    return status ? status : ge_stripe_copy(stripe, &raw->masks, type, false, q->lane, q->err);
+}
+
 /* The samples come from the host or from the GPU's stripe, and the outlines from the host. */
 static int bring_raw(const struct queueing *q, struct ge_raw_tile raw, char *to)
 {
@@ -39,9 +70,7 @@ static int bring_raw(const struct queueing *q, struct ge_raw_tile raw, char *to)
     size_t resident = q->tile->stripe ? raw.outlines_at : 0;
     raw.masks.data = to + ((char *)raw.masks.data - host);
     raw.bands.data = to;
-    enum ge_type type = q->io->from->type;
-    if (resident && (ge_stripe_copy(q->tile->stripe, &raw.bands, type, false, q->lane, q->err) ||
-                     ge_stripe_copy(q->tile->stripe, &raw.masks, type, false, q->lane, q->err)))
+    if (resident && bring_resident(q, &raw))
         return (int)q->err->status;
     return q->backend->copy(q->lane, to + resident, host + resident, raw.bytes - resident, q->err);
 }
@@ -76,8 +105,9 @@ static int queue_input(const struct queueing *q)
         return status;
     bool source = pass->from == GE_FROM_SOURCE;
     const struct ge_bounds *bounds = (const struct ge_bounds *)(q->tables + chain->bounds_at);
+    const char *in_place = samples_in_place(q, &raw.bands);
     struct ge_unpack unpack = {
-        .samples = samples,
+        .samples = in_place ? in_place : samples,
         .type = q->io->from->type,
         .masks = raw.masks.planes,
         .nodata = source ? q->tables + chain->nodata_at + q->tile->band : NULL,
@@ -194,6 +224,8 @@ static int queue_output(const struct queueing *q)
     pack.scratch = device + q->at->scratch;
     pack.out = q->tile->host + q->at->host_pack;
 
+    if (ge_array_on_device(chain->viewing.array))
+        return ge_device_arrays()->scatter(q->lane, &pack, chain->viewing.array, q->err);
     if (ge_chain_scatters(chain, q->backend)) {
         ge_scatter_cpu(&pack, chain->viewing.array);
         return 0;

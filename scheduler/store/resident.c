@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define PINNED_BYTES (GE_MAX_SIDE * sizeof(float)) /* holds any row */
-
 void ge_downloader_init(struct ge_downloader *downloader, const struct ge_device *device)
 {
     *downloader = (struct ge_downloader){.device = device};
@@ -15,19 +13,34 @@ void ge_downloader_destroy(struct ge_downloader *downloader)
     const struct ge_device *device = downloader->device;
     ge_lane_close(&downloader->lane);
     if (downloader->pinned)
-        device->backend->free_pinned(device, downloader->pinned, PINNED_BYTES);
+        device->backend->free_pinned(device, downloader->pinned, GE_DOWNLOADER_BYTES);
     pthread_mutex_destroy(&downloader->lock);
 }
 
-static int ready_downloader(struct ge_downloader *downloader, struct ge_error *err)
+int ge_downloader_begin(struct ge_downloader *downloader, struct ge_error *err)
 {
     const struct ge_device *device = downloader->device;
     const struct ge_backend *backend = device->backend;
+    pthread_mutex_lock(&downloader->lock);
+    if (downloader->retired)
+        return ge_fail(err, GE_ERR_DEVICE, "GPU %d is out of service", device->ordinal);
     bool failed = backend->use(device, err) ||
                   (!downloader->lane.device && ge_lane_open(&downloader->lane, device, err)) ||
                   (!downloader->pinned &&
-                   backend->alloc_pinned(device, PINNED_BYTES, &downloader->pinned, err));
+                   backend->alloc_pinned(device, GE_DOWNLOADER_BYTES, &downloader->pinned, err));
     return failed ? (int)err->status : 0;
+}
+
+void ge_downloader_end(struct ge_downloader *downloader)
+{
+    pthread_mutex_unlock(&downloader->lock);
+}
+
+int ge_downloader_wait(struct ge_downloader *downloader, int status, struct ge_error *err)
+{
+    struct ge_error later;
+    int waited = downloader->device->backend->wait(&downloader->lane, status ? &later : err);
+    return status ? status : waited;
 }
 
 /* Only every step-th row crosses the bus. */
@@ -41,7 +54,7 @@ static int download_plane(const struct ge_stripe *stripe, const struct ge_patch 
     struct ge_rect rect = patch->rect, cells = ge_rect_cells(rect, step);
     size_t size = ge_type_size(type), row_bytes = (size_t)rect.w * size;
     for (int done = 0, rows; done < cells.h; done += rows) {
-        rows = GE_MIN(cells.h - done, (int)(PINNED_BYTES / row_bytes));
+        rows = GE_MIN(cells.h - done, (int)(GE_DOWNLOADER_BYTES / row_bytes));
         int y = (cells.y + done) * step;
         if (backend->copy_rows(lane, pinned, row_bytes,
                                ge_patch_at(&stripe->planes, type, plane, rect.x, y),
@@ -62,11 +75,10 @@ static int download_plane(const struct ge_stripe *stripe, const struct ge_patch 
 static int download(const struct ge_stripe *stripe, const struct ge_patch *patch, enum ge_type type,
                     struct ge_error *err)
 {
-    pthread_mutex_lock(&stripe->downloader->lock);
-    int status = ready_downloader(stripe->downloader, err);
+    int status = ge_downloader_begin(stripe->downloader, err);
     for (int i = 0; i < patch->planes && !status; i++)
         status = download_plane(stripe, patch, patch->plane + i, type, err);
-    pthread_mutex_unlock(&stripe->downloader->lock);
+    ge_downloader_end(stripe->downloader);
     return status;
 }
 

@@ -26,6 +26,15 @@ struct ge_downloader {
 void ge_downloader_init(struct ge_downloader *downloader, const struct ge_device *device);
 void ge_downloader_destroy(struct ge_downloader *downloader);
 
+#define GE_DOWNLOADER_BYTES (GE_MAX_SIDE * sizeof(float)) /* pinned; they hold any row */
+
+/* Between these a thread has the lane and the buffer. End also after a failure. */
+int ge_downloader_begin(struct ge_downloader *downloader, struct ge_error *err);
+void ge_downloader_end(struct ge_downloader *downloader);
+
+/* Waits for the lane, also if queueing failed with `status`. Returns the first failure. */
+int ge_downloader_wait(struct ge_downloader *downloader, int status, struct ge_error *err);
+
 struct ge_stripe {
     struct ge_rect own, with_halo;
     struct ge_patch

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/emulator/totals.h"
+
 using Clock = std::chrono::steady_clock;
 using Lock = std::lock_guard<std::mutex>;
 
@@ -19,9 +21,11 @@ struct emulated_stream {
     int device;
     std::mutex mutex; /* held while work runs, since freeing memory drains every stream */
     std::deque<std::function<void()>> queue;
+    std::atomic<bool> has_work; /* a launch or a copy, and not just events */
 };
 
 struct emulated_event {
+    int device;
     cudaStream_t stream;
     std::shared_ptr<Clock::time_point> time; /* zero until the stream gets there */
 };
@@ -49,6 +53,7 @@ struct Machine {
     size_t shared = 0;
     std::atomic<long> trap{-1};
     std::string faults;
+    emulated_totals totals = {};
     Device devices[MAX_DEVICES] = {};
     std::map<const char *, Region> regions;
     std::map<cudaStream_t, std::shared_ptr<emulated_stream>> streams;
@@ -67,11 +72,18 @@ cudaError_t health(int device) { return machine.devices[device].sticky; }
 
 bool exists(int ordinal) { return ordinal >= 0 && ordinal < machine.count; }
 
+void count(long emulated_totals::*what, long more = 1)
+{
+    Lock lock(machine.mutex);
+    machine.totals.*what += more;
+}
+
 /* Returns whether there was anything to do. */
 bool drain(cudaStream_t stream)
 {
     Lock lock(stream->mutex);
     bool busy = !stream->queue.empty();
+    count(&emulated_totals::waits, stream->has_work.exchange(false));
     for (; !stream->queue.empty(); stream->queue.pop_front())
         if (health(stream->device) == cudaSuccess)
             stream->queue.front()();
@@ -111,6 +123,7 @@ cudaError_t add_region(void *memory, size_t size, int device)
     memset(memory, EMULATED_POISON, device == PINNED ? std::min<size_t>(size, 1 << 20) : size);
     Lock lock(machine.mutex);
     machine.regions[static_cast<char *>(memory)] = {size, device};
+    machine.totals.allocations++;
     return cudaSuccess;
 }
 
@@ -181,6 +194,7 @@ cudaError_t fault_at(int ordinal, long launch)
 cudaError_t next_fault()
 {
     Lock lock(machine.mutex);
+    machine.totals.launches++;
     return fault_at(current, ++machine.devices[current].launches);
 }
 
@@ -190,6 +204,12 @@ cudaError_t break_later(cudaStream_t stream, cudaError_t fault)
 }
 
 } // namespace
+
+emulated_totals emulated_count(void)
+{
+    Lock lock(machine.mutex);
+    return machine.totals;
+}
 
 const char *cudaGetErrorName(cudaError_t) { return "emulated"; }
 
@@ -334,6 +354,16 @@ cudaError_t cudaHostRegister(void *memory, size_t size, unsigned)
 
 cudaError_t cudaHostUnregister(void *memory) { return remove_region(memory); }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *address)
+{
+    int device = owner(address, 0);
+    *attributes = {device == PAGEABLE ? cudaMemoryTypeUnregistered
+                   : device == PINNED ? cudaMemoryTypeHost
+                                      : cudaMemoryTypeDevice,
+                   device};
+    return health(current);
+}
+
 cudaError_t emulated_enqueue(cudaStream_t stream, std::function<void()> work)
 {
     Lock lock(stream->mutex);
@@ -353,6 +383,9 @@ cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *parameters, cudaStream_t 
     /* Memory that is not pinned is done with when the call returns. */
     bool waits = owner(to.ptr, span(to, extent)) == PAGEABLE;
     waits |= owner(from.ptr, span(from, extent)) == PAGEABLE;
+    stream->has_work = true;
+    count(&emulated_totals::copies);
+    count(&emulated_totals::copied_bytes, long(extent.width * extent.height * extent.depth));
     cudaError_t code = emulated_enqueue(stream, [=] { copy_rows(to, from, extent); });
     return waits ? cudaStreamSynchronize(stream) : code;
 }
@@ -409,7 +442,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned)
 {
-    *event = new emulated_event{};
+    *event = new emulated_event{current, nullptr, nullptr};
     return cudaSuccess;
 }
 
@@ -421,8 +454,17 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
-    *event = {stream, std::make_shared<Clock::time_point>()};
+    if (stream && stream->device != event->device)
+        return cudaErrorInvalidResourceHandle;
+    *event = {event->device, stream, std::make_shared<Clock::time_point>()};
+    if (!stream) /* nothing is ever queued on the default stream */
+        return health(current);
     return emulated_enqueue(stream, [time = event->time] { *time = Clock::now(); });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event)
+{
+    return event->stream ? cudaStreamQuery(event->stream) : cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
@@ -455,6 +497,7 @@ cudaError_t emulated_launch(const cudaLaunchConfig_t &config, const void *kernel
         return cudaErrorInvalidResourceHandle;
     if (cudaError_t code = check_limits(config, kernel))
         return code;
+    config.stream->has_work = true;
     cudaError_t fault = next_fault();
     if (fault)
         return fault == cudaErrorLaunchOutOfResources ? fault : break_later(config.stream, fault);
