@@ -4,6 +4,7 @@
 
 #include "base/fork.h"
 #include "base/system.h"
+#include "io/remote/transfer.h"
 #include "library/job.h"
 
 static int run_to_file(struct gpuenh_job *job, struct ge_error *err)
@@ -20,6 +21,7 @@ static void run(void *context)
 {
     struct gpuenh_job *job = context;
     struct ge_error err;
+    ge_transfers_watch(&job->progress.cancel);
     int status = ge_fence_wait(&job->fence, &job->progress, &err);
     if (!status && job->progress.cancel)
         status = ge_fail_cancelled(&err);
@@ -33,6 +35,7 @@ static void run(void *context)
         ge_source_close(job->job.source);
         job->job.source = NULL;
     }
+    ge_transfers_watch(NULL);
     ge_exit_guard_end(&job->guard);
 }
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "scheduler/fill/fill.h"
+#include "scheduler/guest.h"
 #include "scheduler/run/active_job.h"
 
 /* What one try at a job runs on. */
@@ -231,6 +232,7 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
     if (scratch_dir && *scratch_dir)
         spec.scratch_dir = scratch_dir;
     *result = (struct ge_result){0};
+    ge_guest_engine_begin_job(engine->guest);
     struct resources resources = resources_for(engine, spec.recipe);
     int device = ge_arrays_device(ge_source_scene(spec.source)->array, spec.array);
     if (device != GE_ON_HOST)
@@ -240,6 +242,7 @@ int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *given,
         status = attempt_ever_smaller(&resources, &spec, result, err);
     if (!status && result->baseline == GE_BASELINE_FULL)
         excuse_baseline(&spec, result, measure_full_baseline(engine, &spec, result, err), err);
+    ge_guest_engine_end_job(engine->guest, status);
     return status;
 }
 

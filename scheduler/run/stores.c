@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "base/thread.h"
+#include "io/remote/transfer.h"
 #include "scheduler/run/device_input.h"
 #include "scheduler/store/array.h"
 #include "scheduler/store/placed.h"
@@ -84,6 +85,7 @@ static void *prefetch_chunks(void *argument)
     struct ge_patch chunk, all = {.rect = GE_ALL_PIXELS, .planes = cache->planes};
     struct ge_error ignored;
     float sample;
+    ge_transfers_watch(&job->progress->cancel);
     for (int64_t index; !prefetch->failed && !job->progress->cancel &&
                         (index = prefetch->next++) < ge_store_chunks(cache, &all);
          job->progress->beats++) {

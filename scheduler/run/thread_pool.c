@@ -481,6 +481,7 @@ void ge_thread_pool_trim(struct ge_thread_pool *pool)
 {
     for (int i = 0; i < pool->spec.gpu_count; i++) {
         ge_buffer_pool_keep_idle(&pool->gpu[i].buffers, 0);
+        ge_downloader_trim(&pool->gpu[i].downloader);
     }
     ge_buffer_pool_keep_idle(&pool->host_buffers, 0);
     ge_buffer_pool_keep_idle(&pool->plain_buffers, 0);

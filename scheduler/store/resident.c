@@ -8,12 +8,20 @@ void ge_downloader_init(struct ge_downloader *downloader, const struct ge_device
     pthread_mutex_init(&downloader->lock, NULL);
 }
 
-void ge_downloader_destroy(struct ge_downloader *downloader)
+void ge_downloader_trim(struct ge_downloader *downloader)
 {
     const struct ge_device *device = downloader->device;
-    ge_lane_close(&downloader->lane);
+    pthread_mutex_lock(&downloader->lock);
     if (downloader->pinned)
         device->backend->free_pinned(device, downloader->pinned, GE_DOWNLOADER_BYTES);
+    downloader->pinned = NULL;
+    pthread_mutex_unlock(&downloader->lock);
+}
+
+void ge_downloader_destroy(struct ge_downloader *downloader)
+{
+    ge_lane_close(&downloader->lane);
+    ge_downloader_trim(downloader);
     pthread_mutex_destroy(&downloader->lock);
 }
 

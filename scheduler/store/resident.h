@@ -24,6 +24,7 @@ struct ge_downloader {
 };
 
 void ge_downloader_init(struct ge_downloader *downloader, const struct ge_device *device);
+void ge_downloader_trim(struct ge_downloader *downloader); /* frees the buffer */
 void ge_downloader_destroy(struct ge_downloader *downloader);
 
 #define GE_DOWNLOADER_BYTES (GE_MAX_SIDE * sizeof(float)) /* pinned; they hold any row */
