@@ -114,6 +114,11 @@ static void print_row(struct stage_table *table, const char *group,
     ge_bench_print_number(rate * 1e-9, false);
     ge_bench_print_number(100 * share, false);
     ge_bench_print_number(plain > 0 ? 100 * rate / plain : 0, false);
+    if (table->base.bench.opencl_lane.device) {
+        double opencl = rate_of(workload, timings->opencl);
+        ge_bench_print_number(opencl * 1e-9, false);
+        ge_bench_print_number(rate > 0 ? 100 * opencl / rate : 0, false);
+    }
     const struct ge_bench_time others[] = {timings->one_thread, timings->all_threads,
                                            timings->serial};
     for (int i = 0; i < GE_COUNT(others); i++)
@@ -183,7 +188,8 @@ static int add_sweeps(struct stage_table *table, struct ge_error *err)
 static int add_rows(struct stage_table *table, struct ge_error *err)
 {
     const struct ge_workload cube = {.width = 256, .height = 6981, .bands = 242};
-    const unsigned others = table->base.bench.lane.device ? 0 : GE_ONE_THREAD;
+    const bool has_gpu = table->base.bench.lane.device || table->base.bench.opencl_lane.device;
+    const unsigned others = has_gpu ? 0 : GE_ONE_THREAD;
     int status = add_stages(table, "defaults", (struct ge_workload){0}, EVERY_CPU, err);
     for (int i = 0; i < GE_COUNT(variants) && !status; i++)
         status = add_row(table, "variants", variants[i], GE_ONE_THREAD, err);
@@ -193,7 +199,7 @@ static int add_rows(struct stage_table *table, struct ge_error *err)
         status = add_stages(table, "cube", cube, others, err);
     if (!status)
         status = add_sweeps(table, err);
-    for (int i = 0; i < GE_COUNT(pairs) && !status && table->base.bench.lane.device; i++)
+    for (int i = 0; i < GE_COUNT(pairs) && !status && has_gpu; i++)
         status = add_row(table, "pairs", pairs[i], 0, err);
     for (int i = 0; i < GE_COUNT(examples) && !status; i++)
         status = add_row(table, "kernels", examples[i], GE_ONE_THREAD, err);
@@ -210,8 +216,10 @@ static int bench(const struct ge_invocation *call, struct ge_error *err)
     if (!status) {
         puts("Rates are in Gpx/s, counting every band of the input; for pairs, of the output.\n");
         ge_bench_print_workload(NULL);
-        printf(" %10s %10s %10s %10s %10s %10s\n", "GPU", "% ceiling", "% default", "1 thread",
-               "threads", "serial");
+        printf(" %10s %10s %10s", "GPU", "% ceiling", "% default");
+        if (table.base.bench.opencl_lane.device)
+            printf(" %10s %10s", "OpenCL", "% of CUDA");
+        printf(" %10s %10s %10s\n", "1 thread", "threads", "serial");
         status = add_rows(&table, err);
     }
     return ge_bench_end(&table.base, status, err);

@@ -3,6 +3,24 @@
 #include "base/log.h"
 #include "bench/reference/reference.h"
 
+static int time_on(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
+                   const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                   struct ge_error *err)
+{
+    if (!lane->device || !bound->stage->ops[lane->device->backend->kind])
+        return 0;
+    int status = ge_time_gpu(bench, lane, workload, bound, timing, err);
+    if (status == GE_ERR_DEVICE_MEMORY)
+        ge_log(GE_LOG_WARNING, "%s on %d x %d x %d does not fit the GPU; lower --size",
+               workload->stage, workload->width, workload->height, workload->bands);
+    /* A kernel that one driver refuses costs only its own cell. */
+    else if (status == GE_ERR_DEVICE && lane == &bench->opencl_lane)
+        ge_log(GE_LOG_WARNING, "%s: %s", workload->stage, err->text);
+    else
+        return status;
+    return 0;
+}
+
 static int measure_stage(struct ge_bench *bench, const struct ge_workload *workload,
                          unsigned others, struct ge_bench_times *timings, struct ge_error *err)
 {
@@ -10,13 +28,10 @@ static int measure_stage(struct ge_bench *bench, const struct ge_workload *workl
     others = bench->threads ? others : 0;
     struct ge_bench_stage bound;
     int status = ge_bench_bind(bench, workload, &bound, err);
-    if (!status && bench->lane.device)
-        status = ge_time_gpu(bench, workload, &bound, &timings->gpu, err);
-    if (status == GE_ERR_DEVICE_MEMORY) {
-        ge_log(GE_LOG_WARNING, "%s on %d x %d x %d does not fit the GPU; lower --size",
-               workload->stage, workload->width, workload->height, workload->bands);
-        status = 0;
-    }
+    if (!status)
+        status = time_on(bench, &bench->lane, workload, &bound, &timings->gpu, err);
+    if (!status)
+        status = time_on(bench, &bench->opencl_lane, workload, &bound, &timings->opencl, err);
     if (!status && others & GE_ONE_THREAD)
         status = ge_time_cpu(bench, workload, &bound, 1, &timings->one_thread, err);
     if (!status && others & GE_ALL_THREADS)
@@ -46,6 +61,7 @@ int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload,
     struct ge_bench_times more;
     status = measure_stage(bench, &second, others, &more, err);
     add_time(&timings->gpu, more.gpu);
+    add_time(&timings->opencl, more.opencl);
     add_time(&timings->one_thread, more.one_thread);
     add_time(&timings->all_threads, more.all_threads);
     add_time(&timings->serial, more.serial);

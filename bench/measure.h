@@ -5,12 +5,13 @@
 #include "bench/timing.h"
 
 struct ge_bench_times {
-    struct ge_bench_time gpu, one_thread, all_threads, serial;
+    struct ge_bench_time gpu, one_thread, all_threads, serial, opencl;
 };
 
 enum ge_cpu_variant { GE_ONE_THREAD = 1, GE_ALL_THREADS = 2, GE_SERIAL = 4 };
 
-/* Times the GPU if there is one, and the CPU variants in `others` unless threads is 0. */
+/* Times CUDA and OpenCL where they have a device, and the CPU variants in `others` unless threads
+ * is 0. */
 int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload, unsigned others,
                      struct ge_bench_times *timings, struct ge_error *err);
 

@@ -5,11 +5,13 @@
 
 #include "base/system.h"
 #include "config/hint.h"
+#include "kernels/opencl/choice.h"
 
 const struct ge_flag ge_bench_flags[] = {
     {"only", 0, "NAMES", "only these groups and stages, separated by commas"},
     {"csv", 0, "FILE", "also write the results as CSV"},
     {"gpu", 0, "N", "which GPU to time (the first, if there is one)"},
+    {"opencl", 0, "N|off", "which OpenCL device to time (the first, if it is a GPU)"},
     {"threads", 0, "N", "CPU threads (all); 0 times only the GPU"},
     {"size", 0, "N", "cut scenes down to N pixels a side"},
     {"time", 0, "MS", "milliseconds to spend on each timing (40)"},
@@ -79,10 +81,29 @@ static int open_gpu(struct ge_bench *bench, int ordinal, struct ge_error *err)
     return status ? status : ge_lane_open(&bench->lane, &bench->gpu, err);
 }
 
+static int open_opencl(struct ge_bench *bench, const struct ge_invocation *call,
+                       struct ge_error *err)
+{
+    const char *given = ge_flag_given(call, "opencl");
+    int ordinal = 0;
+    if (given ? strcmp(given, "off") == 0
+              : !ge_cl_may_have_gpu() || !ge_backend_opencl.count(err) || !ge_cl_is_gpu(0) ||
+                    ge_cl_is_barred(0, false))
+        return 0;
+    bool failed = ge_flag_int(call, "opencl", 0, 63, &ordinal, err) ||
+                  ge_backend_opencl.open(&bench->opencl, ordinal, err) ||
+                  ge_lane_open(&bench->opencl_lane, &bench->opencl, err);
+    if (failed && given)
+        return (int)err->status;
+    printf(failed ? "OpenCL: none (%s)\n" : "OpenCL: %s\n",
+           failed ? err->text : bench->opencl.name);
+    return 0;
+}
+
 static int open_devices(struct ge_bench *bench, int ordinal, struct ge_error *err)
 {
     int status = open_gpu(bench, GE_MAX(ordinal, 0), err);
-    if (status && (ordinal >= 0 || !bench->threads))
+    if (status && (ordinal >= 0 || (!bench->threads && !bench->opencl_lane.device)))
         return status;
     if (status)
         printf("GPU: none (%s)\n", err->text);
@@ -105,7 +126,7 @@ static int open_csv(struct ge_bench_table *table, const char *columns, struct ge
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it", table->csv_name);
     fprintf(table->csv,
             "%s,stage,settings,width,height,bands,gaps,copies,gpu_seconds,one_thread_seconds,"
-            "all_threads_seconds,serial_seconds,sampled,gpu,cpu,threads\n",
+            "all_threads_seconds,serial_seconds,sampled,gpu,cpu,threads,opencl_seconds,opencl\n",
             columns);
     return 0;
 }
@@ -133,6 +154,8 @@ int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *cal
     table->bench.budget = milliseconds * 1e-3;
     if (!status && table->csv_name)
         status = open_csv(table, columns, err);
+    if (!status)
+        status = open_opencl(&table->bench, call, err);
     return status ? status : open_devices(&table->bench, ordinal, err);
 }
 
@@ -227,6 +250,9 @@ void ge_bench_csv_row(const struct ge_bench_table *table, const struct ge_worklo
     for (int i = 0, listed = 0; i < GE_COUNT(each); i++)
         if (each[i].sampled)
             fprintf(table->csv, "%s%s", listed++ ? " " : "", names[i]);
-    fprintf(table->csv, ",\"%s\",%s,%d\n", table->bench.gpu.name, table->bench.cpu.name,
+    fprintf(table->csv, ",\"%s\",%s,%d,", table->bench.gpu.name, table->bench.cpu.name,
             table->bench.threads);
+    if (timings->opencl.seconds > 0)
+        fprintf(table->csv, "%.6g", timings->opencl.seconds);
+    fprintf(table->csv, ",\"%s\"\n", table->bench.opencl.name);
 }

@@ -26,13 +26,13 @@ static int time_once(struct ge_lane *lane, queue_work *work, void *context, doub
     return status;
 }
 
-static int time_median(struct ge_bench *bench, queue_work *work, void *context, double *median,
-                       struct ge_error *err)
+static int time_median(struct ge_lane *lane, double budget, queue_work *work, void *context,
+                       double *median, struct ge_error *err)
 {
     double sorted[MOST_REPEATS], seconds, spent = 0;
-    int status = time_once(&bench->lane, work, context, &seconds, err), count = 0;
-    while (!status && count < MOST_REPEATS && (count % 2 == 0 || spent < bench->budget)) {
-        status = time_once(&bench->lane, work, context, &seconds, err);
+    int status = time_once(lane, work, context, &seconds, err), count = 0;
+    while (!status && count < MOST_REPEATS && (count % 2 == 0 || spent < budget)) {
+        status = time_once(lane, work, context, &seconds, err);
         int at = count++;
         for (; at > 0 && sorted[at - 1] > seconds; at--)
             sorted[at] = sorted[at - 1];
@@ -166,7 +166,7 @@ static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_er
     return status ? status : backend->copy(lane, work->pinned, in->data, work->bytes, err);
 }
 
-int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
+int ge_time_gpu(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
                 const struct ge_bench_stage *bound, struct ge_bench_time *timing,
                 struct ge_error *err)
 {
@@ -175,21 +175,20 @@ int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
     int status =
         ge_bench_plane(bench, workload->width, workload->height, workload->gaps, &plane, err);
     if (!status)
-        status =
-            ge_bench_open_runner(&work.runner, &bench->lane, bound, &plane, workload->bands, err);
+        status = ge_bench_open_runner(&work.runner, lane, bound, &plane, workload->bands, err);
     if (!status && workload->copies)
-        status = pin_scene(&bench->lane, &work, err);
+        status = pin_scene(lane, &work, err);
     if (!status && workload->ratio)
-        status = upload_pair(&bench->lane, &plane, workload->ratio, &work, err);
+        status = upload_pair(lane, &plane, workload->ratio, &work, err);
     if (!status)
-        status = time_median(bench, workload->ratio ? queue_pair : queue_stage, &work,
+        status = time_median(lane, bench->budget, workload->ratio ? queue_pair : queue_stage, &work,
                              &timing->seconds, err);
     ge_runner_close(&work.runner);
     const void *pair[] = {work.coarse.out.data, work.coarse.samples, work.pan.samples};
     for (int i = 0; i < GE_COUNT(pair); i++)
         if (pair[i])
-            bench->gpu.backend->free(&bench->gpu, (void *)pair[i]);
-    bench->gpu.backend->free_pinned(&bench->gpu, work.pinned, work.bytes + work.out_bytes);
+            lane->device->backend->free(lane->device, (void *)pair[i]);
+    lane->device->backend->free_pinned(lane->device, work.pinned, work.bytes + work.out_bytes);
     return status;
 }
 
@@ -223,9 +222,10 @@ int ge_bench_ceilings(struct ge_bench *bench, struct ge_error *err)
     double copying = 0, computing = 0;
     int status = bench->gpu.backend->alloc(&bench->gpu, 2 * work.half, &work.memory, err);
     if (!status)
-        status = time_median(bench, queue_exponentials, &work, &computing, err);
+        status =
+            time_median(&bench->lane, bench->budget, queue_exponentials, &work, &computing, err);
     if (!status)
-        status = time_median(bench, queue_copy, &work, &copying, err);
+        status = time_median(&bench->lane, bench->budget, queue_copy, &work, &copying, err);
     bench->gpu.backend->free(&bench->gpu, work.memory);
     if (status)
         return status;

@@ -10,8 +10,8 @@ struct ge_bench_time {
     bool sampled; /* a part was timed and scaled up */
 };
 
-/* The GPU, the CPU back end, and the reference loop. */
-int ge_time_gpu(struct ge_bench *bench, const struct ge_workload *workload,
+/* A GPU, the CPU back end, and the reference loop. */
+int ge_time_gpu(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
                 const struct ge_bench_stage *bound, struct ge_bench_time *timing,
                 struct ge_error *err);
 int ge_time_cpu(struct ge_bench *bench, const struct ge_workload *workload,

@@ -85,6 +85,7 @@ int ge_bench_plane(struct ge_bench *bench, int width, int height, enum ge_gaps g
 void ge_bench_close(struct ge_bench *bench)
 {
     ge_lane_close(&bench->lane);
+    ge_lane_close(&bench->opencl_lane);
     ge_backend_cpu.free(NULL, bench->ground.data);
     for (int i = 0; i < GE_COUNT(bench->planes); i++)
         ge_backend_cpu.free(NULL, bench->planes[i].data);

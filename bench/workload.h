@@ -23,8 +23,10 @@ struct ge_bench {
     int threads;   /* 0 leaves out the CPU */
     struct ge_device cpu, gpu;
     struct ge_lane lane; /* the GPU's lane, which has no device without a GPU */
-    double bandwidth;    /* bytes a second that the GPU copies, read plus written */
-    double exponentials; /* that the GPU takes in a second */
+    struct ge_device opencl;
+    struct ge_lane opencl_lane; /* likewise */
+    double bandwidth;           /* bytes a second that the GPU copies, read plus written */
+    double exponentials;        /* that the GPU takes in a second */
 
     struct ge_image ground, planes[GE_HOLES + 1]; /* kept from one workload to the next */
 };

@@ -238,22 +238,30 @@ static bool parse_devices(struct ge_parse *parse, struct ge_span text, void *fie
     };
     if (word >= 0)
         return true;
+    int opencl = 0;
+    bool all_numbers = true;
     for (struct ge_span token; at && ge_span_token(&text, ",", &token); at++) {
         if (devices->list.count++ == GE_MAX_DEVICE_LIST)
             return ge_parse_refuse(parse, "the limit is %d workers", GE_MAX_DEVICE_LIST);
-        if (!ge_span_int(token, at) || *at < 0)
-            return false;
+        opencl += ge_span_drop_prefix(&token, "opencl:") || ge_span_is(token, "opencl");
+        all_numbers &= ge_span_int(token, at) && *at >= 0;
     }
-    return devices->list.count > 0;
+    if (opencl && opencl < devices->list.count)
+        return ge_parse_refuse(
+            parse,
+            "an engine drives one kind of device, so write 0,1 for CUDA or opencl:0,opencl:1");
+    devices->mode = opencl ? GE_DEVICES_OPENCL : GE_DEVICES_LIST;
+    return all_numbers && devices->list.count > 0;
 }
 
 static void format_devices(const struct ge_param *param, const void *field, struct ge_text *out)
 {
     const struct ge_device_list *devices = field;
-    if (devices->mode != GE_DEVICES_LIST)
+    bool opencl = devices->mode == GE_DEVICES_OPENCL;
+    if (opencl ? !devices->list.count : devices->mode != GE_DEVICES_LIST)
         ge_text_printf(out, "%s", param->words[devices->mode]);
     for (int i = 0; i < devices->list.count; i++)
-        ge_text_printf(out, "%s%d", i ? "," : "", devices->list.at[i]);
+        ge_text_printf(out, "%s%s%d", i ? "," : "", opencl ? "opencl:" : "", devices->list.at[i]);
 }
 
 static bool parse_tile(struct ge_parse *parse, struct ge_span text, void *field)
@@ -321,7 +329,7 @@ const struct ge_syntax ge_syntax_intervals = {parse_intervals, format_intervals,
 const struct ge_syntax ge_syntax_nodata = {parse_nodata, format_nodata, "a number"};
 const struct ge_syntax ge_syntax_block = {parse_block, format_block, "256, 512, 1024"};
 const struct ge_syntax ge_syntax_devices = {parse_devices, format_devices,
-                                            "GPU numbers, such as 0,1"};
+                                            "GPU numbers, such as 0,1 or opencl:0"};
 const struct ge_syntax ge_syntax_tile = {parse_tile, format_tile,
                                          "N or WxH, in multiples of output.block"};
 const struct ge_syntax ge_syntax_listen = {parse_listen, format_listen,

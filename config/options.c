@@ -20,7 +20,7 @@ static const struct {
      "--preset",
      "job.preset"},
     {{"pipeline", 'p', "STAGES", "the stages to run, such as nlm,wallis"}, "-p", "job.pipeline"},
-    {{"devices", 'd', "DEVICES", "auto, cuda, cpu, or GPU numbers such as 0,1"},
+    {{"devices", 'd', "DEVICES", "auto, cuda, opencl, cpu, or GPUs such as 0,1 or opencl:0"},
      "-d",
      "engine.devices"},
     {{"set", 's', "SECTION.KEY=VALUE", "set any key; may be repeated"}, "-s", NULL},

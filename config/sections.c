@@ -86,7 +86,8 @@ static const struct ge_param output_params[] = {
 
 static const struct ge_param engine_params[] = {
     {KEY(engine, devices, CUSTOM, "auto"), .syntax = &ge_syntax_devices,
-     .words = GE_WORDS("auto", "cuda", "cpu"), .help = "auto is every usable GPU, else the CPU"},
+     .words = GE_WORDS("auto", "cuda", "cpu", "opencl"),
+     .help = "auto is every usable GPU, else the CPU"},
     {KEY(engine, threads, INT, "auto"), .words = GE_WORDS("auto"), .min = 1, .max = 1024,
      .help = "CPU threads"},
     {KEY(engine, tile, CUSTOM, "auto"), .syntax = &ge_syntax_tile, .words = GE_WORDS("auto"),

@@ -1,5 +1,6 @@
 #include "daemon/status.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,13 +119,14 @@ static void describe(const struct status_writer *writer, const struct ge_snapsho
     const char *why = ge_json_string_at(json_array_get(lists->items[GE_LIST_WAITING], 0), "why");
     if (*daemon->spool_error.text)
         why = daemon->spool_error.text;
-    ge_printable(
-        line, size,
-        GE_PATH("%d running, %d queued, %d waiting; %ju done, %ju failed; on %s%s%s%s%s",
-                lists->count[GE_LIST_RUNNING], lists->count[GE_LIST_QUEUED],
-                lists->count[GE_LIST_WAITING], (uintmax_t)daemon->done, (uintmax_t)daemon->failed,
-                strcmp(writer->engine.devices, "cpu") ? "GPU " : "", writer->engine.devices,
-                writer->engine.fell_back ? " (no usable GPU)" : "", *why ? "; " : "", why));
+    ge_printable(line, size,
+                 GE_PATH("%d running, %d queued, %d waiting; %ju done, %ju failed; on %s%s%s%s%s",
+                         lists->count[GE_LIST_RUNNING], lists->count[GE_LIST_QUEUED],
+                         lists->count[GE_LIST_WAITING], (uintmax_t)daemon->done,
+                         (uintmax_t)daemon->failed,
+                         isdigit((unsigned char)*writer->engine.devices) ? "GPU " : "",
+                         writer->engine.devices, writer->engine.fell_back ? " (no usable GPU)" : "",
+                         *why ? "; " : "", why));
 }
 
 static void refresh_failures(struct status_writer *writer)

@@ -55,7 +55,8 @@ int ge_self_test(const struct ge_device *device, struct ge_error *err)
     int status = 0;
     for (double end = ge_now() + SECONDS; !status && ge_now() < end;)
         for (const struct ge_stage *const *stage = ge_stages; *stage && !status; stage++)
-            status = run_with_defaults(&lane, *stage, &scene, err);
+            if ((*stage)->ops[device->backend->kind])
+                status = run_with_defaults(&lane, *stage, &scene, err);
     ge_lane_close(&lane);
     return status;
 }

@@ -20,15 +20,26 @@ CL_TESTS := $(basename $(notdir $(shell grep -lE 'HARNESS_TEST\b|OPENCL_TEST' te
 CL_RUNS := $(addprefix opencl/,$(CL_TESTS))
 OCLGRIND_RUNS := $(addprefix oclgrind/,$(CL_TESTS))
 
-.PHONY: test-opencl test-oclgrind $(CL_RUNS) $(OCLGRIND_RUNS)
-test-opencl: $(CL_RUNS)
-test-oclgrind: $(OCLGRIND_RUNS)
+CL_TEST_FILES = $(shell grep -l GPUENH_TEST_OPENCL tests/e2e/test_*.py)
+
+.PHONY: test-opencl test-oclgrind opencl/e2e oclgrind/planted $(CL_RUNS) $(OCLGRIND_RUNS)
+test-opencl: $(CL_RUNS) opencl/e2e
+test-oclgrind: $(OCLGRIND_RUNS) oclgrind/planted
 
 # PoCL would compile each kernel a second time, for the size of its groups.
-$(CL_RUNS): export POCL_WORK_GROUP_SPECIALIZATION ?= 0
-$(CL_RUNS): export GPUENH_TEST_OPENCL ?= 0
+$(CL_RUNS) opencl/e2e: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
+$(CL_RUNS) opencl/e2e: export GPUENH_TEST_OPENCL ?= 0
 $(CL_RUNS): opencl/%: $(BUILD)/tests/%
 	@$< 2>&1
 
+opencl/e2e: $(PROGRAMS)
+	@$(PYTEST) $(CL_TEST_FILES)
+
 $(OCLGRIND_RUNS): oclgrind/%: $(BUILD)/tests/%
 	@tests/opencl/oclgrind.sh $<
+
+# The check must be able to fail.
+caught = report=$$(! GPUENH_TEST_PLANT=$(1) tests/opencl/oclgrind.sh $<) && echo "$$report" | grep -m1 '$(2)'
+oclgrind/planted: $(BUILD)/tests/test_opencl
+	@$(call caught,race,data race at local memory)
+	@$(call caught,stray,Invalid write)

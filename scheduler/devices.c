@@ -1,8 +1,12 @@
 /* Chooses the devices that engine.devices asks for, and says why. */
+#include "scheduler/devices.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/opencl/choice.h"
+#include "kernels/user/user.h"
 #include "scheduler/run/active_job.h"
 
 struct choosing {
@@ -22,7 +26,9 @@ static int open_gpu(const struct choosing *choosing, struct ge_device *gpu, int 
     for (const char *const *uuid = choosing->left_out; uuid && *uuid; uuid++)
         if (strcasecmp(*uuid, gpu->uuid) == 0)
             return ge_fail(err, GE_ERR_DEVICE, "%s is left out as faulty", gpu->uuid);
-    return choosing->gpus->open(gpu, ordinal, err) ? ge_error_prefix(err, gpu->uuid) : 0;
+    const struct ge_backend *gpus = choosing->gpus;
+    bool failed = gpus->open(gpu, ordinal, err) || (gpus->prepare && gpus->prepare(gpu, NULL, err));
+    return failed ? ge_error_prefix(err, gpu->uuid) : 0;
 }
 
 static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *err)
@@ -33,7 +39,8 @@ static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *
         gpu++;
     if (gpu == engine->gpu_count) {
         if (open_gpu(choosing, &engine->gpu[gpu], ordinal, err)) {
-            ge_text_printf(&choosing->notes, "; not GPU %d: %s", ordinal, err->text);
+            ge_text_printf(&choosing->notes, "; not %s%d: %s", ge_device_prefix(choosing->gpus),
+                           ordinal, err->text);
             if (err->status == GE_ERR_RESTART)
                 choosing->not_ready = *err;
             return;
@@ -42,6 +49,17 @@ static void add_worker(struct choosing *choosing, int ordinal, struct ge_error *
     }
     engine->worker_gpu[engine->info.workers] = gpu;
     engine->info.worker[engine->info.workers++].device = engine->gpu[gpu];
+}
+
+/* Whether to try an OpenCL device that was not named. They are in order of preference. */
+static bool is_candidate(const struct choosing *choosing, int ordinal, bool automatic)
+{
+    const struct ge_engine *engine = choosing->engine;
+    if (automatic && ge_cl_is_barred(ordinal, choosing->left_out && *choosing->left_out))
+        return false;
+    if (engine->gpu_count)
+        return ge_cl_are_alike(engine->gpu[0].ordinal, ordinal);
+    return ge_cl_is_gpu(ordinal) || (!automatic && !ge_cl_is_gpu(0));
 }
 
 /* Goes on without the GPUs that do not work, as long as one does. */
@@ -53,13 +71,17 @@ static int add_gpus(struct choosing *choosing, const struct ge_device_list *want
     int count = choosing->gpus->count(err);
     if (count <= 0)
         return err->status == GE_ERR_RESTART ? GE_ERR_RESTART : GE_ERR_DEVICE;
-    bool listed = wanted->mode == GE_DEVICES_LIST;
+    bool opencl = choosing->gpus->kind == GE_OPENCL;
+    bool listed = wanted->mode == GE_DEVICES_LIST || (opencl && wanted->list.count);
+    if (opencl)
+        ge_error_set(err, GE_ERR_DEVICE, "OpenCL offers no GPU that may be used");
     for (int i = 0; i < (listed ? wanted->list.count : GE_MIN(count, GE_MAX_WORKERS)); i++) {
         int ordinal = listed ? wanted->list.at[i] : i;
         if (ordinal >= count)
-            return ge_fail(err, GE_ERR_DEVICE, "there is no GPU %d, only %d numbered from 0",
-                           ordinal, count);
-        add_worker(choosing, ordinal, err);
+            return ge_fail(err, GE_ERR_DEVICE, "there is no %s%d, only %d numbered from 0",
+                           ge_device_prefix(choosing->gpus), ordinal, count);
+        if (listed || !opencl || is_candidate(choosing, ordinal, wanted->mode == GE_DEVICES_AUTO))
+            add_worker(choosing, ordinal, err);
     }
     choosing->engine->info.incomplete = choosing->notes.length > 0;
     if (choosing->engine->gpu_count)
@@ -70,17 +92,39 @@ static int add_gpus(struct choosing *choosing, const struct ge_device_list *want
     return GE_ERR_RESTART;
 }
 
+bool ge_auto_tries_opencl(void)
+{
+    bool runs_everything = ge_user_stage.ops[GE_OPENCL];
+    for (const struct ge_stage *const *stage = ge_stages; *stage; stage++)
+        runs_everything &= (*stage)->ops[GE_OPENCL] != NULL;
+    return runs_everything && ge_cl_may_have_gpu();
+}
+
+/* `err` says why CUDA would not do. */
+static int add_opencl_instead(struct choosing *choosing, const struct ge_device_list *wanted,
+                              struct ge_error *err)
+{
+    struct ge_error own, cuda = *err;
+    choosing->gpus = &ge_backend_opencl;
+    if (add_gpus(choosing, wanted, &own))
+        return ge_fail(err, GE_ERR_DEVICE, "%s; %s", cuda.text, own.text);
+    ge_text_printf(&choosing->notes, "; not CUDA: %s", cuda.text);
+    return 0;
+}
+
 static void describe_gpus(struct ge_engine *engine, struct ge_text *choice)
 {
+    const char *prefix = ge_device_prefix(engine->gpu[0].backend);
     struct ge_engine_info *info = &engine->info;
     for (int i = 0; i < info->workers; i++) {
         size_t at = strlen(info->devices);
-        snprintf(info->devices + at, sizeof info->devices - at, "%s%d", i ? "," : "",
+        snprintf(info->devices + at, sizeof info->devices - at, "%s%s%d", i ? "," : "",
+                 engine->gpu[0].backend->kind == GE_OPENCL ? prefix : "",
                  info->worker[i].device.ordinal);
     }
     ge_text_printf(choice, "using");
     for (int i = 0; i < engine->gpu_count; i++)
-        ge_text_printf(choice, "%s GPU %d (%s, %s)", i ? "," : "", engine->gpu[i].ordinal,
+        ge_text_printf(choice, "%s %s%d (%s, %s)", i ? "," : "", prefix, engine->gpu[i].ordinal,
                        engine->gpu[i].name, engine->gpu[i].uuid);
     if (info->workers > engine->gpu_count)
         ge_text_printf(choice, " with %d workers", info->workers);
@@ -106,15 +150,20 @@ int ge_engine_choose_devices(struct ge_engine *engine, const struct ge_device_li
     struct choosing choosing = {.engine = engine, .gpus = gpus, .left_out = left_out};
     struct ge_text choice = {0};
     bool automatic = wanted->mode == GE_DEVICES_AUTO;
+    if (wanted->mode == GE_DEVICES_OPENCL)
+        choosing.gpus = &ge_backend_opencl;
     if (wanted->mode != GE_DEVICES_CPU)
         status = add_gpus(&choosing, wanted, err);
+    if (status == GE_ERR_DEVICE && automatic && gpus == ge_backend_cuda() && ge_auto_tries_opencl())
+        status = add_opencl_instead(&choosing, wanted, err);
 
     /* The driver is not ready. A daemon that fell back now would stay on the CPU for good. */
     if (status == GE_ERR_RESTART)
         return status;
     if (status && !automatic) {
-        status = ge_fail(err, GE_ERR_DEVICE, "engine.devices: %s; see `gpuenh devices`, or use cpu",
-                         err->text);
+        status = ge_fail(
+            err, GE_ERR_DEVICE, "engine.devices: %s; see `gpuenh devices%s`, or use cpu", err->text,
+            wanted->list.count && wanted->mode == GE_DEVICES_OPENCL ? " -d opencl" : "");
     } else if (status) {
         take_cpu(engine, &choice);
         ge_text_printf(&choice, " because no GPU is usable: %s", err->text);

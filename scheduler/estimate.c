@@ -1,8 +1,10 @@
 /* Which device is faster for a single job. The figures are from an H200 with 16 Xeon cores. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "kernels/decode/jpeg2000.h"
+#include "scheduler/devices.h"
 #include "scheduler/engine.h"
 #include "scheduler/plan/stripes.h"
 
@@ -16,9 +18,17 @@
 #define DECODING 9
 #define DECODING_JPEG2000 300
 
+/* As far as can be told without starting a driver. */
+static bool would_be_opencl(void)
+{
+    return (!ge_backend_cuda() || access("/dev/nvidiactl", F_OK) != 0) && ge_auto_tries_opencl();
+}
+
 /* What a GPU takes off the host besides the steps. */
 static double work_around_steps(const struct ge_settings *settings, const struct ge_source *source)
 {
+    if (would_be_opencl()) /* the codecs stay on the host */
+        return PACKING;
     const struct ge_output_settings *output = &settings->output;
     const struct ge_coded_layer *layer;
     bool decodes =

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/thread.h"
+#include "scheduler/devices.h"
 #include "scheduler/run/active_job.h"
 
 struct read_ahead {
@@ -33,7 +34,9 @@ int ge_engine_open_for(struct ge_engine **engine, const struct ge_recipe *recipe
                        const struct ge_source *source, struct ge_error *err)
 {
     struct ge_engine_settings settings = recipe->settings.engine;
-    if (!ge_backend_cuda() || settings.devices.mode == GE_DEVICES_CPU)
+    bool may_start_gpu = ge_backend_cuda() || settings.devices.mode == GE_DEVICES_OPENCL ||
+                         (settings.devices.mode == GE_DEVICES_AUTO && ge_auto_tries_opencl());
+    if (!may_start_gpu || settings.devices.mode == GE_DEVICES_CPU)
         return ge_engine_open(engine, &settings, err);
     if (settings.devices.mode != GE_DEVICES_AUTO || !ge_cpu_is_faster(recipe, source))
         return open_while_reading(engine, &settings, source, err);

@@ -1,8 +1,10 @@
 /* GPUs of any make, and whatever else has an OpenCL driver. */
 #include "kernels/opencl/memory.h"
 #include "kernels/opencl/queue.h"
+#include "kernels/opencl/rehearse.h"
 #include "kernels/opencl/rows.h"
-#include "kernels/survey/survey.h"
+#include "kernels/pack/opencl.h"
+#include "kernels/survey/select.h"
 
 static int describe(struct ge_device *device, int ordinal, struct ge_error *err)
 {
@@ -22,6 +24,14 @@ static int use(const struct ge_device *device, struct ge_error *err)
 {
     (void)device, (void)err;
     return 0;
+}
+
+static int prepare(const struct ge_device *device, const struct ge_step *step, struct ge_error *err)
+{
+    if (step)
+        return ge_cl_rehearse(device, step, err);
+    int status = ge_pack_build_opencl(device, err);
+    return status ? status : ge_survey_build_opencl(device, err);
 }
 
 const struct ge_backend ge_backend_opencl = {
@@ -44,6 +54,11 @@ const struct ge_backend ge_backend_opencl = {
     .elapsed = ge_cl_elapsed,
     .poll = ge_cl_poll,
     .wait = ge_cl_wait,
+    .prepare = prepare,
+    .unpack = ge_unpack_opencl,
+    .resample = ge_resample_opencl,
     .sample = ge_sample_opencl,
     .percentiles = ge_percentiles_opencl,
+    .pack_scratch = ge_pack_scratch_opencl,
+    .pack = ge_pack_opencl,
 };

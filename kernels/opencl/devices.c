@@ -8,6 +8,7 @@
 
 #include "base/exit.h"
 #include "base/fork.h"
+#include "base/system.h"
 #include "kernels/opencl/opencl.h"
 
 #define MAX_PLATFORMS 16
@@ -74,6 +75,7 @@ static void add_device(cl_platform_id platform, cl_device_id id, cl_uint index)
         .platform = platform,
         .id = id,
         .is_gpu = type & CL_DEVICE_TYPE_GPU && !(type & CL_DEVICE_TYPE_CPU),
+        .shares_memory = number_of(id, CL_DEVICE_HOST_UNIFIED_MEMORY),
         .vendor = (cl_uint)number_of(id, CL_DEVICE_VENDOR_ID),
         .largest_buffer = number_of(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
     };
@@ -93,10 +95,17 @@ static void add_device(cl_platform_id platform, cl_device_id id, cl_uint index)
     find_uuid(device, index);
 }
 
+/* Cards, then integrated GPUs, then all else. */
+static int rank_of(const struct ge_cl_device *device)
+{
+    return device->is_gpu ? device->shares_memory : 2;
+}
+
 /* The loader lists platforms as their files happen to lie on the disk. */
 static bool comes_before(const struct ge_cl_device *a, const struct ge_cl_device *b)
 {
-    return a->is_gpu != b->is_gpu ? a->is_gpu : strcmp(a->platform_name, b->platform_name) < 0;
+    return rank_of(a) != rank_of(b) ? rank_of(a) < rank_of(b)
+                                    : strcmp(a->platform_name, b->platform_name) < 0;
 }
 
 static void sort_devices(void)
@@ -156,15 +165,17 @@ const struct ge_cl_device *ge_cl_device_of(const struct ge_device *device)
 
 int ge_cl_describe(struct ge_device *device, int ordinal, struct ge_error *err)
 {
-    if (ordinal >= ge_cl_count(err))
-        return ge_fail(err, GE_ERR_DEVICE, "there is no OpenCL device %d", ordinal);
+    if (!ge_cl_count(err))
+        return GE_ERR_DEVICE;
+    if (ordinal >= device_count)
+        return ge_fail(err, GE_ERR_DEVICE, "there is no opencl:%d", ordinal);
     const struct ge_cl_device *own = &devices[ordinal];
     *device = (struct ge_device){
         .ordinal = ordinal,
         .multiprocessors = (int)number_of(own->id, CL_DEVICE_MAX_COMPUTE_UNITS),
         .shared_memory = number_of(own->id, CL_DEVICE_LOCAL_MEM_SIZE),
     };
-    memcpy(device->name, own->name, sizeof device->name);
+    snprintf(device->name, sizeof device->name, "%.110s on OpenCL", own->name);
     memcpy(device->uuid, own->uuid, sizeof device->uuid);
     return 0;
 }
@@ -203,6 +214,8 @@ static cl_int start(struct ge_cl_device *device)
 /* OpenCL itself does not say how much is free. AMD's extension does, in KiB. */
 static size_t free_memory(const struct ge_cl_device *device, size_t all)
 {
+    if (device->shares_memory) /* the host's own budget is half */
+        return GE_MIN(all, ge_memory_limit() / 4);
     size_t kib[2] = {0};
     bool known =
         has_extension(device->id, "cl_amd_device_attribute_query") &&

@@ -14,7 +14,8 @@ struct ge_cl_device {
     cl_context context;
     cl_command_queue queue; /* for allocating, from any thread */
     bool is_gpu;
-    bool has_uuid; /* from its driver */
+    bool shares_memory; /* with the host */
+    bool has_uuid;      /* from its driver */
     cl_uint vendor;
     cl_ulong largest_buffer;
     char name[128], platform_name[128], uuid[48];

@@ -42,17 +42,26 @@ struct ge_cl_place ge_cl_place_of(const void *address)
                                 (int64_t)((uintptr_t)address % SLOT_BYTES - SLOT_BYTES / 2)};
 }
 
+static void *address_of(size_t slot)
+{
+    return (void *)(DEVICE_BIT + slot * SLOT_BYTES + SLOT_BYTES / 2); // NOLINT(*-int-to-ptr)
+}
+
+void *ge_cl_nowhere(void)
+{
+    return address_of(0);
+}
+
 static void *address_for(cl_mem buffer)
 {
-    size_t slot = 0;
+    size_t slot = 1;
     pthread_mutex_lock(&lock);
     while (slot < SLOTS && buffers[slot])
         slot++;
     if (slot < SLOTS)
         buffers[slot] = buffer;
     pthread_mutex_unlock(&lock);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return slot < SLOTS ? (void *)(DEVICE_BIT + slot * SLOT_BYTES + SLOT_BYTES / 2) : NULL;
+    return slot < SLOTS ? address_of(slot) : NULL;
 }
 
 int ge_cl_alloc(const struct ge_device *device, size_t size, void **memory, struct ge_error *err)

@@ -18,6 +18,9 @@ struct ge_cl_place {
 
 struct ge_cl_place ge_cl_place_of(const void *address);
 
+/* A device address with no memory behind it. */
+void *ge_cl_nowhere(void);
+
 /* Whether a host address came from ge_cl_alloc_pinned(). */
 bool ge_cl_is_pinned(const void *address);
 

@@ -54,12 +54,14 @@ static void drop(struct cl_build *build)
     build->built = NULL;
 }
 
-static int fail_build(const struct cl_build *build, const char *log, struct ge_error *err)
+static int fail_build(const struct cl_build *build, char *log, struct ge_error *err)
 {
-    const char *first = strstr(log, "error");
+    char *first = strstr(log, "error");
     while (first && first > log && first[-1] != '\n')
         first--;
     first = first ? first : log;
+    for (char *end = first; (end = strchr(end, '\n'));)
+        *end = end[1] ? ' ' : '\0';
     char errors[768];
     ge_printable(errors, sizeof errors, first);
     return ge_fail(err, GE_ERR_DEVICE, "the driver of %s cannot build a kernel: %s",

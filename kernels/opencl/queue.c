@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/system.h"
 #include "kernels/opencl/memory.h"
@@ -122,7 +121,7 @@ static int await_event(struct ge_cl_queue *queue, cl_event *event, struct ge_err
     while (!(status = poll_event(queue, event, err)) && *event) {
         double waited = ge_now() - start;
         if (waited > 200e-6)
-            nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * GE_MIN(waited / 32, 2e-3))}, NULL);
+            ge_sleep(GE_MIN(waited / 32, 2e-3));
     }
     return status;
 }

@@ -27,8 +27,10 @@ struct ge_mean {
 
 GE_INLINE float ge_product(float a, float b)
 {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__)
     return __fmul_rn(a, b);
+#elif defined(__OPENCL_VERSION__)
+    return ge_unfused(a, b);
 #else
     return a * b;
 #endif
@@ -71,6 +73,8 @@ GE_INLINE struct ge_mean ge_mean_of(struct ge_mean a, struct ge_mean b, struct g
     return mean;
 }
 
+#ifndef __OPENCL_VERSION__
 struct ge_quantiser ge_quantiser_for(const struct ge_block_format *format, enum ge_plane_kind kind);
+#endif
 
 #endif

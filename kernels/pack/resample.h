@@ -18,13 +18,13 @@ struct ge_resample {
     struct ge_bounds limits; /* a cubic's overshoot is clamped to these */
 
     /* Planes of `type`, laid out as `out` is. A pixel is invalid unless all are above 0. */
-    const void *mask_samples;
+    const GE_GLOBAL void *mask_samples;
     enum ge_type type;
     int masks;
 
     /* If masked samples were taken out of `in`, its data with them; else NULL. A pixel whose
      * nearest sample is one of those gets that alone, so that a finer mask keeps its outline. */
-    float *unmasked;
+    GE_GLOBAL float *unmasked;
 };
 
 /* The samples that make one pixel along one axis. Those that are not there have no weight, and are
@@ -102,8 +102,10 @@ GE_INLINE float ge_resample_rim(const struct ge_image *in, int band,
     return centre + sum / weights + sum / weights;
 }
 
+#ifndef __OPENCL_VERSION__
 int ge_resample_cpu(struct ge_lane *lane, const struct ge_resample *resample, struct ge_error *err);
 int ge_resample_cuda(struct ge_lane *lane, const struct ge_resample *resample,
                      struct ge_error *err);
+#endif
 
 #endif

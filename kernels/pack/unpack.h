@@ -10,13 +10,14 @@
  * it. */
 struct ge_unpack {
     /* out.bands planes and then `masks` more, laid out as `out` is, but of `type`. */
-    const void *samples;
+    const GE_GLOBAL void *samples;
     enum ge_type type;
-    int masks;           /* alpha and mask: 0 to 2 */
-    int skipped;         /* planes that lie between the bands and the masks */
-    const float *nodata; /* for each band of `out`, in device memory; NaN or NULL for none */
-    const struct ge_bounds *bounds; /* likewise, and finite unless empty; may be NULL */
-    const int32_t *outlines;        /* likewise, for ge_unpack_outline(); may be NULL */
+    int masks;   /* alpha and mask: 0 to 2 */
+    int skipped; /* planes that lie between the bands and the masks */
+    const GE_GLOBAL float
+        *nodata; /* for each band of `out`, in device memory; NaN or NULL for none */
+    const GE_GLOBAL struct ge_bounds *bounds; /* likewise, and finite unless empty; may be NULL */
+    const GE_GLOBAL int32_t *outlines;        /* likewise, for ge_unpack_outline(); may be NULL */
     enum ge_transform transform;
     struct ge_image out;
 
@@ -35,7 +36,7 @@ GE_INLINE size_t ge_unpack_index(const struct ge_unpack *unpack, int plane, int 
 
 /* Where a band is valid: in each row of out.rect, and in each column. Ends are excluded. */
 struct ge_outline {
-    const int32_t *first_x, *end_x, *first_y, *end_y;
+    const GE_GLOBAL int32_t *first_x, *end_x, *first_y, *end_y;
 };
 
 GE_INLINE size_t ge_outline_length(struct ge_rect rect)
@@ -46,8 +47,8 @@ GE_INLINE size_t ge_outline_length(struct ge_rect rect)
 GE_INLINE struct ge_outline ge_unpack_outline(const struct ge_unpack *unpack, int band)
 {
     struct ge_rect rect = unpack->out.rect;
-    const int32_t *rows = unpack->outlines + (size_t)band * ge_outline_length(rect);
-    const int32_t *columns = rows + 2 * (size_t)rect.h;
+    const GE_GLOBAL int32_t *rows = unpack->outlines + (size_t)band * ge_outline_length(rect);
+    const GE_GLOBAL int32_t *columns = rows + 2 * (size_t)rect.h;
     struct ge_outline outline = {rows, rows + rect.h, columns, columns + rect.w};
     return outline;
 }
@@ -58,7 +59,9 @@ GE_INLINE struct ge_bounds ge_unpack_bounds(const struct ge_unpack *unpack, int 
     return unpack->bounds ? unpack->bounds[band] : finite;
 }
 
+#ifndef __OPENCL_VERSION__
 int ge_unpack_cpu(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
 int ge_unpack_cuda(struct ge_lane *lane, const struct ge_unpack *unpack, struct ge_error *err);
+#endif
 
 #endif

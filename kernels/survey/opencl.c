@@ -7,6 +7,11 @@ static const struct ge_cl_program program = {.source = ge_survey_survey_cl};
 
 enum { GROUP_QUADS = 1024 }; /* fewer would not pay for a group's histogram */
 
+int ge_survey_build_opencl(const struct ge_device *device, struct ge_error *err)
+{
+    return ge_cl_build(device, &program, err);
+}
+
 int ge_sample_opencl(struct ge_lane *lane, const struct ge_image *in, int cell, int box,
                      const struct ge_image *part, struct ge_error *err)
 {

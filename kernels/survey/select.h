@@ -25,6 +25,10 @@ struct ge_staged_selection {
 
 #define GE_SELECTIONS 256 /* planes at once */
 
+#ifndef __OPENCL_VERSION__
+int ge_survey_build_opencl(const struct ge_device *device, struct ge_error *err);
+#endif
+
 GE_INLINE uint32_t ge_key_of(float value)
 {
 #ifdef __OPENCL_VERSION__

@@ -21,6 +21,7 @@ struct device_profile {
 static const struct device_profile profiles[GE_KINDS] = {
     [GE_CPU] = {1024, 1 << 20, 2, 2e9, 64},
     [GE_CUDA] = {2048, 1 << 22, 200, 1e12, 1},
+    [GE_OPENCL] = {2048, 1 << 22, 100, 1e11, 1}, /* some are integrated, and far slower */
 };
 
 static const struct device_profile *device_profile(const struct ge_plan *plan)
@@ -397,6 +398,11 @@ static void weigh_passes(struct ge_plan *plan)
 int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struct ge_budget *budget,
                  struct ge_size tile, struct ge_error *err)
 {
+    for (const struct ge_step *step = chain->step; step < chain->step + chain->count; step++)
+        if (!step->stage->ops[budget->backend->kind])
+            return ge_fail(err, GE_ERR_SETTING,
+                           "%s does not run on the %s back end; choose another in engine.devices",
+                           step->name, budget->backend->name);
     const struct ge_output_settings *output = &chain->settings->output;
     /* The baseline learns from the thumbnail how much of the scene is valid. */
     bool thumbnails = output->quicklook || chain->settings->log.baseline == GE_BASELINE_SAMPLED;
@@ -406,7 +412,8 @@ int ge_plan_make(struct ge_plan *plan, const struct ge_chain *chain, const struc
         .budget = *budget,
         .tile_w = tile.w,
         .tile_h = tile.h,
-        .deflate = !budget->backend->is_host && ge_device_can_encode(output),
+        .deflate = !budget->backend->is_host && budget->backend->kind != GE_OPENCL &&
+                   ge_device_can_encode(output),
         .survey = ge_input_needs_survey(chain),
         .thumbnail_cell = chain->viewing.shrink ? chain->viewing.shrink : cell,
     };

@@ -86,6 +86,17 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
     return status ? status : prepare_steps(job, err);
 }
 
+/* So that no worker waits for a compiler. A worker meets a failure again, and then its device can
+ * be blamed, and the others carry on. */
+static void build_kernels(const struct ge_active_job *job)
+{
+    const struct ge_backend *backend = job->plan.budget.backend;
+    struct ge_error ignored;
+    for (int gpu = 0; backend->prepare && gpu < job->engine->gpu_count; gpu++)
+        for (int i = 0; i < job->chain.count && !job->progress->cancel; i++)
+            backend->prepare(&job->engine->gpu[gpu], &job->chain.step[i], &ignored);
+}
+
 static int load_steps(struct ge_active_job *job, struct ge_error *err)
 {
     if (job->chain.seeks_fill && job->fill->count) {
@@ -96,6 +107,7 @@ static int load_steps(struct ge_active_job *job, struct ge_error *err)
     job->tables_ready = job->chain.constants_end;
     if (ge_chain_load(&job->chain, job->range, (float *)job->tables.data, err))
         return ge_error_prefix(err, job->chain.scene->name);
+    build_kernels(job);
     return 0;
 }
 

@@ -83,7 +83,9 @@ static void resolve_engine(const struct ge_active_job *job, struct ge_engine_set
     const struct ge_engine_info *info = &job->engine->info;
     for (int i = 0; i < info->workers; i++)
         ordinals[i] = info->worker[i].device.ordinal;
-    engine->devices.mode = budget->backend->is_host ? GE_DEVICES_CPU : GE_DEVICES_LIST;
+    engine->devices.mode = budget->backend->is_host             ? GE_DEVICES_CPU
+                           : budget->backend->kind == GE_OPENCL ? GE_DEVICES_OPENCL
+                                                                : GE_DEVICES_LIST;
     engine->devices.list = (struct ge_indices){info->workers, ordinals};
     engine->threads = budget->threads;
     engine->tile = (struct ge_size){job->plan.tile_w, job->plan.tile_h};

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/system.h"
+#include "scheduler/devices.h"
 #include "scheduler/run/task_queue.h"
 
 static uint64_t bit(const struct ge_worker *worker)
@@ -43,7 +44,8 @@ static struct ge_error name_fault(struct ge_worker *worker, enum ge_status statu
     if (!worker->pool->fatal.status)
         worker->pool->faulted_worker = worker->index;
     struct ge_error err;
-    ge_error_set(&err, status, "GPU %d (%s): %s", device->ordinal, device->uuid, cause);
+    ge_error_set(&err, status, "%s%d (%s): %s", ge_device_prefix(device->backend), device->ordinal,
+                 device->uuid, cause);
     return err;
 }
 

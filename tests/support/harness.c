@@ -34,6 +34,11 @@ __attribute__((constructor)) static void choose_tests(void)
         cmocka_set_test_filter("* on OpenCL");
 }
 
+bool harness_is_simulated(void)
+{
+    return from_environment("GPUENH_TEST_OCLGRIND", 0);
+}
+
 static uint64_t seed(void)
 {
     static int chosen = -1;
@@ -383,8 +388,7 @@ void harness_check_extremes(void **state, const struct harness_case *base)
         {45, 31, 3, HARNESS_CONSTANT | HARNESS_COLLAR},
         {270, 61, 1, HARNESS_BRIGHT},
     };
-    /* A simulator takes seconds for each. */
-    int every = from_environment("GPUENH_TEST_OCLGRIND", 0) ? GE_COUNT(extremes) - 1 : 1;
+    int every = harness_is_simulated() ? GE_COUNT(extremes) - 1 : 1;
     for (int i = 0; i < GE_COUNT(extremes); i += every) {
         struct harness_case test = *base;
         test.width = extremes[i].width;

@@ -76,6 +76,9 @@ extern enum ge_kind harness_kinds[GE_KINDS];
 /* The lane of a HARNESS_TEST's back end, which stays open. Skips the test if there is none. */
 struct ge_lane *harness_lane(void **state);
 
+/* Whether the device is Oclgrind, on which only the smallest cases take less than seconds. */
+bool harness_is_simulated(void);
+
 void harness_check(void **state, const struct harness_case *test);
 
 /* The same for a case written in place: its stage, settings, width, height, bands and features. */

@@ -7,7 +7,7 @@
 #include "kernels/survey/survey.h"
 #include "tests/support/harness.h"
 
-/* Pinned memory lets a test read and write what the kernels see. */
+/* Pinned memory lets a test read and write what the kernels see. OpenCL's see a copy. */
 struct rig {
     struct ge_lane *lane;
     const struct ge_backend *backend;
@@ -15,7 +15,7 @@ struct rig {
     struct harness_case dice;
     int count;
     struct {
-        void *memory;
+        void *memory, *copy;
         size_t size;
     } pinned[8];
 };
@@ -35,6 +35,10 @@ static void ok(struct rig *rig, int status)
 static void finish(struct rig *rig, int status)
 {
     ok(rig, status);
+    for (int i = 0; i < rig->count; i++)
+        if (rig->pinned[i].copy)
+            ok(rig, rig->backend->copy(rig->lane, rig->pinned[i].memory, rig->pinned[i].copy,
+                                       rig->pinned[i].size, &rig->err));
     ok(rig, rig->backend->wait(rig->lane, &rig->err));
 }
 
@@ -45,14 +49,37 @@ static void *pin(struct rig *rig, size_t size)
     ok(rig, rig->backend->alloc_pinned(rig->lane->device, size, &memory, &rig->err));
     assert_int_equal((uintptr_t)memory % 256, 0);
     rig->pinned[rig->count].memory = memory;
+    rig->pinned[rig->count].copy = NULL;
     rig->pinned[rig->count++].size = size;
     return memset(memory, 0x7e, size);
 }
 
+/* What kernels must be given for memory from pin(), or for NULL. */
+static void *seen(struct rig *rig, const void *memory)
+{
+    for (int i = 0; i < rig->count && rig->backend->kind == GE_OPENCL; i++) {
+        void **copy = &rig->pinned[i].copy;
+        if (rig->pinned[i].memory != memory)
+            continue;
+        ok(rig, rig->backend->alloc(rig->lane->device, rig->pinned[i].size, copy, &rig->err));
+        ok(rig, rig->backend->copy(rig->lane, *copy, memory, rig->pinned[i].size, &rig->err));
+        return *copy;
+    }
+    return (void *)memory;
+}
+
+static struct ge_image seen_image(struct rig *rig, struct ge_image image)
+{
+    image.data = seen(rig, image.data);
+    return image;
+}
+
 static void unpin_all(struct rig *rig)
 {
-    for (int i = 0; i < rig->count; i++)
+    for (int i = 0; i < rig->count; i++) {
         rig->backend->free_pinned(rig->lane->device, rig->pinned[i].memory, rig->pinned[i].size);
+        rig->backend->free(rig->lane->device, rig->pinned[i].copy);
+    }
     rig->count = 0;
 }
 
@@ -179,7 +206,7 @@ static double unpacked(const struct ge_unpack *unpack, int band, int x, int y)
 
 static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform transform, int masks)
 {
-    struct ge_rect rect = {16, 8, harness_int(&rig->dice, 9, 300), 0};
+    struct ge_rect rect = {16, 8, harness_int(&rig->dice, 9, harness_is_simulated() ? 20 : 300), 0};
     rect.h = harness_int(&rig->dice, 5, 21);
     size_t count = ge_image_bytes(rect.w, rect.h, 2 + masks) / sizeof(float);
     void *samples = pin(rig, count * ge_type_size(type));
@@ -193,7 +220,11 @@ static void check_unpack(struct rig *rig, enum ge_type type, enum ge_transform t
         draw_fill(rig, &unpack, rect);
     unpack.out = pin_image(rig, rect, 2);
     unpack.masks_out = pin_image(rig, (struct ge_rect){20, 12, rect.w - 4, 1}, masks);
-    finish(rig, rig->backend->unpack(rig->lane, &unpack, &rig->err));
+    struct ge_unpack given = unpack;
+    given.samples = seen(rig, samples), given.nodata = seen(rig, unpack.nodata);
+    given.bounds = seen(rig, unpack.bounds), given.outlines = seen(rig, unpack.outlines);
+    given.out = seen_image(rig, unpack.out), given.masks_out = seen_image(rig, unpack.masks_out);
+    finish(rig, rig->backend->unpack(rig->lane, &given, &rig->err));
     FOR_SAMPLES(unpack.out)
     {
         double want = unpacked(&unpack, band, x, y);
@@ -258,7 +289,8 @@ static double resampled(const struct ge_resample *call, enum ge_resampling metho
 static void check_resample(struct rig *rig, enum ge_resampling method, double scale, bool huge)
 {
     struct harness_case *dice = &rig->dice;
-    struct ge_rect rect = {4 * harness_int(dice, 0, 9), 8, harness_int(dice, 1, 600), 0};
+    struct ge_rect rect = {4 * harness_int(dice, 0, 9), 8,
+                           harness_int(dice, 1, harness_is_simulated() ? 20 : 600), 0};
     rect.h = harness_int(dice, 1, 37);
     struct ge_resample call = {.limits = {huge ? -FLT_MAX : 0, huge ? FLT_MAX : 1000}};
     call.placement = (struct ge_placement){.resampled = true, .method = method};
@@ -292,7 +324,10 @@ static void check_resample(struct rig *rig, enum ge_resampling method, double sc
     for (int64_t i = 0; i < 2 * call.out.plane; i++)
         masks[i] = (uint16_t)harness_int(dice, 0, 9);
     call.mask_samples = masks;
-    finish(rig, rig->backend->resample(rig->lane, &call, &rig->err));
+    struct ge_resample given = call;
+    given.in = seen_image(rig, call.in), given.out = seen_image(rig, call.out);
+    given.unmasked = seen(rig, call.unmasked), given.mask_samples = seen(rig, masks);
+    finish(rig, rig->backend->resample(rig->lane, &given, &rig->err));
     FOR_SAMPLES(call.out)
     {
         double want = resampled(&call, method, band, x, y),
@@ -347,7 +382,7 @@ static void samples_points_and_boxes(void **state)
 {
     static const int sizes[][2] = {{1, 1}, {7, 1}, {2, 2}, {9, 5}, {21, 21}, {150, 150}};
     struct rig rig = rig_open(state);
-    for (int k = 0; k < GE_COUNT(sizes); k++) {
+    for (int k = 0; k < GE_COUNT(sizes); k += harness_is_simulated() ? 3 : 1) {
         int cell = sizes[k][0], box = sizes[k][1];
         struct ge_image in = pin_image(&rig, (struct ge_rect){256, 512, 203, 111}, 2);
         struct ge_image part = pin_image(&rig, ge_rect_cells(in.rect, cell), 2);
@@ -356,7 +391,8 @@ static void samples_points_and_boxes(void **state)
             *ge_image_at(&in, band, x, y) =
                 x + y < 840 || x % 11 == band ? NAN : (float)harness_real(&rig.dice, -1, 1);
         }
-        finish(&rig, rig.backend->sample(rig.lane, &in, cell, box, &part, &rig.err));
+        const struct ge_image from = seen_image(&rig, in), to = seen_image(&rig, part);
+        finish(&rig, rig.backend->sample(rig.lane, &from, cell, box, &to, &rig.err));
         FOR_SAMPLES(part)
         {
             assert_near(*ge_image_at(&part, band, x, y),
@@ -415,7 +451,9 @@ static void check_percentiles(struct rig *rig, int width, int height, int planes
         want[plane][0] = count ? sorted[(int)floor(low / 100 * (count - 1) + 0.5)] : NAN;
         want[plane][1] = count ? sorted[(int)floor(high / 100 * (count - 1) + 0.5)] : NAN;
     }
-    finish(rig, rig->backend->percentiles(rig->lane, &args, &percents, &rig->err));
+    struct ge_percentiles given = {seen_image(rig, args.summary), seen(rig, args.out), args.stride,
+                                   args.scratch};
+    finish(rig, rig->backend->percentiles(rig->lane, &given, &percents, &rig->err));
     for (int plane = 0; plane < planes; plane++)
         for (int side = 0; side < 2; side++)
             assert_near(args.out[3 * plane + side], want[plane][side], 0);
@@ -428,6 +466,8 @@ static void percentiles_match_a_sort(void **state)
     struct rig rig = rig_open(state);
     check_percentiles(&rig, 1, 1, 6, 0, 100);
     check_percentiles(&rig, 37, 3, 6, 0, 100);
+    if (harness_is_simulated())
+        return;
     check_percentiles(&rig, 1, 1001, 6, 50, 50);
     check_percentiles(&rig, 301, 207, 6, 0.1, 99.9);
     check_percentiles(&rig, 512, 512, 1, 2, 98);
@@ -439,6 +479,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(copies_views_through_the_device),
         cmocka_unit_test_prestate(outlives_a_refused_allocation, &harness_kinds[GE_CUDA]),
+        OPENCL_TEST(outlives_a_refused_allocation),
         HARNESS_TEST(unpacks_every_type_and_transform),
         HARNESS_TEST(resamples_by_any_ratio),
         cmocka_unit_test(survey_step_is_the_smallest_that_fits),

@@ -145,6 +145,8 @@ static void values_read_as_meant_and_read_back(void **state)
         {"output", "rescale", "True", "yes"},
         {"output", "quicklook", "off", "no"},
         {"engine", "devices", "0, 0,1", "0,0,1"},
+        {"engine", "devices", "OpenCL", "opencl"},
+        {"engine", "devices", "opencl:1, OpenCL:0", "opencl:1,opencl:0"},
         {"engine", "tile", "1024 X 512", "1024x512"},
         {"engine", "memory", "1,5 GiB", "1536M"},
         {"engine", "memory", "8gb", "8G"},
@@ -242,6 +244,9 @@ static void bad_values_say_what_is_allowed(void **state)
         {"engine", "threads", "-1", "auto, or 1..1024"},
         {"engine", "memory", "0", "512M"},
         {"engine", "devices", "gpu0", "0,1"},
+        {"engine", "devices", "opencl:", "opencl:0"},
+        {"engine", "devices", "opencl:0,1", "one kind"},
+        {"engine", "devices", "cuda,opencl", "one kind"},
         {"http", "listen", "localhost:70000", "ADDRESS:PORT"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {

@@ -139,6 +139,9 @@ static void expect_same_blocks(const struct packed *a, const struct packed *b)
 static void check(void **state, struct packing packing, struct harness_case *random)
 {
     struct ge_lane *lane = harness_lane(state);
+    if (harness_is_simulated() &&
+        (packing.format.block > 256 || packing.width > 300 || packing.height > 256))
+        return;
     paint(&packing, random);
     struct packing whole = packing;
     whole.tile_levels = 0;

@@ -22,6 +22,7 @@ enum ge_batch_state {
 struct ge_batch_progress {
     atomic_bool stop;
     bool logged_devices;
+    bool on_opencl;
     int gpus; /* the most GPUs that an engine has had */
     struct ge_triage triage;
     int logged_bad_gpus;

@@ -109,7 +109,7 @@ static int choose_tasks(struct ge_submission *submission, int scenes, struct ge_
 static int gpus_needed(const struct ge_device_list *devices)
 {
     int gpus = devices->mode != GE_DEVICES_CPU;
-    for (int i = 0; devices->mode == GE_DEVICES_LIST && i < devices->list.count; i++)
+    for (int i = 0; gpus && i < devices->list.count; i++)
         gpus = GE_MAX(gpus, devices->list.at[i] + 1);
     return gpus;
 }

@@ -246,13 +246,19 @@ static int open_engine(struct batch_worker *worker, struct ge_engine_info *info,
     struct ge_batch_progress *shared = worker->batch->shared;
     struct ge_engine_settings settings = worker->batch->setup.recipe.settings.engine;
     bool automatic = settings.devices.mode == GE_DEVICES_AUTO;
-    if (automatic && shared->gpus) /* a batch that has had GPUs must not fall back to the CPU */
+    /* A batch that has had GPUs must not fall back to the CPU, or to another kind. */
+    if (automatic && shared->gpus && !shared->on_opencl)
         settings.devices.mode = GE_DEVICES_CUDA;
     int status =
         ge_triage_open_engine(&shared->triage, &worker->engine, &settings, ge_backend_cuda(), err);
     if (status)
         return status;
     ge_engine_info(worker->engine, info);
+    if (shared->gpus && info->fell_back) {
+        ge_engine_close(worker->engine);
+        return ge_fail(err, GE_ERR_DEVICE, "no GPU is left; see `gpuenh devices`, or use -d cpu");
+    }
+    shared->on_opencl = info->worker[0].device.backend->kind == GE_OPENCL;
     if ((automatic || info->incomplete) && !shared->logged_devices)
         ge_log(GE_LOG_NOTICE, "%s", info->choice);
     shared->logged_devices = true;
