@@ -13,6 +13,8 @@ from ._layout import View, band_axis, bands_first, result_shape
 from ._library import HOST, Triple, lib
 from ._settings import Band
 
+ma: Any = np.ma  # which older NumPy leaves untyped
+
 # Only in the machine's byte order.
 _TYPES = {np.dtype(code): np.dtype(code).name.encode() for code in "?bBhHiIqQefdg"}
 
@@ -67,7 +69,7 @@ def _enhance_numpy(job: Job, array: Any, channel_axis: Any, progress: Progress |
 
 def _own_fill(array: Any) -> Any:
     """None for NumPy's default, which some of its calls wrap around: 999999 is 63 in uint8."""
-    default = np.array(np.ma.default_fill_value(array))
+    default = np.array(ma.default_fill_value(array))
     with np.errstate(over="ignore"):
         return (
             None if array.fill_value in (default, default.astype(array.dtype)) else array.fill_value
@@ -95,7 +97,7 @@ def _enhance_masked(job: Job, array: Any, channel_axis: Any, progress: Progress 
     count = array.shape[axis] if array.ndim == 3 else 1
     bands = job.settings.bands or (Band(nodata=_fill_as_nodata(array, mask)),) * count
     _set_input(job, source, axis, bands)
-    if array.mask is not np.ma.nomask:
+    if array.mask is not ma.nomask:
         job.call(lib.gpuenh_job_input_mask, mask.ctypes.data, bands_first(mask.strides, axis, 0))
     result = np.empty(*_plan_output(job, source, axis))
     invalid = np.empty(result.shape, bool)
@@ -108,7 +110,7 @@ def _enhance_masked(job: Job, array: Any, channel_axis: Any, progress: Progress 
     fill = _own_fill(array) if data.dtype == result.dtype else None
     if nodata is not None and (fill is None or nodata != "nan"):
         fill = result.dtype.type(float(nodata))
-    return np.ma.MaskedArray(result, invalid, fill_value=fill, hard_mask=array.hardmask)
+    return ma.MaskedArray(result, invalid, fill_value=fill, hard_mask=array.hardmask)
 
 
 def _enhance_dlpack(job: Job, array: Any, channel_axis: Any, progress: Progress | None) -> Any:
@@ -131,8 +133,8 @@ def _as_numpy(value: Any) -> Any:
     if hasattr(value, "__cuda_array_interface__"):  # NumPy would fetch it to the host
         raise Error(f"a {type(value).__name__} has no DLPack; pass cupy.asarray(array)", USAGE)
     try:
-        if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):
-            return np.ma.stack(value)
+        if isinstance(value, list | tuple) and any(map(ma.isMaskedArray, value)):
+            return ma.stack(value)
         array = np.asanyarray(value)
     except (TypeError, ValueError) as error:
         raise Error(
@@ -148,6 +150,6 @@ def enhance(job: Job, array: Any, channel_axis: Any, progress: Progress | None) 
         if hasattr(array, "__dlpack__"):
             return _enhance_dlpack(job, array, channel_axis, progress)
         array = _as_numpy(array)
-    if isinstance(array, np.ma.MaskedArray):
+    if isinstance(array, ma.MaskedArray):
         return _enhance_masked(job, array, channel_axis, progress)
     return _enhance_numpy(job, array, channel_axis, progress)

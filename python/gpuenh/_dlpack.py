@@ -131,7 +131,7 @@ class Producer:
             place = getattr(array, "device", f"DLPack's device type {kind}")
             raise Error(f"the array is on {place}; move it to the CPU or a CUDA device", DEVICE)
         self.on_gpu = kind in (_CUDA, _MANAGED)
-        self.stream = _LEGACY_STREAM if self.on_gpu else 0  # the job starts after its work
+        self.stream = 0  # the job starts after its work; to CUDA, 0 is the legacy stream
         self.order = _LEGACY_STREAM if self.on_gpu else None  # what the producer is asked for
 
     def device(self) -> contextlib.AbstractContextManager[object]:

@@ -505,3 +505,21 @@ cudaError_t emulated_launch(const cudaLaunchConfig_t &config, const void *kernel
         emulated_run_grid(config.gridDim, config.blockDim, config.dynamicSmemBytes, thread);
     });
 }
+
+/* With these, the Python package's tests stand in for CuPy. Their names get them exported from the
+ * shared library. Nothing that they make is freed. */
+extern "C" void *gpuenh_emulated_alloc(int ordinal, size_t size)
+{
+    void *memory = nullptr;
+    return cudaSetDevice(ordinal) || cudaMalloc(&memory, size) ? nullptr : memory;
+}
+
+/* A new stream, on which the copy is pending. */
+extern "C" cudaStream_t gpuenh_emulated_copy(int ordinal, void *to, const void *from, size_t size)
+{
+    cudaStream_t stream = nullptr;
+    bool failed = cudaSetDevice(ordinal) ||
+                  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) ||
+                  emulated_enqueue(stream, [=] { memcpy(to, from, size); });
+    return failed ? nullptr : stream;
+}

@@ -3,24 +3,34 @@
 import contextlib
 import ctypes
 import gc
+import math
 import struct
 import sys
 import types
 import weakref
+from ctypes import c_int, c_size_t, c_void_p
 
 import numpy as np
 import pytest
 
 import gpuenh
 from calls import refused
+from gpuenh._library import declare, lib
 
-capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-new_capsule = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
-)(("PyCapsule_New", ctypes.pythonapi))
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
 VERSIONED = b"dltensor_versioned"
+
+
+def empty(shape, dtype, device):
+    """An array in an emulated GPU's memory, which the host can reach."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = (ctypes.c_char * size).from_address(lib.gpuenh_emulated_alloc(device[1], size))
+    return np.ndarray(shape, dtype, memory)
 
 
 class Foreign:
@@ -57,10 +67,10 @@ class Standard(Foreign):
     """The same with the array API's namespace."""
 
     def __array_namespace__(self):
-        def empty(shape, *, dtype, device):
-            return Standard(np.empty(shape, dtype), device, self.version, self.flags)
+        def make(shape, *, dtype, device):
+            return Standard(empty(shape, dtype, device), device, self.version, self.flags)
 
-        return types.SimpleNamespace(from_dlpack=Standard, empty=empty, uint16="u2", uint8="u1")
+        return types.SimpleNamespace(from_dlpack=Standard, empty=make, uint16="u2")
 
 
 @pytest.mark.parametrize("version", [None, (1, 0), (1, 7)])
@@ -97,49 +107,57 @@ def test_what_cannot_be_read(engine, pixels):
 
 @pytest.fixture(scope="module")
 def emulated():
-    """An engine whose GPUs' memory is the host's, so that NumPy can stand in for CuPy."""
-    with gpuenh.Engine() as engine:
-        if "emulat" not in engine.devices[0].lower():
-            pytest.skip("needs the package of `make python CUDA=emulate`")
-        yield engine
+    """An engine on two emulated GPUs, of which the tests use the second."""
+    if not hasattr(lib, "gpuenh_emulated_alloc"):
+        pytest.skip("needs the package of `make python CUDA=emulate`")
+    declare("gpuenh_emulated_alloc", c_void_p, c_int, c_size_t)
+    declare("gpuenh_emulated_copy", c_void_p, c_int, c_void_p, c_void_p, c_size_t)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPUENH_EMULATE_DEVICES", "2")
+        with gpuenh.Engine() as engine:
+            yield engine
 
 
 @pytest.mark.parametrize("kind", [2, 13], ids=["device", "managed"])
 def test_a_producer_on_a_gpu(emulated, pixels, kind):
-    pixels = pixels[0, :40, 48::-1]
-    for ordinal in range(len(emulated.devices)):
-        array = Standard(pixels, (kind, ordinal), (1, 0))
-        got = emulated.enhance(array)
-        assert type(got) is Standard and got.device == array.device
-        assert array.streams == got.streams == [1]
-        assert np.array_equal(got.values, emulated.enhance(pixels))
-    for array in Foreign(pixels, (kind, 0)), Standard(pixels, (kind, 0), (1, 0), flags=1):
+    values = empty(pixels.shape, pixels.dtype, (kind, 1))
+    values[...] = pixels
+    part = np.s_[1:, :20, 40::-1]
+    array = Standard(values[part].transpose(1, 2, 0), (kind, 1), (1, 0))
+    got = emulated.enhance(array, channel_axis=-1)
+    assert type(got) is Standard and got.device == array.device
+    assert array.streams == got.streams == [1]
+    assert np.array_equal(got.values.transpose(2, 0, 1), emulated.enhance(pixels[part]))
+    for array in Foreign(values, (kind, 1)), Standard(values, (kind, 1), (1, 0), flags=1):
         with refused(64, "from_dlpack"):
             emulated.enhance(array)
 
 
-def test_cupy_is_asked_on_the_arrays_device(emulated, pixels, monkeypatch):
-    current, ordinal = [None], len(emulated.devices) - 1
+def test_cupys_current_stream_on_the_arrays_device_is_followed(emulated, pixels, monkeypatch):
+    pixels = pixels[0, :20].copy()
+    late = empty(pixels.shape, pixels.dtype, (2, 1))
+    streams = {1: lib.gpuenh_emulated_copy(1, late.ctypes.data, pixels.ctypes.data, late.nbytes)}
+    assert not np.array_equal(late, pixels)
+    current = [0]
 
     @contextlib.contextmanager
-    def device(number):
-        current.append(number)
+    def device(ordinal):
+        current.append(ordinal)
         yield
         current.pop()
 
-    def get_current_stream():
-        assert current[-1] == ordinal
-        return types.SimpleNamespace(ptr=2)
-
     cupy = types.SimpleNamespace(
         ndarray=Foreign,
-        empty=lambda shape, dtype: Foreign(np.empty(shape, dtype), (2, current[-1])),
-        cuda=types.SimpleNamespace(Device=device, get_current_stream=get_current_stream),
+        empty=lambda *kind: Foreign(empty(*kind, (2, current[-1])), (2, current[-1])),
+        cuda=types.SimpleNamespace(
+            Device=device,
+            get_current_stream=lambda: types.SimpleNamespace(ptr=streams[current[-1]]),
+        ),
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    got = emulated.enhance(Foreign(pixels[0], (2, ordinal)))
-    assert (got.device, got.streams, current) == ((2, ordinal), [-1], [None])
-    assert np.array_equal(got.values, emulated.enhance(pixels[0]))
+    got = emulated.enhance(Foreign(late, (2, 1)))
+    assert (got.device, got.streams, current) == ((2, 1), [-1], [0])
+    assert np.array_equal(got.values, emulated.enhance(pixels))
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -23,21 +23,18 @@ def test_help_has_every_stage_key_and_preset():
             assert f"{key} : {allowed}" in part and meaning in part
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (helpers.ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_run(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     helpers.succeeds("generate", "scene.tif", "--size", "256", "--bands", "3")
     (tmp_path / NDVI.name).write_bytes(NDVI.read_bytes())
     names, missing = {}, set()
-    for example in examples("docs/python.md"):
+    for example in re.findall(r"```python\n(.*?)```", (helpers.ROOT / page).read_text(), re.DOTALL):
         try:
             if "cupy" not in example or helpers.has_gpu():
                 exec(example, names)
         except ModuleNotFoundError as error:
             missing.add(error.name)
-    assert "gpuenh" in names
     if missing:
-        pytest.skip(f"the examples that need none of {sorted(missing)} ran")
+        pytest.skip(f"ran only the examples that need none of {sorted(missing)}")
+    assert "gpuenh" in names
