@@ -26,16 +26,15 @@ const char *gpuenh_version(void);
 const char *gpuenh_last_error(void);
 
 /* The library prints nothing. Its log goes to this function, from any thread but one line at a
- * time. Levels are syslog's: 3 for errors to 6 for information. NULL ends the log; once this call
- * has returned, the former function is not called again. */
+ * time, and it must not call the library. Levels are syslog's: 3 for errors to 6 for information.
+ * NULL ends the log; once this call has returned, the former function is not called again. */
 typedef void gpuenh_log_function(void *context, int level, const char *line);
 void gpuenh_set_log(gpuenh_log_function *function, void *context);
 
 /* JSON of every built-in stage, section, key and preset. Starts no device. NULL without memory. */
 const char *gpuenh_reference(void);
 
-/* Engines: devices, threads and memory ----------------------------------------------------------
- */
+/* --- Engines: devices, threads and memory --- */
 
 /* `settings` is the text of an INI file, or NULL. Its [engine] section sets up the engine, and the
  * others are its jobs' defaults. */
@@ -47,8 +46,7 @@ const char *gpuenh_engine_info(const gpuenh_engine *engine);
 /* Gives back all that it took, at once or when its last job is freed. Takes NULL. */
 void gpuenh_engine_close(gpuenh_engine *engine);
 
-/* Jobs: one scene or array, and its settings ----------------------------------------------------
- */
+/* --- Jobs: one scene or array, and its settings --- */
 
 int gpuenh_job_new(gpuenh_job **job, gpuenh_engine *engine);
 
@@ -106,7 +104,8 @@ int gpuenh_job_wait(gpuenh_job *job, double seconds);
 /* From 0 to 1. */
 double gpuenh_job_progress(const gpuenh_job *job);
 
-/* Returns at once, and is safe in a signal handler. The job soon ends, with code 75. */
+/* Returns at once, and is safe in a signal handler. The job soon ends, with code 75 unless it was
+ * as good as done. */
 void gpuenh_job_cancel(gpuenh_job *job);
 
 /* The warnings of a job that has ended, from 0 on; NULL after the last. They last as long as it. */

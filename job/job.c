@@ -148,10 +148,12 @@ int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *
     return ge_products_stage(&job->products, &held.outcome, err);
 }
 
-int ge_job_report(const struct ge_job *job, struct ge_engine *engine, time_t finished,
+int ge_job_report(struct ge_job *job, struct ge_engine *engine, time_t finished,
                   struct ge_text *out, struct ge_error *err)
 {
     struct held_outcome held;
+    if (ge_result_list_settings(&job->result, err))
+        return (int)err->status;
     hold_outcome(&held, job, engine, finished);
     return ge_report_format(&held.outcome, out, err);
 }

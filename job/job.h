@@ -62,7 +62,7 @@ int ge_job_run_triaged(struct ge_job *job, struct ge_engine *engine, struct ge_t
 int ge_job_stage(struct ge_job *job, struct ge_engine *engine, struct ge_error *err);
 
 /* Appends the report of a job that has run. An input array must still be open. */
-int ge_job_report(const struct ge_job *job, struct ge_engine *engine, time_t finished,
+int ge_job_report(struct ge_job *job, struct ge_engine *engine, time_t finished,
                   struct ge_text *out, struct ge_error *err);
 
 /* Logs what the stages measured, in short, if they measured anything. */

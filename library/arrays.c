@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "io/read/raster.h"
+#include "io/remote/transfer.h"
 #include "library/job.h"
 #include "library/layout.h"
 
@@ -134,7 +135,9 @@ static int settle_shape(struct gpuenh_job *job, const char *call)
         return ge_misuse("%s: give the input first", call);
     GE_GUEST_SCOPE;
     struct ge_error err;
+    ge_transfers_watch(&job->progress.cancel);
     int status = bind_for_array(job, &err);
+    ge_transfers_watch(NULL);
     if (status)
         job->error = err;
     job->phase = status ? GE_JOB_ENDED : GE_JOB_BOUND;

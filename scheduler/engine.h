@@ -105,7 +105,8 @@ struct ge_result {
         char *value;
         bool measured; /* a stage measured the value */
     } * setting;
-    struct ge_text quicklook; /* a PNG file, if output.quicklook is set */
+    struct ge_resolved *unlisted; /* see ge_result_list_settings() */
+    struct ge_text quicklook;     /* a PNG file, if output.quicklook is set */
     struct ge_array_result array;
 };
 
@@ -115,6 +116,10 @@ struct ge_result {
 int ge_engine_run(struct ge_engine *engine, const struct ge_job_spec *spec,
                   struct ge_result *result, struct ge_error *err);
 void ge_result_free(struct ge_result *result);
+
+/* The result of an array lists only its steps' settings, since writing out the others takes a third
+ * of a small job's time. This adds them. The recipe must still be there. */
+int ge_result_list_settings(struct ge_result *result, struct ge_error *err);
 
 /* The type and the bands that a job's result will have. Reads no samples. */
 int ge_engine_output_format(struct ge_engine *engine, const struct ge_recipe *recipe,

@@ -251,6 +251,7 @@ void ge_result_free(struct ge_result *result)
     for (int i = 0; i < result->settings; i++)
         free(result->setting[i].value);
     free(result->setting);
+    free(result->unlisted);
     free(result->tiles_per_worker);
     free(result->quicklook.data);
     free(result->array.gain);

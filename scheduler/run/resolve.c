@@ -8,7 +8,7 @@
 
 struct listing {
     struct ge_result *result;
-    struct ge_text *ini;
+    struct ge_text *ini; /* may be NULL */
     bool failed;
 };
 
@@ -29,6 +29,7 @@ static void add(struct listing *listing, const char *section, const char *key,
     }
     bool opens = !result->settings || strcmp(grown[result->settings - 1].section, section) != 0;
     grown[result->settings++] = (struct ge_setting){section, key, value->data, false};
+    in_ini &= listing->ini != NULL;
     if (in_ini && opens)
         ge_text_printf(listing->ini, "[%s]\n", section);
     if (in_ini && value->length)
@@ -95,36 +96,70 @@ static void resolve_engine(const struct ge_active_job *job, struct ge_engine_set
     engine->scratch_dir = job->spec->scratch_dir;
 }
 
+/* The fixed sections, with the lists that they point to. */
+struct ge_resolved {
+    struct ge_settings settings;
+    int ordinals[GE_MAX_WORKERS];
+    struct ge_level range[];
+};
+
+static struct ge_resolved *resolve_sections(const struct ge_active_job *job)
+{
+    const struct ge_chain *chain = &job->chain;
+    int bands = chain->scene->bands;
+    struct ge_resolved *resolved =
+        calloc(1, sizeof *resolved + 2 * (size_t)bands * sizeof *resolved->range);
+    if (!resolved)
+        return NULL;
+    struct ge_settings *settings = &resolved->settings;
+    *settings = *chain->settings;
+    for (size_t band = 0; job->range && band < (size_t)bands; band++) {
+        resolved->range[2 * band].value = job->range[band].lo;
+        resolved->range[2 * band + 1].value = job->range[band].hi;
+        settings->input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, resolved->range};
+    }
+    settings->input.nodata =
+        chain->fill ? ge_fill_setting(chain->fill) : chain->scene->nodata_setting;
+    settings->input.alpha = chain->scene->alpha_setting;
+    settings->output.type = (int)chain->format.type;
+    settings->output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;
+    settings->output.interleave =
+        chain->format.interleaved ? GE_INTERLEAVE_PIXEL : GE_INTERLEAVE_BAND;
+    resolve_engine(job, &settings->engine, resolved->ordinals);
+    return resolved;
+}
+
+/* Lists the steps of `job`, which may be NULL; and with `sections`, those around them. */
+static int list(struct ge_result *result, const struct ge_active_job *job, bool sections,
+                struct ge_text *ini, struct ge_error *err)
+{
+    struct listing listing = {result, ini, false};
+    if (sections) {
+        add_section(&listing, &result->unlisted->settings, "job");
+        add_section(&listing, &result->unlisted->settings, "input");
+    }
+    for (int i = 0; job && i < job->chain.count; i++)
+        add_step(&listing, job, i);
+    if (sections) {
+        add_section(&listing, &result->unlisted->settings, "output");
+        add_section(&listing, &result->unlisted->settings, "engine");
+        free(result->unlisted);
+        result->unlisted = NULL;
+    }
+    return listing.failed || (ini && ini->failed) ? ge_fail_memory(err) : 0;
+}
+
 int ge_resolve_settings(const struct ge_active_job *job, struct ge_result *result,
                         struct ge_text *ini, struct ge_error *err)
 {
-    const struct ge_chain *chain = &job->chain;
-    struct ge_settings settings = *chain->settings;
-    int bands = chain->scene->bands, ordinals[GE_MAX_WORKERS];
-    struct ge_level *range = calloc(2 * (size_t)bands, sizeof *range);
-    if (!range)
+    free(result->unlisted);
+    if (!(result->unlisted = resolve_sections(job)))
         return ge_fail_memory(err);
-    for (size_t band = 0; job->range && band < (size_t)bands; band++) {
-        range[2 * band].value = job->range[band].lo;
-        range[2 * band + 1].value = job->range[band].hi;
-        settings.input.range = (struct ge_levels){GE_RANGE_GIVEN, bands, range};
-    }
-    settings.input.nodata =
-        chain->fill ? ge_fill_setting(chain->fill) : chain->scene->nodata_setting;
-    settings.input.alpha = chain->scene->alpha_setting;
-    settings.output.type = (int)chain->format.type;
-    settings.output.rescale = chain->rescale ? GE_RESCALE_YES : GE_RESCALE_NO;
-    settings.output.interleave =
-        chain->format.interleaved ? GE_INTERLEAVE_PIXEL : GE_INTERLEAVE_BAND;
-    resolve_engine(job, &settings.engine, ordinals);
+    return job->spec->array ? list(result, job, false, NULL, err)
+                            : list(result, job, true, ini, err);
+}
 
-    struct listing listing = {result, ini, false};
-    add_section(&listing, &settings, "job");
-    add_section(&listing, &settings, "input");
-    for (int i = 0; i < chain->count; i++)
-        add_step(&listing, job, i);
-    add_section(&listing, &settings, "output");
-    add_section(&listing, &settings, "engine");
-    free(range);
-    return listing.failed || ini->failed ? ge_fail_memory(err) : 0;
+int ge_result_list_settings(struct ge_result *result, struct ge_error *err)
+{
+    return list(result, NULL, result->unlisted, NULL, err);
 }

@@ -16,18 +16,20 @@ static struct harness_case *const rng = &random_state;
 
 struct array_rig {
     gpuenh_engine *engine;
-    const struct ge_device *gpu; /* NULL on the CPU */
+    const struct ge_device *gpu; /* that can hold arrays; or NULL */
     bool always;                 /* arrays are on it, and not just most of them */
 };
 
 static struct array_rig rig_for(void **state, const char *more)
 {
     const struct ge_device *device = harness_lane(state)->device;
-    bool cpu = device->backend->is_host;
+    enum ge_kind kind = device->backend->kind;
     char settings[128];
-    snprintf(settings, sizeof settings, "[engine]\nthreads = 2\ndevices = %s\n%s",
-             cpu ? "cpu" : "0", more);
-    return (struct array_rig){library_engine(settings), cpu ? NULL : device, false};
+    char named[32] = "cpu";
+    if (kind != GE_CPU)
+        snprintf(named, sizeof named, "%s%d", kind == GE_OPENCL ? "opencl:" : "", device->ordinal);
+    snprintf(settings, sizeof settings, "[engine]\nthreads = 2\ndevices = %s\n%s", named, more);
+    return (struct array_rig){library_engine(settings), kind == GE_CUDA ? device : NULL, false};
 }
 
 static const struct ge_device *somewhere(const struct array_rig *rig)
@@ -346,7 +348,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NATIVE_TEST(any_type_and_layout_gives_a_files_pixels),
         NATIVE_TEST(tiles_and_thin_arrays),
-        NATIVE_TEST(masks_lose_no_value),
+        HARNESS_TEST(masks_lose_no_value),
         NATIVE_TEST(bools_long_doubles_and_broadcasts),
         NATIVE_TEST(bands_are_described_as_in_a_file),
     };
