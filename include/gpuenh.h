@@ -66,6 +66,10 @@ int gpuenh_job_add_kernel(gpuenh_job *job, const char *path);
 int gpuenh_job_input_file(gpuenh_job *job, const char *path);
 int gpuenh_job_output_file(gpuenh_job *job, const char *path, int replace);
 
+/* For `replace`, besides 0 and 1: keeps a result of the same scene and settings, as `gpuenh batch`
+ * does, so that a job can be repeated. Any other file of that name is an error. */
+#define GPUENH_RESUME 2
+
 #define GPUENH_HOST (-1) /* in place of a CUDA device's ordinal */
 
 /* `type` is NumPy's name, such as "uint16". The three axes are bands, rows and columns. `data` is
@@ -113,6 +117,23 @@ const char *gpuenh_job_warning(const gpuenh_job *job, int index);
 
 /* The JSON report of a job that ended well, or else NULL. It lasts as long as the job. */
 const char *gpuenh_job_report(gpuenh_job *job);
+
+/* Regions: an array that no process holds whole, with the whole's pixels -------------------------
+ */
+
+/* Says that the input array lies at `origin` in a `whole` of so many rows and columns. `region` is
+ * the part to work on, as row, column, rows and columns within input.window, and the output has its
+ * size. With zeros for it the job plans or merges, and its output is one pixel that it leaves
+ * alone.
+ */
+int gpuenh_job_region(gpuenh_job *job, const int64_t whole[2], const int64_t origin[2],
+                      const int64_t region[4]);
+
+/* Gives it what an earlier job made. The bytes must stay until the job has ended. */
+int gpuenh_job_add_statistics(gpuenh_job *job, const void *data, int64_t bytes);
+
+/* What it made, if not pixels: bytes for the same release. They last as long as the job. */
+int gpuenh_job_statistics(gpuenh_job *job, const void **data, int64_t *bytes);
 
 #ifdef __cplusplus
 }

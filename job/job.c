@@ -92,6 +92,9 @@ static int run_on(struct ge_job *job, struct ge_engine *engine, const char *gpu,
         .only_gpu = gpu,
         .seconds_before = job->started > 0 ? ge_now() - job->started : 0,
     };
+    if (job->region)
+        return ge_engine_run_region(engine, &spec, job->region, &job->result, &job->region_result,
+                                    err);
     return ge_engine_run(engine, &spec, &job->result, err);
 }
 
@@ -136,6 +139,7 @@ static void hold_outcome(struct held_outcome *held, const struct ge_job *job,
         .result = &job->result,
         .engine = &held->info,
         .warnings = &job->warnings,
+        .region = job->region ? &job->region_result : NULL,
         .to_array = job->output,
         .array_source = job->input ? job->source : NULL,
     };
@@ -196,6 +200,8 @@ void ge_job_log_measured(const struct ge_job *job)
 void ge_job_close(struct ge_job *job)
 {
     ge_result_free(&job->result);
+    free(job->region_result.statistics.data);
+    job->region_result.statistics = (struct ge_text){0};
     ge_source_close(job->source);
     ge_config_free(job->config);
     free(job->products.rows.data);

@@ -12,6 +12,7 @@
 #include "io/array.h"
 #include "job/products.h"
 #include "job/settings.h"
+#include "scheduler/regions/regions.h"
 #include "scheduler/triage.h"
 
 /* Fill in the first part, and zero the rest. */
@@ -23,6 +24,7 @@ struct ge_job {
     const struct ge_array *input; /* in place of the scene's files; or NULL */
     const struct ge_array_band *input_bands; /* may be NULL */
     const struct ge_array *output; /* in place of all products; or NULL. Its shape may come later */
+    const struct ge_region_spec *region; /* if the arrays hold only a part of the scene */
 
     struct ge_config *config;
     struct ge_recipe recipe;
@@ -30,6 +32,7 @@ struct ge_job {
     struct ge_products products;
     struct ge_warnings warnings;
     struct ge_result result;
+    struct ge_region_result region_result;
 };
 
 /* Lays a job file on the setup's file and on those added before. It may hold only job sections. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/path.h"
+#include "base/url.h"
 #include "io/array.h"
 
 #define REPORT_VERSION 1
@@ -128,6 +129,17 @@ static json_t *labels_json(const struct ge_outcome *outcome)
                      exact_numbers(array->offset, result->out_bands));
 }
 
+static json_t *regions_json(const struct ge_region_result *region)
+{
+    json_t *sweeps = json_array();
+    for (const struct ge_sweep_need *need = region->need; need <= region->need + region->sweeps;
+         need++)
+        sweeps = ge_json_append(sweeps, json_pack("{s[ii] sb}", "halo", need->halo.h, need->halo.w,
+                                                  "corners", need->corners));
+    return json_pack("{s[ii] so si si}", "tile", region->tile.h, region->tile.w, "sweeps", sweeps,
+                     "next", region->next, "output_after", region->output_after);
+}
+
 int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, struct ge_error *err)
 {
     const struct ge_result *result = outcome->result;
@@ -165,7 +177,25 @@ int ge_report_format(const struct ge_outcome *outcome, struct ge_text *out, stru
         failed |= json_object_set_new(report, fields[i].key, fields[i].value);
     if (outcome->to_array)
         failed |= json_object_update_new(json_object_get(report, "output"), labels_json(outcome));
+    if (outcome->region)
+        failed |= json_object_set_new(report, "regions", regions_json(outcome->region));
     int status = failed ? ge_fail_memory(err) : ge_json_format(report, out, err);
+    json_decref(report);
+    return status;
+}
+
+static json_t *name_json(const char *path)
+{
+    return json_pack("{so}", "name", ge_json_text(ge_shown_name(path).text));
+}
+
+int ge_report_format_kept(const char *scene, const char *output, struct ge_text *out,
+                          struct ge_error *err)
+{
+    json_t *report = json_pack("{si ss sb so so s[]}", "version", REPORT_VERSION, "software",
+                               "gpuenhd " GE_VERSION, "kept", true, "scene", name_json(scene),
+                               "output", name_json(output), "warnings");
+    int status = ge_json_format(report, out, err);
     json_decref(report);
     return status;
 }

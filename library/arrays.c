@@ -111,7 +111,8 @@ static int bind_for_array(struct gpuenh_job *job, struct ge_error *err)
     struct ge_block_format format;
     job->job.output = &job->output;
     job->job.id = GE_ARRAY_NAME;
-    if (ge_job_apply_keys(job, err) || ge_job_bind(&job->job, NULL, err) ||
+    if ((job->job.region && ge_region_widen_input(job, err)) || ge_job_apply_keys(job, err) ||
+        ge_job_bind(&job->job, NULL, err) ||
         ge_job_open(&job->job, (struct ge_scene_path){.path = job->job.scene}, 0, err) ||
         ge_engine_output_format(job->engine->engine, &job->job.recipe, job->job.source, &format,
                                 err))
@@ -120,6 +121,8 @@ static int bind_for_array(struct gpuenh_job *job, struct ge_error *err)
     job->output.width = scene->width;
     job->output.height = scene->height;
     job->output.bands = format.bands;
+    if (job->job.region && ge_region_narrow_output(job, err))
+        return (int)err->status;
     return ge_parse_array_type(ge_type_name(format.type), &job->output.coding, err);
 }
 

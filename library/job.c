@@ -153,9 +153,11 @@ int gpuenh_job_output_file(gpuenh_job *job, const char *path, int replace)
         return code;
     if (job->destination.path)
         return ge_misuse("%s: the job has an output already", __func__);
-    if (replace != 0 && replace != 1)
-        return ge_misuse("%s: replace cannot be %d; allowed: 0 or 1", __func__, replace);
+    if (replace < 0 || replace > GPUENH_RESUME)
+        return ge_misuse("%s: replace cannot be %d; allowed: 0, 1 or GPUENH_RESUME", __func__,
+                         replace);
     GE_GUEST_SCOPE;
-    job->destination.replace_result = job->destination.replace_others = replace;
+    job->destination.replace_result = job->destination.replace_others = replace == 1;
+    job->resumes = replace == GPUENH_RESUME;
     return keep_path(job, path, &job->destination.path, __func__);
 }

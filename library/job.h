@@ -6,6 +6,7 @@
 #include "job/destination.h"
 #include "library/devices.h"
 #include "library/engine.h"
+#include "library/regions.h"
 
 /* In the order that a job goes through them. */
 enum ge_job_phase {
@@ -26,7 +27,9 @@ struct gpuenh_job {
     struct ge_setup *own_setup; /* the engine's with the job's kernels, if it has any */
     struct ge_array input, output;
     struct ge_array_band *bands; /* NULL until one is described */
+    struct ge_job_region region;
     struct ge_destination destination;
+    bool resumes, kept; /* GPUENH_RESUME was given; and the result was there already */
     struct ge_progress progress;
     struct ge_job job;
 
@@ -43,5 +46,8 @@ int ge_job_check_call(const struct gpuenh_job *job, enum ge_job_phase latest, co
 
 /* Lays the keys that were set on the job's files. Call it once, just before binding. */
 int ge_job_apply_keys(struct gpuenh_job *job, struct ge_error *err);
+
+/* resume.c: in place of opening the destination and running to it. */
+int ge_job_resume(struct gpuenh_job *job, struct ge_error *err);
 
 #endif

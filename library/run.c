@@ -10,9 +10,11 @@
 static int run_to_file(struct gpuenh_job *job, struct ge_error *err)
 {
     job->job.id = ge_base_name(job->destination.path);
-    bool failed = ge_job_apply_keys(job, err) ||
-                  ge_destination_open(&job->destination, &job->job, 0, err) ||
-                  ge_destination_run(&job->destination, job->engine->engine, err);
+    bool failed =
+        ge_job_apply_keys(job, err) ||
+        (job->resumes ? ge_job_resume(job, err)
+                      : ge_destination_open(&job->destination, &job->job, 0, err) ||
+                            ge_destination_run(&job->destination, job->engine->engine, err));
     ge_destination_close(&job->destination);
     return failed ? (int)err->status : 0;
 }
@@ -68,6 +70,8 @@ int gpuenh_job_start(gpuenh_job *job, void *stream)
         return ge_misuse("%s: an input mask needs an output array with a mask", __func__);
     GE_GUEST_SCOPE;
     struct ge_error err;
+    if (job->job.region && ge_region_widen_output(job, &err))
+        return ge_call_result((int)err.status, &err);
     return ge_call_result(start(job, stream, &err), &err);
 }
 
@@ -123,8 +127,10 @@ const char *gpuenh_job_report(gpuenh_job *job)
     if (job->report.data)
         return job->report.data;
     GE_GUEST_SCOPE;
-    if (ge_job_report(&job->job, job->engine->engine, job->finished, &job->report,
-                      ge_last_error())) {
+    if (job->kept ? ge_report_format_kept(job->job.scene, job->destination.path, &job->report,
+                                          ge_last_error())
+                  : ge_job_report(&job->job, job->engine->engine, job->finished, &job->report,
+                                  ge_last_error())) {
         free(job->report.data);
         job->report = (struct ge_text){0};
     }
@@ -144,6 +150,7 @@ void gpuenh_job_free(gpuenh_job *job)
         ge_catalog_close(&job->own_setup->catalog);
     free(job->own_setup);
     free(job->set.override);
+    free(job->region.statistics);
     free(job->report.data);
     ge_arena_free(&job->arena);
     free(job);

@@ -20,7 +20,7 @@ struct resources {
     size_t task_device;      /* what the last try asked of a GPU for each tile */
 };
 
-static int start_result(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
+int ge_start_result(struct ge_active_job *job, struct ge_result *result, struct ge_error *err)
 {
     const struct ge_chain *chain = &job->chain;
     const struct ge_budget *budget = &job->plan.budget;
@@ -40,7 +40,7 @@ static int start_result(struct ge_active_job *job, struct ge_result *result, str
     return job->tiles ? 0 : ge_fail_memory(err);
 }
 
-static void record_times(const struct ge_active_job *job, double total, struct ge_result *result)
+void ge_record_times(const struct ge_active_job *job, double total, struct ge_result *result)
 {
     const struct ge_budget *budget = &job->plan.budget;
     const struct ge_device_times *times = &job->device_times;
@@ -95,7 +95,7 @@ static int run_passes(struct ge_active_job *job, struct ge_result *result, struc
 static int carry_out(struct ge_active_job *job, double start, struct ge_result *result,
                      struct ge_error *err)
 {
-    if (start_result(job, result, err) || ge_engine_admit(job, err) ||
+    if (ge_start_result(job, result, err) || ge_engine_admit(job, err) ||
         ge_open_thumbnails(job, err) || ge_active_job_prepare(job, err))
         return (int)err->status;
     for (; job->chain.fill && result->fills < job->fill->count; result->fills++)
@@ -106,7 +106,7 @@ static int carry_out(struct ge_active_job *job, double start, struct ge_result *
     ge_jpeg2000_switch(job, false); /* the baseline times the host's decoder */
     if (status)
         return status;
-    record_times(job, ge_now() - start, result);
+    ge_record_times(job, ge_now() - start, result);
     job->progress->done = 1;
     if (result->baseline == GE_BASELINE_SAMPLED)
         excuse_baseline(job->spec, result, ge_baseline_sample(job, result, err), err);

@@ -169,7 +169,7 @@ def _enhance_chunked(
     axis = band_axis(array.shape, channel_axis)
     cube = array[None] if array.ndim == 2 else np.moveaxis(array, axis, 0)
     result, report = enhance_chunks(
-        cube, settings, engine and engine._ini, needs_nodata=needs_nodata
+        cube, settings, engine._ini if engine else None, needs_nodata=needs_nodata
     )
     flat = array.ndim == 2 and len(result) == 1
     return result[0] if flat else np.moveaxis(result, 0, axis), report

@@ -23,12 +23,6 @@
 
 _Static_assert(FAR == GE_PROBE_REACH, "callers size their buffers by it");
 
-struct ge_probe {
-    int32_t line;
-    bool sharp;
-    uint8_t level; /* bit i: a third of the way to NEAR << i, the samples have stopped fading in */
-};
-
 /* The corners at the first and the last line of each side. */
 static const int corners_of[GE_SIDES][2] = {{0, 2}, {1, 3}, {0, 1}, {2, 3}};
 

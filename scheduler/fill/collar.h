@@ -11,6 +11,12 @@
 #define GE_TRACE_LOCKS 16
 #define GE_PROBE_REACH 64 /* how far a probe looks beyond the end of its run */
 
+struct ge_probe {
+    int32_t line;
+    bool sharp;
+    uint8_t level; /* bit i: a third of the way to 8 << i, the samples have stopped fading in */
+};
+
 struct ge_collar {
     float value;
     bool in_all_bands; /* the corners of every band suggest a collar */

@@ -43,14 +43,24 @@ static void choose_nodata(struct ge_chain *chain, enum ge_type in_type)
 }
 
 /* A TIFF has one nodata value, and one that the scene declared comes first. */
-void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
+static bool has_settled_nodata(const struct ge_chain *chain)
 {
     bool settled = chain->change.units;
     for (int band = 0; band < chain->scene->bands; band++)
         settled |= !isnan(chain->scene->nodata[band]);
+    return settled;
+}
+
+bool ge_chain_fill_may_set_nodata(const struct ge_chain *chain)
+{
+    return chain->seeks_fill && !(chain->format.has_nodata && has_settled_nodata(chain));
+}
+
+void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill)
+{
     chain->fill = fill;
     chain->format.has_nodata = !needs_no_nodata(chain);
-    if (!settled)
+    if (!has_settled_nodata(chain))
         declare_nodata(&chain->format, fill->found[0].value);
 }
 

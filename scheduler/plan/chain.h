@@ -59,6 +59,9 @@ struct ge_call ge_chain_call(const struct ge_chain *chain, int index, int band,
 /* Has the steps leave out this fill, and the output declare it. `fill` must outlive the chain. */
 void ge_chain_mask(struct ge_chain *chain, const struct ge_fill *fill);
 
+/* Whether the output's nodata is unknown until the search for fill has ended. */
+bool ge_chain_fill_may_set_nodata(const struct ge_chain *chain);
+
 /* Fills the constants, given the range of each input band. */
 int ge_chain_load(struct ge_chain *chain, const struct ge_range *range, float *tables,
                   struct ge_error *err);

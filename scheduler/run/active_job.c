@@ -97,7 +97,7 @@ static void build_kernels(const struct ge_active_job *job)
             backend->prepare(&job->engine->gpu[gpu], &job->chain.step[i], &ignored);
 }
 
-static int load_steps(struct ge_active_job *job, struct ge_error *err)
+int ge_load_steps(struct ge_active_job *job, struct ge_error *err)
 {
     if (job->chain.seeks_fill && job->fill->count) {
         ge_chain_mask(&job->chain, job->fill);
@@ -127,5 +127,5 @@ int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err)
         return (int)err->status;
     job->surveyed = true;
     job->chain.hides_uncounted &= !job->all_uncounted;
-    return load_steps(job, err);
+    return ge_load_steps(job, err);
 }

@@ -70,6 +70,8 @@ struct ge_active_job {
     int store_gpu;                         /* then the only one that runs it */
     struct ge_thumbnails thumbnails;
     struct ge_lattice_sink input_sink, summary_sink; /* optional; the second replaces finishing */
+    /* Optional. With it, the input's lattice is in `summary` already, and its fill is judged. */
+    struct ge_remote_census remote_census;
     struct ge_tags tags;
     struct ge_writer *writer;
     struct ge_buffer held_output; /* the writer's memory, if that is pooled */
@@ -96,6 +98,9 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
 
 /* Does all that comes before the first pass. An open source and a finished survey are kept. */
 int ge_active_job_prepare(struct ge_active_job *job, struct ge_error *err);
+
+/* The last step of that: gives the steps the survey's range and fill. */
+int ge_load_steps(struct ge_active_job *job, struct ge_error *err);
 
 /* admission.c: a GPU's budget, from engine.device_memory and what is free on it. */
 size_t ge_device_budget(size_t setting, size_t free_memory);
@@ -189,6 +194,13 @@ int ge_judge_fill(struct ge_active_job *job, int band, int bands, struct ge_erro
 /* lossless.c: keeps a conversion, which is a job with no stage, from changing a valid sample. */
 int ge_make_lossless(struct ge_engine *engine, const struct ge_job_spec *spec,
                      struct ge_error *err);
+
+/* Its first step. Returns whether the samples must be searched for a spare value. */
+bool ge_start_conversion(const struct ge_job_spec *spec);
+
+/* job.c: what a result says of a planned job, and of one that has run. */
+int ge_start_result(struct ge_active_job *job, struct ge_result *result, struct ge_error *err);
+void ge_record_times(const struct ge_active_job *job, double total, struct ge_result *result);
 
 /* thumbnails.c */
 int ge_open_thumbnails(struct ge_active_job *job, struct ge_error *err);

@@ -47,16 +47,20 @@ static bool is_in_share(const struct ge_census_signal *count, uint64_t entry)
     return entry <= UINT64_MAX >> count->halvings;
 }
 
-static void keep(struct ge_census_signal *count, uint64_t entry)
+void ge_census_halve(struct ge_census_signal *count)
 {
-    while (count->count == count->room && is_in_share(count, entry)) {
-        size_t left = 0;
-        count->halvings++;
-        for (size_t i = 0; i < count->count; i++)
-            if (is_in_share(count, count->kept[i]))
-                count->kept[left++] = count->kept[i];
-        count->count = left;
-    }
+    size_t left = 0;
+    count->halvings++;
+    for (size_t i = 0; i < count->count; i++)
+        if (is_in_share(count, count->kept[i]))
+            count->kept[left++] = count->kept[i];
+    count->count = left;
+}
+
+void ge_census_keep(struct ge_census_signal *count, uint64_t entry)
+{
+    while (count->count == count->room && is_in_share(count, entry))
+        ge_census_halve(count);
     if (is_in_share(count, entry))
         count->kept[count->count++] = entry;
 }
@@ -69,7 +73,8 @@ static void keep_valid(struct ge_census_signal *count, const struct ge_image *pl
         uint64_t line = ge_hash_mix((scene + 1) << 32 | (uint64_t)y);
         for (int x = 0; x < rect.w; x++)
             if (!isnan(row[x]))
-                keep(count, ge_hash_mix(line + (uint64_t)(rect.x + x)) << 32 | ge_key_of(row[x]));
+                ge_census_keep(count, ge_hash_mix(line + (uint64_t)(rect.x + x)) << 32 |
+                                          ge_key_of(row[x]));
     }
 }
 

@@ -34,6 +34,16 @@ bool ge_census_wants(const struct ge_census *census, int signal, int count);
 /* Counts the planes of `image` as the signals from `signal`. Each pixel must come once. */
 void ge_census_add(struct ge_census *census, int signal, const struct ge_image *image);
 
+/* For merging another census of the same signal: as many halvings, and then each kept entry. */
+void ge_census_halve(struct ge_census_signal *count);
+void ge_census_keep(struct ge_census_signal *count, uint64_t entry);
+
+/* Takes the censuses of a scene whose samples are in other processes. */
+struct ge_remote_census {
+    int (*count)(void *context, struct ge_census *census, struct ge_error *err);
+    void *context;
+};
+
 static inline struct ge_bounds ge_census_extremes(const struct ge_census *census, int signal)
 {
     return census->signal[signal - census->first].extremes;

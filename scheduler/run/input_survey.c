@@ -136,6 +136,8 @@ static int count_tile(struct ge_task *task, struct ge_error *err)
 
 int ge_input_census(struct ge_active_job *job, struct ge_census *census, struct ge_error *err)
 {
+    if (job->remote_census.count)
+        return job->remote_census.count(job->remote_census.context, census, err);
     const struct ge_pass *pass = job->plan.pass;
     struct ge_rect slab = {0, 0, GE_MIN(pass->tile_w, pass->whole.w), SLAB};
     return ge_run_on_host(job, count_tile, &(struct counting){job, census},
@@ -228,6 +230,8 @@ static int pick(struct input_survey *survey, const struct ge_patch *patch, doubl
                 struct ge_error *err)
 {
     struct ge_active_job *job = survey->job;
+    if (job->remote_census.count)
+        return 0;
     survey->picking = patch;
     if (!job->resident || !patch->planes)
         return ge_run_on_host(job, pick_from_chunk, survey,
@@ -351,6 +355,11 @@ static int survey_device_bands(struct input_survey *survey, double progress_shar
     return store->read(store, bands, err) ? (int)err->status : measure_bands(survey, err);
 }
 
+static bool searches_fill(const struct ge_active_job *job)
+{
+    return job->chain.seeks_fill && !job->remote_census.count;
+}
+
 static int survey_input(struct ge_active_job *job, struct ge_error *err)
 {
     const struct ge_scene *scene = job->chain.scene;
@@ -366,7 +375,7 @@ static int survey_input(struct ge_active_job *job, struct ge_error *err)
     };
     bool measures = ge_range_needs_survey(&job->chain),
          opaque = ge_opaque_needs_survey(&job->chain);
-    bool scans = job->chain.seeks_fill && job->fill->needs_scan && !job->fill->finished;
+    bool scans = searches_fill(job) && job->fill->needs_scan && !job->fill->finished;
     struct input_survey survey = {job, scans ? job->fill : NULL, .bands = patch, .masks = patch};
     survey.bands.data =
         measures ? job->summary.data + ge_range_lattice_bytes(scene) * (size_t)patch.planes : NULL;
@@ -404,7 +413,7 @@ int ge_survey_input(struct ge_active_job *job, struct ge_error *err)
         return ge_fail_memory(err);
     ge_range_preset(given, job->range, bands);
     job->all_uncounted = false;
-    if ((job->chain.seeks_fill && ge_start_fill_search(job, err)) || survey_input(job, err))
+    if ((searches_fill(job) && ge_start_fill_search(job, err)) || survey_input(job, err))
         return (int)err->status;
     if (job->chain.seeks_fill)
         ge_fill_finish(job->fill);

@@ -114,16 +114,23 @@ static int unify_nodata(struct ge_active_job *job, struct ge_error *err)
     return 0;
 }
 
+bool ge_start_conversion(const struct ge_job_spec *spec)
+{
+    const struct ge_settings *settings = &spec->recipe->settings;
+    if (spec->recipe->count || settings->input.transform != GE_TRANSFORM_NONE)
+        return false;
+    if (settings->output.type == GE_TYPE_SAME)
+        ge_source_forbid_rounding(spec->source);
+    return ge_source_scene(spec->source)->nodata_differs &&
+           !(spec->array && spec->array->mask.data) &&
+           !ge_is_lossy(settings->output.format, settings->output.compress);
+}
+
 int ge_make_lossless(struct ge_engine *engine, const struct ge_job_spec *spec, struct ge_error *err)
 {
     const struct ge_settings *settings = &spec->recipe->settings;
     const struct ge_scene *scene = ge_source_scene(spec->source);
-    if (spec->recipe->count || settings->input.transform != GE_TRANSFORM_NONE)
-        return 0;
-    if (settings->output.type == GE_TYPE_SAME)
-        ge_source_forbid_rounding(spec->source);
-    if (!scene->nodata_differs || (spec->array && spec->array->mask.data) ||
-        ge_is_lossy(settings->output.format, settings->output.compress))
+    if (!ge_start_conversion(spec))
         return 0;
     struct ge_active_job *job = ge_active_job_new(engine, engine->thread_pool, spec);
     if (!job)

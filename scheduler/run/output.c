@@ -84,6 +84,7 @@ static int describe_array(const struct ge_active_job *job, struct ge_result *res
 {
     const struct ge_chain *chain = &job->chain;
     int bands = chain->format.bands;
+    bool scaled = chain->rescale && job->range; /* a region may not have that yet */
     if (chain->format.type != ge_coding_type(job->spec->array->coding))
         return ge_fail(err, GE_ERR_SCENE,
                        "%s: its valid samples leave no value for nodata; give an output mask, or "
@@ -95,11 +96,11 @@ static int describe_array(const struct ge_active_job *job, struct ge_result *res
         .new_bands = chain->new_bands,
         .keeps_units = !chain->new_bands && keeps_units(chain),
         .band_names = chain->change.band_names,
-        .gain = chain->rescale ? list_scaling(job) : NULL,
+        .gain = scaled ? list_scaling(job) : NULL,
     };
-    if (chain->rescale && !result->array.gain)
+    if (scaled && !result->array.gain)
         return ge_fail_memory(err);
-    result->array.offset = chain->rescale ? result->array.gain + bands : NULL;
+    result->array.offset = scaled ? result->array.gain + bands : NULL;
     warn_if_flattened(job);
     return 0;
 }

@@ -52,9 +52,12 @@ static bool format_measured(const struct ge_active_job *job, int index, const ch
 {
     const struct ge_step *step = &job->chain.step[index];
     const float *tables[GE_MAX_REDUCTIONS] = {0};
-    for (int k = 0; k < step->reductions; k++)
+    bool ready = job->surveyed; /* a region's job may come before the statistics are complete */
+    for (int k = 0; k < step->reductions; k++) {
         tables[k] = (const float *)job->tables.data + job->chain.table_at[index][k];
-    return ge_step_format_resolved(step, tables, key, out);
+        ready &= job->chain.table_at[index][k] < job->tables_ready;
+    }
+    return ready && ge_step_format_resolved(step, tables, key, out);
 }
 
 static void add_step(struct listing *listing, const struct ge_active_job *job, int index)

@@ -21,7 +21,7 @@ static void fit_tiles(struct ge_plan *plan, struct ge_pass *pass)
             break;
         *side = GE_ROUND_UP(*side / 2, GE_MAX_CELL);
     }
-    ge_pass_cover(pass, pass->whole);
+    ge_pass_cover(pass, pass->region);
     plan->task_host = GE_MAX(plan->task_host, pass->layout.host_bytes);
     plan->task_device = GE_MAX(plan->task_device, pass->layout.device_bytes);
 }
@@ -62,6 +62,9 @@ struct step_survey {
 static int count(void *context, struct ge_census *census, struct ge_error *err)
 {
     const struct step_survey *s = context;
+    const struct ge_remote_census *remote = &s->job->remote_census;
+    if (remote->count)
+        return remote->count(remote->context, census, err);
     return ge_run_census(s->job, s->io, s->io->summary_band, s->bands, census, err);
 }
 
