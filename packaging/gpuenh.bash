@@ -28,7 +28,7 @@ _gpuenh() {
     elif [[ $previous == --preset || $previous == presets ]]; then
         choices=$("${program%d}" presets 2>/dev/null | cut -d ' ' -f 1)
     elif [[ $previous == -d || $previous == --devices ]]; then
-        choices='auto cuda cpu'
+        choices='auto cuda opencl cpu'
     elif [[ $previous == --spool ]]; then
         return
     elif [[ $word == -* ]]; then

@@ -15,7 +15,6 @@
 #define SLOT_BYTES ((uintptr_t)1 << 42)
 
 #define ALIGNMENT 256
-#define LEAST_PINNED (4 * GE_KIB) /* what is smaller gains nothing */
 
 struct pinned {
     LIST_ENTRY(pinned) link;
@@ -127,7 +126,7 @@ int ge_cl_alloc_pinned(const struct ge_device *device, size_t size, void **memor
     if (!pinned)
         return ge_fail_memory(err);
     *pinned = (struct pinned){.device = ge_cl_device_of(device), .size = size + ALIGNMENT};
-    if (size >= LEAST_PINNED && pinned->device->is_gpu)
+    if (pinned->device->is_gpu)
         pin(pinned);
     /* Plain memory is only slower to copy. */
     if (!pinned->mapped && !(pinned->mapped = ge_pages_alloc(pinned->size))) {

@@ -139,9 +139,6 @@ static void expect_same_blocks(const struct packed *a, const struct packed *b)
 static void check(void **state, struct packing packing, struct harness_case *random)
 {
     struct ge_lane *lane = harness_lane(state);
-    if (harness_is_simulated() &&
-        (packing.format.block > 256 || packing.width > 300 || packing.height > 256))
-        return;
     paint(&packing, random);
     struct packing whole = packing;
     whole.tile_levels = 0;
@@ -268,8 +265,30 @@ static void floats_keep_their_extremes(void **state)
                (float[]){FLT_MAX});
 }
 
+/* Each way to store a row, the means and the counts, in as few blocks as can be. */
+static void few_blocks(void **state)
+{
+    static const float scaling[] = {0.7F, 0.01F, 1, 0}, ends[] = {20, 100, 0, 3};
+    const struct packing cases[] = {
+        {{GE_UINT8, 256, 2, .interleaved = true, .predictor = true}, .levels = 1},
+        {{GE_UINT16, 256, 1, .mask = true}, .levels = 1},
+        {{GE_FLOAT32, 256, 1, .predictor = true}, .levels = 2},
+    };
+    struct harness_case random = {.random = 4};
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct packing packing = cases[i];
+        packing.width = 251 + i, packing.height = 7;
+        packing.scaling = scaling, packing.ends = ends;
+        check(state, packing, &random);
+    }
+}
+
 int main(void)
 {
+    if (harness_is_simulated()) {
+        const struct CMUnitTest few[] = {OPENCL_TEST(few_blocks)};
+        return cmocka_run_group_tests(few, NULL, NULL);
+    }
     const struct CMUnitTest tests[] = {
         HARNESS_TEST(every_type_and_layout),
         HARNESS_TEST(odd_shapes_and_deep_pyramids),
