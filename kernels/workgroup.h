@@ -12,7 +12,9 @@
 #include "base/common.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the loops declare their counters
-#if defined(__CUDACC__) || defined(__OPENCL_VERSION__)
+#if defined(GE_ROLLED) /* for tests: PoCL then builds in a third of the time */
+#define GE_UNROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); i++)
+#elif defined(__CUDACC__) || defined(__OPENCL_VERSION__)
 #define GE_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #else
 #define GE_UNROLLED(i, count)                                                                      \
@@ -22,7 +24,9 @@
 /* For a count that is constant only once its function is inlined. An OpenCL compiler may by then
  * have unrolled the loop in part, which leaves its arrays in memory. */
 #ifdef __OPENCL_VERSION__
-#define GE_UNROLLED_UP_TO(i, count, most) GE_UNROLLED(i, most) if (i < (count))
+#define GE_UNROLLED_UP_TO(i, count, most)                                                          \
+    GE_UNROLLED(i, most)                                                                           \
+        if (i < (count))
 #else
 #define GE_UNROLLED_UP_TO(i, count, most) GE_UNROLLED(i, count)
 #endif

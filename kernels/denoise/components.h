@@ -16,6 +16,23 @@ struct ge_denoise_survey {
     int cell, components, stride;
 };
 
+/* One group of bands, with its scratch memory. */
+struct ge_denoise_group {
+    int first, count;
+    GE_GLOBAL double *products;       /* count x count */
+    GE_GLOBAL double *vectors, *next; /* components x count */
+};
+
+GE_INLINE struct ge_denoise_group ge_denoise_group_in(GE_GLOBAL double *memory, int first,
+                                                      ptrdiff_t count, int components)
+{
+    struct ge_denoise_group group = {first, (int)count, memory, memory + count * count,
+                                     memory + count * (count + components)};
+    return group;
+}
+
+#ifndef __OPENCL_VERSION__
+
 static inline struct ge_denoise_survey ge_denoise_survey_of(const struct ge_call *call, int which,
                                                             const struct ge_image *points)
 {
@@ -26,13 +43,6 @@ static inline struct ge_denoise_survey ge_denoise_survey_of(const struct ge_call
     survey.levels.strength = 1;
     return survey;
 }
-
-/* One group of bands, with its scratch memory. */
-struct ge_denoise_group {
-    int first, count;
-    double *products;       /* count x count */
-    double *vectors, *next; /* components x count */
-};
 
 static inline size_t ge_denoise_group_bytes(const struct ge_step *step)
 {
@@ -46,11 +56,10 @@ static inline struct ge_denoise_group ge_denoise_group_of(const struct ge_call *
     const struct ge_denoise_plan *own = ge_denoise_plan_of(call->step);
     int first = ge_denoise_group_start(call->step->bands, own->groups, index);
     ptrdiff_t count = ge_denoise_group_start(call->step->bands, own->groups, index + 1) - first;
-    double *memory = (double *)call->scratch;
-    struct ge_denoise_group group = {first, (int)count, memory, memory + count * count,
-                                     memory + count * (count + own->components)};
-    return group;
+    return ge_denoise_group_in((double *)call->scratch, first, count, own->components);
 }
+
+#endif
 
 /* If all components are filtered, they should part the fine detail best: a point is the change
  * from one pixel to the next. If only some are, they must hold the spectra themselves: it is the
@@ -72,7 +81,7 @@ GE_DEVICE_INLINE float ge_denoise_point(const struct ge_denoise_survey *survey,
                                           : corner[1 + (i + j) % 2] - corner[0];
 }
 
-GE_WARP_DOT(ge_denoise_dot, double)
+GE_WARP_DOT(ge_denoise_dot, GE_GLOBAL double)
 
 /* Makes `next` orthonormal, by modified Gram-Schmidt, into `vectors`. */
 GE_DEVICE_INLINE void ge_denoise_orthonormalise(struct ge_denoise_group group, int components)
@@ -80,10 +89,10 @@ GE_DEVICE_INLINE void ge_denoise_orthonormalise(struct ge_denoise_group group, i
     const ptrdiff_t count = group.count;
     for (int k = 0; k < components; k++) {
         GE_WORKGROUP_SYNC();
-        const double *done = group.next + k * count;
+        const GE_GLOBAL double *done = group.next + k * count;
         const double energy = ge_denoise_dot(done, done, group.count) + DBL_MIN;
         GE_EACH_WARP(later, components - k) {
-            double *vector = group.next + (k + later) * count;
+            GE_GLOBAL double *vector = group.next + (k + later) * count;
             const double share = ge_denoise_dot(vector, done, group.count) / energy;
             GE_EACH_LANE(band, group.count) {
                 if (later)
@@ -126,7 +135,7 @@ GE_DEVICE_INLINE void ge_denoise_iterate(struct ge_denoise_group group, int comp
 }
 
 GE_DEVICE_INLINE void ge_denoise_end_round(const struct ge_denoise_survey *survey,
-                                           struct ge_denoise_group group, float *weights)
+                                           struct ge_denoise_group group, GE_GLOBAL float *weights)
 {
     ge_denoise_orthonormalise(group, survey->components);
     GE_EACH_WARP(band, group.count)

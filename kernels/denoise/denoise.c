@@ -198,5 +198,7 @@ const struct ge_stage ge_stage_denoise = {
     .plan = plan,
     .load = load,
     .resolved = resolved,
-    .ops = {[GE_CPU] = &ge_denoise_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_denoise_cuda)},
+    .ops = {[GE_CPU] = &ge_denoise_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_denoise_cuda),
+            [GE_OPENCL] = &ge_denoise_opencl},
 };

@@ -2,12 +2,15 @@
 #ifndef GE_KERNELS_DENOISE_H
 #define GE_KERNELS_DENOISE_H
 
-#include "kernels/nlm/pilot.h"
 #include "kernels/noise/noise.h"
 
 #define GE_DENOISE_COMPONENTS 24 /* the most that are filtered, of one group of bands */
 #define GE_DENOISE_GROUP 512     /* the most bands in a group */
 #define GE_DENOISE_HALO 32
+
+#ifndef __OPENCL_VERSION__
+
+#include "kernels/nlm/pilot.h"
 
 struct ge_denoise_params {
     double strength;
@@ -34,6 +37,8 @@ static inline bool ge_denoise_surveys_noise(const struct ge_step *step, int whic
     return which == ge_denoise_plan_of(step)->noise_survey;
 }
 
+#endif
+
 /* Groups are of nearly equal size. This one ends where the next starts. */
 GE_INLINE int ge_denoise_group_start(int bands, int groups, int group)
 {
@@ -42,12 +47,10 @@ GE_INLINE int ge_denoise_group_start(int bands, int groups, int group)
 
 /* Each band's range and noise, on the device. */
 struct ge_denoise_levels {
-    const struct ge_noise_range *range;
-    const struct ge_noise *noise;
+    const GE_GLOBAL struct ge_noise_range *range;
+    const GE_GLOBAL struct ge_noise *noise;
     double strength;
 };
-
-struct ge_denoise_levels ge_denoise_levels_of(const struct ge_call *call);
 
 /* Takes a band to units in which its noise is 1 at every brightness. With y = (x - lo) / sigma,
  * the variance of y is 1 + growth * max(y, 0). */
@@ -82,6 +85,15 @@ GE_INLINE float ge_denoise_whiten(struct ge_denoise_scale scale, float x)
     return y > 0 && scale.growth > 0 ? 2 * y / (1 + sqrtf(1 + scale.growth * y)) : y;
 }
 
+/* The sample `given`, less `removed` of its whitened value. */
+GE_INLINE float ge_denoise_without(struct ge_denoise_scale scale, float given, float white,
+                                   float removed)
+{
+    const float sigma = scale.sigma * (1 + scale.growth / 2 * fmaxf(white - removed, 0));
+    const float result = given - sigma * removed;
+    return scale.per_sigma > 0 && fabsf(result) <= FLT_MAX ? result : given;
+}
+
 /* One group of bands, on its way to components and back. */
 struct ge_denoise_mix {
     struct ge_denoise_levels levels;
@@ -103,6 +115,13 @@ GE_INLINE float ge_denoise_share(float energy, int dimensions)
 /* The passes of shrinkage; see shrink.h. */
 enum ge_denoise_pass { GE_DENOISE_FIRST, GE_DENOISE_COARSE, GE_DENOISE_LAST };
 
+/* A block's samples along a side, the pixels between them, and from the first to the last. */
+#define GE_SHRINK_SIDE(pass) ((pass) == GE_DENOISE_COARSE ? 4 : 8)
+#define GE_SHRINK_STEP(pass) ((pass) == GE_DENOISE_COARSE ? 4 : 1)
+#define GE_SHRINK_REACH(pass) ((GE_SHRINK_SIDE(pass) - 1) * GE_SHRINK_STEP(pass))
+
+#ifndef __OPENCL_VERSION__
+
 struct ge_denoise_shrink {
     enum ge_denoise_pass pass;
     struct ge_image in;
@@ -123,12 +142,14 @@ struct ge_denoise_kernels {
                    const struct ge_image *out);
 };
 
+struct ge_denoise_levels ge_denoise_levels_of(const struct ge_call *call);
 size_t ge_denoise_run_scratch(const struct ge_denoise_kernels *kernels, enum ge_kind kind,
                               const struct ge_step *step, int width, int height);
 int ge_denoise_run(const struct ge_denoise_kernels *kernels, const struct ge_call *call,
                    const struct ge_image *in, const struct ge_image *out);
 
 extern const struct ge_stage ge_stage_denoise;
-extern const struct ge_stage_ops ge_denoise_cpu, ge_denoise_cuda;
+extern const struct ge_stage_ops ge_denoise_cpu, ge_denoise_cuda, ge_denoise_opencl;
 
+#endif
 #endif

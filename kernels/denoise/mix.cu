@@ -121,9 +121,7 @@ __global__ void __launch_bounds__(WIDE *HIGH, MOST > FEW ? 3 : RESIDENT)
         float *to = ge_image_at(&out, 0, x, y);
         each_band(mix, x, y, [&](int band, ge_denoise_scale scale, float given, float white) {
             const float removed = combine(band) + share * white;
-            const float sigma = scale.sigma * (1 + scale.growth / 2 * fmaxf(white - removed, 0));
-            const float result = given - sigma * removed;
-            to[band * out.plane] = scale.per_sigma > 0 && fabsf(result) <= FLT_MAX ? result : given;
+            to[band * out.plane] = ge_denoise_without(scale, given, white, removed);
         });
     }
 }

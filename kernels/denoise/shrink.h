@@ -19,11 +19,6 @@
 #include "kernels/dct.h"
 #include "kernels/denoise/denoise.h"
 
-/* A block's samples along a side, the pixels between them, and from the first to the last. */
-#define GE_SHRINK_SIDE(pass) ((pass) == GE_DENOISE_COARSE ? 4 : 8)
-#define GE_SHRINK_STEP(pass) ((pass) == GE_DENOISE_COARSE ? 4 : 1)
-#define GE_SHRINK_REACH(pass) ((GE_SHRINK_SIDE(pass) - 1) * GE_SHRINK_STEP(pass))
-
 /* The weight of a pixel's own vote, which decides where no block is valid. It is for no change,
  * or in the last pass for the pilot. */
 #define GE_SHRINK_OWN_VOTE 1e-3F
@@ -48,7 +43,7 @@ GE_DEVICE_INLINE void ge_shrink_row(enum ge_denoise_pass pass, int k, ge_dct_rea
     ge_dct(side, row);
     if (pass == GE_DENOISE_LAST)
         ge_dct(side, distance);
-    GE_UNROLLED(l, side) {
+    GE_UNROLLED_UP_TO(l, side, 8) {
         const float power = ge_dct_power(side, k) * ge_dct_power(side, l);
         float t = ge_shrink_threshold(pass, k + l) / power;
         if (k + l == 0) {
@@ -70,19 +65,19 @@ GE_DEVICE_INLINE ge_dct_real ge_shrink_vote(enum ge_denoise_pass pass, ge_dct_re
                                             ge_dct_real *weights, ge_dct_real *top)
 {
     const int side = GE_SHRINK_SIDE(pass);
-    GE_UNROLLED(l, side) {
+    GE_UNROLLED_UP_TO(l, side, 8) {
         ge_dct_real column[8];
-        GE_UNROLLED(k, side)
+        GE_UNROLLED_UP_TO(k, side, 8)
             column[k] = removed[k][l];
         ge_idct(side, column);
         top[l] = sums[0][l] + weight * column[0];
-        GE_UNROLLED(j, side - 2)
+        GE_UNROLLED_UP_TO(j, side - 2, 6)
             sums[j][l] = sums[j + 1][l] + weight * column[j + 1];
         sums[side - 2][l] = weight * column[side - 1];
     }
     ge_idct(side, top);
     ge_dct_real top_weight = weights[0] + weight;
-    GE_UNROLLED(j, side - 2)
+    GE_UNROLLED_UP_TO(j, side - 2, 6)
         weights[j] = weights[j + 1] + weight;
     weights[side - 2] = weight;
     return top_weight;

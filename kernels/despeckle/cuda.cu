@@ -1,8 +1,9 @@
 /* Despeckle on CUDA: the surveys, and the passes before and after the pilot. */
 #include "kernels/backend/cuda.cuh"
 
+#define ge_saturate __saturatef
 extern "C" {
-#include "kernels/despeckle/despeckle.h"
+#include "kernels/despeckle/means.h"
 }
 
 namespace
@@ -15,7 +16,7 @@ constexpr int ROUGH_ROWS = 4; /* for each thread */
 constexpr int TILE_W = 64, TILE_H = 48, THREADS = 256;
 constexpr int QUADS = (TILE_W + 2 * REACH) / 4, ROWS = TILE_H + 2 * REACH;
 
-constexpr int WIDE_ROWS = 4; /* above and below the centre, the disc has its full width */
+constexpr int WIDE_ROWS = GE_DESPECKLE_WIDE_ROWS;
 static_assert(REACH * REACH + WIDE_ROWS * WIDE_ROWS <= GE_DESPECKLE_DISC);
 
 using Quad = ge_quad<float>;
@@ -72,48 +73,6 @@ __device__ __forceinline__ void fetch_around(const ge_image &image, int x, int y
         fetch_rows<false>(image, x, y, step, rows);
 }
 
-__device__ __forceinline__ float sample_of(const ge_despeckle_filter &filter, float power)
-{
-    const ge_radar_coding coding = filter.coding;
-    if (filter.view_gain != 0)
-        return ge_despeckle_shade(power, filter.floor) * filter.view_gain;
-    if (coding.units == GE_UNITS_DB)
-        power = ge_log2(power) * (1 / GE_LOG2_PER_DB);
-    else if (coding.units == GE_UNITS_AMPLITUDE)
-        power = copysignf(sqrtf(fabsf(power)), power);
-    return (power - coding.offset) * ge_reciprocal(coding.scale);
-}
-
-__device__ __forceinline__ void order(float &a, float &b)
-{
-    const float lesser = fminf(a, b);
-    b = fmaxf(a, b);
-    a = lesser;
-}
-
-/* Of the 3 x 3 samples from rows[0][x]. */
-__device__ __forceinline__ float rough_mean(float target, const float (*rows)[6], int x)
-{
-    const float centre = rows[1][x + 1];
-    float sorted[9], sum = 0, weights = 0, own = 0;
-#pragma unroll
-    for (int i = 0; i < 9; i++)
-        sorted[i] = isnan(rows[i / 3][x + i % 3]) ? centre : rows[i / 3][x + i % 3];
-    GE_MEDIAN_OF_NINE(sorted, order);
-    const float per_target = ge_reciprocal(sorted[4] * target);
-#pragma unroll
-    for (int i = 0; i < 9; i++) {
-        const float near = rows[i / 3][x + i % 3], ratio = near * per_target;
-        const float square = ratio * ratio;
-        float weight = __saturatef(ge_reciprocal(1 + square * square)); /* NaN gives 0 */
-        own = i == 4 ? weight : own;
-        weight *= (i / 3 == 1 ? 1 : GE_DESPECKLE_SIDE) * (i % 3 == 1 ? 1 : GE_DESPECKLE_SIDE);
-        sum += weight * fmaxf(near, 0);
-        weights += weight;
-    }
-    return (1 - own) * centre + own * sum * ge_reciprocal(weights);
-}
-
 __global__ void __launch_bounds__(256)
     rough_means(const ge_despeckle_filter *filters, ge_image in, ge_image rough)
 {
@@ -134,7 +93,8 @@ __global__ void __launch_bounds__(256)
             Quad result;
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                result.at[i] = filter.pilot_gain * ge_log2(rough_mean(filter.target, rows + j, i));
+                result.at[i] = filter.pilot_gain *
+                               ge_log2(ge_despeckle_rough_mean(filter.target, rows + j, i));
             if (y + j < bottom)
                 *ge_quad_at(rough, int(blockIdx.z), x, y + j) = result;
         }
@@ -150,59 +110,22 @@ __device__ __forceinline__ bool make_guide(const ge_despeckle_filter &filter, co
     float around[3][12];
     fetch_around(pilot, x, y - RING, RING, around);
     Quad power = fetch<false>(in, x, y), guide;
-    bool any = false;
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        const float centre = around[1][4 + i];
-        float rim = NAN, crest = NAN;
-#pragma unroll
-        for (int k = 0; k < 9; k++) {
-            const float near = around[k / 3][4 + i + (k % 3 - 1) * RING];
-            if (k != 4)
-                rim = fminf(rim, near), crest = fmaxf(crest, near);
-        }
-        const float clutter = fminf(crest, centre);
-        const float filled = centre + fminf(fmaxf(rim - centre, 0), GE_DESPECKLE_PIT);
-        const float value = ge_radar_decode(filter.coding, power.at[i]);
-        const float own = filter.pilot_gain * ge_log2(ge_radar_floored(value, filter.floor));
-        const float share = __saturatef(5 * (own - clutter) * filter.per_target - 5.5F);
-        const bool valid = !isnan(centre);
-        guide.at[i] =
-            valid ? filter.guide_gain * (filled + share * (own - filled)) : GE_DESPECKLE_NOWHERE;
-        power.at[i] = valid ? value : 0;
-        any |= valid;
-    }
+    const bool any = ge_despeckle_guide(&filter, around, power.at, guide.at);
     *guides = guide;
     *powers = power;
     return any;
 }
 
-struct DiscSums {
-    float total[4], weight[4];
-
-    /* One row of the disc, as wide as row `like`, in five instructions for each pixel and offset.
-     * The pointers are REACH to the left of the four pixels. */
-    __device__ __forceinline__ void add_row(const Quad &centre, const Quad *guides,
-                                            const Quad *powers, int dy, int like)
-    {
+/* One row of the disc. The pointers are REACH to the left of the four pixels. */
+__device__ __forceinline__ void add_row(ge_despeckle_sums &sums, const Quad &centre,
+                                        const Quad *guides, const Quad *powers, int dy, int like)
+{
 #pragma unroll
-        for (int k = 0; k < 1 + REACH / 2; k++) {
-            const Quad guide = guides[k], power = powers[k];
-#pragma unroll
-            for (int pair = 0; pair < 16; pair++) {
-                const int from = pair / 4, to = pair % 4, dx = 4 * k + from - REACH - to;
-                if (dx * dx + like * like > GE_DESPECKLE_DISC)
-                    continue;
-                const float gap = centre.at[to] - guide.at[from];
-                const float root = __saturatef(fmaf(
-                    -gap, gap, ge_despeckle_closeness(0, dy) - GE_DESPECKLE_FALL * float(dx * dx)));
-                const float w = root * root;
-                total[to] = fmaf(w, power.at[from], total[to]);
-                weight[to] += w;
-            }
-        }
+    for (int k = 0; k < 1 + REACH / 2; k++) {
+        const Quad guide = guides[k], power = powers[k];
+        ge_despeckle_add_quad(&sums, centre.at, guide.at, power.at, k, dy, like);
     }
-};
+}
 
 __global__ void __launch_bounds__(THREADS, 3)
     average(const ge_despeckle_filter *filters, ge_image in, ge_image pilot, ge_image out)
@@ -230,26 +153,19 @@ __global__ void __launch_bounds__(THREADS, 3)
         if (works) {
             const int row = j + REACH;
             const Quad centre = guides[row][i + REACH / 4];
-            DiscSums sums = {};
+            ge_despeckle_sums sums = {};
             /* Rows of one width share their code. Fully unrolled, it is a tenth slower. */
 #pragma unroll 1
             for (int dy = -WIDE_ROWS; dy <= WIDE_ROWS; dy++)
-                sums.add_row(centre, &guides[row + dy][i], &powers[row + dy][i], dy, WIDE_ROWS);
+                add_row(sums, centre, &guides[row + dy][i], &powers[row + dy][i], dy, WIDE_ROWS);
 #pragma unroll
             for (int far = WIDE_ROWS + 1; far <= REACH; far++) {
 #pragma unroll 1
                 for (int dy = -far; dy <= far; dy += 2 * far)
-                    sums.add_row(centre, &guides[row + dy][i], &powers[row + dy][i], far, far);
+                    add_row(sums, centre, &guides[row + dy][i], &powers[row + dy][i], far, far);
             }
             const Quad own = powers[row][i + REACH / 4];
-#pragma unroll
-            for (int k = 0; k < 4; k++) {
-                const float mean = sums.total[k] * ge_reciprocal(sums.weight[k]);
-                const float result = sample_of(filter, mean + filter.grain * (own.at[k] - mean));
-                if (!isnan(samples.at[k]) && fabsf(own.at[k]) < filter.limit &&
-                    fabsf(result) <= FLT_MAX)
-                    samples.at[k] = result;
-            }
+            ge_despeckle_settle(&filter, &sums, own.at, samples.at);
         }
         *ge_quad_at(out, int(blockIdx.z), tile.x + 4 * i, tile.y + j) = samples;
     }

@@ -135,5 +135,7 @@ const struct ge_stage ge_stage_despeckle = {
     .plan = plan,
     .load = load,
     .resolved = resolved,
-    .ops = {[GE_CPU] = &ge_despeckle_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_despeckle_cuda)},
+    .ops = {[GE_CPU] = &ge_despeckle_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_despeckle_cuda),
+            [GE_OPENCL] = &ge_despeckle_opencl},
 };

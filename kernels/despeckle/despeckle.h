@@ -3,6 +3,9 @@
 #define GE_KERNELS_DESPECKLE_H
 
 #include "kernels/despeckle/speckle.h"
+
+#ifndef __OPENCL_VERSION__
+
 #include "kernels/nlm/pilot.h"
 #include "kernels/survey/survey.h"
 
@@ -20,6 +23,8 @@ struct ge_despeckle_state {
     struct ge_pilot pilot;
     size_t whites_at; /* among the constants, after each band's given speckle */
 };
+
+#endif
 
 #define GE_DESPECKLE_SIDE 0.25F /* the weight of a neighbour in the rough mean */
 #define GE_DESPECKLE_RING 3     /* how far off the surroundings of a pit or a target are taken */
@@ -40,7 +45,7 @@ struct ge_despeckle_source {
     struct ge_speckle_inputs inputs;
     int band;
     float strength, grain;
-    const float *whites; /* the top of each range; NULL unless the result is a view */
+    const GE_GLOBAL float *whites; /* the top of each range; NULL unless the result is a view */
 };
 
 /* The filter for one band. */
@@ -120,6 +125,8 @@ GE_INLINE float ge_despeckle_closeness(int dx, int dy)
         ORDER((v)[2], (v)[4]);                                                                     \
     } while (0)
 
+#ifndef __OPENCL_VERSION__
+
 /* `tables` start at `band`. */
 struct ge_speckle_inputs ge_despeckle_inputs_of(const struct ge_step *step,
                                                 const float *const *tables, int band);
@@ -142,6 +149,7 @@ int ge_despeckle_pilot(const struct ge_call *call, const struct ge_despeckle_pla
                        char *scratch);
 
 extern const struct ge_stage ge_stage_despeckle;
-extern const struct ge_stage_ops ge_despeckle_cpu, ge_despeckle_cuda;
+extern const struct ge_stage_ops ge_despeckle_cpu, ge_despeckle_cuda, ge_despeckle_opencl;
 
+#endif
 #endif

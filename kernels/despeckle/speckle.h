@@ -45,8 +45,8 @@ struct ge_speckle_inputs {
     enum ge_radar_units units;
     bool integers;
     float scale, offset;
-    const struct ge_speckle *given; /* NaN where it is to be measured */
-    const struct ge_block_percentiles *table[GE_SPECKLE_SURVEYS];
+    const GE_GLOBAL struct ge_speckle *given; /* NaN where it is to be measured */
+    const GE_GLOBAL struct ge_block_percentiles *table[GE_SPECKLE_SURVEYS];
 };
 
 struct ge_radar_coding {
@@ -59,7 +59,7 @@ GE_INLINE enum ge_radar_units ge_radar_units_of(const struct ge_speckle_inputs *
 {
     if (inputs->units != GE_UNITS_AUTO)
         return inputs->units;
-    const struct ge_block_percentiles *blocks = inputs->table[GE_SURVEY_UNITS];
+    const GE_GLOBAL struct ge_block_percentiles *blocks = inputs->table[GE_SURVEY_UNITS];
     for (int band = 1; band < inputs->bands && isnan(blocks->median); band++)
         blocks += GE_UNITS_CHANNELS;
     struct ge_block_percentiles mean = blocks[GE_BLOCK_MEAN];
@@ -111,7 +111,7 @@ GE_INLINE float ge_radar_floored(float power, float floor)
 /* Added to power before logarithms are compared, so that a zero is dark and not infinitely so. */
 GE_INLINE float ge_speckle_floor(const struct ge_speckle_inputs *inputs, int band)
 {
-    const struct ge_block_percentiles *blocks =
+    const GE_GLOBAL struct ge_block_percentiles *blocks =
         inputs->table[GE_SURVEY_UNITS] + (ptrdiff_t)band * GE_UNITS_CHANNELS;
     enum ge_radar_units units = ge_radar_units_of(inputs);
     float least = 1e-3F * ge_radar_power(units, blocks[GE_BLOCK_MEAN].tenth);
@@ -123,7 +123,7 @@ GE_INLINE float ge_speckle_floor(const struct ge_speckle_inputs *inputs, int ban
 /* From the quietest blocks, since ground only adds to what speckle gives. The constants are fitted
  * to speckle with a Gaussian correlation: the second difference over three pixels has 1 - r^9 of
  * the deviation, and the tenth percentile of its square is 0.742 (1 - 0.23 r) of the mean. */
-GE_INLINE struct ge_speckle ge_speckle_measured(const struct ge_block_percentiles *blocks)
+GE_INLINE struct ge_speckle ge_speckle_measured(const GE_GLOBAL struct ge_block_percentiles *blocks)
 {
     float near = blocks[GE_BLOCK_NEAR].tenth, far = blocks[GE_BLOCK_FAR].tenth;
     struct ge_speckle speckle = {GE_MOST_LOOKS, 0, 0};

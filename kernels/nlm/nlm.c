@@ -103,5 +103,7 @@ const struct ge_stage ge_stage_nlm = {
     .plan = plan,
     .load = load,
     .resolved = resolved,
-    .ops = {[GE_CPU] = &ge_nlm_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_nlm_cuda)},
+    .ops = {[GE_CPU] = &ge_nlm_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_nlm_cuda),
+            [GE_OPENCL] = &ge_nlm_opencl},
 };

@@ -10,6 +10,8 @@
 
 enum ge_nlm_h { GE_NLM_LEVEL, GE_NLM_AUTO, GE_NLM_ADAPTIVE }; /* the values of h.word */
 
+#ifndef __OPENCL_VERSION__
+
 struct ge_nlm_params {
     int patch_radius, search_radius;
     struct ge_levels h;
@@ -28,6 +30,8 @@ static inline int ge_nlm_halo(const struct ge_step *step, int side)
     const struct ge_nlm_params *p = (const struct ge_nlm_params *)step->params;
     return ge_nlm_search(step, side) + (p->h.word == GE_NLM_ADAPTIVE ? 2 : 1) * p->patch_radius;
 }
+
+#endif
 
 /* What a sweep over the search window makes of the patch distances. */
 enum ge_nlm_sweep {
@@ -52,12 +56,13 @@ struct ge_nlm_scale {
 
 /* All that a call needs to scale its bands, counted from its first. */
 struct ge_nlm_scales {
-    const struct ge_nlm_band *bands;
-    const struct ge_noise *noise; /* NULL unless h is auto */
-    float side;                   /* of a patch */
+    const GE_GLOBAL struct ge_nlm_band *bands;
+    const GE_GLOBAL struct ge_noise *noise; /* NULL unless h is auto */
+    float side;                             /* of a patch */
     bool adaptive;
 };
 
+#ifndef __OPENCL_VERSION__
 static inline struct ge_nlm_scales ge_nlm_scales_of(const struct ge_call *call)
 {
     const struct ge_nlm_params *params = (const struct ge_nlm_params *)call->step->params;
@@ -68,11 +73,12 @@ static inline struct ge_nlm_scales ge_nlm_scales_of(const struct ge_call *call)
         (float)(2 * params->patch_radius + 1), params->h.word == GE_NLM_ADAPTIVE};
     return scales;
 }
+#endif
 
 GE_INLINE struct ge_nlm_scale ge_nlm_scale_of(const struct ge_nlm_scales *scales, int band)
 {
     const float ln2 = 0.69314718F, root_log2e = 1.20112241F;
-    const struct ge_nlm_band *own = scales->bands + band;
+    const GE_GLOBAL struct ge_nlm_band *own = scales->bands + band;
     float h = scales->noise ? own->h * scales->noise[band].black : own->h;
     h = scales->adaptive ? own->least : fminf(fmaxf(h, own->least), own->most);
     float inverse = scales->side * h / root_log2e;
@@ -101,7 +107,9 @@ GE_INLINE float ge_nlm_gain(struct ge_nlm_scale scale, float nearest)
     return nearest > FLT_MAX ? 1 : 1 / fminf(fmaxf(nearest * scale.reach, 1), 1e36F);
 }
 
+#ifndef __OPENCL_VERSION__
 extern const struct ge_stage ge_stage_nlm;
-extern const struct ge_stage_ops ge_nlm_cpu, ge_nlm_cuda;
+extern const struct ge_stage_ops ge_nlm_cpu, ge_nlm_cuda, ge_nlm_opencl;
+#endif
 
 #endif

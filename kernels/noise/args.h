@@ -5,7 +5,7 @@
 #include "kernels/noise/noise.h"
 
 struct ge_noise_args {
-    const struct ge_noise_range *range; /* from the call's first band */
+    const GE_GLOBAL struct ge_noise_range *range; /* from the call's first band */
     struct ge_image cells;
     int cell;
     int rows;   /* of the lowest tile */
@@ -13,6 +13,7 @@ struct ge_noise_args {
     bool mixes;
 };
 
+#ifndef __OPENCL_VERSION__
 static inline struct ge_noise_args ge_noise_args_of(const struct ge_call *call, int which,
                                                     const struct ge_image *cells)
 {
@@ -25,5 +26,6 @@ static inline struct ge_noise_args ge_noise_args_of(const struct ge_call *call, 
                                  step->joint && step->signals == 1};
     return args;
 }
+#endif
 
 #endif

@@ -35,7 +35,11 @@ GE_DEVICE_NOINLINE void ge_noise_patch_block(struct ge_image in, int band, int x
 GE_DEVICE_INLINE bool ge_noise_read(const struct ge_image *in, int band, int x, int y,
                                     struct ge_noise_block *block)
 {
+#ifndef __OPENCL_VERSION__
     const float *first = (const float *)__builtin_assume_aligned(ge_image_at(in, band, x, y), 16);
+#else
+    const global float *first = ge_image_at(in, band, x, y);
+#endif
     if (isnan(first[0]) && isnan(first[4]))
         return false;
     int missing = 0;
@@ -97,8 +101,14 @@ struct ge_noise_spectrum {
     float level, low, high[GE_NOISE_HIGHS];
 };
 
-GE_DEVICE_INLINE struct ge_noise_spectrum ge_noise_transform(const struct ge_noise_block *block,
-                                                             struct ge_noise_range range)
+#ifdef __OPENCL_VERSION__ /* Oclgrind cannot run what inlining it leaves */
+#define GE_NOISE_TRANSFORM GE_DEVICE_NOINLINE
+#else
+#define GE_NOISE_TRANSFORM GE_DEVICE_INLINE
+#endif
+
+GE_NOISE_TRANSFORM struct ge_noise_spectrum ge_noise_transform(const struct ge_noise_block *block,
+                                                               struct ge_noise_range range)
 {
     const float limit = 1e9F, origin = block->at[0][0];
     float columns[8][8], line[8];

@@ -15,17 +15,19 @@
 #define GE_NOISE_FAINT 1e-4
 
 struct ge_noise_blocks {
-    const float *level, *low, *high, *unshared;
+    const GE_GLOBAL float *level, *low, *high, *unshared;
     int width, height;
     ptrdiff_t pitch;
 };
 
 /* How many have low <= limit * (1 + growth * level). */
-GE_DEVICE_INLINE double ge_noise_count(struct ge_noise_blocks blocks, float growth, float limit)
+GE_DEVICE_INLINE double ge_noise_count(struct ge_noise_blocks blocks, float growth,
+                                       float limit GE_SUMS_PARAM)
 {
     int count = 0;
     GE_EACH_WARP(y, blocks.height) {
-        const float *level = blocks.level + y * blocks.pitch, *low = blocks.low + y * blocks.pitch;
+        const GE_GLOBAL float *level = blocks.level + y * blocks.pitch,
+                              *low = blocks.low + y * blocks.pitch;
         GE_EACH_LANE(x, blocks.width)
             count += low[x] <= limit * (1 + growth * level[x]);
     }
@@ -33,11 +35,12 @@ GE_DEVICE_INLINE double ge_noise_count(struct ge_noise_blocks blocks, float grow
 }
 
 /* The least limit that more than `rank` blocks are within, found bit by bit. */
-GE_DEVICE_INLINE float ge_noise_limit(struct ge_noise_blocks blocks, float growth, double rank)
+GE_DEVICE_INLINE float ge_noise_limit(struct ge_noise_blocks blocks, float growth,
+                                      double rank GE_SUMS_PARAM)
 {
     uint32_t key = ge_key_of(0);
     for (uint32_t bit = 1U << 30; bit; bit /= 2)
-        if (ge_noise_count(blocks, growth, ge_key_value(key + bit - 1)) <= rank)
+        if (ge_noise_count(blocks, growth, ge_key_value(key + bit - 1) GE_SUMS_ARG) <= rank)
             key += bit;
     return ge_key_value(key);
 }
@@ -51,7 +54,7 @@ struct ge_noise_line {
 
 /* Least squares over the flat blocks. Weights fade, so that rounding cannot flip a block. */
 GE_DEVICE_INLINE struct ge_noise_line ge_noise_regress(struct ge_noise_blocks blocks, float growth,
-                                                       float limit)
+                                                       float limit GE_SUMS_PARAM)
 {
     /* Of w, w t, w t t, w h and w t h, of (w h)^2 and the same times t and t t, and of w times
      * all that is high; where t is the level and h is what is unshared. */
@@ -82,10 +85,10 @@ GE_DEVICE_INLINE struct ge_noise_line ge_noise_regress(struct ge_noise_blocks bl
 }
 
 GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_args *args, int band,
-                                   struct ge_noise *table)
+                                   GE_GLOBAL struct ge_noise *table GE_SUMS_PARAM)
 {
     const struct ge_image *cells = &args->cells;
-    const float *first = cells->data + cells->plane * GE_NOISE_CHANNELS * band;
+    const GE_GLOBAL float *first = cells->data + cells->plane * GE_NOISE_CHANNELS * band;
     const struct ge_noise_blocks blocks = {first + GE_NOISE_LEVEL * cells->plane,
                                            first + GE_NOISE_LOW * cells->plane,
                                            first + GE_NOISE_HIGH * cells->plane,
@@ -94,15 +97,17 @@ GE_DEVICE_INLINE void ge_noise_fit(const struct ge_noise_args *args, int band,
                                            cells->rect.h,
                                            cells->pitch};
     const struct ge_noise_range range = args->range[band];
-    const double count = ge_noise_count(blocks, 0, FLT_MAX), overlap = args->cell < 8 ? 4 : 1;
+    const double count = ge_noise_count(blocks, 0, FLT_MAX GE_SUMS_ARG),
+                 overlap = args->cell < 8 ? 4 : 1;
     const double rank = floor(fmin(fmax(count / 256, 6 * overlap), count / 2));
     /* Photon noise has a variance in proportion to the signal, and nothing grows faster. */
     const double from_dark = fmax((double)range.lo * range.per_span, 0.005);
     double black = 0, slope = 0, shared = 0;
     float growth = args->mixes ? (float)(1 / from_dark) : 0;
     for (int round = 0; count > 0 && round < (args->mixes ? GE_NOISE_ROUNDS : 1); round++) {
-        float limit = ge_noise_limit(blocks, growth, rank);
-        struct ge_noise_line line = ge_noise_regress(blocks, growth, GE_MAX(limit, 1e-30F));
+        float limit = ge_noise_limit(blocks, growth, rank GE_SUMS_ARG);
+        struct ge_noise_line line =
+            ge_noise_regress(blocks, growth, GE_MAX(limit, 1e-30F) GE_SUMS_ARG);
         /* A slope counts once it stands three standard errors clear of none, and is not faint. */
         double least_squared = 9 * overlap * line.slope_variance + GE_NOISE_FAINT * GE_NOISE_FAINT;
         slope = args->mixes && line.slope > 0 ? line.slope - least_squared / line.slope : 0;

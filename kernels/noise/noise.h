@@ -28,6 +28,8 @@ struct ge_noise_range {
  * bands do not explain of the latter. */
 enum { GE_NOISE_LEVEL, GE_NOISE_LOW, GE_NOISE_HIGH, GE_NOISE_UNSHARED, GE_NOISE_CHANNELS };
 
+#ifndef __OPENCL_VERSION__
+
 /* `keys` are those that it resolves. The step must know its signals already. */
 struct ge_reduction ge_noise_reduction(const struct ge_step *step, const char *keys);
 void ge_noise_load(const struct ge_step *step, float *constants);
@@ -41,6 +43,12 @@ int ge_noise_gather_cuda(const struct ge_call *call, int which, const struct ge_
                          struct ge_rect tile, const struct ge_image *part);
 int ge_noise_finish_cuda(const struct ge_call *call, int which, const struct ge_image *summary,
                          float *table);
+int ge_noise_gather_opencl(const struct ge_call *call, int which, const struct ge_image *in,
+                           struct ge_rect tile, const struct ge_image *part);
+int ge_noise_finish_opencl(const struct ge_call *call, int which, const struct ge_image *summary,
+                           float *table);
+
+#endif
 
 /* What stands in for an invalid sample, so that specks do not spoil every block: the mean of its
  * neighbours if most of them are valid, and else NaN. */
@@ -48,7 +56,7 @@ GE_INLINE float ge_noise_patch(const struct ge_image *in, int band, int x, int y
 {
     float eighths = 0;
     int missing = -1;
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(__OPENCL_VERSION__)
 #pragma unroll 1 /* it is rare, and would cost its callers registers */
 #endif
     for (int i = 0; i < 9 && missing < 4; i++) {

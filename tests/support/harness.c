@@ -39,6 +39,12 @@ bool harness_is_simulated(void)
     return from_environment("GPUENH_TEST_OCLGRIND", 0);
 }
 
+void harness_skip_on_slow_opencl(void **state)
+{
+    if (*(enum ge_kind *)*state == GE_OPENCL && !from_environment("GPUENH_REQUIRE_GPU", 0))
+        skip();
+}
+
 static uint64_t seed(void)
 {
     static int chosen = -1;

@@ -79,6 +79,9 @@ struct ge_lane *harness_lane(void **state);
 /* Whether the device is Oclgrind, on which only the smallest cases take less than seconds. */
 bool harness_is_simulated(void);
 
+/* For a test that costs PoCL many builds or much time: on OpenCL it needs GPUENH_REQUIRE_GPU. */
+void harness_skip_on_slow_opencl(void **state);
+
 void harness_check(void **state, const struct harness_case *test);
 
 /* The same for a case written in place: its stage, settings, width, height, bands and features. */

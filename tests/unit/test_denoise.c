@@ -14,6 +14,7 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     struct harness_case base = {.stage = "denoise", .width = 300, .height = 300, .bands = 6};
     harness_check_random(state, &base, 6, draw);
 }
@@ -59,6 +60,7 @@ static void cubes(void **state)
 
 static void groups_of_bands_with_few_pixels(void **state)
 {
+    harness_skip_on_slow_opencl(state);
 #ifdef GE_EMULATED /* which is too slow for the products of so many bands */
     if (*(enum ge_kind *)*state == GE_CUDA)
         skip();
@@ -83,6 +85,11 @@ static void outliers_and_limits(void **state)
     HARNESS_CHECK(state, "denoise", "strength = 1e20", 40, 30, 2);
 }
 
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "denoise", "sigma = 3%", 9, 8, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +100,9 @@ int main(void)
         HARNESS_TEST(groups_of_bands_with_few_pixels),
         HARNESS_TEST(given_components_and_a_band_left_alone),
         HARNESS_TEST(outliers_and_limits),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

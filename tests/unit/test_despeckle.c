@@ -110,6 +110,12 @@ static void largest_floats_stay_finite(void **state)
     }
 }
 
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "despeckle", "units = power\nfloor = 0", 9, 6, 1, HARNESS_BRIGHT,
+                  .paint = paint_power);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +124,9 @@ int main(void)
         HARNESS_TEST(needs_no_survey_when_told_all),
         HARNESS_TEST(extremes),
         HARNESS_TEST(largest_floats_stay_finite),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

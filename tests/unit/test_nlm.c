@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "kernels/nlm/nlm.h"
-#include "kernels/step.h"
+#include "kernels/runner.h"
 #include "tests/support/terrain.h"
 
 static void draw(struct harness_case *test)
@@ -22,6 +22,7 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     struct harness_case base = {.stage = "nlm", .width = 300, .height = 300, .bands = 2};
     harness_check_random(state, &base, 8, draw);
 }
@@ -47,6 +48,7 @@ static void auto_h_of_few_bands_and_of_a_cube(void **state)
 
 static void every_patch_radius(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     for (int patch = 1; patch <= GE_NLM_MAX_PATCH; patch++) {
         struct harness_case test = {.stage = "nlm", .width = 76, .height = 72, .bands = 2};
         harness_set(&test, "patch_radius = %d\nsearch_radius = %d", patch, patch <= 3 ? 5 : 1);
@@ -58,6 +60,7 @@ static void every_patch_radius(void **state)
 
 static void smallest_windows(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "nlm", "search_radius = 1\nstrength = 3", 200, 55, 1, HARNESS_BRIGHT);
     HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 3\nstrength = 3", 200, 55, 1,
                   HARNESS_COLLAR);
@@ -68,6 +71,7 @@ static void smallest_windows(void **state)
 
 static void several_groups_of_offsets(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "nlm", "patch_radius = 3\nsearch_radius = 10\nstrength = 3", 68, 66, 1);
     HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 12\nstrength = 3", 66, 190, 1,
                   HARNESS_BRIGHT);
@@ -89,6 +93,7 @@ static void little_shared_memory(void **state)
 /* With a large h every weight counts, which is the worst case for rounding. */
 static void wide_windows(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 25\nh = adaptive", 60, 30, 1,
                   HARNESS_GAPS);
     HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 256\nh = 60%", 262, 2, 1,
@@ -147,6 +152,53 @@ static void largest_floats_stay_valid(void **state)
                   .paint = terrain_paint_largest_floats);
 }
 
+/* The middle tile meets no invalid sample. The chunks end in one offset, and in three. */
+static void chunks_of_the_window(void **state)
+{
+    HARNESS_CHECK(state, "nlm", "search_radius = 9\nh = adaptive", 142, 78, 1, HARNESS_BRIGHT);
+    HARNESS_CHECK(state, "nlm", "patch_radius = 1\nsearch_radius = 18\nh = 9%", 50, 21, 2,
+                  HARNESS_GAPS);
+}
+
+static bool stop_at_once(void *beats)
+{
+    ++*(int *)beats;
+    return false;
+}
+
+/* A device without compute units gets the smallest pieces. */
+static void long_launches_go_in_pieces(void **state)
+{
+    struct ge_lane *lane = harness_lane(state);
+    struct ge_device *device = (struct ge_device *)lane->device;
+    const int real = device->multiprocessors;
+    device->multiprocessors = 0;
+    HARNESS_CHECK(state, "nlm", "search_radius = 2\nh = adaptive", 30, 70, 2, HARNESS_SPECKS);
+
+    struct ge_level h = {.value = 1};
+    const struct ge_nlm_params params = {2, 8, {GE_NLM_LEVEL, 1, &h}, .strength = 1};
+    const struct ge_runner_setup setup = {
+        &ge_stage_nlm, &params, 8, 200, 1, .range = &(struct ge_range){0, 1}};
+    struct ge_runner runner;
+    struct ge_error err;
+    int beats = 0;
+    assert_int_equal(ge_runner_open(&runner, lane, &setup, &err), 0);
+    ge_lane_watch(lane, stop_at_once, &beats);
+    const int status = ge_runner_run(&runner, &err);
+    assert_int_equal(device->backend->wait(lane, &err), 0);
+    ge_lane_watch(lane, NULL, NULL);
+    ge_runner_close(&runner);
+    device->multiprocessors = real;
+    assert_int_equal(status, GE_ERR_CANCELLED);
+    assert_int_equal(beats, 1);
+}
+
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "nlm", "search_radius = 9\nh = adaptive", 10, 1, 1);
+    HARNESS_CHECK(state, "nlm", "search_radius = 1", 8, 8, 1);
+}
+
 static void auto_h_is_reported(void **state)
 {
     (void)state;
@@ -185,7 +237,12 @@ int main(void)
         HARNESS_TEST(search_radii_find_a_kernel),
         HARNESS_TEST(h_at_its_limits),
         HARNESS_TEST(largest_floats_stay_valid),
+        OPENCL_TEST(chunks_of_the_window),
+        OPENCL_TEST(long_launches_go_in_pieces),
+        OPENCL_TEST(few_pixels),
         cmocka_unit_test(auto_h_is_reported),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
