@@ -28,6 +28,9 @@ test-oclgrind: $(OCLGRIND_RUNS) oclgrind/planted
 
 # PoCL would compile each kernel a second time, for the size of its groups.
 $(CL_RUNS) opencl/e2e: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
+# It also compiles rolled loops much sooner. Such binaries stay out of the user's cache.
+$(CL_RUNS) opencl/e2e: export POCL_EXTRA_BUILD_FLAGS ?= -DGE_ROLLED
+$(CL_RUNS) $(OCLGRIND_RUNS) opencl/e2e oclgrind/planted: export XDG_CACHE_HOME := $(abspath $(BUILD))/cache
 $(CL_RUNS) opencl/e2e: export GPUENH_TEST_OPENCL ?= 0
 $(CL_RUNS): opencl/%: $(BUILD)/tests/%
 	@$< 2>&1
