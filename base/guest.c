@@ -66,6 +66,17 @@ bool ge_is_guest(void)
     return this_thread.guest;
 }
 
+void ge_guest_start_driver(void (*start)(void))
+{
+    struct sigaction before[NSIG] = {0}, now;
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, NULL, &before[number]);
+    start();
+    for (int number = 1; this_thread.guest && number < NSIG; number++)
+        if (sigaction(number, NULL, &now) == 0 && now.sa_handler != before[number].sa_handler)
+            sigaction(number, &before[number], NULL);
+}
+
 void ge_guest_init_thread(bool guest)
 {
     this_thread.guest = guest;

@@ -32,6 +32,10 @@ void ge_guest_leave(struct ge_guest_scope *scope);
  * idle memory, and follows what is free on its GPUs. */
 bool ge_is_guest(void);
 
+/* Runs what starts a driver, and in a guest then undoes the signal handlers that it installed.
+ * Drivers that are built on LLVM take most signals, also if none of their devices is used. */
+void ge_guest_start_driver(void (*start)(void));
+
 /* For ge_thread_start(): sets up a new thread for good. */
 void ge_guest_init_thread(bool guest);
 

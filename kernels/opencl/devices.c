@@ -8,6 +8,7 @@
 
 #include "base/exit.h"
 #include "base/fork.h"
+#include "base/guest.h"
 #include "base/system.h"
 #include "kernels/opencl/opencl.h"
 
@@ -144,10 +145,17 @@ static void list_devices(void)
                                 : "no OpenCL driver is installed");
 }
 
+static void start_drivers(void)
+{
+    ge_fork_hold();
+    ge_guest_start_driver(list_devices);
+    ge_fork_allow();
+}
+
 int ge_cl_count(struct ge_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, list_devices);
+    pthread_once(&once, start_drivers);
     if (!device_count)
         *err = absence;
     else if (listed_at != ge_fork_count()) /* the driver's threads are gone, and calls would hang */

@@ -77,6 +77,10 @@ def test_no_thread_or_connection_outlives_the_last_engine(program, jp2, web, tmp
     runs_in_silence(program, "leftovers", url, tmp_path / "out.tif", SETTINGS, KERNEL, env=web.env)
 
 
+def test_opencl_drivers_do_not_keep_the_hosts_signals(program):
+    runs_in_silence(program, "drivers", "", "", "")
+
+
 def test_a_limit_on_file_size_is_an_error_and_no_signal(program, scene, tmp_path):
     runs_in_silence(program, "limit", scene, tmp_path / "out.tif", "")
 

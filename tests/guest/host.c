@@ -166,6 +166,19 @@ static void leave_nothing(void)
     CHECK(count_entries("/proc/self/fd") == descriptors);
 }
 
+/* Whether or not there is an OpenCL device. */
+static void start_drivers(void)
+{
+    static struct state before, after;
+    gpuenh_engine *engine = NULL;
+    read_state(&before);
+    gpuenh_engine_open(&engine, "[engine]\ndevices = opencl");
+    gpuenh_engine_close(engine);
+    read_state(&after);
+    for (int number = 1; number < NSIG; number++)
+        CHECK(before.action[number].sa_handler == after.action[number].sa_handler);
+}
+
 static void limit_file_size(void)
 {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
@@ -248,9 +261,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"habits", keep_habits},    {"leftovers", leave_nothing},
-                 {"limit", limit_file_size}, {"fork", fork_while_busy},
-                 {"exit", exit_while_busy},  {"cancel", cancel_when_told}};
+    } cases[] = {{"habits", keep_habits},      {"drivers", start_drivers},
+                 {"leftovers", leave_nothing}, {"limit", limit_file_size},
+                 {"fork", fork_while_busy},    {"exit", exit_while_busy},
+                 {"cancel", cancel_when_told}};
     CHECK(argc >= 5);
     in = argv[2], out = argv[3], settings = argv[4], kernel = argv[5];
     size_t at = 0;
