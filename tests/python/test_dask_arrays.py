@@ -111,6 +111,12 @@ def test_chains(tiled, seed):
     check(tiled, pixels, chunks, list(rng.permutation(stages)), output=EXACT)
 
 
+def test_a_cube_in_little_memory():
+    """All bands of a block do not fit, so tiles are low and their result is stored."""
+    with gpuenh.Engine(devices=helpers.DEVICES, memory="64M") as small:
+        check(small, helpers.picture(1100, 70, 20), (7, 70, 200), "denoise", output=EXACT)
+
+
 def off_the_lattice():
     """More valid samples than a census keeps, and none on the lattice."""
     pixels = helpers.picture(600, 520, 1, "float32") * np.linspace(1, 3, 600, dtype="float32")

@@ -146,9 +146,9 @@ static void free_all(struct ge_bytes *given, int count)
 }
 
 /* The other engine would choose other tiles, but follows the plan. */
-static void check(const char *device, struct scene scene)
+static void check(gpuenh_engine *planner, const char *device, struct scene scene)
 {
-    gpuenh_engine *planner = open_engine(device, TILE), *worker = open_engine(device, 4 * TILE);
+    gpuenh_engine *worker = open_engine(device, 4 * TILE);
     float *want = blank_like(&scene), *got = blank_like(&scene);
     gpuenh_job *job =
         new_job(planner, &scene, scene.samples, (struct ge_rect){0, 0, scene.width, scene.height});
@@ -176,16 +176,18 @@ static void check(const char *device, struct scene scene)
 
 static void stored_steps_and_a_collar(void **state)
 {
-    check(*state, scene_of("highboost, stretch, wallis", 60, 800));
+    gpuenh_engine *planner = open_engine(*state, TILE);
+    check(planner, *state, scene_of("highboost, stretch, wallis", 60, 800));
 }
 
 static void censuses_of_a_sliver(void **state)
 {
+    gpuenh_engine *planner = open_engine(*state, TILE);
     struct scene scene = scene_of("stretch", 520, 520);
     for (int i = 0; i < BANDS * 520 * 520; i++)
         if (i % 2 == 0)
             scene.samples[i] = NAN;
-    check(*state, scene);
+    check(planner, *state, scene);
 }
 
 static void expect_refusal(int code, const char *why)
