@@ -289,7 +289,7 @@ static void suit_device_arrays(struct ge_plan *plan)
     double samples = GE_MIN(DEVICE_ARRAY_SAMPLES, device_profile(plan)->task_work /
                                                       GE_MAX(work_of(chain, 0, chain->count), 1));
     double rows = samples / width / (chain->together ? chain->scene->bands : 1);
-    int height = (int)GE_MIN(rows, GE_ROUND_UP(chain->whole.h, block)) / block * block;
+    int height = GE_MIN((int)rows / block * block, GE_ROUND_UP(chain->whole.h, block));
     int halo = halo_of(chain, 0, chain->count);
     if (height &&
         growth(plan, width, height, halo) <= growth(plan, plan->tile_w, plan->tile_h, halo)) {

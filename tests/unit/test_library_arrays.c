@@ -18,6 +18,7 @@ struct array_rig {
     gpuenh_engine *engine;
     const struct ge_device *gpu; /* that can hold arrays; or NULL */
     bool always;                 /* arrays are on it, and not just most of them */
+    bool dense;                  /* inputs are, so that they are read in place */
 };
 
 static struct array_rig rig_for(void **state, const char *more)
@@ -29,7 +30,8 @@ static struct array_rig rig_for(void **state, const char *more)
     if (kind != GE_CPU)
         snprintf(named, sizeof named, "%s%d", kind == GE_OPENCL ? "opencl:" : "", device->ordinal);
     snprintf(settings, sizeof settings, "[engine]\nthreads = 2\ndevices = %s\n%s", named, more);
-    return (struct array_rig){library_engine(settings), kind == GE_CUDA ? device : NULL, false};
+    return (struct array_rig){library_engine(settings), kind == GE_CUDA ? device : NULL, false,
+                              false};
 }
 
 static const struct ge_device *somewhere(const struct array_rig *rig)
@@ -55,10 +57,11 @@ static void store(char *to, struct ge_coding coding, double value)
         ge_store_sample(to, coding, ge_coding_holds(coding, value) ? value : 0);
 }
 
-static struct test_array draw_scene(const char *type, const int64_t shape[3], enum paint paint)
+static struct test_array draw_scene(const struct array_rig *rig, const char *type,
+                                    const int64_t shape[3], enum paint paint)
 {
     struct ge_coding coding = coding_of(type);
-    struct test_array array = array_new(rng, shape, ge_array_item_size(coding));
+    struct test_array array = array_new(rig->dense ? NULL : rng, shape, ge_array_item_size(coding));
     double gain = coding.bits == 8 ? 1 : coding.bits == 16 ? 20 : 1234567;
     gain *= coding.number == GE_REAL && coding.bits > 16 ? 1e-8 : 1;
     for (int64_t i = 0; i < array_count(&array); i++) {
@@ -120,7 +123,7 @@ static void check_equals_tiff(const struct test_array *array, const char *path)
         size_t tile =
             ((stride > 1 ? 0 : band) * GE_DIV_UP(height, side) + y / side) * columns + x / side;
         size_t at = (y % side * side + x % side) * stride + (stride > 1 ? band : 0);
-        if (memcmp(array_item(array, i), tiles + tile * each + at * array->size, array->size))
+        if (memcmp(array_item(array, i), tiles + tile * each + at * array->size, array->size) != 0)
             fail_msg("band %zu differs at %zu, %zu", band, x, y);
     }
     free(tiles);
@@ -154,7 +157,7 @@ static void compare_with_file(const struct array_rig *rig, const char *type, con
     char in[] = "/tmp/gpuenh-array-XXXXXX", out[sizeof in + 4];
     close(mkstemp(in));
     snprintf(out, sizeof out, "%s.tif", in);
-    struct test_array input = draw_scene(type, shape, paint);
+    struct test_array input = draw_scene(rig, type, shape, paint);
     write_tiff(in, &input, coding_of(type));
     gpuenh_job *file = library_job(rig->engine, settings),
                *job = library_job(rig->engine, settings);
@@ -222,6 +225,11 @@ static void tiles_and_thin_arrays(void **state)
     for (int i = 0; i < GE_COUNT(shapes); i++)
         compare_with_file(&rig, i % 2 ? "float32" : "uint16", shapes[i], i < 3 ? PLAIN : COLLAR,
                           i == 3 ? "job.pipeline=highboost,stretch" : "wallis.window=15");
+    rig.dense = true;
+    compare_with_file(&rig, "int16", (int64_t[]){3, 300, 64}, COLLAR,
+                      "wallis.window=15;input.bands=2;input.window=4 3 56 290");
+    compare_with_file(&rig, "float32", (int64_t[]){2, 270, 32}, SENTINELS, "wallis.window=15");
+    rig.dense = false;
     gpuenh_engine_close(rig.engine);
     rig.engine = rig_for(state, "[output]\nblock = 256\n").engine; /* which takes whole rows */
     compare_with_file(&rig, "float64", (int64_t[]){2, 20, 2100}, SENTINELS, "job.pipeline=stretch");

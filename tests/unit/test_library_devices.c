@@ -10,7 +10,7 @@ static struct test_array ramps(int height, int width, const struct ge_device *gp
 {
     struct test_array array = array_new(NULL, (int64_t[]){1, height, width}, sizeof(float));
     for (int64_t i = 0; i < array_count(&array); i++)
-        ((float *)array.memory)[i] = (float)(100 + i * i % 977 + i / width);
+        ((float *)array.memory)[i] = (float)(100 + i * i % 977 + i % 13);
     array_send(&array, gpu);
     return array;
 }
