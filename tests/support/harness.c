@@ -87,10 +87,11 @@ void harness_set(struct harness_case *test, const char *format, ...)
 
 static struct ge_lane lanes[GE_KINDS];
 
+/* Not OpenCL's: Oclgrind's thread-local state is destroyed before any handler runs. */
 static void close_lanes(void)
 {
-    for (int kind = 0; kind < GE_KINDS; kind++)
-        ge_lane_close(&lanes[kind]);
+    ge_lane_close(&lanes[GE_CPU]);
+    ge_lane_close(&lanes[GE_CUDA]);
 }
 
 static int open_lane(enum ge_kind kind, struct ge_error *err)
