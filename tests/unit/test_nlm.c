@@ -160,6 +160,12 @@ static void chunks_of_the_window(void **state)
                   HARNESS_GAPS);
 }
 
+/* An item then has fewer rows. */
+static void a_large_patch(void **state)
+{
+    HARNESS_CHECK(state, "nlm", "patch_radius = 4\nsearch_radius = 1\nh = 5%", 134, 38, 1);
+}
+
 static bool stop_at_once(void *beats)
 {
     ++*(int *)beats;
@@ -238,6 +244,7 @@ int main(void)
         HARNESS_TEST(h_at_its_limits),
         HARNESS_TEST(largest_floats_stay_valid),
         OPENCL_TEST(chunks_of_the_window),
+        OPENCL_TEST(a_large_patch),
         OPENCL_TEST(long_launches_go_in_pieces),
         OPENCL_TEST(few_pixels),
         cmocka_unit_test(auto_h_is_reported),
