@@ -30,6 +30,22 @@ static int append(struct ge_catalog *catalog, const struct ge_stage *stage, stru
     return 0;
 }
 
+/* Neither language wins a name. In the folder, the kernel that has it fails the jobs that use it.
+ */
+static int check_language(const struct ge_catalog *catalog, const struct ge_user_kernel *kernel,
+                          bool named, struct ge_error *err)
+{
+    struct ge_user_kernel *other =
+        (struct ge_user_kernel *)ge_stage_among(catalog->stages, kernel->stage.name);
+    if (!other || other->glsl == kernel->glsl)
+        return 0;
+    ge_error_set(err, GE_ERR_SETTING, "%s: %s has the name %s too; rename or remove one of them",
+                 kernel->path, other->path, kernel->stage.name);
+    if (!named && !(other->clash = ge_arena_text(&other->arena, err->text)))
+        return ge_fail_memory(err);
+    return GE_ERR_SETTING;
+}
+
 /* Takes over the kernel if it succeeds. */
 static int enter(struct ge_catalog *catalog, struct ge_user_kernel *kernel, bool replaces,
                  struct ge_error *err)
@@ -39,6 +55,8 @@ static int enter(struct ge_catalog *catalog, struct ge_user_kernel *kernel, bool
         strcmp(name, "read") == 0 || strcmp(name, "write") == 0 || strcmp(name, "total") == 0)
         return ge_fail(err, GE_ERR_SETTING, "%s: the name %s is built in; choose another",
                        kernel->path, name);
+    if (check_language(catalog, kernel, replaces, err))
+        return (int)err->status;
     for (int i = catalog->built_in; i < catalog->count; i++) {
         if (strcmp(catalog->stages[i]->name, name) != 0)
             continue;
@@ -101,7 +119,8 @@ static int add_file(struct ge_catalog *catalog, const char *path, const char *sp
 
 bool ge_is_kernel_name(const char *name)
 {
-    return name[0] != '.' && ge_has_suffix(name, GE_KERNEL_SUFFIX);
+    return name[0] != '.' &&
+           (ge_has_suffix(name, GE_KERNEL_SUFFIX) || ge_has_suffix(name, GE_GLSL_SUFFIX));
 }
 
 static int is_kernel(const struct dirent *file)

@@ -8,8 +8,6 @@
 #include "config/settings.h"
 #include "kernels/stage.h"
 
-#define GE_KERNEL_SUFFIX ".kernel"
-
 /* Only read once it is open, and must outlive the recipes bound from it. Zero it to start. */
 struct ge_catalog {
     const struct ge_stage **stages; /* NULL-terminated */

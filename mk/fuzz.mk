@@ -8,7 +8,9 @@ FUZZ_SECONDS ?= $(shell expr 35 / $(words $(FUZZ_NAMES)))
 FUZZ_SEED ?= 1
 
 # Only the lower layers and the other parsers' own files are built again.
-FUZZ_SOURCES := $(call sources,base config io,*.c) kernels/user/header.c job/speedlog.c web/host.c \
+FUZZ_SOURCES := $(call sources,base config io,*.c) job/speedlog.c web/host.c \
+	$(patsubst %,kernels/user/%.c,checks header tokens traits) \
+	$(patsubst %,kernels/user/opencl/%.c,code condition divisions macros preprocess translate) \
 	$(patsubst %,spool/%.c,delivery disk id journal late masks names problems scan) \
 	$(patsubst %,job/record/%.c,no_trailer result_settings trailer) \
 	$(patsubst %,tools/batch/%.c,list_file scene_list)

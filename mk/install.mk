@@ -30,7 +30,7 @@ INSTALLED_DATA = \
 # An administrator's changes to these survive both install and uninstall.
 INSTALLED_SETTINGS = $(STAGED)/gpuenhd.ini:$(SYSCONFDIR)/gpuenhd/gpuenhd.ini \
 	systemd/gpuenhd.logrotate:$(SYSCONFDIR)/logrotate.d/gpuenhd \
-	$(call in_folder,$(wildcard kernels/examples/*.kernel),$(SYSCONFDIR)/gpuenhd/kernels)
+	$(call in_folder,$(wildcard kernels/examples/*.kernel kernels/examples/*.glsl),$(SYSCONFDIR)/gpuenhd/kernels)
 
 # Runs a command for each entry, with $$from and $$to set.
 for_each = for entry in $(1); do from=$${entry%%:*} to="$(DESTDIR)$${entry\#*:}"; $(2) || exit; done

@@ -36,6 +36,9 @@ int ge_start_result(struct ge_active_job *job, struct ge_result *result, struct 
         .workers = budget->backend->is_host ? budget->threads : job->engine->info.workers,
         .baseline = chain->settings->log.baseline,
     };
+    for (int i = 0; i < chain->count; i++)
+        if (chain->step[i].stage->uses_driver)
+            result->baseline = GE_BASELINE_OFF;
     job->tiles = result->tiles_per_worker = calloc((size_t)result->workers, sizeof *job->tiles);
     return job->tiles ? 0 : ge_fail_memory(err);
 }

@@ -22,8 +22,8 @@ packages_for() {
         grep -qi ubuntu /etc/os-release || echo chromium chromium-driver
         ;;
     opencl)
-        # To test the OpenCL kernels on the CPU, and for races.
-        echo pocl-opencl-icd oclgrind
+        # To test the OpenCL kernels and shaders on the CPU, and for races.
+        echo pocl-opencl-icd oclgrind libegl1 libgl1-mesa-dri
         ;;
     slurm)
         # To test batch --slurm on a private cluster.

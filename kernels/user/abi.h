@@ -11,18 +11,33 @@
 enum { GE_SURVEY_MIN, GE_SURVEY_MAX, GE_SURVEY_MEAN, GE_SURVEY_STDDEV, GE_SURVEY_MEDIAN };
 #define GE_SURVEY_FLOATS 8
 
+/* A band's totals, likewise. The sum and the mean are the bits of doubles, low half first. */
+enum { GE_TOTAL_MIN, GE_TOTAL_MAX, GE_TOTAL_SUM, GE_TOTAL_MEAN = GE_TOTAL_SUM + 2 };
+#define GE_TOTAL_FLOATS 8
+
 #define GE_USER_VALUES 16 /* constants: the parameters, and then lo and hi of each band */
 
-/* A CUDA block is GE_USER_COLUMNS x GE_USER_THREAD_ROWS threads, each with GE_USER_ROWS pixels. */
+/* A GPU's block is GE_USER_COLUMNS x GE_USER_THREAD_ROWS threads, each with GE_USER_ROWS pixels. */
 #define GE_USER_COLUMNS 64
 #define GE_USER_THREAD_ROWS 4
 #define GE_USER_ROWS 8
+
+/* Loops over a window of up to so many samples are unrolled. */
+#define GE_USER_SMALL 300
 
 /* A kernel that reads more samples than this for a pixel polls for a stop as it goes. */
 #define GE_USER_WIDE 4096
 
 /* Why a kernel gave up. A fault is its cause + GE_FAULTS * the line. */
-enum { GE_FAULT_ZERO = 1, GE_FAULT_OVERFLOW, GE_FAULT_INDEX, GE_FAULT_ENDLESS, GE_FAULTS };
+enum {
+    GE_FAULT_ZERO = 1,
+    GE_FAULT_OVERFLOW,
+    GE_FAULT_INDEX,
+    GE_FAULT_ENDLESS,
+    GE_FAULT_CUT_SHORT,
+    GE_FAULT_NO_VALUE,
+    GE_FAULTS
+};
 
 #if !defined(__OPENCL_VERSION__) && !defined(__OPENCL_C_VERSION__)
 struct ge_heartbeat;
@@ -55,6 +70,7 @@ struct ge_user_args {
     int width, height;
     int band, bands; /* the scene's band in the first plane, and how many the scene has */
     int clean;       /* on the CPU: no sample within reach of `out` is invalid */
+    GE_GLOBAL const float *totals; /* as `survey` */
 };
 
 #endif

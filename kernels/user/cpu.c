@@ -14,7 +14,6 @@
 #include "base/system.h"
 #include "kernels/simd.h"
 #include "kernels/user/cc.h"
-#include "kernels/user/moments.h"
 
 #define BLOCK_W 256
 #define BLOCK_H 32
@@ -82,20 +81,12 @@ static const struct cpu_program *program_for(const struct ge_call *call)
     return program;
 }
 
-static struct ge_rect with_reach(const struct ge_user_plan *plan, struct ge_rect block)
+size_t ge_user_cpu_scratch(const struct ge_step *step, int width, int height)
 {
-    return (struct ge_rect){block.x - plan->reach_x, block.y - plan->reach_y,
-                            block.w + 2 * plan->reach_x, block.h + 2 * plan->reach_y};
-}
-
-static size_t cpu_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
-                          int which, int width, int height, int bands)
-{
-    (void)kind, (void)which, (void)bands;
     const struct ge_user_plan *plan = ge_user_plan_of(step);
-    struct ge_rect rect =
-        with_reach(plan, (struct ge_rect){0, 0, GE_MIN(width, BLOCK_W), GE_MIN(height, BLOCK_H)});
-    return phase == GE_RUN && step->halo ? ge_image_bytes(rect.w, rect.h, plan->planes) : 0;
+    struct ge_rect rect = ge_user_with_reach(
+        plan, (struct ge_rect){0, 0, GE_MIN(width, BLOCK_W), GE_MIN(height, BLOCK_H)});
+    return step->halo ? ge_image_bytes(rect.w, rect.h, plan->planes) : 0;
 }
 
 static bool has_invalid(const float *row, int count)
@@ -232,8 +223,9 @@ static int run_planes(struct cpu_call *state, const struct ge_image *in, const s
             struct ge_rect rect = ge_rect_clip((struct ge_rect){x, y, BLOCK_W, BLOCK_H}, out->rect);
             struct ge_image block = ge_image_view(out, rect, 0, out->bands);
             if (call->step->halo) {
-                struct ge_image padded = ge_image_over(
-                    call->scratch, with_reach(ge_user_plan_of(call->step), rect), in->bands);
+                struct ge_image padded =
+                    ge_image_over(call->scratch,
+                                  ge_user_with_reach(ge_user_plan_of(call->step), rect), in->bands);
                 args.clean = pad(&padded, in);
                 args.in = ge_user_planes_of(&padded);
             }
@@ -243,8 +235,8 @@ static int run_planes(struct cpu_call *state, const struct ge_image *in, const s
     return status;
 }
 
-static int cpu_run(const struct ge_call *call, const struct ge_image *in,
-                   const struct ge_image *out)
+int ge_user_cpu_run(const struct ge_call *call, const struct ge_image *in,
+                    const struct ge_image *out)
 {
     struct cpu_call state = {.call = call, .program = program_for(call), .rows = 1};
     if (!state.program)
@@ -261,20 +253,3 @@ static int cpu_run(const struct ge_call *call, const struct ge_image *in,
     state.program->link->context = NULL;
     return status;
 }
-
-static int cpu_finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                      float *table)
-{
-    struct ge_rect rect = summary->rect;
-    for (int plane = 0; plane < summary->bands; plane++) {
-        struct ge_moments moments = ge_no_moments();
-        for (int y = rect.y; y < rect.y + rect.h; y++)
-            for (int x = rect.x; x < rect.x + rect.w; x++)
-                moments = ge_moments_with(moments, *ge_image_at(summary, plane, x, y));
-        ge_moments_store(moments, table + (ptrdiff_t)plane * GE_SURVEY_FLOATS);
-    }
-    /* The median goes last, as it may overwrite the summary. It also sets the float after it. */
-    return ge_survey_finish(call, which, summary, table + GE_SURVEY_MEDIAN);
-}
-
-const struct ge_stage_ops ge_user_cpu = {cpu_scratch, ge_survey_gather, cpu_finish, cpu_run};

@@ -129,8 +129,8 @@ static int link_to_call(struct cuda_program *program, const struct ge_call *call
     return status;
 }
 
-static int cuda_run(const struct ge_call *call, const struct ge_image *in,
-                    const struct ge_image *out)
+int ge_user_cuda_run(const struct ge_call *call, const struct ge_image *in,
+                     const struct ge_image *out)
 {
     char key[32];
     snprintf(key, sizeof key, "user %016" PRIx64, ge_user_plan_of(call->step)->code_hash);
@@ -157,14 +157,5 @@ static int cuda_run(const struct ge_call *call, const struct ge_image *in,
                                GE_USER_THREAD_ROWS, 1, shared, call->lane->stream, params, NULL),
                  call);
 }
-
-static int cuda_finish(const struct ge_call *call, int which, const struct ge_image *summary,
-                       float *table)
-{
-    int status = ge_user_moments_cuda(call->lane, summary, table, call->err);
-    return status ? status : ge_survey_finish(call, which, summary, table + GE_SURVEY_MEDIAN);
-}
-
-const struct ge_stage_ops ge_user_cuda = {NULL, ge_survey_gather, cuda_finish, cuda_run};
 
 #endif

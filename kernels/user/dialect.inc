@@ -1,5 +1,5 @@
 /* What a kernel may use, for C, CUDA and OpenCL C. Before this come abi.h and the definitions of
- * REACH_X, REACH_Y, GE_MAPS_BANDS, GE_IN_BANDS, GE_OUT_BANDS, GE_KEEPS_VALID and GE_BOUNDED; after
+ * REACH_X, REACH_Y, GE_MAPS_BANDS, GE_IN_BANDS, GE_OUT_BANDS, GE_KEEPS_VALID, GE_TILED and GE_BOUNDED; after
  * it, a target's entry point, the parameters and the user's file. */
 
 #if defined(__CUDACC__)
@@ -10,10 +10,14 @@
 #define INFINITY __int_as_float(0x7f800000)
 #define GE_TILE
 #elif defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
-#define GE_INLINE static inline
+#define GE_INLINE static inline __attribute__((always_inline))
 #define GE_COLD
 #define GE_UNROLL _Pragma("unroll")
-#define GE_TILE __local
+#if GE_TILED
+#define GE_TILE local
+#else
+#define GE_TILE global
+#endif
 #else
 #include <stdbool.h>
 #include <tgmath.h>
@@ -27,7 +31,7 @@
 
 /* Unrolled, a window's weights become constants, and neighbouring pixels share their loads. */
 #define GE_WINDOW ((2 * REACH_X + 1) * (2 * REACH_Y + 1) * GE_IN_BANDS)
-#define GE_SMALL_WINDOW (GE_WINDOW <= 300)
+#define GE_SMALL_WINDOW (GE_WINDOW <= GE_USER_SMALL)
 #if GE_SMALL_WINDOW
 #define GE_UNROLL_WINDOW GE_UNROLL
 #else
@@ -55,7 +59,7 @@ struct ge_pixel {
     int left, right, up, down; /* with GE_BOUNDED: the offsets that stay inside the planes */
     bool clean;                /* no sample within reach is invalid */
     int x, y, width, height, band, bands;
-    GE_GLOBAL const float *constants, *survey;
+    GE_GLOBAL const float *constants, *survey, *totals;
 };
 
 #define PIXEL const struct ge_pixel ge_here
@@ -96,6 +100,17 @@ GE_INLINE float ge_survey(PIXEL, int band, int which)
     return HERE.survey && (unsigned)band < (unsigned)HERE.bands ? HERE.survey[GE_SURVEY_FLOATS * band + which] : NAN;
 }
 
+GE_INLINE float ge_total_float(PIXEL, int band, int which)
+{
+    return (unsigned)band < (unsigned)HERE.bands ? HERE.totals[GE_TOTAL_FLOATS * band + which] : NAN;
+}
+
+GE_INLINE double ge_total_double(PIXEL, int band, int which)
+{
+    union { float halves[2]; double whole; } total = {{ge_total_float(HERE, band, which), ge_total_float(HERE, band, which + 1)}};
+    return (unsigned)band < (unsigned)HERE.bands ? total.whole : NAN;
+}
+
 GE_INLINE bool ge_any_valid(PIXEL)
 {
     bool any = HERE.clean;
@@ -130,6 +145,7 @@ GE_INLINE struct ge_pixel ge_pixel_in(struct ge_user_args args, int plane, int x
     here.bands = args.bands;
     here.constants = args.constants;
     here.survey = args.survey;
+    here.totals = args.totals;
     return here;
 }
 

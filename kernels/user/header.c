@@ -17,6 +17,7 @@ struct header_parser {
     struct ge_user_kernel *kernel;
     struct ge_error *err;
     unsigned seen; /* keys, as bits */
+    int line;
 };
 
 #define refuse(parser, ...) ge_fail((parser)->err, GE_ERR_SETTING, __VA_ARGS__)
@@ -148,6 +149,7 @@ static int read_param(struct header_parser *parser, struct ge_span value)
     if (kernel->param_count == GE_USER_MAX_PARAMS)
         return refuse(parser, "a kernel has at most %d parameters", GE_USER_MAX_PARAMS);
 
+    kernel->param_line[kernel->param_count] = parser->line;
     struct ge_param *param = &kernel->param[kernel->param_count];
     *param = (struct ge_param){
         .name = keep(parser, name),
@@ -297,12 +299,12 @@ static int read_line(struct header_parser *parser, struct ge_span line)
 
 static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
 {
-    struct header_parser parser = {kernel, err, 0};
+    struct header_parser parser = {kernel, err, 0, 1};
     struct ge_span rest = ge_span_of(kernel->source), line;
-    for (int number = 1; ge_span_line(&rest, &line); number++) {
+    for (; ge_span_line(&rest, &line); parser.line++) {
         line = ge_span_trim(line);
         if (ge_span_drop_prefix(&line, MARK) && read_line(&parser, line)) {
-            ge_error_set(err, err->status, "%s:%d: %s", kernel->path, number, err->text);
+            ge_error_set(err, err->status, "%s:%d: %s", kernel->path, parser.line, err->text);
             return (int)err->status;
         }
     }
@@ -310,9 +312,14 @@ static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
         return ge_fail(err, GE_ERR_SETTING,
                        "%s:1: a kernel starts with a line such as: " MARK " name: blur",
                        kernel->path);
-    if (!strstr(kernel->source, "PIXEL"))
+    if (ge_kernel_traits_read(&kernel->traits, kernel->path, kernel->source, kernel->glsl, err))
+        return (int)err->status;
+    int vector = kernel->traits.vector;
+    if (vector > 1 && !kernel->bands_out.times_n && kernel->bands_out.count != vector)
         return ge_fail(err, GE_ERR_SETTING,
-                       "%s:1: a kernel needs a function: float pixel(PIXEL) { ... }", kernel->path);
+                       "%s:%d: pixel() returns a vec%d, so the header needs a line such as: " MARK
+                       " bands: %d -> %d",
+                       kernel->path, kernel->traits.pixel_line, vector, vector, vector);
     return 0;
 }
 
@@ -344,6 +351,7 @@ int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const
         return ge_fail_memory(err);
     kernel->stage = ge_user_stage;
     kernel->stage.params = kernel->param;
+    kernel->glsl = kernel->stage.uses_driver = ge_has_suffix(path, GE_GLSL_SUFFIX);
     kernel->timeout = GE_USER_TIMEOUT;
     kernel->reach[0].param = kernel->reach[1].param = -1;
     kernel->path = ge_arena_copy(&kernel->arena, path, strlen(path));
@@ -356,7 +364,6 @@ int ge_user_kernel_parse(struct ge_user_kernel **parsed, const char *path, const
         ge_user_kernel_free(kernel);
         return status;
     }
-    kernel->surveys = strstr(kernel->source, "survey_") != NULL;
     kernel->stage.revision = ge_hash(bytes, size);
     *parsed = kernel;
     return 0;

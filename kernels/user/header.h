@@ -4,6 +4,10 @@
 
 #include "base/arena.h"
 #include "kernels/stage.h"
+#include "kernels/user/traits.h"
+
+#define GE_KERNEL_SUFFIX ".kernel"
+#define GE_GLSL_SUFFIX ".glsl"
 
 #define GE_USER_MAX_PARAMS 16
 #define GE_USER_MAX_REACH 512
@@ -31,7 +35,9 @@ struct ge_band_count {
 struct ge_user_kernel {
     struct ge_stage stage; /* first, so that a step's stage leads back here */
     const char *path, *source;
-    int param_count;
+    bool glsl; /* by the path's suffix; or else it is C */
+    struct ge_kernel_traits traits;
+    int param_count, param_line[GE_USER_MAX_PARAMS];
     struct ge_param param[GE_USER_MAX_PARAMS + 1];
     struct ge_reach reach[2]; /* in x and in y */
     bool maps_bands;          /* or else it takes each band alone */
@@ -41,8 +47,8 @@ struct ge_user_kernel {
     bool has_range, has_type;
     struct ge_range range;
     enum ge_type type;
-    bool surveys;   /* the source uses survey_mean() or its like */
-    double timeout; /* seconds for one pixel: GE_USER_TIMEOUT, but in tests */
+    double timeout;    /* seconds for one pixel: GE_USER_TIMEOUT, but in tests */
+    const char *clash; /* the error, if a file in the other language has its name too */
     struct ge_arena arena;
 };
 

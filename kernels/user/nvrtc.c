@@ -184,10 +184,7 @@ static int compile(const struct ge_compiler *compiler, const struct ge_user_kern
 
 size_t ge_user_tile_bytes(const struct ge_step *step, const struct ge_device *device)
 {
-    const struct ge_user_plan *plan = ge_user_plan_of(step);
-    size_t width = GE_USER_COLUMNS + 2 * (size_t)GE_ROUND_UP(plan->reach_x, 4);
-    size_t height = (size_t)GE_USER_THREAD_ROWS * GE_USER_ROWS + 2 * (size_t)plan->reach_y;
-    size_t bytes = sizeof(float) * width * height * (size_t)plan->planes;
+    size_t bytes = ge_user_tile_size(step, GE_USER_ROWS);
     return step->halo && bytes <= device->shared_memory ? bytes : 0;
 }
 

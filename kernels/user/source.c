@@ -23,8 +23,23 @@ void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out)
                    step->joint ? step->out_bands : 1, !step->change.invalidates);
 }
 
-/* What shapes the code is compiled in. Other floats are read at run time, so that trying another
- * value needs no compiler. Only numbers that we format reach the text, never a job file's words. */
+bool ge_user_is_compiled_in(const struct ge_user_kernel *kernel, int param)
+{
+    return kernel->param[param].type != GE_PARAM_REAL || kernel->reach[0].param == param ||
+           kernel->reach[1].param == param;
+}
+
+void ge_user_define_totals(const struct ge_user_kernel *kernel, struct ge_text *out)
+{
+    static const char *const which[] = {"MIN", "MAX", "SUM", "MEAN"};
+    for (int i = 0; i < GE_COUNT(which); i++)
+        if (kernel->traits.totals & 1U << i)
+            ge_text_printf(out, "#define %s(ge_of) ge_total_%s(%sge_of, GE_TOTAL_%s)\n",
+                           GE_TOTAL_NAMES[i], i < 2 ? "float" : "double",
+                           kernel->glsl ? "" : "HERE, ", which[i]);
+}
+
+/* Only numbers that we format reach the text, never a job file's words. */
 void ge_user_define_params(const struct ge_step *step, struct ge_text *out)
 {
     const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
@@ -33,30 +48,37 @@ void ge_user_define_params(const struct ge_step *step, struct ge_text *out)
         ge_text_printf(out, "#undef %s\n#define %s ", kernel->param[i].name, kernel->param[i].name);
         if (kernel->param[i].type != GE_PARAM_REAL)
             ge_text_printf(out, "(%d)\n", (int)value);
-        else if (kernel->reach[0].param == i || kernel->reach[1].param == i)
+        else if (ge_user_is_compiled_in(kernel, i))
             ge_text_printf(out, "(%.9ef)\n", (double)(float)value);
         else
             ge_text_printf(out, "ge_value(HERE, %d)\n", i);
     }
 }
 
-void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out)
+void ge_user_add_dialect(const struct ge_step *step, bool tiled, bool bounded, struct ge_text *out)
 {
     ge_user_define_sizes(step, out);
+    ge_text_printf(out, "#define GE_TILED %d\n#define GE_BOUNDED %d\n%s%s", tiled, bounded,
+                   ge_user_abi, ge_user_dialect);
+}
+
+void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out)
+{
     if (target != GE_TARGET_CPU)
         ge_text_printf(out, "%s%s", ge_user_heartbeat, ge_user_cuda_heartbeat);
-    ge_text_printf(out, "#define GE_TILED %d\n#define GE_BOUNDED %d\n%s%s%s",
-                   target == GE_TARGET_CUDA_TILED,
-                   target == GE_TARGET_CUDA_DIRECT && step->halo > 0, ge_user_abi, ge_user_dialect,
-                   target == GE_TARGET_CPU ? ge_user_cpu_entry : ge_user_cuda_entry);
+    ge_user_add_dialect(step, target == GE_TARGET_CUDA_TILED,
+                        target == GE_TARGET_CUDA_DIRECT && step->halo > 0, out);
+    ge_text_printf(out, "%s", target == GE_TARGET_CPU ? ge_user_cpu_entry : ge_user_cuda_entry);
+    ge_user_define_totals(ge_user_kernel_of(step), out);
     ge_user_define_params(step, out);
     ge_text_printf(out, "#line 1 \"" GE_USER_FILE "\"\n");
     ge_user_add_checks(ge_user_kernel_of(step)->source, target != GE_TARGET_CPU, out);
     ge_text_printf(out, "\n");
 }
 
-/* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". An
- * error inside one of our macros names the user's line in a note that follows. */
+/* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". Some
+ * OpenCL drivers write "error: FILE:LINE:COLUMN: WHAT". An error inside one of our macros names the
+ * user's line in a note that follows. */
 int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
                           struct ge_error *err)
 {
@@ -70,6 +92,9 @@ int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
     long line = 0;
     for (const char *at = start; !line && (at = strstr(at, GE_USER_FILE)); at++)
         line = at[strlen(GE_USER_FILE)] ? strtol(at + strlen(GE_USER_FILE) + 1, NULL, 10) : 0;
+    const char *after_place = start == error ? strstr(what, ": ") : NULL;
+    if (after_place && after_place < what + strcspn(what, "\n"))
+        what = after_place + strlen(": ");
     return ge_fail(err, GE_ERR_SETTING, "%s:%ld: %.*s", kernel->path, GE_MAX(line, 1),
                    (int)strcspn(what, "\n"), what);
 }

@@ -1,10 +1,12 @@
-/* How a user's kernel plans itself as a stage. */
+/* How a user's kernel plans itself as a stage, and which code then runs it. */
 #include "kernels/user/user.h"
 
 #include <stdlib.h>
 
 #include "kernels/user/cc.h"
+#include "kernels/user/glsl/glsl.h"
 #include "kernels/user/nvrtc.h"
+#include "kernels/user/statistics/statistics.h"
 
 _Static_assert(GE_USER_VALUES == GE_USER_MAX_PARAMS, "each parameter has a constant");
 _Static_assert(sizeof(long) == 8, "kernels and the host agree on a 64-bit long");
@@ -31,6 +33,12 @@ static int count_bands(struct ge_step *step, struct ge_error *err)
     if (step->out_bands > GE_MAX_BANDS)
         return ge_fail(err, GE_ERR_SETTING, "%s would make %d bands, and the limit is %d",
                        step->name, step->out_bands, GE_MAX_BANDS);
+    if (kernel->traits.vector > 1 && step->out_bands != kernel->traits.vector)
+        return ge_fail(err, GE_ERR_SETTING,
+                       "%s:%d: pixel() returns a vec%d, but %s would make %d bands; choose its "
+                       "input with input.bands",
+                       kernel->path, kernel->traits.pixel_line, kernel->traits.vector, step->name,
+                       step->out_bands);
     return 0;
 }
 
@@ -49,6 +57,8 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
 {
     const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
     struct ge_user_plan *plan = step->state;
+    if (kernel->clash)
+        return ge_fail(err, GE_ERR_SETTING, "%s", kernel->clash);
     if (kernel->maps_bands && count_bands(step, err))
         return (int)err->status;
     plan->reach_x = reach_of(step, kernel->reach[0]);
@@ -65,15 +75,7 @@ static int user_plan(struct ge_step *step, struct ge_error *err)
         .type = kernel->type,
         .band_names = kernel->names,
     };
-    step->reductions = kernel->surveys;
-    step->reduction[0] = (struct ge_reduction){
-        .cell = ge_survey_step(step->width, step->height),
-        .channels = plan->planes,
-        .table = GE_SURVEY_FLOATS * (size_t)plan->planes,
-        .survey = true,
-        .ignores_params = true,
-        .percents = {1, {50, 50}},
-    };
+    ge_user_plan_statistics(step);
     return hash_code(step, &plan->code_hash, err);
 }
 
@@ -95,14 +97,42 @@ static int user_load(struct ge_step *step, float *constants, struct ge_error *er
 static int user_prepare(const struct ge_step *step, const struct ge_device *device,
                         struct ge_error *err)
 {
-    struct ge_text code = {0};
+    if (ge_user_prepare_statistics(step, device, err))
+        return (int)err->status;
+    if (ge_user_kernel_of(step)->glsl)
+        return ge_glsl_prepare(step, device, err);
     if (device->backend->kind == GE_OPENCL)
-        return 0;
+        return ge_user_opencl_prepare(step, device, err);
+    struct ge_text code = {0};
     int status = device->backend->kind == GE_CPU ? ge_user_cpu_code(step, &code, err)
                                                  : ge_user_cuda_code(step, device, &code, err);
     free(code.data);
     return status;
 }
+
+static size_t user_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_phase phase,
+                           int which, int width, int height, int bands)
+{
+    (void)which, (void)bands;
+    if (phase != GE_RUN || kind == GE_CUDA || ge_user_kernel_of(step)->glsl)
+        return 0;
+    return kind == GE_CPU ? ge_user_cpu_scratch(step, width, height) : ge_user_opencl_scratch();
+}
+
+static int user_run(const struct ge_call *call, const struct ge_image *in,
+                    const struct ge_image *out)
+{
+    enum ge_kind kind = call->lane->device->backend->kind;
+    if (ge_user_kernel_of(call->step)->glsl)
+        return ge_glsl_run(call, in, out);
+#ifdef GE_HAVE_CUDA
+    if (kind == GE_CUDA)
+        return ge_user_cuda_run(call, in, out);
+#endif
+    return kind == GE_CPU ? ge_user_cpu_run(call, in, out) : ge_user_opencl_run(call, in, out);
+}
+
+static const struct ge_stage_ops ops = {user_scratch, ge_user_gather, ge_user_finish, user_run};
 
 const struct ge_stage ge_user_stage = {
     .summary = "a kernel with no help line",
@@ -112,5 +142,5 @@ const struct ge_stage ge_user_stage = {
     .plan = user_plan,
     .load = user_load,
     .prepare = user_prepare,
-    .ops = {[GE_CPU] = &ge_user_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_user_cuda)},
+    .ops = {[GE_CPU] = &ops, [GE_CUDA] = GE_IF_CUDA(&ops), [GE_OPENCL] = &ops},
 };

@@ -1,4 +1,4 @@
-/* Users' kernels as stages: what the planning, the compilers and the two back ends share. */
+/* Users' kernels as stages: what the planning, the compilers and the back ends share. */
 #ifndef GE_KERNELS_USER_H
 #define GE_KERNELS_USER_H
 
@@ -8,7 +8,6 @@
 
 /* All of a user's stage but its name, help and parameters. */
 extern const struct ge_stage ge_user_stage;
-extern const struct ge_stage_ops ge_user_cpu, ge_user_cuda;
 
 /* A step's state. */
 struct ge_user_plan {
@@ -33,6 +32,23 @@ static inline double ge_user_window(const struct ge_user_plan *plan)
     return (2.0 * plan->reach_x + 1) * (2 * plan->reach_y + 1) * plan->planes;
 }
 
+static inline struct ge_rect ge_user_with_reach(const struct ge_user_plan *plan,
+                                                struct ge_rect rect)
+{
+    struct ge_rect grown = {rect.x - plan->reach_x, rect.y - plan->reach_y,
+                            rect.w + 2 * plan->reach_x, rect.h + 2 * plan->reach_y};
+    return grown;
+}
+
+/* The shared memory that a GPU's block needs for its tile, if each thread makes `rows` pixels. */
+size_t ge_user_tile_size(const struct ge_step *step, int rows);
+
+/* Whether a tile is of use, and leaves room for a few flags. */
+bool ge_user_fits_tile(const struct ge_step *step, int rows, size_t shared_memory);
+
+/* How many pixels of a column a GPU's thread computes together, so that they share their loads. */
+int ge_user_shared_rows(const struct ge_step *step);
+
 /* Fails with what a fault means. `step` is a struct ge_step. */
 int ge_user_explain_fault(const void *step, int fault, struct ge_error *err);
 
@@ -43,9 +59,17 @@ struct ge_user_args ge_user_args_of(const struct ge_call *call, const struct ge_
 
 struct ge_user_planes ge_user_planes_of(const struct ge_image *image);
 
-/* Each plane's minimum, maximum, mean and standard deviation. */
-int ge_user_moments_cuda(struct ge_lane *lane, const struct ge_image *summary, float *table,
-                         struct ge_error *err);
+/* The back ends of kernels in C: as a stage's scratch, prepare and run. */
+size_t ge_user_cpu_scratch(const struct ge_step *step, int width, int height);
+int ge_user_cpu_run(const struct ge_call *call, const struct ge_image *in,
+                    const struct ge_image *out);
+int ge_user_cuda_run(const struct ge_call *call, const struct ge_image *in,
+                     const struct ge_image *out);
+size_t ge_user_opencl_scratch(void);
+int ge_user_opencl_prepare(const struct ge_step *step, const struct ge_device *device,
+                           struct ge_error *err);
+int ge_user_opencl_run(const struct ge_call *call, const struct ge_image *in,
+                       const struct ge_image *out);
 
 /* source.c */
 enum ge_user_target { GE_TARGET_CPU, GE_TARGET_CUDA_TILED, GE_TARGET_CUDA_DIRECT };
@@ -53,8 +77,17 @@ enum ge_user_target { GE_TARGET_CPU, GE_TARGET_CUDA_TILED, GE_TARGET_CUDA_DIRECT
 /* Appends the whole text to compile. */
 void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out);
 
-/* Appends the definitions that depend on the step: the sizes, or else the parameters. */
+/* Appends the start of that: the sizes, abi.h and dialect.inc. */
+void ge_user_add_dialect(const struct ge_step *step, bool tiled, bool bounded, struct ge_text *out);
+
+/* What shapes the code is compiled in. Other floats are read at run time, so that trying another
+ * value needs no compiler. */
+bool ge_user_is_compiled_in(const struct ge_user_kernel *kernel, int param);
+
+/* Append the definitions that depend on the step: its sizes, the totals it calls, its parameters.
+ */
 void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out);
+void ge_user_define_totals(const struct ge_user_kernel *kernel, struct ge_text *out);
 void ge_user_define_params(const struct ge_step *step, struct ge_text *out);
 
 /* Turns a compiler's log into one line that starts with the user's file and line. */

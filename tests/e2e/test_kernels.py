@@ -2,9 +2,7 @@
 
 import math
 import os
-import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
@@ -23,7 +21,7 @@ AS_FLOATS = {
     "engine.kernel_dir": EXAMPLES,
     "input.range": "0 255",
 }
-WORKERS = DEVICES if DEVICES == "cpu" else "0,0,0"
+WORKERS = DEVICES if DEVICES.startswith(("cpu", "opencl")) else "0,0,0"
 
 
 @pytest.fixture(autouse=True)
@@ -212,6 +210,27 @@ def test_survey_is_of_what_reaches_the_kernel(tmp_path, header):
         assert_close(got[band, 400, 695:], want)
 
 
+@pytest.mark.parametrize("header", ["", "//! bands: n -> n"])
+def test_totals_are_of_every_counted_pixel(tmp_path, header):
+    """The extremes lie off the survey's lattice, and a greater one under the mask."""
+    body = (
+        "double all[] = {band_min(BAND), band_max(BAND), band_mean(BAND), band_sum(BAND)};\n"
+        "    return X % 8 < 4 ? all[X % 4] : all[X % 4] - (float)all[X % 4];"
+    )
+    pixels, cloud = holed(3, 704, 401), np.zeros((1, 401, 704), "uint8")
+    pixels[:, 301, 333], pixels[:, 5, 601], pixels[:, 111, 411] = -7, 1e6, 1e7
+    cloud[:, 100:120, 400:420] = 1
+    mask = {
+        "input.mask": write_tiff(tmp_path / "mask.tif", cloud),
+        "input.mask_hides": "statistics",
+    }
+    got = apply_own(tmp_path, pixels, body, header, mask)[:, -1, -8:].astype(float)
+    for band, plane in enumerate(np.where(cloud, np.nan, pixels).astype(float)):
+        values = plane[np.isfinite(plane)]
+        want = [-7, 1e6, math.fsum(values) / len(values), math.fsum(values)]
+        np.testing.assert_allclose(got[band, :4] + got[band, 4:], want, rtol=1e-14)
+
+
 def test_reads_beyond_the_reach_are_invalid(tmp_path):
     body = (
         "int far = X * 4000000;\n"
@@ -366,22 +385,6 @@ def test_nothing_in_the_spool_is_compiled(spool, tmp_path, cache):
     (tmp_path / "open").chmod(0o777)
     assert spool.once(settings={"engine.kernel_dir": tmp_path / "open"}) == 78
     assert "anyone may write" in spool.log()
-
-
-@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
-@pytest.mark.parametrize("path", sorted(EXAMPLES.iterdir()), ids=lambda path: path.name)
-def test_the_dialect_is_also_opencl_c(path):
-    lines = [line.split() for line in path.read_text().splitlines()]
-    params = [f"-D{line[3]}=({line[2]})1" for line in lines if line[:2] == ["//!", "param:"]]
-    sizes = "REACH_X REACH_Y GE_MAPS_BANDS GE_IN_BANDS GE_OUT_BANDS GE_KEEPS_VALID GE_BOUNDED"
-    parts = [helpers.ROOT / "kernels/user" / name for name in ("abi.h", "dialect.inc")]
-    command = ["clang", "-x", "cl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"]
-    command += ["-fsyntax-only", "-Werror", "-DGE_GLOBAL=__global", "-"]
-    command += [f"-D{name}=1" for name in sizes.split()]
-    defines = [f"#define {param[2:].replace('=', ' ', 1)}\n" for param in params]
-    text = "".join([*(part.read_text() for part in parts), *defines, path.read_text()])
-    done = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.skipif(DEVICES != "cpu", reason="a GPU needs no C compiler")

@@ -1,7 +1,10 @@
 /* Any bytes as a kernel file. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "config/config.h"
+#include "kernels/user/checks.h"
+#include "kernels/user/opencl/translate.h"
 #include "kernels/user/user.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -20,6 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct ge_config *config = ge_config_new(NULL);
     REQUIRE(!ge_config_bind(config, kernel->stage.name, kernel->param, values, &err));
     ge_config_free(config);
+    struct ge_text rewritten = {0};
+    ge_user_add_checks(kernel->source, true, &rewritten);
+    ge_translate_to_opencl("", kernel->source, &rewritten);
+    free(rewritten.data);
     ge_user_kernel_free(kernel);
     return 0;
 }

@@ -2,8 +2,8 @@
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
-#include "kernels/user/moments.h"
-#include "kernels/user/user.h"
+#include "kernels/user/statistics/moments.h"
+#include "kernels/user/statistics/statistics.h"
 }
 
 constexpr int THREADS = 1024;

@@ -1,7 +1,7 @@
 /* A survey's extremes, mean and deviation, merged as Chan, Golub and LeVeque do: sums of squares
  * would lose the deviation of bright, flat ground. */
-#ifndef GE_KERNELS_USER_MOMENTS_H
-#define GE_KERNELS_USER_MOMENTS_H
+#ifndef GE_KERNELS_USER_STATISTICS_MOMENTS_H
+#define GE_KERNELS_USER_STATISTICS_MOMENTS_H
 
 #include <math.h>
 
@@ -37,7 +37,7 @@ GE_INLINE struct ge_moments ge_moments_with(struct ge_moments a, float sample)
 }
 
 /* All NaN for no samples. */
-GE_INLINE void ge_moments_store(struct ge_moments moments, float *table)
+GE_INLINE void ge_moments_store(struct ge_moments moments, GE_GLOBAL float *table)
 {
     for (int i = 0; i < GE_SURVEY_FLOATS; i++)
         table[i] = NAN;
