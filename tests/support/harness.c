@@ -407,6 +407,15 @@ void harness_check_extremes(void **state, const struct harness_case *base)
     }
 }
 
+void harness_check_in_pieces(void **state, const struct harness_case *test)
+{
+    struct ge_device *device = (struct ge_device *)harness_lane(state)->device;
+    const int real = device->multiprocessors;
+    device->multiprocessors = 0;
+    harness_check(state, test);
+    device->multiprocessors = real;
+}
+
 void harness_check_tagged(void **state, const struct harness_case *base)
 {
     static const struct {

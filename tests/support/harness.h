@@ -97,6 +97,9 @@ void harness_check_random(void **state, const struct harness_case *base, int cou
  * bright targets. */
 void harness_check_extremes(void **state, const struct harness_case *base);
 
+/* Checks `test` on a device without compute units, whose launches OpenCL cuts the smallest. */
+void harness_check_in_pieces(void **state, const struct harness_case *test);
+
 /* Checks `base` on scenes with red, green and blue among other bands, in several orders. */
 void harness_check_tagged(void **state, const struct harness_case *base);
 

@@ -85,6 +85,12 @@ static void outliers_and_limits(void **state)
     HARNESS_CHECK(state, "denoise", "strength = 1e20", 40, 30, 2);
 }
 
+static void pieces_do_not_show(void **state)
+{
+    harness_check_in_pieces(state,
+                            &(struct harness_case){"denoise", "", 14, 140, 2, .bound = 1e-3});
+}
+
 static void few_pixels(void **state)
 {
     HARNESS_CHECK(state, "denoise", "sigma = 3%", 9, 8, 2);
@@ -100,6 +106,7 @@ int main(void)
         HARNESS_TEST(groups_of_bands_with_few_pixels),
         HARNESS_TEST(given_components_and_a_band_left_alone),
         HARNESS_TEST(outliers_and_limits),
+        OPENCL_TEST(pieces_do_not_show),
         OPENCL_TEST(few_pixels),
     };
     if (harness_is_simulated())

@@ -110,6 +110,12 @@ static void largest_floats_stay_finite(void **state)
     }
 }
 
+static void pieces_do_not_show(void **state)
+{
+    harness_check_in_pieces(state, &(struct harness_case){"despeckle", "", 14, 70, 2,
+                                                          HARNESS_BRIGHT, .paint = paint_power});
+}
+
 static void few_pixels(void **state)
 {
     HARNESS_CHECK(state, "despeckle", "units = power\nfloor = 0", 9, 6, 1, HARNESS_BRIGHT,
@@ -124,6 +130,7 @@ int main(void)
         HARNESS_TEST(needs_no_survey_when_told_all),
         HARNESS_TEST(extremes),
         HARNESS_TEST(largest_floats_stay_finite),
+        OPENCL_TEST(pieces_do_not_show),
         OPENCL_TEST(few_pixels),
     };
     if (harness_is_simulated())

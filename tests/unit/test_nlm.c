@@ -166,6 +166,12 @@ static void a_large_patch(void **state)
     HARNESS_CHECK(state, "nlm", "patch_radius = 4\nsearch_radius = 1\nh = 5%", 134, 38, 1);
 }
 
+static void pieces_do_not_show(void **state)
+{
+    harness_check_in_pieces(state, &(struct harness_case){"nlm", "search_radius = 9\nh = adaptive",
+                                                          12, 70, 2, .features = HARNESS_SPECKS});
+}
+
 static bool stop_at_once(void *beats)
 {
     ++*(int *)beats;
@@ -173,13 +179,12 @@ static bool stop_at_once(void *beats)
 }
 
 /* A device without compute units gets the smallest pieces. */
-static void long_launches_go_in_pieces(void **state)
+static void long_launches_can_be_cancelled(void **state)
 {
     struct ge_lane *lane = harness_lane(state);
     struct ge_device *device = (struct ge_device *)lane->device;
     const int real = device->multiprocessors;
     device->multiprocessors = 0;
-    HARNESS_CHECK(state, "nlm", "search_radius = 2\nh = adaptive", 30, 70, 2, HARNESS_SPECKS);
 
     struct ge_level h = {.value = 1};
     const struct ge_nlm_params params = {2, 8, {GE_NLM_LEVEL, 1, &h}, .strength = 1};
@@ -245,7 +250,8 @@ int main(void)
         HARNESS_TEST(largest_floats_stay_valid),
         OPENCL_TEST(chunks_of_the_window),
         OPENCL_TEST(a_large_patch),
-        OPENCL_TEST(long_launches_go_in_pieces),
+        OPENCL_TEST(pieces_do_not_show),
+        OPENCL_TEST(long_launches_can_be_cancelled),
         OPENCL_TEST(few_pixels),
         cmocka_unit_test(auto_h_is_reported),
     };
