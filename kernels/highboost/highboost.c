@@ -4,7 +4,7 @@
  *
  *   out = x + boost * (x * conv(l, m) - conv(l, x * m))
  *
- * so a missing neighbour counts as equal to the centre, and borders do not ring. Both back ends
+ * so a missing neighbour counts as equal to the centre, and borders do not ring. All back ends
  * convolve by overlap-save. conv(l, m) is the sum of the taps inside the scene, from a table, less
  * a convolution of the holes, for the blocks that have any. Outliers take a second step: redo.h. */
 #include "kernels/highboost/highboost.h"
@@ -70,5 +70,7 @@ const struct ge_stage ge_stage_highboost = {
     .plan = plan,
     .load = load,
     .prepare = prepare,
-    .ops = {[GE_CPU] = &ge_boost_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_boost_cuda)},
+    .ops = {[GE_CPU] = &ge_boost_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_boost_cuda),
+            [GE_OPENCL] = &ge_boost_opencl},
 };

@@ -30,17 +30,17 @@ struct ge_boost_filter_view {
 
     /* The taps' transform on a block, over size^2, at [fy * ge_boost_pitch(size) + fx] for
      * frequencies 0..size/2. It is real, even and symmetric. */
-    const float *response;
+    const GE_GLOBAL float *response;
 
     /* At [j * (radius + 1) + i], the sum of the taps with dx <= i and dy <= j, in the quadrant
      * where both are at least 0. Taps on an axis count half, so four quadrants make a whole. */
-    const float *quadrant;
+    const GE_GLOBAL float *quadrant;
 
     /* The response again, on a block of ge_boost_redo_size() and with no padding. */
-    const double *precise;
-    const double *cosine; /* see struct ge_strip */
+    const GE_GLOBAL double *precise;
+    const GE_GLOBAL double *cosine; /* see struct ge_strip */
 
-    const struct ge_boost_band *bands;
+    const GE_GLOBAL struct ge_boost_band *bands;
 };
 
 #define GE_BOOST_MOST_SIZE 2048
@@ -77,6 +77,18 @@ GE_INLINE int ge_boost_pitch(int size)
     return size / 2 + 16;
 }
 
+/* The sum of the taps that fall inside `rect` from a pixel of it. */
+GE_INLINE float ge_boost_taps_inside(const struct ge_boost_filter_view *view, struct ge_rect rect,
+                                     int x, int y)
+{
+    int r = view->radius;
+    int left = GE_MIN(x - rect.x, r), right = GE_MIN(rect.x + rect.w - 1 - x, r);
+    int up = GE_MIN(y - rect.y, r) * (r + 1), down = GE_MIN(rect.y + rect.h - 1 - y, r) * (r + 1);
+    const GE_GLOBAL float *sum = view->quadrant;
+    return (sum[up + left] + sum[up + right]) + (sum[down + left] + sum[down + right]);
+}
+
+#ifndef __OPENCL_VERSION__
 /* Where each part starts among the constants. */
 static inline size_t ge_boost_quadrant_at(int radius)
 {
@@ -119,17 +131,6 @@ static inline struct ge_boost_filter_view ge_boost_view(const struct ge_call *ca
     return view;
 }
 
-/* The sum of the taps that fall inside `rect` from a pixel of it. */
-GE_INLINE float ge_boost_taps_inside(const struct ge_boost_filter_view *view, struct ge_rect rect,
-                                     int x, int y)
-{
-    int r = view->radius;
-    int left = GE_MIN(x - rect.x, r), right = GE_MIN(rect.x + rect.w - 1 - x, r);
-    int up = GE_MIN(y - rect.y, r) * (r + 1), down = GE_MIN(rect.y + rect.h - 1 - y, r) * (r + 1);
-    const float *sum = view->quadrant;
-    return (sum[up + left] + sum[up + right]) + (sum[down + left] + sum[down + right]);
-}
-
 /* Fills all the constants but the bands. Returns false if memory ran out. */
 bool ge_boost_design(const struct ge_boost_params *params, float *constants);
 
@@ -137,6 +138,7 @@ bool ge_boost_design(const struct ge_boost_params *params, float *constants);
 int ge_boost_cufft_prepare(const struct ge_step *step, struct ge_error *err);
 
 extern const struct ge_stage ge_stage_highboost;
-extern const struct ge_stage_ops ge_boost_cpu, ge_boost_cuda;
+extern const struct ge_stage_ops ge_boost_cpu, ge_boost_cuda, ge_boost_opencl;
+#endif
 
 #endif

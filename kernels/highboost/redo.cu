@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-GE_DEVICE_INLINE double redo_max(double value)
+GE_DEVICE_INLINE double redo_max(const ge_redo * /*redo*/, double value)
 {
     __shared__ double of_warps[THREADS / 32];
     for (int apart = 16; apart > 0; apart /= 2)

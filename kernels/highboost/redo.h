@@ -19,7 +19,7 @@ struct ge_redo {
     struct ge_boost_filter_view view;
     struct ge_image in, out;
     struct ge_strip strip;
-    double *plane; /* ge_boost_redo_bytes() */
+    GE_GLOBAL double *plane; /* ge_boost_redo_bytes() */
 
     int band;
     struct ge_rect cell, seen; /* the outputs, and the samples that they need */
@@ -27,8 +27,9 @@ struct ge_redo {
     bool begun;                /* an earlier layer has written the outputs */
 };
 
-/* The includer defines these: the largest of the members' values, and a beat of the lane. */
-GE_DEVICE_INLINE double redo_max(double value);
+/* The includer defines these: the largest of the members' values, for which the strip is free, and
+ * a beat of the lane. */
+GE_DEVICE_INLINE double redo_max(const struct ge_redo *redo, double value);
 GE_DEVICE_INLINE bool redo_stops(void *watch);
 
 GE_DEVICE_INLINE double ge_redo_scaled(const struct ge_redo *redo, float sample)
@@ -50,17 +51,17 @@ GE_DEVICE_INLINE double ge_redo_peak(const struct ge_redo *redo, double most)
     const struct ge_rect seen = redo->seen;
     double peak = 0;
     GE_EACH_POINT(y, seen.h, first, 32) {
-        const float *row = ge_image_at(&redo->in, redo->band, seen.x, seen.y + y);
+        const GE_GLOBAL float *row = ge_image_at(&redo->in, redo->band, seen.x, seen.y + y);
         for (int x = first; x < seen.w; x += 32) {
             const double magnitude = fabs(ge_redo_scaled(redo, row[x]));
             peak = magnitude > peak && magnitude <= most ? magnitude : peak;
         }
     }
-    return redo_max(peak);
+    return redo_max(redo, peak);
 }
 
 /* The real part at a place of the transform, which starts a radius before the cell. */
-GE_DEVICE_INLINE double *ge_redo_at(const struct ge_redo *redo, int x, int y)
+GE_DEVICE_INLINE GE_GLOBAL double *ge_redo_at(const struct ge_redo *redo, int x, int y)
 {
     return redo->plane + 2 * ((ptrdiff_t)y * redo->strip.size + x);
 }
@@ -81,7 +82,7 @@ GE_DEVICE_INLINE void ge_redo_rows(const struct ge_redo *redo, int top)
     }
     ge_strip_forward(strip);
     GE_EACH_POINT(x, strip.size, line, lines) {
-        double *to = ge_redo_at(redo, x, top + line);
+        GE_GLOBAL double *to = ge_redo_at(redo, x, top + line);
         to[0] = strip.re[x * lines + line];
         to[1] = strip.im[x * lines + line];
     }
@@ -93,7 +94,7 @@ GE_DEVICE_INLINE void ge_redo_columns(const struct ge_redo *redo, int left, int 
     const struct ge_strip strip = redo->strip;
     const int size = strip.size, lines = GE_STRIP_LINES(size), radius = redo->view.radius;
     GE_EACH_POINT(y, size, line, lines) {
-        const double *from = ge_redo_at(redo, left + line, y);
+        const GE_GLOBAL double *from = ge_redo_at(redo, left + line, y);
         strip.re[y * lines + line] = y >= top && y < end ? from[0] : 0;
         strip.im[y * lines + line] = y >= top && y < end ? from[1] : 0;
     }
@@ -108,7 +109,7 @@ GE_DEVICE_INLINE void ge_redo_columns(const struct ge_redo *redo, int left, int 
     ge_strip_inverse(strip);
     GE_EACH_POINT(y, size, line, lines) {
         if (y >= radius && y < radius + redo->cell.h) {
-            double *to = ge_redo_at(redo, left + line, y);
+            GE_GLOBAL double *to = ge_redo_at(redo, left + line, y);
             to[0] = strip.re[y * lines + line];
             to[1] = strip.im[y * lines + line];
         }
@@ -123,7 +124,7 @@ GE_DEVICE_INLINE void ge_redo_boost(const struct ge_redo *redo, int top)
     const int lines = GE_STRIP_LINES(strip.size), radius = redo->view.radius;
     const double gain = redo->view.boost * redo->peak / redo->view.bands[redo->band].factor;
     GE_EACH_POINT(x, strip.size, line, lines) {
-        const double *from = ge_redo_at(redo, x, radius + GE_MIN(top + line, cell.h - 1));
+        const GE_GLOBAL double *from = ge_redo_at(redo, x, radius + GE_MIN(top + line, cell.h - 1));
         strip.re[x * lines + line] = from[0];
         strip.im[x * lines + line] = from[1];
     }
@@ -134,7 +135,7 @@ GE_DEVICE_INLINE void ge_redo_boost(const struct ge_redo *redo, int top)
         const int at = (radius + x) * lines + line, y = cell.y + top + line;
         const float sample = *ge_image_at(&redo->in, redo->band, cell.x + x, y);
         const double detail = ge_redo_in_layer(redo, sample) * strip.im[at] - strip.re[at];
-        float *out = ge_image_at(&redo->out, redo->band, cell.x + x, y);
+        GE_GLOBAL float *out = ge_image_at(&redo->out, redo->band, cell.x + x, y);
         const double added = fabs(detail) > GE_REDO_ROUNDING ? gain * detail : 0;
         *out = isnan(sample) ? NAN : ge_finite((redo->begun ? *out : sample) + added);
     }

@@ -2,8 +2,9 @@
 #include "kernels/highboost/cpu.h"
 #include "kernels/highboost/redo.h"
 
-GE_DEVICE_INLINE double redo_max(double value)
+GE_DEVICE_INLINE double redo_max(const struct ge_redo *redo, double value)
 {
+    (void)redo;
     return value;
 }
 

@@ -7,17 +7,23 @@
 #include "kernels/highboost/highboost.h"
 #include "kernels/workgroup.h"
 
-#ifdef __cplusplus
+#if defined(__cplusplus) || defined(__OPENCL_VERSION__)
 #define GE_STRIP_LINES(size) (GE_BOOST_MOST_SIZE / (size))
 #else
 #define GE_STRIP_LINES(size) 8
 #endif
 
+#ifdef __OPENCL_VERSION__
+#define GE_STRIP_MEMORY local
+#else
+#define GE_STRIP_MEMORY
+#endif
+
 /* GE_STRIP_LINES(size) signals, with their points at [point * lines + line]. */
 struct ge_strip {
     int size;
-    double *re, *im;
-    const double *cosine; /* of 2 pi i / GE_BOOST_MOST_SIZE, for half a turn */
+    GE_STRIP_MEMORY double *re, *im;
+    const GE_GLOBAL double *cosine; /* of 2 pi i / GE_BOOST_MOST_SIZE, for half a turn */
 };
 
 /* The place of a frequency in a spectrum, and also the frequency at a place. */
@@ -27,18 +33,22 @@ GE_DEVICE_INLINE int ge_strip_place(int size, int frequency)
     bits = (bits & 0x5555) << 1 | (bits >> 1 & 0x5555);
     bits = (bits & 0x3333) << 2 | (bits >> 2 & 0x3333);
     bits = (bits & 0x0f0f) << 4 | (bits >> 4 & 0x0f0f);
+#ifdef __OPENCL_VERSION__
+    bits = bits * 0x10001 >> 8 & 0xffff; /* or LLVM makes an instruction that Oclgrind lacks */
+#else
     bits = (bits & 0x00ff) << 8 | bits >> 8;
+#endif
     return (int)(bits * (unsigned)size >> 16);
 }
 
-GE_DEVICE_INLINE void ge_strip_butterflies(struct ge_strip strip, int half, bool inverse)
+GE_DEVICE_INLINE void ge_strip_butterflies(struct ge_strip strip, int apart, bool inverse)
 {
-    const int lines = GE_STRIP_LINES(strip.size), step = GE_BOOST_MOST_SIZE / 2 / half;
-    double *re = strip.re, *im = strip.im;
+    const int lines = GE_STRIP_LINES(strip.size), step = GE_BOOST_MOST_SIZE / 2 / apart;
+    GE_STRIP_MEMORY double *re = strip.re, *im = strip.im;
     GE_WORKGROUP_SYNC();
     GE_EACH_POINT(pair, strip.size / 2, line, lines) {
-        const int within = pair & (half - 1), angle = within * step;
-        const int a = (2 * pair - within) * lines + line, b = a + half * lines;
+        const int within = pair & (apart - 1), angle = within * step;
+        const int a = (2 * pair - within) * lines + line, b = a + apart * lines;
         const double c = strip.cosine[angle], s = strip.cosine[abs(GE_BOOST_MOST_SIZE / 4 - angle)];
         const double a_re = re[a], a_im = im[a];
         const double b_re = inverse ? c * re[b] - s * im[b] : re[b];
@@ -54,15 +64,15 @@ GE_DEVICE_INLINE void ge_strip_butterflies(struct ge_strip strip, int half, bool
 /* In place and unscaled. Spectra stay in bit-reversed order. */
 GE_DEVICE_INLINE void ge_strip_forward(struct ge_strip strip)
 {
-    for (int half = strip.size / 2; half > 0; half /= 2)
-        ge_strip_butterflies(strip, half, false);
+    for (int apart = strip.size / 2; apart > 0; apart /= 2)
+        ge_strip_butterflies(strip, apart, false);
     GE_WORKGROUP_SYNC();
 }
 
 GE_DEVICE_INLINE void ge_strip_inverse(struct ge_strip strip)
 {
-    for (int half = 1; half < strip.size; half *= 2)
-        ge_strip_butterflies(strip, half, true);
+    for (int apart = 1; apart < strip.size; apart *= 2)
+        ge_strip_butterflies(strip, apart, true);
     GE_WORKGROUP_SYNC();
 }
 

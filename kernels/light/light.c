@@ -81,6 +81,8 @@ static int find_signals(struct ge_call *call, struct ge_color_part part, const s
     if (ge_light_kind(call) == GE_CUDA)
         return ge_light_mix_cuda(call, &bands, signals);
 #endif
+    if (ge_light_kind(call) == GE_OPENCL)
+        return ge_light_mix_opencl(call, &bands, signals);
     GE_ISA_PICK(ge_light_mix)(ge_light_color_of(call), &bands, signals);
     return 0;
 }
@@ -92,6 +94,8 @@ static int relight(const struct ge_call *call, const struct ge_image *in,
     if (ge_light_kind(call) == GE_CUDA)
         return ge_light_relight_cuda(call, in, enhanced, out);
 #endif
+    if (ge_light_kind(call) == GE_OPENCL)
+        return ge_light_relight_opencl(call, in, enhanced, out);
     GE_ISA_PICK(ge_light_relight)(ge_light_color_of(call), in, enhanced, out);
     return 0;
 }

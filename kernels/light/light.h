@@ -15,16 +15,23 @@ struct ge_light_unit {
     float least; /* of the light that is put out */
 };
 
+/* A colour's bands, with the units from its first one on. */
+struct ge_light_color {
+    struct ge_color bands;
+    const GE_GLOBAL struct ge_light_unit *unit;
+};
+
+/* Samples with a unit for each plane, or, where `unit` is NULL, planes of the stage's own. */
+struct ge_light_image {
+    struct ge_image image;
+    const GE_GLOBAL struct ge_light_unit *unit;
+};
+
+#ifndef __OPENCL_VERSION__
 GE_INLINE const struct ge_light_unit *ge_light_units(const struct ge_call *call)
 {
     return (const struct ge_light_unit *)call->constants + call->band;
 }
-
-/* A colour's bands, with the units from its first one on. */
-struct ge_light_color {
-    struct ge_color bands;
-    const struct ge_light_unit *unit;
-};
 
 static inline struct ge_light_color ge_light_color_of(const struct ge_call *call)
 {
@@ -32,12 +39,6 @@ static inline struct ge_light_color ge_light_color_of(const struct ge_call *call
                                    ge_light_units(call) + call->step->color.first};
     return color;
 }
-
-/* Samples with a unit for each plane, or, where `unit` is NULL, planes of the stage's own. */
-struct ge_light_image {
-    struct ge_image image;
-    const struct ge_light_unit *unit;
-};
 
 /* As ge_stage_ops, but on signals and for any kind of device. */
 struct ge_light_method {
@@ -98,5 +99,10 @@ int ge_light_mix_cuda(const struct ge_call *call, const struct ge_image *in,
                       const struct ge_image *mean);
 int ge_light_relight_cuda(const struct ge_call *call, const struct ge_image *in,
                           const struct ge_image *enhanced, const struct ge_image *out);
+int ge_light_mix_opencl(const struct ge_call *call, const struct ge_image *in,
+                        const struct ge_image *mean);
+int ge_light_relight_opencl(const struct ge_call *call, const struct ge_image *in,
+                            const struct ge_image *enhanced, const struct ge_image *out);
+#endif
 
 #endif

@@ -241,5 +241,7 @@ const struct ge_stage ge_stage_msr = {
     .load = load,
     .is_flat = is_flat,
     .resolved = resolved,
-    .ops = {[GE_CPU] = &ge_light_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_ops)},
+    .ops = {[GE_CPU] = &ge_light_ops,
+            [GE_CUDA] = GE_IF_CUDA(&ge_light_ops),
+            [GE_OPENCL] = &ge_light_ops},
 };

@@ -14,7 +14,13 @@
 #include "kernels/survey/survey.h"
 
 #define GE_MSR_SCALES 8
+#define GE_MSR_MAX_LEVEL 7
+#define GE_MSR_MAX_RADIUS 34
+#define GE_MSR_LIMITS 4   /* floats from one signal's limits to the next's */
+#define GE_MSR_FLAT 1e-4F /* limits no further apart than this give the middle of the range */
+#define GE_MSR_LN2 0.69314718F
 
+#ifndef __OPENCL_VERSION__
 struct ge_msr_params {
     struct ge_numbers scales, weights;
     double clip;
@@ -23,12 +29,6 @@ struct ge_msr_params {
 };
 
 extern const struct ge_stage ge_stage_msr;
-
-#define GE_MSR_MAX_LEVEL 7
-#define GE_MSR_MAX_RADIUS 34
-#define GE_MSR_LIMITS 4   /* floats from one signal's limits to the next's */
-#define GE_MSR_FLAT 1e-4F /* limits no further apart than this give the middle of the range */
-#define GE_MSR_LN2 0.69314718F
 
 struct ge_msr_scale {
     double c, weight;
@@ -53,6 +53,7 @@ extern const struct ge_light_method ge_msr_method;
 /* Where the fields of the first `count` scales are needed, for a rectangle of pixels. */
 void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect rect,
                        struct ge_rect *nodes);
+#endif
 
 /* A field, `shift` levels above where it is used. Its nodes are finite. Without data it is 0. */
 struct ge_msr_field {
@@ -91,13 +92,14 @@ struct ge_msr_stretch {
     float gain, offset;
 };
 
-GE_INLINE struct ge_msr_stretch ge_msr_stretch_of(const float *limits)
+GE_INLINE struct ge_msr_stretch ge_msr_stretch_of(const GE_GLOBAL float *limits)
 {
     float span = limits[1] - limits[0];
     struct ge_msr_stretch flat = {0, 0.5F}, wide = {GE_MSR_LN2 / span, -limits[0] / span};
     return span > GE_MSR_FLAT ? wide : flat;
 }
 
+#ifndef __OPENCL_VERSION__
 struct ge_msr_surround {
     struct ge_light_image source;
     const float *taps;
@@ -124,5 +126,7 @@ struct ge_msr_kernels {
 };
 
 const struct ge_msr_kernels *ge_msr_cuda(void);
+extern const struct ge_msr_kernels ge_msr_opencl;
+#endif
 
 #endif

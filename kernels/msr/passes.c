@@ -9,8 +9,7 @@ static const struct ge_msr_kernels *kernels_of(const struct ge_call *call)
     if (ge_light_kind(call) == GE_CUDA)
         return ge_msr_cuda();
 #endif
-    (void)call;
-    return GE_ISA_PICK(ge_msr_cpu)();
+    return ge_light_kind(call) == GE_OPENCL ? &ge_msr_opencl : GE_ISA_PICK(ge_msr_cpu)();
 }
 
 void ge_msr_find_nodes(const struct ge_msr_plan *plan, int count, struct ge_rect rect,

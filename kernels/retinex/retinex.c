@@ -41,8 +41,7 @@ static const struct ge_retinex_kernels *kernels_for(enum ge_kind kind)
     if (kind == GE_CUDA)
         return ge_retinex_cuda();
 #endif
-    (void)kind;
-    return GE_ISA_PICK(ge_retinex_cpu)();
+    return kind == GE_OPENCL ? &ge_retinex_opencl : GE_ISA_PICK(ge_retinex_cpu)();
 }
 
 static struct ge_image table_over(const struct ge_step *step, int split, const float *data,
@@ -273,5 +272,7 @@ const struct ge_stage ge_stage_retinex = {
     .measures_locally = true,
     .plan = plan,
     .load = ge_light_load,
-    .ops = {[GE_CPU] = &ge_light_ops, [GE_CUDA] = GE_IF_CUDA(&ge_light_ops)},
+    .ops = {[GE_CPU] = &ge_light_ops,
+            [GE_CUDA] = GE_IF_CUDA(&ge_light_ops),
+            [GE_OPENCL] = &ge_light_ops},
 };

@@ -15,8 +15,6 @@ struct ge_retinex_params {
     int color;
 };
 
-extern const struct ge_stage ge_stage_retinex;
-
 /* The most iterations in one sweep. More would spend the kernels' time on their halos. */
 #define GE_RETINEX_SWEEP 4
 
@@ -30,6 +28,7 @@ GE_INLINE int ge_retinex_reach(int iterations)
 #define GE_RETINEX_DX(visit) ((visit) % 4 == 0 ? 0 : (visit) < 4 ? 1 : -1)
 #define GE_RETINEX_DY(visit) GE_RETINEX_DX(((visit) + 6) % 8)
 
+#ifndef __OPENCL_VERSION__
 /* Some iterations on one level. Every rectangle starts at multiples of four. */
 struct ge_retinex_sweep {
     struct ge_light_image level; /* just as far as the iterations look */
@@ -55,5 +54,9 @@ struct ge_retinex_kernels {
 };
 
 const struct ge_retinex_kernels *ge_retinex_cuda(void);
+extern const struct ge_retinex_kernels ge_retinex_opencl;
+
+extern const struct ge_stage ge_stage_retinex;
+#endif
 
 #endif

@@ -16,6 +16,7 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     harness_check_random(state, &(struct harness_case){.stage = "highboost"}, 8, draw);
 }
 
@@ -26,6 +27,7 @@ static void extremes(void **state)
 
 static void blocks_meet_without_seams(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "highboost", "radius = 9", 1010, 530, 1, HARNESS_COLLAR);
     HARNESS_CHECK(state, "highboost", "", 1000, 40, 2, HARNESS_BRIGHT);
     HARNESS_CHECK(state, "highboost", "filter = ideal", 30, 930, 3, HARNESS_GAPS);
@@ -33,6 +35,7 @@ static void blocks_meet_without_seams(void **state)
 
 static void wide_taps(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "highboost", "filter = gaussian\ncutoff = 0.02", 700, 9, 2,
                   HARNESS_BRIGHT);
     HARNESS_CHECK(state, "highboost", "order = 3\ncutoff = 0.03", 7, 800, 1, HARNESS_SPECKS);
@@ -62,6 +65,7 @@ static void range_far_from_zero(void **state)
 
 static void targets_80_db_over_the_clutter(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "highboost", "", 300, 100, 2, HARNESS_BRIGHT,
                   .paint = terrain_paint_targets);
     HARNESS_CHECK(state, "highboost", "filter = gaussian\nradius = 12\nboost = 10", 530, 270, 1,
@@ -82,6 +86,7 @@ static void paint_city(const struct harness_case *test, float *samples, struct g
 
 static void a_crowd_of_targets(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "highboost", "radius = 10", 520, 280, 1, HARNESS_BRIGHT,
                   .paint = paint_city);
     HARNESS_CHECK(state, "highboost", "radius = 8\nboost = 10\ncutoff = 0.5", 520, 280, 1,
@@ -119,6 +124,41 @@ static void the_largest_floats(void **state)
                   .paint = terrain_paint_largest_floats);
 }
 
+/* OpenCL takes the size of block that covers a call in the fewest points: here 64 to 2048. */
+static void every_size_of_block(void **state)
+{
+    static const int cases[][3] = {{8, 90, 45},   {20, 150, 70}, {50, 250, 9},
+                                   {100, 300, 5}, {250, 9, 4},   {505, 5, 5}};
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct harness_case test = {.stage = "highboost",
+                                    .width = cases[i][1],
+                                    .height = cases[i][2],
+                                    .bands = i < 3 ? 2 : 1,
+                                    .features = i < 4 ? HARNESS_SPECKS : 0};
+        harness_set(&test, "radius = %d\ncutoff = 0.02", cases[i][0]);
+        harness_check(state, &test);
+    }
+}
+
+static void several_batches_of_blocks(void **state)
+{
+    harness_skip_on_slow_opencl(state);
+    HARNESS_CHECK(state, "highboost", "radius = 8", 5700, 5700, 1, HARNESS_COLLAR | HARNESS_BRIGHT,
+                  .no_reference = true);
+}
+
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "highboost", "radius = 8", 39, 18, 2, HARNESS_SPECKS);
+}
+
+static void few_pixels_beside_a_target(void **state)
+{
+    harness_skip_on_slow_opencl(state);
+    HARNESS_CHECK(state, "highboost", "radius = 8", 21, 5, 1, HARNESS_SPECKS | HARNESS_BRIGHT,
+                  .paint = terrain_paint_targets);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +172,12 @@ int main(void)
         HARNESS_TEST(a_crowd_of_targets),
         HARNESS_TEST(a_range_far_too_narrow),
         HARNESS_TEST(the_largest_floats),
+        OPENCL_TEST(every_size_of_block),
+        OPENCL_TEST(several_batches_of_blocks),
+        OPENCL_TEST(few_pixels),
+        OPENCL_TEST(few_pixels_beside_a_target),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels* on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,6 +31,7 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     struct harness_case base = {"msr", "", 420, 330, 3, .bound = BOUND};
     harness_check_random(state, &base, 14, draw);
 }
@@ -55,6 +56,7 @@ static void every_level(void **state)
 /* Past 2^18 pixels, and so with a lattice that tiles do not start on. */
 static void sparse_survey(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "msr", "scales = 8", 1300, 820, 1, .bound = BOUND);
 }
 
@@ -153,6 +155,12 @@ static void color_among_other_bands(void **state)
                   .rgb = (const int[]){4, 2, 1});
 }
 
+/* Levels 0 to 2, so that every kernel runs. */
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "msr", "scales = 2, 8, 15", 13, 7, 1, HARNESS_SPECKS, .bound = BOUND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +174,9 @@ int main(void)
         cmocka_unit_test(weights_must_match_the_scales),
         cmocka_unit_test(the_report_gets_the_limits_as_a_user_would_type_them),
         cmocka_unit_test(the_budget_decides_the_halo),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,7 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     struct harness_case base = {.stage = "retinex", .width = 560, .height = 400, .bands = 3};
     harness_check_random(state, &base, 12, draw);
 }
@@ -26,6 +27,7 @@ static void extreme_scenes(void **state)
 
 static void most_iterations(void **state)
 {
+    harness_skip_on_slow_opencl(state);
     HARNESS_CHECK(state, "retinex", "iterations = 32", 410, 60, 1, HARNESS_GAPS);
 }
 
@@ -65,6 +67,18 @@ static void color_among_other_bands(void **state)
     harness_check_tagged(state, &(struct harness_case){.stage = "retinex"});
 }
 
+/* OpenCL has a shorter way for a tile whose pixels are all valid. Five iterations take two sweeps.
+ */
+static void tiles_without_holes(void **state)
+{
+    HARNESS_CHECK(state, "retinex", "iterations = 5", 270, 170, 1);
+}
+
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "retinex", "iterations = 1\ncolor = preserve", 7, 5, 2, HARNESS_SPECKS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -74,6 +88,10 @@ int main(void)
         HARNESS_TEST(most_iterations),
         HARNESS_TEST(many_bands),
         cmocka_unit_test(the_budget_decides_the_halo),
+        OPENCL_TEST(tiles_without_holes),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
