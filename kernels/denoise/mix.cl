@@ -105,14 +105,14 @@ kernel GE_GROUP(GE_DENOISE_MIX_W, GE_DENOISE_MIX_H) void project(PIXEL_PARAMS,
 GE_DEVICE_INLINE float share_of_rest(const struct pixel *pixel, const float *parts)
 {
     float energy = 0;
-    int count = 0;
+    int dimensions = -MOST;
     for (int band = 0; band < pixel->in.bands; band++) {
         const struct sample sample = sample_of(pixel, band);
         const float rest = sample.white - combine(pixel, band, parts);
         energy += sample.scale.per_sigma > 0 ? rest * rest : 0;
-        count += sample.counts;
+        dimensions += sample.counts;
     }
-    return ge_denoise_share(energy, count - MOST);
+    return ge_denoise_share(energy, dimensions);
 }
 
 kernel GE_GROUP(GE_DENOISE_MIX_W,
