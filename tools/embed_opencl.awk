@@ -4,13 +4,16 @@
 #
 # Each header goes in once, where it is first named. The system's headers are left out, and so is
 # whatever stands under `#ifndef __OPENCL_VERSION__`. Other conditions are left to the driver.
+#
+# Variadic macros are left out too. OpenCL C 1.2 has none, and while PoCL allows them, drivers from
+# NVIDIA and Intel have refused any program that so much as defines one.
 
 function emit(text) {
     gsub(/[\\"?]/, "\\\\&", text)
     print "    \"" text "\\n\""
 }
 
-function flatten(file,    line, number, depth, hidden_at, found, quoted) {
+function flatten(file,    line, number, depth, hidden_at, in_variadic, found, quoted) {
     seen[file] = 1
     printf "%s: %s\n%s:\n", target, file, file >rules
     emit("#line 1 \"" file "\"")
@@ -21,6 +24,9 @@ function flatten(file,    line, number, depth, hidden_at, found, quoted) {
             if (depth == hidden_at && line ~ /^#(else|elif|endif)/)
                 hidden_at = 0
             emit(hidden_at ? "" : line)
+        } else if (in_variadic || line ~ /^#define [A-Za-z0-9_]+\([^)]*\.\.\./) {
+            in_variadic = line ~ /\\$/
+            emit("")
         } else if (line ~ /^#include "/) {
             split(line, quoted, "\"")
             if (!(quoted[2] in seen))

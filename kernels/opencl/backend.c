@@ -30,8 +30,9 @@ static int prepare(const struct ge_device *device, const struct ge_step *step, s
 {
     if (step)
         return ge_cl_rehearse(device, step, err);
-    int status = ge_pack_build_opencl(device, err);
-    return status ? status : ge_survey_build_opencl(device, err);
+    bool failed = ge_pack_build_opencl(device, err) || ge_survey_build_opencl(device, err) ||
+                  ge_cl_build_rows(device, err);
+    return failed ? (int)err->status : 0;
 }
 
 const struct ge_backend ge_backend_opencl = {

@@ -73,6 +73,11 @@ bool ge_cl_is_gpu(int ordinal)
     return at(ordinal)->is_gpu;
 }
 
+bool ge_cl_is_cpu(int ordinal)
+{
+    return at(ordinal)->is_cpu;
+}
+
 bool ge_cl_is_barred(int ordinal, bool some_are_faulty)
 {
     return at(ordinal)->vendor == GE_CL_NVIDIA &&

@@ -10,6 +10,7 @@ bool ge_cl_may_have_gpu(void);
 
 /* The rest take ordinals below the back end's count. */
 bool ge_cl_is_gpu(int ordinal);
+bool ge_cl_is_cpu(int ordinal);
 
 /* Whether it may be a card that CUDA was told to keep off, by CUDA_VISIBLE_DEVICES or as faulty. */
 bool ge_cl_is_barred(int ordinal, bool some_are_faulty);

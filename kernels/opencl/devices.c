@@ -76,6 +76,7 @@ static void add_device(cl_platform_id platform, cl_device_id id, cl_uint index)
         .platform = platform,
         .id = id,
         .is_gpu = type & CL_DEVICE_TYPE_GPU && !(type & CL_DEVICE_TYPE_CPU),
+        .is_cpu = type & CL_DEVICE_TYPE_CPU,
         .shares_memory = number_of(id, CL_DEVICE_HOST_UNIFIED_MEMORY),
         .vendor = (cl_uint)number_of(id, CL_DEVICE_VENDOR_ID),
         .largest_buffer = number_of(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),

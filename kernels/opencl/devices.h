@@ -13,7 +13,7 @@ struct ge_cl_device {
     cl_device_id id;
     cl_context context;
     cl_command_queue queue; /* for allocating, from any thread */
-    bool is_gpu;
+    bool is_gpu, is_cpu;
     bool shares_memory; /* with the host */
     bool has_uuid;      /* from its driver */
     cl_uint vendor;

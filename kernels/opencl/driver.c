@@ -28,6 +28,7 @@ static const char *name_of(cl_int code)
         NAME(CL_INVALID_VALUE);
         NAME(CL_INVALID_CONTEXT);
         NAME(CL_INVALID_COMMAND_QUEUE);
+        NAME(CL_INVALID_MEM_OBJECT);
         NAME(CL_INVALID_KERNEL_NAME);
         NAME(CL_INVALID_ARG_INDEX);
         NAME(CL_INVALID_ARG_SIZE);

@@ -76,6 +76,9 @@ int ge_cl_alloc(const struct ge_device *device, size_t size, void **memory, stru
     if (buffer)
         code = ge_cl.EnqueueWriteBuffer(own->queue, buffer, CL_TRUE, 0, sizeof zero, &zero, 0, NULL,
                                         NULL);
+    /* Even a blocking write may happen later, and so after a lane's. */
+    if (buffer && !code)
+        code = ge_cl.Finish(own->queue);
     *memory = code ? NULL : address_for(buffer);
     if (*memory)
         return 0;

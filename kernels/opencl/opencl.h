@@ -63,14 +63,12 @@ struct ge_cl_arg {
 /* The arguments, with the parameters that take them. Pointers may be NULL. */
 #define GE_CL_INT(x) ((struct ge_cl_arg){GE_CL_ARG_VALUE, &(int){x}, sizeof(int)})
 #define GE_CL_FLOAT(x) ((struct ge_cl_arg){GE_CL_ARG_VALUE, &(float){x}, sizeof(float)})
-#define GE_CL_VALUE(x)                                                                             \
-    ((struct ge_cl_arg){GE_CL_ARG_VALUE, &(x), sizeof(x)})                 /* GE_STRUCT_PARAM      \
-                                                                            */
 #define GE_CL_POINTER(p) ((struct ge_cl_arg){GE_CL_ARG_POINTER, p, 0})     /* GE_POINTER_PARAM */
 #define GE_CL_IMAGE(image) ((struct ge_cl_arg){GE_CL_ARG_IMAGE, image, 0}) /* GE_IMAGE_PARAM */
-#define GE_CL_LOCAL(bytes)                                                                         \
-    ((struct ge_cl_arg){GE_CL_ARG_VALUE, NULL, bytes}) /* a local pointer                          \
-                                                        */
+
+/* For a plain struct or GE_STRUCT_PARAM, and for a pointer to local memory. */
+#define GE_CL_VALUE(x) ((struct ge_cl_arg){GE_CL_ARG_VALUE, &(x), sizeof(x)})
+#define GE_CL_LOCAL(bytes) ((struct ge_cl_arg){GE_CL_ARG_VALUE, NULL, bytes})
 
 int ge_cl_launch(struct ge_lane *lane, struct ge_error *err, const struct ge_cl_program *program,
                  const char *kernel, struct ge_cl_grid grid, const struct ge_cl_arg *args);

@@ -1,7 +1,10 @@
 #include "kernels/opencl/pieces.h"
 
-/* For each compute unit: a hundredth of a second on a large GPU's, and up to a second on a core. */
-#define INSTRUCTIONS 2e9
+#include "kernels/opencl/choice.h"
+
+/* For each compute unit. A large GPU's takes a hundredth of a second, and a core up to a tenth. */
+#define GPU_INSTRUCTIONS 2e9
+#define CORE_INSTRUCTIONS 1e8
 
 #define MOST_GROUPS 32768 /* down a grid */
 
@@ -12,7 +15,9 @@ int ge_cl_launch_pieces(struct ge_cl_pacer *pacer, const struct ge_cl_work *work
     const struct ge_rect all = work->rect;
     if (ge_rect_empty(all))
         return 0;
-    const double budget = INSTRUCTIONS * call->lane->device->multiprocessors;
+    const struct ge_device *device = call->lane->device;
+    const double budget = device->multiprocessors *
+                          (ge_cl_is_gpu(device->ordinal) ? GPU_INSTRUCTIONS : CORE_INSTRUCTIONS);
     const double per_row = work->cost * all.w;
     const int rows = work->height * (int)GE_CLAMP(budget / per_row / work->height, 1, MOST_GROUPS);
     const int together = (int)GE_CLAMP(budget / per_row / all.h, 1, work->bands);

@@ -101,9 +101,8 @@ static int compile(void *context, const char *source, struct ge_text *code, stru
     struct cl_build *build = context;
     cl_int result;
     build->built = ge_cl.CreateProgramWithSource(build->device->context, 1, &source, NULL, &result);
-    if (!result)
-        result = finish_build(build);
-    if (result == CL_BUILD_PROGRAM_FAILURE)
+    /* NVIDIA's assembler fails with other codes than its compiler, and has a log as well. */
+    if (!result && (result = finish_build(build)) && result != CL_OUT_OF_HOST_MEMORY)
         return explain_build(build, err);
     if (!result)
         add_binary(build->built, code);

@@ -126,8 +126,7 @@ static int await_event(struct ge_cl_queue *queue, cl_event *event, struct ge_err
     return status;
 }
 
-/* Memory that is not pinned is the caller's again on return,
- * as under CUDA. */
+/* Memory that is not pinned is the caller's again on return, as under CUDA. */
 static int transfer(struct ge_lane *lane, void *to, const void *from, size_t size,
                     struct ge_error *err)
 {

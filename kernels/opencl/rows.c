@@ -5,6 +5,12 @@
 #include "kernels/opencl/queue.h"
 
 extern const char ge_opencl_rows_cl[];
+static const struct ge_cl_program program = {.source = ge_opencl_rows_cl};
+
+int ge_cl_build_rows(const struct ge_device *device, struct ge_error *err)
+{
+    return ge_cl_build(device, &program, err);
+}
 
 /* OpenCL's own copy refuses two pitches in one buffer. */
 static int copy_on_device(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,
@@ -13,10 +19,10 @@ static int copy_on_device(struct ge_lane *lane, void *to, size_t to_pitch, const
     size_t all = (uintptr_t)to | to_pitch | (uintptr_t)from | from_pitch | row_bytes;
     int unit = all % 16 == 0 ? 16 : all % 4 == 0 ? 4 : 1, units = (int)(row_bytes / (size_t)unit);
     cl_ulong pitches[] = {to_pitch, from_pitch};
-    return GE_CL_LAUNCH(lane, err, &(struct ge_cl_program){.source = ge_opencl_rows_cl},
-                        "copy_rows", ge_cl_items(units, rows, 1), GE_CL_POINTER(to),
-                        GE_CL_VALUE(pitches[0]), GE_CL_POINTER(from), GE_CL_VALUE(pitches[1]),
-                        GE_CL_INT(unit), GE_CL_INT(units), GE_CL_INT(rows));
+    return GE_CL_LAUNCH(lane, err, &program, "copy_rows", ge_cl_items(units, rows, 1),
+                        GE_CL_POINTER(to), GE_CL_VALUE(pitches[0]), GE_CL_POINTER(from),
+                        GE_CL_VALUE(pitches[1]), GE_CL_INT(unit), GE_CL_INT(units),
+                        GE_CL_INT(rows));
 }
 
 static int copy_over_bus(struct ge_lane *lane, void *to, size_t to_pitch, const void *from,

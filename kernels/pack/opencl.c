@@ -30,13 +30,24 @@ int ge_unpack_opencl(struct ge_lane *lane, const struct ge_unpack *unpack, struc
                         GE_CL_POINTER(out->data));
 }
 
+static struct ge_cl_program resampling_by(enum ge_resampling method)
+{
+    return ge_cl_program_with(ge_pack_resample_cl, "-DMETHOD=%d -DTAPS=%d", method,
+                              ge_tap_count(method));
+}
+
+int ge_resample_build_opencl(const struct ge_device *device, enum ge_resampling method,
+                             struct ge_error *err)
+{
+    const struct ge_cl_program program = resampling_by(method);
+    return ge_cl_build(device, &program, err);
+}
+
 int ge_resample_opencl(struct ge_lane *lane, const struct ge_resample *resample,
                        struct ge_error *err)
 {
     const struct ge_image *out = &resample->out;
-    const enum ge_resampling method = resample->placement.method;
-    const struct ge_cl_program program = ge_cl_program_with(
-        ge_pack_resample_cl, "-DMETHOD=%d -DTAPS=%d", method, ge_tap_count(method));
+    const struct ge_cl_program program = resampling_by(resample->placement.method);
     const struct ge_cl_grid grid = ge_cl_items(
         GE_DIV_UP(out->rect.w, 4), GE_DIV_UP(out->rect.h, GE_RESAMPLE_ROWS), out->bands);
     int status = GE_CL_LAUNCH(lane, err, &program, "resample_bands", grid, GE_CL_VALUE(*resample),

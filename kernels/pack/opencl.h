@@ -2,6 +2,7 @@
 #ifndef GE_KERNELS_PACK_OPENCL_H
 #define GE_KERNELS_PACK_OPENCL_H
 
+#include "base/placement.h"
 #include "kernels/backend/backend.h"
 #include "kernels/pack/quantise.h"
 
@@ -30,8 +31,10 @@ int ge_resample_opencl(struct ge_lane *lane, const struct ge_resample *resample,
 size_t ge_pack_scratch_opencl(const struct ge_pack *pack);
 int ge_pack_opencl(struct ge_lane *lane, const struct ge_pack *pack, struct ge_error *err);
 
-/* Builds what every job needs of these. */
+/* Builds what every job needs of these, and what one with coarser bands does. */
 int ge_pack_build_opencl(const struct ge_device *device, struct ge_error *err);
+int ge_resample_build_opencl(const struct ge_device *device, enum ge_resampling method,
+                             struct ge_error *err);
 #endif
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/pack/opencl.h"
 #include "kernels/step.h"
 #include "scheduler/fill/fill.h"
 
@@ -91,10 +92,17 @@ int ge_active_job_plan(struct ge_active_job *job, const struct ge_scene *scene,
 static void build_kernels(const struct ge_active_job *job)
 {
     const struct ge_backend *backend = job->plan.budget.backend;
+    const struct ge_scene *scene = job->chain.scene;
     struct ge_error ignored;
-    for (int gpu = 0; backend->prepare && gpu < job->engine->gpu_count; gpu++)
+    for (int gpu = 0; backend->prepare && gpu < job->engine->gpu_count; gpu++) {
+        const struct ge_device *device = &job->engine->gpu[gpu];
+        for (int i = 0; backend->kind == GE_OPENCL && scene->resampled && i < scene->bands; i++)
+            if (scene->placement[i].resampled &&
+                ge_resample_build_opencl(device, scene->placement[i].method, &ignored))
+                break;
         for (int i = 0; i < job->chain.count && !job->progress->cancel; i++)
-            backend->prepare(&job->engine->gpu[gpu], &job->chain.step[i], &ignored);
+            backend->prepare(device, &job->chain.step[i], &ignored);
+    }
 }
 
 int ge_load_steps(struct ge_active_job *job, struct ge_error *err)

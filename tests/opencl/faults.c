@@ -3,13 +3,19 @@
  *   CL_FAULT_DEVICE=N   the rest is for device N of its platform alone
  *   CL_POSE=WORDS       gpu, nvidia, single (no doubles), small (buffers of at most 8 MiB)
  *   CL_BAD_SOURCE=WORD  programs that hold the word do not compile
+ *   CL_BUILD_ERROR=N    with the code -N
  *   CL_BAD_BINARY=WORD  and such binaries are refused
  *   CL_REFUSE=1         no kernel can be queued
  *   CL_LOSE=N           all fails from the Nth kernel on
+ *   CL_FULL=N           the Nth kernel finds no memory, which drivers may allocate that late
  *
- * Each program that is made from source is told of on standard output. */
+ * Each program that is made from source is told of on standard output, with the thread that did it.
+ *
+ * It also refuses what PoCL forgives and others do not: a variadic macro, and a launch while a
+ * blocking write of the same thread may still be under way on another queue. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,6 +24,7 @@
 
 static cl_icd_dispatch next, own;
 static atomic_long launches;
+static _Thread_local cl_command_queue writing; /* with no event to wait for */
 
 static long number(const char *name)
 {
@@ -74,9 +81,19 @@ static cl_program from_source(cl_context context, cl_uint count, const char **so
                               const size_t *sizes, cl_int *code)
 {
     const char *broken = "#error planted";
-    bool breaks = holds(*sources, strlen(*sources), "CL_BAD_SOURCE");
-    puts("compiling");
+    bool breaks =
+        holds(*sources, strlen(*sources), "CL_BAD_SOURCE") || strstr(*sources, "__VA_ARGS__");
+    char thread[16] = "";
+    pthread_getname_np(pthread_self(), thread, sizeof thread);
+    printf("compiling on %s\n", thread);
     return next.clCreateProgramWithSource(context, count, breaks ? &broken : sources, sizes, code);
+}
+
+static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
+                    const char *options, void (*notify)(cl_program, void *), void *context)
+{
+    cl_int code = next.clBuildProgram(program, count, devices, options, notify, context);
+    return code && number("CL_BUILD_ERROR") > 0 ? (cl_int)-number("CL_BUILD_ERROR") : code;
 }
 
 static cl_program from_binary(cl_context context, cl_uint count, const cl_device_id *devices,
@@ -98,15 +115,28 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
                      const size_t *offset, const size_t *items, const size_t *group, cl_uint count,
                      const cl_event *after, cl_event *event)
 {
-    launches += is_on_chosen(queue);
+    if (is_on_chosen(queue) && ++launches == number("CL_FULL"))
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    if (writing && writing != queue)
+        return CL_INVALID_OPERATION;
     if (is_lost(queue) || (number("CL_REFUSE") > 0 && is_on_chosen(queue)))
         return CL_OUT_OF_RESOURCES;
-    return next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, count, after,
-                                       event);
+    return next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, count,
+                                       after, event);
+}
+
+static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                           size_t size, const void *from, cl_uint count, const cl_event *after,
+                           cl_event *event)
+{
+    writing = event ? writing : queue;
+    return next.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size, from, count, after,
+                                     event);
 }
 
 static cl_int finish(cl_command_queue queue)
 {
+    writing = writing == queue ? NULL : writing;
     cl_int code = next.clFinish(queue);
     return is_lost(queue) ? CL_INVALID_COMMAND_QUEUE : code;
 }
@@ -133,6 +163,8 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
     own.clGetDeviceInfo = device_info;
     own.clCreateProgramWithSource = from_source;
     own.clCreateProgramWithBinary = from_binary;
+    own.clBuildProgram = build;
+    own.clEnqueueWriteBuffer = write_buffer;
     own.clEnqueueNDRangeKernel = launch;
     own.clFinish = finish;
     *num_entries_ret = (cl_uint)(size / sizeof(void *));

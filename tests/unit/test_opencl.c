@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/opencl/opencl.h"
+#include "kernels/opencl/choice.h"
+#include "kernels/opencl/pieces.h"
 #include "kernels/step.h"
 #include "tests/support/harness.h"
 
@@ -25,6 +26,8 @@ static const char source[] =
     "#endif\n"
     "    ((global int *)(to + to_at))[i] = held[3 - i];\n"
     "}\n"
+    "struct piece { int words[5]; };\n"
+    "kernel __attribute__((reqd_work_group_size(1, 1, 1))) void idle(struct piece p, int i) {}\n"
     "kernel __attribute__((reqd_work_group_size(32, 16, 1))) void crowded(int unused) {}\n";
 
 static void ok(int status)
@@ -104,7 +107,8 @@ static void rows_are_copied_within_a_buffer(void **state)
             memcpy(want + (9 + 2 * row) * unit, bytes + 3 * row * unit, unit);
         ok(backend->alloc(lane->device, sizeof bytes, &memory, &err));
         ok(backend->copy(lane, memory, bytes, sizeof bytes, &err));
-        ok(backend->copy_rows(lane, (char *)memory + 9 * unit, 2 * unit, memory, 3 * unit, unit, 3, &err));
+        ok(backend->copy_rows(lane, (char *)memory + 9 * unit, 2 * unit, memory, 3 * unit, unit, 3,
+                              &err));
         ok(backend->copy(lane, bytes, memory, sizeof bytes, &err));
         assert_memory_equal(bytes, want, sizeof bytes);
         backend->free(lane->device, memory);
@@ -141,6 +145,20 @@ static void long_work_beats_and_stops_between_its_pieces(void **state)
     lane->device->backend->free(lane->device, memory);
 }
 
+static void a_cpu_gets_shorter_pieces_than_a_gpu(void **state)
+{
+    struct ge_lane *lane = harness_lane(state);
+    const struct ge_cl_program program = program_of(source);
+    const struct ge_cl_work work = {
+        &program, "idle", {0, 0, 1, 10}, 1, 1, 1, .cost = 1e8 * lane->device->multiprocessors};
+    struct ge_cl_pacer pacer = {.call = &(struct ge_call){.lane = lane, .err = &err}};
+    ge_lane_watch(lane, wants_two, &(int){0});
+    assert_int_equal(GE_CL_LAUNCH_PIECES(&pacer, &work, GE_CL_INT(0)),
+                     ge_cl_is_gpu(lane->device->ordinal) ? 0 : GE_ERR_CANCELLED);
+    ok(lane->device->backend->wait(lane, &err));
+    ge_lane_watch(lane, NULL, NULL);
+}
+
 static void a_fault_comes_back_and_stays(void **state)
 {
     struct ge_lane *lane = harness_lane(state);
@@ -148,7 +166,8 @@ static void a_fault_comes_back_and_stays(void **state)
     for (int again = 0; again < 2; again++) {
         void *heartbeat;
         ok(ge_cl_heartbeat(lane, &heartbeat, &err));
-        ok(lane->device->backend->copy(lane, (char *)heartbeat + offsetof(struct ge_heartbeat, fault),
+        ok(lane->device->backend->copy(lane,
+                                       (char *)heartbeat + offsetof(struct ge_heartbeat, fault),
                                        &fault, again ? 0 : sizeof fault, &err));
         ok(lane->device->backend->wait(lane, &err));
         assert_int_equal(lane->heartbeat->fault, fault);
@@ -164,6 +183,7 @@ int main(void)
         OPENCL_TEST(rows_are_copied_within_a_buffer),
         OPENCL_TEST(kernels_past_the_limits_are_refused),
         OPENCL_TEST(long_work_beats_and_stops_between_its_pieces),
+        OPENCL_TEST(a_cpu_gets_shorter_pieces_than_a_gpu),
         OPENCL_TEST(a_fault_comes_back_and_stays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
