@@ -1,5 +1,7 @@
 #include "bench/measure.h"
 
+#include <stdio.h>
+
 #include "base/log.h"
 #include "bench/reference/reference.h"
 
@@ -48,16 +50,22 @@ static void add_time(struct ge_bench_time *to, struct ge_bench_time more)
     to->sampled |= more.sampled;
 }
 
+static struct ge_workload second_of(const struct ge_workload *workload)
+{
+    struct ge_workload second = *workload;
+    second.stage = workload->then;
+    second.settings[0] = '\0';
+    second.copies = false;
+    return second;
+}
+
 int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload, unsigned others,
                      struct ge_bench_times *timings, struct ge_error *err)
 {
     int status = measure_stage(bench, workload, others, timings, err);
     if (status || !workload->then)
         return status;
-    struct ge_workload second = *workload;
-    second.stage = workload->then;
-    second.settings[0] = '\0';
-    second.copies = false;
+    const struct ge_workload second = second_of(workload);
     struct ge_bench_times more;
     status = measure_stage(bench, &second, others, &more, err);
     add_time(&timings->gpu, more.gpu);
@@ -66,4 +74,35 @@ int ge_bench_measure(struct ge_bench *bench, const struct ge_workload *workload,
     add_time(&timings->all_threads, more.all_threads);
     add_time(&timings->serial, more.serial);
     return status;
+}
+
+static int time_twin(struct ge_bench *bench, struct ge_lane *lane, struct ge_workload workload,
+                     struct ge_bench_time *timing, struct ge_error *err)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s_glsl", workload.stage);
+    workload.stage = name;
+    struct ge_bench_stage bound;
+    int status = ge_bench_bind(bench, &workload, &bound, err);
+    if (!status)
+        status = ge_time_shader(bench, lane, &workload, &bound, timing, err);
+    ge_bench_unbind(&bound);
+    return status;
+}
+
+int ge_bench_measure_shaders(struct ge_bench *bench, const struct ge_workload *workload,
+                             struct ge_bench_times *timings, struct ge_error *err)
+{
+    struct ge_lane cpu;
+    struct ge_lane *lane = bench->lane.device          ? &bench->lane
+                           : bench->opencl_lane.device ? &bench->opencl_lane
+                                                       : &cpu;
+    struct ge_bench_time more = {0};
+    bool failed = ge_lane_open(&cpu, &bench->cpu, err) ||
+                  time_twin(bench, lane, *workload, &timings->glsl, err) ||
+                  (workload->then && time_twin(bench, lane, second_of(workload), &more, err));
+    if (workload->then)
+        add_time(&timings->glsl, more);
+    ge_lane_close(&cpu);
+    return failed ? (int)err->status : 0;
 }

@@ -81,22 +81,50 @@ static int open_gpu(struct ge_bench *bench, int ordinal, struct ge_error *err)
     return status ? status : ge_lane_open(&bench->lane, &bench->gpu, err);
 }
 
-static int open_opencl(struct ge_bench *bench, const struct ge_invocation *call,
+static int open_opencl_lane(struct ge_bench *bench, int ordinal, struct ge_error *err)
+{
+    ge_lane_close(&bench->opencl_lane);
+    int status = ge_backend_opencl.open(&bench->opencl, ordinal, err);
+    if (!status && !(status = ge_lane_open(&bench->opencl_lane, &bench->opencl, err)))
+        printf("OpenCL: %s\n", bench->opencl.name);
+    return status;
+}
+
+static int take_opencl_gpu(struct ge_bench *bench, struct ge_error *err)
+{
+    const bool may = ge_cl_may_have_gpu();
+    if (may && !ge_backend_opencl.count(err))
+        return GE_ERR_DEVICE;
+    if (!may || !ge_cl_is_gpu(0) || ge_cl_is_barred(0, false))
+        return ge_fail(err, GE_ERR_DEVICE, "no GPU that may be used; --opencl N takes any device");
+    return open_opencl_lane(bench, 0, err);
+}
+
+int ge_bench_take_opencl_cpu(struct ge_bench_table *table, struct ge_error *err)
+{
+    if (table->shuns_opencl)
+        return ge_fail(err, GE_ERR_DEVICE, "--opencl is off");
+    const int count = ge_backend_opencl.count(err);
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        if (ge_cl_is_cpu(ordinal))
+            return open_opencl_lane(&table->bench, ordinal, err);
+    return count ? ge_fail(err, GE_ERR_DEVICE, "OpenCL offers no CPU; PoCL is a driver for one")
+                 : GE_ERR_DEVICE;
+}
+
+static int open_opencl(struct ge_bench_table *table, const struct ge_invocation *call,
                        struct ge_error *err)
 {
     const char *given = ge_flag_given(call, "opencl");
-    int ordinal = 0;
-    if (given ? strcmp(given, "off") == 0
-              : !ge_cl_may_have_gpu() || !ge_backend_opencl.count(err) || !ge_cl_is_gpu(0) ||
-                    ge_cl_is_barred(0, false))
+    table->shuns_opencl = given && strcmp(given, "off") == 0;
+    if (table->shuns_opencl)
         return 0;
-    bool failed = ge_flag_int(call, "opencl", 0, 63, &ordinal, err) ||
-                  ge_backend_opencl.open(&bench->opencl, ordinal, err) ||
-                  ge_lane_open(&bench->opencl_lane, &bench->opencl, err);
-    if (failed && given)
-        return (int)err->status;
-    printf(failed ? "OpenCL: none (%s)\n" : "OpenCL: %s\n",
-           failed ? err->text : bench->opencl.name);
+    if (given) {
+        int ordinal = 0, status = ge_flag_int(call, "opencl", 0, 63, &ordinal, err);
+        return status ? status : open_opencl_lane(&table->bench, ordinal, err);
+    }
+    if (take_opencl_gpu(&table->bench, err))
+        printf("OpenCL: none (%s)\n", err->text);
     return 0;
 }
 
@@ -126,7 +154,8 @@ static int open_csv(struct ge_bench_table *table, const char *columns, struct ge
         return ge_fail_errno(err, GE_ERR_CREATE, "%s: cannot create it", table->csv_name);
     fprintf(table->csv,
             "%s,stage,settings,width,height,bands,gaps,copies,gpu_seconds,one_thread_seconds,"
-            "all_threads_seconds,serial_seconds,sampled,gpu,cpu,threads,opencl_seconds,opencl\n",
+            "all_threads_seconds,serial_seconds,sampled,gpu,cpu,threads,opencl_seconds,opencl,"
+            "glsl_seconds,apart\n",
             columns);
     return 0;
 }
@@ -155,7 +184,7 @@ int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *cal
     if (!status && table->csv_name)
         status = open_csv(table, columns, err);
     if (!status)
-        status = open_opencl(&table->bench, call, err);
+        status = open_opencl(table, call, err);
     return status ? status : open_devices(&table->bench, ordinal, err);
 }
 
@@ -207,7 +236,8 @@ void ge_bench_print_workload(const struct ge_workload *workload)
     char name[64], what[192] = "stage", scene[48] = "scene";
     if (workload) {
         snprintf(what, sizeof what, "%s %s%s%s", name_of(name, workload), workload->settings,
-                 *workload->settings ? " " : "", gap_names[workload->gaps]);
+                 *workload->settings ? " " : "",
+                 workload->apart ? "apart" : gap_names[workload->gaps]);
         snprintf(scene, sizeof scene, workload->bands > 1 ? "%dx%dx%d" : "%dx%d", workload->width,
                  workload->height, workload->bands);
     }
@@ -222,6 +252,13 @@ void ge_bench_print_number(double value, bool sampled)
         snprintf(text, sizeof text, value >= 100 && value < 1e7 ? "%s%.0f" : "%s%#.3g",
                  sampled ? "~" : "", value);
     printf(" %10s", text);
+}
+
+static void write_seconds(FILE *csv, struct ge_bench_time timing)
+{
+    fputc(',', csv);
+    if (timing.seconds > 0)
+        fprintf(csv, "%.6g", timing.seconds);
 }
 
 void ge_bench_csv_row(const struct ge_bench_table *table, const struct ge_workload *workload,
@@ -241,18 +278,16 @@ void ge_bench_csv_row(const struct ge_bench_table *table, const struct ge_worklo
     const struct ge_bench_time each[] = {timings->gpu, timings->one_thread, timings->all_threads,
                                          timings->serial};
     static const char *const names[] = {"gpu", "one_thread", "all_threads", "serial"};
-    for (int i = 0; i < GE_COUNT(each); i++) {
-        fputc(',', table->csv);
-        if (each[i].seconds > 0)
-            fprintf(table->csv, "%.6g", each[i].seconds);
-    }
+    for (int i = 0; i < GE_COUNT(each); i++)
+        write_seconds(table->csv, each[i]);
     fputc(',', table->csv);
     for (int i = 0, listed = 0; i < GE_COUNT(each); i++)
         if (each[i].sampled)
             fprintf(table->csv, "%s%s", listed++ ? " " : "", names[i]);
-    fprintf(table->csv, ",\"%s\",%s,%d,", table->bench.gpu.name, table->bench.cpu.name,
+    fprintf(table->csv, ",\"%s\",%s,%d", table->bench.gpu.name, table->bench.cpu.name,
             table->bench.threads);
-    if (timings->opencl.seconds > 0)
-        fprintf(table->csv, "%.6g", timings->opencl.seconds);
-    fprintf(table->csv, ",\"%s\"\n", table->bench.opencl.name);
+    write_seconds(table->csv, timings->opencl);
+    fprintf(table->csv, ",\"%s\"", table->bench.opencl.name);
+    write_seconds(table->csv, timings->glsl);
+    fprintf(table->csv, ",%s\n", workload->apart ? "yes" : "no");
 }

@@ -14,6 +14,7 @@ struct ge_bench_table {
     struct ge_setup setup;         /* for users' kernels */
     const char *only;              /* the names in --only, separated by commas */
     bool some_groups, some_stages; /* whether `only` names any */
+    bool shuns_opencl;             /* --opencl off */
     int size;                      /* the most that a side of a scene may be */
     const char *csv_name;
     FILE *csv;
@@ -24,6 +25,9 @@ struct ge_bench_table {
 int ge_bench_begin(struct ge_bench_table *table, const struct ge_invocation *call,
                    const char *const *groups, const char *columns, struct ge_error *err);
 int ge_bench_end(struct ge_bench_table *table, int status, struct ge_error *err);
+
+/* Has OpenCL's first CPU take the place of the OpenCL device, for the rest of the table. */
+int ge_bench_take_opencl_cpu(struct ge_bench_table *table, struct ge_error *err);
 
 /* Whether --only lets a row through. */
 bool ge_bench_wants(const struct ge_bench_table *table, const char *group, const char *stage);

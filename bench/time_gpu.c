@@ -5,14 +5,18 @@
 
 #include "kernels/pack/resample.h"
 #include "kernels/pack/unpack.h"
+#include "kernels/user/glsl/glsl.h"
 
 #define MOST_REPEATS 25
 #define COPY_BYTES (512 * GE_MIB) /* far beyond any cache */
 
 typedef int queue_work(struct ge_lane *lane, void *context, struct ge_error *err);
 
-static int time_once(struct ge_lane *lane, queue_work *work, void *context, double *seconds,
-                     struct ge_error *err)
+typedef int stopwatch(struct ge_lane *lane, queue_work *work, void *context, double *seconds,
+                      struct ge_error *err);
+
+static int by_marks(struct ge_lane *lane, queue_work *work, void *context, double *seconds,
+                    struct ge_error *err)
 {
     const struct ge_backend *backend = lane->device->backend;
     int status = backend->mark(lane, 0, err);
@@ -26,8 +30,18 @@ static int time_once(struct ge_lane *lane, queue_work *work, void *context, doub
     return status;
 }
 
-static int time_median(struct ge_lane *lane, double budget, queue_work *work, void *context,
-                       double *median, struct ge_error *err)
+static int by_opengl(struct ge_lane *lane, queue_work *work, void *context, double *seconds,
+                     struct ge_error *err)
+{
+    double before = 0, after = 0;
+    bool failed = ge_glsl_seconds(lane->device, &before, err) || work(lane, context, err) ||
+                  ge_glsl_seconds(lane->device, &after, err);
+    *seconds = failed ? 0 : after - before;
+    return failed ? (int)err->status : 0;
+}
+
+static int time_median(struct ge_lane *lane, stopwatch *time_once, double budget, queue_work *work,
+                       void *context, double *median, struct ge_error *err)
 {
     double sorted[MOST_REPEATS], seconds, spent = 0;
     int status = time_once(lane, work, context, &seconds, err), count = 0;
@@ -47,6 +61,7 @@ struct stage_work {
     struct ge_runner runner;
     char *pinned; /* the input and then the output, if copies count */
     size_t bytes, out_bytes;
+    int turns;                    /* that the runner takes, so that each band has one to itself */
     struct ge_unpack coarse, pan; /* of a pair: its uint16 samples, and where they go */
 };
 
@@ -145,13 +160,13 @@ static int queue_stage(struct ge_lane *lane, void *context, struct ge_error *err
 {
     struct stage_work *work = context;
     const struct ge_backend *backend = lane->device->backend;
-    int status = backend->copy(lane, work->runner.in.data, work->pinned, work->bytes, err);
-    if (!status)
-        status = ge_runner_run(&work->runner, err);
-    if (!status && work->pinned)
-        status = backend->copy(lane, work->pinned + work->bytes, work->runner.out.data,
-                               work->out_bytes, err);
-    return status;
+    for (int turn = 0; turn < work->turns; turn++)
+        if (backend->copy(lane, work->runner.in.data, work->pinned, work->bytes, err) ||
+            ge_runner_run(&work->runner, err) ||
+            (work->pinned && backend->copy(lane, work->pinned + work->bytes, work->runner.out.data,
+                                           work->out_bytes, err)))
+            return (int)err->status;
+    return 0;
 }
 
 static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_error *err)
@@ -166,23 +181,24 @@ static int pin_scene(struct ge_lane *lane, struct stage_work *work, struct ge_er
     return status ? status : backend->copy(lane, work->pinned, in->data, work->bytes, err);
 }
 
-int ge_time_gpu(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
-                const struct ge_bench_stage *bound, struct ge_bench_time *timing,
-                struct ge_error *err)
+static int time_stage(struct ge_bench *bench, struct ge_lane *lane, stopwatch *watch,
+                      const struct ge_workload *workload, const struct ge_bench_stage *bound,
+                      struct ge_bench_time *timing, struct ge_error *err)
 {
-    struct stage_work work = {0};
+    struct stage_work work = {.turns = workload->apart ? workload->bands : 1};
     struct ge_image plane;
     int status =
         ge_bench_plane(bench, workload->width, workload->height, workload->gaps, &plane, err);
     if (!status)
-        status = ge_bench_open_runner(&work.runner, lane, bound, &plane, workload->bands, err);
+        status = ge_bench_open_runner(&work.runner, lane, bound, &plane,
+                                      workload->bands / work.turns, err);
     if (!status && workload->copies)
         status = pin_scene(lane, &work, err);
     if (!status && workload->ratio)
         status = upload_pair(lane, &plane, workload->ratio, &work, err);
     if (!status)
-        status = time_median(lane, bench->budget, workload->ratio ? queue_pair : queue_stage, &work,
-                             &timing->seconds, err);
+        status = time_median(lane, watch, bench->budget, workload->ratio ? queue_pair : queue_stage,
+                             &work, &timing->seconds, err);
     ge_runner_close(&work.runner);
     const void *pair[] = {work.coarse.out.data, work.coarse.samples, work.pan.samples};
     for (int i = 0; i < GE_COUNT(pair); i++)
@@ -190,6 +206,20 @@ int ge_time_gpu(struct ge_bench *bench, struct ge_lane *lane, const struct ge_wo
             lane->device->backend->free(lane->device, (void *)pair[i]);
     lane->device->backend->free_pinned(lane->device, work.pinned, work.bytes + work.out_bytes);
     return status;
+}
+
+int ge_time_gpu(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
+                const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                struct ge_error *err)
+{
+    return time_stage(bench, lane, by_marks, workload, bound, timing, err);
+}
+
+int ge_time_shader(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
+                   const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                   struct ge_error *err)
+{
+    return time_stage(bench, lane, by_opengl, workload, bound, timing, err);
 }
 
 struct ceiling_work {
@@ -222,10 +252,11 @@ int ge_bench_ceilings(struct ge_bench *bench, struct ge_error *err)
     double copying = 0, computing = 0;
     int status = bench->gpu.backend->alloc(&bench->gpu, 2 * work.half, &work.memory, err);
     if (!status)
-        status =
-            time_median(&bench->lane, bench->budget, queue_exponentials, &work, &computing, err);
+        status = time_median(&bench->lane, by_marks, bench->budget, queue_exponentials, &work,
+                             &computing, err);
     if (!status)
-        status = time_median(&bench->lane, bench->budget, queue_copy, &work, &copying, err);
+        status =
+            time_median(&bench->lane, by_marks, bench->budget, queue_copy, &work, &copying, err);
     bench->gpu.backend->free(&bench->gpu, work.memory);
     if (status)
         return status;

@@ -21,6 +21,11 @@ int ge_time_serial(struct ge_bench *bench, const struct ge_workload *workload,
                    const struct ge_bench_stage *bound, struct ge_bench_time *timing,
                    struct ge_error *err);
 
+/* A GLSL kernel's dispatches alone, on the OpenGL device that goes with the lane's. */
+int ge_time_shader(struct ge_bench *bench, struct ge_lane *lane, const struct ge_workload *workload,
+                   const struct ge_bench_stage *bound, struct ge_bench_time *timing,
+                   struct ge_error *err);
+
 /* Measures the GPU's bandwidth and its rate of exponentials. */
 int ge_bench_ceilings(struct ge_bench *bench, struct ge_error *err);
 

@@ -13,6 +13,7 @@ struct ge_workload {
     int width, height, bands;
     enum ge_gaps gaps;
     bool copies; /* the GPU's time includes moving the scene there and back */
+    bool apart;  /* and the bands take their turns on the GPU, each with its own copies */
     int reach;   /* radius of the square that the serial loop visits for each pixel, or 0 */
     int ratio; /* if not 0, the last band is a pan, and the GPU enlarges the others in each pass */
 };

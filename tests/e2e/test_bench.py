@@ -81,6 +81,16 @@ def test_kernel_files_are_timed_where_they_are_found(tmp_path):
     assert "box_blur is not in engine.kernel_dir" in table
 
 
+def test_a_missing_language_is_an_empty_cell_with_its_reason(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    kernel = ROOT / "kernels/examples/blend.kernel"
+    options = ["--only", "gpuip-languages", f"--set=engine.kernel_dir={tmp_path}"]
+    table, rows = bench(tmp_path, "papers", *options, "--kernel", kernel)
+    assert {(row["opencl_seconds"], row["glsl_seconds"]) for row in rows} == {("", "")}
+    assert "OpenCL: none (no GPU" in table
+    assert "GLSL: none (there is no stage 'blend_glsl')" in table
+
+
 def test_mistakes_are_refused(tmp_path):
     assert "wallis" in fails(64, "bench", "--only", "defaults,walis")
     assert "no group or stage ''" in fails(64, "bench", "--only", ",cube")

@@ -13,6 +13,7 @@ import pytest
 import tifffile
 from spooling import products, tree
 
+import gis
 import helpers
 
 NUMBER = os.environ.get("GPUENH_TEST_OPENCL")
@@ -141,7 +142,7 @@ def test_programs_are_cached_and_damage_is_mended(machine, scene, tmp_path):
 
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     machine(XDG_CACHE_HOME=tmp_path, POCL_CACHE_DIR=cache / "pocl/kcache")
-    assert [builds(), builds()] == [4, 0]
+    assert [builds(), builds()] == [5, 0]
     entry = next(
         f for f in (tmp_path / "gpuenhd").iterdir() if b"stretch_samples" in f.read_bytes()
     )
@@ -151,9 +152,25 @@ def test_programs_are_cached_and_damage_is_mended(machine, scene, tmp_path):
     assert builds() == 1
 
 
-@pytest.mark.parametrize("kernel", ["pack_planes", "stretch_samples"])
-def test_build_failure_names_the_device_and_the_error(machine, scene, kernel):
-    machine(CL_BAD_SOURCE=kernel)
+def test_coarser_bands_are_the_cpus_and_no_worker_compiles(machine, tmp_path):
+    folder = tmp_path / "delivery"
+    folder.mkdir()
+    for ratio in 1, 2:
+        transform = (500000, 10 * ratio, 0, 4000000, 0, -10 * ratio)
+        pixels = helpers.picture(120 // ratio, 80 // ratio)
+        gis.make(folder / f"{ratio}.tif", pixels, edit=lambda d, t=transform: d.SetGeoTransform(t))
+    job = ["-p", "none", "--set=input.files=*.tif"]
+    helpers.succeeds("run", folder, tmp_path / "cpu.tif", *job, "-d", "cpu")
+    machine(CL_BAD_BINARY="resample_bands")
+    said = helpers.succeeds("run", folder, tmp_path / "out.tif", *job, "-d", "opencl").stdout
+    assert "compiling" in said and "ge-gpu" not in said
+    got, want = (helpers.read_tiff(tmp_path / name).astype(int) for name in ("out.tif", "cpu.tif"))
+    assert np.abs(got - want).max() <= 1
+
+
+@pytest.mark.parametrize(("kernel", "code"), [("pack_planes", 11), ("stretch_samples", 42)])
+def test_build_failure_names_the_device_and_the_error(machine, scene, kernel, code):
+    machine(CL_BAD_SOURCE=kernel, CL_BUILD_ERROR=code)
     done = helpers.gpuenh(*stretch(scene, "-d", "opencl"))
     assert done.returncode == 69
     assert re.search(r"gpuenh: .*GPU-.* cannot build a kernel: .*planted", done.stderr)
@@ -176,6 +193,12 @@ def test_other_device_takes_the_tiles_of_one_that_fails(machine, tmp_path):
 def test_tiles_shrink_to_the_largest_buffer(machine, tmp_path):
     scene = helpers.write_tiff(tmp_path / "in.tif", helpers.picture(1500, 1100))
     machine(CL_POSE="small")
+    helpers.run(scene, tmp_path / "out.tif", devices="opencl")
+    assert np.array_equal(helpers.read_tiff(tmp_path / "out.tif"), helpers.read_tiff(scene))
+
+
+def test_memory_that_runs_out_at_a_launch_loses_nothing(machine, scene, tmp_path):
+    machine(CL_FULL=2)
     helpers.run(scene, tmp_path / "out.tif", devices="opencl")
     assert np.array_equal(helpers.read_tiff(tmp_path / "out.tif"), helpers.read_tiff(scene))
 
@@ -204,12 +227,39 @@ def test_device_that_is_always_lost_is_left_out(machine, spool, tiff):
     assert f"{bad['uuid']} is left out as faulty" in spool.log()
 
 
-def test_bench_has_a_column(tmp_path):
+def bench(tmp_path, *args):
     table = tmp_path / "bench.csv"
-    options = ["--only", "defaults,stretch", "--size", 64, "--time", 1, "--threads", 0]
-    said = helpers.succeeds("bench", *options, "--opencl", NUMBER, "--csv", table).stdout
-    assert "% of CUDA" in said
+    options = ["--size", 32, "--time", 1, "--opencl", NUMBER, "--csv", table]
+    said = helpers.succeeds("bench", *args, *options).stdout
     with table.open() as file:
-        (row,) = csv.DictReader(file)
-    assert float(row["opencl_seconds"]) > 0
-    assert row["opencl"].endswith(" on OpenCL")
+        rows = list(csv.DictReader(file))
+    assert all(float(row["opencl_seconds"]) > 0 for row in rows)
+    assert all(row["opencl"].endswith(" on OpenCL") for row in rows)
+    return said, rows
+
+
+def test_bench_has_a_column(tmp_path):
+    said, rows = bench(tmp_path, "--only", "defaults,stretch", "--threads", 0)
+    assert "% of CUDA" in said and len(rows) == 1
+
+
+def test_papers_compare_languages(tmp_path):
+    examples = helpers.ROOT / "kernels/examples"
+    kernels = [f"--kernel={examples / name}" for name in ("blend.kernel", "blend_glsl.glsl")]
+    _, rows = bench(tmp_path, "papers", "--only", "gpuip-languages", *kernels)
+    assert [(row["stage"], row["copies"]) for row in rows] == [("blend", "no")] * 2
+    assert all(float(row["glsl_seconds"]) > 0 for row in rows)
+
+
+def test_papers_time_nlm_on_a_cpu(machine, tmp_path):
+    machine()
+    _, rows = bench(tmp_path, "papers", "--only", "hyperion-cpu")
+    assert rows and all(float(row["serial_seconds"]) > 0 for row in rows)
+    machine(CL_POSE="gpu")
+    said, rows = bench(tmp_path, "papers", "--only", "hyperion-cpu")
+    assert "OpenCL offers no CPU" in said and not rows
+
+
+def test_papers_time_bands_apart_and_together(tmp_path):
+    _, rows = bench(tmp_path, "papers", "--only", "satapathy-bands", "--threads", 0)
+    assert [(row["bands"], row["apart"]) for row in rows[:2]] == [("3", "yes"), ("3", "no")]
