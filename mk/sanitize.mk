@@ -10,5 +10,8 @@ ifeq ($(SANITIZE),thread)
 # A stage's arithmetic stays in its own tile. Unpacking and packing, at either end, are watched.
 UNWATCHED += $(filter-out $(BUILD)/obj/kernels/pack/%,$(VECTOR_OBJECTS))
 endif
-$(UNWATCHED): SANITIZE_FLAGS := -O2
+# These compile just as in a plain build, so a compiler cache can share them.
+$(UNWATCHED): SANITIZE_FLAGS :=
+$(UNWATCHED): override CFLAGS := -O2
+$(UNWATCHED): VECTOR_LEVEL := -O3
 endif

@@ -23,6 +23,7 @@ Targets
   make test-gpu     the same on GPU 0, or GPUENH_DEVICES; fails without a GPU
   make test-unit    only the C tests; test-e2e only the Python ones, with PYTEST_FLAGS
   make test-python  build the wheel, install it in $(BUILD)/venv, and test that
+  make test-opencl  the stages on OpenCL device 0; test-oclgrind looks for races and bad accesses
   make test-slow    the long tests that `make test` leaves out
   make fuzz         run each fuzzer briefly (needs clang)
   make lint         layers, clang-format, clang-tidy, shellcheck, ruff and mypy; `make format` mends

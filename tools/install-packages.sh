@@ -14,7 +14,7 @@ packages_for() {
     test)
         echo libcmocka-dev zlib1g-dev python3-pytest python3-pytest-xdist python3-numpy \
             python3-scipy python3-skimage python3-tifffile python3-gdal gdal-bin \
-            dpkg-dev logrotate systemd
+            dpkg-dev locales logrotate systemd
         ;;
     web)
         # To test the pages. Ubuntu has Chromium only as a snap, so there it is left to the user.
