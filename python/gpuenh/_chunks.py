@@ -5,6 +5,7 @@ sweep that the statistics turn out not to need reads nothing."""
 
 import itertools
 import math
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,17 +13,18 @@ from typing import Any
 
 import dask.array
 import numpy as np
-from dask._task_spec import DataNode, Task, TaskRef, convert_legacy_graph
 from dask.base import tokenize
 from dask.blockwise import optimize_blockwise
-from dask.core import flatten
+from dask.core import flatten, get, get_dependencies, istask
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
 
 from . import _regions
-from ._engine import shared
+from ._dlpack import is_instance
 from ._errors import USAGE, Error
-from ._job import Job
+from ._handle import Handle
+from ._job import open_job
 from ._regions import Reading, Statistics, Whole
 from ._settings import Settings
 from ._workers import Parcel
@@ -31,21 +33,21 @@ Key = Any
 Span = tuple[int, int]
 
 
-def _repeatable_tasks(array: Any) -> dict[Key, Any]:
-    """None at all if the scheduler treats some specially, as it would not treat their copies."""
+def _repeatable_tasks(array: Any) -> dict[Key, tuple[Any, list[Key]]]:
+    """Each with the keys that it needs. None at all if the scheduler treats some specially, as it
+    would not treat their copies."""
     keys = list(flatten(array.__dask_keys__()))
-    graph = optimize_blockwise(array.dask, keys=keys).cull(set(keys))
-    nodes = convert_legacy_graph(dict(graph))
+    graph = dict(optimize_blockwise(array.dask, keys=keys).cull(set(keys)))
+    made = {key: task for key, task in graph.items() if not isinstance(task, TaskRef)}  # no futures
     annotated = any(layer.annotations for layer in array.dask.layers.values())
-    if annotated or any(
-        type(node).__module__.startswith("distributed.") for node in nodes.values()
-    ):
+    if annotated or any(type(task).__module__.startswith("distributed.") for task in made.values()):
         return {}
-    return {key: node for key, node in nodes.items() if not isinstance(node, DataNode)}
+    tasks = {key: (task, list(get_dependencies(graph, key))) for key, task in made.items()}
+    return {key: (task, needs) for key, (task, needs) in tasks.items() if needs or istask(task)}
 
 
-def _repeat(node: Any, names: list[Key], due: bool, *values: Any) -> Any:
-    return node(dict(zip(names, values, strict=True))) if due else None
+def _repeat(key: Key, task: Any, names: list[Key], due: bool, *values: Any) -> Any:
+    return get({key: task}, [key], dict(zip(names, values, strict=True)))[0] if due else None
 
 
 def _overlaps(edges: list[int], start: int, end: int) -> Iterator[tuple[int, slice, slice]]:
@@ -110,8 +112,8 @@ class _Graph:
         while stack:
             key = stack.pop()
             if key in self.repeatable and copy_of(key) not in self.tasks:
-                names = list(self.repeatable[key].dependencies)
-                repeat = partial(_repeat, self.repeatable[key], names)
+                task, names = self.repeatable[key]
+                repeat = partial(_repeat, key, task, names)
                 self.add(copy_of(key), repeat, gate, *map(copy_of, names))
                 stack += names
         return copy_of(wanted)
@@ -194,21 +196,26 @@ class _Graph:
 
 
 def enhance(
-    array: Any, settings: Settings, engine: bytes | None, needs_nodata: bool = False
+    array: Any, settings: Settings, engine: Handle, engine_ini: bytes, needs_nodata: bool
 ) -> tuple[Any, dict[str, Any]]:
     """`array` is (bands, rows, columns). With `needs_nodata`, the sweeps on which the report's
     "output" depends are computed now."""
     if any(math.isnan(size) for size in array.shape):
         raise Error("the array's size is unknown; call its compute_chunk_sizes() first", USAGE)
+    if is_instance(array._meta, "cupy", "ndarray"):  # regions are assembled on the host
+        cupy = sys.modules["cupy"]
+        array = array.map_blocks(cupy.asnumpy, meta=np.empty((0, 0, 0), array.dtype))
+        result, report = enhance(array, settings, engine, engine_ini, needs_nodata)
+        return result.map_blocks(cupy.asarray, meta=cupy.asarray(result._meta)), report
     if not isinstance(array._meta, np.ndarray):
         raise Error(
             f"chunks of {type(array._meta).__module__} cannot be enhanced; make them NumPy's, as "
             'with array.to_backend("numpy")',
             USAGE,
         )
-    parcel = Parcel.pack(settings, engine or b"")
+    parcel = Parcel.pack(settings, engine_ini)
     whole = Whole(parcel, array.shape, array.dtype, np.ma.isMaskedArray(array._meta))
-    with Job(shared(parcel.engine)._handle, settings) as job:
+    with open_job(engine, settings) as job:
         latest, pixel = _regions.plan(job, whole)
 
     graph = _Graph(array, whole, latest)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # so that help() shows the aliases
 
-import dataclasses
 import json
 import os
 import threading
@@ -10,15 +9,15 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
-from ._dlpack import is_instance
-from ._errors import CREATE, USAGE, Error
+from ._errors import USAGE, Error
 from ._handle import Handle
-from ._job import Job, Progress
-from ._layout import band_axis
+from ._job import Progress, open_job
 from ._library import lib
-from ._settings import Path, Settings, encode_path, engine_ini, gather
+from ._settings import Path, Settings, check_target, encode_path, engine_ini, gather
 
 Array = TypeVar("Array")
+
+_ARRAY_KEYWORDS, _FILE_KEYWORDS = ("channel_axis", "progress"), ("overwrite", "progress")
 
 
 class Engine:
@@ -63,7 +62,7 @@ class Engine:
         **sections: Any,
     ) -> Array:
         """Enhance an array on this engine. See `gpuenh.enhance`."""
-        settings = gather(pipeline, preset, nodata, config, kernels, sections, ("channel_axis",))
+        settings = gather(pipeline, preset, nodata, config, kernels, sections, _ARRAY_KEYWORDS)
         return cast(Array, _enhance(self, array, settings, channel_axis, progress))
 
     def run(
@@ -82,7 +81,7 @@ class Engine:
         **sections: Any,
     ) -> dict[str, Any]:
         """Enhance a file on this engine. See `gpuenh.run`."""
-        settings = gather(pipeline, preset, nodata, config, kernels, sections, ("overwrite",))
+        settings = gather(pipeline, preset, nodata, config, kernels, sections, _FILE_KEYWORDS)
         return _run(self, source, target, settings, overwrite, progress)
 
     def close(self) -> None:
@@ -104,6 +103,7 @@ class Engine:
 
 
 _shared: dict[bytes, Engine] = {}
+_lent: weakref.WeakValueDictionary[bytes, Engine] = weakref.WeakValueDictionary()
 _sharing = threading.Lock()
 
 
@@ -118,6 +118,12 @@ def shared(ini: bytes = b"") -> Engine:
         return engine
 
 
+def lent_or_shared(ini: bytes) -> Engine:
+    """A Dask array's tasks run on the engine that made it, while that is open in this process."""
+    engine = _lent.get(ini)
+    return shared(ini) if engine is None or engine._handle.closed else engine
+
+
 def _renew_lock() -> None:
     global _sharing
     _sharing = threading.Lock()
@@ -126,10 +132,9 @@ def _renew_lock() -> None:
 os.register_at_fork(after_in_child=_renew_lock)
 
 
-def _new_job(engine: Engine | None, settings: Settings, progress: Progress | None) -> Job:
+def _check_progress(progress: object) -> None:
     if progress is not None and not callable(progress):
         raise Error("progress must be a function that takes a number from 0 to 1", USAGE)
-    return Job((engine or shared())._handle, settings)
 
 
 def _run(
@@ -141,13 +146,9 @@ def _run(
     progress: Progress | None,
 ) -> dict[str, Any]:
     source, target = encode_path(source, "the source"), encode_path(target, "the target")
-    if overwrite not in (True, False):  # "no" is true
-        raise Error(f"overwrite must be True or False, not {overwrite!r}", USAGE)
-    for name, _ in settings.files:  # the library has only their text
-        if os.path.exists(target) and os.path.exists(name) and os.path.samefile(name, target):
-            problem = "is an input of this job, and is never overwritten; choose another name"
-            raise Error(f"{os.fsdecode(target)}: {problem}", CREATE)
-    with _new_job(engine, settings, progress) as job:
+    check_target(target, overwrite, settings)
+    _check_progress(progress)
+    with open_job((engine or shared())._handle, settings) as job:
         job.call(lib.gpuenh_job_input_file, source)
         job.call(lib.gpuenh_job_output_file, target, bool(overwrite))
         try:
@@ -159,22 +160,6 @@ def _run(
         return job.report()
 
 
-def _enhance_chunked(
-    engine: Engine | None, array: Any, settings: Settings, channel_axis: Any, needs_nodata: bool
-) -> tuple[Any, dict[str, Any]]:
-    import numpy as np
-
-    from ._chunks import enhance as enhance_chunks
-
-    axis = band_axis(array.shape, channel_axis)
-    cube = array[None] if array.ndim == 2 else np.moveaxis(array, axis, 0)
-    result, report = enhance_chunks(
-        cube, settings, engine._ini if engine else None, needs_nodata=needs_nodata
-    )
-    flat = array.ndim == 2 and len(result) == 1
-    return result[0] if flat else np.moveaxis(result, 0, axis), report
-
-
 def _enhance(
     engine: Engine | None,
     array: Any,
@@ -182,28 +167,13 @@ def _enhance(
     channel_axis: Any,
     progress: Progress | None,
 ) -> Any:
-    from . import _arrays  # NumPy is slow to import and starts threads, and run() needs none
+    from ._dispatch import Call  # NumPy is slow to import and starts threads, and run() needs none
 
-    labelled = None
-    if is_instance(array, "xarray", "DataArray"):
-        from ._xarray import Labelled
-
-        labelled = Labelled(array, channel_axis)
-        array, channel_axis = labelled.data, labelled.axis
-        settings = dataclasses.replace(settings, bands=labelled.bands())
-    elif is_instance(array, "xarray", "Dataset"):
-        raise Error('pass one variable of the Dataset, or dataset.to_array("band")', USAGE)
-
-    if is_instance(array, "dask.array", "Array"):
-        if progress is not None:
-            raise Error("a Dask array is computed later; use Dask's own progress bars", USAGE)
-        result, report = _enhance_chunked(engine, array, settings, channel_axis, bool(labelled))
-    else:
-        with _new_job(engine, settings, progress) as job:
-            result = _arrays.enhance(job, array, channel_axis, progress)
-            job.warn()
-            report = job.report() if labelled else {}
-    return labelled.wrap(result, report) if labelled else result
+    _check_progress(progress)
+    if engine:
+        _lent[engine._ini] = engine
+    call = Call((engine or shared())._handle, engine._ini if engine else b"", progress)
+    return call.enhance(array, settings, channel_axis)
 
 
 def enhance(
@@ -223,7 +193,7 @@ def enhance(
 
     Parameters
     ----------
-    array : NumPy, masked, CuPy, PyTorch, xarray, Dask or other DLPack array
+    array : NumPy, masked, CuPy, PyTorch, xarray, Dask or other DLPack array, or Pillow image
         (rows, columns) or (bands, rows, columns), of any real type and layout. It is only read.
     pipeline : str or list of str, optional
         The stages in order, such as "denoise, tone". A stage that runs twice needs labels:
@@ -256,7 +226,7 @@ def enhance(
     ------
     gpuenh.Error
     """
-    settings = gather(pipeline, preset, nodata, config, kernels, sections, ("channel_axis",))
+    settings = gather(pipeline, preset, nodata, config, kernels, sections, _ARRAY_KEYWORDS)
     return cast(Array, _enhance(None, array, settings, channel_axis, progress))
 
 
@@ -296,5 +266,5 @@ def run(
     ------
     gpuenh.Error
     """
-    settings = gather(pipeline, preset, nodata, config, kernels, sections, ("overwrite",))
+    settings = gather(pipeline, preset, nodata, config, kernels, sections, _FILE_KEYWORDS)
     return _run(None, source, target, settings, overwrite, progress)

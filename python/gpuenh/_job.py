@@ -1,7 +1,8 @@
 """One job of the library's, from its settings to its report."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ._errors import warn
@@ -16,30 +17,10 @@ _WAIT_SECONDS = 0.05
 
 
 class Job(Handle):
-    """Leaving its `with` block cancels the job, if it runs, and waits for it."""
-
-    def __init__(self, engine: Handle, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(lib.gpuenh_job_free)
         self.settings = settings
         self.held: list[object] = []  # what the library has pointers into
-        try:
-            engine.call(lambda pointer: lib.gpuenh_job_new(self.pointer, pointer))
-            for path in settings.kernels:
-                self.call(lib.gpuenh_job_add_kernel, path)
-            for name, content in settings.files:
-                self.call(lib.gpuenh_job_configure, name, content, len(content))
-            for key, value in settings.keys:
-                self.call(lib.gpuenh_job_set, key, value)
-        except BaseException:
-            self.close()
-            raise
-
-    def __enter__(self) -> "Job":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-        self.held.clear()
 
     def run(self, progress: Progress | None, stream: int = 0) -> None:
         self.call(lib.gpuenh_job_start, stream)
@@ -64,3 +45,26 @@ class Job(Handle):
     def warn(self) -> None:
         for line in self.warnings():
             warn(line)
+
+
+@contextmanager
+def open_job(engine: Handle, settings: Settings) -> Iterator[Job]:
+    """Leaving the block cancels the job, if it runs, and waits for it.
+
+    Ctrl-C can strike as any function is entered. If that is __exit__, a generator still ends."""
+    job = Job(settings)
+    try:
+        engine.call(lambda pointer: lib.gpuenh_job_new(job.pointer, pointer))
+        for path in settings.kernels:
+            job.call(lib.gpuenh_job_add_kernel, path)
+        for name, content in settings.files:
+            job.call(lib.gpuenh_job_configure, name, content, len(content))
+        for key, value in settings.keys:
+            job.call(lib.gpuenh_job_set, key, value)
+        yield job
+    finally:
+        try:
+            job.close()
+        finally:
+            job.close()  # in case it struck as the first was entered
+            job.held.clear()

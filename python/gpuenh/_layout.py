@@ -28,7 +28,9 @@ def band_axis(shape: Sequence[int], channel_axis: Any) -> int:
         raise Error(f"the array is empty: its shape is {tuple(shape)}", SCENE)
     if channel_axis is None:
         # Up to 16 bands may be a multispectral scene's last, narrow block.
-        if len(shape) == 3 and shape[0] > 16 and 2 * shape[2] <= min(shape[0], shape[1]):
+        tall = shape[0] > 16 and 2 * shape[-1] <= min(shape[:2])
+        square_chip = 4 < shape[0] == shape[1] != shape[-1]
+        if len(shape) == 3 and (tall or square_chip):
             raise Error(
                 f"an array of shape {tuple(shape)} seems to have its bands last; pass "
                 f"channel_axis=-1, or channel_axis=0 if it does have {shape[0]} bands",

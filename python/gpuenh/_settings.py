@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ._errors import NO_INPUT, SETTING, USAGE, Error, hint
+from ._errors import CREATE, NO_INPUT, SETTING, USAGE, Error, hint
 from ._reference import ENGINE_KEYS, JOB_KEYS
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
-_KEYWORDS = ("pipeline", "preset", "nodata", "config", "kernels", "progress")
+_KEYWORDS = ("pipeline", "preset", "nodata", "config", "kernels")
 _is_section = re.compile(r"[\w-]+(:[\w-]+)?", re.ASCII).fullmatch
 _is_key = re.compile(r"\w+", re.ASCII).fullmatch
 _LARGEST_JOB_FILE = 1 << 20
@@ -170,6 +170,16 @@ def gather(
     )
 
 
+def check_target(target: bytes, overwrite: object, settings: Settings) -> None:
+    """The library may have only the text of these files, and so cannot protect them."""
+    if overwrite not in (True, False):  # "no" is true
+        raise Error(f"overwrite must be True or False, not {overwrite!r}", USAGE)
+    for name in (*(name for name, _ in settings.files), *settings.kernels):
+        if os.path.exists(target) and os.path.exists(name) and os.path.samefile(name, target):
+            problem = "is an input of this job, and is never overwritten; choose another name"
+            raise Error(f"{os.fsdecode(target)}: {problem}", CREATE)
+
+
 def engine_ini(keys: Mapping[str, object]) -> bytes:
     lines = []
     for key, value in keys.items():
@@ -177,4 +187,4 @@ def engine_ini(keys: Mapping[str, object]) -> bytes:
             raise Error(f"Engine has no key {key!r}; {hint(key, ENGINE_KEYS)}", SETTING)
         if value is not None:
             lines.append(b"%s = %s\n" % (key.encode(), _value(f"engine.{key}", value)))
-    return b"[engine]\n" + b"".join(lines) if lines else b""
+    return b"[engine]\n" + b"".join(lines)

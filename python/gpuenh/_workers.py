@@ -18,9 +18,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ._engine import Engine, shared
+from ._engine import Engine, lent_or_shared, shared
 from ._errors import DEVICE, NO_INPUT, Error, Warning
-from ._job import Job
+from ._job import Job, open_job
 from ._settings import Settings, engine_ini
 
 _LARGEST_KERNEL = 256 << 10
@@ -126,7 +126,7 @@ def _open_on(worker: Any, ini: bytes) -> Engine:
 def task_engine(ini: bytes) -> Engine:
     worker = _current_worker()
     if not worker:
-        return shared(ini)
+        return lent_or_shared(ini)
     with _opening:
         if ini not in _engines:
             _engines[ini] = _open_on(worker, ini)
@@ -180,7 +180,7 @@ class Parcel:
             settings = dataclasses.replace(self.settings, kernels=tuple(paths))
             engine = task_engine(self.engine)
             try:
-                yield stack.enter_context(Job(engine._handle, settings))
+                yield stack.enter_context(open_job(engine._handle, settings))
             except Error as error:
                 if error.code in (DEVICE, _TRY_AGAIN):
                     _restart_if_broken(engine)

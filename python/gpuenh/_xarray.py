@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import USAGE, Error
+from ._errors import SCENE, USAGE, Error
 from ._layout import band_axis
 from ._settings import Band
 
@@ -19,7 +19,7 @@ _COLUMN_DIMENSIONS = {"x", "lon", "longitude", "col", "column", "columns", "samp
 _NODATA = ("_FillValue", "missing_value", "fill_value", "nodata", "nodatavals")
 _SCALING = ("scale_factor", "add_offset", "scales", "offsets")
 _UNITS = ("units", "standard_name")
-_VALUES = ("valid_range", "valid_min", "valid_max", "actual_range")
+_VALUES = ("valid_range", "valid_min", "valid_max", "flag_values", "flag_meanings")
 _BANDS = ("long_name", "descriptions", "band_names", "wavelength", "fwhm", "bbl")
 _PACKING = (
     "dtype",
@@ -70,11 +70,46 @@ def _shift_grid_mapping(attrs: dict[Hashable, Any], x: int, y: int) -> None:
         attrs["rpcs"] = json.dumps(model)
 
 
+def single_dimensions(array: Any, channel_axis: Any) -> list[Hashable]:
+    """What a stack of one scene has beyond a scene's dimensions, as in groupby("time")."""
+    if array.ndim <= 3:
+        return []
+    own: set[Hashable] = {channel_axis} if isinstance(channel_axis, str) else set()
+    own |= {
+        _find(array, names) for names in (_BAND_DIMENSIONS, _ROW_DIMENSIONS, _COLUMN_DIMENSIONS)
+    }
+    others = [name for name in array.dims if name not in own]
+    single = [name for name in others if array.sizes[name] == 1][: array.ndim - 3]
+    if len(single) < array.ndim - 3 or not isinstance(channel_axis, str | None):
+        remedy = f"array.groupby({others[0]!r}).map(gpuenh.enhance)"
+        raise Error(f"{array.dims} are too many dimensions for one scene; use {remedy}", SCENE)
+    return single
+
+
+def _decode(array: Any) -> Any:
+    """Applies the netCDF conventions that a band's one type and one nodata value cannot express."""
+    attrs = dict(array.attrs)
+    if array.dtype.kind == "i" and str(attrs.pop("_Unsigned", "")).lower() == "true":
+        unsigned = np.dtype(f"u{array.dtype.itemsize}")
+        for name in {*_NODATA, *_VALUES} & attrs.keys():
+            attrs[name] = np.asarray(attrs[name]).astype(unsigned)[()]
+        array = array.copy(deep=False, data=array.data.astype(unsigned))
+        array.attrs = attrs
+    if "missing_value" in attrs:
+        values = np.ravel(attrs["missing_value"]).tolist()
+        first = attrs.get("_FillValue", values[0])
+        for other in values:
+            if isinstance(other, int | float) and other != first and not math.isnan(other):
+                data = np.where(array.data == other, array.dtype.type(first), array.data)
+                array = array.copy(deep=False, data=data).assign_attrs(missing_value=first)
+    return array
+
+
 class Labelled:
     """A DataArray, as `data` with its bands on `axis`, and the way back from a result."""
 
     def __init__(self, array: Any, channel_axis: Any) -> None:
-        self.array = array
+        self.array = array = _decode(array)
         rows, columns = _find(array, _ROW_DIMENSIONS, "Y"), _find(array, _COLUMN_DIMENSIONS, "X")
         self.axis = band_axis(array.shape, self._named_axis(channel_axis, rows, columns))
         self.band = array.dims[self.axis] if array.ndim == 3 else "band"
@@ -145,9 +180,14 @@ class Labelled:
         attrs, encoding = dict(self.array.attrs), dict(self.array.encoding)
         self._mend_bands(attrs, output)
         self._mend_units(attrs, output)
-        if changed:
-            _drop(attrs, (*_VALUES, *(key for key in attrs if str(key).startswith("STATISTICS_"))))
-        if changed or data.dtype != self.array.dtype:
+        same = not changed and data.dtype == self.array.dtype
+        same_bands = output["source_bands"] == list(range(1, self.count + 1))
+        if not (same and same_bands and data.shape == self.data.shape):
+            statistics = (key for key in attrs if str(key).startswith("STATISTICS_"))
+            _drop(attrs, ("actual_range", *statistics))
+        if not same:
+            _drop(attrs, _VALUES)
+        if not (same and same_bands):
             # The file's packing need not hold the new values: they would wrap around in it.
             _drop(encoding, _PACKING)
         _mend_nodata(attrs, encoding, data, output, changed)
@@ -218,6 +258,11 @@ class Labelled:
                 attrs.update(scales=tuple(scales.tolist()), offsets=tuple(offsets.tolist()))
 
 
+def _holds(data: Any, values: Any) -> bool:
+    """CuPy's isin() takes only its own arrays."""
+    return any((data == value).any() for value in np.ravel(values).tolist())
+
+
 def _mend_nodata(
     attrs: dict[Hashable, Any],
     encoding: dict[Hashable, Any],
@@ -232,7 +277,7 @@ def _mend_nodata(
     if data.dtype.kind == "f" and (nodata is None or math.isnan(nodata)):
         for name in encoded:
             # NaN is written as that value, which a valid sample may now have.
-            if changed and (hasattr(data, "dask") or np.isin(data, encoding[name]).any()):
+            if changed and (hasattr(data, "dask") or _holds(data, encoding[name])):
                 encoding[name] = math.nan
         if encoded or not names:
             return

@@ -15,7 +15,7 @@ from dask.delayed import Delayed
 
 from ._errors import USAGE, Error
 from ._library import lib
-from ._settings import Path, encode_path, engine_ini, gather
+from ._settings import Path, check_target, encode_path, engine_ini, gather
 from ._workers import Parcel, relay_warnings
 
 __all__ = ["run"]
@@ -74,12 +74,11 @@ def run(
     dask.delayed.Delayed
         It gives the job's report, or raises `gpuenh.Error`.
     """
-    if overwrite not in (True, False):
-        raise Error(f"overwrite must be True or False, not {overwrite!r}", USAGE)
     if not isinstance(engine, Mapping | None):
         raise Error('engine= takes a dict of an Engine\'s keys, such as {"memory": "8G"}', USAGE)
-    settings = gather(pipeline, preset, nodata, config, kernels, sections, ("overwrite",))
-    parcel = Parcel.pack(settings, engine_ini(engine or {}))
+    settings = gather(pipeline, preset, nodata, config, kernels, sections, ("overwrite", "engine"))
+    parcel = Parcel.pack(settings, engine_ini(engine) if engine else b"")
     paths = _anchor(encode_path(source, "the source")), _anchor(encode_path(target, "the target"))
+    check_target(paths[1], overwrite, settings)
     key = f"gpuenh-run-{uuid.uuid4().hex}"  # files change, so no two tasks are the same
     return Delayed(key, {key: (partial(_run, parcel, *paths, overwrite),)})

@@ -1,5 +1,7 @@
 """A Dask array gives the pixels of the whole, lazily and a few chunks at a time."""
 
+import sys
+import types
 import warnings
 import weakref
 from collections import Counter
@@ -9,7 +11,7 @@ import pytest
 
 import gpuenh
 import helpers
-from gpuenh._engine import shared
+from gpuenh._engine import _shared, shared
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -267,3 +269,38 @@ def test_a_mask_that_the_array_does_not_declare_is_not_lost(engine):
     lying = plain.map_blocks(np.ma.masked_greater, 200, meta=plain._meta)
     with pytest.raises(gpuenh.Error, match="meta="):
         engine.enhance(lying).compute()
+
+
+def test_your_own_engine_does_the_work_until_it_is_closed(pixels):
+    before = set(_shared)
+    with gpuenh.Engine(devices=helpers.DEVICES, threads=1) as own:
+        want, lazy = own.enhance(pixels), own.enhance(da.from_array(pixels, 50))
+        assert_same(lazy.compute(), want)
+    assert set(_shared) == before
+    assert_same(lazy.compute(), want)
+
+
+def test_a_changed_kernel_job_file_or_key_is_another_array(engine, pixels, tmp_path):
+    array, names = da.from_array(pixels, 50), []
+    for reach, window, kind in (3, 9, None), (4, 9, None), (3, 11, None), (3, 9, "int16"):
+        (tmp_path / "places.kernel").write_text(PLACES.replace("reach: 3", f"reach: {reach}"))
+        (tmp_path / "job.ini").write_text(f"[wallis]\nwindow = {window}\n")
+        job = {"kernels": tmp_path / "places.kernel", "config": tmp_path / "job.ini"}
+        for _ in range(2):
+            names.append(engine.enhance(array, "places, wallis", output={"type": kind}, **job).name)
+    assert names[::2] == names[1::2] and len(set(names)) == 4
+
+
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_chunks_of_cupy(engine, pixels, monkeypatch, real):
+    if real:
+        cupy = pytest.importorskip("cupy")
+    else:
+        kind = type("OnGpu", (np.ndarray,), {})
+        cupy = types.SimpleNamespace(
+            ndarray=kind, asnumpy=np.asarray, asarray=lambda array: array.view(kind)
+        )
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+    lazy = engine.enhance(da.from_array(pixels, 50).map_blocks(cupy.asarray))
+    assert type(lazy._meta) is type(lazy.blocks[0, 1, 1].compute()) is cupy.ndarray
+    assert_same(cupy.asnumpy(lazy.compute()), engine.enhance(pixels))

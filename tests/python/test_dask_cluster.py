@@ -16,7 +16,7 @@ distributed = pytest.importorskip("distributed")
 import dask.array as da  # noqa: E402
 
 import gpuenh.dask  # noqa: E402
-from gpuenh import _workers  # noqa: E402
+from gpuenh import _chunks, _workers  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuenh.Warning")
 
@@ -144,6 +144,11 @@ def test_an_array_outlives_a_workers_gpu(client, engine, tmp_path):
         np.testing.assert_array_equal(got, want)
     assert not trigger.exists()
     helpers.wait_until(lambda: "undeclared fill" in str(client.get_events("warn")))
+
+
+def test_what_is_made_of_persisted_chunks_is_not_kept_too(client):
+    derived = client.persist(da.from_array(helpers.picture(), 100)) * 2
+    assert len(_chunks._repeatable_tasks(derived)) == derived.npartitions
 
 
 def test_each_worker_takes_its_own_gpu(tmp_path, monkeypatch):

@@ -46,6 +46,17 @@ def test_nothing_is_replaced_unasked_and_inputs_never(engine, scene, tmp_path):
     assert helpers.read_tiff(target).shape == (3, 80, 96)
 
 
+def test_a_task_never_replaces_its_job_file_or_kernel(scene, tmp_path):
+    pytest.importorskip("dask")
+    from gpuenh.dask import run
+
+    own = tmp_path / "own"
+    own.write_text("")
+    for keyword in "config", "kernels":
+        with refused(73, "input of this job"):
+            run(scene, own, overwrite=True, **{keyword: own})
+
+
 def test_paths(engine, scene, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scene.rename("caf\udce9.tif")

@@ -1,8 +1,11 @@
 """Threads, Ctrl-C, forks and the exit."""
 
+import contextlib
 import copy
+import itertools
 import logging
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +15,7 @@ import pytest
 import gpuenh
 import helpers
 from calls import ENDLESS, refused
+from gpuenh import _handle
 
 
 def test_threads_share_an_engine(engine, pixels):
@@ -43,6 +47,27 @@ def test_ctrl_c_leaves_no_file_and_a_usable_engine(engine, tmp_path, pixels, kin
     signal.signal(signal.SIGINT, handler)
     assert list(tmp_path.iterdir()) == [scene]
     assert np.array_equal(engine.enhance(pixels, "none"), pixels)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_call_leaves_no_job_open(engine, pixels):
+    """Python runs a signal's handler as a function is entered, or as one in C returns."""
+    engine.enhance(pixels[0, :4, :4], "none")
+    for strike in itertools.count():
+        moments = itertools.count()
+
+        def interrupt(_frame, event, _argument, moments=moments, strike=strike):
+            if event in ("call", "c_return") and next(moments) == strike:
+                raise KeyboardInterrupt
+
+        before = set(_handle._unclosed)
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            engine.enhance(pixels[0, :4, :4], "none")
+            sys.setprofile(None)
+        assert not any(handle.pointer for handle in _handle._unclosed - before), strike
+        if next(moments) <= strike:
+            break
 
 
 def test_what_progress_raises_cancels_the_job(engine):

@@ -89,11 +89,11 @@ def test_bands_come_and_go(engine, pixels, tmp_path):
 
 
 def test_bands_that_seem_to_be_last_must_be_named(engine):
-    for shape in (4000, 4000, 3), (80, 96, 1), (512, 614, 224):
+    for shape in (4000, 4000, 3), (80, 96, 1), (512, 614, 224), (16, 16, 3), (100, 100, 198):
         with refused(64, "channel_axis=-1"):
             engine.enhance(np.broadcast_to(np.uint8(1), shape))
     assert engine.enhance(np.ones((40, 30, 3), "u1"), "none", channel_axis=0).shape == (40, 30, 3)
-    for shape in (224, 16, 12), (13, 64, 2):
+    for shape in (224, 16, 12), (13, 64, 2), (64, 8, 8), (3, 3, 9):
         assert engine.enhance(np.ones(shape, "u1"), "none").shape == shape
 
 

@@ -166,3 +166,43 @@ def test_control_points_move_with_a_window(engine, array):
     array = array.rio.write_gcps([GroundControlPoint(20, 30, 15.0, 45.0)], "EPSG:4326")
     point = engine.enhance(array, input={"window": (7, 9, 50, 40)}).rio.get_gcps()[0]
     assert (point.row, point.col, point.x, point.y) == (11, 23, 15, 45)
+
+
+def test_a_stack_is_enhanced_scene_by_scene(engine, array):
+    later = array.copy(data=array.values[::-1]).assign_coords(time=np.datetime64("2021", "ns"))
+    stack = xarray.concat([array, later], "time")
+    with refused(65, r"groupby\('time'\)"):
+        engine.enhance(stack)
+    want = xarray.concat([engine.enhance(array), engine.enhance(later)], "time")
+    xarray.testing.assert_identical(stack.groupby("time").map(engine.enhance), want)
+    one_band = stack[:1, :1].transpose("band", "y", "x", "time")
+    xarray.testing.assert_equal(engine.enhance(one_band, "none"), one_band)
+
+
+def test_what_would_lose_its_nodata_is_refused(engine, array):
+    with refused(64, "concat"):
+        engine.enhance(list(array))
+    with refused(64, "DataArray"):
+        engine.enhance(array.variable)
+
+
+def test_every_missing_value_is_missing(engine, array):
+    array.attrs = {"_FillValue": 300}
+    other = array.copy(deep=True).assign_attrs(missing_value=[900, 901])
+    other[0, 31, 31], other[1, 32, 32] = 900, 901
+    want = engine.enhance(array).assign_attrs(missing_value=300)
+    xarray.testing.assert_identical(engine.enhance(other), want)
+    assert other[0, 31, 31] == 900
+
+
+def test_unsigned_samples_in_a_signed_type(engine, array):
+    array = array.copy(data=array.values * 200).assign_attrs(nodata=60000)
+    stored = array.astype("i2").assign_attrs(_Unsigned="true", nodata=np.int16(60000 - 65536))
+    xarray.testing.assert_identical(engine.enhance(stored), engine.enhance(array))
+
+
+@pytest.mark.parametrize("cut", [{"bands": [3, 2, 1]}, {"window": (0, 0, 9, 9)}])
+def test_statistics_are_not_true_of_a_part(engine, array, cut):
+    array = array.assign_attrs(STATISTICS_MEAN=128, actual_range=(1, 300), valid_min=1)
+    attrs = engine.enhance(array, "none", input=cut).attrs
+    assert attrs.keys() == {"nodata", "sensor", "long_name", "valid_min"}
