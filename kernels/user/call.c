@@ -16,8 +16,7 @@ int ge_user_explain_fault(const void *step, int fault, struct ge_error *err)
         [GE_FAULT_INDEX] = "uses an index outside its array",
         [GE_FAULT_NO_VALUE] = "reaches the end of a function without returning a value",
         [GE_FAULT_ENDLESS] = "is stuck in a loop on one pixel",
-        [GE_FAULT_CUT_SHORT] = "is stuck in a loop on one pixel, or needs more than the 65535 "
-                               "turns of loops that llvmpipe allows",
+        [GE_FAULT_CUT_SHORT] = "is stuck in a loop, or needs over the 65535 turns of llvmpipe",
     };
     const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
     return ge_fail(err, GE_ERR_SETTING, "%s:%d: %s %s", kernel->path, fault / GE_FAULTS,

@@ -13,7 +13,7 @@ struct ge_pace {
     int turns;  /* the budget */
 };
 
-/* The first fault of a slice, as the kernel writes it. Once there is one, no group starts. */
+/* The first fault of a slice, as the kernel writes it. Once there is one, no thread starts. */
 struct ge_slice_fault {
     int fault, group;
 };

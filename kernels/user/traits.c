@@ -8,6 +8,7 @@
 struct sighting {
     struct ge_token last, token, next;
     bool outermost; /* in no braces, parentheses or directive */
+    bool in_braces;
 };
 
 /* A kernel's own function or macro of such a name is left to it. */
@@ -17,9 +18,13 @@ static void note_totals(const struct sighting *at, unsigned *called, unsigned *d
     for (int i = 0; names[i]; i++) {
         if (!ge_token_is(at->token, names[i]))
             continue;
-        if (at->outermost || (at->token.in_directive && ge_token_is(at->last, "define")))
+        bool has_list = ge_token_is(at->next, "(");
+        bool by_macro =
+            !at->in_braces && !at->token.in_directive && ge_token_among(at->last, "( ,");
+        if (at->outermost || by_macro || ge_token_is(at->last, "define") ||
+            (has_list && ge_token_among(at->last, "float double int bool void")))
             *defined |= 1U << i;
-        else if (ge_token_is(at->next, "("))
+        else if (has_list)
             *called |= 1U << i;
     }
 }
@@ -51,12 +56,14 @@ int ge_kernel_traits_read(struct ge_kernel_traits *traits, const char *path, con
         (struct ge_kernel_traits){.surveys = strstr(source, "survey_") != NULL, .pixel_line = 1};
     struct sighting at = {.next = ge_token_first(source)};
     unsigned defined = 0;
-    int depth = 0, windows = 0;
+    int depth = 0, braces = 0, windows = 0;
     while (at.next.length) {
         at = (struct sighting){at.token, at.next, ge_token_after(at.next),
-                               !depth && !at.next.in_directive};
-        if (!at.token.in_directive)
+                               !depth && !at.next.in_directive, braces > 0};
+        if (!at.token.in_directive) {
             depth += ge_token_among(at.token, "{ (") - ge_token_among(at.token, "} )");
+            braces += ge_token_is(at.token, "{") - ge_token_is(at.token, "}");
+        }
         note_totals(&at, &traits->totals, &defined);
         /* A macro may be used many times. */
         windows += ge_token_is(at.token, "each_offset") << at.token.in_directive;

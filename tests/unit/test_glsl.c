@@ -144,7 +144,7 @@ static void loops_end_or_fail_by_name(void **state)
     /* Too many for llvmpipe, in loops too short to be counted: right, or else refused. */
     run.settings = "way = 3\nturns = 60";
     if (user_run_on(&run, lane, kernel))
-        assert_non_null(strstr(run.err.text, "turns of loops that llvmpipe allows"));
+        assert_non_null(strstr(run.err.text, "turns of llvmpipe"));
     else
         assert_true(*user_run_at(&run, run.out, 0, 37, 2) == 50 * 50 * 60);
     run.settings = "way = 4";

@@ -107,6 +107,7 @@ static void only_a_call_of_ours_costs_a_pass(void **state)
         {"#define TOP band_max (BAND)\nfloat pixel(PIXEL) { return TOP + survey_max(0); }", 2},
         {"float pixel(PIXEL) { float band_sum = 1; return band_sum; /* band_sum(0) */ }", 0},
         {"float band_mean(PIXEL) { return 1; } float pixel(PIXEL) { return band_mean(HERE); }", 0},
+        {"DEFINE(band_min)\nfloat pixel(PIXEL) { return band_min(0); }", 0},
         {"#define band_min(b) 0\nfloat pixel(PIXEL) { return band_min(0); }", 0},
         {"//! param: float band_max = 1 (0..2)\nfloat pixel(PIXEL) { return band_max; }", 0},
     };

@@ -71,7 +71,7 @@ static int64_t read_operand(struct condition_reader *reader)
         uint64_t value = (uint64_t)read_from(reader, GE_COUNT(operators));
         return (int64_t)(op == '-' ? -value : op == '!' ? !value : op == '~' ? ~value : value);
     }
-    struct ge_token token = reader->at < reader->end ? reader->at++->text : (struct ge_token){0};
+    struct ge_token token = reader->at < reader->end ? reader->at++->text : ge_token_first("");
     if (ge_token_is_word(token))
         return ge_token_is(token, "true");
     char *end = NULL;

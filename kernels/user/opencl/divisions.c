@@ -90,6 +90,11 @@ static int constant_end(const struct ge_code *code, int at)
 {
     if (ge_code_is(code, at, "case"))
         return expression_end(code, at);
+    if (ge_code_is(code, at, "const") && ge_code_is(code, at + 1, "int unsigned long short char")) {
+        while (!ge_code_is(code, at, "; ) ] }"))
+            at = ge_code_skip(code, at);
+        return at;
+    }
     bool encloses = ge_code_is(code, at, "[") || ge_code_is(code, at - 1, "_Static_assert enum") ||
                     ge_code_is(code, at - 2, "enum");
     return encloses ? code->token[at].match : 0;

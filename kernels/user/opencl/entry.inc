@@ -95,11 +95,14 @@ GE_INLINE float ge_compute(struct ge_run *run, struct ge_column column, int plan
         }                                                                                          \
     }
 
-/* Other devices have fewer registers, and on a CPU more rows would only take long to compile. */
+/* Other devices have fewer registers, and on a CPU more rows would only take long to compile.
+ * These two read a word whole, where atomics from every item would queue up. */
 #if defined(GE_NVIDIA) || defined(GE_AMD)
 #define GE_TOGETHER GE_SHARED_ROWS
+#define GE_READ_SHARED(word) (*(volatile global int *)(word))
 #else
 #define GE_TOGETHER (GE_SHARED_ROWS > 1 ? 2 : 1)
+#define GE_READ_SHARED(word) atomic_or(word, 0)
 #endif
 
 #if GE_OUT_BANDS <= 4
@@ -126,15 +129,6 @@ kernel __attribute__((reqd_work_group_size(GE_USER_COLUMNS, GE_USER_THREAD_ROWS,
          width, height, band, bands, 0, GE_POINTER(totals)},
         strip / down, left + (int)get_local_id(0), top + (int)get_local_id(1) * GE_ROWS, budget};
     global struct ge_fault *fault = GE_POINTER(fault);
-#if GE_PACED
-    local int has_failed;
-    if (get_local_id(0) + get_local_id(1) == 0)
-        has_failed = atomic_or(&fault->fault, 0);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    const bool wanted = !has_failed;
-#else
-    const bool wanted = true;
-#endif
 #if GE_TILED
     local float4 tile[GE_TILE_QUADS];
     local int has_invalid;
@@ -152,7 +146,7 @@ kernel __attribute__((reqd_work_group_size(GE_USER_COLUMNS, GE_USER_THREAD_ROWS,
                       left + GE_USER_COLUMNS + REACH_X <= from_shape.x + from_shape.w &&
                       top + GE_GROUP_ROWS + REACH_Y <= from_shape.y + from_shape.h;
 #endif
-    if (!wanted || column.x >= to_shape.x + to_shape.w || column.top >= bottom)
+    if (column.x >= to_shape.x + to_shape.w || column.top >= bottom || (GE_PACED && GE_READ_SHARED(&fault->fault)))
         return;
     struct ge_run run = {0};
     if (easy) {

@@ -203,6 +203,21 @@ static bool needs_copy(const struct ge_code *code, const struct c_declaration *f
     return needed && !ge_code_is(code, function->name - 1, "*");
 }
 
+/* A static variable becomes a local one, which must start as zero too. */
+static void translate_static(struct ge_code *code, const struct c_declaration *function, int at)
+{
+    if (ge_code_is(code, function->name - 1, "*"))
+        ge_code_fail(code, code->token[at].text.line,
+                     "on OpenCL, a function that returns a pointer can have no static variable");
+    for (bool has_value = false; !ge_code_is(code, at, "; ) ] }");) {
+        at = ge_code_skip(code, at);
+        has_value |= ge_code_is(code, at, "=");
+        if (ge_code_is(code, at, ", ;") && !has_value)
+            ge_code_wrap(code, at, at, "= {0}", NULL);
+        has_value &= !ge_code_is(code, at, ",");
+    }
+}
+
 static void translate_function(struct translation *t, const struct c_declaration *function)
 {
     struct ge_code *code = &t->code;
@@ -220,10 +235,8 @@ static void translate_function(struct translation *t, const struct c_declaration
     ge_code_wrap(code, function->end - 1, function->end - 1, NULL,
                  returns_nothing(code, function) ? "}" : "GE_NO_VALUE; }");
     for (int at = function->body; at < function->end; at++)
-        if (ge_code_is(code, at, "static") && ge_code_is(code, function->name - 1, "*"))
-            ge_code_fail(
-                code, code->token[at].text.line,
-                "on OpenCL, a function that returns a pointer can have no static variable");
+        if (ge_code_is(code, at, "static") && !ge_code_is(code, at - 1, "["))
+            translate_static(code, function, at);
     pass_run(t, function);
     ge_check_divisions(code, function->body);
 }
