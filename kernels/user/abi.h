@@ -70,7 +70,9 @@ struct ge_user_args {
     int width, height;
     int band, bands; /* the scene's band in the first plane, and how many the scene has */
     int clean;       /* on the CPU: no sample within reach of `out` is invalid */
+#ifndef GE_NO_TOTALS
     GE_GLOBAL const float *totals; /* as `survey` */
+#endif
 };
 
 #endif

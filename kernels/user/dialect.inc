@@ -59,7 +59,10 @@ struct ge_pixel {
     int left, right, up, down; /* with GE_BOUNDED: the offsets that stay inside the planes */
     bool clean;                /* no sample within reach is invalid */
     int x, y, width, height, band, bands;
-    GE_GLOBAL const float *constants, *survey, *totals;
+    GE_GLOBAL const float *constants, *survey;
+#ifndef GE_NO_TOTALS
+    GE_GLOBAL const float *totals;
+#endif
 };
 
 #define PIXEL const struct ge_pixel ge_here
@@ -100,6 +103,7 @@ GE_INLINE float ge_survey(PIXEL, int band, int which)
     return HERE.survey && (unsigned)band < (unsigned)HERE.bands ? HERE.survey[GE_SURVEY_FLOATS * band + which] : NAN;
 }
 
+#ifndef GE_NO_TOTALS
 GE_INLINE float ge_total_float(PIXEL, int band, int which)
 {
     return (unsigned)band < (unsigned)HERE.bands ? HERE.totals[GE_TOTAL_FLOATS * band + which] : NAN;
@@ -110,6 +114,7 @@ GE_INLINE double ge_total_double(PIXEL, int band, int which)
     union { float halves[2]; double whole; } total = {{ge_total_float(HERE, band, which), ge_total_float(HERE, band, which + 1)}};
     return (unsigned)band < (unsigned)HERE.bands ? total.whole : NAN;
 }
+#endif
 
 GE_INLINE bool ge_any_valid(PIXEL)
 {
@@ -145,7 +150,9 @@ GE_INLINE struct ge_pixel ge_pixel_in(struct ge_user_args args, int plane, int x
     here.bands = args.bands;
     here.constants = args.constants;
     here.survey = args.survey;
+#ifndef GE_NO_TOTALS
     here.totals = args.totals;
+#endif
     return here;
 }
 

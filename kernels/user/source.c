@@ -64,6 +64,8 @@ void ge_user_add_dialect(const struct ge_step *step, bool tiled, bool bounded, s
 
 void ge_user_source(const struct ge_step *step, enum ge_user_target target, struct ge_text *out)
 {
+    if (!ge_user_kernel_of(step)->traits.totals)
+        ge_text_printf(out, "#define GE_NO_TOTALS\n");
     if (target != GE_TARGET_CPU)
         ge_text_printf(out, "%s%s", ge_user_heartbeat, ge_user_cuda_heartbeat);
     ge_user_add_dialect(step, target == GE_TARGET_CUDA_TILED,

@@ -23,6 +23,11 @@ AS_FLOATS = {
 }
 WORKERS = DEVICES if DEVICES.startswith(("cpu", "opencl")) else "0,0,0"
 
+native = pytest.mark.skipif(
+    DEVICES.startswith("opencl"),
+    reason="OpenCL's own programs are in the cache too, and its compilers count errors aloud",
+)
+
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
@@ -282,6 +287,7 @@ def test_more_bands_than_the_input_has(tmp_path):
     assert len(rows) == 5 and all(float(row.split(",")[-1]) > 0 for row in rows)
 
 
+@native
 @pytest.mark.parametrize(
     ("header", "body", "line", "cause"),
     [
@@ -313,6 +319,7 @@ def test_parameters_are_checked_and_explained(tmp_path, scene):
     assert "built in" in fails(78, *run, "--kernel", builtin)
 
 
+@native
 def test_code_is_cached_by_source_and_shape(tmp_path, cache):
     header = "//! param: float gain = 1 (0..9) g\n//! param: int shift = 0 (0..9) s"
     pixels = picture(40, 30)
@@ -370,6 +377,7 @@ def test_a_reload_picks_up_edits(spool, tmp_path):
     assert "broken.kernel:2: " in spool.log()
 
 
+@native
 def test_nothing_in_the_spool_is_compiled(spool, tmp_path, cache):
     made = write_tiff(tmp_path / "made.tif", picture(40, 30)).read_bytes()
     write_kernel(spool.incoming, "return 1;")
