@@ -32,20 +32,21 @@ static bool ran_out(const struct pacing *pacing)
     return pacing->fault.fault % GE_FAULTS == GE_FAULT_ENDLESS;
 }
 
-/* Raises the budget until the group that ran out gets by, or else leaves its fault. Two long tries
- * in a row tell a slow pixel from a stalled machine. */
+/* Raises the budget until the group that ran out gets by, or else leaves its fault. Two tries in a
+ * row, the second the longer, tell a slow pixel from a stalled machine. */
 static int raise_budget(struct pacing *pacing, int *turns)
 {
     double longest = fmin(ge_user_kernel_of(pacing->call->step)->timeout, LONGEST);
     int most = pacing->kernel->most_turns, status = 0;
-    for (int long_tries = 0; !status && ran_out(pacing) && long_tries < 2;) {
+    double last = 0; /* seconds */
+    for (bool too_long = false; !status && ran_out(pacing) && !too_long; last = pacing->seconds) {
         if (*turns >= most) {
             pacing->fault.fault += most < INT_MAX ? GE_FAULT_CUT_SHORT - GE_FAULT_ENDLESS : 0;
             break;
         }
         *turns = *turns > most / GROWTH ? most : *turns * GROWTH;
         status = run_slice(pacing, pacing->fault.group, 1, *turns);
-        long_tries = pacing->seconds > longest / (GROWTH * GROWTH) ? long_tries + 1 : 0;
+        too_long = last > longest / (GROWTH * GROWTH) && pacing->seconds > longest / GROWTH;
     }
     return status;
 }

@@ -129,7 +129,6 @@ static void loops_end_or_fail_by_name(void **state)
     struct user_run run = {70, 5, .bands = 1};
     user_run_paint(&run);
     *user_run_at(&run, run.in, 0, 37, 2) = 100;
-    kernel->timeout = 0.4;
     for (int way = 0; way < 3; way++) {
         char settings[64], place[32];
         run.settings = settings;
@@ -139,7 +138,9 @@ static void loops_end_or_fail_by_name(void **state)
         snprintf(settings, sizeof settings, "way = %d\nturns = %d", way,
                  way == 1 ? 1000000000 : -1);
         snprintf(place, sizeof place, "my.glsl:%d: mine is stuck", 6 + way);
+        kernel->timeout = 0.1;
         user_run_fails(&run, lane, kernel, place);
+        kernel->timeout = GE_USER_TIMEOUT;
     }
     /* Too many for llvmpipe, in loops too short to be counted: right, or else refused. */
     run.settings = "way = 3\nturns = 60";
@@ -167,6 +168,24 @@ static int swap_limits(struct ge_gl_context *context, void *limits, struct ge_er
     context->limits.turns = before.turns;
     *other = before;
     return 0;
+}
+
+static int is_on_llvmpipe(struct ge_gl_context *context, void *answer, struct ge_error *err)
+{
+    (void)err;
+    *(bool *)answer = strstr(context->gl.GetString(GL_RENDERER), "llvmpipe") != NULL;
+    return 0;
+}
+
+static void a_gpu_runs_its_own_shaders(void **state)
+{
+#ifdef GE_EMULATED
+    skip(); /* EGL does not know the emulator */
+#endif
+    struct ge_error err;
+    bool software = true;
+    assert_int_equal(ge_gl_run(lane_of(state)->device, NULL, is_on_llvmpipe, &software, &err), 0);
+    assert_false(software);
 }
 
 static void small_limits_do_not_show(void **state)
@@ -333,6 +352,7 @@ int main(void)
         NATIVE_TEST(vectors_are_bands),
         NATIVE_TEST(validity_and_names_are_as_in_c),
         NATIVE_TEST(loops_end_or_fail_by_name),
+        HARNESS_TEST_ON(a_gpu_runs_its_own_shaders, "CUDA", GE_CUDA),
         NATIVE_TEST(small_limits_do_not_show),
         NATIVE_TEST(a_hosts_context_stays_current),
         NATIVE_TEST(mistakes_name_their_line),
