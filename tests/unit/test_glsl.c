@@ -130,7 +130,7 @@ static void loops_end_or_fail_by_name(void **state)
     user_run_paint(&run);
     *user_run_at(&run, run.in, 0, 37, 2) = 100;
     for (int way = 0; way < 3; way++) {
-        char settings[64], place[32];
+        char settings[64], place[64];
         run.settings = settings;
         snprintf(settings, sizeof settings, "way = %d\nturns = 20000", way);
         user_run_succeeds(&run, lane, kernel);

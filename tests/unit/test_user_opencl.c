@@ -123,7 +123,7 @@ static void loops_end_or_fail_by_name(void **state)
     user_run_paint(&run);
     kernel->timeout = 0.1;
     for (int way = 1; way <= 3; way++) {
-        char settings[16], message[64];
+        char settings[32], message[64];
         snprintf(settings, sizeof settings, "way = %d", way);
         snprintf(message, sizeof message, "my.kernel:%d: mine is stuck", way == 1 ? 3 : way + 4);
         run.settings = settings;
