@@ -3,40 +3,25 @@
 
 extern "C" {
 #include "kernels/pack/resample.h"
-#include "kernels/pansharpen/gain.h"
+#include "kernels/pansharpen/gpu.h"
 #include "kernels/pansharpen/optics.h"
 }
 
 namespace
 {
 
-constexpr int REDUCERS = 128, SCORERS = 128;  /* threads in a block */
-constexpr int STRIP = 4 * REDUCERS;           /* pixels that a block sums down */
+constexpr int SCORERS = 128;                  /* threads in a block */
 constexpr int INJECTORS = 64, MOST_BANDS = 4; /* a block's quads, and its bands */
 
 __global__ void fill_footprints(ge_reduce_args args, ge_placement grid)
 {
-    const ge_optics seen = args.optics ? *args.optics : ge_optics{};
-    const ge_rect in = args.in.rect, cells = args.out.rect;
-    const int i = ge_column();
-    if (blockIdx.y == 0 && i < cells.w)
-        ge_footprint_fill(&args.across, i, &grid.x, cells.x + i, seen.blur, seen.shift[0], in.x,
-                          in.x + in.w);
-    if (blockIdx.y == 1 && i < cells.h)
-        ge_footprint_fill(&args.down, i, &grid.y, cells.y + i, seen.blur, seen.shift[1], in.y,
-                          in.y + in.h);
-}
-
-/* Spreads columns that are 2, 4 or 8 apart over all the banks. */
-__device__ int padded(int column)
-{
-    return column + (column >> 5);
+    ge_fill_footprints(&args, &grid, int(blockIdx.y), ge_column());
 }
 
 /* A block makes `group` cells of one row: it sums quads down, and then cells across. */
-__global__ void __launch_bounds__(REDUCERS) reduce_cells(ge_reduce_args args, int group)
+__global__ void __launch_bounds__(GE_REDUCERS) reduce_cells(ge_reduce_args args, int group)
 {
-    __shared__ float sums[STRIP + STRIP / 32], covers[STRIP + STRIP / 32];
+    __shared__ float sums[GE_STRIP_PLACES], covers[GE_STRIP_PLACES];
     const ge_footprints &across = args.across, &down = args.down;
     const ge_rect cells = args.out.rect;
     const int j = blockIdx.x, from = blockIdx.y * group, band = blockIdx.z;
@@ -65,18 +50,18 @@ __global__ void __launch_bounds__(REDUCERS) reduce_cells(ge_reduce_args args, in
     }
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        sums[padded(4 * threadIdx.x + i)] = sum[i];
-        covers[padded(4 * threadIdx.x + i)] = cover[i];
+        sums[ge_strip_place(4 * threadIdx.x + i)] = sum[i];
+        covers[ge_strip_place(4 * threadIdx.x + i)] = cover[i];
     }
     __syncthreads();
-    for (int i = from + threadIdx.x; i < min(from + group, cells.w); i += REDUCERS) {
+    for (int i = from + threadIdx.x; i < min(from + group, cells.w); i += GE_REDUCERS) {
         const int first = across.first[i] - left, count = across.count[i];
         float total = 0, covered = 0;
 #pragma unroll 4
         for (int k = 0; k < count; k++) {
             const float weight = across.weight[k * across.cells + i];
-            total += weight * sums[padded(first + k)];
-            covered += weight * covers[padded(first + k)];
+            total += weight * sums[ge_strip_place(first + k)];
+            covered += weight * covers[ge_strip_place(first + k)];
         }
         *ge_image_at(&args.out, band, cells.x + i, cells.y + j) =
             ge_cell_mean(total, covered, origin);
@@ -90,8 +75,7 @@ __global__ void find_contrast(ge_gain_args args)
     const float scale = (band + 1 < args.means.bands ? args.bands + band : args.pan)->scale;
     for (int y = rect.y + ge_first_row(); x < rect.x + rect.w && y < rect.y + rect.h;
          y += ge_row_step())
-        *ge_image_at(&args.contrast, band, x, y) =
-            ge_cell_contrast(ge_image_at(&args.means, band, x, y), args.means.pitch, scale);
+        ge_store_contrast(&args, band, x, y, scale);
 }
 
 __global__ void find_gains(ge_gain_args args)
@@ -110,19 +94,6 @@ __global__ void find_gains(ge_gain_args args)
     }
 }
 
-/* The cell before a pixel's centre, and the share of the next: bilinear taps with none missing. */
-struct between_cells {
-    int before;
-    float share;
-};
-
-__device__ between_cells between(const ge_axis &axis, int pixel)
-{
-    const int64_t at = axis.start + pixel * axis.step - GE_AXIS_ONE / 2;
-    return {int(at >> GE_AXIS_BITS),
-            float(int((at & (GE_AXIS_ONE - 1)) >> (GE_AXIS_BITS - 24))) / (1 << 24)};
-}
-
 /* A thread takes four columns of one band down a few rows. It keeps the two rows of cells around
  * them in registers, already enlarged along the row. A block's bands share the pan in the cache. */
 template <bool REGRIDDED>
@@ -136,21 +107,21 @@ __global__ void __launch_bounds__(INJECTORS *MOST_BANDS) inject_detail(ge_inject
     const int top = rect.y + blockIdx.x * GE_INJECT_ROWS;
     const int bottom = min(top + GE_INJECT_ROWS, rect.y + rect.h);
     const bool positive = args.bands[band].positive;
-    between_cells across[4];
+    ge_between_cells across[4];
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        across[i] = between(args.grid.x, min(x + i, rect.x + rect.w - 1));
+        across[i] = ge_between_cells_at(&args.grid.x, min(x + i, rect.x + rect.w - 1));
 
     float above[2][4] = {}, below[2][4] = {}; /* gains, and corrections */
 #pragma unroll 1
-    for (int y = top, next = between(args.grid.y, top).before; y < bottom; y++) {
+    for (int y = top, next = ge_between_cells_at(&args.grid.y, top).before; y < bottom; y++) {
         const ge_quad<float> in = *ge_quad_at(args.in, band, x, y);
         const ge_quad<float> base = REGRIDDED ? *ge_quad_at(args.base, band, x, y) : in;
         const ge_quad<float> pan = *ge_quad_at(args.pan, 0, x, y);
         const ge_quad<float> smooth = *ge_quad_at(args.smooth_pan, 0, x, y);
         if (y + 2 < bottom)
             ge_prefetch(ge_quad_at(args.in, band, x, y + 2));
-        const between_cells down = between(args.grid.y, y);
+        const ge_between_cells down = ge_between_cells_at(&args.grid.y, y);
 #pragma unroll 1
         for (; next < down.before + 2; next++) {
 #pragma unroll
@@ -201,11 +172,9 @@ int footprints(const ge_call *call, const ge_reduce_args *args)
 int reduce(const ge_call *call, const ge_reduce_args *args)
 {
     const ge_image &out = args->out;
-    const double ratio = ge_axis_ratio(&args->grid->x);
-    const int taps = args->optics ? GE_FOOTPRINT_TAPS(ratio) : int(ratio) + 3;
-    const int group = int((STRIP - 4 - taps) / ratio) + 1; /* a strip starts at a whole quad */
+    const int group = ge_strip_cells(args);
     const dim3 grid(out.rect.h, GE_DIV_UP(out.rect.w, group), out.bands);
-    return ge_launch(call->lane, call->err, reduce_cells, grid, REDUCERS, 0, *args, group);
+    return ge_launch(call->lane, call->err, reduce_cells, grid, GE_REDUCERS, 0, *args, group);
 }
 
 int gains(const ge_call *call, const ge_gain_args *args)

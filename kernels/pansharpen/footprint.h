@@ -22,10 +22,15 @@ struct ge_optics {
     float blur, shift[2], unused; /* tables are multiples of four floats */
 };
 
+/* Where a workgroup keeps its own, if OpenCL's program says so. */
+#ifndef GE_FOOTPRINT_MEMORY
+#define GE_FOOTPRINT_MEMORY GE_GLOBAL
+#endif
+
 /* For a row or a column of cells. */
 struct ge_footprints {
-    int32_t *first, *count; /* pixels */
-    float *weight;          /* of cell i's tap k, at k * cells + i */
+    GE_FOOTPRINT_MEMORY int32_t *first, *count; /* pixels */
+    GE_FOOTPRINT_MEMORY float *weight;          /* of cell i's tap k, at k * cells + i */
     int cells;
 };
 

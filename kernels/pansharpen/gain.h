@@ -26,7 +26,7 @@ GE_INLINE struct ge_gain_rule ge_gain_rule_of(const struct ge_gain_args *args)
 }
 
 /* A cell less the mean of its four neighbours, of which an invalid one counts as the cell. */
-GE_DEVICE_INLINE float ge_cell_contrast(const float *cell, int pitch, float scale)
+GE_DEVICE_INLINE float ge_cell_contrast(const GE_GLOBAL float *cell, int pitch, float scale)
 {
     const int steps[] = {-1, 1, -pitch, pitch};
     float sum = 0;
@@ -42,7 +42,8 @@ struct ge_cell_gain {
 };
 
 /* `own` and `pan` are the cell in the planes of contrast. */
-GE_DEVICE_INLINE struct ge_cell_gain ge_cell_gain_of(const float *own, const float *pan, int pitch,
+GE_DEVICE_INLINE struct ge_cell_gain ge_cell_gain_of(const GE_GLOBAL float *own,
+                                                     const GE_GLOBAL float *pan, int pitch,
                                                      float own_mean, float pan_mean,
                                                      struct ge_pansharpen_band band,
                                                      float pan_scale, struct ge_gain_rule rule)

@@ -1,5 +1,5 @@
 /* Measures how much blurrier the bands are than squares of the pan, and how far off it they lie.
- * For either back end, as a workgroup.
+ * For every back end, as a workgroup.
  *
  * Around each point of a lattice, the pan is reduced in 21 ways: with seven blurs, and with seven
  * shifts along each axis. Each way is scored by how well the differences between neighbouring cells
@@ -10,6 +10,15 @@
 #include "kernels/pansharpen/pansharpen.h"
 #include "kernels/workgroup.h"
 
+#ifdef __OPENCL_VERSION__
+#define GE_LOCAL local
+/* For a pointer to a whole array of rows. Oclgrind would hold its index to the first row. */
+#define GE_UNTRACED volatile
+#else
+#define GE_LOCAL
+#define GE_UNTRACED
+#endif
+
 #define GE_CURVE_POINTS 7
 #define GE_OPTICS_TRIALS (3 * GE_CURVE_POINTS)
 #define GE_OPTICS_BANDS 8 /* the most that are compared */
@@ -19,17 +28,24 @@
 #define GE_PATCH_PIXELS                                                                            \
     ((GE_PATCH_CELLS - 1) * GE_MOST_RATIO + GE_FOOTPRINT_TAPS(GE_MOST_RATIO) + 2)
 
+/* Rows of cells that are reduced at once. All of them would not fit in OpenCL's 32 KiB. */
+#ifdef __OPENCL_VERSION__
+#define GE_PATCH_ROWS 4
+#else
+#define GE_PATCH_ROWS GE_PATCH_CELLS
+#endif
+
 /* A workgroup's shared memory. */
 struct ge_optics_patch {
     int32_t first[2][GE_PATCH_CELLS], count[2][GE_PATCH_CELLS];
     float weight[2][GE_FOOTPRINT_TAPS(GE_MOST_RATIO) * GE_PATCH_CELLS];
-    float sum[GE_PATCH_CELLS][GE_PATCH_PIXELS], cover[GE_PATCH_CELLS][GE_PATCH_PIXELS];
+    float sum[GE_PATCH_ROWS][GE_PATCH_PIXELS], cover[GE_PATCH_ROWS][GE_PATCH_PIXELS];
     float cells[GE_PATCH_CELLS][GE_PATCH_CELLS], smoothed[GE_PATCH_CELLS][GE_PATCH_CELLS];
     float edges[GE_OPTICS_BANDS + 1][GE_PATCH_EDGES]; /* the pan's come last */
     float score[GE_OPTICS_BANDS];
 };
 
-GE_WARP_DOT(ge_edge_dot, float)
+GE_WARP_DOT(ge_edge_dot, GE_LOCAL float)
 
 /* Curve 0 is the blur's, and then come the shifts'. `at` may lie between its points. */
 GE_INLINE float ge_curve_value(int curve, float at)
@@ -48,8 +64,9 @@ GE_INLINE struct ge_optics ge_optics_trial(int trial)
     return optics;
 }
 
-GE_DEVICE_INLINE void ge_patch_place(struct ge_optics_patch *patch, const struct ge_placement *grid,
-                                     struct ge_rect in, int x, int y, struct ge_optics optics)
+GE_DEVICE_INLINE void ge_patch_place(GE_LOCAL struct ge_optics_patch *patch,
+                                     const struct ge_placement *grid, struct ge_rect in, int x,
+                                     int y, struct ge_optics optics)
 {
     GE_EACH_WARP(down, 2) {
         const struct ge_axis axis = down ? grid->y : grid->x;
@@ -64,21 +81,22 @@ GE_DEVICE_INLINE void ge_patch_place(struct ge_optics_patch *patch, const struct
     GE_WORKGROUP_SYNC();
 }
 
-/* Fills patch->cells with the means, less `origin`. */
-GE_DEVICE_INLINE void ge_patch_reduce(struct ge_optics_patch *patch, const struct ge_image *in,
-                                      int band, float origin)
+/* Fills GE_PATCH_ROWS rows of patch->cells, from `top` on, with the means less `origin`. */
+GE_DEVICE_INLINE void ge_patch_reduce_rows(GE_LOCAL struct ge_optics_patch *patch,
+                                           const struct ge_image *in, int band, float origin,
+                                           int top)
 {
     const int left = patch->first[0][0];
     int width = 0;
     for (int i = 0; i < GE_PATCH_CELLS; i++)
         width = GE_MAX(width, patch->first[0][i] + patch->count[0][i] - left);
-    GE_EACH_WARP(j, GE_PATCH_CELLS) {
-        float *sum = patch->sum[j], *cover = patch->cover[j];
+    GE_EACH_WARP(j, GE_PATCH_ROWS) {
+        GE_LOCAL float *sum = patch->sum[j], *cover = patch->cover[j];
         GE_EACH_LANE(x, width)
             sum[x] = cover[x] = 0;
-        for (int k = 0; k < patch->count[1][j]; k++) {
-            const float *row = ge_image_at(in, band, left, patch->first[1][j] + k);
-            const float weight = patch->weight[1][k * GE_PATCH_CELLS + j];
+        for (int k = 0; k < patch->count[1][top + j]; k++) {
+            const GE_GLOBAL float *row = ge_image_at(in, band, left, patch->first[1][top + j] + k);
+            const float weight = patch->weight[1][k * GE_PATCH_CELLS + top + j];
             GE_EACH_LANE(x, width) {
                 const float term = weight * (row[x] - origin);
                 sum[x] += isnan(term) ? 0 : term;
@@ -87,29 +105,37 @@ GE_DEVICE_INLINE void ge_patch_reduce(struct ge_optics_patch *patch, const struc
         }
     }
     GE_WORKGROUP_SYNC();
-    GE_EACH_WARP(j, GE_PATCH_CELLS)
+    GE_EACH_WARP(j, GE_PATCH_ROWS)
         GE_EACH_LANE(i, GE_PATCH_CELLS) {
             float sum = 0, cover = 0;
             for (int k = 0, x = patch->first[0][i] - left; k < patch->count[0][i]; k++, x++) {
                 sum += patch->weight[0][k * GE_PATCH_CELLS + i] * patch->sum[j][x];
                 cover += patch->weight[0][k * GE_PATCH_CELLS + i] * patch->cover[j][x];
             }
-            patch->cells[j][i] = ge_cell_mean(sum, cover, 0);
+            patch->cells[top + j][i] = ge_cell_mean(sum, cover, 0);
         }
     GE_WORKGROUP_SYNC();
 }
 
-GE_DEVICE_INLINE float ge_five_taps(const float *at, int step, const float *taps)
+GE_DEVICE_INLINE void ge_patch_reduce(GE_LOCAL struct ge_optics_patch *patch,
+                                      const struct ge_image *in, int band, float origin)
+{
+    for (int top = 0; top < GE_PATCH_CELLS; top += GE_PATCH_ROWS)
+        ge_patch_reduce_rows(patch, in, band, origin, top);
+}
+
+GE_DEVICE_INLINE float ge_five_taps(const GE_LOCAL float *at, int step, const float *taps)
 {
     const int far = 2 * step;
     return taps[0] * *at + taps[1] * (at[-step] + at[step]) + taps[2] * (at[-far] + at[far]);
 }
 
 /* Does to the inner cells what the bands went through: enlarging, and reducing again. */
-GE_DEVICE_INLINE void ge_patch_smooth(struct ge_optics_patch *patch,
+GE_DEVICE_INLINE void ge_patch_smooth(GE_LOCAL struct ge_optics_patch *patch,
                                       const struct ge_optics_survey *survey)
 {
-    const float *cells = &patch->cells[0][0], *smoothed = &patch->smoothed[0][0];
+    const GE_LOCAL float *GE_UNTRACED cells = &patch->cells[0][0];
+    const GE_LOCAL float *GE_UNTRACED smoothed = &patch->smoothed[0][0];
     GE_EACH_WARP(j, GE_PATCH_CELLS)
         GE_EACH_LANE(i, GE_PATCH_INNER)
             patch->smoothed[j][i + 2] =
@@ -122,11 +148,11 @@ GE_DEVICE_INLINE void ge_patch_smooth(struct ge_optics_patch *patch,
     GE_WORKGROUP_SYNC();
 }
 
-GE_DEVICE_INLINE void ge_patch_edges(struct ge_optics_patch *patch, int plane, float scale)
+GE_DEVICE_INLINE void ge_patch_edges(GE_LOCAL struct ge_optics_patch *patch, int plane, float scale)
 {
     GE_EACH_WARP(line, GE_PATCH_INNER)
         GE_EACH_LANE(i, GE_PATCH_INNER - 1) {
-            float *pair = &patch->edges[plane][2 * (line * (GE_PATCH_INNER - 1) + i)];
+            GE_LOCAL float *pair = &patch->edges[plane][2 * (line * (GE_PATCH_INNER - 1) + i)];
             pair[0] = (patch->cells[line + 2][i + 3] - patch->cells[line + 2][i + 2]) * scale;
             pair[1] = (patch->cells[i + 3][line + 2] - patch->cells[i + 2][line + 2]) * scale;
         }
@@ -134,12 +160,12 @@ GE_DEVICE_INLINE void ge_patch_edges(struct ge_optics_patch *patch, int plane, f
 }
 
 /* The mean score of the bands that are whole in the patch, or NaN. */
-GE_DEVICE_INLINE float ge_patch_score(struct ge_optics_patch *patch, int bands)
+GE_DEVICE_INLINE float ge_patch_score(GE_LOCAL struct ge_optics_patch *patch, int bands)
 {
     const double faint = 1e-8 * GE_PATCH_EDGES; /* keeps rounding in flat ground from counting */
-    const float *pan = patch->edges[GE_OPTICS_BANDS];
+    const GE_LOCAL float *pan = patch->edges[GE_OPTICS_BANDS];
     GE_EACH_WARP(band, bands) {
-        const float *own = patch->edges[band];
+        const GE_LOCAL float *own = patch->edges[band];
         const double both = ge_edge_dot(own, pan, GE_PATCH_EDGES);
         const double powers = (ge_edge_dot(own, own, GE_PATCH_EDGES) + faint) *
                               (ge_edge_dot(pan, pan, GE_PATCH_EDGES) + faint);
@@ -155,9 +181,9 @@ GE_DEVICE_INLINE float ge_patch_score(struct ge_optics_patch *patch, int bands)
 }
 
 /* Scores some trials at the lattice's point (i, j). */
-GE_DEVICE_INLINE void ge_optics_gather(struct ge_optics_patch *patch,
+GE_DEVICE_INLINE void ge_optics_gather(GE_LOCAL struct ge_optics_patch *patch,
                                        const struct ge_optics_survey *survey,
-                                       const struct ge_pansharpen_band *ranges,
+                                       const GE_GLOBAL struct ge_pansharpen_band *ranges,
                                        const struct ge_image *in, const struct ge_image *part,
                                        int i, int j, int trial, int trials)
 {
@@ -198,13 +224,13 @@ GE_DEVICE_INLINE float ge_curve_peak(int curve, const double *scores, double poi
 }
 
 GE_DEVICE_INLINE void ge_optics_fit(const struct ge_image *summary, struct ge_optics given,
-                                    struct ge_optics *optics)
+                                    GE_GLOBAL struct ge_optics *optics GE_SUMS_PARAM)
 {
     const struct ge_rect cells = summary->rect;
     double scores[GE_OPTICS_TRIALS] = {0}, points = 0;
     GE_EACH_WARP(j, cells.h)
         GE_EACH_LANE(i, cells.w) {
-            const float *score = ge_image_at(summary, 0, cells.x + i, cells.y + j);
+            const GE_GLOBAL float *score = ge_image_at(summary, 0, cells.x + i, cells.y + j);
             float all = 0;
             GE_UNROLLED(trial, GE_OPTICS_TRIALS)
                 all += score[trial * summary->plane];
@@ -214,7 +240,12 @@ GE_DEVICE_INLINE void ge_optics_fit(const struct ge_image *summary, struct ge_op
                 scores[trial] += score[trial * summary->plane];
             points++;
         }
+#ifdef __OPENCL_VERSION__
+#pragma unroll 1 /* each copy of the barriers would cost time to build */
+    for (int trial = 0; trial < GE_OPTICS_TRIALS; trial++)
+#else
     GE_UNROLLED(trial, GE_OPTICS_TRIALS)
+#endif
         scores[trial] = ge_workgroup_sum(scores[trial]);
     points = ge_workgroup_sum(points);
     if (!GE_WORKGROUP_LEADS())

@@ -178,5 +178,7 @@ const struct ge_stage ge_stage_pansharpen = {
     .plan = pansharpen_plan,
     .load = pansharpen_load,
     .resolved = pansharpen_resolved,
-    .ops = {[GE_CPU] = &ge_pansharpen_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_pansharpen_cuda)},
+    .ops = {[GE_CPU] = &ge_pansharpen_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_pansharpen_cuda),
+            [GE_OPENCL] = &ge_pansharpen_opencl},
 };

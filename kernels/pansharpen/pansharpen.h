@@ -5,10 +5,12 @@
 #include "kernels/pansharpen/footprint.h"
 #include "kernels/stage.h"
 
+#ifndef __OPENCL_VERSION__
 struct ge_pansharpen_params {
     double ratio, blur;
     struct ge_numbers shift;
 };
+#endif
 
 /* The constants are a ge_optics, and then one of these for each band and the pan. */
 struct ge_pansharpen_band {
@@ -38,28 +40,30 @@ struct ge_pansharpen_state {
     struct ge_optics_survey survey;
 };
 
+#ifndef __OPENCL_VERSION__
 /* Whether the band's file has larger pixels than the scene. */
 bool ge_band_is_coarse(const struct ge_step *step, int band);
 
 /* The run that starts with this band. */
 struct ge_band_run ge_pansharpen_run_at(const struct ge_step *step, int band);
+#endif
 
 /* The passes' arguments. Bands are counted from the first of the images. */
 struct ge_reduce_args {
     struct ge_image in, out;
     struct ge_footprints across, down; /* of out.rect */
-    const struct ge_pansharpen_band *bands;
-    const struct ge_placement *grid; /* on the host */
-    const struct ge_optics *optics;  /* in the lane's memory; NULL for plain squares */
+    const GE_GLOBAL struct ge_pansharpen_band *bands;
+    const struct ge_placement *grid;          /* on the host */
+    const GE_GLOBAL struct ge_optics *optics; /* in the lane's memory; NULL for plain squares */
 };
 
 struct ge_gain_args {
     struct ge_image means;    /* the bands and then the pan, on the grid; two cells beyond gains */
     struct ge_image contrast; /* the same planes, one cell beyond */
     struct ge_image gains;    /* for each band its gain, and then its correction */
-    const struct ge_pansharpen_band *bands, *pan;
+    const GE_GLOBAL struct ge_pansharpen_band *bands, *pan;
     enum ge_resampling method;
-    const struct ge_optics *optics;
+    const GE_GLOBAL struct ge_optics *optics;
 };
 
 struct ge_inject_args {
@@ -67,12 +71,13 @@ struct ge_inject_args {
     struct ge_image base; /* what the detail is added to: `in`, unless that was regridded */
     struct ge_image pan, smooth_pan, gains;
     struct ge_placement grid; /* of the gains: bilinear, and with no tap missing */
-    const struct ge_pansharpen_band *bands;
+    const GE_GLOBAL struct ge_pansharpen_band *bands;
     float *strip; /* for the CPU: GE_INJECT_ROWS rows of `out` for each plane of gains */
 };
 
 #define GE_INJECT_ROWS 16
 
+#ifndef __OPENCL_VERSION__
 struct ge_pansharpen_passes {
     int (*footprints)(const struct ge_call *call, const struct ge_reduce_args *args);
     int (*reduce)(const struct ge_call *call, const struct ge_reduce_args *args);
@@ -97,6 +102,7 @@ static inline const struct ge_pansharpen_band *ge_pansharpen_bands(const struct 
 }
 
 extern const struct ge_stage ge_stage_pansharpen;
-extern const struct ge_stage_ops ge_pansharpen_cpu, ge_pansharpen_cuda;
+extern const struct ge_stage_ops ge_pansharpen_cpu, ge_pansharpen_cuda, ge_pansharpen_opencl;
+#endif
 
 #endif

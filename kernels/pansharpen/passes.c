@@ -1,4 +1,4 @@
-/* The order of pansharpen's passes and their scratch memory, for either back end. */
+/* The order of pansharpen's passes and their scratch memory, for every back end. */
 #include "kernels/pack/resample.h"
 #include "kernels/pansharpen/gain.h"
 

@@ -3,6 +3,7 @@
 
 extern "C" {
 #include "kernels/tone/fit.h"
+#include "kernels/tone/map.h"
 }
 
 static __global__ void fit_curves(ge_tone tone)
@@ -11,48 +12,12 @@ static __global__ void fit_curves(ge_tone tone)
         ge_tone_fit(&tone, ge_column());
 }
 
-/* Keeps NaN, which saturation alone would turn into 0. */
-static __device__ float through(float x, const ge_tone_curve &curve)
-{
-    const float u = fmaf(x, 0, __saturatef((x - curve.black) * curve.scale));
-    const float gain =
-        (1 - GE_TONE_STRAIGHT) * curve.lift * ge_reciprocal(1 + (curve.lift - 1) * u);
-    const float d = u * (gain + GE_TONE_STRAIGHT) - curve.pivot;
-    const float bend = d < 0 ? curve.bend_below : curve.bend_above;
-    return curve.pivot + curve.contrast * d * ge_reciprocal(1 + bend * d);
-}
-
-static __device__ float in_range(float t, const ge_tone_curve &curve)
-{
-    return isnan(t) ? t : __saturatef(t) * curve.span + curve.lo;
-}
-
 static __global__ void map_bands(ge_tone tone, ge_image in, ge_image out)
 {
     ge_pointwise(in, out, [&](int band) {
         const ge_tone_curve curve = tone.curves[band];
-        return [curve](float value) { return in_range(through(value, curve), curve); };
+        return [curve](float value) { return ge_tone_sample(value, &curve); };
     });
-}
-
-static __device__ void map_pixel(ge_quad<float> quads[3], int at, const ge_tone_curve curves[3])
-{
-    float t[3], sum = 0, valid = 0, least = 1, most = 0;
-#pragma unroll
-    for (int i = 0; i < 3; i++) {
-        t[i] = through(quads[i].at[at], curves[i]);
-        sum += fmaxf(t[i], 0);
-        valid += isnan(t[i]) ? 0.0F : 1.0F;
-        least = fminf(t[i], least);
-        most = fmaxf(t[i], most);
-    }
-    const float mean = valid < curves->fewest ? NAN : sum * ge_reciprocal(valid);
-    const float pale = (1 - most + least) * (1 - most + least);
-    const float gain =
-        curves->saturation * (1 + curves->vibrance * pale * pale * (1 - mean * mean));
-#pragma unroll
-    for (int i = 0; i < 3; i++)
-        quads[i].at[at] = in_range(mean + (t[i] - mean) * gain, curves[i]);
 }
 
 static __global__ void map_color(ge_tone tone, ge_image in, ge_image out)
@@ -66,16 +31,10 @@ static __global__ void map_color(ge_tone tone, ge_image in, ge_image out)
 #pragma unroll
         for (int i = 0; i < 3; i++)
             quads[i] = *ge_quad_at(in, ge_color_band(tone.color, i), x, y);
-#pragma unroll
-        for (int i = 0; i < 3; i++) { /* one copy of what they share saves registers */
-            const ge_tone_curve &own = tone.curves[ge_color_band(tone.color, i)];
-            curves[i] = *tone.curves;
-            curves[i].black = own.black, curves[i].scale = own.scale;
-            curves[i].lo = own.lo, curves[i].span = own.span;
-        }
+        ge_tone_color_curves(&tone, curves);
 #pragma unroll
         for (int at = 0; at < 4; at++)
-            map_pixel(quads, at, curves);
+            ge_tone_pixel(quads[0].at + at, quads[1].at + at, quads[2].at + at, curves);
 #pragma unroll
         for (int i = 0; i < 3; i++)
             *ge_quad_at(out, ge_color_band(tone.color, i), x, y) = quads[i];

@@ -1,9 +1,10 @@
-/* From the percentiles of a group of bands to their curves, on either back end. Every choice is a
+/* From the percentiles of a group of bands to their curves, on every back end. Every choice is a
  * ramp, so that like scenes get like curves, and rounding cannot flip one. */
 #ifndef GE_KERNELS_TONE_FIT_H
 #define GE_KERNELS_TONE_FIT_H
 
 #include "kernels/tone/tone.h"
+#include "kernels/workgroup.h"
 
 /* A band's percentiles in the units that the group shares, and the way back: x = origin + unit *
  * percentile. */
@@ -17,13 +18,13 @@ struct ge_tone_stats {
 
 GE_INLINE struct ge_tone_stats ge_tone_stats_of(const struct ge_tone *tone, int band)
 {
-    const struct ge_tone_band *range = tone->bands + band;
+    const GE_GLOBAL struct ge_tone_band *range = tone->bands + band;
     struct ge_tone_stats stats;
     stats.origin = tone->toned ? range->lo : 0;
     stats.unit = tone->toned ? range->span : 1;
     stats.least = 1e-4 * (tone->toned ? 1 : range->span);
     double per_unit = tone->toned ? 1 / stats.unit : 1;
-    for (int i = 0; i < GE_TONE_PERCENTILES; i++)
+    GE_UNROLLED(i, GE_TONE_PERCENTILES)
         stats.at[i] = (tone->stats[band * GE_TONE_TABLE + i] - stats.origin) * per_unit;
     stats.flat = !(stats.at[GE_TONE_TOP] - stats.at[GE_TONE_DARK] > stats.least);
     /* What sharpening leaves below the range is no sign of clear air. */

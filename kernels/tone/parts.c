@@ -1,4 +1,4 @@
-/* Cuts a call of tone into its colour and its other bands, for either back end. */
+/* Cuts a call of tone into its colour and its other bands, for every back end. */
 #include "kernels/tone/tone.h"
 
 static bool is_toned(const struct ge_step *step, int band)

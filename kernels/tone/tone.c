@@ -116,5 +116,6 @@ const struct ge_stage ge_stage_tone = {
     .plan = tone_plan,
     .load = tone_load,
     .resolved = tone_resolved,
-    .ops = {[GE_CPU] = &cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_tone_cuda)},
+    .ops =
+        {[GE_CPU] = &cpu_ops, [GE_CUDA] = GE_IF_CUDA(&ge_tone_cuda), [GE_OPENCL] = &ge_tone_opencl},
 };

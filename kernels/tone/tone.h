@@ -5,6 +5,7 @@
 #include "kernels/stage.h"
 #include "kernels/survey/survey.h"
 
+#ifndef __OPENCL_VERSION__
 enum ge_tone_fringe { GE_TONE_KEEP, GE_TONE_TRIM };
 
 struct ge_tone_params {
@@ -12,6 +13,7 @@ struct ge_tone_params {
     struct ge_levels percentiles;
     int fringe, color;
 };
+#endif
 
 /* A band's statistics: its percentiles 0.2, 10, 50, 90, 99.8 and 99.99. */
 enum {
@@ -46,17 +48,18 @@ struct __attribute__((aligned(16))) ge_tone_curve {
 
 /* One part of a call, with pointers from its first band on, in the lane's memory. */
 struct ge_tone {
-    const struct ge_tone_band *bands;
-    const float *stats;           /* GE_TONE_TABLE floats from band to band */
-    struct ge_tone_curve *curves; /* one for each band, in scratch memory */
-    int groups;                   /* groups of bands that share a curve: the colour, or each band */
-    struct ge_color color;        /* a group's bands */
-    int rgb[3];                   /* if those are three, which is which */
-    bool toned;                   /* the range, and not the units, says what is black and white */
+    const GE_GLOBAL struct ge_tone_band *bands;
+    const GE_GLOBAL float *stats;           /* GE_TONE_TABLE floats from band to band */
+    GE_GLOBAL struct ge_tone_curve *curves; /* one for each band, in scratch memory */
+    int groups;            /* groups of bands that share a curve: the colour, or each band */
+    struct ge_color color; /* a group's bands */
+    int rgb[3];            /* if those are three, which is which */
+    bool toned;            /* the range, and not the units, says what is black and white */
     bool trim;
     float brightness, contrast, saturation, haze;
 };
 
+#ifndef __OPENCL_VERSION__
 /* Fits and applies the curves of each part of the call's bands. */
 typedef int ge_tone_mapper(const struct ge_call *call, const struct ge_tone *tone,
                            const struct ge_image *in, const struct ge_image *out);
@@ -67,6 +70,7 @@ size_t ge_tone_scratch(const struct ge_step *step, enum ge_kind kind, enum ge_ph
                        int which, int width, int height, int bands);
 
 extern const struct ge_stage ge_stage_tone;
-extern const struct ge_stage_ops ge_tone_cuda;
+extern const struct ge_stage_ops ge_tone_cuda, ge_tone_opencl;
+#endif
 
 #endif

@@ -13,7 +13,7 @@ static __global__ void each_item(ge_uncounted args, ge_rect items)
         ge_uncounted_item(&args, KERNEL, blockIdx.z, items.x + column, items.y + row);
 }
 
-int ge_uncounted_cuda(const ge_call *call, const ge_uncounted *args, ge_uncounted_kernel kernel,
+int ge_uncounted_cuda(const ge_call *call, const ge_uncounted *args, ge_uncounted_kernel which,
                       ge_rect items, int bands)
 {
     static void (*const kernels[])(ge_uncounted, ge_rect) = {
@@ -21,6 +21,6 @@ int ge_uncounted_cuda(const ge_call *call, const ge_uncounted *args, ge_uncounte
         each_item<GE_UNCOUNTED_FIT>,   each_item<GE_UNCOUNTED_FILL>, each_item<GE_UNCOUNTED_POOL>,
         each_item<GE_UNCOUNTED_FINISH>};
     const dim3 block(64, 4);
-    return ge_launch(call->lane, call->err, kernels[kernel],
-                     ge_grid(block, items.w, items.h, bands), block, 0, *args, items);
+    return ge_launch(call->lane, call->err, kernels[which], ge_grid(block, items.w, items.h, bands),
+                     block, 0, *args, items);
 }

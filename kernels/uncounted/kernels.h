@@ -2,6 +2,7 @@
 #ifndef GE_KERNELS_UNCOUNTED_KERNELS_H
 #define GE_KERNELS_UNCOUNTED_KERNELS_H
 
+#include "base/sample.h"
 #include "kernels/uncounted/uncounted.h"
 
 #define GE_UNCOUNTED_CELL 8   /* pixels; nodes lie at the cells' corners */
@@ -38,13 +39,13 @@ struct ge_uncounted {
     struct ge_image mask, in;
     struct ge_image holed; /* what hide makes of `in`, and later what the step makes of that */
     struct ge_image out;
-    const struct ge_bounds *range; /* of each band */
+    const GE_GLOBAL struct ge_bounds *range; /* of each band */
     struct ge_image summary;
-    float *table;
+    GE_GLOBAL float *table;
     struct ge_rect cells, nodes;
-    struct ge_fit_moments *sums; /* for each band and cell */
-    struct ge_fit_moments *rows; /* for each band, row of cells and column of nodes */
-    struct ge_fit_line *lines;   /* for each band and node */
+    GE_GLOBAL struct ge_fit_moments *sums; /* for each band and cell */
+    GE_GLOBAL struct ge_fit_moments *rows; /* for each band, row of cells and column of nodes */
+    GE_GLOBAL struct ge_fit_line *lines;   /* for each band and node */
 };
 
 GE_INLINE size_t ge_uncounted_index(struct ge_rect rect, int band, int x, int y)
@@ -80,8 +81,8 @@ GE_INLINE void ge_uncounted_sum(const struct ge_uncounted *args, int band, int c
     int counted = 0, valid = 0;
     cell = ge_rect_clip(cell, args->holed.rect);
     for (int y = cell.y; y < cell.y + cell.h; y++) {
-        const float *in = ge_image_at(&args->in, band, cell.x, y);
-        const float *result = ge_image_at(&args->holed, band, cell.x, y);
+        const GE_GLOBAL float *in = ge_image_at(&args->in, band, cell.x, y);
+        const GE_GLOBAL float *result = ge_image_at(&args->holed, band, cell.x, y);
         for (int i = 0; i < cell.w; i++) {
             valid += !isnan(in[i]);
             if (isnan(result[i]))
@@ -99,13 +100,13 @@ GE_INLINE void ge_uncounted_sum(const struct ge_uncounted *args, int band, int c
 
 /* Adds up the cells around a node along one axis. Those from `first` to `end` are there, and the
  * first of them is at `cells`. */
-GE_INLINE struct ge_fit_moments ge_uncounted_around(const struct ge_fit_moments *cells,
+GE_INLINE struct ge_fit_moments ge_uncounted_around(const GE_GLOBAL struct ge_fit_moments *cells,
                                                     size_t stride, int node, int first, int end)
 {
     struct ge_fit_moments sum = {0, 0, 0, 0, 0, 0, 0, 0};
     const int radius = GE_UNCOUNTED_RADIUS;
     for (int i = GE_MAX(node - radius, first); i < GE_MIN(node + radius, end); i++) {
-        const struct ge_fit_moments *cell = cells + (size_t)(i - first) * stride;
+        const GE_GLOBAL struct ge_fit_moments *cell = cells + (size_t)(i - first) * stride;
         int steps =
             i < node ? radius - node + i + 1 : radius + node - i; /* from 1 at the far end */
         double fade = steps, fit = 1 << steps;
@@ -130,7 +131,7 @@ GE_INLINE void ge_uncounted_fit(const struct ge_uncounted *args, int band, int c
     struct ge_fit_moments sum =
         ge_uncounted_around(args->rows + ge_uncounted_index(rows, band, column, rows.y),
                             (size_t)rows.w, row, rows.y, rows.y + rows.h);
-    const float *whole = args->table + GE_UNCOUNTED_TABLE * (size_t)band;
+    const GE_GLOBAL float *whole = args->table + GE_UNCOUNTED_TABLE * (size_t)band;
     struct ge_fit_line line = {whole[0], whole[1]};
     if (sum.count > 0) {
         double x = sum.x / sum.count, y = sum.y / sum.count;
@@ -151,7 +152,7 @@ GE_INLINE void ge_uncounted_fill(const struct ge_uncounted *args, int band, int 
     float sample = *ge_image_at(&args->in, band, x, y);
     if (isnan(result) && !isnan(sample)) {
         const int side = GE_UNCOUNTED_CELL;
-        const struct ge_fit_line *line =
+        const GE_GLOBAL struct ge_fit_line *line =
             args->lines + ge_uncounted_index(args->nodes, band, x / side, y / side);
         struct ge_bounds range = args->range[band];
         double across = (x % side + 0.5) / side, down = (y % side + 0.5) / side;
@@ -176,7 +177,7 @@ GE_INLINE void ge_uncounted_pool(const struct ge_uncounted *args, int index, int
     cells = ge_rect_clip(cells, args->cells);
     for (int y = cells.y; y < cells.y + cells.h; y++) {
         for (int x = cells.x; x < cells.x + cells.w; x++) {
-            const struct ge_fit_moments *cell =
+            const GE_GLOBAL struct ge_fit_moments *cell =
                 args->sums + ge_uncounted_index(args->cells, band, x, y);
             sums[0] += cell->count, sums[1] += cell->x, sums[2] += cell->y;
             sums[3] += cell->xx, sums[4] += cell->yy;
@@ -198,33 +199,37 @@ GE_INLINE void ge_uncounted_finish(const struct ge_uncounted *args, int band)
     double count = fmax(sums[0], 1.0), x = sums[1] / count, y = sums[2] / count;
     double gain = sqrt((fmax(sums[4] / count - y * y, 0.0) + GE_UNCOUNTED_PRIOR) /
                        (fmax(sums[3] / count - x * x, 0.0) + GE_UNCOUNTED_PRIOR));
-    float *line = args->table + GE_UNCOUNTED_TABLE * (size_t)band;
+    GE_GLOBAL float *line = args->table + GE_UNCOUNTED_TABLE * (size_t)band;
     line[0] = ge_finite(gain);
     line[1] = ge_finite(y - gain * x);
     line[2] = line[3] = 0;
 }
 
-GE_INLINE void ge_uncounted_item(const struct ge_uncounted *args, enum ge_uncounted_kernel kernel,
+GE_INLINE void ge_uncounted_item(const struct ge_uncounted *args, enum ge_uncounted_kernel which,
                                  int band, int x, int y)
 {
-    if (kernel == GE_UNCOUNTED_HIDE)
+    if (which == GE_UNCOUNTED_HIDE)
         ge_uncounted_hide(args, band, x, y);
-    else if (kernel == GE_UNCOUNTED_SUM)
+    else if (which == GE_UNCOUNTED_SUM)
         ge_uncounted_sum(args, band, x, y);
-    else if (kernel == GE_UNCOUNTED_BLUR)
+    else if (which == GE_UNCOUNTED_BLUR)
         ge_uncounted_blur(args, band, x, y);
-    else if (kernel == GE_UNCOUNTED_FIT)
+    else if (which == GE_UNCOUNTED_FIT)
         ge_uncounted_fit(args, band, x, y);
-    else if (kernel == GE_UNCOUNTED_FILL)
+    else if (which == GE_UNCOUNTED_FILL)
         ge_uncounted_fill(args, band, x, y);
-    else if (kernel == GE_UNCOUNTED_POOL)
+    else if (which == GE_UNCOUNTED_POOL)
         ge_uncounted_pool(args, band, x, y);
     else
         ge_uncounted_finish(args, band);
 }
 
+#ifndef __OPENCL_VERSION__
 /* Queues a kernel for `items` of each band. */
 int ge_uncounted_cuda(const struct ge_call *call, const struct ge_uncounted *args,
-                      enum ge_uncounted_kernel kernel, struct ge_rect items, int bands);
+                      enum ge_uncounted_kernel which, struct ge_rect items, int bands);
+int ge_uncounted_opencl(const struct ge_call *call, const struct ge_uncounted *args,
+                        enum ge_uncounted_kernel which, struct ge_rect items, int bands);
+#endif
 
 #endif

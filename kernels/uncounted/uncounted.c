@@ -75,7 +75,7 @@ static inline __attribute__((always_inline)) int launch(const struct ge_call *ca
         return ge_uncounted_cuda(call, &args, kernel, items, bands);
 #endif
     if (call->lane->device->backend->kind == GE_OPENCL)
-        return ge_fail(call->err, GE_ERR_SETTING, "uncounted pixels need CUDA or the CPU");
+        return ge_uncounted_opencl(call, &args, kernel, items, bands);
     for (int band = 0; band < bands; band++)
         for (int y = items.y; y < items.y + items.h; y++)
             for (int x = items.x; x < items.x + items.w; x++)

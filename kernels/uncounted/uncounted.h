@@ -18,10 +18,12 @@
 
 #include "kernels/stage.h"
 
+#ifndef __OPENCL_VERSION__
 /* Wraps the ops of a step that has been planned. Its calls then need a mask. */
 void ge_uncounted_plan(struct ge_step *step);
 
 /* After the stage's own load. */
 void ge_uncounted_load(const struct ge_step *step, float *constants);
+#endif
 
 #endif

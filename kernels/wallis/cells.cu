@@ -127,9 +127,9 @@ static __global__ void __launch_bounds__(MOST_THREADS)
         if (!JOINT && rest && ge_rect_has(in.rect, x, y + rest))
             ge_prefetch(ge_image_at(&in, signal, x, y + rest)); /* the first row after the head */
 #pragma unroll 1
-        for (int kind = rest ? HEAD : ALL; kind >= ALL; kind--) {
-            const ge_rect area = {x, kind == HEAD ? y : y + rest, 1,
-                                  kind == HEAD ? rest : grid - rest};
+        for (int kind = rest ? GE_HEAD : GE_ALL; kind >= GE_ALL; kind--) {
+            const ge_rect area = {x, kind == GE_HEAD ? y : y + rest, 1,
+                                  kind == GE_HEAD ? rest : grid - rest};
             column_reader<JOINT>(wallis, in, signal, area).add_to(moments, range);
             moments.store(sums + kind * GE_MOMENTS * plane, plane, grid, cells, x - left, valid);
         }
@@ -139,14 +139,14 @@ static __global__ void __launch_bounds__(MOST_THREADS)
     for (int work = threadIdx.x; work < t.kinds_across * GE_MOMENTS * cells; work += blockDim.x) {
         const int which = work / cells, cell = work % cells;
         const double *from = sums + which * plane + cell * stride;
-        double *to =
-            t.at(signal, row, which / GE_MOMENTS, ALL, first + cell) + which % GE_MOMENTS * t.pitch;
+        double *to = ge_wallis_cell(&t, signal, row, which / GE_MOMENTS, GE_ALL, first + cell) +
+                     which % GE_MOMENTS * t.pitch;
         double sum = 0;
 #pragma unroll 4
         for (int x = 0; x < rest; x++)
             sum += from[x];
         if (rest)
-            to[HEAD * GE_MOMENTS * t.pitch] = sum;
+            to[GE_HEAD * GE_MOMENTS * t.pitch] = sum;
 #pragma unroll 4
         for (int x = rest; x < grid; x++)
             sum += from[x];

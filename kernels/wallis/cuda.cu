@@ -155,44 +155,11 @@ static int launch_apply(const ge_call *call, const ge_wallis &wallis, const ge_i
                      wallis, in, out, t);
 }
 
-static ge_wallis_tables lay_out(const ge_wallis &wallis)
-{
-    ge_wallis_tables t = {};
-    t.kinds_across = wallis.rest ? 2 : 1;
-    t.kinds_down = wallis.rest || wallis.whole > FEW_CELLS ? 2 : 1; /* see scan_down() */
-    t.pitch = GE_ROUND_UP(wallis.columns, 4);
-    t.rows = wallis.rows;
-    return t;
-}
-
-static size_t cell_bytes(const ge_wallis_tables &t, int signals)
-{
-    return sizeof(double) * t.row_size() * t.rows * signals;
-}
-
-static size_t node_bytes(const ge_wallis &wallis, int signals)
-{
-    return sizeof(float2) * ge_rect_area(wallis.nodes) * signals;
-}
-
-static size_t cuda_scratch(const ge_step *step, ge_kind, ge_phase, int, int width, int height,
-                           int bands)
-{
-    const ge_wallis wallis = ge_wallis_largest(step, width, height);
-    const int signals = ge_step_signals(step, bands);
-    return ge_scratch_size(cell_bytes(lay_out(wallis), signals)) +
-           ge_scratch_size(node_bytes(wallis, signals));
-}
-
 static int cuda_filter(const ge_call *call, ge_wallis wallis, const ge_image *in,
                        const ge_image *out)
 {
     const int signals = wallis.joint ? 1 : in->bands;
-    ge_wallis_tables t = lay_out(wallis);
-    char *scratch = call->scratch;
-    t.cells = static_cast<double *>(ge_scratch_take(&scratch, cell_bytes(t, signals)));
-    t.nodes = static_cast<float2 *>(ge_scratch_take(&scratch, node_bytes(wallis, signals)));
-
+    const ge_wallis_tables t = ge_wallis_tables_in(call->scratch, &wallis, signals);
     int status = ge_wallis_cells(call, wallis, *in, t, signals);
     if (status || (status = ge_wallis_nodes(call, wallis, t, signals)))
         return status;
@@ -207,4 +174,4 @@ static int cuda_run(const ge_call *call, const ge_image *in, const ge_image *out
     return ge_wallis_run(call, in, out, cuda_filter);
 }
 
-const ge_stage_ops ge_wallis_cuda = {cuda_scratch, nullptr, nullptr, cuda_run};
+const ge_stage_ops ge_wallis_cuda = {ge_wallis_tables_scratch, nullptr, nullptr, cuda_run};

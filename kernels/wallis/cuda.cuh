@@ -1,42 +1,19 @@
-/* Three steps: sum the cells, make the nodes from them, and apply those. The input is read twice
- * and the output written once; at the default grid all else is a few percent of that. */
+/* What the three steps of tables.h share on CUDA. */
 #ifndef GE_KERNELS_WALLIS_CUDA_CUH
 #define GE_KERNELS_WALLIS_CUDA_CUH
 
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
-#include "kernels/wallis/wallis.h"
+#include "kernels/wallis/tables.h"
 }
 
 constexpr int THREADS = 128;
-constexpr int FEW_CELLS = 4; /* up to this many across a window, adding them all up is fastest */
-
-/* A cell's moments come in up to four kinds: over all of it or its head, down and across. */
-enum { ALL, HEAD };
-
-struct ge_wallis_tables {
-    double *cells; /* [signal][row][kind down][kind across][moment][column] */
-    float2 *nodes; /* [signal][row][column] */
-    int kinds_down, kinds_across;
-    int pitch, rows;
-
-    __host__ __device__ int64_t row_size() const
-    {
-        return (int64_t)kinds_down * kinds_across * GE_MOMENTS * pitch;
-    }
-
-    __device__ double *at(int signal, int row, int down, int across, int column) const
-    {
-        return cells + ((int64_t)signal * rows + row) * row_size() +
-               (down * kinds_across + across) * GE_MOMENTS * pitch + column;
-    }
-};
 
 static inline __device__ float2 *node_row(const ge_wallis &wallis, const ge_wallis_tables &t,
                                           int signal, int row)
 {
-    return t.nodes + ((int64_t)signal * wallis.nodes.h + row) * wallis.nodes.w;
+    return reinterpret_cast<float2 *>(ge_wallis_node_row(&wallis, &t, signal, row));
 }
 
 /* Some number, too, for an invalid sample. */

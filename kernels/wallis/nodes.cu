@@ -20,7 +20,8 @@ template <int WHOLE> static __global__ void nodes_from_cells(ge_wallis wallis, g
         for (int y = 0; y <= WHOLE; y++) {
 #pragma unroll
             for (int x = 0; x <= WHOLE; x++) {
-                const double *cell = t.at(signal, row + y, y == WHOLE, x == WHOLE, i + x);
+                const double *cell =
+                    ge_wallis_cell(&t, signal, row + y, y == WHOLE, x == WHOLE, i + x);
                 for (int moment = 0; moment < GE_MOMENTS; moment++)
                     if (wallis.rest || (x < WHOLE && y < WHOLE))
                         moments[moment] += cell[moment * t.pitch];
@@ -30,19 +31,19 @@ template <int WHOLE> static __global__ void nodes_from_cells(ge_wallis wallis, g
     }
 }
 
-/* Within each run of rows, ALL becomes the suffix from that row
- * on, and HEAD the prefix up to that row's head. */
+/* Within each run of rows, GE_ALL becomes the suffix from that row
+ * on, and GE_HEAD the prefix up to that row's head. */
 static __global__ void scan_down(ge_wallis wallis, ge_wallis_tables t)
 {
     constexpr int AHEAD = 8;
     const int which = ge_column(), signal = blockIdx.z;
     if (which >= t.kinds_across * GE_MOMENTS * t.pitch || which % t.pitch >= wallis.columns)
         return;
-    const int64_t step = t.row_size();
+    const int64_t step = ge_wallis_row_size(&t);
     for (int run = ge_first_row(); run * wallis.whole < t.rows; run += ge_row_step()) {
         const int first = run * wallis.whole, rows = min(wallis.whole, t.rows - first);
-        double *all = t.at(signal, first, ALL, ALL, which);
-        double *heads = t.at(signal, first, HEAD, ALL, which);
+        double *all = ge_wallis_cell(&t, signal, first, GE_ALL, GE_ALL, which);
+        double *heads = ge_wallis_cell(&t, signal, first, GE_HEAD, GE_ALL, which);
         double sum = 0, cell[AHEAD], head[AHEAD];
         for (int y = 0; run > 0 && y < rows; y += AHEAD) {
 #pragma unroll
@@ -74,8 +75,9 @@ static __device__ double summed_down(const ge_wallis &wallis, const ge_wallis_ta
 {
     if (column >= wallis.columns)
         return 0;
-    return t.at(signal, row, ALL, across, column)[moment * t.pitch] +
-           t.at(signal, row + wallis.whole, HEAD, across, column)[moment * t.pitch];
+    return ge_wallis_cell(&t, signal, row, GE_ALL, across, column)[moment * t.pitch] +
+           ge_wallis_cell(&t, signal, row + wallis.whole, GE_HEAD, across,
+                          column)[moment * t.pitch];
 }
 
 /* Running sums in place, backwards if `step` is negative. */
@@ -107,9 +109,9 @@ static __global__ void nodes_from_runs(ge_wallis wallis, ge_wallis_tables t, int
     for (int k = threadIdx.x; k < runs * whole; k += blockDim.x) {
         const int i = first + k, at = k / whole * stride + k % whole;
         for (int m = 0; m < GE_MOMENTS; m++) {
-            suffixes[m * plane + at] = summed_down(wallis, t, signal, row, ALL, m, i);
+            suffixes[m * plane + at] = summed_down(wallis, t, signal, row, GE_ALL, m, i);
             prefixes[m * plane + at] =
-                k % whole ? summed_down(wallis, t, signal, row, ALL, m, i + whole - 1) : 0;
+                k % whole ? summed_down(wallis, t, signal, row, GE_ALL, m, i + whole - 1) : 0;
         }
     }
     __syncthreads();
@@ -124,7 +126,7 @@ static __global__ void nodes_from_runs(ge_wallis wallis, ge_wallis_tables t, int
         for (int m = 0; m < GE_MOMENTS; m++)
             moments[m] =
                 suffixes[m * plane + at] + prefixes[m * plane + at] +
-                (wallis.rest ? summed_down(wallis, t, signal, row, HEAD, m, i + whole) : 0);
+                (wallis.rest ? summed_down(wallis, t, signal, row, GE_HEAD, m, i + whole) : 0);
         store_node(wallis, t, signal, row, i, moments);
     }
 }
@@ -132,10 +134,10 @@ static __global__ void nodes_from_runs(ge_wallis wallis, ge_wallis_tables t, int
 int ge_wallis_nodes(const ge_call *call, const ge_wallis &wallis, const ge_wallis_tables &t,
                     int signals)
 {
-    static void (*const by_cells[FEW_CELLS])(ge_wallis, ge_wallis_tables) = {
+    static void (*const by_cells[GE_FEW_CELLS])(ge_wallis, ge_wallis_tables) = {
         nodes_from_cells<1>, nodes_from_cells<2>, nodes_from_cells<3>, nodes_from_cells<4>};
     const int whole = wallis.whole;
-    if (whole <= FEW_CELLS) {
+    if (whole <= GE_FEW_CELLS) {
         const dim3 block(32, 8);
         return ge_launch(call->lane, call->err, by_cells[whole - 1],
                          ge_grid(block, wallis.nodes.w, wallis.nodes.h, signals), block, 0, wallis,

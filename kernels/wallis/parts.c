@@ -1,4 +1,4 @@
-/* Cuts a call of wallis into parts and finds their nodes, for either back end. */
+/* Cuts a call of wallis into parts and finds their nodes, for every back end. */
 #include "kernels/wallis/wallis.h"
 
 static struct ge_wallis over_nodes(const struct ge_step *step, struct ge_rect nodes)

@@ -89,5 +89,7 @@ const struct ge_stage ge_stage_wallis = {
     .check = wallis_check,
     .plan = wallis_plan,
     .load = wallis_load,
-    .ops = {[GE_CPU] = &ge_wallis_cpu, [GE_CUDA] = GE_IF_CUDA(&ge_wallis_cuda)},
+    .ops = {[GE_CPU] = &ge_wallis_cpu,
+            [GE_CUDA] = GE_IF_CUDA(&ge_wallis_cuda),
+            [GE_OPENCL] = &ge_wallis_opencl},
 };

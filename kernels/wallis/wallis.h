@@ -1,4 +1,4 @@
-/* How both back ends find the moments of each node's window.
+/* How the back ends find the moments of each node's window.
  *
  * The scene is cut into cells of `grid` pixels, placed so that node i's window starts with cell i.
  * Along each axis a window is then `whole` cells and the first `rest` pixels, or head, of one more:
@@ -20,12 +20,14 @@
 
 enum ge_wallis_formula { GE_WALLIS_CLASSIC, GE_WALLIS_DAMPED };
 
+#ifndef __OPENCL_VERSION__
 struct ge_wallis_params {
     int window, grid;
     struct ge_levels mean, stddev;
     double contrast, brightness;
     int formula, color;
 };
+#endif
 
 /* A band's constants. Kernels work on u = (x - lo) * scale, which is 0..1 over the range. */
 struct ge_wallis_band {
@@ -47,7 +49,7 @@ enum { GE_COUNTS, GE_SUMS, GE_SQUARES, GE_MOMENTS };
 
 /* One part of a call, for an output rectangle. */
 struct ge_wallis {
-    const struct ge_wallis_band *bands; /* in the lane's memory */
+    const GE_GLOBAL struct ge_wallis_band *bands; /* in the lane's memory */
     bool joint;
     struct ge_color color; /* if joint */
     int grid, whole, rest;
@@ -76,6 +78,7 @@ GE_INLINE struct ge_wallis_node ge_wallis_node_of(const struct ge_wallis *wallis
     return node;
 }
 
+#ifndef __OPENCL_VERSION__
 /* Filters each part of the call's bands. */
 typedef int ge_wallis_filter(const struct ge_call *call, struct ge_wallis wallis,
                              const struct ge_image *in, const struct ge_image *out);
@@ -86,6 +89,7 @@ int ge_wallis_run(const struct ge_call *call, const struct ge_image *in, const s
 struct ge_wallis ge_wallis_largest(const struct ge_step *step, int width, int height);
 
 extern const struct ge_stage ge_stage_wallis;
-extern const struct ge_stage_ops ge_wallis_cpu, ge_wallis_cuda;
+extern const struct ge_stage_ops ge_wallis_cpu, ge_wallis_cuda, ge_wallis_opencl;
+#endif
 
 #endif

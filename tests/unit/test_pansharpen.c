@@ -92,6 +92,13 @@ static void largest_ratio(void **state)
     harness_check(state, &test);
 }
 
+/* Every OpenCL kernel, at a size for Oclgrind. */
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "pansharpen", "ratio = 2", 13, 6, 2, HARNESS_SPECKS,
+                  .paint = paint_related);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -100,6 +107,9 @@ int main(void)
         HARNESS_TEST(bands_that_were_enlarged_before),
         HARNESS_TEST(several_grids_and_bands_that_are_fine),
         HARNESS_TEST(largest_ratio),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,6 +96,13 @@ static void percentiles_replace_the_survey(void **state)
                   .paint = paint_bytes);
 }
 
+/* Every OpenCL kernel but the survey's, at a size for Oclgrind. */
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "tone", "percentiles = 10 30 60 90 200 255", 13, 5, 4, HARNESS_SPECKS,
+                  .rgb = (const int[]){2, 1, 0}, .paint = paint_bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,6 +113,9 @@ int main(void)
         HARNESS_TEST(color_among_other_bands),
         HARNESS_TEST(surveys_a_lattice_of_a_larger_scene),
         HARNESS_TEST(percentiles_replace_the_survey),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,9 +18,10 @@ static void draw(struct harness_case *test)
 
 static void random_scenes(void **state)
 {
+    const int cases = *(enum ge_kind *)*state == GE_OPENCL ? 10 : 24; /* PoCL is slow */
     harness_check_random(
         state, &(struct harness_case){.stage = "wallis", .width = 420, .height = 330, .bands = 3},
-        24, draw);
+        cases, draw);
 }
 
 static void extremes(void **state)
@@ -35,9 +36,10 @@ static void windows_and_grids_at_their_limits(void **state)
     static const struct {
         int window, grid, width, height;
     } cases[] = {
-        {3, 1, 300, 70},     {3, 3, 70, 300},      {63, 3, 600, 40},    {63, 16, 530, 300},
-        {1023, 1, 1100, 3},  {1023, 1, 3, 1100},   {1023, 64, 700, 40}, {1023, 1023, 1100, 270},
-        {601, 300, 40, 900}, {1023, 512, 1100, 9}, {1023, 2, 1100, 5},
+        {3, 1, 300, 70},      {3, 3, 70, 300},      {63, 3, 600, 40},    {63, 16, 530, 300},
+        {1023, 1, 1100, 3},   {1023, 1, 3, 1100},   {1023, 64, 700, 40}, {1023, 1023, 1100, 270},
+        {601, 300, 40, 900},  {1023, 512, 1100, 9}, {1023, 2, 1100, 5},  {509, 509, 1100, 5},
+        {1021, 511, 1100, 5}, {3, 2, 1100, 5},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {
         struct harness_case test = {
@@ -48,7 +50,7 @@ static void windows_and_grids_at_their_limits(void **state)
     }
 }
 
-/* The GPU has a kernel for each count up to four, and another for more. */
+/* CUDA has a kernel for each count up to four, and another for more. */
 static void windows_of_one_to_five_cells(void **state)
 {
     for (int window = 5; window <= 27; window += 2) {
@@ -116,6 +118,15 @@ static void color_among_other_bands(void **state)
     harness_check_tagged(state, &(struct harness_case){.stage = "wallis"});
 }
 
+/* Every OpenCL kernel, and a cell that takes two strips, at a size for Oclgrind. */
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "wallis", "window = 15\ngrid = 8", 21, 11, 1, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "wallis", "window = 9\ngrid = 8", 9, 5, 3, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "wallis", "window = 11\ngrid = 2", 13, 2, 1, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "wallis", "window = 515\ngrid = 513", 6, 3, 3, HARNESS_SPECKS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +139,9 @@ int main(void)
         HARNESS_TEST(flat_bright_ground_keeps_its_variance),
         HARNESS_TEST(targets_80_db_over_the_clutter),
         HARNESS_TEST(huge_samples_stay_valid),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
