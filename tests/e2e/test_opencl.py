@@ -106,27 +106,13 @@ def test_device_without_doubles_is_passed_over(machine):
     assert "not opencl:0" in said and "cl_khr_fp64" in said
 
 
-def is_ported(scene):
-    """Whether OpenCL has every stage."""
-    names = ["nlm", "denoise", "despeckle", "highboost", "retinex", "msr", "wallis", "tone"]
-    scene = helpers.write_tiff(scene, helpers.picture(bands=2))
-    job = scene.with_name("job.ini")
-    for name in *names, "pansharpen", "ndvi":
-        job.write_text(f"[job]\npipeline = {name}\n")
-        folder = f"--set=engine.kernel_dir={helpers.ROOT}/kernels/examples"
-        if "does not run on" in helpers.gpuenh("check", job, scene, "-d", DEVICE, folder).stderr:
-            return False
-    return True
-
-
-def test_auto_takes_only_a_gpu_that_it_may(machine, scene):
-    ported = is_ported(scene)
+def test_auto_takes_only_a_gpu_that_it_may(machine):
     machine()
     assert choice("auto").startswith("using the CPU")
     machine(CL_POSE="gpu nvidia")
     assert choice("auto").startswith("using the CPU")
     machine(CL_POSE="gpu")
-    assert choice("auto").startswith("using opencl:0" if ported else "using the CPU")
+    assert choice("auto").startswith("using opencl:0")
     machine(CL_BAD_SOURCE="pack_planes")
     assert choice("auto").startswith("using the CPU")
 
