@@ -52,6 +52,7 @@ void ge_active_job_free(struct ge_active_job *job)
     free(job->thumbnails.picture[GE_BEFORE].samples);
     free(job->thumbnails.picture[GE_AFTER].samples);
     free(job->range);
+    free(job->corners);
     for (int i = 0; i < job->engine->gpu_count; i++)
         pthread_mutex_destroy(&job->mirror[i].lock);
     pthread_mutex_destroy(&job->lock);

@@ -53,6 +53,7 @@ struct ge_active_job {
     bool all_uncounted;     /* so the survey found, and then they count after all */
     struct ge_range *range; /* of the input; NULL if nothing needs it */
     struct ge_fill *fill;   /* NULL until it is sought */
+    void *corners;          /* of each band of an array on a GPU, once it has squares */
     struct ge_buffer tables, summary;
     size_t tables_ready; /* floats */
     struct ge_mirror {   /* the tables on one GPU */

@@ -102,6 +102,16 @@ void ge_census_add(struct ge_census *census, int signal, const struct ge_image *
     }
 }
 
+bool ge_census_is_settled(struct ge_census *census, int signal, struct ge_bounds bounds)
+{
+    const struct ge_census_signal *count = &census->signal[signal - census->first];
+    pthread_mutex_lock(&census->lock);
+    bool settled = !count->room && bounds.least >= count->extremes.least &&
+                   bounds.most <= count->extremes.most;
+    pthread_mutex_unlock(&census->lock);
+    return settled;
+}
+
 static int ascending(const void *a, const void *b)
 {
     uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;

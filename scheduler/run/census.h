@@ -34,6 +34,9 @@ bool ge_census_wants(const struct ge_census *census, int signal, int count);
 /* Counts the planes of `image` as the signals from `signal`. Each pixel must come once. */
 void ge_census_add(struct ge_census *census, int signal, const struct ge_image *image);
 
+/* Whether samples within these bounds would change nothing. */
+bool ge_census_is_settled(struct ge_census *census, int signal, struct ge_bounds bounds);
+
 /* For merging another census of the same signal: as many halvings, and then each kept entry. */
 void ge_census_halve(struct ge_census_signal *count);
 void ge_census_keep(struct ge_census_signal *count, uint64_t entry);

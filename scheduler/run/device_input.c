@@ -33,12 +33,17 @@ static int take_scratch(struct ge_active_job *job, struct ge_buffer *scratch, si
 /* The pinned buffer while squares are found. */
 struct pinned_squares {
     int rounded;
-    float nodata[GE_MAX_BANDS];
+    float nodata[GE_MAX_BANDS], corners[GE_MAX_BANDS * GE_CORNERS];
     struct ge_square squares[];
 };
 
 #define MOST_SQUARES                                                                               \
     ((GE_DOWNLOADER_BYTES - sizeof(struct pinned_squares)) / sizeof(struct ge_square))
+
+static size_t corners_bytes(const struct ge_active_job *job)
+{
+    return sizeof(float) * GE_CORNERS * (size_t)job->chain.scene->bands;
+}
 
 /* `slab` is whole rows of squares. It is gathered into `scratch` unless it can be read in place. */
 static int scan_slab(struct ge_active_job *job, struct ge_patch slab, char *scratch,
@@ -73,9 +78,38 @@ static int scan_slab(struct ge_active_job *job, struct ge_patch slab, char *scra
     return pinned->rounded ? ge_array_was_rounded(job->spec->source, err) : 0;
 }
 
-static int find_squares(struct ge_active_job *job, struct ge_error *err)
+/* Fetches the corners too, to spare them a wait of their own. */
+static int scan_slabs(struct ge_active_job *job, int planes, int height, char *scratch,
+                      struct ge_error *err)
+{
+    const struct ge_stripe *stripe = job->resident->stripe;
+    struct pinned_squares *pinned = stripe->downloader->pinned;
+    struct ge_rect whole = job->chain.whole;
+    struct ge_patch slab = stripe->planes;
+    if (job->corners && ge_device_array_corners(job->resident->host, pinned->corners,
+                                                &stripe->downloader->lane, err))
+        return ge_downloader_wait(stripe->downloader, (int)err->status, err);
+    for (; slab.plane < stripe->planes.planes; slab.plane += planes) {
+        slab.planes = GE_MIN(planes, stripe->planes.planes - slab.plane);
+        for (int y = 0; y < whole.h; y += height) {
+            slab.rect = ge_rect_clip((struct ge_rect){0, y, whole.w, height}, whole);
+            if (scan_slab(job, slab, scratch, err))
+                return (int)err->status;
+            if (job->progress->cancel)
+                return ge_fail_cancelled(err);
+        }
+    }
+    if (job->corners)
+        memcpy(job->corners, pinned->corners, corners_bytes(job));
+    return 0;
+}
+
+int ge_find_device_squares(struct ge_active_job *job, struct ge_error *err)
 {
     struct ge_stripe *stripe = job->resident->stripe;
+    if (stripe->has_squares)
+        return 0;
+    double start = ge_now();
     struct ge_rect whole = job->chain.whole, squares = ge_rect_cells(whole, GE_SQUARE_SIDE);
     size_t row_bytes = (size_t)ge_image_pitch(whole.w) * (size_t)GE_MIN(GE_SQUARE_SIDE, whole.h) *
                        ge_type_size(job->chain.scene->type);
@@ -88,19 +122,13 @@ static int find_squares(struct ge_active_job *job, struct ge_error *err)
     int planes = (int)GE_MAX(rows / (size_t)squares.h, 1);
     int height = (int)GE_MIN(rows, (size_t)squares.h) * GE_SQUARE_SIDE;
 
-    struct ge_patch slab = stripe->planes;
     int status = ge_downloader_begin(stripe->downloader, err);
-    for (; !status && slab.plane < stripe->planes.planes; slab.plane += planes) {
-        slab.planes = GE_MIN(planes, stripe->planes.planes - slab.plane);
-        for (int y = 0; !status && y < whole.h; y += height) {
-            slab.rect = ge_rect_clip((struct ge_rect){0, y, whole.w, height}, whole);
-            status = job->progress->cancel ? ge_fail_cancelled(err)
-                                           : scan_slab(job, slab, scratch.data, err);
-        }
-    }
+    if (!status)
+        status = scan_slabs(job, planes, height, scratch.data, err);
     ge_downloader_end(stripe->downloader);
     ge_buffer_give(&scratch);
     stripe->has_squares = !status;
+    job->device_times.read += ge_now() - start;
     return status;
 }
 
@@ -131,12 +159,12 @@ int ge_settle_device_array(struct ge_active_job *job, struct ge_error *err)
     job->resident->end = 1;
     job->resident->store.read = read_through;
     job->source.store = &job->resident->store;
-    if (!job->chain.seeks_fill && !may_be_rounded(job->chain.scene->array->coding))
-        return 0;
-    double start = ge_now();
-    int status = find_squares(job, err);
-    job->device_times.read += ge_now() - start;
-    return status;
+    if (job->chain.seeks_fill && ge_may_have_collar(job->chain.scene) && !job->corners &&
+        !(job->corners = malloc(corners_bytes(job))))
+        return ge_fail_memory(err);
+    return job->chain.seeks_fill || may_be_rounded(job->chain.scene->array->coding)
+               ? ge_find_device_squares(job, err)
+               : 0;
 }
 
 /* What the host and the GPU exchange about one band's lattice, which follows it. */
@@ -151,6 +179,15 @@ static size_t head_bytes(struct ge_rect cells)
 {
     return ge_scratch_size(sizeof(struct lattice_head) +
                            sizeof(int32_t) * ge_outline_length(cells));
+}
+
+/* Whether the host must count the lattice's valid points. */
+static bool may_be_sparse(const struct ge_active_job *job, int band, int step)
+{
+    const struct ge_band_fill *fill = job->chain.seeks_fill ? &job->fill->band[band] : NULL;
+    struct ge_patch all = {.rect = job->chain.whole, .plane = band, .planes = 1};
+    return step > 1 && ((fill && (fill->kind != GE_NO_COLLAR || fill->sentinels)) ||
+                        !ge_resident_is_all_valid(job->resident, &all));
 }
 
 static int queue_lattice(const struct ge_active_job *job, int band, int step,
@@ -183,7 +220,8 @@ static int queue_lattice(const struct ge_active_job *job, int band, int step,
         backend->copy(lane, copy, head, unpack.outlines ? head_bytes(cells) : sizeof *head, err) ||
         ge_device_array_gather(job->resident->host, &raw, NULL, lane, err) ||
         backend->unpack(lane, &unpack, err) ||
-        (step > 1 && backend->copy(lane, on_host->data, unpack.out.data, bytes, err)) ||
+        (may_be_sparse(job, band, step) &&
+         backend->copy(lane, on_host->data, unpack.out.data, bytes, err)) ||
         backend->percentiles(lane, &(struct ge_percentiles){unpack.out, head->ends, 2, scratch},
                              &ge_range_percents, err);
     return failed ? (int)err->status : 0;
@@ -201,7 +239,8 @@ static int measure_band(struct ge_active_job *job, int band, char *scratch, bool
     if (ge_downloader_wait(downloader, status, err))
         return (int)err->status;
     const float *ends = ((const struct lattice_head *)downloader->pinned)->ends;
-    *measured = ends[0] < ends[1] && !(step > 1 && ge_lattice_is_sparse(&lattice));
+    *measured =
+        ends[0] < ends[1] && !(may_be_sparse(job, band, step) && ge_lattice_is_sparse(&lattice));
     job->range[band] = ge_range_between((struct ge_bounds){ends[0], ends[1]});
     return 0;
 }

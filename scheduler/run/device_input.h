@@ -11,6 +11,9 @@ int ge_open_device_array(struct ge_active_job *job, struct ge_error *err);
 /* Makes it the job's resident scene, and finds its squares if they are needed. */
 int ge_settle_device_array(struct ge_active_job *job, struct ge_error *err);
 
+/* Finds them now, unless they are known. */
+int ge_find_device_squares(struct ge_active_job *job, struct ge_error *err);
+
 /* Sets the ranges of bands whose fill has been judged. Sets `measured` unless the host must. */
 int ge_measure_device_array(struct ge_active_job *job, int band, int bands, bool *measured,
                             struct ge_error *err);

@@ -3,7 +3,6 @@
 
 #include "scheduler/fill/fill.h"
 #include "scheduler/run/active_job.h"
-#include "scheduler/store/device_array.h"
 
 struct fill_search {
     struct ge_active_job *job;
@@ -33,15 +32,15 @@ int ge_start_fill_search(struct ge_active_job *job, struct ge_error *err)
     job->fill = NULL;
     struct fill_search search = {.job = job};
     int status = 0;
-    if (ge_may_have_collar(scene)) {
+    if (ge_may_have_collar(scene) && !job->corners) {
         search.bands.data = calloc((size_t)ge_scene_planes(scene), GE_CORNERS * sizeof(float));
-        status = !search.bands.data ? ge_fail_memory(err)
-                 : ge_array_on_device(scene->array)
-                     ? ge_device_array_corners(job->resident->host, search.bands.data, err)
-                     : ge_run_on_host(job, read_corner, &search, GE_CORNERS, 0, 0, err);
+        status = search.bands.data
+                     ? ge_run_on_host(job, read_corner, &search, GE_CORNERS, 0, 0, err)
+                     : ge_fail_memory(err);
     }
     if (!status)
-        status = ge_fill_open(&job->fill, scene, search.bands.data, &job->engine->job_buffers, err);
+        status = ge_fill_open(&job->fill, scene, job->corners ? job->corners : search.bands.data,
+                              &job->engine->job_buffers, err);
     free(search.bands.data);
     return status;
 }

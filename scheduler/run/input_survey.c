@@ -101,43 +101,88 @@ struct counting {
     struct ge_census *census;
 };
 
-/* The bands of a tile follow each other, to share its decoded chunks. */
-static int count_tile(struct ge_task *task, struct ge_error *err)
+static int count_rect(const struct ge_task *task, int band, struct ge_rect rect,
+                      struct ge_error *err)
 {
     const struct counting *counting = task->group->context;
     struct ge_active_job *job = counting->job;
     struct ge_store *store = job->source.store;
+    struct unpack_space space = space_in(task->host.data, &job->chain, rect);
+    struct ge_patch samples = {
+        space.raw, rect, band, 1, (size_t)space.floats.pitch, .stride = (size_t)space.floats.plane};
+    struct ge_patch masks = samples;
+    masks.data = space.raw + samples.stride * ge_type_size(store->type);
+    masks.plane = job->chain.scene->bands;
+    masks.planes = job->chain.masks;
+    if (store->read(store, &samples, err) || store->read(store, &masks, err) ||
+        unpack_band(job, &space, band, 1, err))
+        return (int)err->status;
+    ge_census_add(counting->census, band, &space.floats);
+    return 0;
+}
+
+/* The bands of a tile follow each other, to share its decoded chunks. */
+static int count_tile(struct ge_task *task, struct ge_error *err)
+{
+    const struct counting *counting = task->group->context;
     int band = counting->census->first + (int)(task->index % counting->census->signals);
     if (!ge_census_wants(counting->census, band, 1))
         return 0;
-    struct ge_rect tile = ge_pass_tile(job->plan.pass, task->index / counting->census->signals);
+    struct ge_rect tile =
+        ge_pass_tile(counting->job->plan.pass, task->index / counting->census->signals);
     int status = 0;
-    for (int y = tile.y; y < tile.y + tile.h && !status; y += SLAB) {
-        struct ge_rect slab = ge_rect_clip((struct ge_rect){tile.x, y, tile.w, SLAB}, tile);
-        struct unpack_space space = space_in(task->host.data, &job->chain, slab);
-        struct ge_patch samples = {space.raw,
-                                   slab,
-                                   band,
-                                   1,
-                                   (size_t)space.floats.pitch,
-                                   .stride = (size_t)space.floats.plane};
-        struct ge_patch masks = samples;
-        masks.data = space.raw + samples.stride * ge_type_size(store->type);
-        masks.plane = job->chain.scene->bands;
-        masks.planes = job->chain.masks;
-        if (store->read(store, &samples, err) || store->read(store, &masks, err) ||
-            unpack_band(job, &space, band, 1, err))
-            status = (int)err->status;
-        else
-            ge_census_add(counting->census, band, &space.floats);
+    for (int y = tile.y; y < tile.y + tile.h && !status; y += SLAB)
+        status = count_rect(task, band,
+                            ge_rect_clip((struct ge_rect){tile.x, y, tile.w, SLAB}, tile), err);
+    return status;
+}
+
+static bool square_adds_nothing(const struct counting *counting, int band, struct ge_rect square)
+{
+    const struct ge_active_job *job = counting->job;
+    struct ge_bounds valid = ge_resident_square(job->resident, band, square.x, square.y)->valid;
+    return valid.least > valid.most ||
+           (valid.least == valid.most && job->chain.seeks_fill &&
+            ge_fill_fills(job->fill, band, square, valid.least)) ||
+           (job->chain.settings->input.transform == GE_TRANSFORM_NONE &&
+            ge_census_is_settled(counting->census, band, valid));
+}
+
+/* One row of one band of an array on a GPU. Few squares of an empty or flat band need fetching. */
+static int count_squares(struct ge_task *task, struct ge_error *err)
+{
+    const struct counting *counting = task->group->context;
+    int band = counting->census->first + (int)(task->index % counting->census->signals);
+    if (!ge_census_wants(counting->census, band, 1))
+        return 0;
+    struct ge_rect whole = counting->job->chain.whole;
+    int y = (int)(task->index / counting->census->signals) * GE_SQUARE_SIDE, status = 0;
+    for (int x = 0; x < whole.w && !status; x += GE_SQUARE_SIDE) {
+        struct ge_rect square =
+            ge_rect_clip((struct ge_rect){x, y, GE_SQUARE_SIDE, GE_SQUARE_SIDE}, whole);
+        if (!square_adds_nothing(counting, band, square))
+            status = count_rect(task, band, square, err);
     }
     return status;
+}
+
+static int count_device_array(struct ge_active_job *job, struct ge_census *census,
+                              struct ge_error *err)
+{
+    if (ge_find_device_squares(job, err))
+        return (int)err->status;
+    return ge_run_on_host(
+        job, count_squares, &(struct counting){job, census},
+        (int64_t)GE_DIV_UP(job->chain.whole.h, GE_SQUARE_SIDE) * census->signals,
+        space_bytes(&job->chain, (struct ge_rect){0, 0, GE_SQUARE_SIDE, GE_SQUARE_SIDE}), 0, err);
 }
 
 int ge_input_census(struct ge_active_job *job, struct ge_census *census, struct ge_error *err)
 {
     if (job->remote_census.count)
         return job->remote_census.count(job->remote_census.context, census, err);
+    if (ge_array_on_device(job->chain.scene->array))
+        return count_device_array(job, census, err);
     const struct ge_pass *pass = job->plan.pass;
     struct ge_rect slab = {0, 0, GE_MIN(pass->tile_w, pass->whole.w), SLAB};
     return ge_run_on_host(job, count_tile, &(struct counting){job, census},

@@ -16,8 +16,10 @@ struct ge_image ge_tile_image(const struct ge_tile *tile, int index)
     const struct ge_pass *pass = tile->io->pass;
     struct ge_rect rect =
         ge_rect_grow(tile->rect, ge_pass_halo(tile->io->plan->chain, pass, index));
-    return ge_image_over(tile->device + pass->layout.image[(index - pass->first) % 2],
-                         ge_rect_clip(rect, pass->whole), ge_tile_bands(tile, index));
+    void *data = index == pass->first && tile->unpacked
+                     ? (void *)tile->unpacked
+                     : tile->device + pass->layout.image[(index - pass->first) % 2];
+    return ge_image_over(data, ge_rect_clip(rect, pass->whole), ge_tile_bands(tile, index));
 }
 
 struct ge_image ge_tile_masks(const struct ge_tile *tile, char *data)

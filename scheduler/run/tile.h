@@ -35,6 +35,7 @@ struct ge_tile {
     char *device;                   /* layout.device_bytes; on the CPU, `host` again */
     const struct ge_stripe *stripe; /* has the tile's samples on its GPU; NULL if load reads them */
     bool empty;                     /* set by load: no sample in it is valid */
+    const void *unpacked;           /* its first image, where a caller's array is that already */
 };
 
 /* Seconds on the device, by what they were spent on. */

@@ -6,6 +6,7 @@
 #include "scheduler/store/device_array.h"
 
 #define THUMBNAIL_BOX 8 /* pixels averaged each way; more would not show */
+#define BUFFER_ALIGNMENT 256
 
 /* The marks on the lane: one after each step follows MARK_READ. */
 enum { MARK_START, MARK_READ, MARK_GATHERED = MARK_READ + GE_MAX_STEPS + 1, MARK_END };
@@ -48,6 +49,23 @@ static const char *samples_in_place(const struct queueing *q, const struct ge_pa
         (bands->planes > 1 && planes->stride != bands->stride))
         return NULL;
     return ge_patch_at(planes, q->io->from->type, bands->plane, bands->rect.x, bands->rect.y);
+}
+
+/* The same, if unpacking would only copy them. They must be just like an image in a buffer, with no
+ * padding, and go to a stage, since those never write their input. */
+static const void *floats_in_place(const struct queueing *q)
+{
+    const struct ge_pass *pass = q->io->pass;
+    if (!reads_device_array(q) || q->io->from->type != GE_FLOAT32 ||
+        q->io->plan->chain->settings->input.transform != GE_TRANSFORM_NONE ||
+        (pass->first == pass->last && pass->reduction < 0))
+        return NULL;
+    struct ge_raw_tile raw = ge_tile_raw(q->tile);
+    const char *samples = samples_in_place(q, &raw.bands);
+    bool same = !raw.fill && raw.bands.pitch == (size_t)raw.bands.rect.w &&
+                (uintptr_t)samples % BUFFER_ALIGNMENT == 0 &&
+                ge_resident_is_all_valid(q->io->resident, &raw.bands);
+    return same ? samples : NULL;
 }
 
 static int bring_resident(const struct queueing *q, const struct ge_raw_tile *raw)
@@ -241,8 +259,11 @@ int ge_tile_queue(const struct ge_tile *tile, struct ge_lane *lane, const float 
 {
     const struct ge_pass *pass = tile->io->pass;
     struct queueing q = {tile->io, tile, lane, tables, err, lane->device->backend, &pass->layout};
-    struct ge_image input = ge_tile_image(tile, pass->first), result = ge_tile_result(tile);
-    bool failed = mark(&q, MARK_START) || queue_input(&q) ||
+    struct ge_tile own = *tile;
+    own.unpacked = floats_in_place(&q);
+    q.tile = &own;
+    struct ge_image input = ge_tile_image(&own, pass->first), result = ge_tile_result(&own);
+    bool failed = mark(&q, MARK_START) || (!own.unpacked && queue_input(&q)) ||
                   (pass->before && queue_thumbnail(&q, GE_BEFORE, &input)) || mark(&q, MARK_READ) ||
                   queue_steps(&q) || (pass->reduction >= 0 && queue_gather(&q)) ||
                   mark(&q, MARK_GATHERED) || (pass->store && queue_store(&q)) ||

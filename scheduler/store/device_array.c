@@ -1,7 +1,6 @@
 #include "scheduler/store/device_array.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "io/array.h"
 #include "kernels/pack/device_arrays.h"
@@ -106,19 +105,12 @@ int ge_device_array_gather(const struct ge_store *store, const struct ge_patch *
     return gather(store, points, patch, rounded, lane, err);
 }
 
-int ge_device_array_corners(const struct ge_store *store, void *corners, struct ge_error *err)
+int ge_device_array_corners(const struct ge_store *store, void *corners, struct ge_lane *lane,
+                            struct ge_error *err)
 {
-    struct ge_downloader *downloader = array_of(store)->downloader;
-    int status = ge_downloader_begin(downloader, err);
-    struct ge_patch to = {downloader->pinned, .planes = store->planes, .pitch = 2, .stride = 4};
+    struct ge_patch to = {corners, .planes = store->planes, .pitch = 2, .stride = 4};
     struct points points = {0, 0, store->width - 1, store->height - 1, 2, 2};
-    if (!status)
-        status = ge_downloader_wait(downloader,
-                                    gather(store, points, &to, NULL, &downloader->lane, err), err);
-    if (!status)
-        memcpy(corners, to.data, to.stride * (size_t)to.planes * ge_type_size(store->type));
-    ge_downloader_end(downloader);
-    return status;
+    return gather(store, points, &to, NULL, lane, err);
 }
 
 /* In rows of as many points as the pinned buffer holds. */

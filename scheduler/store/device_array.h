@@ -17,7 +17,8 @@ struct ge_patch ge_device_array_planes(const struct ge_store *store);
 int ge_device_array_gather(const struct ge_store *store, const struct ge_patch *patch, int *rounded,
                            struct ge_lane *lane, struct ge_error *err);
 
-/* Reads the four corners of each plane, in row order. */
-int ge_device_array_corners(const struct ge_store *store, void *corners, struct ge_error *err);
+/* The same for the four corners of each plane, in row order. */
+int ge_device_array_corners(const struct ge_store *store, void *corners, struct ge_lane *lane,
+                            struct ge_error *err);
 
 #endif

@@ -181,3 +181,19 @@ struct ge_square *ge_resident_square(const struct ge_resident *resident, int pla
     return resident->squares + ((int64_t)plane * all.h + y / GE_SQUARE_SIDE) * all.w +
            x / GE_SQUARE_SIDE;
 }
+
+bool ge_resident_is_all_valid(const struct ge_resident *resident, const struct ge_patch *patch)
+{
+    struct ge_rect cells = ge_rect_cover(patch->rect, GE_SQUARE_SIDE, GE_SQUARE_SIDE);
+    for (int i = 0; i < cells.h * patch->planes; i++) {
+        int y = (cells.y + i % cells.h) * GE_SQUARE_SIDE;
+        if (!ge_resident_has_squares(resident, y))
+            return false;
+        const struct ge_square *row =
+            ge_resident_square(resident, patch->plane + i / cells.h, 0, y);
+        for (int x = cells.x; x < cells.x + cells.w; x++)
+            if (row[x].has_invalid)
+                return false;
+    }
+    return true;
+}

@@ -75,6 +75,9 @@ int ge_stripe_copy(const struct ge_stripe *stripe, const struct ge_patch *patch,
 /* The square of a plane that has this pixel. Those to its right and below it follow. */
 struct ge_square *ge_resident_square(const struct ge_resident *resident, int plane, int x, int y);
 
+/* Whether the squares show that `patch` covers only finite samples that are not nodata. */
+bool ge_resident_is_all_valid(const struct ge_resident *resident, const struct ge_patch *patch);
+
 static inline bool ge_resident_has_squares(const struct ge_resident *resident, int y)
 {
     return resident->stripe[y / resident->stripe->own.h].has_squares;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/path.h"
 #include "io/read/samples.h"
 #include "io/source.h"
 #include "library/layout.h"
@@ -47,7 +48,7 @@ static struct ge_coding coding_of(const char *type)
     return coding;
 }
 
-enum paint { PLAIN, COLLAR, SENTINELS, PAINTS };
+enum paint { PLAIN, COLLAR, SENTINELS, SPECKS, FLAT, INFINITE, PAINTS };
 
 static void store(char *to, struct ge_coding coding, double value)
 {
@@ -71,6 +72,12 @@ static struct test_array draw_scene(const struct array_rig *rig, const char *typ
             value = 0;
         if (paint == SENTINELS && i % 97 == 5)
             value = i % 2 ? -9999 : NAN;
+        if (paint == SPECKS && (x % 1024 < 300 || x % 1024 > 310))
+            value = NAN;
+        if (paint == FLAT && i % 100003 != 777)
+            value = gain * 50;
+        if (paint == INFINITE && i == array_count(&array) - 1)
+            value = INFINITY;
         store(array_item(&array, i), coding, value);
     }
     return array;
@@ -151,6 +158,15 @@ static void check_same_findings(gpuenh_job *a, gpuenh_job *b)
     json_decref(q);
 }
 
+static void check_unchanged(const struct test_array *input)
+{
+    struct test_array now = *input;
+    now.memory = memcpy(malloc(input->bytes), input->memory, input->bytes);
+    array_fetch(&now);
+    assert_memory_equal(now.memory, input->memory, input->bytes);
+    free(now.memory);
+}
+
 static void compare_with_file(const struct array_rig *rig, const char *type, const int64_t shape[3],
                               enum paint paint, const char *settings)
 {
@@ -179,6 +195,7 @@ static void compare_with_file(const struct array_rig *rig, const char *type, con
         array_fetch(&output);
         check_equals_tiff(&output, out);
         array_check_gaps(&output);
+        check_unchanged(&input);
         check_same_findings(file, job);
     }
     gpuenh_job_free(file);
@@ -233,6 +250,31 @@ static void tiles_and_thin_arrays(void **state)
     gpuenh_engine_close(rig.engine);
     rig.engine = rig_for(state, "[output]\nblock = 256\n").engine; /* which takes whole rows */
     compare_with_file(&rig, "float64", (int64_t[]){2, 20, 2100}, SENTINELS, "job.pipeline=stretch");
+    gpuenh_engine_close(rig.engine);
+}
+
+/* On a GPU, stages read such floats where they lie, unless a tile has an invalid one. */
+static void dense_floats_give_a_files_pixels(void **state)
+{
+    struct array_rig rig = rig_for(state, "tile = 256\n[output]\nblock = 256\n");
+    rig.always = rig.dense = true;
+    for (const struct ge_stage *const *stage = ge_stages; rig.gpu && *stage; stage++)
+        if (strcmp((*stage)->name, "pansharpen") != 0)
+            compare_with_file(&rig, "float32", (int64_t[]){3, 9, 32}, PLAIN,
+                              GE_PATH("job.pipeline=%s", (*stage)->name));
+    compare_with_file(&rig, "float32", (int64_t[]){1, 530, 32}, INFINITE,
+                      "job.pipeline=wallis,stretch;wallis.window=15");
+    gpuenh_engine_close(rig.engine);
+}
+
+/* Their lattices tell too little, so all samples are counted. */
+static void empty_and_flat_bands_give_a_files_pixels(void **state)
+{
+    struct array_rig rig = rig_for(state, "tile = 4096x256\n[output]\nblock = 256\n");
+    rig.always = rig.dense = true;
+    for (enum paint paint = SPECKS; paint <= FLAT; paint++)
+        compare_with_file(&rig, "float32", (int64_t[]){1, 65, 4096}, paint,
+                          paint == FLAT ? "output.type=uint8;input.nodata=3" : "output.type=uint8");
     gpuenh_engine_close(rig.engine);
 }
 
@@ -356,6 +398,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NATIVE_TEST(any_type_and_layout_gives_a_files_pixels),
         NATIVE_TEST(tiles_and_thin_arrays),
+        NATIVE_TEST(dense_floats_give_a_files_pixels),
+        NATIVE_TEST(empty_and_flat_bands_give_a_files_pixels),
         HARNESS_TEST(masks_lose_no_value),
         NATIVE_TEST(bools_long_doubles_and_broadcasts),
         NATIVE_TEST(bands_are_described_as_in_a_file),

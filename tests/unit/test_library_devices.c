@@ -1,4 +1,5 @@
 /* What only arrays on GPUs have: streams, a device of their own, and no trip to the host. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,14 +86,51 @@ static void a_call_moves_no_pixels_and_allocates_nothing(void **state)
         gpuenh_job_free(job);
         after = emulated_count();
     }
-    assert_in_range(after.launches - before.launches, 1, 12);
+    assert_in_range(after.launches - before.launches, 1, 11);
     assert_in_range(after.copies - before.copies, 0, 3);
     assert_in_range(after.copied_bytes - before.copied_bytes, 0, 2048);
-    assert_in_range(after.waits - before.waits, 1, 5);
+    assert_in_range(after.waits - before.waits, 1, 4);
     assert_int_equal(after.allocations, before.allocations);
     gpuenh_engine_close(engine);
     array_free(&input);
     array_free(&output);
+}
+
+/* What a job asks of the GPU. Takes over the input. */
+static struct emulated_totals cost_of(gpuenh_engine *engine, const char *settings,
+                                      struct test_array *input, const struct ge_device *gpu)
+{
+    struct test_array output = array_new(NULL, input->shape, sizeof(float));
+    array_send(input, gpu);
+    array_send(&output, gpu);
+    gpuenh_job *job = job_between(engine, settings, input, &output);
+    struct emulated_totals before = emulated_count();
+    CALL(library_run(job));
+    struct emulated_totals after = emulated_count();
+    gpuenh_job_free(job);
+    array_free(input);
+    array_free(&output);
+    return (struct emulated_totals){.copied_bytes = after.copied_bytes - before.copied_bytes,
+                                    .waits = after.waits - before.waits};
+}
+
+/* Each square that comes to the host takes a wait, and there are 16. */
+static void only_squares_that_matter_are_fetched(void **state)
+{
+    const struct ge_device *gpu = harness_lane(state)->device;
+    gpuenh_engine *engine = library_engine("[engine]\ndevices = 0");
+    for (int kind = 0; kind < 3; kind++) {
+        struct test_array input = ramps(68, 4096, NULL);
+        for (int64_t i = 0; kind && i < array_count(&input); i++)
+            if (i % 4096 / 16 != 20)
+                ((float *)input.memory)[i] = kind == 1 ? NAN : 7;
+            else if (kind == 2 && i > 4096)
+                ((float *)input.memory)[i] = 7;
+        struct emulated_totals cost = cost_of(engine, "", &input, gpu);
+        assert_in_range(cost.waits, 1, 9);
+        assert_true(kind == 1 || cost.copied_bytes < 2048);
+    }
+    gpuenh_engine_close(engine);
 }
 
 static int64_t tiles_of(gpuenh_job *job, size_t worker)
@@ -178,6 +216,7 @@ int main(void)
         CUDA_TEST(memory_must_be_where_it_is_said_to_be),
 #ifdef GE_EMULATED
         CUDA_TEST(a_call_moves_no_pixels_and_allocates_nothing),
+        CUDA_TEST(only_squares_that_matter_are_fetched),
         CUDA_TEST(a_job_keeps_to_its_arrays_gpu),
         CUDA_TEST(the_engine_outlasts_a_failed_launch),
 #endif
