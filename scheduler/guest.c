@@ -133,6 +133,16 @@ static void follow_free_memory(const struct ge_guest_engine *guest)
     engine->budget.device_memory = most;
 }
 
+struct ge_budget ge_guest_engine_budget(struct ge_engine *engine)
+{
+    if (!engine->guest)
+        return engine->budget;
+    pthread_mutex_lock(&engine->guest->lock);
+    struct ge_budget budget = engine->budget;
+    pthread_mutex_unlock(&engine->guest->lock);
+    return budget;
+}
+
 void ge_guest_engine_begin_job(struct ge_guest_engine *guest)
 {
     if (!guest)

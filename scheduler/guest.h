@@ -4,6 +4,7 @@
 #define GE_SCHEDULER_GUEST_H
 
 #include "scheduler/engine.h"
+#include "scheduler/plan/plan.h"
 
 struct ge_guest_engine;
 
@@ -11,6 +12,9 @@ struct ge_guest_engine;
 int ge_guest_engine_open(struct ge_guest_engine **guest, struct ge_engine *engine,
                          size_t device_memory, struct ge_error *err);
 void ge_guest_engine_close(struct ge_guest_engine *guest);
+
+/* The engine's budget, for use outside a job. */
+struct ge_budget ge_guest_engine_budget(struct ge_engine *engine);
 
 /* Around each job. Budgets change only at the start of one that is alone. */
 void ge_guest_engine_begin_job(struct ge_guest_engine *guest);

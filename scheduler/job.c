@@ -267,9 +267,10 @@ int ge_engine_output_format(struct ge_engine *engine, const struct ge_recipe *re
 {
     const struct ge_scene *scene = ge_source_scene(source);
     struct ge_warnings repeated = {0}; /* running the job gives them again */
+    struct ge_budget budget = ge_guest_engine_budget(engine);
     struct ge_chain chain;
     int status =
-        ge_chain_make(&chain, recipe, scene, ge_plan_table_budget(&engine->budget), &repeated, err);
+        ge_chain_make(&chain, recipe, scene, ge_plan_table_budget(&budget), &repeated, err);
     *format = chain.format;
     ge_chain_free(&chain);
     return status ? ge_error_prefix(err, scene->name) : 0;
