@@ -5,6 +5,7 @@
 
 #include "base/exit.h"
 #include "base/fork.h"
+#include "base/guest.h"
 
 bool ge_find_symbols(void *library, const struct ge_symbol *symbols)
 {
@@ -20,7 +21,8 @@ bool ge_find_symbols(void *library, const struct ge_symbol *symbols)
 static void *open_library(const char *file)
 {
     ge_fork_hold();
-    void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+    /* Only a guest must know whether it is new, and asking searches the path once more. */
+    void *library = ge_is_guest() ? dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD) : NULL;
     if (!library && (library = dlopen(file, RTLD_LAZY | RTLD_LOCAL)))
         ge_exit_guard_renew();
     ge_fork_allow();
