@@ -149,11 +149,11 @@ static int settle_shape(struct gpuenh_job *job, const char *call)
 
 int gpuenh_job_output_shape(gpuenh_job *job, const char **type, int64_t shape[3])
 {
+    if (!type || !shape)
+        return ge_misuse("%s: the %s is NULL", __func__, type ? "shape" : "type");
     int code = settle_shape(job, __func__);
     if (code)
         return code;
-    if (!type || !shape)
-        return ge_misuse("%s: the %s is NULL", __func__, type ? "shape" : "type");
     *type = ge_type_name(ge_coding_type(job->output.coding));
     shape[0] = job->output.bands;
     shape[1] = job->output.height;
@@ -177,6 +177,8 @@ static int set_output(struct gpuenh_job *job, const struct ge_array *array, stru
 
 int gpuenh_job_output_array(gpuenh_job *job, void *data, const int64_t strides[3], int device)
 {
+    if (!data)
+        return ge_misuse("%s: the output array is NULL", __func__);
     int code = settle_shape(job, __func__);
     if (code)
         return code;

@@ -23,9 +23,6 @@ static int make_unless_found(struct gpuenh_job *job, const struct ge_result_sett
 int ge_job_resume(struct gpuenh_job *job, struct ge_error *err)
 {
     struct ge_result_settings settings = {0};
-    if (job->job.input)
-        return ge_fail(err, GE_ERR_USAGE,
-                       "GPUENH_RESUME needs a file as input, to know its result by");
     job->destination.replace_others = true; /* a quicklook is published before its result */
     bool failed = ge_job_bind(&job->job, NULL, err) ||
                   ge_result_settings_list(&settings, job->job.config, &job->job.recipe, err) ||

@@ -32,6 +32,8 @@ static void run(void *context)
                                  : run_to_file(job, &err);
     if (status)
         job->error = err;
+    else
+        job->progress.done = 1; /* also if there was nothing to do */
     job->finished = time(NULL);
     if (!job->job.input) { /* its files need not wait for the handle to be freed */
         ge_source_close(job->job.source);
@@ -68,6 +70,9 @@ int gpuenh_job_start(gpuenh_job *job, void *stream)
         return ge_misuse("%s: the job has no %s", __func__, job->job.scene ? "output" : "input");
     if (job->input.mask.data && !job->output.mask.data)
         return ge_misuse("%s: an input mask needs an output array with a mask", __func__);
+    if (job->resumes && job->destination.path && job->job.input)
+        return ge_misuse("%s: GPUENH_RESUME needs a file as input, to know its result by",
+                         __func__);
     GE_GUEST_SCOPE;
     struct ge_error err;
     if (job->job.region && ge_region_widen_output(job, &err))

@@ -95,6 +95,9 @@ static void calls_out_of_order_change_nothing(void **state)
     REFUSED(gpuenh_job_output_mask(job, mask, NULL), 64, "output array first");
     REFUSED(gpuenh_job_start(job, NULL), 64, "no output");
     REFUSED(gpuenh_job_wait(job, 0), 64, "not been started");
+    REFUSED(gpuenh_job_output_shape(job, NULL, NULL), 64, "is NULL");
+    REFUSED(gpuenh_job_output_array(job, NULL, NULL, GPUENH_HOST), 64, "is NULL");
+    CALL(gpuenh_job_set(job, "wallis.window", "5"));
     CALL(gpuenh_job_output_array(job, result, NULL, GPUENH_HOST));
     REFUSED(gpuenh_job_set(job, "wallis.window", "3"), 64, "shape is settled");
     REFUSED(gpuenh_job_output_file(job, "a.tif", 0), 64, "shape is settled");
@@ -266,6 +269,22 @@ static void threads_share_an_engine(void **state)
     }
 }
 
+/* An engine's first job sets its budgets, which the second reads. For ThreadSanitizer. */
+static void a_job_is_bound_while_another_starts(void **state)
+{
+    (void)state;
+    static uint16_t other[H * W];
+    gpuenh_engine *engine = library_engine(ON_CPU);
+    gpuenh_job *first = job_on_pixels(engine, ""), *second = job_on_pixels(engine, "");
+    CALL(gpuenh_job_output_array(first, other, NULL, GPUENH_HOST));
+    CALL(gpuenh_job_start(first, NULL));
+    CALL(finish(second, result));
+    CALL(gpuenh_job_wait(first, -1));
+    assert_memory_equal(result, other, sizeof other);
+    gpuenh_job_free(first);
+    gpuenh_engine_close(engine);
+}
+
 static int save(gpuenh_job *job, const char *path, int replace)
 {
     CALL(gpuenh_job_output_file(job, path, replace));
@@ -292,6 +311,22 @@ static void files_are_published_whole_and_protected(void **state)
     CALL(finish(job, result));
     assert_memory_equal(result, pixels, sizeof pixels);
     CALL(save(job_on_pixels(*state, ""), out.text, 1));
+
+    struct ge_path resumed = ge_path_of("%s/resumed.tif", folder);
+    for (int again = 0; again < 2; again++) {
+        job = library_job(*state, "");
+        CALL(gpuenh_job_input_file(job, out.text));
+        CALL(gpuenh_job_output_file(job, resumed.text, GPUENH_RESUME));
+        CALL(library_run(job));
+        assert_int_equal(strstr(gpuenh_job_report(job), "\"kept\": true") != NULL, again);
+        assert_true(gpuenh_job_progress(job) == 1);
+        gpuenh_job_free(job);
+    }
+    job = job_on_pixels(*state, "");
+    CALL(gpuenh_job_output_file(job, resumed.text, GPUENH_RESUME));
+    REFUSED(gpuenh_job_start(job, NULL), 64, "needs a file as input");
+    gpuenh_job_free(job);
+    assert_int_equal(unlink(resumed.text), 0);
     assert_true(unlink(out.text) == 0 && rmdir(folder) == 0);
 }
 
@@ -336,6 +371,7 @@ int main(void)
         cmocka_unit_test(every_preset_takes_arrays_and_is_listed),
         cmocka_unit_test(jobs_can_be_cancelled_at_any_point),
         cmocka_unit_test(threads_share_an_engine),
+        cmocka_unit_test(a_job_is_bound_while_another_starts),
         cmocka_unit_test(files_are_published_whole_and_protected),
         cmocka_unit_test(a_jobs_kernel_replaces_the_engines_for_that_job),
     };
