@@ -1,5 +1,6 @@
 /* Walks each size parameter through its range, since launches and blocks are worked out from it.
- * A real GPU takes every step. The CPU and the emulator are too slow for more than a few. */
+ * A real GPU takes every step. The CPU and the emulator are too slow for more than a few, and
+ * OpenCL is tried only on a GPU. */
 #include "tests/support/harness.h"
 
 #define FEW 3
@@ -20,6 +21,7 @@ static bool is_fast(void **state)
 
 static void check(void **state, struct walk walk)
 {
+    harness_skip_on_slow_opencl(state);
     int values = (walk.most - walk.least) / walk.step + 1, taken = is_fast(state) ? values : FEW;
     for (int i = 0; i < taken; i++) {
         struct harness_case test = {.stage = walk.stage, .no_reference = true};
