@@ -4,7 +4,6 @@
 #define GE_KERNELS_TONE_FIT_H
 
 #include "kernels/tone/tone.h"
-#include "kernels/workgroup.h"
 
 /* A band's percentiles in the units that the group shares, and the way back: x = origin + unit *
  * percentile. */
@@ -24,7 +23,10 @@ GE_INLINE struct ge_tone_stats ge_tone_stats_of(const struct ge_tone *tone, int 
     stats.unit = tone->toned ? range->span : 1;
     stats.least = 1e-4 * (tone->toned ? 1 : range->span);
     double per_unit = tone->toned ? 1 / stats.unit : 1;
-    GE_UNROLLED(i, GE_TONE_PERCENTILES)
+#ifdef __OPENCL_VERSION__
+#pragma unroll /* Oclgrind cannot run this function inlined with its result in memory */
+#endif
+    for (int i = 0; i < GE_TONE_PERCENTILES; i++)
         stats.at[i] = (tone->stats[band * GE_TONE_TABLE + i] - stats.origin) * per_unit;
     stats.flat = !(stats.at[GE_TONE_TOP] - stats.at[GE_TONE_DARK] > stats.least);
     /* What sharpening leaves below the range is no sign of clear air. */

@@ -93,7 +93,7 @@ static void cloud_is_filled_as_on_the_cpu(void **state)
         const int x = i % rect.w, y = i / rect.w, ground = x / 5 + i * 7 % 23;
         float *pixel = ge_image_at(&in, 0, x, y);
         pixel[0] = i % 29 ? (float)ground : NAN;
-        pixel[in.plane] = 2 * pixel[0] + (float)(x * x % 17 + x / 4);
+        pixel[in.plane] = 2 * pixel[0] + (float)(x * x % 17 + (x >> 2));
         pixel[MASK * in.plane] = x + y > rect.w / 3 && x < rect.w - 4 ? GE_UNCOUNTED : 1;
     }
     const struct ge_image want = enhanced(cpu, &in, 0), got = enhanced(lane, &in, GE_MAX_CELL);
