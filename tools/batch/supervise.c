@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "io/remote/transfer.h"
 #include "tools/batch/batch.h"
 
 /* For each GPU, with no scene enhanced in between. Past this, every scene would fail. */
@@ -36,6 +37,7 @@ static int run_worker(const struct ge_batch *batch, const struct ge_progress *in
     if (pipe2(lifeline, O_CLOEXEC) != 0)
         return ge_fail_errno(err, GE_ERR_NOMEM, "cannot start a worker process");
     fflush(stdout);
+    ge_transfers_stop(); /* or the worker would inherit their connections, but not the threads */
     pid_t parent = getpid(), worker = fork();
     if (worker == 0)
         worker_main(batch, interrupts, parent);
