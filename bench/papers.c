@@ -152,10 +152,9 @@ static int hyperion_cpu(struct ge_bench_table *table, const struct paper *paper,
     }
     int status = 0;
     for (int i = 0; i < GE_COUNT(hyperion_lines); i++)
-        for (int patch = 1; patch <= 2; patch++)
-            for (int search = 4; search <= 8 && !status; search *= 2)
-                status = hyperion_cpu_row(table, paper,
-                                          nlm_workload(hyperion_lines[i], 1, patch, search), err);
+        for (int search = 4; search <= 16 && !status; search *= 2)
+            status =
+                hyperion_cpu_row(table, paper, nlm_workload(hyperion_lines[i], 1, 2, search), err);
     return status;
 }
 
