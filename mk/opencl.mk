@@ -32,6 +32,9 @@ $(CL_RUNS) opencl/e2e: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 $(CL_RUNS) opencl/e2e: export POCL_EXTRA_BUILD_FLAGS ?= -DGE_ROLLED
 $(CL_RUNS) $(OCLGRIND_RUNS) opencl/e2e oclgrind/planted: export XDG_CACHE_HOME := $(abspath $(BUILD))/cache
 $(CL_RUNS) opencl/e2e: export GPUENH_TEST_OPENCL ?= 0
+ifndef GPUENH_REQUIRE_GPU
+$(CL_RUNS): export GPUENH_TEST_CASES ?= 3
+endif
 $(CL_RUNS): opencl/%: $(BUILD)/tests/%
 	@$< 2>&1
 

@@ -299,6 +299,9 @@ static int check_on(struct fixture *fixture, struct ge_lane *lane,
     int status = compute(fixture, lane, &fixture->setup);
     if (!status)
         status = compare(fixture, fixture->want, bound, "whole against the reference");
+    if (harness_is_simulated() && tiled->width <= tiled->tile_width &&
+        tiled->height <= tiled->tile_height)
+        return status; /* one tile would launch the same again */
     for (size_t i = 0; i < fixture->count; i++)
         fixture->whole[i] = fixture->out[i];
     if (!status)

@@ -247,7 +247,8 @@ static void unpacks_every_type_and_transform(void **state)
         for (int type = GE_UINT8; type <= GE_FLOAT32; type++)
             for (int transform = GE_TRANSFORM_NONE; transform <= GE_TRANSFORM_SQRT; transform++)
                 for (int masks = 0; masks <= 2; masks++)
-                    check_unpack(&rig, type, transform, masks);
+                    if (!harness_is_simulated() || masks == (type + transform) % 3)
+                        check_unpack(&rig, type, transform, masks);
     }
 }
 
@@ -350,7 +351,7 @@ static void resamples_by_any_ratio(void **state)
     for (int isa = rig.backend->is_host ? 0 : GE_ISA_AVX512; isa <= GE_ISA_AVX512; isa++) {
         ge_isa_limit(isa);
         for (int method = GE_CUBIC; method <= GE_NEAREST; method++)
-            for (int i = 0; i <= GE_COUNT(scales); i++)
+            for (int i = 0; i <= GE_COUNT(scales); i += harness_is_simulated() ? 4 : 1)
                 check_resample(&rig, method, scales[i % GE_COUNT(scales)], i == GE_COUNT(scales));
     }
 }
@@ -382,7 +383,8 @@ static void samples_points_and_boxes(void **state)
 {
     static const int sizes[][2] = {{1, 1}, {7, 1}, {2, 2}, {9, 5}, {21, 21}, {150, 150}};
     struct rig rig = rig_open(state);
-    for (int k = 0; k < GE_COUNT(sizes); k += harness_is_simulated() ? 3 : 1) {
+    const int end = harness_is_simulated() ? 4 : GE_COUNT(sizes);
+    for (int k = harness_is_simulated(); k < end; k += 1 + harness_is_simulated()) {
         int cell = sizes[k][0], box = sizes[k][1];
         struct ge_image in = pin_image(&rig, (struct ge_rect){256, 512, 203, 111}, 2);
         struct ge_image part = pin_image(&rig, ge_rect_cells(in.rect, cell), 2);

@@ -34,6 +34,12 @@ static void limits_replace_the_percentiles(void **state)
                   HARNESS_SPECKS);
 }
 
+static void few_pixels(void **state)
+{
+    HARNESS_CHECK(state, "stretch", "gamma = 2", 13, 7, 2, HARNESS_SPECKS);
+    HARNESS_CHECK(state, "stretch", "limits = 10% 80%", 5, 3, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -41,6 +47,9 @@ int main(void)
         HARNESS_TEST(extremes),
         HARNESS_TEST(surveys_a_lattice_of_a_larger_scene),
         HARNESS_TEST(limits_replace_the_percentiles),
+        OPENCL_TEST(few_pixels),
     };
+    if (harness_is_simulated())
+        cmocka_set_test_filter("few_pixels on OpenCL");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,6 +56,7 @@ static struct ge_lane *lane_of(void **state)
     if (*(enum ge_kind *)*state == GE_CUDA)
         skip(); /* the emulator cannot run NVRTC's code */
 #endif
+    harness_skip_on_slow_opencl(state); /* test_user_opencl.c has these faults in fewer programs */
     return harness_lane(state);
 }
 

@@ -29,7 +29,11 @@ static void compare(struct ge_lane *lane, struct ge_user_kernel *kernel, struct 
 static void the_examples_give_the_cpus_pixels(void **state)
 {
     glob_t files;
-    assert_int_equal(glob("kernels/examples/*.kernel", 0, NULL, &files), 0);
+    /* Oclgrind checks our code around them: with no halo, with a tile, and in slices. */
+    const char *pattern = harness_is_simulated()
+                              ? "kernels/examples/{ndvi,gaussian_y,refined_lee}.kernel"
+                              : "kernels/examples/*.kernel";
+    assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         struct ge_user_kernel *kernel = user_kernel_example(ge_base_name(files.gl_pathv[i]));
         const char *settings = ge_param_find(kernel->param, "sigma")    ? "sigma = 0.6"

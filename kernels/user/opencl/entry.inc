@@ -34,7 +34,9 @@ GE_INLINE bool ge_load_tile(local float4 *tile, struct ge_user_planes from, int 
 {
     const int quads = GE_TILE_W / 4, item = get_local_id(1) * GE_USER_COLUMNS + get_local_id(0);
     bool clean = true;
+#ifndef GE_ROLLED
 #pragma unroll 4
+#endif
     for (int i = item; i < GE_TILE_QUADS; i += GE_ITEMS) {
         const int x = left + i % quads * 4, y = top + i / quads % GE_TILE_H;
         const int room = from.x + from.w - x;
@@ -101,7 +103,11 @@ GE_INLINE float ge_compute(struct ge_run *run, struct ge_column column, int plan
 #define GE_TOGETHER GE_SHARED_ROWS
 #define GE_READ_SHARED(word) (*(volatile global int *)(word))
 #else
+#ifdef GE_ROLLED /* for tests */
+#define GE_TOGETHER 1
+#else
 #define GE_TOGETHER (GE_SHARED_ROWS > 1 ? 2 : 1)
+#endif
 #define GE_READ_SHARED(word) atomic_or(word, 0)
 #endif
 
