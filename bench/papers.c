@@ -292,7 +292,7 @@ static const struct paper papers[] = {
      "their best case. The serial loop here is not OpenCV",
      satapathy, "highboost", .copies = true},
     {"satapathy-bands",
-     "The same with each band copied and filtered in its turn, and with all three together",
+     "High-boost with each band copied and filtered in its turn, and then with all together",
      satapathy_bands, "highboost",
      .columns = {"GPU ms", "OpenCL ms", "GPU gain", "CL gain", "published"}},
     {"gpuip",
@@ -300,7 +300,7 @@ static const struct paper papers[] = {
      "are not published, so these are ours",
      gpuip, "", .copies = true},
     {"gpuip-languages",
-     "The same in its three languages; copies excluded. The percentages are of CUDA's speed",
+     "gpuip in its three languages; copies excluded. The percentages are of CUDA's speed",
      gpuip_languages, "", .columns = {"CUDA ms", "OpenCL ms", "GLSL ms", "OpenCL %", "GLSL %"}},
     /* Last, since it changes the OpenCL device. */
     {"hyperion-cpu",

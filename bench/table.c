@@ -236,10 +236,12 @@ void ge_bench_print_workload(const struct ge_workload *workload)
     char name[64], what[192] = "stage", scene[48] = "scene";
     if (workload) {
         snprintf(what, sizeof what, "%s %s%s%s", name_of(name, workload), workload->settings,
-                 *workload->settings ? " " : "",
-                 workload->apart ? "apart" : gap_names[workload->gaps]);
+                 *workload->settings ? " " : "", gap_names[workload->gaps]);
         snprintf(scene, sizeof scene, workload->bands > 1 ? "%dx%dx%d" : "%dx%d", workload->width,
                  workload->height, workload->bands);
+        if (workload->apart)
+            snprintf(scene, sizeof scene, "%d of %dx%d", workload->bands, workload->width,
+                     workload->height);
     }
     printf("%-41s %13s", what, scene);
 }

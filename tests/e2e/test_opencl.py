@@ -234,7 +234,7 @@ def test_papers_compare_languages(tmp_path):
     kernels = [f"--kernel={examples / name}" for name in ("blend.kernel", "blend_glsl.glsl")]
     _, rows = bench(tmp_path, "papers", "--only", "gpuip-languages", *kernels)
     assert [(row["stage"], row["copies"]) for row in rows] == [("blend", "no")] * 2
-    assert all(float(row["glsl_seconds"]) > 0 for row in rows)
+    assert all(float(row["glsl_seconds"]) > 1e-7 for row in rows)  # not a timer's bare tick
 
 
 def test_papers_time_nlm_on_a_cpu(machine, tmp_path):

@@ -52,9 +52,10 @@ static int open_context(struct ge_gl_context *context, const struct ge_device *d
     renderer = renderer ? renderer : "";
     /* A size of 2 GiB or more can come as a negative number. */
     size_t most = GE_MIN((size_t)buffer, (size_t)INT_MAX);
+    context->on_llvmpipe = strstr(renderer, "llvmpipe");
     context->limits =
         (struct ge_gl_limits){most, (size_t)shared_memory, GE_MIN(most, PIECE), groups,
-                              strstr(renderer, "llvmpipe") ? LLVMPIPE_TURNS : INT_MAX};
+                              context->on_llvmpipe ? LLVMPIPE_TURNS : INT_MAX};
     gl->GenQueries(1, &context->timer);
     return ge_gl_finish(context, err);
 }

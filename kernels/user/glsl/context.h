@@ -31,6 +31,7 @@ struct ge_gl_context {
     struct ge_gl gl;
     struct ge_gl_limits limits;
     bool lost;
+    bool on_llvmpipe; /* which runs a dispatch within the call, where its timer misses it */
 
     struct ge_gl_program program[GE_GL_PROGRAMS];
     int oldest;

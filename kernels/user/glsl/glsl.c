@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/system.h"
 #include "kernels/user/glsl/program.h"
 
 #define LEAST_SIDE GE_USER_COLUMNS /* of a piece */
@@ -97,14 +98,16 @@ static int run_slice(void *argument, int first, int count, int turns, struct ge_
     gl->NamedBufferSubData(context->buffer[GE_GL_SLICE], 0, sizeof c->slice, &c->slice);
     gl->NamedBufferSubData(context->buffer[GE_GL_FAULT], 0, sizeof *fault, fault);
     gl->BeginQuery(GL_TIME_ELAPSED, context->timer);
+    const double start = ge_now();
     gl->DispatchCompute((unsigned)count, 1, 1);
+    const double in_call = ge_now() - start;
     gl->EndQuery(GL_TIME_ELAPSED);
     if (download(c, GE_GL_FAULT, sizeof *fault))
         return (int)c->call->err->status;
     memcpy(fault, context->staging, sizeof *fault);
     uint64_t nanoseconds = 0;
     gl->GetQueryObjectui64v(context->timer, GL_QUERY_RESULT, &nanoseconds);
-    context->seconds += 1e-9 * (double)nanoseconds;
+    context->seconds += context->on_llvmpipe ? in_call : 1e-9 * (double)nanoseconds;
     return 0;
 }
 
