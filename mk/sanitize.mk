@@ -6,6 +6,12 @@ $(VECTOR_OBJECTS): VECTOR_LEVEL := -O1
 
 # The reference loops are the tests' yardstick, and take most of their time.
 UNWATCHED := $(filter $(BUILD)/obj/bench/reference/%,$(LIB_OBJECTS))
+# The folders that the tests to be run do not reach.
+UNWATCHED += $(filter $(foreach folder,$(UNTESTED),$(BUILD)/obj/$(folder)/%),$(LIB_OBJECTS))
+# This machine never runs these.
+ifeq ($(shell grep -om1 avx512vl /proc/cpuinfo),)
+UNWATCHED += $(filter %.avx512.o,$(SIMD_OBJECTS))
+endif
 ifeq ($(SANITIZE),thread)
 # A stage's arithmetic stays in its own tile. Unpacking and packing, at either end, are watched.
 UNWATCHED += $(filter-out $(BUILD)/obj/kernels/pack/%,$(VECTOR_OBJECTS))

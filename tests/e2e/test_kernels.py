@@ -30,7 +30,16 @@ native = pytest.mark.skipif(
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
+def shared_cache(tmp_path_factory, monkeypatch):
+    """Compiling is most of these tests' time, so all workers of one run share the code."""
+    base = tmp_path_factory.getbasetemp()
+    run = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    monkeypatch.setenv("XDG_CACHE_HOME", str(run / "cache"))
+
+
+@pytest.fixture
+def cache(shared_cache, tmp_path, monkeypatch):
+    """An empty one."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "cache/gpuenhd"
 
@@ -396,7 +405,7 @@ def test_nothing_in_the_spool_is_compiled(spool, tmp_path, cache):
 
 
 @pytest.mark.skipif(DEVICES != "cpu", reason="a GPU needs no C compiler")
-def test_a_missing_compiler_is_named(tmp_path, scene):
+def test_a_missing_compiler_is_named(tmp_path, scene, cache):
     job = ["run", scene, tmp_path / "out.tif", "-d", "cpu", "-p", "mine"]
     env = os.environ | {"GPUENH_CC": "no-such-compiler"}
     assert "C compiler" in fails(78, *job, "--kernel", write_kernel(tmp_path, "return 0;"), env=env)
