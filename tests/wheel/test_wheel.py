@@ -9,10 +9,11 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-import gpuenh
 import numpy as np
 import pytest
 import tifffile
+
+import gpuenh
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(gpuenh.__file__).parent
@@ -54,9 +55,8 @@ def test_package_is_typed_and_portable():
 def test_only_the_c_runtime_and_zlib_come_from_the_system(library):
     loaded = dict(re.findall(r"(\S+) => (\S+)", run("ldd", library)))
     outside = {name for name, path in loaded.items() if PACKAGE not in Path(path).parents}
-    assert {name.split(".")[0] for name in outside} <= set(
-        ["libc", "libm", "libz", "libgcc_s", "libstdc++"]
-    )
+    runtime = {"libc", "libm", "libz", "libgcc_s", "libstdc++"}
+    assert {name.split(".")[0] for name in outside} <= runtime
 
 
 def test_each_carried_library_has_its_licence():
@@ -80,7 +80,8 @@ def test_jbig_is_not_carried_and_is_refused_by_name(tmp_path):
 def test_command_and_module_agree(scene, tmp_path):
     run(COMMAND, "run", scene, tmp_path / "out.tif", "-p", "wallis", "-d", "cpu", cwd="/")
     with gpuenh.Engine(devices="cpu") as engine:
-        assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), engine.enhance(PIXELS, "wallis"))
+        want = engine.enhance(PIXELS, "wallis")
+    assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), want)
 
 
 def test_system_s_gdal_keeps_its_own_libraries(scene, tmp_path):
