@@ -87,6 +87,17 @@ def test_installed_copy_runs_without_the_checkout(prefix, scene):
     assert "search_radius = 8" in page and "keep_done = forever" in page
 
 
+def test_the_manuals_c_example_builds_by_pkg_config(prefix, tmp_path):
+    page = (prefix / "share/doc/gpuenhd/docs/library.md").read_text()
+    example, command = (re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("c", "sh"))
+    (tmp_path / "example.c").write_text(example)
+    env = os.environ | {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    output_of("sh", "-c", command, cwd=tmp_path, env=env)
+    assert '"window": "31"' in output_of(tmp_path / "a.out")
+    version = output_of("pkg-config", "--modversion", "gpuenh", env=env)
+    assert output_of(prefix / "bin/gpuenhd", "--version") == f"gpuenhd {version}"
+
+
 def test_installation_is_small(prefix, tmp_path):
     """Only a build for every GPU comes near the limit, so its causes are checked too."""
     assert sum(path.lstat().st_size for path in prefix.rglob("*")) < 30e6
