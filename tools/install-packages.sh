@@ -23,7 +23,7 @@ packages_for() {
         ;;
     opencl)
         # To test the OpenCL kernels and shaders on the CPU, and for races.
-        echo pocl-opencl-icd oclgrind libegl1 libgl1-mesa-dri
+        echo ocl-icd-libopencl1 pocl-opencl-icd oclgrind libegl1 libgl1-mesa-dri
         ;;
     slurm)
         # To test batch --slurm on a private cluster.
