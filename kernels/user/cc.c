@@ -17,10 +17,10 @@
 #define MOST_BYTES (32 * GE_MIB)
 
 /* The sanitizers' handlers are in cpu.inc, so their library is kept out. Sums wrap, as on a GPU,
- * which leaves only divisions to check for overflow. */
+ * which leaves only divisions to check for overflow. C11's plain `inline` defines no function. */
 static const char common_options[] =
     "-std=c11 -O3 -pipe -fPIC -shared -fvisibility=hidden -fno-math-errno -fno-trapping-math "
-    "-ffp-contract=fast -Werror=implicit-function-declaration -Werror=return-type "
+    "-fgnu89-inline -ffp-contract=fast -Werror=implicit-function-declaration -Werror=return-type "
     "-Werror=implicit-int -fsanitize=integer-divide-by-zero,signed-integer-overflow,bounds "
     "-fno-sanitize-recover=all -fwrapv -nodefaultlibs -Wl,-z,defs -o code.so source.c -lm -lc "
     "-lgcc";

@@ -16,18 +16,16 @@
 
 struct check_writer {
     struct ge_rewriter text;
-    int braces;
+    struct ge_braces braces;
     const char *condition_end;   /* of the `while` that is becoming a `for` */
     int parentheses, semicolons; /* within the head of a `for`; the first is 0 outside one */
 };
 
 static void count_functions(struct check_writer *w, struct ge_token last, struct ge_token token)
 {
-    if (token.in_directive)
-        return;
-    if (ge_token_is(token, "{") && w->braces == 0 && ge_token_is(last, ")"))
+    if (!token.in_directive && ge_token_is(token, "{") && !w->braces.open && ge_token_is(last, ")"))
         ge_rewrite_after(&w->text, token, " int GE_COUNTER;");
-    w->braces += ge_token_is(token, "{") - ge_token_is(token, "}");
+    ge_braces_follow(&w->braces, token);
 }
 
 static void count_fors(struct check_writer *w, struct ge_token last, struct ge_token token)

@@ -22,6 +22,10 @@
 #include <stdbool.h>
 #include <tgmath.h>
 #undef I
+#undef isinf /* on a GPU these two give 0 or 1 */
+#undef signbit
+#define isinf(x) (__builtin_isinf(x) != 0)
+#define signbit(x) (__builtin_signbit(x) != 0)
 #define abs(x) ((x) < 0 ? -(x) : (x))
 #define GE_INLINE static inline __attribute__((always_inline))
 #define GE_COLD static __attribute__((cold, noinline))
@@ -58,7 +62,8 @@ struct ge_pixel {
     int pitch;
     int left, right, up, down; /* with GE_BOUNDED: the offsets that stay inside the planes */
     bool clean;                /* no sample within reach is invalid */
-    int x, y, width, height, band, bands;
+    /* X and its like name these within the user's code, where a parameter's macro would take a plain name. */
+    int ge_x, ge_y, ge_width, ge_height, ge_band, ge_bands;
     GE_GLOBAL const float *constants, *survey;
 #ifndef GE_NO_TOTALS
     GE_GLOBAL const float *totals;
@@ -95,24 +100,24 @@ GE_INLINE float ge_value(PIXEL, int index)
 
 GE_INLINE float ge_range(PIXEL, int band, int end)
 {
-    return (unsigned)band < (unsigned)HERE.bands ? HERE.constants[GE_USER_VALUES + 2 * band + end] : NAN;
+    return (unsigned)band < (unsigned)HERE.ge_bands ? HERE.constants[GE_USER_VALUES + 2 * band + end] : NAN;
 }
 
 GE_INLINE float ge_survey(PIXEL, int band, int which)
 {
-    return HERE.survey && (unsigned)band < (unsigned)HERE.bands ? HERE.survey[GE_SURVEY_FLOATS * band + which] : NAN;
+    return HERE.survey && (unsigned)band < (unsigned)HERE.ge_bands ? HERE.survey[GE_SURVEY_FLOATS * band + which] : NAN;
 }
 
 #ifndef GE_NO_TOTALS
 GE_INLINE float ge_total_float(PIXEL, int band, int which)
 {
-    return (unsigned)band < (unsigned)HERE.bands ? HERE.totals[GE_TOTAL_FLOATS * band + which] : NAN;
+    return (unsigned)band < (unsigned)HERE.ge_bands ? HERE.totals[GE_TOTAL_FLOATS * band + which] : NAN;
 }
 
 GE_INLINE double ge_total_double(PIXEL, int band, int which)
 {
     union { float halves[2]; double whole; } total = {{ge_total_float(HERE, band, which), ge_total_float(HERE, band, which + 1)}};
-    return (unsigned)band < (unsigned)HERE.bands ? total.whole : NAN;
+    return (unsigned)band < (unsigned)HERE.ge_bands ? total.whole : NAN;
 }
 #endif
 
@@ -142,12 +147,12 @@ GE_INLINE struct ge_pixel ge_pixel_in(struct ge_user_args args, int plane, int x
     here.up = args.in.y - y;
     here.down = here.up + args.in.h - 1;
     here.clean = false;
-    here.x = x;
-    here.y = y;
-    here.width = args.width;
-    here.height = args.height;
-    here.band = args.band + plane;
-    here.bands = args.bands;
+    here.ge_x = x;
+    here.ge_y = y;
+    here.ge_width = args.width;
+    here.ge_height = args.height;
+    here.ge_band = args.band + plane;
+    here.ge_bands = args.bands;
     here.constants = args.constants;
     here.survey = args.survey;
 #ifndef GE_NO_TOTALS
@@ -161,17 +166,17 @@ GE_INLINE GE_GLOBAL float *ge_sample(struct ge_user_planes planes, int plane, in
     return planes.data + plane * planes.plane + (long)(y - planes.y) * planes.pitch + (x - planes.x);
 }
 
-#define X (+HERE.x)
-#define Y (+HERE.y)
-#define WIDTH (+HERE.width)
-#define HEIGHT (+HERE.height)
-#define BAND (+HERE.band)
+#define X (+HERE.ge_x)
+#define Y (+HERE.ge_y)
+#define WIDTH (+HERE.ge_width)
+#define HEIGHT (+HERE.ge_height)
+#define BAND (+HERE.ge_band)
 #if GE_MAPS_BANDS
 #define BANDS GE_IN_BANDS
 #define in_band(band, dx, dy) ge_read(HERE, band, dx, dy)
 #define valid_band(band, dx, dy) ge_valid(HERE, band, dx, dy)
 #else
-#define BANDS (+HERE.bands)
+#define BANDS (+HERE.ge_bands)
 #endif
 #define in(dx, dy) ge_read(HERE, GE_MAPS_BANDS ? BAND : 0, dx, dy)
 #define valid(dx, dy) ge_valid(HERE, GE_MAPS_BANDS ? BAND : 0, dx, dy)

@@ -323,7 +323,8 @@ static int read_header(struct ge_user_kernel *kernel, struct ge_error *err)
     return 0;
 }
 
-/* With plain line ends, so that every compiler counts lines as we do. */
+/* With plain line ends, so that every compiler counts lines as we do. C's compilers join lines even
+ * where blanks follow the backslash. */
 static int read_source(struct ge_user_kernel *kernel, const char *bytes, size_t size,
                        struct ge_error *err)
 {
@@ -333,9 +334,12 @@ static int read_source(struct ge_user_kernel *kernel, const char *bytes, size_t 
         return ge_error_prefix(err, kernel->path);
     }
     char *to = text.data;
-    for (const char *from = text.data; *from; from++)
+    for (const char *from = text.data; *from; from++) {
+        size_t blanks = *from == '\\' && !kernel->glsl ? strspn(from + 1, " \t") : 0;
         if (from[0] != '\r' || from[1] != '\n')
             *to++ = (char)(*from == '\r' ? '\n' : *from);
+        from += strchr("\r\n", from[1 + blanks]) ? blanks : 0;
+    }
     kernel->source = ge_arena_copy(&kernel->arena, text.data, (size_t)(to - text.data));
     free(text.data);
     return 0;

@@ -1,9 +1,11 @@
 /* The text that a compiler gets, and what to make of its complaints. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/embed.h"
 #include "kernels/user/checks.h"
+#include "kernels/user/tokens.h"
 #include "kernels/user/user.h"
 
 GE_EMBED(ge_user_heartbeat, "kernels/backend/heartbeat.h");
@@ -78,6 +80,34 @@ void ge_user_source(const struct ge_step *step, enum ge_user_target target, stru
     ge_text_printf(out, "\n");
 }
 
+static bool is_macro(const struct ge_user_kernel *kernel, struct ge_token name)
+{
+    for (int i = 0; i < kernel->param_count && !kernel->glsl; i++)
+        if (ge_token_is(name, kernel->param[i].name))
+            return true;
+    return ge_token_among(name, "X Y WIDTH HEIGHT BAND BANDS");
+}
+
+int ge_user_refuse(const struct ge_user_kernel *kernel, long line, const char *what,
+                   struct ge_error *err)
+{
+    /* Of a variable that has a macro's name, a compiler sees only the expansion. */
+    struct ge_token last = {0}, token = ge_token_first(kernel->source);
+    for (; token.length && token.line <= line; token = ge_token_after(last = token))
+        if (token.line == line && ge_token_among(last, "float double int bool vec2 vec3 vec4") &&
+            is_macro(kernel, token))
+            return ge_fail(err, GE_ERR_SETTING,
+                           "%s:%ld: '%.*s' means something in all of this kernel; give the "
+                           "variable another name",
+                           kernel->path, line, (int)token.length, token.at);
+    char text[sizeof err->text];
+    snprintf(text, sizeof text, "%.*s", (int)strcspn(what, "\r\n"), what);
+    const size_t length = strlen(GE_USERS_PREFIX);
+    for (char *at = text; (at = strstr(at, GE_USERS_PREFIX));)
+        memmove(at, at + length, strlen(at + length) + 1);
+    return ge_fail(err, GE_ERR_SETTING, "%s:%ld: %s", kernel->path, line, text);
+}
+
 /* GCC and Clang write "FILE:LINE:COLUMN: error: WHAT", and NVRTC "FILE(LINE): error: WHAT". Some
  * OpenCL drivers write "error: FILE:LINE:COLUMN: WHAT". An error inside one of our macros names the
  * user's line in a note that follows. */
@@ -97,6 +127,5 @@ int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
     const char *after_place = start == error ? strstr(what, ": ") : NULL;
     if (after_place && after_place < what + strcspn(what, "\n"))
         what = after_place + strlen(": ");
-    return ge_fail(err, GE_ERR_SETTING, "%s:%ld: %.*s", kernel->path, GE_MAX(line, 1),
-                   (int)strcspn(what, "\n"), what);
+    return ge_user_refuse(kernel, GE_MAX(line, 1), what, err);
 }

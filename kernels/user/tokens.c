@@ -124,6 +124,23 @@ bool ge_token_is_word(struct ge_token token)
     return token.length && is_in_word(*token.at) && !starts_number(token.at);
 }
 
+void ge_braces_follow(struct ge_braces *braces, struct ge_token token)
+{
+    if (!token.in_directive)
+        braces->open += ge_token_is(token, "{") - ge_token_is(token, "}");
+    if (!token.in_directive || !token.starts_line)
+        return;
+    struct ge_token directive = ge_token_after(token);
+    bool opens = ge_token_among(directive, "if ifdef ifndef");
+    braces->ifs += opens - ge_token_is(directive, "endif");
+    if (braces->ifs < 1 || braces->ifs > GE_COUNT(braces->open_at_if))
+        return;
+    if (opens)
+        braces->open_at_if[braces->ifs - 1] = braces->open;
+    else if (ge_token_among(directive, "elif else"))
+        braces->open = braces->open_at_if[braces->ifs - 1];
+}
+
 void ge_rewrite_before(struct ge_rewriter *rewriter, struct ge_token token, const char *text)
 {
     ge_text_add(rewriter->out, rewriter->copied, (size_t)(token.at - rewriter->copied));

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+/* Put before a user's name that OpenCL C or GLSL might have a use for. */
+#define GE_USERS_PREFIX "ge_u_"
+
 struct ge_token {
     const char *at;
     size_t length; /* 0 at the end */
@@ -26,6 +29,15 @@ bool ge_token_among(struct ge_token token, const char *words);
 /* A name or a keyword. */
 bool ge_token_is_word(struct ge_token token);
 bool ge_token_is_number(struct ge_token token);
+
+/* Counts the braces that are open. Each branch of an #if starts as the first did, since only one of
+ * them is compiled. Zero it to start. */
+struct ge_braces {
+    int open;
+    int ifs, open_at_if[63]; /* as many as C promises */
+};
+
+void ge_braces_follow(struct ge_braces *braces, struct ge_token token);
 
 /* Copies a source to `out`, with changes that are made from its start to its end. */
 struct ge_rewriter {

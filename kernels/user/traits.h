@@ -11,8 +11,10 @@ struct ge_kernel_traits {
     bool surveys;    /* it uses survey_mean() or its like */
     unsigned totals; /* a bit for each of GE_TOTAL_NAMES that it calls, and does not define */
     bool has_loops;  /* other than a single each_offset */
-    int pixel_line;  /* where pixel() is declared */
-    int vector;      /* in GLSL, the components of what pixel() returns */
+    bool has_arrays;
+    bool has_globals; /* in GLSL: it may have some that are not constants */
+    int pixel_line;   /* where pixel() is declared */
+    int vector;       /* in GLSL, the components of what pixel() returns */
 };
 
 /* Errors start "PATH:LINE:". */

@@ -90,6 +90,10 @@ void ge_user_define_sizes(const struct ge_step *step, struct ge_text *out);
 void ge_user_define_totals(const struct ge_user_kernel *kernel, struct ge_text *out);
 void ge_user_define_params(const struct ge_step *step, struct ge_text *out);
 
+/* Fails with a compiler's complaint, the first line of `what`, in the user's own names. */
+int ge_user_refuse(const struct ge_user_kernel *kernel, long line, const char *what,
+                   struct ge_error *err);
+
 /* Turns a compiler's log into one line that starts with the user's file and line. */
 int ge_user_compile_error(const struct ge_user_kernel *kernel, const char *log,
                           struct ge_error *err);

@@ -110,6 +110,35 @@ static void validity_and_names_are_as_in_c(void **state)
             parse("model", header, c));
 }
 
+static void each_pixel_has_its_own_globals(void **state)
+{
+    compare(
+        &(struct user_run){70, 9, .bands = 1}, lane_of(state),
+        parse("my.glsl", "", "float sum = band_min(0);\nfloat pixel() { return sum += in(0, 0); }"),
+        parse("model", "", "float pixel(PIXEL) { return band_min(0) + in(0, 0); }"));
+}
+
+/* Without globals, a thread may make several pixels. */
+static void globals_are_told_from_constants(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *code;
+        bool has_globals;
+    } cases[] = {
+        {"precision highp float; const vec2 a = {1, 2}, b = a; struct s { int n; };", false},
+        {"#define A 1;\nfloat f(const int n) { float v = X; return v; }", false},
+        {"const int n = 2;\n#define A\nfloat t[n];", true},
+        {"const float f() { return 1.0; } float t[] = {0, 0};", true},
+        {"struct { int n; } s;", true},
+    };
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct ge_user_kernel *kernel = parse("my.glsl", cases[i].code, "float pixel() {}");
+        assert_int_equal(kernel->traits.has_globals, cases[i].has_globals);
+        ge_user_kernel_free(kernel);
+    }
+}
+
 /* `turns` is read at run time, so one program serves every case. */
 static const char loops[] =
     "#define REPEAT(i, n) for (int i = 0; i < (n); i++)\n"
@@ -255,6 +284,8 @@ static void mistakes_name_their_line(void **state)
         {"", "/* \n */ float pixel() {\n  for (int i = 0; i < 1; i++) return vec2(1); }", ":5: "},
         {"//! param: float smooth = 1 (0..2)", "float pixel() { return 1.0; }", "my.glsl:2: "},
         {"", "float other();\nfloat pixel() { return other(); }", "my.glsl:4: "},
+        {"", "float f() {\n  return (1.0; }\nfloat pixel() { return f(); }", "my.glsl:4: "},
+        {"", "float f() {\n  return 1.0;\nfloat pixel() { return f(); }", "my.glsl:5: "},
         {"//! bands: n -> n", "\nvec2 pixel() { return vec2(1); }",
          ":4: pixel() returns a vec2, but"},
     };
@@ -278,6 +309,8 @@ static void some_mistakes_need_no_driver(void **state)
         {"\nivec2 pixel() {}", ":3: in GLSL"},
         {"vec3 pixel() {}", ":2: pixel() returns a vec3, so the header needs"},
         {"layout(location = 0) uniform float gain;", ":2: a kernel declares no uniform"},
+        {"vec2 place = vec2(X, Y);", ":2: X has no value outside the functions"},
+        {"float two[] = {1.0,\nin(0, 0)};", ":3: in has no value"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {
         char text[128];
@@ -351,6 +384,8 @@ int main(void)
         NATIVE_TEST(the_other_examples_are_their_twins),
         NATIVE_TEST(vectors_are_bands),
         NATIVE_TEST(validity_and_names_are_as_in_c),
+        NATIVE_TEST(each_pixel_has_its_own_globals),
+        cmocka_unit_test(globals_are_told_from_constants),
         NATIVE_TEST(loops_end_or_fail_by_name),
         HARNESS_TEST_ON(a_gpu_runs_its_own_shaders, "CUDA", GE_CUDA),
         NATIVE_TEST(small_limits_do_not_show),

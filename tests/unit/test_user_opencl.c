@@ -77,15 +77,25 @@ static void a_halo_too_large_for_local_memory(void **state)
             run);
 }
 
+static void an_invalid_pixel_makes_no_index(void **state)
+{
+    struct user_run run = {40, 3, .bands = 1};
+    user_run_paint(&run);
+    compare(harness_lane(state),
+            user_kernel_parse("k", "//! name: k\nconst float lut[] = {3, 1, 4, 2};\n"
+                                   "float pixel(PIXEL) { return lut[(int)(in(0, 0) / 64)]; }"),
+            run);
+}
+
 static void divisions_fail_by_name(void **state)
 {
     static const char text[] = "//! name: mine\n//! param: float way = 0 (0..9)\n//! reach: 1\n"
                                "int ratio(int a, int b) { return a / b; }\n"
-                               "float pixel(PIXEL) { int n = X - 2147483647 - 1, t[2] = {1, 2};\n"
+                               "float pixel(PIXEL) { int n = X - 2147483647 - 1;\n"
                                "  if (way == 1) return ratio(5, X - 69);\n"
                                "  if (way == 2) return (unsigned)X % (long)(Y - 2);\n"
                                "  if (way == 3) return n /= -Y - 1;\n"
-                               "  if (way == 4) return t[1 / X % 2];\n"
+                               "  if (way == 4) { const int k = 1 / X % 2; return k; }\n"
                                "  if (way != 5) return 4 / (int)valid(0, 0); }";
     static const char *const cases[][2] = {
         {"way = 1", "my.kernel:4: mine divides a whole number by zero"},
@@ -164,6 +174,33 @@ static void mistakes_name_their_line(void **state)
     user_run_free(&run);
 }
 
+static void blanks_may_follow_a_backslash(void **state)
+{
+    (void)state;
+    struct ge_user_kernel *kernel = user_kernel_parse("k", "//! name: k\n\\ \t\r\n\\ PIXEL");
+    assert_string_equal(kernel->source, "//! name: k\n\\\n\\ PIXEL");
+    ge_user_kernel_free(kernel);
+}
+
+static void a_variable_with_a_macros_name_is_named(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"kernel.c:3:9: error: expected ')'", "k:3: 'gain' means something"},
+        {"error: kernel.c:4:9: expected identifier", "k:4: 'Y' means something"},
+        {"kernel.c:5:9: error: no 'ge_u_z'", "k:5: no 'z'"},
+    };
+    struct ge_user_kernel *kernel =
+        user_kernel_parse("k", "//! name: k\n//! param: int gain = 1 (0..2)\nint f(int gain);\n"
+                               "float pixel(PIXEL) { float Y;\nreturn (float)gain + z; }");
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct ge_error err;
+        assert_int_equal(ge_user_compile_error(kernel, cases[i][0], &err), GE_ERR_SETTING);
+        assert_memory_equal(err.text, cases[i][1], strlen(cases[i][1]));
+    }
+    ge_user_kernel_free(kernel);
+}
+
 static void what_cannot_be_translated_is_named(void **state)
 {
     (void)state;
@@ -197,9 +234,12 @@ int main(void)
         HARNESS_TEST_ON(the_whole_language_runs, "the CPU", GE_CPU),
         OPENCL_TEST(the_whole_language_runs),
         OPENCL_TEST(a_halo_too_large_for_local_memory),
+        OPENCL_TEST(an_invalid_pixel_makes_no_index),
         OPENCL_TEST(divisions_fail_by_name),
         OPENCL_TEST(loops_end_or_fail_by_name),
         OPENCL_TEST(mistakes_name_their_line),
+        cmocka_unit_test(blanks_may_follow_a_backslash),
+        cmocka_unit_test(a_variable_with_a_macros_name_is_named),
         cmocka_unit_test(what_cannot_be_translated_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -183,12 +183,12 @@ bool valid_bands(int dx, int dy) { return GE_BANDS(GE_EACH_BAND(ge_valid, dx, dy
 
 #if GE_VECTOR == 1
 #define BAND (+ge_band)
-float in_here(int dx, int dy) { return ge_read(GE_MAPS_BANDS * ge_band, dx, dy); }
+float ge_u_in(int dx, int dy) { return ge_read(GE_MAPS_BANDS * ge_band, dx, dy); }
 bool valid(int dx, int dy) { return ge_valid(GE_MAPS_BANDS * ge_band, dx, dy); }
 #else
 void discard_band(int band) { ge_no_band = bvec4(ivec4(ge_no_band) | ivec4(equal(ivec4(0, 1, 2, 3), ivec4(band)))); }
 #if GE_IN_BANDS <= 4
-GE_BANDS in_here(int dx, int dy) { return in_bands(dx, dy); }
+GE_BANDS ge_u_in(int dx, int dy) { return in_bands(dx, dy); }
 bool valid(int dx, int dy) { return valid_bands(dx, dy); }
 #endif
 #endif

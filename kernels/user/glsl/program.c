@@ -42,9 +42,8 @@ int ge_glsl_compile_error(const struct ge_user_kernel *kernel, const char *log,
         line = read_error(at, &what);
         at += strcspn(at, "\n");
     }
-    return ge_fail(err, GE_ERR_SETTING, "%s:%ld: %.*s", kernel->path,
-                   line && line < GE_GLSL_OWN_LINES ? line : kernel->traits.pixel_line,
-                   (int)strcspn(what, "\r\n"), what);
+    return ge_user_refuse(
+        kernel, line && line < GE_GLSL_OWN_LINES ? line : kernel->traits.pixel_line, what, err);
 }
 
 static int compile(struct ge_gl_context *context, const struct ge_user_kernel *kernel,
@@ -79,7 +78,8 @@ int ge_glsl_program(struct ge_gl_context *context, const struct ge_step *step,
             return 0;
 
     const struct ge_user_kernel *kernel = ge_user_kernel_of(step);
-    int rows = ge_user_shared_rows(step);
+    /* A thread's next pixel would find the globals as the last one left them. */
+    int rows = kernel->traits.has_globals ? 1 : ge_user_shared_rows(step);
     /* llvmpipe is slow to compile many rows, and a pixel that loops may need all of its turns. */
     if (context->limits.turns < INT_MAX)
         rows = GE_MIN(rows, kernel->traits.has_loops ? 1 : 2);

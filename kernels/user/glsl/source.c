@@ -62,7 +62,7 @@ static void add_users_code(const char *source, struct ge_text *out)
     for (; token.length; token = ge_token_after(last = token)) {
         count_loops(&w, last, token);
         if (ge_token_is(token, "in") && ge_token_is(ge_token_after(token), "("))
-            ge_rewrite_replace(&w.text, token, "in_here");
+            ge_rewrite_replace(&w.text, token, GE_USERS_PREFIX "in");
         else if (ge_token_is(token, "discard"))
             ge_rewrite_replace(&w.text, token, "ge_discard()");
         else if (ge_token_is(token, "#") && ge_token_is(ge_token_after(token), "version"))

@@ -77,7 +77,8 @@ GE_INLINE float ge_compute(struct ge_run *run, struct ge_column column, int plan
     run->turns = column.budget;
     run->counts = ge_any_valid(here);
     run->leaving = false;
-    if (GE_PACED && !run->counts)
+    /* An index that is made of NaN could lie anywhere. */
+    if ((GE_PACED || GE_HAS_ARRAYS) && !run->counts)
         return NAN;
     return ge_result(here, ge_u_pixel(run, here));
 }

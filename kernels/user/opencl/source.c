@@ -1,7 +1,6 @@
 #include "kernels/user/opencl/source.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/embed.h"
 #include "kernels/user/checks.h"
@@ -21,32 +20,36 @@ static void add_for_each(const char *names, const char *form, struct ge_text *ou
             ge_text_add(out, *c == '@' ? name.at : c, *c == '@' ? name.length : 1);
 }
 
-/* C's functions by way of OpenCL's. A name that no macro takes is the user's own. */
+/* C's functions by way of OpenCL's, behind GE_OPENCL_PREFIX. Any other name is the user's own. */
 static void define_mathematics(struct ge_text *out)
 {
     add_for_each("acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs "
                  "floor ilogb lgamma log log10 log1p log2 logb rint round sin sinh sqrt tan tanh "
                  "tgamma trunc isfinite isinf isnan isnormal signbit",
-                 "#define @(x) @(ge_real(+(x)))\n#define @f(x) @((float)(x))\n", out);
+                 "#define @(x) ge_cl_@(ge_real(+(x)))\n#define @f(x) ge_cl_@((float)(x))\n", out);
     add_for_each(OF_TWO,
                  "#define @(a, b) ge_with_two_@(ge_real(+(a)), ge_real(+(b)))\n"
-                 "#define @f(a, b) @((float)(a), (float)(b))\n",
+                 "#define @f(a, b) ge_cl_@((float)(a), (float)(b))\n",
                  out);
-    add_for_each("lrint llrint", "#define @(x) ((long)rint(x))\n#define @f(x) ((long)rintf(x))\n",
+    add_for_each("rint round",
+                 "#define l@(x) ((long)ge_cl_@(ge_real(+(x))))\n"
+                 "#define ll@(x) ((long)ge_cl_@(ge_real(+(x))))\n"
+                 "#define l@f(x) ((long)ge_cl_@((float)(x)))\n"
+                 "#define ll@f(x) ((long)ge_cl_@((float)(x)))\n",
                  out);
-    add_for_each("lround llround",
-                 "#define @(x) ((long)round(x))\n#define @f(x) ((long)roundf(x))\n", out);
-    add_for_each(
-        "ldexp scalbn",
-        "#define @(x, n) ldexp(ge_real(+(x)), (int)(n))\n#define @f(x, n) @((float)(x), n)\n", out);
+    add_for_each("ldexp scalbn",
+                 "#define @(x, n) ge_cl_ldexp(ge_real(+(x)), (int)(n))\n"
+                 "#define @f(x, n) ge_cl_ldexp((float)(x), (int)(n))\n",
+                 out);
     ge_text_printf(out, "#define abs(x) ((x) < 0 ? -(x) : (x))\n"
-                        "#define nearbyint(x) rint(x)\n#define nearbyintf(x) rintf(x)\n"
-                        "#define frexp(x, n) frexp(ge_real(+(x)), n)\n"
-                        "#define frexpf(x, n) frexp((float)(x), n)\n"
-                        "#define modf(x, whole) modf((__typeof__(+*(whole)))(x), whole)\n"
-                        "#define modff(x, whole) modf((float)(x), whole)\n"
+                        "#define nearbyint(x) ge_cl_rint(ge_real(+(x)))\n"
+                        "#define nearbyintf(x) ge_cl_rint((float)(x))\n"
+                        "#define frexp(x, n) ge_cl_frexp(ge_real(+(x)), n)\n"
+                        "#define frexpf(x, n) ge_cl_frexp((float)(x), n)\n"
+                        "#define modf(x, whole) ge_cl_modf((__typeof__(+*(whole)))(x), whole)\n"
+                        "#define modff(x, whole) ge_cl_modf((float)(x), whole)\n"
                         "#define fma(a, b, c) GE_FUSED((a), (b), (c))\n"
-                        "#define fmaf(a, b, c) fma((float)(a), (float)(b), (float)(c))\n");
+                        "#define fmaf(a, b, c) ge_cl_fma((float)(a), (float)(b), (float)(c))\n");
 }
 
 static void write_source(const void *context, struct ge_text *out)
@@ -56,8 +59,9 @@ static void write_source(const void *context, struct ge_text *out)
     struct ge_text head = {0}, ours = {0}, translated = {0};
     ge_text_printf(&head,
                    "#define GE_GLOBAL global\n#define GE_ROWS %d\n#define GE_SHARED_ROWS %d\n"
-                   "#define GE_PACED %d\n",
-                   variant->rows, GE_MIN(variant->rows, ge_user_shared_rows(step)), variant->paced);
+                   "#define GE_PACED %d\n#define GE_HAS_ARRAYS %d\n",
+                   variant->rows, GE_MIN(variant->rows, ge_user_shared_rows(step)), variant->paced,
+                   ge_user_kernel_of(step)->traits.has_arrays);
     ge_user_add_dialect(step, variant->tiled, !variant->tiled && step->halo, &head);
     ge_text_printf(&ours, "#define __OPENCL_VERSION__ 120\n%s", head.failed ? "" : head.data);
     define_mathematics(&ours);
@@ -82,16 +86,10 @@ static void write_source(const void *context, struct ge_text *out)
     free(translated.data);
 }
 
-/* PoCL writes "error: FILE:LINE:COLUMN: WHAT". */
 static int explain(const void *context, const char *log, struct ge_error *err)
 {
     const struct ge_user_cl_variant *variant = context;
-    int status = ge_user_compile_error(ge_user_kernel_of(variant->step), log, err);
-    const size_t length = strlen(GE_USERS_PREFIX);
-    char *what = err->text + strnlen(ge_user_kernel_of(variant->step)->path, strlen(err->text));
-    while ((what = strstr(what, GE_USERS_PREFIX)))
-        memmove(what, what + length, strlen(what + length) + 1);
-    return status;
+    return ge_user_compile_error(ge_user_kernel_of(variant->step), log, err);
 }
 
 /* Lower groups are better than none in local memory. */

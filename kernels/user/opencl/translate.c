@@ -42,7 +42,9 @@ static void write_token(const struct ge_code *code, int at, struct ge_text *out)
         (ge_code_is(code, at, "long") && ge_code_is(code, at + 1, "long double")))
         return;
     ge_text_printf(out, " %s", users ? GE_USERS_PREFIX : "");
-    for (size_t i = 0; i < text.length; i++)
+    const size_t prefix = strlen(GE_OPENCL_PREFIX);
+    bool opencls = token->ours && strncmp(text.at, GE_OPENCL_PREFIX, prefix) == 0;
+    for (size_t i = opencls ? prefix : 0; i < text.length; i++)
         if (!ge_token_is_number(text) || !strchr("lL", text.at[i]) || text.at[i - 1] != text.at[i])
             ge_text_add(out, text.at + i, 1);
 }
@@ -218,6 +220,14 @@ static void translate_static(struct ge_code *code, const struct c_declaration *f
     }
 }
 
+/* A driver refuses a hint that stands before another, as before each_offset, or before no loop. */
+static void drop_stray_pragma(struct ge_code *code, int at)
+{
+    int end = ge_code_skip(code, at + 1);
+    for (; at < end && !ge_code_is(code, end, "for while do"); at++)
+        code->token[at].instead = "";
+}
+
 static void translate_function(struct translation *t, const struct c_declaration *function)
 {
     struct ge_code *code = &t->code;
@@ -234,9 +244,12 @@ static void translate_function(struct translation *t, const struct c_declaration
     ge_code_wrap(code, function->body, function->body, NULL, "{");
     ge_code_wrap(code, function->end - 1, function->end - 1, NULL,
                  returns_nothing(code, function) ? "}" : "GE_NO_VALUE; }");
-    for (int at = function->body; at < function->end; at++)
+    for (int at = function->body; at < function->end; at++) {
         if (ge_code_is(code, at, "static") && !ge_code_is(code, at - 1, "["))
             translate_static(code, function, at);
+        if (ge_code_is(code, at, "_Pragma") && ge_code_is(code, at + 1, "("))
+            drop_stray_pragma(code, at);
+    }
     pass_run(t, function);
     ge_check_divisions(code, function->body);
 }

@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 
-/* What each of the user's names starts with then, so that none is one of OpenCL's. */
-#define GE_USERS_PREFIX "ge_u_"
+/* A macro of ours writes this before a name of OpenCL's, which no macro of the user's can then
+ * take. The translation drops it. */
+#define GE_OPENCL_PREFIX "ge_cl_"
 
 /* Appends the translation, in which the macros of `ours` are expanded too. For code that cannot be
  * translated it appends an #error, on the line at fault. */
