@@ -163,8 +163,8 @@ static int find_device(const struct ge_device *device, void **handle, struct ge_
                        device->backend->is_host ? "" : "its driver's EGL library or ");
     if (all[chosen].software && !device->backend->is_host)
         ge_log(GE_LOG_WARNING,
-               "EGL does not know %s, so GLSL kernels run on the CPU; install its driver's EGL "
-               "library, or set GPUENH_EGL_DEVICE",
+               "none of EGL's devices has the UUID of %s, so GLSL kernels run on the CPU; name its "
+               "number with GPUENH_EGL_DEVICE, or install its driver's EGL library",
                device->name);
     *handle = handles[chosen];
     return 0;
