@@ -54,7 +54,7 @@ def is_last_band(array: Any, axis: int) -> bool:
     blank = np.all(lattice[:3] == 0, 0) | np.all(lattice[:3] == _OPAQUE, 0)
     return bool(
         np.mean(clear | opaque) >= 0.98
-        and np.any(opaque & ~blank)
+        and np.sum(opaque & ~blank) > np.sum(~clear & ~opaque)  # a collar alone proves nothing
         and np.sum(clear & blank) >= 0.9 * np.sum(clear)
     )
 

@@ -86,6 +86,19 @@ def test_what_is_not_alpha(engine, rgba, tmp_path):
     assert is_enhanced(rgba, input={"bands": [1, 2, 3, 4]})
 
 
+@pytest.mark.filterwarnings("ignore::gpuenh.Warning")
+def test_a_sliver_in_a_collar(engine):
+    """A chip at a scene's edge is nearly all 0, whatever its fourth band is."""
+    pixels = helpers.picture(96, 80, 4, "uint8")
+    pixels[:, 1:] = 0
+    pixels[3, 0, :3] = 255  # saturated infrared
+    as_bands = engine.enhance(pixels, "stretch", input={"alpha": "none"})
+    assert np.array_equal(engine.enhance(pixels, "stretch"), as_bands)
+    assert not np.array_equal(as_bands[3], pixels[3])
+    pixels[3, 0, :-3] = 255
+    assert np.array_equal(engine.enhance(pixels, "stretch")[3], pixels[3])
+
+
 def test_pillows_modes(engine, rgba):
     rgba[3] //= 2  # only the mode says that this is alpha
     image = image_of(rgba)
