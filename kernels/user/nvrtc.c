@@ -158,7 +158,7 @@ static bool can_fail(const struct nvrtc *nvrtc, void *program)
 }
 
 /* Most kernels cannot fail, and are fastest if they compute invalid pixels too. The others are
- * compiled again, to leave those out. */
+ * compiled to leave those out, as are those with arrays, which a NaN could index anywhere. */
 static int compile(const struct ge_compiler *compiler, const struct ge_user_kernel *kernel,
                    const char *source, struct ge_text *code, struct ge_error *err)
 {
@@ -168,7 +168,7 @@ static int compile(const struct ge_compiler *compiler, const struct ge_user_kern
     /* 940 is a missing return, which the CPU's compiler refuses too. */
     const char *options[] = {arch, "-default-device", "-diag-error=940", "-DGE_CAN_FAIL"};
     int status = 0;
-    for (int count = GE_COUNT(options) - 1, again = true; again; count++) {
+    for (int count = GE_COUNT(options) - !kernel->traits.has_arrays, again = true; again; count++) {
         void *program;
         if (nvrtc->create(&program, source, "gpuenh.cu", 0, NULL, NULL))
             return ge_fail_memory(err);

@@ -149,6 +149,7 @@ static void nothing_is_a_fault_at_an_invalid_pixel(void **state)
     static const char *const cases[][2] = {
         {"", "return 4 / (int)valid(0, 0);"},
         {"//! reach: 2", "int n = 0; for (float v = in(0, 0); !(v < 1); v /= 2) n++; return n;"},
+        {"", "static const float lut[] = {3, 4, 2}; return lut[(long)(in(0, 0) / 8)];"},
     };
     for (int i = 0; i < GE_COUNT(cases); i++) {
         assert_int_equal(run(lane, with_body(cases[i][0], cases[i][1]), 0), 0);
