@@ -9,7 +9,8 @@
 
 extern const char ge_retinex_retinex_cl[];
 
-/* NVIDIA's compiler would give a sweep so many registers that its group ran alone. */
+/* With more registers a sweep's group would run alone. This is only a request: NVIDIA's assembler
+ * may ignore it beside GE_GROUP(), so the kernel is written to need no more. */
 static const struct ge_cl_program *program_for(const struct ge_call *call)
 {
     static const struct ge_cl_program plain = {.source = ge_retinex_retinex_cl};

@@ -43,6 +43,13 @@ kernel GE_GROUP(32, 8) void retinex_halve(LIGHT_PARAM(source), struct ge_rect bl
         *ge_image_at(&second, ge_layer(), x, y) = mean_of_valid((float4)(halved[0], halved[1]));
 }
 
+/* Not on vectors, whose masks take registers: a sweep must stay within 128 for two groups to share
+ * one of NVIDIA's compute units. */
+GE_INLINE float visited(float white, float level, float other, bool all_valid)
+{
+    return all_valid || other == other ? (white + fmax(other, level)) * 0.5F : white;
+}
+
 #define CELLS GE_RETINEX_APEX_CELLS
 
 /* One level of the apex in local memory, with an item for each cell. The next one follows it. */
@@ -77,7 +84,7 @@ GE_INLINE void solve_apex_level(struct apex_level level, local float *whites, in
         barrier(CLK_LOCAL_MEM_FENCE);
         const float other =
             apex_get(turn, x + GE_RETINEX_DX(visit % 8), y + GE_RETINEX_DY(visit % 8));
-        white = other == other ? (white + fmax(other, own)) * 0.5F : white;
+        white = visited(white, own, other, false);
     }
     if (y < level.height)
         level.cells[cell] = white - own;
@@ -173,9 +180,8 @@ GE_INLINE void visit_neighbour(struct patch *own, local struct edges *edges, int
         const float4 other = dx > 0   ? (float4)(row.yzw, end)
                              : dx < 0 ? (float4)(end, row.xyz)
                                       : row;
-        const float4 reset = fmax(other, level);
-        own->white[i] = all_valid ? (white + reset) * 0.5F
-                                  : (reset - white) * 0.5F * count_valid(other) + white;
+#define VISITED(s) visited(white.s, level.s, other.s, all_valid)
+        own->white[i] = (float4)(VISITED(x), VISITED(y), VISITED(z), VISITED(w));
     }
 }
 
@@ -259,7 +265,7 @@ kernel GE_GROUP(ITEMS, 1) void retinex_sweep(LIGHT_PARAM(level), GE_IMAGE_PARAM(
     atomic_or(&met, load_patch(&level, &shade, shift, x, y, &own));
     barrier(CLK_LOCAL_MEM_FENCE);
     const int kinds = met;
-    GE_UNROLLED(all_valid, 2) /* most tiles need three instructions a visit, and the others five */
+    GE_UNROLLED(all_valid, 2) /* most tiles need three instructions a visit, and the others four */
         iterate(&own, edges, kinds == (all_valid ? VALID : VALID | INVALID) ? iterations : 0,
                 all_valid);
     store_patch(&out, ge_rect_clip(kept, out.image.rect), x, y, &own);
