@@ -38,6 +38,7 @@ void ge_cl_lane_close(struct ge_lane *lane)
     struct ge_cl_queue *queue = ge_cl_queue_of(lane);
     if (queue->commands)
         ge_cl.Finish(queue->commands);
+    hold(&queue->latest, NULL);
     hold(&queue->last, NULL);
     hold(&queue->paced, NULL);
     for (int i = 0; i < GE_MAX_MARKS; i++)
@@ -59,9 +60,13 @@ int ge_cl_queued(struct ge_lane *lane, cl_int code, cl_event event, const char *
         return ge_cl_check(code, what, err);
     hold(&queue->last, NULL);
     queue->last = event;
+    hold(&queue->latest, event);
     queue->unflushed = true;
-    for (; queue->waiting_marks; queue->waiting_marks &= queue->waiting_marks - 1)
-        hold(&queue->marks[__builtin_ctzll(queue->waiting_marks)].event, event);
+    for (; queue->waiting_marks; queue->waiting_marks &= queue->waiting_marks - 1) {
+        struct ge_cl_mark *mark = &queue->marks[__builtin_ctzll(queue->waiting_marks)];
+        hold(&mark->event, event);
+        mark->moment = CL_PROFILING_COMMAND_START;
+    }
     return 0;
 }
 
@@ -69,9 +74,8 @@ int ge_cl_mark(struct ge_lane *lane, int index, struct ge_error *err)
 {
     (void)err;
     struct ge_cl_queue *queue = ge_cl_queue_of(lane);
-    hold(&queue->marks[index].event, queue->last);
-    queue->marks[index].moment =
-        queue->last ? CL_PROFILING_COMMAND_END : CL_PROFILING_COMMAND_START;
+    hold(&queue->marks[index].event, queue->latest);
+    queue->marks[index].moment = CL_PROFILING_COMMAND_END;
     queue->waiting_marks |= (uint64_t)!queue->last << index;
     return 0;
 }

@@ -9,12 +9,13 @@
 /* A lane's backend_data. */
 struct ge_cl_queue {
     cl_command_queue commands; /* NULL in a rehearsal, which only builds programs */
-    cl_event last;             /* of the latest command, until it is seen to be done */
+    cl_event latest;           /* of the latest command */
+    cl_event last;             /* the same, until it is seen to be done */
     cl_event paced;            /* `last` as ge_cl_pace() last saw it */
     bool unflushed;
     cl_int failure; /* of queued work, after which the lane is of no use */
 
-    /* The end of the command before a mark; or on an idle lane, the start of the one after it. */
+    /* The end of the command before a mark; or on an idle lane, the start of any after it. */
     struct ge_cl_mark {
         cl_event event;
         cl_profiling_info moment;

@@ -145,6 +145,23 @@ static void long_work_beats_and_stops_between_its_pieces(void **state)
     lane->device->backend->free(lane->device, memory);
 }
 
+static void work_that_was_waited_for_has_a_time(void **state)
+{
+    struct ge_lane *lane = harness_lane(state);
+    const struct ge_backend *backend = lane->device->backend;
+    void *memory;
+    ok(backend->alloc(lane->device, GE_MIB, &memory, &err));
+    ok(backend->mark(lane, 0, &err));
+    ok(ge_cl_clear(lane, memory, GE_MIB, &err));
+    ok(backend->wait(lane, &err));
+    ok(backend->mark(lane, 1, &err));
+    ok(backend->mark(lane, 2, &err));
+    ok(backend->wait(lane, &err));
+    assert_true(backend->elapsed(lane, 0, 1) > 0);
+    assert_true(backend->elapsed(lane, 1, 2) == 0);
+    backend->free(lane->device, memory);
+}
+
 static void a_cpu_gets_shorter_pieces_than_a_gpu(void **state)
 {
     struct ge_lane *lane = harness_lane(state);
@@ -183,6 +200,7 @@ int main(void)
         OPENCL_TEST(rows_are_copied_within_a_buffer),
         OPENCL_TEST(kernels_past_the_limits_are_refused),
         OPENCL_TEST(long_work_beats_and_stops_between_its_pieces),
+        OPENCL_TEST(work_that_was_waited_for_has_a_time),
         OPENCL_TEST(a_cpu_gets_shorter_pieces_than_a_gpu),
         OPENCL_TEST(a_fault_comes_back_and_stays),
     };
