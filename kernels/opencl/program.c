@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "kernels/backend/code_cache.h"
+#include "kernels/opencl/build_log.h"
 
 #define KEPT 256 /* programs, of all devices */
 
@@ -68,7 +69,7 @@ static int fail_build(const struct cl_build *build, char *log, struct ge_error *
                    build->device->name, errors);
 }
 
-static int explain_build(const struct cl_build *build, struct ge_error *err)
+static int explain_build(const struct cl_build *build, const char *source, struct ge_error *err)
 {
     const struct ge_cl_program *program = build->program;
     size_t size = 0;
@@ -79,8 +80,12 @@ static int explain_build(const struct cl_build *build, struct ge_error *err)
         return ge_fail_memory(err);
     ge_cl.GetProgramBuildInfo(build->built, build->device->id, CL_PROGRAM_BUILD_LOG, size, log,
                               NULL);
-    int status = program->explain ? program->explain(program->context, log, err)
-                                  : fail_build(build, log, err);
+    struct ge_text placed = {0};
+    ge_cl_add_log(log, source, &placed);
+    int status = placed.failed      ? ge_fail_memory(err)
+                 : program->explain ? program->explain(program->context, placed.data, err)
+                                    : fail_build(build, placed.data, err);
+    free(placed.data);
     free(log);
     return status;
 }
@@ -103,7 +108,7 @@ static int compile(void *context, const char *source, struct ge_text *code, stru
     build->built = ge_cl.CreateProgramWithSource(build->device->context, 1, &source, NULL, &result);
     /* NVIDIA's assembler fails with other codes than its compiler, and has a log as well. */
     if (!result && (result = finish_build(build)) && result != CL_OUT_OF_HOST_MEMORY)
-        return explain_build(build, err);
+        return explain_build(build, source, err);
     if (!result)
         add_binary(build->built, code);
     return ge_cl_check(result, "building a kernel", err);

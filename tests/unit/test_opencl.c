@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/opencl/build_log.h"
 #include "kernels/opencl/choice.h"
 #include "kernels/opencl/pieces.h"
 #include "kernels/step.h"
@@ -124,6 +125,25 @@ static void kernels_past_the_limits_are_refused(void **state)
     assert_non_null(strstr(err.text, "512 items"));
 }
 
+static void a_log_is_given_the_files_and_lines(void **state)
+{
+    (void)state;
+    static const char text[] = "one\n#line 7 \"a.h\"\nthree\nfour\n#line 2\nsix";
+    static const char *const cases[][2] = {
+        {"<kernel>:4:2: error: x\n<kernel>:6:1: note: y", "a.h:8:2: error: x\na.h:2:1: note: y"},
+        {"<kernel>:1:5: error: x", "<kernel>:1:5: error: x"},
+        {"<kernel>:99:1: error: x", "a.h:2:1: error: x"},
+        {"error: b.h:4:2: x", "error: b.h:4:2: x"},
+        {"", ""},
+    };
+    for (int i = 0; i < GE_COUNT(cases); i++) {
+        struct ge_text log = {0};
+        ge_cl_add_log(cases[i][0], text, &log);
+        assert_string_equal(log.data, cases[i][1]);
+        free(log.data);
+    }
+}
+
 static bool wants_two(void *beats)
 {
     return ++*(int *)beats < 2;
@@ -199,6 +219,7 @@ int main(void)
         OPENCL_TEST(a_kernel_takes_two_places_in_one_buffer),
         OPENCL_TEST(rows_are_copied_within_a_buffer),
         OPENCL_TEST(kernels_past_the_limits_are_refused),
+        OPENCL_TEST(a_log_is_given_the_files_and_lines),
         OPENCL_TEST(long_work_beats_and_stops_between_its_pieces),
         OPENCL_TEST(work_that_was_waited_for_has_a_time),
         OPENCL_TEST(a_cpu_gets_shorter_pieces_than_a_gpu),
