@@ -21,6 +21,7 @@ struct ge_sweep {
 struct ge_region_job {
     struct ge_active_job *job;
     struct ge_rect region;
+    uint64_t planned_hash, swept_hash; /* of the job, in the first statistics and in all others */
     int sweeps; /* all that the scene may turn out to need; the result's follows them */
     struct ge_sweep sweep[GE_MAX_SWEEPS + 1];
 
@@ -43,7 +44,7 @@ struct ge_size ge_sweep_halo(const struct ge_plan *plan, const struct ge_sweep *
 const struct ge_pass *ge_pass_feeder(const struct ge_pass *pass);
 
 /* statistics.c: the layout of statistics. A plan comes first, as the rest needs its job. */
-uint64_t ge_statistics_job_hash(const struct ge_job_spec *spec, bool with_nodata);
+int ge_statistics_hash_job(struct ge_region_job *r, struct ge_error *err);
 int ge_statistics_read_plan(struct ge_region_job *r, struct ge_wire *wire, struct ge_error *err);
 int ge_statistics_make_plan(struct ge_region_job *r, struct ge_error *err);
 void ge_statistics_write_plan(struct ge_region_job *r, struct ge_wire *wire);

@@ -21,11 +21,9 @@ static int refuse(const char *why, struct ge_error *err)
     return ge_fail(err, GE_ERR_USAGE, "%s", why);
 }
 
-static int sort_statistics(const struct ge_region_spec *spec, const struct ge_job_spec *job,
+static int sort_statistics(const struct ge_region_job *r, const struct ge_region_spec *spec,
                            struct given_statistics *given, struct ge_error *err)
 {
-    uint64_t as_planned = ge_statistics_job_hash(job, false),
-             as_swept = ge_statistics_job_hash(job, true);
     bool mixed = false;
     uint32_t basis = 0;
     for (int i = 0; i < spec->count; i++) {
@@ -33,7 +31,7 @@ static int sort_statistics(const struct ge_region_spec *spec, const struct ge_jo
         struct ge_wire_header header;
         if (ge_wire_open(&wire, spec->statistics[i], &header, err))
             return (int)err->status;
-        if (header.job != as_planned && header.job != as_swept)
+        if (header.job != r->planned_hash && header.job != r->swept_hash)
             return refuse("the statistics come from another array, other settings or another "
                           "release; use the same in every job",
                           err);
@@ -166,7 +164,7 @@ static int describe(const struct ge_region_job *r, struct ge_result *result,
 static int make_statistics(struct ge_region_job *r, struct given_statistics *given,
                            struct ge_text *out, struct ge_error *err)
 {
-    struct ge_wire_header header = {ge_statistics_job_hash(r->job->spec, given->has_latest),
+    struct ge_wire_header header = {given->has_latest ? r->swept_hash : r->planned_hash,
                                     given->checksum, .region = r->region};
     struct ge_wire wire = ge_wire_start(out, header);
     int status = ge_rect_empty(r->region) ? ge_merge_sweep(r, given->part, given->count, &wire, err)
@@ -184,8 +182,8 @@ static int carry_out(struct ge_region_job *r, const struct ge_region_spec *spec,
         return ge_fail(err, GE_ERR_SETTING,
                        "pipeline none cannot take bands with different nodata values in chunks; "
                        "give one input.nodata, mask the array, or take each band alone");
-    if (sort_statistics(spec, job->spec, given, err) || start(r, spec, given, err) ||
-        ge_start_result(job, result, err))
+    if (ge_statistics_hash_job(r, err) || sort_statistics(r, spec, given, err) ||
+        start(r, spec, given, err) || ge_start_result(job, result, err))
         return (int)err->status;
     bool gives_pixels = !ge_rect_empty(r->region) && r->next == r->sweeps;
     if (gives_pixels ? ge_sweep_pass(r, NULL, err)

@@ -1,19 +1,22 @@
 /* What statistics hold: the plan that all regions follow, and what the sweeps have found. */
 #include <stdlib.h>
 
+#include "io/meta.h"
 #include "scheduler/fill/fill.h"
 #include "scheduler/regions/region_job.h"
 
-/* The first statistics hold no sample, so they may be made before the nodata is known. */
-uint64_t ge_statistics_job_hash(const struct ge_job_spec *spec, bool with_nodata)
+int ge_statistics_hash_job(struct ge_region_job *r, struct ge_error *err)
 {
-    const struct ge_recipe *recipe = spec->recipe;
-    const struct ge_scene *scene = ge_source_scene(spec->source);
+    const struct ge_recipe *recipe = r->job->spec->recipe;
+    const struct ge_scene *scene = ge_source_scene(r->job->spec->source);
     struct ge_text text = {0};
     ge_text_printf(&text, GE_VERSION " %d %d %d %d %d %d", scene->width, scene->height,
                    scene->bands, scene->alpha, scene->mask, scene->sample_type);
-    for (int band = 0; with_nodata && band < scene->bands; band++)
-        ge_text_printf(&text, " %d %a", scene->type, scene->nodata[band]);
+    for (int i = 0; i < scene->bands; i++) {
+        const struct ge_band_meta *band = &scene->meta->band[i];
+        ge_text_printf(&text, "\n%a %a %s", band->scale, band->offset,
+                       band->name ? band->name : "");
+    }
     ge_params_format(ge_section_find("input")->params, &recipe->settings.input, &text);
     ge_params_format(ge_section_find("output")->params, &recipe->settings.output, &text);
     for (const struct ge_recipe_step *step = recipe->step; step < recipe->step + recipe->count;
@@ -21,9 +24,13 @@ uint64_t ge_statistics_job_hash(const struct ge_job_spec *spec, bool with_nodata
         ge_text_printf(&text, "\n%s %ju", step->stage->name, (uintmax_t)step->stage->revision);
         ge_params_format(step->stage->params, step->params, &text);
     }
-    uint64_t hash = ge_hash(text.data, text.length);
+    /* The first statistics hold no sample, so they may be made before the nodata is known. */
+    r->planned_hash = ge_hash(text.data, text.length);
+    for (int band = 0; band < scene->bands; band++)
+        ge_text_printf(&text, " %d %a", scene->type, scene->nodata[band]);
+    r->swept_hash = ge_hash(text.data, text.length);
     free(text.data);
-    return hash;
+    return text.failed ? ge_fail_memory(err) : 0;
 }
 
 /* The budget decides the steps' tables. */

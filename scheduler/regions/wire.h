@@ -13,8 +13,8 @@ struct ge_wire {
 };
 
 struct ge_wire_header {
-    uint64_t job;          /* a hash of the release, the scene's shape and the settings */
-    uint32_t basis;        /* of a part: the checksum of the statistics that it was made with */
+    uint64_t job;   /* a hash of the release, the scene's shape and bands, and the settings */
+    uint32_t basis; /* of a part: the checksum of the statistics that it was made with */
     struct ge_rect region; /* empty but in a part */
     uint32_t checksum;     /* set by ge_wire_open() */
 };

@@ -12,6 +12,7 @@ struct scene {
     const char *pipeline;
     int height, width;
     float *samples;
+    double offset; /* that the first band declares */
 };
 
 /* The latest statistics, and their job's account of what comes next. */
@@ -24,7 +25,7 @@ struct progress {
 static struct scene scene_of(const char *pipeline, int height, int width)
 {
     size_t count = (size_t)BANDS * (size_t)height * (size_t)width;
-    struct scene scene = {pipeline, height, width, malloc(count * sizeof(float))};
+    struct scene scene = {pipeline, height, width, malloc(count * sizeof(float)), 0};
     for (size_t i = 0; i < count; i++) {
         int x = (int)(i % (size_t)width), y = (int)(i / (size_t)width % (size_t)height);
         scene.samples[i] = x + 3 * y < 150 ? 0 : 500 + (float)(x + (int)(ge_hash_mix(i) % 999)) / 7;
@@ -54,6 +55,7 @@ static gpuenh_job *new_job(gpuenh_engine *engine, const struct scene *scene, con
     assert_int_equal(gpuenh_job_input_array(job, samples, "float32",
                                             (int64_t[]){BANDS, held.h, held.w}, NULL, GPUENH_HOST),
                      0);
+    assert_int_equal(gpuenh_job_input_band(job, 0, NULL, NULL, 1, scene->offset), 0);
     return job;
 }
 
@@ -201,8 +203,9 @@ static void wrong_calls_are_refused(void **state)
 {
     (void)state;
     gpuenh_engine *engine = open_engine("cpu", TILE);
-    struct scene scene = scene_of("wallis", 60, 300), other = scene;
+    struct scene scene = scene_of("wallis", 60, 300), other = scene, shifted = scene;
     other.pipeline = "stretch";
+    shifted.offset = -2;
     struct ge_rect whole = {0, 0, 300, 60}, first = {0, 0, TILE, 60};
     struct ge_bytes given[MOST_PARTS];
     struct progress latest, later;
@@ -213,6 +216,8 @@ static void wrong_calls_are_refused(void **state)
 
     expect_refusal(run_region(engine, &scene, first, whole, NULL, 0, out, NULL), "the latest");
     expect_refusal(run_region(engine, &other, first, whole, given, 1, out, NULL), "other settings");
+    expect_refusal(run_region(engine, &shifted, first, whole, given, 1, out, NULL),
+                   "another array");
     expect_refusal(run_region(engine, &scene, pixel, whole, given, 1, out, NULL), "whole tiles");
     expect_refusal(run_region(engine, &scene, first, pixel, given, 1, out, NULL), "must hold");
     expect_refusal(
