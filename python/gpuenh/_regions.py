@@ -131,7 +131,9 @@ def finish(reading: Reading, whole: Whole, latest: Statistics, *pieces: Any) -> 
     with whole.parcel.job() as job:
         result = _run(job, whole, _assemble(whole, reading, pieces), reading, [latest.data])
         relay_warnings(job)
-        return result
+    if whole.masked:  # under NumPy 2, a cluster cannot send uint8 with the default of 999999
+        result.fill_value = np.array(result.fill_value).astype(result.dtype)
+    return result
 
 
 def fill_of(chunk: Any) -> float | None:
@@ -140,4 +142,5 @@ def fill_of(chunk: Any) -> float | None:
 
 
 def agree_on_fill(whole: Whole, *fills: float | None) -> Whole:
-    return whole.with_nodata(fills[0] if len(set(fills)) == 1 else None)
+    agreed = len(set(map(repr, fills))) == 1  # as numbers, no two NaNs are equal
+    return whole.with_nodata(fills[0] if agreed else None)

@@ -183,6 +183,19 @@ def test_masked(tiled, fill_value):
     assert (want.min() == 0) == (fill_value != 0)
 
 
+def test_masked_with_nan_for_fill(engine):
+    """As rasterio reads a file of floats."""
+    pixels = with_holes(np.random.default_rng(1), helpers.picture(90, 60, 1, "float32"), np.nan)
+    masked = np.ma.MaskedArray(pixels, np.isnan(pixels), fill_value=np.nan)
+    assert check(engine, masked, 50, "stretch", output={"type": "uint8"}).min() == 1
+
+
+def test_a_masked_chunks_fill_value_fits_its_type(engine):
+    masked = da.ma.masked_greater(da.from_array(helpers.picture(90, 60, 1, "float32")), 200)
+    chunk = engine.enhance(masked, "stretch", output={"type": "uint8"}).compute()
+    assert chunk.mask.any() and 0 <= chunk.fill_value <= 255
+
+
 def test_a_users_kernel_knows_its_place_and_travels(tiled, tmp_path):
     kernel = tmp_path / "places.kernel"
     kernel.write_text(PLACES)
