@@ -79,8 +79,8 @@ def test_only_the_same_result_is_kept(scene, tmp_path, pixels):
 
     other = helpers.write_tiff(tmp_path / "other.tif", pixels + 1)
     for task, why in [
-        (run(scene, out, "stretch"), "other settings"),
-        (run(other, out), "was made from"),
+        (run(scene, out, "stretch"), "other settings.*overwrite=True$"),
+        (run(other, out), "was made from.*overwrite=True$"),
         (run(scene, other), "other.tif"),
     ]:
         with pytest.raises(gpuenh.Error, match=why) as refused:
