@@ -89,7 +89,8 @@ static int plan_memory(struct ge_region_job *r, struct ge_error *err)
     plan->summary_bytes = gathers ? ge_region_summary_bytes(r->job, sweep->pass, covered) : 0;
     plan->survey_bands = plan->chain->scene->bands;
     size_t tables = ge_buffer_size(plan->chain->tables_end * sizeof(float));
-    size_t kept = tables + ge_buffer_size(plan->summary_bytes) + ge_fill_bytes(plan->chain->scene);
+    size_t fill = plan->chain->seeks_fill ? ge_fill_bytes(plan->chain->scene) : 0;
+    size_t kept = tables + ge_buffer_size(plan->summary_bytes) + fill;
     size_t stores = merges ? 0 : ge_region_store_bytes(plan, sweep->pass, r->region);
     plan->stores_in_memory = kept + stores <= ge_budget_jobs(budget);
     plan->host_bytes = kept + (plan->stores_in_memory ? stores : 0);

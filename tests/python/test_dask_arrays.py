@@ -119,6 +119,14 @@ def test_a_cube_in_little_memory():
         check(small, helpers.picture(1100, 70, 20), (7, 70, 200), "denoise", output=EXACT)
 
 
+def test_declared_nodata_needs_no_memory_for_collars():
+    wide = da.zeros((8, 16, 1 << 20), dtype="uint8", chunks=-1)
+    with gpuenh.Engine(devices=helpers.DEVICES, memory="64M") as small:
+        assert small.enhance(wide, "highboost", nodata=0).shape == wide.shape
+        with pytest.raises(gpuenh.Error, match="engine.memory"):
+            small.enhance(wide, "highboost")
+
+
 def off_the_lattice():
     """More valid samples than a census keeps, and none on the lattice."""
     pixels = helpers.picture(600, 520, 1, "float32") * np.linspace(1, 3, 600, dtype="float32")
