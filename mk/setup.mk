@@ -12,7 +12,7 @@ setup:
 
 $(BUILD)/flags: | have-libraries
 have-libraries:
-	@packaging/check-packages.sh
+	@packaging/check-packages.sh $(if $(filter yes,$(CUDA)),$(firstword $(CXX)))
 
 define HELP
 Targets

@@ -123,3 +123,9 @@ def test_source_build_names_what_is_missing(repository, tmp_path):
     env = os.environ | {"PKG_CONFIG_LIBDIR": known}
     pip = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path]
     assert "apt-get install libinih-dev\n" in run(*pip, repository, code=1, env=env)
+
+
+def test_a_cuda_build_names_a_missing_cpp_compiler():
+    make = ["make", "-C", ROOT, "have-libraries", "CUDA_ARCHS=90", "CXX=g++-0"]
+    assert "apt-get install g++-0\n" in run(*make, "CUDA=yes", code=2)
+    run(*make, "CUDA=no")
