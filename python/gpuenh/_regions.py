@@ -31,10 +31,15 @@ class Whole:
     shape: tuple[int, int, int]
     dtype: Any
     masked: bool
+    has_mask: bool = True  # False if every chunk's is `nomask`, which changes the search for fill
 
     def blank(self, rows: int = 1, columns: int = 1) -> Any:
         data = np.zeros((self.shape[0], rows, columns), self.dtype)
-        return np.ma.MaskedArray(data, np.zeros(data.shape, bool)) if self.masked else data
+        if not self.masked:
+            return data
+        return np.ma.MaskedArray(
+            data, np.zeros(data.shape, bool) if self.has_mask else np.ma.nomask
+        )
 
     def with_nodata(self, nodata: float | None) -> "Whole":
         bands = (Band(nodata=nodata),) * self.shape[0]
@@ -136,11 +141,15 @@ def finish(reading: Reading, whole: Whole, latest: Statistics, *pieces: Any) -> 
     return result
 
 
-def fill_of(chunk: Any) -> float | None:
+def fill_of(chunk: Any) -> tuple[float | None, bool]:
+    """Its fill value, if that may count as nodata, and whether it has a mask."""
     chunk = np.ma.asanyarray(chunk)
-    return _arrays._fill_as_nodata(chunk, np.ma.getmaskarray(chunk))
+    fill = _arrays._fill_as_nodata(chunk, np.ma.getmaskarray(chunk))
+    return fill, chunk.mask is not np.ma.nomask
 
 
-def agree_on_fill(whole: Whole, *fills: float | None) -> Whole:
+def agree_on_fill(whole: Whole, *chunks: tuple[float | None, bool]) -> Whole:
+    fills, masks = zip(*chunks, strict=True)
+    whole = dataclasses.replace(whole, has_mask=any(masks))
     agreed = len(set(map(repr, fills))) == 1  # as numbers, no two NaNs are equal
     return whole.with_nodata(fills[0] if agreed else None)

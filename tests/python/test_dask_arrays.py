@@ -198,6 +198,14 @@ def test_masked_with_nan_for_fill(engine):
     assert check(engine, masked, 50, "stretch", output={"type": "uint8"}).min() == 1
 
 
+@pytest.mark.parametrize("mask", [np.ma.nomask, False])
+def test_masked_with_nothing_hidden(engine, mask):
+    """rasterio gives no mask for a file without nodata, whose collar must then be found."""
+    pixels = with_collar(helpers.picture(400, 300, 1, "uint8"))
+    want = check(engine, np.ma.MaskedArray(pixels, mask), 200, "stretch")
+    assert want.mask.any() or mask is not np.ma.nomask
+
+
 def test_a_masked_chunks_fill_value_fits_its_type(engine):
     masked = da.ma.masked_greater(da.from_array(helpers.picture(90, 60, 1, "float32")), 200)
     chunk = engine.enhance(masked, "stretch", output={"type": "uint8"}).compute()
