@@ -129,9 +129,10 @@ static int count(struct ge_active_job *job, const struct ge_pass_io *io, struct 
                  struct ge_error *err)
 {
     int all = job->chain.scene->bands, each = io->pass->bands_at_once, status = 0;
+    int channels = job->chain.step[io->pass->last].reduction[io->pass->reduction].channels;
     for (int band = 0; band < all && !status; band += each) {
         int bands = GE_MIN(each, all - band);
-        if (bands == all || ge_census_wants(census, band, bands))
+        if (bands == all || ge_census_wants(census, band * channels, bands * channels))
             status = ge_run_census(job, io, band, bands, census, err);
     }
     return status;

@@ -42,12 +42,16 @@ int ge_run_census(struct ge_active_job *job, const struct ge_pass_io *io, int ba
     fit_tiles(&again->plan, &pass);
     /* Bands that nobody wants are left out at either end. */
     bool together = ge_pass_together(&job->plan, &pass);
-    for (; !together && !ge_census_wants(census, band, 1); bands--)
+    int channels = job->chain.step[pass.last].reduction[pass.reduction].channels;
+    for (; !together && !ge_census_wants(census, band * channels, channels); bands--)
         band++;
-    while (!together && !ge_census_wants(census, band + bands - 1, 1))
+    while (!together && !ge_census_wants(census, (band + bands - 1) * channels, channels))
         bands--;
-    struct ge_pass_io counting = {
-        .plan = &again->plan, .pass = &pass, .from = io->from, .census = census};
+    struct ge_pass_io counting = {.plan = &again->plan,
+                                  .pass = &pass,
+                                  .from = io->from,
+                                  .resident = io->resident,
+                                  .census = census};
     int status = ge_run_tiles(job, &counting, band, bands, err);
     free(again);
     return status;
@@ -89,7 +93,7 @@ int ge_finish_survey(struct ge_active_job *job, const struct ge_pass_io *io, int
     const struct ge_reduction *reduction = &step->reduction[pass->reduction];
     struct ge_survey survey = {
         .lattices = io->summary,
-        .first = io->summary_band,
+        .first = io->summary_band * reduction->channels,
         .complete = reduction->cell == 1,
         .table = (float *)job->tables.data + job->chain.table_at[pass->last][pass->reduction] +
                  (size_t)io->summary_band * reduction->table,

@@ -128,3 +128,13 @@ def test_a_result_kept_on_the_gpu_equals_one_kept_by_the_cpu(tmp_path):
         results.append(read_tiff(tmp_path / "out.tif"))
     assert_array_equal(results[0][1], pixels[1])
     np.testing.assert_allclose(results[0], results[1], atol=0.1)
+
+
+def test_a_result_kept_on_the_gpu_serves_a_census(tmp_path):
+    """All samples lie above the range, so msr finds its limits equal and seeks the extremes."""
+    source = write_tiff(tmp_path / "in.tif", ground()[:, :130, :300] + 1000, **TILES)
+    job = ["-p", "nlm,msr", *sets(PLAIN | {"nlm.search_radius": 6, "input.range": "0 200"})]
+    assert "nlm > store" in succeeds("check", os.devnull, source, *job, "-d", "cuda").stdout
+    for devices in ("cuda", "cpu"):
+        succeeds("run", source, tmp_path / f"{devices}.tif", *job, "-d", devices)
+    assert_array_equal(read_tiff(tmp_path / "cuda.tif"), read_tiff(tmp_path / "cpu.tif"))

@@ -127,6 +127,18 @@ def test_declared_nodata_needs_no_memory_for_collars():
             small.enhance(wide, "highboost")
 
 
+def test_a_census_with_several_signals_for_each_band():
+    """Only the last band needs one, and the bands are surveyed in two runs."""
+    pixels = np.full((24, 408, 534), np.nan, "float32")
+    pixels[-1, 200:203] = helpers.picture(534, 3, 1, "float32")[0]
+    settings = {"despeckle": {"result": "view", "units": "power"}}
+    with gpuenh.Engine(devices=helpers.DEVICES, memory="64M") as small:
+        pixels[:-1] = helpers.picture(534, 408, 1, "float32")
+        want = check(small, pixels, (24, 408, 300), "despeckle", **settings)
+        alone = small.enhance(pixels[-1], "despeckle", **settings)
+    np.testing.assert_allclose(want[-1], alone, rtol=1e-5)
+
+
 def off_the_lattice():
     """More valid samples than a census keeps, and none on the lattice."""
     pixels = helpers.picture(600, 520, 1, "float32") * np.linspace(1, 3, 600, dtype="float32")
