@@ -41,15 +41,15 @@ bool ge_collar_is_unlisted(float value)
 
 float ge_collar_candidate(const float corners[GE_CORNERS], enum ge_type type, float nodata)
 {
+    /* Whoever declared another value had zeros to keep. One below a byte's marks only a mask. */
+    bool declared = type == GE_UINT8 ? nodata >= 0 : !isnan(nodata);
     float best = NAN;
     for (int i = 0; i < GE_CORNERS; i++)
         if (ge_collar_is_unlisted(corners[i]) && corners[i] != nodata)
             best = fminf(best, corners[i]);
     for (int i = 0, most = 0; i < GE_CORNERS; i++) {
         float value = corners[i];
-        /* Whoever declared another value had zeros to keep. */
-        bool usual =
-            value == 0 ? isnan(nodata) : is_white(value, type) || ge_may_be_sentinel(value);
+        bool usual = value == 0 ? !declared : is_white(value, type) || ge_may_be_sentinel(value);
         int votes = value == 0; /* settles a tie */
         for (int k = 0; k < GE_CORNERS; k++)
             votes += 2 * (corners[k] == value);

@@ -222,7 +222,8 @@ def test_data_is_not_taken_for_fill(tmp_path, name):
 
 def test_zeros_are_data_where_the_file_tells_its_footprint(tmp_path):
     pixels = np.where(tilted(), 0, ground("int16"))
-    assert not masked(tmp_path, pixels, nodata=-9999).any()
+    for dtype in "int16", "float32":
+        assert not masked(tmp_path, pixels.astype(dtype), nodata=-9999).any()
     alpha = np.where(X + Y < 20, 0, 255)
     rgba = np.dstack([*np.where(X > 350, 0, ground("uint8", 3)), alpha]).astype("uint8")
     tifffile.imwrite(tmp_path / "rgba.tif", rgba, extrasamples=["unassalpha"])

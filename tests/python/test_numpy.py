@@ -143,6 +143,16 @@ def test_masked_samples_stay_masked_and_reach_no_other(engine, pixels):
     assert np.array_equal(last.mask, mask) and np.array_equal(last.compressed(), got.compressed())
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_a_collar_is_found_beside_a_mask(engine, dtype):
+    y, x = np.ogrid[:300, :400]
+    collar, cloud = x + y < 150, np.hypot(x - 250, y - 150) < 20
+    pixels = np.where(collar, 0, helpers.picture(400, 300, 1, "uint8")[0]).astype(dtype)
+    with pytest.warns(gpuenh.Warning, match="undeclared fill"):
+        got = engine.enhance(np.ma.array(pixels, mask=cloud), "stretch")
+    assert np.array_equal(got.mask, collar | cloud)
+
+
 def test_a_fill_value_that_is_nodata_stays_free_of_valid_samples(engine, pixels):
     pixels[:, 20:30, 20:30] = 0
     array = np.ma.masked_equal(pixels, 0)  # as rasterio reads a file
