@@ -76,9 +76,9 @@ def enhance(
     colours, alpha = array[(*before, slice(count))], array[(*before, slice(count, None))]
     hidden = space.broadcast_to(~(space.ma.getdata(alpha) > 0), colours.shape)
     bands = settings.bands[:count] or (() if was_masked else (Band(),) * count)
-    result, report = enhance_bands(
-        space.ma.masked_array(colours, hidden), dataclasses.replace(settings, bands=bands)
-    )
+    # Under NumPy 2, a cluster cannot send uint8 with the default fill value of 999999.
+    masked = space.ma.masked_array(colours, hidden, fill_value=None if was_masked else 0)
+    result, report = enhance_bands(masked, dataclasses.replace(settings, bands=bands))
 
     x, y, width, height = report["output"]["window"]
     window = [slice(y, y + height), slice(x, x + width)]

@@ -50,6 +50,10 @@ def _repeat(key: Key, task: Any, names: list[Key], due: bool, *values: Any) -> A
     return get({key: task}, [key], dict(zip(names, values, strict=True)))[0] if due else None
 
 
+def _both(whole: Whole, latest: Statistics) -> tuple[Whole, Statistics]:
+    return whole, latest
+
+
 def _overlaps(edges: list[int], start: int, end: int) -> Iterator[tuple[int, slice, slice]]:
     """Each chunk along an axis that has a share of start..end, and where that lies in both."""
     for index in range(bisect_right(edges, start) - 1, bisect_left(edges, end)):
@@ -175,8 +179,10 @@ class _Graph:
         return HighLevelGraph.from_collections(name, self.tasks, dependencies=[self.array])
 
     def compute_so_far(self) -> Statistics:
-        latest: Statistics = Delayed(self.latest, self._layers(self.latest)).compute()
-        self.latest = self.hold("computed", latest)
+        key = self.add(self.name("so-far"), _both, self.whole, self.latest)
+        both: tuple[Whole, Statistics] = Delayed(key, self._layers(key)).compute()
+        whole, latest = both
+        self.whole, self.latest = self.hold("known", whole), self.hold("computed", latest)
         return latest
 
     def result(self, pixel: Any) -> Any:

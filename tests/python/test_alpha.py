@@ -72,6 +72,20 @@ def test_chunks_and_labels(engine, rgba, tmp_path, dtype):
         xarray.testing.assert_identical(lazy.compute(scheduler="synchronous"), got)
 
 
+def test_chunks_that_alpha_masks_can_be_sent(engine, rgba):
+    """NumPy 2 refuses to rebuild uint8 with the default fill value of 999999."""
+    da, callbacks = map(pytest.importorskip, ("dask.array", "dask.callbacks"))
+    fills = set()
+
+    def note(key, result, *_):
+        if np.ma.isMaskedArray(result):
+            fills.add(int(result.fill_value))
+
+    with callbacks.Callback(posttask=note):
+        engine.enhance(da.from_array(rgba, 50)).compute(scheduler="synchronous")
+    assert fills and max(fills) <= 255
+
+
 @pytest.mark.filterwarnings("ignore::gpuenh.Warning")
 def test_what_is_not_alpha(engine, rgba, tmp_path):
     def is_enhanced(pixels, **job):

@@ -215,7 +215,7 @@ def test_masked_with_nothing_hidden(engine, mask):
     """rasterio gives no mask for a file without nodata, whose collar must then be found."""
     pixels = with_collar(helpers.picture(400, 300, 1, "uint8"))
     want = check(engine, np.ma.MaskedArray(pixels, mask), 200, "stretch")
-    assert want.mask.any() or mask is not np.ma.nomask
+    assert want.mask.any() and np.array_equal(want.mask, pixels == 0)
 
 
 def test_a_masked_chunks_fill_value_fits_its_type(engine):
@@ -282,6 +282,16 @@ def test_a_data_array_declares_what_the_whole_would(tiled):
         xarray.testing.assert_identical(
             lazy.compute(), tiled.enhance(whole, "highboost", **settings)
         )
+
+
+def test_what_the_call_computed_is_not_computed_again(tiled):
+    rgba = helpers.picture(600, 200, 4, "uint8")
+    rgba[3] = 255
+    watched = Watched(rgba, (4, 200, 200))
+    lazy = tiled.enhance(da.ma.masked_less(watched.array, 50), "highboost")
+    watched.reads.clear()
+    lazy.compute()
+    assert set(watched.reads.values()) == {2}  # for the colours, and for alpha
 
 
 def test_warnings_come_when_it_is_computed(engine):
