@@ -112,8 +112,9 @@ static void validity_and_names_are_as_in_c(void **state)
 
 static void each_pixel_has_its_own_globals(void **state)
 {
+    struct ge_lane *lane = lane_of(state); /* first, since it may skip the test */
     compare(
-        &(struct user_run){70, 9, .bands = 1}, lane_of(state),
+        &(struct user_run){70, 9, .bands = 1}, lane,
         parse("my.glsl", "", "float sum = band_min(0);\nfloat pixel() { return sum += in(0, 0); }"),
         parse("model", "", "float pixel(PIXEL) { return band_min(0) + in(0, 0); }"));
 }
