@@ -8,8 +8,11 @@ $(VECTOR_OBJECTS): VECTOR_LEVEL := -O1
 UNWATCHED := $(filter $(BUILD)/obj/bench/reference/%,$(LIB_OBJECTS))
 # The folders that the tests to be run do not reach.
 UNWATCHED += $(filter $(foreach folder,$(UNTESTED),$(BUILD)/obj/$(folder)/%),$(LIB_OBJECTS))
-# This machine never runs these.
-ifeq ($(shell grep -om1 avx512vl /proc/cpuinfo),)
+# The copies of vector code that this machine never runs; with ONE_ISA, all but the one it prefers.
+BEST_ISA := $(if $(shell grep -om1 avx512vl /proc/cpuinfo),avx512,$(shell grep -om1 avx2 /proc/cpuinfo))
+ifneq ($(and $(ONE_ISA),$(BEST_ISA)),)
+UNWATCHED += $(filter-out %.$(BEST_ISA).o,$(VECTOR_OBJECTS))
+else ifneq ($(BEST_ISA),avx512)
 UNWATCHED += $(filter %.avx512.o,$(SIMD_OBJECTS))
 endif
 ifeq ($(SANITIZE),thread)

@@ -333,7 +333,8 @@ void harness_check(void **state, const struct harness_case *test)
 {
     struct ge_lane *lane = harness_lane(state);
     const struct ge_stage *stage = ge_stage_find(test->stage);
-    if (stage && !stage->ops[lane->device->backend->kind])
+    enum ge_kind kind = lane->device->backend->kind;
+    if ((stage && !stage->ops[kind]) || (kind == GE_CPU && !from_environment("GPUENH_TEST_CPU", 1)))
         skip();
     struct fixture fixture = {.test = *test};
     int side = from_environment("GPUENH_TEST_SIDE", GE_MAX_SIDE);

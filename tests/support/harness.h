@@ -4,6 +4,7 @@
  * guarded, poisoned buffers that hold just what the stage declared (see guard.h).
  *
  *   GPUENH_TEST_SEED=N    other scenes and parameters; "random" takes N from the clock
+ *   GPUENH_TEST_CPU=0     skips the stages' cases on the CPU, where another run has them
  *   GPUENH_TEST_CASES=N   how many random cases each test draws
  *   GPUENH_TEST_SIDE=N    cuts every scene down to N pixels a side, for slow checkers
  *   GPUENH_TEST_OPENCL=N  runs the tests on OpenCL device N, and only those
