@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/file_stats.h"
+#include "base/guest.h"
 #include "base/url.h"
 #include "io/archive/mount.h"
 #include "io/remote/upload.h"
@@ -55,16 +56,21 @@ static bool has_mask(const struct result_check *check)
     return ge_input_has_mask(&check->settings->recipe->settings.input);
 }
 
+/* Only the library can be told to replace a result. */
+static const char *remedy(const char *in_batch)
+{
+    return ge_is_guest() ? "allow replacing it" : in_batch;
+}
+
 static int refuse_other_scene(const struct result_check *check)
 {
     const char *origin = check->trailer.scene;
     bool same_path =
         ge_same_path(origin, check->in) || !strcmp(origin, ge_shown_path(check->in).text);
-    return ge_fail(check->err, GE_ERR_CREATE,
-                   "%s was made from %s%s%s; delete it, or in a list put another name after this "
-                   "scene and a tab",
+    return ge_fail(check->err, GE_ERR_CREATE, "%s was made from %s%s%s; delete it, or %s",
                    check->out, same_path ? "an earlier " : "", *origin ? origin : "another scene",
-                   same_path && has_mask(check) ? ", or with another mask" : "");
+                   same_path && has_mask(check) ? ", or with another mask" : "",
+                   remedy("in a list put another name after this scene and a tab"));
 }
 
 /* What realpath() gave while the file was there. */
@@ -168,8 +174,8 @@ static int check_settings(const struct result_check *check)
                                    : matches_without_trailer(check, &was);
     if (!match)
         ge_error_set(check->err, GE_ERR_CREATE,
-                     "%s was made with other settings%s; delete it, or choose another folder",
-                     check->out, was.length ? GE_PATH(" (%s)", was.data) : "");
+                     "%s was made with other settings%s; delete it, or %s", check->out,
+                     was.length ? GE_PATH(" (%s)", was.data) : "", remedy("choose another folder"));
     free(was.data);
     return match ? 0 : GE_ERR_CREATE;
 }

@@ -151,11 +151,7 @@ def _run(
     with open_job((engine or shared())._handle, settings) as job:
         job.call(lib.gpuenh_job_input_file, source)
         job.call(lib.gpuenh_job_output_file, target, bool(overwrite))
-        try:
-            job.run(progress)
-        except Error as error:  # the library does not know what the argument is called
-            error.args = str(error).replace("allow replacing it", "pass overwrite=True"), error.code
-            raise
+        job.run(progress)
         job.warn()
         return job.report()
 

@@ -58,7 +58,9 @@ def text(raw: bytes) -> str:
 
 def check(code: int) -> int:
     if code > 0:
-        raise Error(text(lib.gpuenh_last_error()), code)
+        message = text(lib.gpuenh_last_error())
+        # The library does not know what the argument is called.
+        raise Error(message.replace("allow replacing it", "pass overwrite=True"), code)
     return code
 
 

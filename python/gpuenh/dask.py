@@ -13,7 +13,7 @@ from typing import Any
 
 from dask.delayed import Delayed
 
-from ._errors import CREATE, USAGE, Error
+from ._errors import USAGE, Error
 from ._library import lib
 from ._settings import Path, check_target, encode_path, engine_ini, gather
 from ._workers import Parcel, relay_warnings
@@ -21,7 +21,6 @@ from ._workers import Parcel, relay_warnings
 __all__ = ["run"]
 
 _RESUME = 2
-_BATCH_REMEDY = re.compile(r"(?<=; delete it, or )(in a list|choose another folder).*")
 
 
 def _anchor(path: bytes) -> bytes:
@@ -34,12 +33,7 @@ def _run(parcel: Parcel, source: bytes, target: bytes, overwrite: bool) -> dict[
     with parcel.job() as job:
         job.call(lib.gpuenh_job_input_file, source)
         job.call(lib.gpuenh_job_output_file, target, 1 if overwrite else _RESUME)
-        try:
-            job.run(None)
-        except Error as error:
-            if error.code == CREATE:
-                error.args = _BATCH_REMEDY.sub("pass overwrite=True", str(error)), error.code
-            raise
+        job.run(None)
         relay_warnings(job)
         return job.report()
 
