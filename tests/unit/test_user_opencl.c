@@ -117,6 +117,11 @@ static void divisions_fail_by_name(void **state)
     for (int i = 0; i < run.width * run.height; i++)
         assert_true(isnan(run.in[i]) ? isnan(run.out[i]) : run.out[i] == 4);
     ge_user_kernel_free(kernel);
+
+    kernel = user_kernel_parse("my.kernel", "//! name: mine\nfloat pixel(PIXEL) {\n"
+                                            "  float t[2] = {1, 2}; return t[1 / X % 2]; }");
+    user_run_fails(&run, harness_lane(state), kernel, ":3: mine divides a whole number by zero");
+    ge_user_kernel_free(kernel);
     user_run_free(&run);
 }
 
