@@ -1,6 +1,4 @@
 /* Gathers from and scatters to a caller's arrays, and meets the caller's streams. */
-#include <string.h>
-
 #include "kernels/backend/cuda.cuh"
 
 extern "C" {
@@ -22,13 +20,24 @@ struct bool_byte {
     uint8_t byte;
 };
 
+/* The bytes are volatile, since nvcc merges a plain copy with the aligned access beside it. */
 template <typename T> __device__ T load(const char *from, bool aligned)
 {
     if (aligned)
         return *reinterpret_cast<const T *>(from);
     T value;
-    memcpy(&value, from, sizeof value);
+    for (size_t i = 0; i < sizeof value; i++)
+        reinterpret_cast<char *>(&value)[i] = static_cast<const volatile char *>(from)[i];
     return value;
+}
+
+template <typename T> __device__ void store(char *to, T value, bool aligned)
+{
+    if (aligned)
+        *reinterpret_cast<T *>(to) = value;
+    else
+        for (size_t i = 0; i < sizeof value; i++)
+            static_cast<volatile char *>(to)[i] = reinterpret_cast<const char *>(&value)[i];
 }
 
 /* A sample as a float if that holds all of its type, and else as a double. */
@@ -155,13 +164,9 @@ __device__ void store_quad(const ge_strided &to, int band, int x, int y, int cou
     }
     const bool aligned = ge_strided_is_aligned(&to, sizeof(T));
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
-        const T value = values.at[i];
-        if (i < count && aligned)
-            *reinterpret_cast<T *>(first + i * to.column) = value;
-        else if (i < count)
-            memcpy(first + i * to.column, &value, sizeof value);
-    }
+    for (int i = 0; i < 4; i++)
+        if (i < count)
+            store(first + i * to.column, values.at[i], aligned);
 }
 
 template <typename T> __global__ void scatter_samples(scatter_args args)
