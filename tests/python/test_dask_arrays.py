@@ -331,7 +331,9 @@ def test_your_own_engine_does_the_work_until_it_is_closed(pixels):
     assert_same(lazy.compute(), want)
 
 
-def test_a_changed_kernel_job_file_or_key_is_another_array(engine, pixels, tmp_path):
+def test_a_changed_kernel_job_file_or_key_is_another_array(pixels, tmp_path):
+    # A plan's budget is part of the name, and `auto` follows what is free on the GPU.
+    engine = gpuenh.Engine(devices=helpers.DEVICES, device_memory="1G")
     array, names = da.from_array(pixels, 50), []
     for reach, window, kind in (3, 9, None), (4, 9, None), (3, 11, None), (3, 9, "int16"):
         (tmp_path / "places.kernel").write_text(PLACES.replace("reach: 3", f"reach: {reach}"))
