@@ -184,7 +184,7 @@ static int open_spool(struct ge_daemon *daemon, struct ge_error *err)
     int status = ge_spool_lock(daemon->root.text, &daemon->spool_lock, err);
     if (status)
         return status;
-    ge_snapshot_write_state(daemon->root.text, "starting");
+    ge_snapshot_write_state(daemon->root.text, "starting", ge_status_for_senders(daemon));
     status = ge_spool_make(daemon->root.text, err);
     return status ? status : ge_recover(daemon, daemon->setup, true, err);
 }
@@ -227,7 +227,7 @@ static int prepare_process(void)
 static void close_daemon(struct ge_daemon *daemon, int signals)
 {
     if (daemon->spool_lock >= 0)
-        ge_snapshot_write_state(daemon->root.text, "stopped");
+        ge_snapshot_write_state(daemon->root.text, "stopped", NULL);
     ge_web_close(daemon->web);
     ge_gpus_close(daemon);
     for (struct ge_job_entry *entry; (entry = daemon->table.first);) {

@@ -144,6 +144,12 @@ static void refresh_failures(struct status_writer *writer)
 }
 
 /* Returns NULL without memory. */
+json_t *ge_status_for_senders(const struct ge_daemon *daemon)
+{
+    return json_pack("{so so}", "kernel_dir", ge_json_text(daemon->setup->catalog.folder), "mask",
+                     ge_json_text(daemon->setup->recipe.settings.input.mask));
+}
+
 static json_t *take_snapshot(struct status_writer *writer, char *line, size_t size)
 {
     struct ge_daemon *daemon = writer->daemon;
@@ -158,17 +164,16 @@ static json_t *take_snapshot(struct status_writer *writer, char *line, size_t si
     list_queue(&lists, daemon);
     describe(writer, &lists, line, size);
     json_t *more = json_pack(
-        "{so sO si ss so so sb so so so}", "done", list_recent(daemon), "failed", writer->failures,
-        "pid", (int)getpid(), "started", ge_format_time(started, daemon->started), "devices",
+        "{so sO si ss so so sb so}", "done", list_recent(daemon), "failed", writer->failures, "pid",
+        (int)getpid(), "started", ge_format_time(started, daemon->started), "devices",
         ge_report_devices(&writer->engine), "device_choice", ge_json_text(writer->engine.choice),
         "fell_back", writer->engine.fell_back, "trouble",
-        *daemon->spool_error.text ? ge_json_text(daemon->spool_error.text) : json_null(),
-        "kernel_dir", ge_json_text(daemon->setup->catalog.folder), "mask",
-        ge_json_text(daemon->setup->recipe.settings.input.mask));
+        *daemon->spool_error.text ? ge_json_text(daemon->spool_error.text) : json_null());
+    bool whole = json_object_update_new(more, ge_status_for_senders(daemon)) == 0;
     pthread_mutex_unlock(&daemon->lock);
 
     json_t *snapshot = ge_snapshot_new(daemon->root.text, "running", &lists);
-    if (json_object_update_new(snapshot, more) == 0)
+    if (json_object_update_new(snapshot, more) == 0 && whole)
         return snapshot;
     json_decref(snapshot);
     return NULL;

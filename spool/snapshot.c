@@ -49,12 +49,15 @@ int ge_snapshot_write(const char *root, struct ge_text *text)
     return replace_file(root, text) == 0 ? 0 : overwrite_file(root, text);
 }
 
-void ge_snapshot_write_state(const char *root, const char *state)
+void ge_snapshot_write_state(const char *root, const char *state, json_t *more)
 {
     struct ge_text text = {0};
-    ge_text_printf(&text, "{\"version\": %d, \"state\": \"%s\"}\n", GE_SNAPSHOT_VERSION, state);
-    if (!text.failed)
+    struct ge_error ignored;
+    json_t *snapshot = json_pack("{si ss}", "version", GE_SNAPSHOT_VERSION, "state", state);
+    json_object_update_new(snapshot, more);
+    if (ge_json_format(snapshot, &text, &ignored) == 0)
         ge_snapshot_write(root, &text);
+    json_decref(snapshot);
     free(text.data);
 }
 
@@ -136,5 +139,9 @@ int ge_snapshot_read(const char *root, json_t **snapshot, struct ge_error *err)
         *snapshot = NULL;
         ge_sleep(0.05);
     }
-    return survey_folders(root, "starting", snapshot, err);
+    int status = survey_folders(root, "starting", snapshot, err);
+    json_t *known = json_load_file(path.text, 0, NULL);
+    json_object_update_missing(*snapshot, known);
+    json_decref(known);
+    return status;
 }

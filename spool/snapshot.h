@@ -12,8 +12,9 @@
 /* Replaces the file, even on a full disk. Returns 0, or -1 with errno set. */
 int ge_snapshot_write(const char *root, struct ge_text *text);
 
-/* Replaces it with one that holds only a state other than running, if that can be done. */
-void ge_snapshot_write_state(const char *root, const char *state);
+/* Replaces it with one that holds only a state other than running, if that can be done. Takes over
+ * `more`, whose keys are added; it may be NULL. */
+void ge_snapshot_write_state(const char *root, const char *state, json_t *more);
 
 /* The running daemon's snapshot or, without one, what the folders hold. */
 int ge_snapshot_read(const char *root, json_t **snapshot, struct ge_error *err);

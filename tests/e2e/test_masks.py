@@ -11,6 +11,7 @@ from batching import counts
 from gis import TRANSFORM, convert, crs, load, make, refused, samples, valid
 from helpers import (
     DEVICES,
+    ROOT,
     picture,
     read_tiff,
     recorded_settings,
@@ -295,12 +296,17 @@ def test_survey_leaves_out_masked_pixels(tmp_path):
 
 
 @pytest.mark.unsanitized
-def test_submit_knows_the_mask_of_the_daemons_own_file(spool, tiff, tmp_path):
+def test_submit_knows_the_mask_and_kernels_of_a_daemon_that_is_starting(spool, tiff, tmp_path):
     (tmp_path / "daemon.ini").write_text(JOB.format("*_qa.tif"))
     (tmp_path / "a.tif").write_bytes(tiff), half_mask(tmp_path / "a_qa.tif", 1)
-    spool.start("-c", tmp_path / "daemon.ini")
-    wait_until(lambda: '"mask"' in spool.succeeds("status", "--json").stdout)
-    spool.succeeds("submit", tmp_path / "a.tif")
+    (tmp_path / "job.ini").write_text("[job]\npipeline = box_blur\n")
+    kernels = {"engine.kernel_dir": ROOT / "kernels/examples"}
+    spool.work.rmdir()
+    held = spool.fault("mkdir */work", "hold", gated=True)
+    spool.start("-c", tmp_path / "daemon.ini", env=held, settings=kernels)
+    wait_until(spool.struck)  # as while a GPU starts
+    spool.succeeds("submit", tmp_path / "a.tif", "-c", tmp_path / "job.ini")
+    spool.lift()
     spool.await_ended(1)
     assert masked_side(spool.output / "a.tif") == 1
 
