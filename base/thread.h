@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* Seconds for which a thread may spin, where work on a GPU is short against the time to wake it. */
+#define GE_STAY_AWAKE 2e-3
+
 /* The thread takes no asynchronous signals: those are the main thread's. */
 int ge_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                     struct ge_error *err);

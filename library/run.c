@@ -4,6 +4,7 @@
 
 #include "base/fork.h"
 #include "base/system.h"
+#include "base/thread.h"
 #include "io/remote/transfer.h"
 #include "library/job.h"
 
@@ -49,8 +50,9 @@ static int start(struct gpuenh_job *job, void *stream, struct ge_error *err)
     if (device != GE_ON_HOST &&
         ge_fence_set(&job->fence, ge_engine_gpu(job->engine->engine, device), stream, err))
         return (int)err->status;
-    job->errand = (struct ge_errand){run, .context = job};
     job->job.started = ge_now();
+    job->errand = (struct ge_errand){
+        run, job, .awake_until = device == GE_ON_HOST ? 0 : job->job.started + GE_STAY_AWAKE};
     ge_exit_guard_begin(&job->guard, &job->progress.cancel);
     if (ge_errand_start(&job->engine->runners, &job->errand, err)) {
         ge_exit_guard_end(&job->guard);

@@ -1,6 +1,7 @@
 #include "library/runners.h"
 
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -83,6 +84,8 @@ int ge_errand_start(struct ge_runners *runners, struct ge_errand *errand, struct
 bool ge_errand_wait(struct ge_runners *runners, struct ge_errand *errand, double seconds)
 {
     double end = seconds < 0 ? INFINITY : ge_now() + seconds;
+    while (!errand->ended && ge_now() < GE_MIN(end, errand->awake_until))
+        sched_yield();
     pthread_mutex_lock(&runners->lock);
     for (double left; !errand->ended && (left = end - ge_now()) > 0;)
         ge_cond_wait_for(&errand->changed, &runners->lock, GE_MIN(left, LONGEST_WAIT));

@@ -4,6 +4,7 @@
 #define GE_LIBRARY_RUNNERS_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 
@@ -11,8 +12,9 @@
 struct ge_errand {
     void (*run)(void *context);
     void *context;
+    double awake_until; /* until then, a thread that waits for it spins */
 
-    bool ended;
+    atomic_bool ended;
     pthread_cond_t changed;
     struct ge_errand *next;
 };

@@ -18,7 +18,9 @@ void ge_task_enqueue(struct ge_task_list *list, struct ge_task *task)
 void ge_task_finished(struct ge_thread_pool *pool, struct ge_task *task)
 {
     ge_task_enqueue(&pool->finished, task);
-    pthread_cond_signal(&pool->can_deliver);
+    task->group->news++;
+    if (!task->group->attended)
+        pthread_cond_signal(&pool->can_deliver);
 }
 
 void ge_task_group_fail(struct ge_thread_pool *pool, struct ge_task_group *group,

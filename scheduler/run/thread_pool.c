@@ -1,5 +1,6 @@
 /* Groups of tasks, and the host threads that start and end their tasks. */
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -87,6 +88,7 @@ static struct ge_task_group *next_group(struct ge_thread_pool *pool)
 static void leave_group(struct ge_thread_pool *pool, struct ge_task_group *group)
 {
     group->progress->beats++;
+    group->news++;
     pool->host_reserved -= task_bytes(group);
     reserve_heap(pool, pool->heap_reserved - group->heap_bytes);
     if (--group->in_flight == 0)
@@ -264,6 +266,22 @@ static void *run_reader(void *argument)
     return NULL;
 }
 
+/* Called and returns with the lock held. */
+static void finish_task(struct ge_pool_thread *self, struct ge_task *task)
+{
+    struct ge_thread_pool *pool = self->pool;
+    TAILQ_REMOVE(&pool->finished, task, link);
+    bool dropped = task->group->error.status;
+    pthread_mutex_unlock(&pool->lock);
+    struct ge_error err;
+    if (!dropped && task->yielded)
+        preempt(pool, task);
+    else if (!dropped && task->reload)
+        advance(self, task);
+    else
+        end_task(pool, task, !dropped && call(task->group->ops->deliver, task, &err) ? &err : NULL);
+}
+
 /* Apart from the readers, so that waiting for the disk takes no thread from decoding. */
 static void *run_finisher(void *argument)
 {
@@ -272,24 +290,40 @@ static void *run_finisher(void *argument)
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         struct ge_task *task = TAILQ_FIRST(&pool->finished);
-        if (!task) {
-            pthread_cond_wait(&pool->can_deliver, &pool->lock);
-            continue;
-        }
-        TAILQ_REMOVE(&pool->finished, task, link);
-        bool dropped = task->group->error.status;
-        pthread_mutex_unlock(&pool->lock);
-        struct ge_error err;
-        if (!dropped && task->yielded)
-            preempt(pool, task);
-        else if (!dropped && task->reload)
-            advance(self, task);
+        if (task)
+            finish_task(self, task);
         else
-            end_task(pool, task,
-                     !dropped && call(task->group->ops->deliver, task, &err) ? &err : NULL);
+            pthread_cond_wait(&pool->can_deliver, &pool->lock);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
+}
+
+/* With the lock. Waking a thread can take longer than a light task, so for a moment the group's own
+ * stays awake, and does the reader's and the finisher's part. */
+static void attend(struct ge_thread_pool *pool, struct ge_task_group *group)
+{
+    struct ge_pool_thread self = {.pool = pool};
+    group->attended = true;
+    for (double end = ge_now() + GE_STAY_AWAKE; group->in_flight || has_tasks_left(group);) {
+        struct ge_task *task = TAILQ_FIRST(&pool->finished);
+        while (task && task->group != group)
+            task = TAILQ_NEXT(task, link);
+        if (task) {
+            finish_task(&self, task);
+        } else if (ge_now() > end) {
+            break;
+        } else if (next_group(pool) == group) {
+            start_task(&self, group);
+        } else {
+            int seen = group->news;
+            pthread_mutex_unlock(&pool->lock);
+            while (group->news == seen && ge_now() <= end)
+                sched_yield();
+            pthread_mutex_lock(&pool->lock);
+        }
+    }
+    group->attended = false;
 }
 
 int ge_thread_pool_run(struct ge_thread_pool *pool, struct ge_task_group *group,
@@ -313,7 +347,10 @@ int ge_thread_pool_run(struct ge_thread_pool *pool, struct ge_task_group *group,
         TAILQ_INSERT_BEFORE(later, group, link);
     else
         TAILQ_INSERT_TAIL(&pool->groups, group, link);
-    pthread_cond_signal(&pool->can_load);
+    if (group->light)
+        attend(pool, group);
+    if (has_tasks_left(group))
+        pthread_cond_signal(&pool->can_load);
     for (double unpaused = ge_now(); group->in_flight || has_tasks_left(group);) {
         ge_cond_wait_for(&group->ended, &pool->lock, CANCEL_POLL);
         notice_cancel(pool, group);

@@ -69,6 +69,7 @@ struct ge_task_group {
     int64_t count;                   /* tasks, started in order */
     size_t host_bytes, device_bytes; /* for each */
     size_t heap_bytes;               /* what each takes besides, and frees again */
+    bool light; /* its tasks are for GPUs, and loading and delivering one takes next to no time */
     struct ge_rank rank;
     uint64_t excluded; /* the GPU workers that may not take its tasks, as bits */
     struct ge_progress *progress;
@@ -84,6 +85,8 @@ struct ge_task_group {
     uint64_t failed_on; /* `excluded`, and the workers that failed on a task */
     struct ge_error error;
     struct ge_task_list preempted;  /* tasks that yielded; they hold no memory */
+    bool attended;                  /* its own thread is awake, and delivers its tasks */
+    atomic_int news;                /* counts what that thread must look at */
     atomic_bool failed, must_yield; /* for kernels, which cannot take the lock */
 };
 

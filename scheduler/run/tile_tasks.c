@@ -87,6 +87,12 @@ static size_t encoder_bytes(const struct ge_chain *chain)
     return ge_encode_memory(output->compress, output->level, ge_block_bytes(&chain->format, 0));
 }
 
+static bool stays_on_gpu(const struct ge_chain *chain, const struct ge_pass *pass)
+{
+    return ge_array_on_device(chain->scene->array) && ge_array_on_device(chain->viewing.array) &&
+           pass->from == GE_FROM_SOURCE && !pass->store;
+}
+
 /* The tiles that start in `rows`. */
 static int run_rows(struct tile_tasks *tiles, struct ge_rect rows, struct ge_error *err)
 {
@@ -106,6 +112,7 @@ static int run_rows(struct tile_tasks *tiles, struct ge_rect rows, struct ge_err
         .host_bytes = tiles->io->plan->task_host,
         .device_bytes = tiles->io->plan->task_device,
         .heap_bytes = pass->output ? encoder_bytes(&job->chain) : 0,
+        .light = stays_on_gpu(&job->chain, pass),
     };
     double share = (double)tiles->bands / job->chain.scene->bands * rows.h / grid.rows;
     int status = ge_run_tasks(job, &group, pass->progress_share * share, err);

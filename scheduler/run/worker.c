@@ -260,7 +260,8 @@ static double collect(struct ge_worker *worker)
         if (!slot->task)
             continue;
         struct ge_error err;
-        bool idle = false;
+        double age = ge_now() - slot->start;
+        bool idle = false, awake = slot->task->group->light && age < GE_STAY_AWAKE;
         int status = device_of(worker)->backend->poll(&slot->lane, &idle, &err);
         if (!status && idle)
             status = ge_lane_status(&slot->lane, &err);
@@ -269,7 +270,7 @@ static double collect(struct ge_worker *worker)
         else if (idle)
             succeed(worker, slot);
         /* In proportion to the task's age: prompt for short tasks, and cheap for long ones. */
-        double fitting = status || idle ? 0 : GE_MAX((ge_now() - slot->start) / 32, 1e-5);
+        double fitting = status || idle || awake ? 0 : GE_MAX(age / 32, 1e-5);
         pause = GE_MIN(pause, fitting);
     }
     return pause;
