@@ -1,4 +1,4 @@
-"""Times whole calls of gpuenh.enhance with `wallis`, against what they should reach on an H100.
+"""Times whole calls of gpuenh.enhance with `wallis`.
 
     python3 bench/python_calls.py [DEVICES]
 
@@ -62,15 +62,15 @@ def outside_library(engine: gpuenh.Engine, array: Any) -> float:
     return seconds - inside
 
 
-def time_large(engine: gpuenh.Engine, name: str, array: Any, target: str) -> None:
+def time_large(engine: gpuenh.Engine, name: str, array: Any) -> None:
     rate = array.size / median_seconds(lambda: whole_call(engine, array), 9) / 1e9
-    print(f"{f'{name} {array.dtype}, {LARGE}²':32}{rate:8.2f} Gpx/s   {target}")
+    print(f"{f'{name} {array.dtype}, {LARGE}²':32}{rate:8.2f} Gpx/s")
 
 
-def time_small(engine: gpuenh.Engine, name: str, array: Any, target: str) -> None:
+def time_small(engine: gpuenh.Engine, name: str, array: Any) -> None:
     whole = median_seconds(lambda: whole_call(engine, array), 500) * 1e3
     share = median_seconds(lambda: outside_library(engine, array), 500) * 1e3
-    print(f"{f'{name} {array.dtype}, {SMALL}²':32}{whole:8.3f} ms      {target}")
+    print(f"{f'{name} {array.dtype}, {SMALL}²':32}{whole:8.3f} ms")
     print(f"{'  outside the library':32}{share:8.3f} ms")
 
 
@@ -81,10 +81,10 @@ def main(devices: str = "auto") -> None:
             import cupy
 
             large, small = (cupy.asarray(ground(side, "f4")) for side in (LARGE, SMALL))
-            time_large(engine, "CuPy", large, "at least 50; goal: two thirds of `gpuenh bench`")
-            time_small(engine, "CuPy", small, "at most 1; goal: 0.3")
-        time_large(engine, "NumPy", ground(LARGE, "u2"), "at least 2; goal: 8")
-        time_small(engine, "NumPy", ground(SMALL, "u2"), "")
+            time_large(engine, "CuPy", large)
+            time_small(engine, "CuPy", small)
+        time_large(engine, "NumPy", ground(LARGE, "u2"))
+        time_small(engine, "NumPy", ground(SMALL, "u2"))
 
 
 if __name__ == "__main__":
