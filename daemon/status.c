@@ -143,13 +143,13 @@ static void refresh_failures(struct status_writer *writer)
     writer->failures_changed = info.st_mtim;
 }
 
-/* Returns NULL without memory. */
 json_t *ge_status_for_senders(const struct ge_daemon *daemon)
 {
     return json_pack("{so so}", "kernel_dir", ge_json_text(daemon->setup->catalog.folder), "mask",
                      ge_json_text(daemon->setup->recipe.settings.input.mask));
 }
 
+/* Returns NULL without memory. */
 static json_t *take_snapshot(struct status_writer *writer, char *line, size_t size)
 {
     struct ge_daemon *daemon = writer->daemon;
