@@ -22,8 +22,9 @@ def test_run_does_what_the_command_does(engine, scene, tmp_path):
     assert caught[0].filename == __file__
     assert (tmp_path / "out.tif").read_bytes() == (tmp_path / "command.tif").read_bytes()
     want = json.loads((tmp_path / "report.json").read_text())
-    for each in report, want:
-        del each["settings"]["engine"]["device_memory"]  # follows what is free
+    if helpers.DEVICES != "cpu":  # the budget follows what is free on the GPU
+        for each in report, want:
+            del each["settings"]["engine"]["device_memory"]
     assert report.keys() == want.keys() and report["settings"] == want["settings"]
     assert len(list(tmp_path.iterdir())) == 4
 
