@@ -31,7 +31,7 @@ class Whole:
     shape: tuple[int, int, int]
     dtype: Any
     masked: bool
-    has_mask: bool = True  # False if every chunk's is `nomask`, which changes the search for fill
+    has_mask: bool = True  # False if every chunk's is `nomask`; jobs then get none, as the whole's
 
     def blank(self, rows: int = 1, columns: int = 1) -> Any:
         data = np.zeros((self.shape[0], rows, columns), self.dtype)
